@@ -1,0 +1,9 @@
+//! The layouts that compiled kernels and the driver agree on.
+//!
+//! Nothing here is saved in a program binary's portable part, so it may change between releases.
+#![forbid(unsafe_code)]
+
+pub mod cpu;
+mod variant;
+
+pub use variant::{Effort, SMALL_LIMIT, Variant};

@@ -1,0 +1,33 @@
+//! What machine code for a kernel may assume about its launches.
+
+use serde::{Deserialize, Serialize};
+
+/// A launch is small when every global id, and the size in bytes of every allocation that a pointer argument points
+/// into, is under this. The margin below 2^31 keeps the index of an idle lane from wrapping.
+pub const SMALL_LIMIT: u64 = (1 << 31) - (1 << 24);
+
+/// How much build time to spend.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Effort {
+    /// For a first launch: one register a value, and any range of work.
+    #[default]
+    Quick,
+    /// For a kernel that has proved hot.
+    Tuned,
+}
+
+/// One version of a kernel's machine code. The default serves every small launch of a kernel without images,
+/// samplers or sub-groups.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Variant {
+    pub effort: Effort,
+    /// The size of every group that this code runs. On a CPU, a kernel that uses sub-groups needs it unless its
+    /// groups are a single row, or their rows are whole sub-groups.
+    pub group: Option<[u32; 3]>,
+    /// The launch may pass [`SMALL_LIMIT`], or has a pointer into memory of unknown size.
+    pub large: bool,
+    /// Arguments known in advance, by ascending index: an image's format, a sampler's bits, or an integer's value.
+    pub constants: Vec<(u32, u64)>,
+    /// Work-items in one logical vector, a power of two, in place of the compiler's choice.
+    pub width: Option<u32>,
+}

@@ -1,0 +1,1 @@
+//! The OpenCL C library, written once for all devices.

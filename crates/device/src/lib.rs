@@ -1,0 +1,1 @@
+//! The trait that a back end fills.

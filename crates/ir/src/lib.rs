@@ -1,0 +1,21 @@
+//! Weft's SSA intermediate representation.
+//!
+//! It is narrow on purpose: scalars and vectors but no aggregates, byte offsets but no typed addressing, and block
+//! parameters in place of phi nodes. Operations mean what LLVM's of the same name mean, poison included, unless their
+//! documentation says otherwise. Nodes are typed indices into a [`Function`], and analyses live in side tables.
+#![forbid(unsafe_code)]
+
+mod function;
+mod module;
+mod op;
+mod types;
+
+pub use function::{
+    Block, BlockData, Constant, Edge, Function, Inst, InstData, Location, Slot, SlotData, Terminator, Value, ValueDef,
+    Values,
+};
+pub use module::{FunctionId, Global, GlobalData, Module, Relocation};
+pub use op::{
+    Access, AtomicOp, BinaryOp, CastOp, Flags, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp, SubGroupOp,
+};
+pub use types::{Scalar, Space, Type};

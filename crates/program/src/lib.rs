@@ -1,0 +1,1 @@
+//! Compile requests, program binaries, the cache and the compiler's client.

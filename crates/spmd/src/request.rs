@@ -1,0 +1,73 @@
+//! What the vectorizer is asked, and what it answers.
+
+use weft_abi::{Variant, cpu::Geometry};
+use weft_ir::{FunctionId, Location, Module};
+
+/// What the vectorizer needs to know of an instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine {
+    pub register_bits: u32,
+    pub registers: u32,
+    /// Masks have registers of their own.
+    pub mask_registers: bool,
+    /// The narrowest lane, in bits, that one instruction loads or stores under a mask, if any can be.
+    pub masked_access_bits: Option<u32>,
+    pub gather: bool,
+    pub scatter: bool,
+    /// [`weft_ir::Op::Permute`] of a register of 32-bit lanes is cheap.
+    pub permute: bool,
+}
+
+/// Where a kernel's parameter comes from. Each number is an offset into the argument block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    /// The value stored there.
+    Value(u32),
+    /// The address of that place, for an argument that is too large to be a value.
+    Address(u32),
+    /// The thread's local memory, plus the 64-bit offset stored there.
+    Local(u32),
+}
+
+/// A kernel to be turned into a [`weft_abi::cpu::Entry`].
+///
+/// Only the kernel itself, and no function that it calls, may hold a barrier, a sub-group operation, a query or a
+/// local slot. Integer division must already be safe from traps in every work-item that executes it.
+#[derive(Clone, Copy, Debug)]
+pub struct Request<'a> {
+    pub kernel: FunctionId,
+    pub parameters: &'a [Parameter],
+    pub machine: Machine,
+    pub variant: &'a Variant,
+    /// A power of two, at most 64.
+    pub sub_group_size: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct Vectorized {
+    /// It holds no barrier, sub-group operation or query. Functions that the entry does not reach are left over.
+    pub module: Module,
+    pub entry: FunctionId,
+    pub geometry: Geometry,
+    /// Work-items in one logical vector.
+    pub width: u32,
+    /// Why that width, as a clause.
+    pub width_reason: String,
+    pub remarks: Vec<Remark>,
+}
+
+/// A place where the code is slower than plain vector code.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Remark {
+    pub location: Location,
+    pub kind: RemarkKind,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RemarkKind {
+    Gather,
+    Scatter,
+    /// Runs for one work-item at a time.
+    Scalar,
+}
