@@ -1,1 +1,35 @@
-//! The table of WEFT_* variables.
+//! The table of WEFT_* variables, and the log that one of them turns on.
+#![forbid(unsafe_code)]
+
+mod log;
+mod table;
+mod values;
+
+use std::sync::OnceLock;
+
+pub use table::{Settings, VARIABLES};
+pub use values::{CpuEffort, CpuIsa};
+
+/// A row of the table, for listings.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable {
+    pub name: &'static str,
+    pub meaning: &'static str,
+}
+
+/// This process's settings. The first call reads the environment and starts the log.
+///
+/// A value that makes no sense is logged, and the default stands.
+pub fn get() -> &'static Settings {
+    static SETTINGS: OnceLock<Settings> = OnceLock::new();
+    SETTINGS.get_or_init(|| {
+        let (settings, complaints) = Settings::read(|name| std::env::var_os(name));
+        if let Some(level) = settings.log {
+            log::start(level);
+        }
+        for complaint in complaints {
+            tracing::warn!("{complaint}");
+        }
+        settings
+    })
+}

@@ -1,0 +1,67 @@
+//! Every variable, with its default and its parser.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use tracing::Level;
+
+use crate::{
+    Variable,
+    values::{self, CpuEffort, CpuIsa},
+};
+
+macro_rules! table {
+    ($(#[doc = $meaning:literal] $name:ident => $field:ident: $type:ty = $default:expr, $parse:expr;)*) => {
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Settings {
+            $(#[doc = $meaning] pub $field: $type,)*
+        }
+
+        pub const VARIABLES: &[Variable] = &[$(Variable { name: stringify!($name), meaning: $meaning.trim_ascii() },)*];
+
+        impl Settings {
+            /// Reads each variable through `lookup`; an empty one counts as unset. Also returns a sentence for each
+            /// value that was ignored.
+            pub fn read(lookup: impl Fn(&str) -> Option<OsString>) -> (Self, Vec<String>) {
+                let mut settings = Self { $($field: $default,)* };
+                let mut complaints = Vec::new();
+                $(if let Some(value) = lookup(stringify!($name)).filter(|value| !value.is_empty()) {
+                    match $parse(value.as_os_str()) {
+                        Ok(parsed) => settings.$field = parsed.into(),
+                        Err(expected) => complaints
+                            .push(format!("{}={value:?} is ignored: expected {expected}", stringify!($name))),
+                    }
+                })*
+                (settings, complaints)
+            }
+        }
+    };
+}
+
+table! {
+    /// Writes the reason for every error to stderr; `debug` and `trace` add what the driver does.
+    WEFT_LOG => log: Option<Level> = None, values::level;
+    /// The path of weft-compiler, where it is not beside the library.
+    WEFT_COMPILER => compiler: Option<PathBuf> = None, values::path;
+    /// The most bytes that the build cache keeps; 0 turns it off.
+    WEFT_CACHE_SIZE => cache_size: u64 = 1 << 30, values::bytes;
+    /// The seconds that one step of a build may take.
+    WEFT_BUILD_TIME_LIMIT => build_time_limit: Duration = Duration::from_secs(600), values::seconds;
+    /// The bytes of memory that one compiler process may use.
+    WEFT_BUILD_MEMORY_LIMIT => build_memory_limit: u64 = 8 << 30, values::bytes;
+    /// The newest x86 instruction set that kernels may use: sse2, sse4, avx2 or avx512.
+    WEFT_CPU_ISA => cpu_isa: Option<CpuIsa> = None, values::word::<CpuIsa>;
+    /// The work-items in one vector, a power of two up to 64, in place of the compiler's choice.
+    WEFT_CPU_WIDTH => cpu_width: Option<u32> = None, values::width;
+    /// Runs only `quick` or only `tuned` code, made before the launch starts.
+    WEFT_CPU_EFFORT => cpu_effort: Option<CpuEffort> = None, values::word::<CpuEffort>;
+    /// The threads that run kernels, in place of one for each permitted core.
+    WEFT_CPU_THREADS => cpu_threads: Option<usize> = None, values::count;
+    /// Writes kernels' addresses to /tmp/perf-PID.map, for perf.
+    WEFT_PERF_MAP => perf_map: bool = false, values::switch;
+    /// Text added to every device's name, for programs that choose devices by name.
+    WEFT_ALIAS => alias: Option<String> = None, values::text;
+    /// The back ends to use, in order and with commas between.
+    WEFT_DEVICES => devices: Option<Vec<String>> = None, values::list;
+    /// The servers whose devices join the platform, with semicolons between.
+    WEFT_REMOTES => remotes: Option<String> = None, values::text;
+}
