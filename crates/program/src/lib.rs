@@ -1,1 +1,26 @@
 //! Compile requests, program binaries, the cache and the compiler's client.
+//!
+//! [`build`], [`compile`] and [`link`] make a [`Program`], which holds portable IR and serves every device.
+//! [`generate`] makes one kernel's machine code from it. Each looks in the disk cache first, and otherwise asks a
+//! `weft-compiler` process. They block, and any number of threads may call them at once.
+
+mod binary;
+mod capabilities;
+mod client;
+mod description;
+mod options;
+mod program;
+pub mod protocol;
+mod steps;
+mod target;
+
+pub use binary::InvalidBinary;
+pub use capabilities::Capabilities;
+pub use description::{
+    Access, Argument, ArgumentKind, Description, Globals, INITIALIZER, ImageType, Kernel, Qualifiers, Uses,
+};
+pub use options::{CodeOptions, InvalidOptions, Options, Stage};
+pub use program::{Kind, Program};
+pub use protocol::{Code, Emit, Failure, Generated, Header, Remark, Report, SpecializationConstant};
+pub use steps::{Built, Input, build, compile, generate, inspect_il, link, warm_up};
+pub use target::{Architecture, CpuIsa, CpuModel, CpuTarget, Target};

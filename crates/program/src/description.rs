@@ -1,0 +1,118 @@
+//! What the driver needs to know of a program's kernels. The compiler derives it from the portable IR.
+
+use serde::{Deserialize, Serialize};
+
+use crate::CodeOptions;
+
+/// The name of the hidden kernel that sets up the program-scope variables.
+pub const INITIALIZER: &str = "__weft_initialize";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    /// In the order of their definitions.
+    pub kernels: Vec<Kernel>,
+    pub globals: Option<Globals>,
+}
+
+/// The program-scope variables: one block for each device, aligned to 128 bytes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Globals {
+    pub size: u64,
+    /// To be launched with one work-item, on a block of zeros, before any kernel whose [`Uses::globals`] is set.
+    pub initializer: Kernel,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub name: String,
+    pub arguments: Vec<Argument>,
+    /// The size of the argument block.
+    pub arguments_size: u32,
+    /// As CL_KERNEL_ATTRIBUTES gives them.
+    pub attributes: String,
+    pub required_group_size: Option<[u32; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    /// Bytes of `local` variables, without `local` arguments.
+    pub local_size: u64,
+    /// Bytes of private variables along the deepest chain of calls, before optimisation.
+    pub private_size: u64,
+    /// The global size must be a multiple of the group size: OpenCL C 1.x, or `-cl-uniform-work-group-size`.
+    pub uniform_groups: bool,
+    pub uses: Uses,
+    pub options: CodeOptions,
+}
+
+/// What a kernel does, itself or in a function that it reaches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Uses {
+    /// A barrier, a work-group function or an asynchronous copy.
+    pub barriers: bool,
+    /// A sub-group function or query.
+    pub sub_groups: bool,
+    pub printf: bool,
+    pub images: bool,
+    /// A program-scope variable outside the constant address space.
+    pub globals: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Argument {
+    pub kind: ArgumentKind,
+    /// Its place in the argument block, naturally aligned.
+    pub offset: u32,
+    /// Its bytes in the argument block: 8 for all but a [`ArgumentKind::Value`].
+    pub size: u32,
+    /// Empty where the program does not say, as is `type_name`.
+    pub name: String,
+    pub type_name: String,
+    pub qualifiers: Qualifiers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgumentKind {
+    /// A device address.
+    Global,
+    /// A device address.
+    Constant,
+    /// An offset into the group's local memory, a multiple of 128.
+    Local,
+    /// The device address of the image's descriptor.
+    Image(ImageType, Access),
+    /// The sampler's CLK_* bits.
+    Sampler,
+    /// A scalar, a vector or a struct.
+    Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ImageType {
+    Image1d,
+    Image1dArray,
+    Image1dBuffer,
+    Image2d,
+    Image2dArray,
+    Image3d,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}
+
+/// As CL_KERNEL_ARG_TYPE_QUALIFIER gives them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Qualifiers {
+    pub is_const: bool,
+    pub is_restrict: bool,
+    pub is_volatile: bool,
+}
+
+impl Description {
+    /// Finds a kernel by name, the hidden one included.
+    pub fn kernel(&self, name: &str) -> Option<&Kernel> {
+        let hidden = self.globals.iter().map(|globals| &globals.initializer);
+        self.kernels.iter().chain(hidden).find(|kernel| kernel.name == name)
+    }
+}

@@ -1,0 +1,189 @@
+//! The options of clBuildProgram, clCompileProgram and clLinkProgram.
+//!
+//! Only what is parsed here reaches clang, so no option can make it write a file or load a plug-in.
+
+use serde::{Deserialize, Serialize};
+
+/// The call that the options were given to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Build,
+    Compile,
+    Link,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    /// From `-cl-std`, as `__OPENCL_C_VERSION__` has it.
+    pub standard: Option<u32>,
+    /// In order: `-DNAME`, `-DNAME=VALUE` or `-UNAME`.
+    pub macros: Vec<Vec<u8>>,
+    pub include_paths: Vec<Vec<u8>>,
+    /// Options that clang takes under the same name: for math and for warnings.
+    pub flags: Vec<String>,
+    pub code: CodeOptions,
+    /// `-cl-kernel-arg-info`
+    pub kernel_arg_info: bool,
+    /// `-cl-uniform-work-group-size`
+    pub uniform_groups: bool,
+    /// `-create-library`
+    pub create_library: bool,
+}
+
+/// The options that still matter when machine code is made. The portable IR keeps them with each kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeOptions {
+    /// `-cl-opt-disable`
+    pub opt_disable: bool,
+    /// `-cl-fast-relaxed-math` or `-cl-unsafe-math-optimizations`
+    pub relaxed_math: bool,
+    /// `-cl-denorms-are-zero`
+    pub flush_denormals: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidOptions {
+    #[error("the option '{0}' is unknown")]
+    Unknown(String),
+    #[error("the option '{0}' is not one for this call")]
+    WrongStage(String),
+    #[error("the option '{0}' needs a value")]
+    NoValue(String),
+    #[error("'{0}' does not begin with a macro's name")]
+    MacroName(String),
+    #[error("'{0}' is no version of OpenCL C that Weft knows: CL1.0, CL1.1, CL1.2, CL2.0, CL3.0 and CL3.1 are")]
+    Standard(String),
+    #[error("a {0} in the options is never closed")]
+    OpenQuote(char),
+    #[error("-enable-link-options needs -create-library")]
+    LinkOptionsWithoutLibrary,
+}
+
+/// Those that both the compiler and the linker take.
+const MATH: &[&str] = &[
+    "-cl-denorms-are-zero",
+    "-cl-fast-relaxed-math",
+    "-cl-finite-math-only",
+    "-cl-no-signed-zeros",
+    "-cl-unsafe-math-optimizations",
+];
+
+/// Permissions that Weft has no use for, and requests for what it always does.
+const WITHOUT_EFFECT: &[&str] = &[
+    "-cl-fp32-correctly-rounded-divide-sqrt",
+    "-cl-no-subgroup-ifp",
+    "-cl-strict-aliasing",
+    "-g",
+    "-O1",
+    "-O2",
+    "-O3",
+];
+
+fn shown(word: &[u8]) -> String {
+    String::from_utf8_lossy(word).into_owned()
+}
+
+impl Options {
+    /// Parses the text, which need not be UTF-8: it can hold paths.
+    pub fn parse(text: impl AsRef<[u8]>, stage: Stage) -> Result<Self, InvalidOptions> {
+        let mut options = Self::default();
+        let mut enable_link_options = false;
+        let mut words = split(text.as_ref())?.into_iter();
+        while let Some(word) = words.next() {
+            let name = shown(&word);
+            let for_linker_only = matches!(name.as_str(), "-create-library" | "-enable-link-options");
+            if for_linker_only && stage != Stage::Link {
+                return Err(InvalidOptions::WrongStage(name));
+            }
+            match (word.as_slice(), name.as_str()) {
+                ([b'-', letter @ (b'D' | b'U' | b'I'), joined @ ..], _) => {
+                    let value = if joined.is_empty() { words.next() } else { Some(joined.to_vec()) };
+                    options.add_preprocessor_option(*letter, value.ok_or(InvalidOptions::NoValue(name))?)?;
+                }
+                (_, "-create-library") => options.create_library = true,
+                (_, "-enable-link-options") => enable_link_options = true,
+                _ => options.add_flag(name)?,
+            }
+        }
+        if enable_link_options && !options.create_library {
+            return Err(InvalidOptions::LinkOptionsWithoutLibrary);
+        }
+        Ok(options)
+    }
+
+    fn add_preprocessor_option(&mut self, letter: u8, value: Vec<u8>) -> Result<(), InvalidOptions> {
+        if letter == b'I' {
+            self.include_paths.push(value);
+        } else if value.first().is_some_and(|first| first.is_ascii_alphabetic() || matches!(first, b'_' | b'$' | 128..))
+        {
+            self.macros.push([&[b'-', letter], value.as_slice()].concat());
+        } else {
+            return Err(InvalidOptions::MacroName(shown(&value)));
+        }
+        Ok(())
+    }
+
+    fn add_flag(&mut self, name: String) -> Result<(), InvalidOptions> {
+        if let Some(standard) = name.strip_prefix("-cl-std=") {
+            self.standard = Some(match standard.to_ascii_uppercase().as_str() {
+                "CL1.0" => 100,
+                "CL1.1" => 110,
+                "CL1.2" => 120,
+                "CL2.0" => 200,
+                "CL3.0" => 300,
+                "CL3.1" => 310,
+                _ => return Err(InvalidOptions::Standard(standard.into())),
+            });
+            return Ok(());
+        }
+        match name.as_str() {
+            "-cl-opt-disable" | "-O0" => self.code.opt_disable = true,
+            "-cl-kernel-arg-info" => self.kernel_arg_info = true,
+            "-cl-uniform-work-group-size" => self.uniform_groups = true,
+            "-cl-denorms-are-zero" => self.code.flush_denormals = true,
+            "-cl-no-signed-zeroes" => self.flags.push("-cl-no-signed-zeros".into()),
+            "-cl-mad-enable" | "-cl-single-precision-constant" | "-w" => self.flags.push(name),
+            math if MATH.contains(&math) => {
+                self.code.relaxed_math |= matches!(math, "-cl-fast-relaxed-math" | "-cl-unsafe-math-optimizations");
+                self.flags.push(name);
+            }
+            warning if is_warning(warning) => self.flags.push(name),
+            other if WITHOUT_EFFECT.contains(&other) => {}
+            _ => return Err(InvalidOptions::Unknown(name)),
+        }
+        Ok(())
+    }
+}
+
+/// `-Werror`, `-Wall`, `-Wno-unused` and the like, but not `-Wp,...`, which passes options on.
+fn is_warning(name: &str) -> bool {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-=+#".contains(&byte);
+    name.strip_prefix("-W").is_some_and(|rest| !rest.is_empty() && rest.bytes().all(plain))
+}
+
+/// Splits at white space outside double quotes, and removes those. A backslash keeps its meaning to C, except before
+/// a double quote or a space, which it makes plain. Single quotes group a whole word or a path, and elsewhere are
+/// left for character constants.
+fn split(text: &[u8]) -> Result<Vec<Vec<u8>>, InvalidOptions> {
+    let mut words = Vec::new();
+    let mut word: Option<Vec<u8>> = None;
+    let mut quote = None;
+    let mut bytes = text.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        match (byte, quote) {
+            (b'\\', None | Some(b'"')) => {
+                let plain = bytes.next_if(|&next| next == b'"' || (next == b' ' && quote.is_none()));
+                word.get_or_insert_default().push(plain.unwrap_or(byte));
+            }
+            (_, Some(open)) if byte == open => quote = None,
+            (b'"' | b'\'', None) if byte == b'"' || matches!(word.as_deref(), None | Some(b"-I" | b"-D")) => {
+                quote = Some(byte);
+                word.get_or_insert_default();
+            }
+            (b' ' | b'\t'..=b'\r', None) => words.extend(word.take()),
+            _ => word.get_or_insert_default().push(byte),
+        }
+    }
+    words.extend(word);
+    quote.map_or(Ok(words), |open| Err(InvalidOptions::OpenQuote(open.into())))
+}

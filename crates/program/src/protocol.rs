@@ -1,0 +1,177 @@
+//! What the driver and the compiler say to each other. Both come from one build, so this may change freely.
+
+use std::io::{self, Read, Write};
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
+use weft_abi::Variant;
+
+use crate::{Capabilities, Description, Kind, Options, Target};
+
+/// The most bytes in one request or reply, and so in a program with its headers.
+pub const FRAME_LIMIT: usize = 1 << 30;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request<'a> {
+    /// Answered with [`Reply::Translated`].
+    Translate(#[serde(borrow)] Translate<'a>),
+    /// Answered with [`Reply::Generated`].
+    Generate(#[serde(borrow)] Generate<'a>),
+    /// Checks a SPIR-V module. Answered with [`Reply::Inspected`].
+    Inspect(#[serde(borrow)] &'a Bytes),
+}
+
+/// Turns each unit into portable IR and links them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Translate<'a> {
+    #[serde(borrow)]
+    pub units: Vec<Unit<'a>>,
+    pub options: Options,
+    pub capabilities: Capabilities,
+    /// An executable is also checked and described.
+    pub output: Kind,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Unit<'a> {
+    Source { name: &'a str, text: &'a Bytes, headers: Vec<Header<'a>> },
+    Spirv { module: &'a Bytes, specializations: Vec<(u32, u64)> },
+    Bitcode(&'a Bytes),
+}
+
+/// One of clCompileProgram's embedded headers.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Header<'a> {
+    #[serde(with = "serde_bytes")]
+    pub name: &'a [u8],
+    #[serde(with = "serde_bytes")]
+    pub text: &'a [u8],
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Generate<'a> {
+    /// An executable's portable IR.
+    #[serde(with = "serde_bytes")]
+    pub bitcode: &'a [u8],
+    pub kernel: &'a str,
+    pub target: Target,
+    pub variant: Variant,
+    pub emit: Emit,
+}
+
+/// The stage at which generation stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Emit {
+    /// What the device runs.
+    Code,
+    Assembly,
+    /// The LLVM IR that goes to the code generator.
+    Llvm,
+    /// The Weft IR.
+    Ir,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Translated(Translated),
+    Generated(Generated),
+    Inspected(Vec<SpecializationConstant>),
+    Failed(Failure),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Translated {
+    #[serde(with = "serde_bytes")]
+    pub bitcode: Vec<u8>,
+    pub description: Description,
+    /// The warnings.
+    pub log: String,
+    /// Every file that the preprocessor read or looked for.
+    pub files: Vec<FileState>,
+    /// The source used the date or the time, so it must not be cached.
+    pub volatile: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileState {
+    /// Absolute, or from the application's working directory.
+    #[serde(with = "serde_bytes")]
+    pub path: Vec<u8>,
+    /// The BLAKE3 hash of its contents, or `None` if there was no such file.
+    pub digest: Option<[u8; 32]>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Generated {
+    pub code: Code,
+    pub report: Report,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Code {
+    Cpu(weft_abi::cpu::Image),
+    /// For every [`Emit`] but [`Emit::Code`].
+    Text(String),
+}
+
+/// How a kernel was vectorized.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    /// Work-items in one logical vector.
+    pub width: u32,
+    /// Why that width, as a clause.
+    pub width_reason: String,
+    pub remarks: Vec<Remark>,
+}
+
+/// A place where the code is slower than plain vector code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Remark {
+    /// Empty where unknown, and then the line and the column are 0.
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+    /// `gather`, `scatter` or `scalar`.
+    pub kind: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpecializationConstant {
+    pub id: u32,
+    /// In bytes; 1 for a Boolean.
+    pub size: u32,
+}
+
+/// Why a step failed: a fault in the program, or a compiler that is missing, crashed or passed a limit.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}", log.trim_end())]
+pub struct Failure {
+    /// The build log.
+    pub log: String,
+}
+
+impl Failure {
+    /// A log of one error that has no place in the source.
+    pub fn new(sentence: impl std::fmt::Display) -> Self {
+        Self { log: format!("error: {sentence}\n") }
+    }
+}
+
+/// Writes the length, then the bytes.
+pub fn write_frame(stream: &mut impl Write, bytes: &[u8]) -> io::Result<()> {
+    stream.write_all(&(bytes.len() as u64).to_le_bytes())?;
+    stream.write_all(bytes)
+}
+
+pub fn read_frame(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut length = [0; 8];
+    stream.read_exact(&mut length)?;
+    let length = u64::from_le_bytes(length);
+    if length > FRAME_LIMIT as u64 {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, format!("a message claims {length} bytes")));
+    }
+    let mut bytes = vec![0; length as usize];
+    stream.read_exact(&mut bytes)?;
+    Ok(bytes)
+}

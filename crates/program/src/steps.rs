@@ -1,0 +1,120 @@
+//! The steps from source to machine code.
+
+use serde_bytes::Bytes;
+use weft_abi::Variant;
+
+use crate::{
+    Capabilities, Emit, Failure, Generated, Header, Kind, Options, Program, SpecializationConstant, Target, client,
+    protocol::{Generate, Reply, Request, Translate, Unit},
+};
+
+/// What a program object was created from.
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    Source(&'a [u8]),
+    /// Source whose messages carry a file's name, and whose includes are also sought beside that file.
+    File {
+        name: &'a str,
+        text: &'a [u8],
+    },
+    /// SPIR-V, with the id and the bits of each specialization constant that was set.
+    Il {
+        module: &'a [u8],
+        specializations: &'a [(u32, u64)],
+    },
+    /// From [`Program::from_binary`].
+    Binary(&'a Program),
+}
+
+#[derive(Clone, Debug)]
+pub struct Built {
+    pub program: Program,
+    /// The warnings.
+    pub log: String,
+}
+
+impl<'a> Input<'a> {
+    fn unit(self, headers: &[Header<'a>]) -> Unit<'a> {
+        match self {
+            Self::Source(text) => Self::File { name: "<source>", text }.unit(headers),
+            Self::File { name, text } => Unit::Source { name, text: Bytes::new(text), headers: headers.to_vec() },
+            Self::Il { module, specializations } => {
+                Unit::Spirv { module: Bytes::new(module), specializations: specializations.to_vec() }
+            }
+            Self::Binary(program) => Unit::Bitcode(Bytes::new(program.bitcode())),
+        }
+    }
+}
+
+/// clBuildProgram: makes an executable, and reports every fault in the program.
+pub fn build(input: Input<'_>, options: &Options, capabilities: &Capabilities) -> Result<Built, Failure> {
+    translate(vec![input.unit(&[])], options, capabilities, Kind::Executable)
+}
+
+/// clCompileProgram: makes an object.
+pub fn compile(
+    input: Input<'_>,
+    headers: &[Header<'_>],
+    options: &Options,
+    capabilities: &Capabilities,
+) -> Result<Built, Failure> {
+    translate(vec![input.unit(headers)], options, capabilities, Kind::Object)
+}
+
+/// clLinkProgram: makes an executable, or a library if the options ask for one.
+pub fn link(inputs: &[Program], options: &Options, capabilities: &Capabilities) -> Result<Built, Failure> {
+    let units = inputs.iter().map(|program| Input::Binary(program).unit(&[])).collect();
+    translate(units, options, capabilities, if options.create_library { Kind::Library } else { Kind::Executable })
+}
+
+/// clCreateProgramWithIL: checks a SPIR-V module and lists its specialization constants.
+pub fn inspect_il(module: &[u8]) -> Result<Vec<SpecializationConstant>, Failure> {
+    match client::ask(&Request::Inspect(Bytes::new(module)))? {
+        Reply::Inspected(constants) => Ok(constants),
+        other => Err(failure(other)),
+    }
+}
+
+/// Makes one variant of one of an executable's kernels.
+pub fn generate(
+    program: &Program,
+    kernel: &str,
+    target: &Target,
+    variant: &Variant,
+    emit: Emit,
+) -> Result<Generated, Failure> {
+    let request =
+        Generate { bitcode: program.bitcode(), kernel, target: target.clone(), variant: variant.clone(), emit };
+    match client::ask(&Request::Generate(request))? {
+        Reply::Generated(generated) => Ok(generated),
+        other => Err(failure(other)),
+    }
+}
+
+/// A hint that a build is likely soon, to be given when a context is created. It returns at once, and starts a
+/// compiler only if this application is new to the cache.
+pub fn warm_up() {
+    client::warm_up();
+}
+
+fn translate(
+    units: Vec<Unit<'_>>,
+    options: &Options,
+    capabilities: &Capabilities,
+    output: Kind,
+) -> Result<Built, Failure> {
+    let request = Translate { units, options: options.clone(), capabilities: capabilities.clone(), output };
+    match client::ask(&Request::Translate(request))? {
+        Reply::Translated(done) => {
+            Ok(Built { program: Program::new(output, done.bitcode, done.description), log: done.log })
+        }
+        other => Err(failure(other)),
+    }
+}
+
+fn failure(reply: Reply) -> Failure {
+    match reply {
+        Reply::Failed(failure) => failure,
+        _ => Failure::new("the compiler answered another question than the one asked"),
+    }
+}
