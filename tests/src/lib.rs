@@ -1,1 +1,60 @@
-//! Integration tests, through the OpenCL API.
+//! The harness of the integration tests: a small wrapper over the OpenCL API, reached through the system's loader.
+//!
+//! ```no_run
+//! use weft_tests::Cl;
+//!
+//! let cl = Cl::new();
+//! let kernel = cl.kernel("kernel void scale(global int *a, int by) { a[get_global_id(0)] *= by; }");
+//! let a = cl.buffer(&[1, 2, 3]);
+//! kernel.run(3, &[&a, &10]);
+//! assert_eq!(a.read(), [10, 20, 30]);
+//! ```
+//!
+//! A wrapper panics on an error, and its `try_` twin returns the code. Every object has a `raw` handle for the calls
+//! in [`sys`] that have no wrapper.
+//!
+//! The driver under test is the `libweft.so` that `cargo build` left beside the test's own executable, with a cache of
+//! its own in that folder. These variables choose otherwise:
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `OPENCL_TEST_BUILD` | The folder that holds `libweft.so`, `weft` and `weft-compiler` |
+//! | `OPENCL_TEST_DRIVER` | Any driver's library, as `OCL_ICD_VENDORS` takes it |
+//! | `OPENCL_TEST_DEVICE` | Text in the device's name |
+//! | `WEFT_DEVICES` | Its first device is the one under test. Without it, that is the CPU |
+//!
+//! Each folder of `tests/tests` is one executable with a module for each subject, since every executable costs a link.
+
+mod buffer;
+mod call;
+mod child;
+mod context;
+mod environment;
+mod kernel;
+mod program;
+
+pub use buffer::{Buffer, Plain};
+pub use call::{Code, Owned, check, create, query, query_list, query_text, status};
+pub use child::Child;
+pub use context::{Cl, device, devices, platform};
+pub use environment::{build_folder, driver, repository};
+pub use kernel::{Argument, Kernel, Local, Range};
+pub use opencl_sys as sys;
+pub use program::{BuildFailure, Program};
+
+/// Ends a test that cannot run on this device or machine, and says so even when the output is captured.
+#[macro_export]
+macro_rules! skip_unless {
+    ($condition:expr, $($reason:tt)+) => {
+        if !$condition {
+            return $crate::report_skip(format_args!($($reason)+));
+        }
+    };
+}
+
+#[doc(hidden)]
+pub fn report_skip(reason: std::fmt::Arguments) {
+    use std::io::Write;
+    let thread = std::thread::current();
+    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {reason}", thread.name().unwrap_or_default());
+}

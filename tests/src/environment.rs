@@ -1,0 +1,52 @@
+//! Points the loader at the driver under test.
+
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+/// Set once the environment is prepared, so that a child process keeps what its parent chose for it.
+const PREPARED: &str = "OPENCL_TEST_PREPARED";
+
+/// The root of the source tree.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are a folder of the repository")
+}
+
+/// The folder that holds `libweft.so`, `weft` and `weft-compiler`.
+pub fn build_folder() -> PathBuf {
+    env::var_os("OPENCL_TEST_BUILD").map_or_else(own_folder, PathBuf::from)
+}
+
+/// The library of the driver under test.
+pub fn driver() -> OsString {
+    env::var_os("OPENCL_TEST_DRIVER").unwrap_or_else(|| build_folder().join("libweft.so").into())
+}
+
+/// Cargo's output folder for the profile that built this executable.
+fn own_folder() -> PathBuf {
+    let mut folder = env::current_exe().expect("the executable's path");
+    folder.pop();
+    if folder.ends_with("deps") {
+        folder.pop();
+    }
+    folder
+}
+
+// The environment can be changed safely only before the test runner starts its threads.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = prepare;
+
+extern "C" fn prepare() {
+    if env::var_os(PREPARED).is_some() {
+        return;
+    }
+    // SAFETY: this runs before `main`, when the process has one thread.
+    unsafe {
+        env::set_var(PREPARED, "1");
+        env::set_var("OCL_ICD_VENDORS", driver());
+        env::set_var("XDG_CACHE_HOME", own_folder().join("test-cache"));
+    }
+}
