@@ -1,1 +1,110 @@
-//! The trait that a back end fills.
+//! The traits that a back end fills, and the commands that it receives.
+//!
+//! # The contract
+//!
+//! **Everything arrives validated.** Ranges lie inside their allocations, groups fit the kernel's limits, and no size
+//! is zero. The runtime keeps every [`Allocation`] and host range that a command names alive until the command is
+//! reported.
+//!
+//! **A back end knows only bytes and addresses.** Images are linear memory, so their copies and fills are boxes. The
+//! runtime builds image descriptors, printf buffers and program-scope variables out of ordinary allocations and
+//! commands, and it moves buffers between devices.
+//!
+//! **A [`Stream`] runs its commands in order**, each seeing the effects of those before it, and reports each exactly
+//! once, in order, even after a failure. Streams are independent of each other: the runtime holds a command back until
+//! what it needs from other streams, and from user events, has been reported.
+//!
+//! **Reports come from outside all locks.** A [`Completion`] may submit to any stream and drop any object, the
+//! reporting stream included. It never waits and never runs the application's event callbacks. It is not called from
+//! inside [`Stream::submit`] or [`Stream::flush`], which the runtime calls with a lock held. Every method may be
+//! called from any thread.
+//!
+//! **Discovery is quick.** A back end exports `fn devices() -> Vec<Arc<dyn Device>>`, which starts no thread or
+//! process unless a setting asks for it; the first stream may.
+//!
+//! **Nothing is torn down at exit, and a fork needs no care**: once a context has existed, the runtime refuses every
+//! call in a forked child.
+
+mod capabilities;
+mod command;
+mod error;
+mod host;
+mod launch;
+
+use std::sync::Arc;
+
+pub use capabilities::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
+pub use command::{Command, Completion, Fill, Place, Side, Ticket, Times, Transfer, Urgency};
+pub use error::{Error, ErrorKind, Result};
+pub use host::{HostMemory, host_time};
+pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Specialization};
+
+/// One compute device.
+pub trait Device: Send + Sync {
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Allocates `size` bytes, aligned to at least 128, with unspecified contents.
+    fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>>;
+
+    /// Takes a linked program. It should be cheap: machine code is made when a kernel is first needed.
+    fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>>;
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// A device made of `count` of this one's compute units, from `first` on. Only asked of a device whose
+    /// capabilities say `partitions`. It shares this one's memory, and runs the code of its programs.
+    fn partition(&self, _first: u32, _count: u32) -> Result<Arc<dyn Device>> {
+        Err(Error::new(ErrorKind::Resources, "this device cannot be partitioned"))
+    }
+}
+
+/// Where an allocation should lie. A [`MemoryModel::Host`] device answers all three with [`HostMemory`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Placement {
+    /// Where kernels reach it fastest. Its address is a [`Place::Device`].
+    Device,
+    /// In this process, where transfers reach it fastest. Its address is a [`Place::Host`].
+    Host,
+    /// At one address that both the host and kernels can use. Only asked of a device with [`Svm`] or with
+    /// [`MemoryModel::Shared`].
+    Shared,
+}
+
+/// Memory that is freed on drop.
+pub trait Allocation: Send + Sync {
+    fn address(&self) -> u64;
+}
+
+/// A linked program on one device.
+pub trait Program: Send + Sync {
+    /// One of the kernels in the program's description, or its hidden initializer. It should be cheap too. The
+    /// runtime asks once for each and keeps the answer.
+    fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>>;
+}
+
+/// A kernel on one device. Its methods are called with no lock held, and may wait for the compiler.
+pub trait Kernel: Send + Sync {
+    /// Asked once.
+    fn limits(&self) -> Result<KernelLimits>;
+
+    /// The group size for a launch that names none. It must divide `global` and fit the limits.
+    fn choose_group(&self, global: [u64; 3]) -> [u32; 3];
+
+    /// Finds or makes the code for a launch. It is called at every enqueue, so a hit must be cheap. Whatever can be
+    /// known to fail, such as private memory that cannot be had, should fail here, where the application sees it.
+    fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code>;
+}
+
+/// An in-order line of commands. It is dropped only when all its commands have been, or are being, reported.
+pub trait Stream: Send + Sync {
+    /// Appends a command and returns without running it. Calls for one stream never overlap. A command that cannot
+    /// be started is reported as failed, in its turn.
+    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket;
+
+    /// Sees to it that every command submitted so far runs and is reported with no further call.
+    fn flush(&self);
+
+    /// Returns once the report of that command has returned. The calling thread may do the work, and the reporting.
+    /// Several threads may wait at once.
+    fn wait(&self, ticket: Ticket);
+}

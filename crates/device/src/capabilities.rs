@@ -1,0 +1,96 @@
+//! What a device is and can do, as plain data. The runtime derives every `clGetDeviceInfo` answer from it.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capabilities {
+    pub kind: Kind,
+    pub name: String,
+    pub vendor: String,
+    /// A PCI vendor id where there is one.
+    pub vendor_id: u32,
+    /// The same in every process of one machine.
+    pub uuid: [u8; 16],
+    pub compute_units: u32,
+    pub clock_mhz: u32,
+    /// [`crate::Device::partition`] works.
+    pub partitions: bool,
+    /// Of [`crate::Times`], in nanoseconds.
+    pub timer_resolution: u64,
+
+    pub memory_model: MemoryModel,
+    pub svm: Svm,
+    pub global_memory_size: u64,
+    pub max_allocation_size: u64,
+    pub max_constant_size: u64,
+    pub cache_size: u64,
+    pub cache_line_size: u32,
+    pub local_memory_size: u64,
+    /// Local memory is a store of its own, and no part of global memory.
+    pub dedicated_local_memory: bool,
+    /// Bytes of the argument block, at least 1024.
+    pub max_argument_size: u64,
+
+    pub max_group_size: u32,
+    pub max_group_extent: [u32; 3],
+    pub preferred_group_multiple: u32,
+    pub vector_widths: VectorWidths,
+    /// The sizes that a kernel may require, ascending. Empty where there are no sub-groups.
+    pub sub_group_sizes: Vec<u32>,
+    /// Single precision keeps denormals.
+    pub denormals: bool,
+    /// Division and square root in single precision can be correctly rounded.
+    pub correctly_rounded_divide: bool,
+    /// What kernels may use. It gives the compiler its macros, and the device its version and, with those that the
+    /// runtime provides, its extensions. `__opencl_c_images` turns on images.
+    pub language: weft_program::Capabilities,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Cpu,
+    Gpu,
+}
+
+/// How a device reaches the memory of this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MemoryModel {
+    /// Every host address is a device address, so nothing is ever copied.
+    Host,
+    /// The device shares the host's physical memory, through [`crate::Placement::Shared`] allocations.
+    Shared,
+    /// The device has memory of its own, and buffers are copied there.
+    Separate,
+}
+
+/// Shared virtual memory. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Svm {
+    None,
+    /// The host touches a [`crate::Placement::Shared`] allocation only between commands that use it.
+    Coarse,
+    /// Any host memory, at any time, with atomics.
+    System,
+}
+
+/// Elements in the vector that a kernel should prefer, by scalar type. The runtime reports 0 for an absent type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VectorWidths {
+    pub char: u32,
+    pub short: u32,
+    pub int: u32,
+    pub long: u32,
+    pub half: u32,
+    pub float: u32,
+    pub double: u32,
+}
+
+impl VectorWidths {
+    pub const SCALAR: Self = Self { char: 1, short: 1, int: 1, long: 1, half: 1, float: 1, double: 1 };
+
+    /// The widths that fill a register of `bytes`, up to OpenCL's 16 elements.
+    pub fn of_register(bytes: u32) -> Self {
+        let [char, short, int, long] = [1, 2, 4, 8].map(|size| (bytes / size).clamp(1, 16));
+        Self { char, short, int, long, half: short, float: int, double: long }
+    }
+}

@@ -1,0 +1,91 @@
+//! The host's memory and clock, from the operating system.
+
+use std::alloc::Layout;
+use std::ptr::{self, NonNull};
+
+use weft_abi::cpu::ALIGNMENT;
+
+use crate::{Allocation, Error, ErrorKind, Result};
+
+/// From this size on, memory is mapped on its own so that it can lie in huge pages.
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Nanoseconds on the clock that all timestamps use.
+pub fn host_time() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable, and the clock exists on every supported kernel.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Uninitialised memory of this process, aligned for every OpenCL type.
+#[derive(Debug)]
+pub struct HostMemory {
+    start: NonNull<u8>,
+    source: Source,
+}
+
+#[derive(Debug)]
+enum Source {
+    Heap(Layout),
+    Mapping { base: *mut libc::c_void, length: usize },
+}
+
+// SAFETY: the memory is owned, and only its address is handed out.
+unsafe impl Send for HostMemory {}
+// SAFETY: as above.
+unsafe impl Sync for HostMemory {}
+
+impl HostMemory {
+    pub fn new(size: u64) -> Result<Self> {
+        let memory = match usize::try_from(size) {
+            Ok(size) if size < HUGE_PAGE => Self::from_heap(size),
+            Ok(size) => Self::from_mapping(size),
+            Err(_) => None,
+        };
+        memory.ok_or_else(|| Error::new(ErrorKind::Allocation, format!("the system refused {size} bytes of memory")))
+    }
+
+    fn from_heap(size: usize) -> Option<Self> {
+        let layout = Layout::from_size_align(size.max(1), ALIGNMENT).ok()?.pad_to_align();
+        // SAFETY: the layout's size is not zero.
+        let start = NonNull::new(unsafe { std::alloc::alloc(layout) })?;
+        Some(Self { start, source: Source::Heap(layout) })
+    }
+
+    fn from_mapping(size: usize) -> Option<Self> {
+        let length = size.checked_add(HUGE_PAGE)?;
+        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: a new anonymous mapping touches nothing that exists.
+        let base = unsafe { libc::mmap(ptr::null_mut(), length, protection, flags, -1, 0) };
+        if base == libc::MAP_FAILED {
+            return None;
+        }
+        let start = base.cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
+        // SAFETY: the range lies in the mapping, and advice changes no contents. A refusal only costs speed.
+        unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };
+        Some(Self { start: NonNull::new(start)?, source: Source::Mapping { base, length } })
+    }
+
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+}
+
+impl Allocation for HostMemory {
+    fn address(&self) -> u64 {
+        self.start.as_ptr() as u64
+    }
+}
+
+impl Drop for HostMemory {
+    fn drop(&mut self) {
+        // SAFETY: each is released once, with the values that it was made with.
+        unsafe {
+            match self.source {
+                Source::Heap(layout) => std::alloc::dealloc(self.start.as_ptr(), layout),
+                Source::Mapping { base, length } => _ = libc::munmap(base, length),
+            }
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! A kernel launch, and what is settled before it.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+/// Whatever [`crate::Kernel::prepare`] wants handed back with the launch. It must keep the machine code alive.
+pub type Code = Arc<dyn Any + Send + Sync>;
+
+/// The argument block, at the offsets in the kernel's description. It has no particular alignment here.
+pub type Arguments = SmallVec<[u8; 128]>;
+
+pub struct Launch {
+    pub code: Code,
+    pub grid: Grid,
+    pub arguments: Arguments,
+    /// Bytes of local memory that the `local` arguments cover. Their offsets count from 0.
+    pub local_size: u64,
+    /// The device address of the printf buffer, or 0.
+    pub printf: u64,
+    /// The device address of the program-scope variables, or 0.
+    pub globals: u64,
+}
+
+/// The work-items of a launch. Unused dimensions have size 1 and offset 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Grid {
+    pub dimensions: u32,
+    pub offset: [u64; 3],
+    pub global: [u64; 3],
+    /// The enqueued group size. With non-uniform groups it need not divide `global`, and may pass it.
+    pub group: [u32; 3],
+}
+
+impl Grid {
+    pub fn group_count(&self) -> [u64; 3] {
+        [0, 1, 2].map(|axis| self.global[axis].div_ceil(self.group[axis].into()))
+    }
+
+    pub fn is_uniform(&self) -> bool {
+        (0..3).all(|axis| self.global[axis].is_multiple_of(self.group[axis].into()))
+    }
+}
+
+/// What the runtime knows of a launch's arguments that machine code may depend on.
+#[derive(Clone, Copy, Debug)]
+pub struct Specialization<'a> {
+    /// As [`weft_abi::Variant::large`].
+    pub large: bool,
+    /// The formats of the images and the bits of the samplers, as [`weft_abi::Variant::constants`].
+    pub constants: &'a [(u32, u64)],
+    /// The argument block, for a back end that specialises on integers.
+    pub arguments: &'a [u8],
+    /// As [`Launch::local_size`].
+    pub local_size: u64,
+}
+
+/// What a kernel can do on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelLimits {
+    pub max_group_size: u32,
+    pub preferred_group_multiple: u32,
+    /// Bytes of private memory for each work-item.
+    pub private_size: u64,
+    /// The size that the kernel requires, or else the device's default.
+    pub sub_group_size: u32,
+}
