@@ -5,11 +5,14 @@
 //! documentation says otherwise. Nodes are typed indices into a [`Function`], and analyses live in side tables.
 #![forbid(unsafe_code)]
 
+mod builder;
+pub mod cfg;
 mod function;
 mod module;
 mod op;
 mod types;
 
+pub use builder::Builder;
 pub use function::{
     Block, BlockData, Constant, Edge, Function, Inst, InstData, Location, Slot, SlotData, Terminator, Value, ValueDef,
     Values,
