@@ -1,1 +1,8 @@
-//! The compiler process.
+//! The compiler: [`translate`] turns source, SPIR-V and binaries into portable IR, and [`generate`] turns one of its
+//! kernels into machine code. [`serve`] answers the driver's requests with them.
+
+pub mod generate;
+pub mod llvm;
+pub mod serve;
+pub mod spirv;
+pub mod translate;
