@@ -10,7 +10,10 @@ pub mod cfg;
 mod function;
 mod module;
 mod op;
+mod text;
 mod types;
+mod typing;
+mod verify;
 
 pub use builder::Builder;
 pub use function::{
@@ -21,4 +24,6 @@ pub use module::{FunctionId, Global, GlobalData, Module, Relocation};
 pub use op::{
     Access, AtomicOp, BinaryOp, CastOp, Flags, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp, SubGroupOp,
 };
+pub use text::ParseError;
 pub use types::{Scalar, Space, Type};
+pub use verify::verify;
