@@ -50,7 +50,7 @@ pub enum Geometry {
     Items {
         /// The work-items that run together, in x and y. Ranges are best cut at multiples of it.
         tile: [u32; 2],
-        /// A range's extent must be a multiple of the tile. [`crate::Effort::Quick`] code never asks for this.
+        /// A range must start and end at multiples of the tile. [`crate::Effort::Quick`] code never asks for this.
         whole_tiles: bool,
     },
     /// A range counts groups.

@@ -26,6 +26,10 @@ pub struct Variant {
     pub group: Option<[u32; 3]>,
     /// The launch may pass [`SMALL_LIMIT`], or has a pointer into memory of unknown size.
     pub large: bool,
+    /// The global offset is zero, and all groups have the enqueued size.
+    pub regular: bool,
+    /// The largest tile of work-items, in x and y, that suits the launches: powers of two, or 0 where unknown.
+    pub tile_limit: [u32; 2],
     /// Arguments known in advance, by ascending index: an image's format, a sampler's bits, or an integer's value.
     pub constants: Vec<(u32, u64)>,
     /// Work-items in one logical vector, a power of two, in place of the compiler's choice.
