@@ -50,6 +50,13 @@ impl Side {
     pub fn linear(start: Place, size: u64) -> Self {
         Self { start, row_pitch: size, slice_pitch: size }
     }
+
+    /// The address of each row of a box, slice by slice.
+    pub fn rows(self, [_, rows, slices]: [u64; 3]) -> impl Iterator<Item = u64> {
+        (0..slices).flat_map(move |slice| {
+            (0..rows).map(move |row| self.start.address() + slice * self.slice_pitch + row * self.row_pitch)
+        })
+    }
 }
 
 /// A copy between boxes that share no byte. Either side, or both, may be on the host.
@@ -68,6 +75,17 @@ impl Transfer {
 
     pub fn linear(source: Place, target: Place, size: u64) -> Self {
         Self { source: Side::linear(source, size), target: Side::linear(target, size), extent: [size, 1, 1] }
+    }
+
+    /// Makes the copy on this thread.
+    ///
+    /// # Safety
+    /// Both boxes must lie in memory of this process that nothing else is using.
+    pub unsafe fn run_on_host(&self) {
+        for (from, to) in self.source.rows(self.extent).zip(self.target.rows(self.extent)) {
+            // SAFETY: the caller vouches for both rows.
+            unsafe { std::ptr::copy(from as *const u8, to as *mut u8, self.extent[0] as usize) };
+        }
     }
 }
 

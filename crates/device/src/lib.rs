@@ -65,14 +65,19 @@ pub enum Placement {
     Device,
     /// In this process, where transfers reach it fastest. Its address is a [`Place::Host`].
     Host,
-    /// At one address that both the host and kernels can use. Only asked of a device with [`Svm`] or with
-    /// [`MemoryModel::Shared`].
+    /// Where both the host and kernels can use it. Only asked of a device with [`MemoryModel::Shared`], or with
+    /// [`Svm`], and then its two addresses must be the same.
     Shared,
 }
 
 /// Memory that is freed on drop.
 pub trait Allocation: Send + Sync {
     fn address(&self) -> u64;
+
+    /// Where the host sees a [`Placement::Shared`] allocation.
+    fn host_address(&self) -> u64 {
+        self.address()
+    }
 }
 
 /// A linked program on one device.
