@@ -1,0 +1,85 @@
+//! A kernel's machine code, from the compiler to executable pages.
+
+use std::{io, mem, slice};
+
+use weft_abi::{
+    Variant,
+    cpu::{Entry, Geometry, Image},
+};
+use weft_device::{Error, ErrorKind, Result};
+use weft_program::{CpuTarget, Emit, Target};
+
+use crate::{os, workspace::Needs};
+
+/// A kernel, as the compiler is asked for it.
+pub struct Source {
+    pub program: weft_program::Program,
+    pub description: weft_program::Kernel,
+}
+
+/// One variant, ready to call.
+#[derive(Debug)]
+pub struct Code {
+    pub entry: Entry,
+    pub geometry: Geometry,
+    pub size: usize,
+    stack_size: u64,
+    _pages: Option<os::Mapping>,
+}
+
+impl Source {
+    pub fn generate(&self, variant: &Variant) -> Result<Code> {
+        let name = &self.description.name;
+        let failed = |reason: &str| {
+            Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
+        };
+        let target = Target::Cpu(CpuTarget::host());
+        let generated = weft_program::generate(&self.program, name, &target, variant, Emit::Code)
+            .map_err(|failure| failed(&failure.to_string()))?;
+        let weft_program::Code::Cpu(image) = generated.code else {
+            return Err(failed("the compiler's answer is not for a CPU"));
+        };
+        tracing::debug!("'{name}' has code of width {} for {variant:?}: {:?}", generated.report.width, image.geometry);
+        Code::map(&image, || format!("{name} [{:?}]", variant.effort)).map_err(|error| {
+            Error::new(ErrorKind::Resources, format!("the code of the kernel '{name}' could not be mapped: {error}"))
+        })
+    }
+}
+
+impl Code {
+    fn map(image: &Image, name: impl FnOnce() -> String) -> io::Result<Self> {
+        let size = image.bytes.len();
+        let mut pages = os::Mapping::new(size)?;
+        let start = pages.start();
+        // SAFETY: the mapping is new, writable and that long.
+        let bytes = unsafe { slice::from_raw_parts_mut(start, size) };
+        bytes.copy_from_slice(&image.bytes);
+        for &offset in &image.relocations {
+            let word = bytes.get_mut(offset as usize..).and_then(<[u8]>::first_chunk_mut);
+            let word = word.ok_or(io::ErrorKind::InvalidData)?;
+            *word = u64::from_ne_bytes(*word).wrapping_add(start as u64).to_ne_bytes();
+        }
+        pages.seal()?;
+        // SAFETY: the image has a function of this type at that offset.
+        let entry = unsafe { mem::transmute::<*mut u8, Entry>(start.add(image.entry as usize)) };
+        let mut pages = Some(pages);
+        if weft_settings::get().perf_map {
+            if let Err(error) = os::name_for_perf(start, size, &name()) {
+                tracing::warn!("the perf map could not be written: {error}");
+            }
+            // The map has no notion of time, so an address must not be used twice.
+            mem::forget(pages.take());
+        }
+        Ok(Self { entry, geometry: image.geometry, size, stack_size: image.stack_size, _pages: pages })
+    }
+
+    /// What one thread needs to run groups of this size. A need that overflows is one that cannot be met.
+    pub fn needs(&self, group: [u64; 3], local: u64) -> Needs {
+        Needs { stack: self.stack_size, scratch: self.geometry.scratch_size(group).unwrap_or(u64::MAX), local }
+    }
+
+    /// Whether the code ignores where groups begin and end.
+    pub fn is_groupless(&self) -> bool {
+        matches!(self.geometry, Geometry::Items { .. })
+    }
+}

@@ -1,0 +1,94 @@
+//! The device, and its partitions.
+
+use std::sync::Arc;
+
+use weft_device::{
+    Allocation, Capabilities, Device, HostMemory, Kind, MemoryModel, Placement, Program, Result, Stream, Svm,
+    VectorWidths,
+};
+
+use crate::{
+    kernel::{CpuProgram, MAX_GROUP_SIZE, SUB_GROUP_SIZE},
+    machine::{self, Identity},
+    os,
+    pool::{MAX_THREADS, Pool},
+    share::Team,
+    stream::CpuStream,
+};
+
+pub struct Cpu {
+    capabilities: Capabilities,
+    pool: Arc<Pool>,
+}
+
+impl Cpu {
+    pub fn new() -> Self {
+        let cores = os::permitted_cores();
+        let threads = weft_settings::get().cpu_threads.unwrap_or(cores).min(MAX_THREADS);
+        Self { capabilities: describe(threads as u32), pool: Arc::new(Pool::new(threads, cores)) }
+    }
+}
+
+fn describe(compute_units: u32) -> Capabilities {
+    let Identity { name, vendor, vendor_id, clock_mhz } = Identity::read();
+    let (cache_size, cache_line_size) = machine::cache();
+    let memory = os::permitted_memory();
+    let mut uuid = *b"weft-cpu-device\0";
+    uuid[12..].copy_from_slice(&vendor_id.to_le_bytes());
+    Capabilities {
+        kind: Kind::Cpu,
+        name,
+        vendor,
+        vendor_id,
+        uuid,
+        compute_units,
+        clock_mhz,
+        partitions: true,
+        timer_resolution: 1,
+        memory_model: MemoryModel::Host,
+        svm: Svm::System,
+        global_memory_size: memory,
+        max_allocation_size: (memory / 2).next_multiple_of(1 << 20),
+        max_constant_size: 16 << 20,
+        cache_size,
+        cache_line_size,
+        local_memory_size: 256 << 10,
+        dedicated_local_memory: false,
+        max_argument_size: 4096,
+        max_group_size: MAX_GROUP_SIZE,
+        max_group_extent: [MAX_GROUP_SIZE; 3],
+        preferred_group_multiple: SUB_GROUP_SIZE,
+        vector_widths: VectorWidths::of_register(machine::register_bytes()),
+        sub_group_sizes: vec![8, 16, 32, 64],
+        denormals: true,
+        correctly_rounded_divide: true,
+        language: weft_program::Capabilities::full(),
+    }
+}
+
+impl Device for Cpu {
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    fn allocate(&self, size: u64, _: Placement) -> Result<Box<dyn Allocation>> {
+        Ok(Box::new(HostMemory::new(size)?))
+    }
+
+    fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {
+        let (threads, private_budget) = (self.pool.threads() as u64, self.capabilities.max_allocation_size);
+        Ok(Box::new(CpuProgram { program: program.clone(), threads, private_budget }))
+    }
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        self.pool.start()?;
+        let team = Team { pool: self.pool.clone(), size: self.capabilities.compute_units.into() };
+        Ok(Box::new(CpuStream::new(team)))
+    }
+
+    /// A partition bounds the threads that one command takes. The system decides on which cores they run.
+    fn partition(&self, _first: u32, count: u32) -> Result<Arc<dyn Device>> {
+        let capabilities = Capabilities { compute_units: count, ..self.capabilities.clone() };
+        Ok(Arc::new(Self { capabilities, pool: self.pool.clone() }))
+    }
+}

@@ -1,0 +1,186 @@
+//! Runs a kernel launch: cuts it into cells, and picks the code for each box of them.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use weft_abi::cpu::{self, ALIGNMENT, Geometry, Range};
+use weft_device::{Error, ErrorKind, Launch, Result};
+
+use crate::{
+    call::Call,
+    cells::Cells,
+    code::Code,
+    plan::{Part, Plan, parts},
+    share::{Task, Team, Work},
+    workspace::Workspace,
+};
+
+/// A launch that has run quick code for this long asks for tuned code, and changes to it between two chunks.
+const LONG: Duration = Duration::from_millis(8);
+/// A multiple of the tile that tuned code is likely to have.
+const LIKELY_TILE: [u64; 2] = [64, 4];
+
+#[derive(Clone, Copy)]
+#[repr(C, align(128))]
+struct Aligned([u8; ALIGNMENT]);
+
+/// Room for an aligned copy of a launch's arguments.
+#[derive(Default)]
+pub struct ArgumentBlock(Vec<Aligned>);
+
+impl ArgumentBlock {
+    fn fill(&mut self, arguments: &[u8]) -> &[Aligned] {
+        self.0.resize(arguments.len().div_ceil(ALIGNMENT), Aligned([0; ALIGNMENT]));
+        for (block, bytes) in self.0.iter_mut().zip(arguments.chunks(ALIGNMENT)) {
+            block.0[..bytes.len()].copy_from_slice(bytes);
+        }
+        &self.0
+    }
+}
+
+fn volume(Range { start, end }: Range) -> u64 {
+    (0..3).map(|axis| end[axis] - start[axis]).product()
+}
+
+/// What one thread is expected to take over the launch, if that is known.
+pub fn nanoseconds(launch: &Launch) -> Option<f32> {
+    launch.code.downcast_ref::<Plan>()?.nanoseconds(launch.grid.global.iter().product())
+}
+
+pub fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, workspace: &mut Workspace) -> Result<()> {
+    let plan = launch.code.clone().downcast::<Plan>();
+    let plan = &plan.map_err(|_| Error::new(ErrorKind::Resources, "the launch was prepared for another device"))?;
+    let (grid, arguments) = (&launch.grid, block.fill(&launch.arguments));
+    let tuned = plan.tuned(&launch.arguments);
+    if tuned.is_none() {
+        plan.miss(&launch.arguments);
+    }
+    let whole = Part { items: Range { start: [0; 3], end: grid.global }, group: grid.group.map(u64::from) };
+    let mut run_part = |index: usize, part: Part| {
+        let facts = cpu::Launch {
+            dimensions: grid.dimensions.into(),
+            global_offset: grid.offset,
+            global_size: grid.global,
+            local_size: part.group,
+            enqueued_local_size: whole.group,
+            group_count: grid.group_count(),
+            printf: launch.printf,
+            globals: launch.globals,
+        };
+        let is_first = index == 0;
+        let (quick, tuned) = (&*plan.quick[index], tuned.filter(|_| is_first));
+        PartRun { launch, plan, arguments, facts, quick, tuned, is_first }.run(part.items, team, workspace)
+    };
+    let time = if plan.is_groupless() {
+        run_part(0, whole)
+    } else {
+        parts(grid).enumerate().map(|(index, part)| run_part(index, part)).sum()
+    };
+    plan.record(volume(whole.items), time?, tuned.is_some());
+    Ok(())
+}
+
+/// One part of a launch on its way. Its boxes count work-items.
+struct PartRun<'a> {
+    launch: &'a Launch,
+    plan: &'a Arc<Plan>,
+    arguments: &'a [Aligned],
+    facts: cpu::Launch,
+    quick: &'a Code,
+    /// As it stood at the start.
+    tuned: Option<&'a Code>,
+    /// Only the first part gets tuned code.
+    is_first: bool,
+}
+
+impl PartRun<'_> {
+    fn run(&self, items: Range, team: &Team, workspace: &mut Workspace) -> Result<Duration> {
+        let cells = Cells::new(items, self.cell_size(items, team));
+        let asked = AtomicBool::new(false);
+        let work: Work = &|run, spent, workspace| {
+            let mut tuned = self.tuned;
+            if tuned.is_none() && self.is_first {
+                tuned = self.plan.tuned(&self.launch.arguments);
+                if spent >= LONG && !asked.load(Relaxed) {
+                    asked.store(true, Relaxed);
+                    self.plan.tune_later(&self.launch.arguments);
+                }
+            }
+            cells.boxes(run).try_for_each(|items| self.run_box(tuned, items, workspace))
+        };
+        let (nanoseconds, max_threads) = (self.plan.nanoseconds(volume(items)), self.plan.max_threads);
+        team.run(Task { cells: cells.count(), nanoseconds, max_threads, work }, workspace)
+    }
+
+    fn cell_size(&self, items: Range, team: &Team) -> [u64; 3] {
+        let (Geometry::Items { .. }, Geometry::Items { tile, .. }) =
+            (self.quick.geometry, self.tuned.unwrap_or(self.quick).geometry)
+        else {
+            return self.facts.enqueued_local_size;
+        };
+        let mut size = [tile[0].into(), tile[1].into(), 1];
+        if self.tuned.is_none() {
+            // Tuned code that comes in mid-launch should get whole tiles, where that leaves cells enough to share.
+            for (axis, likely) in LIKELY_TILE.into_iter().enumerate() {
+                let mut coarser = size;
+                coarser[axis] = likely.next_multiple_of(size[axis]);
+                if Cells::new(items, coarser).count() >= 8 * team.size {
+                    size = coarser;
+                }
+            }
+        }
+        size
+    }
+
+    /// Gives the tuned code as much of the box as it can take, and the quick code the rest.
+    fn run_box(&self, tuned: Option<&Code>, items: Range, workspace: &mut Workspace) -> Result<()> {
+        let Some(tuned) = tuned else { return self.call(self.quick, items, workspace) };
+        let tile = match tuned.geometry {
+            Geometry::Items { tile, whole_tiles: true } => tile,
+            // Boxes that were cut for code without groups may end within one.
+            Geometry::Groups { .. } if self.quick.is_groupless() => return self.call(self.quick, items, workspace),
+            _ => return self.call(tuned, items, workspace),
+        };
+        let mut inner = items;
+        for (axis, size) in tile.into_iter().enumerate() {
+            inner.end[axis] -= (items.end[axis] - items.start[axis]) % u64::from(size);
+        }
+        if inner != items && !self.quick.is_groupless() {
+            return self.call(self.quick, items, workspace);
+        }
+        let (mut right, mut below) = (inner, items);
+        (right.start[0], right.end[0], below.start[1]) = (inner.end[0], items.end[0], inner.end[1]);
+        [(tuned, inner), (self.quick, right), (self.quick, below)]
+            .into_iter()
+            .filter(|&(_, items)| volume(items) > 0)
+            .try_for_each(|(code, items)| self.call(code, items, workspace))
+    }
+
+    fn call(&self, code: &Code, mut range: Range, workspace: &mut Workspace) -> Result<()> {
+        if !code.is_groupless() {
+            for (axis, size) in self.facts.enqueued_local_size.into_iter().enumerate() {
+                (range.start[axis], range.end[axis]) = (range.start[axis] / size, range.end[axis].div_ceil(size));
+            }
+        }
+        let places = workspace.provide(code.needs(self.facts.local_size, self.launch.local_size))?;
+        let call = Call {
+            entry: code.entry,
+            arguments: self.arguments.as_ptr().cast(),
+            launch: &self.facts,
+            range: &range,
+            scratch: places.scratch,
+            local: places.local,
+            stack: places.stack_top,
+            flush_denormals: self.plan.source.description.options.flush_denormals,
+        };
+        // SAFETY: the code was made for this launch, the range is in its unit, and the workspace meets its needs. What
+        // the kernel does with its arguments is the application's business.
+        unsafe { call.make() };
+        Ok(())
+    }
+}

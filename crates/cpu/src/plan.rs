@@ -1,0 +1,206 @@
+//! The code for one kind of launch of a kernel, and what its launches have been found to cost.
+
+use std::{
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use weft_abi::{Effort, Variant, cpu::Range};
+use weft_device::{Grid, Result, Specialization};
+
+use crate::{
+    code::{Code, Source},
+    tiers::{Constant, History, MAX_VERSIONS},
+    tuner,
+    workspace::LARGE,
+};
+
+/// A box of work-items whose groups have one size.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    pub items: Range,
+    pub group: [u64; 3],
+}
+
+/// The whole groups of a launch, if it has any, and then each edge and corner where groups are smaller.
+pub fn parts(grid: &Grid) -> impl Iterator<Item = Part> {
+    let (group, rest) = (grid.group.map(u64::from), remainders(grid));
+    let ragged = (0..3).filter(|&axis| rest[axis] > 0).fold(0, |axes, axis| axes | 1 << axis);
+    (0..=ragged).filter(move |edges| edges & !ragged == 0).filter_map(move |edges| {
+        let mut part = Part { items: Range { start: [0; 3], end: grid.global }, group };
+        for (axis, rest) in rest.into_iter().enumerate() {
+            let border = grid.global[axis] - rest;
+            if edges & 1 << axis != 0 {
+                (part.items.start[axis], part.group[axis]) = (border, rest);
+            } else {
+                part.items.end[axis] = border;
+            }
+        }
+        (!part.items.end.contains(&0)).then_some(part)
+    })
+}
+
+fn remainders(grid: &Grid) -> [u64; 3] {
+    [0, 1, 2].map(|axis| grid.global[axis] % u64::from(grid.group[axis]))
+}
+
+/// What decides the sizes of the groups in a launch's parts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Shape {
+    group: [u32; 3],
+    remainders: [u64; 3],
+    has_whole_groups: [bool; 3],
+}
+
+impl Shape {
+    fn of(grid: &Grid) -> Self {
+        let has_whole_groups = [0, 1, 2].map(|axis| grid.global[axis] >= grid.group[axis].into());
+        Self { group: grid.group, remainders: remainders(grid), has_whole_groups }
+    }
+}
+
+/// Tuned code for the first part, and the integer arguments that it takes for granted.
+struct Version {
+    constants: Vec<Constant>,
+    code: Code,
+}
+
+pub struct Plan {
+    pub source: Arc<Source>,
+    /// `None` where the code ignores groups, and so serves every shape as one part.
+    shape: Option<Shape>,
+    /// What every tuned version starts from.
+    variant: Variant,
+    /// For each part.
+    pub quick: Vec<Arc<Code>>,
+    /// The threads for which there is private memory.
+    pub max_threads: u64,
+    /// Filled from the start, and so from the most specialised to the least.
+    versions: [OnceLock<Version>; MAX_VERSIONS],
+    history: Mutex<History>,
+    /// Held while a version is made.
+    tuning: Mutex<()>,
+    launches: AtomicU64,
+    /// The bits of an `f32`: one thread's nanoseconds for a work-item in the last launch, or 0.
+    item_cost: AtomicU32,
+}
+
+impl Plan {
+    pub fn new(source: Arc<Source>, grid: &Grid, variant: Variant, quick: Vec<Arc<Code>>, max_threads: u64) -> Self {
+        let required = source.description.required_group_size.is_some();
+        let shape = (required || !quick[0].is_groupless()).then(|| Shape::of(grid));
+        let group = shape.and_then(|_| parts(grid).next()).map(|part| part.group.map(|size| size as u32));
+        Self {
+            history: Mutex::new(History::new(&source.description, quick[0].size)),
+            source,
+            shape,
+            variant: Variant { effort: Effort::Tuned, group, ..variant },
+            quick,
+            max_threads,
+            versions: Default::default(),
+            tuning: Mutex::default(),
+            launches: AtomicU64::new(0),
+            item_cost: AtomicU32::new(0),
+        }
+    }
+
+    pub fn serves(&self, grid: &Grid, specialization: &Specialization) -> bool {
+        self.variant.large == specialization.large
+            && self.variant.constants == specialization.constants
+            && self.shape.is_none_or(|shape| shape == Shape::of(grid))
+    }
+
+    pub fn is_groupless(&self) -> bool {
+        self.shape.is_none()
+    }
+
+    /// The tuned code for these arguments, if it is ready.
+    pub fn tuned(&self, arguments: &[u8]) -> Option<&Code> {
+        let mut versions = self.versions.iter().map_while(OnceLock::get);
+        let version = versions.find(|version| version.constants.iter().all(|constant| constant.holds(arguments)))?;
+        Some(&version.code)
+    }
+
+    /// What one thread is expected to take over this many work-items.
+    pub fn nanoseconds(&self, items: u64) -> Option<f32> {
+        let cost = f32::from_bits(self.item_cost.load(Relaxed));
+        (cost > 0.0).then_some(cost * items as f32)
+    }
+
+    /// Notes the end of a launch. Streams that race here lose an update, which does no harm.
+    pub fn record(&self, items: u64, time: Duration, was_tuned: bool) {
+        self.launches.store(self.launches.load(Relaxed) + 1, Relaxed);
+        let cost = time.as_nanos() as u64 as f32 / items as f32;
+        // Most launches change nothing, and so leave the cache line to the thread that submits them.
+        if !(0.8..1.25).contains(&(cost / f32::from_bits(self.item_cost.load(Relaxed)))) {
+            self.item_cost.store(cost.to_bits(), Relaxed);
+        }
+        if !was_tuned {
+            self.history.lock().add_time(time);
+        }
+    }
+
+    /// Notes the start of a launch that has no tuned code, and asks for some if the kernel is hot.
+    pub fn miss(self: &Arc<Self>, arguments: &[u8]) {
+        let mut history = self.history.lock();
+        history.observe(arguments, self.launches.load(Relaxed));
+        let is_hot = history.is_hot();
+        drop(history);
+        if is_hot {
+            self.tune_later(arguments);
+        }
+    }
+
+    /// Asks for tuned code in the background, unless some is on its way.
+    pub fn tune_later(self: &Arc<Self>, arguments: &[u8]) {
+        if weft_settings::get().cpu_effort.is_some() || self.source.description.options.opt_disable {
+            return;
+        }
+        let mut history = self.history.lock();
+        // A version may have come since the caller looked.
+        if self.tuned(arguments).is_some() {
+            return;
+        }
+        let Some(constants) = history.begin_version(arguments) else { return };
+        drop(history);
+        // A kernel that is released before its turn costs no compilation.
+        let plan = Arc::downgrade(self);
+        tuner::submit(Box::new(move || {
+            if let Some(Err(error)) = plan.upgrade().map(|plan| plan.make_version(constants)) {
+                tracing::warn!("a kernel stays with its quick code: {error}");
+            }
+        }));
+    }
+
+    /// Makes tuned code for these arguments before it returns.
+    pub fn tune_now(&self, arguments: &[u8]) -> Result<()> {
+        let _tuning = self.tuning.lock();
+        if self.tuned(arguments).is_some() {
+            return Ok(());
+        }
+        let mut history = self.history.lock();
+        history.observe(arguments, self.launches.load(Relaxed));
+        let constants = history.begin_version(arguments);
+        drop(history);
+        constants.map_or(Ok(()), |constants| self.make_version(constants))
+    }
+
+    /// After a failure the version stays pending in the history, so that no other is tried.
+    fn make_version(&self, constants: Vec<Constant>) -> Result<()> {
+        let mut variant = self.variant.clone();
+        variant.constants.extend(constants.iter().map(|constant| (constant.index, constant.value)));
+        variant.constants.sort_unstable();
+        let code = self.source.generate(&variant)?;
+        let group = variant.group.unwrap_or([1; 3]).map(u64::from);
+        let affordable = code.needs(group, 0).total() <= LARGE.max(self.quick[0].needs(group, 0).total());
+        if affordable && let Some(slot) = self.versions.iter().find(|slot| slot.get().is_none()) {
+            let _ = slot.set(Version { constants, code });
+            self.history.lock().end_version();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,256 @@
+//! An in-order line of commands, run by one thread at a time.
+//!
+//! A thread that waits for the stream runs it, so a short command never crosses threads. A worker runs it when
+//! commands are due and nobody waits. Cheap commands that nobody watches become due only in batches.
+
+use std::{
+    collections::VecDeque,
+    mem,
+    sync::{
+        Arc,
+        atomic::{
+            AtomicU64, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
+    },
+    time::Duration,
+};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use weft_device::{Command, Completion, Result, Stream, Ticket, Times, Urgency, host_time};
+
+use crate::{
+    launch::{self, ArgumentBlock},
+    pool::spin_until,
+    share::Team,
+    transfer,
+    workspace::Workspace,
+};
+
+/// Commands are kept back until they are expected to take this long, about the time that a worker takes to wake.
+const BATCH_NANOSECONDS: f32 = 30_000.0;
+/// What any command is taken to cost, which bounds the length of a batch.
+const COMMAND_NANOSECONDS: f32 = 200.0;
+/// How long a waiting thread spins while a worker ends the command that it is running.
+const SPIN: Duration = Duration::from_micros(30);
+
+pub struct CpuStream(Arc<Line>);
+
+pub struct Line {
+    team: Team,
+    state: Mutex<State>,
+    progress: Progress,
+    changed: Condvar,
+}
+
+/// What the running thread touches for every command, away from what the submitting thread does.
+#[derive(Default)]
+#[repr(align(128))]
+struct Progress {
+    /// The last ticket that has been reported.
+    reported: AtomicU64,
+    /// The threads that wait while another has the runner. It changes only under the lock.
+    waiting: AtomicUsize,
+    /// Counts the times that the runner was put back.
+    releases: AtomicU64,
+}
+
+struct State {
+    submitted: VecDeque<Entry>,
+    /// The last ticket given out.
+    last: u64,
+    /// The last ticket that must be reported with no further call.
+    due: u64,
+    /// The expected cost of the commands that are being kept back.
+    held_nanoseconds: f32,
+    /// The line is in the pool's list.
+    scheduled: bool,
+    /// Whoever takes this runs the stream.
+    runner: Option<Box<Runner>>,
+}
+
+struct Entry {
+    command: Command,
+    urgency: Urgency,
+    completion: Arc<dyn Completion>,
+}
+
+#[derive(Default)]
+pub struct Runner {
+    /// The commands that come before those in [`State::submitted`].
+    taken: VecDeque<Entry>,
+    arguments: ArgumentBlock,
+    workspace: Workspace,
+}
+
+impl CpuStream {
+    pub fn new(team: Team) -> Self {
+        let runner = Some(Box::default());
+        let state =
+            State { submitted: VecDeque::new(), last: 0, due: 0, held_nanoseconds: 0.0, scheduled: false, runner };
+        Self(Arc::new(Line { team, state: Mutex::new(state), progress: Progress::default(), changed: Condvar::new() }))
+    }
+}
+
+impl Stream for CpuStream {
+    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
+        let nanoseconds = match &command {
+            Command::Marker => Some(0.0),
+            Command::Transfer(transfer) => Some(transfer::nanoseconds(transfer.extent)),
+            Command::Fill(fill) => Some(transfer::nanoseconds(fill.extent)),
+            Command::Launch(launch) => launch::nanoseconds(launch),
+            Command::Call(_) => None,
+        };
+        let mut state = self.0.state.lock();
+        state.submitted.push_back(Entry { command, urgency, completion });
+        state.last += 1;
+        state.held_nanoseconds += COMMAND_NANOSECONDS + nanoseconds.unwrap_or(BATCH_NANOSECONDS);
+        let ticket = Ticket(state.last);
+        if !urgency.awaited && (urgency.watched || state.held_nanoseconds >= BATCH_NANOSECONDS) {
+            self.0.make_due(state);
+        }
+        ticket
+    }
+
+    fn flush(&self) {
+        self.0.make_due(self.0.state.lock());
+    }
+
+    fn wait(&self, Ticket(ticket): Ticket) {
+        let line = &self.0;
+        if line.reported() >= ticket {
+            return;
+        }
+        let mut state = line.state.lock();
+        while line.reported() < ticket {
+            let Some(mut runner) = state.runner.take() else {
+                line.await_turn(&mut state, ticket);
+                continue;
+            };
+            runner.refill(&mut state);
+            MutexGuard::unlocked(&mut state, || while line.reported() < ticket && line.run_next(&mut runner) {});
+            line.release(&mut state, runner);
+        }
+        line.schedule_if_due(state);
+    }
+}
+
+impl Runner {
+    fn refill(&mut self, state: &mut State) {
+        if self.taken.is_empty() {
+            mem::swap(&mut self.taken, &mut state.submitted);
+            state.held_nanoseconds = 0.0;
+        }
+    }
+
+    fn execute(&mut self, command: Command, team: &Team) -> Result<()> {
+        match command {
+            Command::Marker => Ok(()),
+            Command::Transfer(transfer) => transfer::copy(&transfer, team, &mut self.workspace),
+            Command::Fill(fill) => transfer::fill(&fill, team, &mut self.workspace),
+            Command::Launch(launch) => {
+                let outcome = launch::run(&launch, team, &mut self.arguments, &mut self.workspace);
+                self.workspace.trim();
+                outcome
+            }
+            Command::Call(function) => {
+                function();
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Line {
+    fn reported(&self) -> u64 {
+        self.progress.reported.load(SeqCst)
+    }
+
+    fn is_awaited(&self) -> bool {
+        self.progress.waiting.load(SeqCst) > 0
+    }
+
+    fn needs_worker(&self, state: &State) -> bool {
+        state.runner.is_some() && state.due > self.reported() && !self.is_awaited()
+    }
+
+    fn make_due(self: &Arc<Self>, mut state: MutexGuard<State>) {
+        (state.due, state.held_nanoseconds) = (state.last, 0.0);
+        self.schedule_if_due(state);
+    }
+
+    /// Every thread that changes what [`Self::needs_worker`] looks at ends with this.
+    fn schedule_if_due(self: &Arc<Self>, mut state: MutexGuard<State>) {
+        if !state.scheduled && self.needs_worker(&state) {
+            state.scheduled = true;
+            drop(state);
+            self.team.pool.schedule(self.clone());
+        }
+    }
+
+    /// Whether a worker that took this line from the pool's list would find work.
+    pub fn is_unattended(&self) -> bool {
+        self.needs_worker(&self.state.lock())
+    }
+
+    /// Called by the worker that took this line from the pool's list.
+    pub fn claim(&self) -> Option<Box<Runner>> {
+        let mut state = self.state.lock();
+        state.scheduled = false;
+        let wanted = self.needs_worker(&state);
+        let mut runner = state.runner.take_if(|_| wanted)?;
+        runner.refill(&mut state);
+        Some(runner)
+    }
+
+    /// Runs what is due, until a thread comes to wait. Between batches, other streams get their turn.
+    pub fn serve(self: &Arc<Self>, mut runner: Box<Runner>) {
+        loop {
+            while self.run_next(&mut runner) && !self.is_awaited() {}
+            let mut state = self.state.lock();
+            if state.due <= self.reported() || self.is_awaited() || self.team.pool.has_ready_stream() {
+                self.release(&mut state, runner);
+                return self.schedule_if_due(state);
+            }
+            runner.refill(&mut state);
+        }
+    }
+
+    fn release(&self, state: &mut State, runner: Box<Runner>) {
+        state.runner = Some(runner);
+        if self.is_awaited() {
+            self.progress.releases.fetch_add(1, SeqCst);
+            self.changed.notify_all();
+        }
+    }
+
+    /// Waits until the ticket is reported or the runner is put back.
+    fn await_turn(&self, state: &mut MutexGuard<State>, ticket: u64) {
+        let Progress { waiting, releases, .. } = &self.progress;
+        waiting.fetch_add(1, SeqCst);
+        let seen = releases.load(SeqCst);
+        let moved = || self.reported() >= ticket || releases.load(SeqCst) != seen;
+        MutexGuard::unlocked(state, || spin_until(self.team.pool.patience(SPIN), moved));
+        self.changed.wait_while(state, |_| !moved());
+        waiting.fetch_sub(1, SeqCst);
+    }
+
+    /// Runs and reports one command, if the runner has any.
+    fn run_next(&self, runner: &mut Runner) -> bool {
+        let Some(Entry { command, urgency, completion }) = runner.taken.pop_front() else { return false };
+        if urgency.watched {
+            completion.started();
+        }
+        let time = || if urgency.timed { host_time() } else { 0 };
+        let start = time();
+        completion.finished(runner.execute(command, &self.team).map(|()| Times { start, end: time() }));
+        drop(completion);
+        let reported = &self.progress.reported;
+        reported.store(reported.load(Relaxed) + 1, SeqCst);
+        if self.is_awaited() {
+            drop(self.state.lock());
+            self.changed.notify_all();
+        }
+        true
+    }
+}

@@ -1,0 +1,81 @@
+//! Copies and fills, shared among threads when they are large.
+
+use std::ptr;
+
+use weft_abi::cpu::Range;
+use weft_device::{Fill, Result, Side, Transfer};
+
+use crate::{
+    cells::Cells,
+    share::{Task, Team, Work},
+    workspace::Workspace,
+};
+
+/// The bytes of a row in one cell, a multiple of every pattern's length.
+const PIECE: u64 = 16 << 10;
+/// Below this, one thread has moved the bytes before another could start.
+const SHARED_NANOSECONDS: f32 = 15_000.0;
+
+/// A guess at the time that one thread takes over a box.
+pub fn nanoseconds([width, rows, slices]: [u64; 3]) -> f32 {
+    (rows * slices) as f32 * (5.0 + width as f32 / 16.0)
+}
+
+pub fn copy(transfer: &Transfer, team: &Team, workspace: &mut Workspace) -> Result<()> {
+    for_each_row(transfer.extent, team, workspace, |at, length| {
+        // SAFETY: the runtime has checked that both boxes lie in live memory.
+        unsafe { ptr::copy(address(&transfer.source, at), address(&transfer.target, at), length) }
+    })
+}
+
+pub fn fill(fill: &Fill, team: &Team, workspace: &mut Workspace) -> Result<()> {
+    let pattern = &*fill.pattern;
+    let is_one_byte = pattern.iter().all(|&byte| byte == pattern[0]);
+    let block: [u8; 128] = std::array::from_fn(|index| pattern[index & (pattern.len() - 1)]);
+    for_each_row(fill.extent, team, workspace, |at, length| {
+        let target = address(&fill.target, at);
+        // SAFETY: the runtime has checked that the box lies in live memory, and all these writes are within the row.
+        unsafe {
+            if is_one_byte {
+                return target.write_bytes(pattern[0], length);
+            }
+            let (blocks, rest) = (length / block.len(), length % block.len());
+            for index in 0..blocks {
+                target.cast::<[u8; 128]>().add(index).write(block);
+            }
+            ptr::copy_nonoverlapping(block.as_ptr(), target.add(length - rest), rest);
+        }
+    })
+}
+
+fn address(side: &Side, [x, y, z]: [u64; 3]) -> *mut u8 {
+    (side.start.address() + x + y * side.row_pitch + z * side.slice_pitch) as *mut u8
+}
+
+/// Calls `visit` with the start and the length of every piece of every row.
+fn for_each_row(
+    extent: [u64; 3],
+    team: &Team,
+    workspace: &mut Workspace,
+    visit: impl Fn([u64; 3], usize) + Sync,
+) -> Result<()> {
+    let visit_box = |Range { start, end }| {
+        for z in start[2]..end[2] {
+            for y in start[1]..end[1] {
+                visit([start[0], y, z], (end[0] - start[0]) as usize);
+            }
+        }
+    };
+    let (whole, nanoseconds) = (Range { start: [0; 3], end: extent }, nanoseconds(extent));
+    if nanoseconds < SHARED_NANOSECONDS || team.size == 1 {
+        visit_box(whole);
+        return Ok(());
+    }
+    let cells = Cells::new(whole, [PIECE, 1, 1]);
+    let work: Work = &|run, _, _| {
+        cells.boxes(run).for_each(visit_box);
+        Ok(())
+    };
+    team.run(Task { cells: cells.count(), nanoseconds: Some(nanoseconds), max_threads: u64::MAX, work }, workspace)?;
+    Ok(())
+}
