@@ -1,0 +1,93 @@
+//! The OpenCL.std instructions, most of which are OpenCL C's built-in functions under another name.
+
+use spirv::{FPRoundingMode, Op, OpenclStd100Op as Std};
+
+use super::{Body, Definition, Translate, conversions::rounding_suffix, emit};
+use crate::{
+    binary::Operands,
+    error::{Step, refuse},
+    mangle::Argument,
+    types::{Space, Type},
+    value::{Value, list},
+};
+
+pub fn family(op: Op) -> Option<Translate> {
+    (op == Op::ExtInst).then_some(|body, Definition { ty, operands, .. }| {
+        let set = operands.word()?;
+        if !body.module.instruction_sets.contains_key(&set) {
+            refuse!("%{set} is not an instruction set");
+        }
+        let instruction = operands.member(Std::from_u32)?;
+        body.extended(instruction, &ty, operands).map_err(|clause| format!("{instruction:?}: {clause}"))
+    })
+}
+
+impl Body<'_, '_> {
+    pub(super) fn is_debug_information(&self, operands: &Operands<'_>) -> bool {
+        operands.clone().rest().get(2).and_then(|set| self.module.instruction_sets.get(set)) == Some(&false)
+    }
+
+    fn extended(&mut self, instruction: Std, ty: &Type, operands: &mut Operands<'_>) -> Step<Value> {
+        let spelt = format!("{instruction:?}");
+        let name = match instruction {
+            Std::prefetch => return Ok(Value::undefined(ty)),
+            Std::printf => return self.printf(operands),
+            _ if spelt.starts_with("vload") || spelt.starts_with("vstore") => {
+                return self.vector_access(&spelt, ty, operands);
+            }
+            Std::fclamp => "clamp",
+            Std::fmax_common => "max",
+            Std::fmin_common => "min",
+            _ => spelt.trim_start_matches("s_").trim_start_matches("u_"),
+        };
+        let values = self.remaining(operands)?;
+        let last = values.len().checked_sub(1).ok_or("an operand is missing")?;
+        let mut arguments = Vec::new();
+        for (index, value) in values.into_iter().enumerate() {
+            arguments.push(match instruction {
+                _ if index < last => Argument::new(value, !spelt.starts_with("u_")),
+                Std::fract | Std::modf | Std::sincos => Argument::pointer(value, ty, false),
+                Std::frexp | Std::lgamma_r | Std::remquo => Argument::pointer(value, &ty.as_ints(32), false),
+                Std::ldexp | Std::pown | Std::rootn => {
+                    let ints = value.ty.as_ints(32);
+                    Argument::plain(self.resize(value, &ints, true)?)
+                }
+                Std::nan | Std::shuffle | Std::shuffle2 | Std::s_upsample => Argument::unsigned(value),
+                _ => Argument::new(value, !spelt.starts_with("u_")),
+            });
+        }
+        self.call(name, ty, &arguments)
+    }
+
+    /// The loads and stores of vectors and of halves. `spelt` is such as `vstorea_halfn_r`.
+    fn vector_access(&mut self, spelt: &str, ty: &Type, operands: &mut Operands<'_>) -> Step<Value> {
+        let data = if spelt.starts_with("vstore") { Some(self.next(operands)?) } else { None };
+        let moved = data.as_ref().map_or(ty, |data| &data.ty).clone();
+        let element = if spelt.contains("half") { Type::float(16) } else { moved.scalar().clone() };
+        let offset = Argument::unsigned(self.next_unsigned(operands, 64)?);
+        let pointer = Argument::pointer(self.next(operands)?, &element, data.is_none());
+        let rounding =
+            if spelt.ends_with("_r") { rounding_suffix(operands.member(FPRoundingMode::from_u32)?) } else { "" };
+        let mut name =
+            format!("{}{}{rounding}", spelt.trim_end_matches("_r").trim_end_matches('n'), moved.lanes_suffix());
+        if moved.lanes() == 1 {
+            name = name.replace("a_half", "_half");
+        }
+        let arguments: Vec<_> = data.map(Argument::plain).into_iter().chain([offset, pointer]).collect();
+        self.call(&name, ty, &arguments)
+    }
+
+    fn printf(&mut self, operands: &mut Operands<'_>) -> Step<Value> {
+        let mut arguments = vec![self.next_as(operands, &Type::pointer(Space::Constant))?];
+        for value in self.remaining(operands)? {
+            arguments.push(match value.ty.bits() {
+                _ if value.ty.is_aggregate() => refuse!("it cannot print a {}", value.ty),
+                1..32 if value.ty.lanes() == 1 && value.ty.is_int() => self.resize(value, &Type::int(32), false)?,
+                16 if value.ty.lanes() == 1 => emit!(self, &Type::float(32), "fpext {value} to float"),
+                _ => value,
+            });
+        }
+        self.module.declare("@\"printf\"", || "declare spir_func i32 @printf(ptr addrspace(2), ...)".into());
+        Ok(emit!(self, &Type::int(32), "call spir_func i32 (ptr addrspace(2), ...) @printf({})", list(arguments)))
+    }
+}

@@ -1,0 +1,234 @@
+//! The collective operations of work-groups and sub-groups, and asynchronous copies.
+
+use spirv::{GroupOperation, Op, Scope};
+
+use super::{Body, Definition, Translate};
+use crate::{
+    binary::Operands,
+    error::{Step, refuse},
+    mangle::Argument,
+    types::{Kind, Space, Type},
+    value::Value,
+};
+
+pub fn family(op: Op) -> Option<Translate> {
+    use Op::*;
+    Some(match op {
+        _ if combiner(op).is_some() => combine,
+        GroupAll
+        | GroupAny
+        | GroupNonUniformAll
+        | GroupNonUniformAny
+        | GroupNonUniformElect
+        | GroupNonUniformAllEqual => vote,
+        GroupBroadcast
+        | GroupNonUniformBroadcast
+        | GroupNonUniformBroadcastFirst
+        | GroupNonUniformShuffle
+        | GroupNonUniformShuffleXor
+        | GroupNonUniformShuffleUp
+        | GroupNonUniformShuffleDown
+        | GroupNonUniformRotateKHR => exchange,
+        GroupNonUniformBallot
+        | GroupNonUniformInverseBallot
+        | GroupNonUniformBallotBitExtract
+        | GroupNonUniformBallotBitCount
+        | GroupNonUniformBallotFindLSB
+        | GroupNonUniformBallotFindMSB => ballot,
+        GroupAsyncCopy => asynchronous_copy,
+        _ => return None,
+    })
+}
+
+/// The last word of the built-in function's name, and whether its integers are signed.
+fn combiner(op: Op) -> Option<(&'static str, bool)> {
+    use Op::*;
+    Some(match op {
+        GroupIAdd | GroupFAdd | GroupNonUniformIAdd | GroupNonUniformFAdd => ("add", false),
+        GroupNonUniformIMul | GroupNonUniformFMul => ("mul", false),
+        GroupSMin | GroupFMin | GroupNonUniformSMin | GroupNonUniformFMin => ("min", true),
+        GroupSMax | GroupFMax | GroupNonUniformSMax | GroupNonUniformFMax => ("max", true),
+        GroupUMin | GroupNonUniformUMin => ("min", false),
+        GroupUMax | GroupNonUniformUMax => ("max", false),
+        GroupNonUniformBitwiseAnd => ("and", false),
+        GroupNonUniformBitwiseOr => ("or", false),
+        GroupNonUniformBitwiseXor => ("xor", false),
+        GroupNonUniformLogicalAnd => ("logical_and", true),
+        GroupNonUniformLogicalOr => ("logical_or", true),
+        GroupNonUniformLogicalXor => ("logical_xor", true),
+        _ => return None,
+    })
+}
+
+fn combine(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+    let (word, signed) = combiner(op).unwrap_or_default();
+    let uniform = (op as u32) < Op::GroupNonUniformElect as u32;
+    let group =
+        if uniform { body.group(operands)? } else { body.sub_group(operands).map(|()| "sub_group_non_uniform")? };
+    let operation = operands.member(GroupOperation::from_u32)?;
+    let value = body.next_as(operands, &ty)?;
+    let mut others = Vec::new();
+    let name = match operation {
+        GroupOperation::Reduce => format!("{group}_reduce_{word}"),
+        GroupOperation::InclusiveScan => format!("{group}_scan_inclusive_{word}"),
+        GroupOperation::ExclusiveScan => format!("{group}_scan_exclusive_{word}"),
+        GroupOperation::ClusteredReduce if !uniform => {
+            others.push(Argument::unsigned(body.next_unsigned(operands, 32)?));
+            format!("sub_group_clustered_reduce_{word}")
+        }
+        _ => refuse!("group operation {operation:?} is not supported"),
+    };
+    body.call_by_lane(&name, &value, signed, &others)
+}
+
+fn vote(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+    let name = match op {
+        Op::GroupAll => format!("{}_all", body.group(operands)?),
+        Op::GroupAny => format!("{}_any", body.group(operands)?),
+        _ => {
+            body.sub_group(operands)?;
+            match op {
+                Op::GroupNonUniformElect => return body.predicate("sub_group_elect", &[]),
+                Op::GroupNonUniformAll => "sub_group_non_uniform_all",
+                Op::GroupNonUniformAny => "sub_group_non_uniform_any",
+                _ => "sub_group_non_uniform_all_equal",
+            }
+            .into()
+        }
+    };
+    let value = body.next(operands)?;
+    let mut all = Value::int(1, true);
+    for lane in body.lanes(&value)? {
+        let lane = body.widen_boolean(lane)?;
+        let agreed = body.predicate(&name, &[Argument::plain(lane)])?;
+        all = body.binary("and", &all, &agreed);
+    }
+    Ok(all)
+}
+
+fn exchange(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+    let group = if op == Op::GroupBroadcast {
+        body.group(operands)?
+    } else {
+        body.sub_group(operands).map(|()| "sub_group")?
+    };
+    let value = body.next_as(operands, &ty)?;
+    let mut indices = Vec::new();
+    for operand in body.remaining(operands)? {
+        indices.extend(body.lanes(&operand)?);
+    }
+    let word = match op {
+        Op::GroupBroadcast => "broadcast",
+        Op::GroupNonUniformBroadcast => "non_uniform_broadcast",
+        Op::GroupNonUniformBroadcastFirst => "broadcast_first",
+        Op::GroupNonUniformShuffle => "shuffle",
+        Op::GroupNonUniformShuffleXor => "shuffle_xor",
+        Op::GroupNonUniformShuffleUp => "shuffle_up",
+        Op::GroupNonUniformShuffleDown => "shuffle_down",
+        _ if indices.len() > 1 => "clustered_rotate",
+        _ => "rotate",
+    };
+    let index_type = Type::int(if group == "work_group" { 64 } else { 32 });
+    let mut others = Vec::new();
+    for index in indices {
+        let signed = others.is_empty() && op == Op::GroupNonUniformRotateKHR;
+        others.push(Argument::new(body.resize(index, &index_type, signed)?, signed));
+    }
+    body.call_by_lane(&format!("{group}_{word}"), &value, true, &others)
+}
+
+fn ballot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+    body.sub_group(operands)?;
+    let mask_type = Type::int(32).times(4);
+    let name = match op {
+        Op::GroupNonUniformBallot => {
+            let predicate = body.next_unsigned(operands, 32)?;
+            return body.call("sub_group_ballot", &mask_type, &[Argument::plain(predicate)]);
+        }
+        Op::GroupNonUniformBallotBitCount => match operands.member(GroupOperation::from_u32)? {
+            GroupOperation::InclusiveScan => "sub_group_ballot_inclusive_scan",
+            GroupOperation::ExclusiveScan => "sub_group_ballot_exclusive_scan",
+            _ => "sub_group_ballot_bit_count",
+        },
+        Op::GroupNonUniformInverseBallot => "sub_group_inverse_ballot",
+        Op::GroupNonUniformBallotBitExtract => "sub_group_ballot_bit_extract",
+        Op::GroupNonUniformBallotFindLSB => "sub_group_ballot_find_lsb",
+        _ => "sub_group_ballot_find_msb",
+    };
+    let mut arguments = vec![Argument::unsigned(body.next_as(operands, &mask_type)?)];
+    if op == Op::GroupNonUniformBallotBitExtract {
+        arguments.push(Argument::unsigned(body.next_unsigned(operands, 32)?));
+    }
+    if ty.bits() == 1 {
+        return body.predicate(name, &arguments);
+    }
+    let number = body.call(name, &Type::int(32), &arguments)?;
+    body.resize(number, &ty, false)
+}
+
+fn asynchronous_copy(body: &mut Body<'_, '_>, Definition { operands, .. }: Definition<'_, '_>) -> Step<Value> {
+    body.work_group(operands)?;
+    let (target, source) = (body.next(operands)?, body.next(operands)?);
+    let (element, event) = (body.module.pointee(&target.ty)?, Type::new(Kind::Event));
+    let arguments = [
+        Argument::pointer(target, &element, false),
+        Argument::pointer(source, &element, true),
+        Argument::unsigned(body.next_unsigned(operands, 64)?),
+        Argument::unsigned(body.next_unsigned(operands, 64)?),
+        Argument::plain(body.next_as(operands, &event)?),
+    ];
+    body.call("async_work_group_strided_copy", &event, &arguments)
+}
+
+impl Body<'_, '_> {
+    /// Reads an execution scope, as the first words of the built-in functions' names.
+    pub(super) fn group(&mut self, operands: &mut Operands<'_>) -> Step<&'static str> {
+        match Scope::from_u32(self.next(operands)?.bits()? as u32) {
+            Some(Scope::Workgroup) => Ok("work_group"),
+            Some(Scope::Subgroup) => Ok("sub_group"),
+            _ => refuse!("its execution scope must be Workgroup or Subgroup"),
+        }
+    }
+
+    fn sub_group(&mut self, operands: &mut Operands<'_>) -> Step {
+        if self.group(operands)? == "sub_group" { Ok(()) } else { refuse!("its execution scope must be Subgroup") }
+    }
+
+    fn work_group(&mut self, operands: &mut Operands<'_>) -> Step {
+        if self.group(operands)? == "work_group" { Ok(()) } else { refuse!("its execution scope must be Workgroup") }
+    }
+
+    pub(super) fn wait_events(&mut self, operands: &mut Operands<'_>) -> Step {
+        self.work_group(operands)?;
+        let count = Argument::plain(self.next_unsigned(operands, 32)?);
+        let events = self.next_as(operands, &Type::pointer(Space::Generic))?;
+        let events = Argument::pointer(events, &Type::new(Kind::Event), false);
+        self.call("wait_group_events", &Type::void(), &[count, events]).map(drop)
+    }
+
+    /// Calls a function that returns its truth as an `int`.
+    fn predicate(&mut self, name: &str, arguments: &[Argument]) -> Step<Value> {
+        let result = self.call(name, &Type::int(32), arguments)?;
+        Ok(self.compare("icmp ne", &result, &Value::zero(&result.ty)))
+    }
+
+    fn widen_boolean(&mut self, value: Value) -> Step<Value> {
+        if value.ty.bits() == 1 { self.resize(value, &Type::int(32), false) } else { Ok(value) }
+    }
+
+    /// OpenCL C has these functions only for scalar numbers.
+    fn call_by_lane(&mut self, name: &str, value: &Value, signed: bool, others: &[Argument]) -> Step<Value> {
+        let mut results = Vec::new();
+        for lane in self.lanes(value)? {
+            let lane = self.widen_boolean(lane)?;
+            let arguments = [&[Argument::new(lane.clone(), signed)], others].concat();
+            let result = if value.ty.bits() == 1 {
+                self.predicate(name, &arguments)
+            } else {
+                self.call(name, &lane.ty, &arguments)
+            };
+            results.push(result?);
+        }
+        self.construct(&value.ty, results)
+    }
+}

@@ -1,0 +1,223 @@
+//! The body of one function. No instruction makes a block of its own, so SPIR-V's blocks are LLVM's.
+
+mod arithmetic;
+mod atomics;
+mod calls;
+mod composites;
+mod control;
+mod conversions;
+mod extended;
+mod groups;
+mod images;
+mod memory;
+mod work_items;
+
+use std::fmt::{self, Write};
+
+use rustc_hash::FxHashMap;
+use spirv::Op;
+
+use crate::{
+    annotations::Decorations,
+    binary::{Instruction, Operands},
+    error::{Error, Step, refuse},
+    module::Module,
+    signature::Signature,
+    types::{Kind, Space, Type},
+    value::{Known, Value},
+};
+
+/// Adds an instruction that has a result of the given type, and evaluates to that result.
+macro_rules! emit {
+    ($body:expr, $ty:expr, $($text:tt)*) => { $body.emit($ty, format_args!($($text)*)) };
+}
+use emit;
+
+pub struct Body<'a, 'm> {
+    module: &'a mut Module<'m>,
+    signature: &'a Signature,
+    values: FxHashMap<u32, Value>,
+    /// The first is the prologue, which SPIR-V does not have.
+    blocks: Vec<control::Block>,
+    current: usize,
+    phis: Vec<control::Phi<'a>>,
+    /// Bytes of text that the module has not counted yet.
+    written: usize,
+}
+
+/// An instruction that has a result, with the operands that follow its id.
+struct Definition<'d, 'w> {
+    op: Op,
+    ty: Type,
+    decorations: &'d Decorations,
+    operands: &'d mut Operands<'w>,
+}
+
+impl<'a, 'm> Body<'a, 'm> {
+    /// Gives the text between the function's braces.
+    pub fn translate(
+        module: &'a mut Module<'m>,
+        signature: &'a Signature,
+        instructions: &'a [Instruction<'a>],
+    ) -> Result<String, Error> {
+        let parameters = signature.parameters.iter();
+        let values = parameters.map(|p| (p.id, Value::new(&p.ty, format!("%p{}", p.id), Known::AtRunTime))).collect();
+        let mut body = Self {
+            module,
+            signature,
+            values,
+            blocks: vec![Default::default()],
+            current: 0,
+            phis: Vec::new(),
+            written: 0,
+        };
+        for instruction in &instructions[1..] {
+            instruction.read(|operands| {
+                body.instruction(instruction, operands)?;
+                body.module.spend(std::mem::take(&mut body.written))
+            })?;
+        }
+        body.finish(&instructions[0])
+    }
+
+    fn instruction(&mut self, instruction: &'a Instruction<'a>, operands: &mut Operands<'a>) -> Step {
+        use Op::*;
+        let op = instruction.op;
+        match op {
+            Label => return self.begin_block(operands.word()?),
+            Nop | Line | NoLine | FunctionParameter | LoopMerge | SelectionMerge | LifetimeStart | LifetimeStop
+            | AssumeTrueKHR => return Ok(()),
+            ExtInst if self.is_debug_information(operands) => return Ok(()),
+            _ if !self.in_block() => refuse!("it is outside a block"),
+            Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable => {
+                return self.end_block(op, operands);
+            }
+            Store | CopyMemory | CopyMemorySized => return self.write_memory(op, operands),
+            AtomicStore | AtomicFlagClear => return self.atomic_store(op, operands),
+            ControlBarrier | MemoryBarrier => return self.barrier(op, operands),
+            GroupWaitEvents => return self.wait_events(operands),
+            ImageWrite => return self.write_image(operands),
+            _ => {}
+        }
+        let families = [
+            arithmetic::family,
+            atomics::family,
+            calls::family,
+            composites::family,
+            conversions::family,
+            extended::family,
+            groups::family,
+            images::family,
+            memory::family,
+        ];
+        let translate = families.iter().find_map(|family| family(op));
+        if translate.is_none() && op != Phi {
+            refuse!("it is not supported in a function");
+        }
+        let (ty, id) = (self.module.ty(operands.word()?)?, operands.word()?);
+        let value = match translate {
+            Some(translate) => {
+                let decorations = self.module.annotations.of(id);
+                translate(self, Definition { op, ty: ty.clone(), decorations, operands })?
+            }
+            None => self.phi(instruction, &ty, operands.rest())?,
+        };
+        // The declared type carries the pointee. A built-in variable may be declared in any storage class.
+        let value = match (ty.kind(), value.ty.kind()) {
+            (Kind::Pointer { pointee, .. }, Kind::Pointer { space, .. }) => {
+                Value { ty: Type::new(Kind::Pointer { space: *space, pointee: *pointee }), ..value }
+            }
+            (Kind::Void | Kind::Abstract, _) => value,
+            _ if value.ty != ty => refuse!("its result has type {}, not {ty}", value.ty),
+            _ => value,
+        };
+        if self.values.insert(id, value).is_some() {
+            refuse!("%{id} is defined twice");
+        }
+        Ok(())
+    }
+
+    /// The value of an id, with a sampled image allowed.
+    fn any_value(&mut self, id: u32) -> Step<Value> {
+        if let Some(value) = self.values.get(&id) {
+            return Ok(value.clone());
+        }
+        let global = self.module.value(id)?;
+        let Known::BuiltIn(built_in) = global.known else { return Ok(global) };
+        let made = self.in_prologue(|body| body.built_in_variable(built_in, &global.ty))?;
+        self.values.insert(id, made.clone());
+        Ok(made)
+    }
+
+    fn value(&mut self, id: u32) -> Step<Value> {
+        let value = self.any_value(id)?;
+        value.ty.sized()?;
+        Ok(value)
+    }
+
+    /// The value of the next operand.
+    fn next(&mut self, operands: &mut Operands<'_>) -> Step<Value> {
+        self.value(operands.word()?)
+    }
+
+    /// The value of the next operand, which must have this type.
+    fn next_as(&mut self, operands: &mut Operands<'_>, ty: &Type) -> Step<Value> {
+        let value = self.next(operands)?;
+        self.fit(value, ty)
+    }
+
+    /// The value of the next operand, an integer of any width, as an unsigned one of this width.
+    fn next_unsigned(&mut self, operands: &mut Operands<'_>, bits: u32) -> Step<Value> {
+        let value = self.next(operands)?;
+        self.resize(value, &Type::int(bits), false)
+    }
+
+    fn remaining(&mut self, operands: &mut Operands<'_>) -> Step<Vec<Value>> {
+        operands.rest().iter().map(|&id| self.value(id)).collect()
+    }
+
+    /// Checks a value's type. A pointer may come from another address space, as LLVM's back end has some do.
+    fn fit(&mut self, value: Value, ty: &Type) -> Step<Value> {
+        match (value.ty.space(), ty.space()) {
+            (Ok(from), Ok(to)) if from != to => self.cast(value, ty),
+            _ => value.expect(ty),
+        }
+    }
+
+    fn in_prologue<T>(&mut self, make: impl FnOnce(&mut Self) -> T) -> T {
+        let current = std::mem::replace(&mut self.current, 0);
+        let made = make(self);
+        self.current = current;
+        made
+    }
+
+    /// A new private variable.
+    fn allocate(&mut self, ty: &Type, alignment: u64) -> Value {
+        self.in_prologue(|body| emit!(body, &Type::pointer(Space::Private), "alloca {ty}, align {alignment}"))
+    }
+
+    fn line(&mut self, instruction: fmt::Arguments<'_>) {
+        let text = &mut self.blocks[self.current].text;
+        let before = text.len();
+        // Writing to a string cannot fail.
+        let _ = writeln!(text, "  {instruction}");
+        self.written += text.len() - before;
+    }
+
+    fn emit(&mut self, ty: &Type, instruction: fmt::Arguments<'_>) -> Value {
+        if ty.is_void() {
+            self.line(instruction);
+            return Value::undefined(ty);
+        }
+        let value = self.fresh_value(ty);
+        self.line(format_args!("{value:#} = {instruction}"));
+        value
+    }
+
+    fn fresh_value(&mut self, ty: &Type) -> Value {
+        Value::new(ty, format!("%v{}", self.module.fresh()), Known::AtRunTime)
+    }
+}
+
+/// Translates the instructions of one family.
+type Translate = fn(&mut Body<'_, '_>, Definition<'_, '_>) -> Step<Value>;

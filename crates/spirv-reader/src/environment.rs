@@ -1,0 +1,95 @@
+//! The capabilities, extensions and memory model that a module may declare.
+
+use spirv::{AddressingModel, Capability, MemoryModel, Op};
+
+use crate::{
+    binary::Instruction,
+    error::{Error, Step, refuse},
+};
+
+const EXTENSIONS: &[&str] = &[
+    "SPV_EXT_optnone",
+    "SPV_EXT_shader_atomic_float16_add",
+    "SPV_EXT_shader_atomic_float_add",
+    "SPV_EXT_shader_atomic_float_min_max",
+    "SPV_INTEL_optnone",
+    "SPV_KHR_bit_instructions",
+    "SPV_KHR_expect_assume",
+    "SPV_KHR_integer_dot_product",
+    "SPV_KHR_linkonce_odr",
+    "SPV_KHR_no_integer_wrap_decoration",
+    "SPV_KHR_non_semantic_info",
+    "SPV_KHR_subgroup_rotate",
+];
+
+pub fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> bool) -> Result<(), Error> {
+    instructions.iter().try_for_each(|instruction| {
+        instruction.read(|operands| match instruction.op {
+            Op::Capability => {
+                let capability = operands.member(Capability::from_u32)?;
+                match requirement(capability)? {
+                    Some(name) if !offers(name) => {
+                        refuse!("capability {capability:?} needs {name}, which the device lacks")
+                    }
+                    _ => Ok(()),
+                }
+            }
+            Op::Extension => match operands.string()? {
+                name if EXTENSIONS.contains(&name.as_str()) => Ok(()),
+                name => refuse!("extension {name} is not supported"),
+            },
+            Op::MemoryModel => {
+                match (operands.member(AddressingModel::from_u32)?, operands.member(MemoryModel::from_u32)?) {
+                    (AddressingModel::Physical64, MemoryModel::OpenCL) => Ok(()),
+                    (addressing, model) => refuse!("the models are {addressing:?} {model:?}, not Physical64 OpenCL"),
+                }
+            }
+            _ => Ok(()),
+        })
+    })
+}
+
+/// The OpenCL extension or feature that a device needs for a capability.
+fn requirement(capability: Capability) -> Step<Option<&'static str>> {
+    use Capability::*;
+    Ok(Some(match capability {
+        Addresses
+        | Kernel
+        | Linkage
+        | Int8
+        | Int16
+        | Int64
+        | Vector16
+        | Float16Buffer
+        | Groups
+        | GroupNonUniform
+        | ExpectAssumeKHR
+        | OptNoneEXT
+        | BitInstructions
+        | DotProduct
+        | DotProductInputAll
+        | DotProductInput4x8Bit
+        | DotProductInput4x8BitPacked => return Ok(None),
+        Float16 => "cl_khr_fp16",
+        Float64 => "cl_khr_fp64",
+        Int64Atomics => "cl_khr_int64_base_atomics",
+        GenericPointer => "__opencl_c_generic_address_space",
+        ImageBasic | LiteralSampler | Sampled1D | Image1D | SampledBuffer | ImageBuffer => "__opencl_c_images",
+        ImageReadWrite => "__opencl_c_read_write_images",
+        SubgroupDispatch => "__opencl_c_subgroups",
+        GroupNonUniformVote => "cl_khr_subgroup_non_uniform_vote",
+        GroupNonUniformArithmetic => "cl_khr_subgroup_non_uniform_arithmetic",
+        GroupNonUniformBallot => "cl_khr_subgroup_ballot",
+        GroupNonUniformShuffle => "cl_khr_subgroup_shuffle",
+        GroupNonUniformShuffleRelative => "cl_khr_subgroup_shuffle_relative",
+        GroupNonUniformClustered => "cl_khr_subgroup_clustered_reduce",
+        GroupNonUniformRotateKHR => "cl_khr_subgroup_rotate",
+        AtomicFloat16AddEXT
+        | AtomicFloat32AddEXT
+        | AtomicFloat64AddEXT
+        | AtomicFloat16MinMaxEXT
+        | AtomicFloat32MinMaxEXT
+        | AtomicFloat64MinMaxEXT => "cl_ext_float_atomics",
+        _ => refuse!("capability {capability:?} is not supported"),
+    }))
+}

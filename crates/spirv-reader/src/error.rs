@@ -1,0 +1,14 @@
+//! What is wrong with a module, and where.
+
+/// A sentence that names the instruction or the capability at fault.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("SPIR-V: {0}")]
+pub struct Error(pub(crate) String);
+
+/// The result of reading one instruction. The error is a clause, to which the instruction's name is added.
+pub type Step<T = ()> = Result<T, String>;
+
+macro_rules! refuse {
+    ($($clause:tt)*) => { return Err(format!($($clause)*)) };
+}
+pub(crate) use refuse;

@@ -1,0 +1,69 @@
+//! Turns an OpenCL SPIR-V module into the portable IR: LLVM text for spir64, in the shape that clang gives to
+//! OpenCL C, with the built-in functions as calls under clang's mangling.
+//!
+//! The reader checks operands and their types. Dominance is left to LLVM's verifier, which the caller must run.
+
+#![forbid(unsafe_code)]
+
+mod annotations;
+mod binary;
+mod body;
+mod environment;
+mod error;
+mod fold;
+mod globals;
+mod mangle;
+mod module;
+mod signature;
+mod types;
+mod value;
+
+use spirv::Op;
+
+pub use crate::error::Error;
+use crate::{annotations::Annotations, module::Module};
+
+/// The most bytes of LLVM text that a module may become. Nested constants could otherwise grow without bound.
+pub const TEXT_LIMIT: usize = 1 << 28;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SpecializationConstant {
+    pub id: u32,
+    /// In bytes; 1 for a Boolean.
+    pub size: u32,
+}
+
+/// Checks that the bytes are a SPIR-V module for OpenCL, and lists its specialization constants.
+pub fn inspect(bytes: &[u8]) -> Result<Vec<SpecializationConstant>, Error> {
+    let words = binary::words(bytes)?;
+    let instructions = binary::instructions(&words)?;
+    let annotations = Annotations::read(&instructions)?;
+    let mut sizes = rustc_hash::FxHashMap::default();
+    let mut constants = Vec::new();
+    for instruction in &instructions {
+        instruction.read(|operands| {
+            match instruction.op {
+                Op::TypeBool => drop(sizes.insert(operands.word()?, 1)),
+                Op::TypeInt | Op::TypeFloat => drop(sizes.insert(operands.word()?, operands.word()? / 8)),
+                Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
+                    let size = *sizes.get(&operands.word()?).ok_or("its type is not a scalar")?;
+                    let id = annotations.of(operands.word()?).specialization;
+                    constants.extend(id.map(|id| SpecializationConstant { id, size }));
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+    }
+    Ok(constants)
+}
+
+/// Translates a module, given the id and the bits of each specialization constant that was set. `offers` says whether
+/// the device has an OpenCL extension or an OpenCL C feature.
+pub fn translate(bytes: &[u8], specializations: &[(u32, u64)], offers: &dyn Fn(&str) -> bool) -> Result<String, Error> {
+    let words = binary::words(bytes)?;
+    let instructions = binary::instructions(&words)?;
+    environment::check(&instructions, offers)?;
+    let annotations = Annotations::read(&instructions)?;
+    Module::translate(&instructions, &annotations, specializations)
+}

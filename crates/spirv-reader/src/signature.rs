@@ -1,0 +1,227 @@
+//! The heads of functions and kernels. Arrays and structs are passed and returned through pointers, as by clang.
+
+use spirv::{AccessQualifier, ExecutionMode, FunctionControl, LinkageType, Op};
+
+use crate::{
+    binary::Instruction,
+    error::{Error, Step, refuse},
+    globals::linkage_word,
+    module::{Module, private_symbol, public_symbol},
+    types::{Kind, Space, Type},
+    value::{Value, list, quoted},
+};
+
+/// The parameter through which an array or a struct is returned.
+pub const RESULT: &str = "%result";
+
+pub struct Signature {
+    pub id: u32,
+    /// The name that calls use.
+    pub symbol: String,
+    linkage: Option<LinkageType>,
+    control: FunctionControl,
+    pub result: Type,
+    pub parameters: Vec<Parameter>,
+    pub defined: bool,
+}
+
+pub struct Parameter {
+    pub id: u32,
+    pub ty: Type,
+    /// The type of which the parameter points to a copy.
+    copy: Option<Type>,
+    /// The LLVM type with its attributes.
+    pub passed_as: String,
+}
+
+impl Signature {
+    /// The LLVM return type.
+    pub fn returned(&self) -> Type {
+        if self.result.is_aggregate() { Type::void() } else { self.result.clone() }
+    }
+
+    /// How [`RESULT`] is passed, if it is.
+    pub fn result_passed_as(&self) -> Option<String> {
+        self.result.is_aggregate().then(|| format!("ptr sret({})", self.result))
+    }
+
+    fn head(&self, symbol: &str) -> String {
+        let result = self.result_passed_as().map(|passed_as| format!("{passed_as} {RESULT}"));
+        let parameters = self.parameters.iter().map(|Parameter { id, passed_as, .. }| format!("{passed_as} %p{id}"));
+        format!("{} {symbol}({}) convergent nounwind", self.returned(), list(result.into_iter().chain(parameters)))
+    }
+}
+
+impl Module<'_> {
+    /// Reads the head of the function whose instructions these are.
+    pub fn signature(&self, instructions: &[Instruction<'_>]) -> Result<Signature, Error> {
+        let mut parameters = Vec::new();
+        for instruction in instructions.iter().filter(|instruction| instruction.op == Op::FunctionParameter) {
+            parameters.push(instruction.read(|operands| self.parameter(self.ty(operands.word()?)?, operands.word()?))?);
+        }
+        let defined = instructions.iter().any(|instruction| instruction.op == Op::Label);
+        instructions[0].read(|operands| {
+            let (result, id) = (self.ty(operands.word()?)?, operands.word()?);
+            let control = FunctionControl::from_bits_truncate(operands.word()?);
+            let decorations = self.annotations.of(id);
+            if self.functions.contains_key(&id) {
+                refuse!("%{id} is defined twice");
+            }
+            // A producer may export a kernel's code under the name of the kernel, which the entry point needs.
+            let is_kernel = |name: &str| self.annotations.entry_points.values().flatten().any(|kernel| kernel == name);
+            let (symbol, linkage) = match &decorations.linkage {
+                Some((name, linkage)) if !(defined && is_kernel(name)) => (public_symbol(name)?, Some(*linkage)),
+                _ if defined => (private_symbol(&decorations.name, id), None),
+                _ => refuse!("%{id} has no body and is not imported"),
+            };
+            Ok(Signature { id, symbol, linkage, control, result, parameters, defined })
+        })
+    }
+
+    fn parameter(&self, ty: Type, id: u32) -> Step<Parameter> {
+        let decorations = self.annotations.of(id);
+        ty.sized()?;
+        let copy = match ty.space() {
+            Ok(Space::Private) if decorations.by_value => Some(self.pointee(&ty)?),
+            _ => ty.is_aggregate().then(|| ty.clone()),
+        };
+        let passed_as = match &copy {
+            Some(copy) => {
+                copy.sized()?;
+                format!("ptr byval({copy}) align {}", decorations.alignment.map_or(copy.alignment(), u64::from))
+            }
+            None if ty.space().is_ok() && decorations.restrict => format!("{ty} noalias"),
+            None => ty.to_string(),
+        };
+        Ok(Parameter { id, ty, copy, passed_as })
+    }
+
+    /// Writes a function once for each entry point that names it, and once more if it can be called.
+    pub fn function(&mut self, signature: &Signature, body: &str, called: bool) -> Step {
+        let (symbol, annotations) = (&signature.symbol, self.annotations);
+        let kernels = annotations.entry_points.get(&signature.id).map_or(&[][..], Vec::as_slice);
+        if !kernels.is_empty() && !(signature.defined && signature.result.is_void()) {
+            refuse!("an entry point must have a body and return nothing");
+        }
+        if !signature.defined {
+            self.declare(symbol, || format!("declare spir_func {}", signature.head(symbol)));
+        } else if called || signature.linkage.is_some() {
+            let hint = match signature.control {
+                control if control.contains(FunctionControl::DONT_INLINE) => "noinline",
+                control if control.contains(FunctionControl::INLINE) => "alwaysinline",
+                _ => "",
+            };
+            self.define(symbol)?;
+            let (linkage, head) = (linkage_word(signature.linkage), signature.head(symbol));
+            self.write(&format!("define {linkage} spir_func {head} {hint} {{\n{body}}}"))?;
+        }
+        for name in kernels {
+            let symbol = public_symbol(name)?;
+            self.define(&symbol)?;
+            let mut metadata = self.describe_arguments(signature)?;
+            metadata.extend(self.describe_modes(signature.id)?);
+            let mut attachments = String::new();
+            for (key, items) in metadata {
+                let number = self.fresh();
+                self.write(&format!("!{number} = !{{{}}}", list(items)))?;
+                attachments += &format!(" !{key} !{number}");
+            }
+            let head = signature.head(&symbol);
+            self.write(&format!("define dso_local spir_kernel {head}{attachments} {{\n{body}}}"))?;
+        }
+        Ok(())
+    }
+
+    fn describe_arguments(&self, signature: &Signature) -> Step<Vec<(&'static str, Vec<String>)>> {
+        let mut columns = <[Vec<String>; 6]>::default();
+        for parameter in &signature.parameters {
+            let decorations = self.annotations.of(parameter.id);
+            let ty = parameter.copy.as_ref().unwrap_or(&parameter.ty);
+            let (space, access) = match ty.kind() {
+                _ if parameter.copy.is_some() => (Space::Private, "none"),
+                Kind::Pointer { space: space @ (Space::Global | Space::Constant | Space::Local), .. } => {
+                    (*space, "none")
+                }
+                Kind::Image(image) => match image.access {
+                    AccessQualifier::ReadOnly => (Space::Global, "read_only"),
+                    AccessQualifier::WriteOnly => (Space::Global, "write_only"),
+                    AccessQualifier::ReadWrite => (Space::Global, "read_write"),
+                },
+                Kind::Pointer { .. } | Kind::Event => refuse!("a kernel's parameter cannot have type {ty}"),
+                _ => (Space::Private, "none"),
+            };
+            let name = match self.pointee(ty) {
+                Ok(pointee) => self.type_name(&pointee) + "*",
+                Err(_) => self.type_name(ty),
+            };
+            let qualifiers = [
+                (decorations.restrict, "restrict"),
+                (decorations.constant || space == Space::Constant, "const"),
+                (decorations.volatile, "volatile"),
+            ];
+            let qualifiers = qualifiers.iter().filter(|(set, _)| *set && ty.space().is_ok()).map(|(_, word)| *word);
+            let qualifiers = qualifiers.collect::<Vec<_>>().join(" ");
+            columns[0].push(Value::int(32, space as u32).to_string());
+            for (column, text) in columns[1..].iter_mut().zip([access, &name, &name, &qualifiers, &decorations.name]) {
+                column.push(format!("!{}", quoted(text)));
+            }
+        }
+        let keys = [
+            "kernel_arg_addr_space",
+            "kernel_arg_access_qual",
+            "kernel_arg_type",
+            "kernel_arg_base_type",
+            "kernel_arg_type_qual",
+            "kernel_arg_name",
+        ];
+        Ok(keys.into_iter().zip(columns).collect())
+    }
+
+    /// As near to OpenCL C's as SPIR-V tells: it has no typedefs and no signs.
+    fn type_name(&self, ty: &Type) -> String {
+        match ty.kind() {
+            Kind::Image(image) => format!("{}_t", image.stem()),
+            Kind::Sampler => "sampler_t".into(),
+            Kind::Struct { id, .. } => {
+                let name = self.annotations.of(*id).name.trim_start_matches("struct.");
+                format!("struct {}", name.chars().take(200).collect::<String>()).trim_end().into()
+            }
+            _ => ty.number_name(true).unwrap_or_else(|_| "void".into()),
+        }
+    }
+
+    fn describe_modes(&self, function: u32) -> Step<Vec<(&'static str, Vec<String>)>> {
+        use ExecutionMode::*;
+        let mut metadata = Vec::new();
+        for &(mode, words) in self.annotations.modes.get(&function).into_iter().flatten() {
+            let key = match (mode, words) {
+                (LocalSize | LocalSizeId, [_, _, _]) => "reqd_work_group_size",
+                (LocalSizeHint | LocalSizeHintId, [_, _, _]) => "work_group_size_hint",
+                (SubgroupSize, [_]) => "intel_reqd_sub_group_size",
+                (VecTypeHint, &[hint]) => {
+                    let element = match hint & 0xffff {
+                        code @ 0..=3 => Type::int(8 << code),
+                        code @ 4..=6 => Type::float(1 << code),
+                        _ => continue,
+                    };
+                    let signed = Value::int(32, element.is_int());
+                    let sample = Value::undefined(&element.times((hint >> 16).clamp(1, 16)));
+                    metadata.push(("vec_type_hint", vec![sample.to_string(), signed.to_string()]));
+                    continue;
+                }
+                (ContractionOff | SubgroupsPerWorkgroup | SubgroupsPerWorkgroupId, _) => continue,
+                _ => refuse!("execution mode {mode:?} with {} operands is not supported", words.len()),
+            };
+            let number = |&word: &u32| {
+                let bits =
+                    if matches!(mode, LocalSizeId | LocalSizeHintId) { self.value(word)?.bits()? } else { word.into() };
+                if bits == 0 || bits > i32::MAX as u64 {
+                    refuse!("execution mode {mode:?} has a size of {bits}");
+                }
+                Ok(Value::int(32, bits).to_string())
+            };
+            metadata.push((key, words.iter().map(number).collect::<Step<_>>()?));
+        }
+        Ok(metadata)
+    }
+}
