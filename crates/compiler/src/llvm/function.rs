@@ -20,7 +20,7 @@ impl<'c> Block<'c> {
     }
 }
 
-fn attribute_kind(name: &str) -> u32 {
+pub(super) fn attribute_kind(name: &str) -> u32 {
     ffi!(LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()))
 }
 

@@ -42,18 +42,27 @@ macro_rules! ffi {
     };
 }
 
+mod builder;
+mod constant;
 mod context;
 mod function;
+mod instruction;
+mod machine;
 mod metadata;
 mod module;
+mod passes;
 mod types;
 mod value;
 
 use std::ffi::{CStr, c_char};
 
+pub use builder::Builder;
 pub use context::Context;
 pub use function::Block;
+pub use llvm_sys::{LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOperation};
+pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMRealPredicate as RealPredicate};
 pub use llvm_sys::{LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind};
+pub use machine::{Machine, OptLevel, Output};
 pub use metadata::Location;
 pub use module::Module;
 pub use types::Type;

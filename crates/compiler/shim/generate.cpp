@@ -1,0 +1,60 @@
+// What code generation needs of LLVM beyond its C API.
+
+#include "llvm-c/TargetMachine.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/ReplaceConstant.h"
+#include "llvm/Pass.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Scalar.h"
+
+using namespace llvm;
+
+extern "C" {
+
+bool weft_materialize_function(LLVMValueRef function) {
+  return !errorToBool(unwrap<Function>(function)->materialize());
+}
+
+bool weft_materialize_module(LLVMModuleRef module) { return !errorToBool(unwrap(module)->materializeAll()); }
+
+void weft_delete_body(LLVMValueRef function) { unwrap<Function>(function)->deleteBody(); }
+
+void weft_expand_constant_users(LLVMValueRef constant) {
+  convertUsersOfConstantsToInstructions({unwrap<Constant>(constant)});
+}
+
+void weft_infer_address_spaces(LLVMModuleRef module, unsigned generic) {
+  legacy::PassManager passes;
+  passes.add(createInferAddressSpacesPass(generic));
+  passes.run(*unwrap(module));
+}
+
+// Writes the low 128 bits of an integer or floating-point constant.
+bool weft_constant_bits(LLVMValueRef constant, uint64_t *words) {
+  APInt bits;
+  if (auto *integer = dyn_cast<ConstantInt>(unwrap(constant)))
+    bits = integer->getValue();
+  else if (auto *real = dyn_cast<ConstantFP>(unwrap(constant)))
+    bits = real->getValueAPF().bitcastToAPInt();
+  else
+    return false;
+  bits = bits.zextOrTrunc(128);
+  std::copy_n(bits.getRawData(), 2, words);
+  return true;
+}
+
+// The contents of an array or a vector of plain numbers, or null.
+const char *weft_constant_data(LLVMValueRef constant, size_t *length) {
+  auto *data = dyn_cast<ConstantDataSequential>(unwrap(constant));
+  if (!data)
+    return nullptr;
+  *length = data->getRawDataValues().size();
+  return data->getRawDataValues().data();
+}
+
+void weft_record_stack_sizes(LLVMTargetMachineRef machine) {
+  reinterpret_cast<TargetMachine *>(machine)->Options.EmitStackSizeSection = true;
+}
+}

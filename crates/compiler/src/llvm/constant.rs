@@ -1,0 +1,120 @@
+//! Constants and variables: making them and taking them apart.
+
+use std::ffi::c_char;
+
+use llvm_sys::{LLVMValueKind, core::*, prelude::*};
+
+use super::{Context, Linkage, Module, Opcode, Type, TypeKind, Value};
+
+unsafe extern "C" {
+    fn weft_constant_bits(constant: LLVMValueRef, words: *mut u64) -> bool;
+    fn weft_constant_data(constant: LLVMValueRef, length: *mut usize) -> *const c_char;
+    fn weft_expand_constant_users(constant: LLVMValueRef);
+}
+
+impl Context {
+    /// A constant array of `i8`.
+    pub fn bytes(&self, bytes: &[u8]) -> Value<'_> {
+        ffi!(Value::from_raw(LLVMConstStringInContext2(self.raw(), bytes.as_ptr().cast(), bytes.len(), 1)))
+    }
+
+    /// A constant struct without padding.
+    pub fn packed<'c>(&'c self, fields: &[Value<'c>]) -> Value<'c> {
+        let start = fields.as_ptr().cast_mut().cast();
+        ffi!(Value::from_raw(LLVMConstStructInContext(self.raw(), start, fields.len() as u32, 1)))
+    }
+}
+
+impl<'c> Type<'c> {
+    pub fn undefined(self) -> Value<'c> {
+        ffi!(Value::from_raw(LLVMGetUndef(self.raw())))
+    }
+
+    /// Of a floating-point type.
+    pub fn float_bits(self) -> Option<u32> {
+        match self.kind() {
+            TypeKind::LLVMHalfTypeKind => Some(16),
+            TypeKind::LLVMFloatTypeKind => Some(32),
+            TypeKind::LLVMDoubleTypeKind => Some(64),
+            _ => None,
+        }
+    }
+
+    /// A constant with these bits in each lane, which is an integer, a float or a pointer.
+    pub fn with_bits(self, bits: u128) -> Value<'c> {
+        if let Some(lanes) = self.lanes() {
+            return Value::vector(&vec![self.element().with_bits(bits); lanes as usize]);
+        }
+        let width = self.bits().or(self.float_bits()).unwrap_or(64);
+        let integer = ffi!(LLVMIntTypeInContext(LLVMGetTypeContext(self.raw()), width));
+        let integer = ffi!(LLVMConstIntOfArbitraryPrecision(integer, 2, [bits as u64, (bits >> 64) as u64].as_ptr()));
+        let cast = if self.space().is_some() { LLVMConstIntToPtr } else { LLVMConstBitCast };
+        ffi!(Value::from_raw(cast(integer, self.raw())))
+    }
+}
+
+impl<'c> Module<'c> {
+    /// A read-only variable that only this module sees, and that has no initializer yet.
+    pub fn add_constant(&self, name: &str, of: Type<'c>, space: u32, align: u32) -> Value<'c> {
+        let variable = ffi!(Value::from_raw(LLVMAddGlobalInAddressSpace(self.raw(), of.raw(), c"".as_ptr(), space)));
+        variable.set_name(name);
+        variable.set_linkage(Linkage::LLVMInternalLinkage);
+        ffi!(LLVMSetGlobalConstant(variable.raw(), 1));
+        variable.aligned(align)
+    }
+}
+
+impl<'c> Value<'c> {
+    /// A vector of constants.
+    pub fn vector(lanes: &[Self]) -> Self {
+        ffi!(Self::from_raw(LLVMConstVector(lanes.as_ptr().cast_mut().cast(), lanes.len() as u32)))
+    }
+
+    pub fn set_initializer(self, initializer: Self) {
+        ffi!(LLVMSetInitializer(self.raw(), initializer.raw()));
+    }
+
+    /// Of a variable.
+    pub fn is_read_only(self) -> bool {
+        ffi!(LLVMIsGlobalConstant(self.raw())) != 0
+    }
+
+    /// `undef` or `poison`
+    pub fn is_undefined(self) -> bool {
+        ffi!(LLVMIsUndef(self.raw())) != 0
+    }
+
+    pub fn is_zero(self) -> bool {
+        ffi!(LLVMIsNull(self.raw())) != 0
+    }
+
+    /// The bits of an integer or floating-point constant.
+    pub fn as_bits(self) -> Option<u128> {
+        let mut words = [0; 2];
+        ffi!(weft_constant_bits(self.raw(), words.as_mut_ptr()))
+            .then(|| u128::from(words[1]) << 64 | u128::from(words[0]))
+    }
+
+    /// The memory of a constant array or vector of plain numbers.
+    pub fn as_bytes(self) -> Option<&'c [u8]> {
+        let mut length = 0;
+        let start = ffi!(weft_constant_data(self.raw(), &mut length));
+        (!start.is_null()).then(|| ffi!(std::slice::from_raw_parts(start.cast(), length)))
+    }
+
+    /// A part of a constant struct, array or vector that is no expression.
+    pub fn part(self, index: u32) -> Option<Self> {
+        ffi!(Self::from_nullable(LLVMGetAggregateElement(self.raw(), index)))
+    }
+
+    /// The operation of a constant expression.
+    pub fn expression(self) -> Option<Opcode> {
+        (ffi!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMConstantExprValueKind)
+            .then(|| ffi!(LLVMGetConstOpcode(self.raw())))
+    }
+
+    /// Where an instruction uses this constant through other constants, makes those into instructions.
+    pub fn expand_constant_users(self) {
+        ffi!(weft_expand_constant_users(self.raw()));
+    }
+}

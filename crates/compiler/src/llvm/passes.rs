@@ -1,0 +1,83 @@
+//! Runs LLVM's passes over a module.
+
+use std::{
+    ffi::{CStr, CString},
+    ptr::{null, null_mut},
+    sync::Once,
+};
+
+use llvm_sys::{error::*, prelude::*, support::LLVMParseCommandLineOptions, transforms::pass_builder::*};
+
+use super::{Machine, Module, Value, space};
+
+unsafe extern "C" {
+    fn weft_materialize_function(function: LLVMValueRef) -> bool;
+    fn weft_materialize_module(module: LLVMModuleRef) -> bool;
+    fn weft_delete_body(function: LLVMValueRef);
+    fn weft_infer_address_spaces(module: LLVMModuleRef, generic: u32);
+}
+
+/// What LLVM takes only as options of the whole process.
+const OPTIONS: &[&CStr] = &[
+    // Reading bitcode would otherwise verify it whenever it has line tables.
+    c"-disable-auto-upgrade-debug-info",
+    // A loop that asks to be unrolled, or that indexes a private array, may grow this far.
+    c"-pragma-unroll-threshold=8192",
+    c"-unroll-full-max-count=256",
+    // There is no run-time library to call for these.
+    c"-expand-div-rem-bits=64",
+    c"-expand-fp-convert-bits=64",
+];
+
+/// Sets the options, once.
+pub fn configure() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        let words: Vec<_> = [c"weft-compiler"].iter().chain(OPTIONS).map(|word| word.as_ptr()).collect();
+        ffi!(LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), null()));
+    });
+}
+
+impl Module<'_> {
+    /// Runs a pipeline, written as for `opt -passes`.
+    pub fn run_passes(&self, pipeline: &str, machine: Option<&Machine>) -> Result<(), String> {
+        configure();
+        let pipeline = CString::new(pipeline).map_err(|error| error.to_string())?;
+        let options = ffi!(LLVMCreatePassBuilderOptions());
+        let error =
+            ffi!(LLVMRunPasses(self.raw(), pipeline.as_ptr(), machine.map_or(null_mut(), Machine::raw), options));
+        ffi!(LLVMDisposePassBuilderOptions(options));
+        if error.is_null() {
+            return Ok(());
+        }
+        let message = ffi!(LLVMGetErrorMessage(error));
+        let text = ffi!(CStr::from_ptr(message)).to_string_lossy().into_owned();
+        ffi!(LLVMDisposeErrorMessage(message));
+        Err(text)
+    }
+
+    /// Replaces generic pointers by specific ones where their origin is known.
+    pub fn infer_address_spaces(&self) {
+        ffi!(weft_infer_address_spaces(self.raw(), space::GENERIC));
+    }
+
+    /// Reads all that is left of a module that is read lazily. Returns whether the bitcode was sound.
+    #[must_use]
+    pub fn materialize(&self) -> bool {
+        configure();
+        ffi!(weft_materialize_module(self.raw()))
+    }
+}
+
+impl Value<'_> {
+    /// Reads the body of a function in a module that is read lazily. Returns whether the bitcode was sound.
+    #[must_use]
+    pub fn materialize(self) -> bool {
+        ffi!(weft_materialize_function(self.raw()))
+    }
+
+    /// Makes a function into a declaration.
+    pub fn delete_body(self) {
+        ffi!(weft_delete_body(self.raw()));
+    }
+}
