@@ -5,6 +5,7 @@
 //! `weft-compiler` process. They block, and any number of threads may call them at once.
 
 mod binary;
+mod cache;
 mod capabilities;
 mod client;
 mod description;
@@ -15,6 +16,7 @@ mod steps;
 mod target;
 
 pub use binary::InvalidBinary;
+pub use cache::folder as cache_folder;
 pub use capabilities::Capabilities;
 pub use description::{
     Access, Argument, ArgumentKind, Description, Globals, INITIALIZER, ImageType, Kernel, Qualifiers, Uses,
@@ -22,5 +24,5 @@ pub use description::{
 pub use options::{CodeOptions, InvalidOptions, Options, Stage};
 pub use program::{Kind, Program};
 pub use protocol::{Code, Emit, Failure, Generated, Header, Remark, Report, SpecializationConstant};
-pub use steps::{Built, Input, build, compile, generate, inspect_il, link, warm_up};
+pub use steps::{Built, Input, build, compile, generate, generated_earlier, inspect_il, link, warm_up};
 pub use target::{Architecture, CpuIsa, CpuModel, CpuTarget, Target};

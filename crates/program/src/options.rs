@@ -69,15 +69,7 @@ const MATH: &[&str] = &[
 ];
 
 /// Permissions that Weft has no use for, and requests for what it always does.
-const WITHOUT_EFFECT: &[&str] = &[
-    "-cl-fp32-correctly-rounded-divide-sqrt",
-    "-cl-no-subgroup-ifp",
-    "-cl-strict-aliasing",
-    "-g",
-    "-O1",
-    "-O2",
-    "-O3",
-];
+const WITHOUT_EFFECT: &[&str] = &["-cl-no-subgroup-ifp", "-cl-strict-aliasing", "-g", "-O1", "-O2", "-O3"];
 
 fn shown(word: &[u8]) -> String {
     String::from_utf8_lossy(word).into_owned()
@@ -111,7 +103,8 @@ impl Options {
         Ok(options)
     }
 
-    fn add_preprocessor_option(&mut self, letter: u8, value: Vec<u8>) -> Result<(), InvalidOptions> {
+    /// Adds `-D`, `-U` or `-I`, given by its letter.
+    pub fn add_preprocessor_option(&mut self, letter: u8, value: Vec<u8>) -> Result<(), InvalidOptions> {
         if letter == b'I' {
             self.include_paths.push(value);
         } else if value.first().is_some_and(|first| first.is_ascii_alphabetic() || matches!(first, b'_' | b'$' | 128..))
@@ -142,7 +135,9 @@ impl Options {
             "-cl-uniform-work-group-size" => self.uniform_groups = true,
             "-cl-denorms-are-zero" => self.code.flush_denormals = true,
             "-cl-no-signed-zeroes" => self.flags.push("-cl-no-signed-zeros".into()),
-            "-cl-mad-enable" | "-cl-single-precision-constant" | "-w" => self.flags.push(name),
+            "-cl-mad-enable" | "-cl-single-precision-constant" | "-cl-fp32-correctly-rounded-divide-sqrt" | "-w" => {
+                self.flags.push(name);
+            }
             math if MATH.contains(&math) => {
                 self.code.relaxed_math |= matches!(math, "-cl-fast-relaxed-math" | "-cl-unsafe-math-optimizations");
                 self.flags.push(name);

@@ -1,12 +1,20 @@
 //! What the driver and the compiler say to each other. Both come from one build, so this may change freely.
+//!
+//! The driver sends two frames, its working directory and a [`Request`], and gets one, a [`Reply`].
 
-use std::io::{self, Read, Write};
+use std::{
+    fmt,
+    io::{self, Read, Write},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 use weft_abi::Variant;
 
 use crate::{Capabilities, Description, Kind, Options, Target};
+
+/// The compiler's only argument. It serves no driver of another release.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// The most bytes in one request or reply, and so in a program with its headers.
 pub const FRAME_LIMIT: usize = 1 << 30;
@@ -19,6 +27,16 @@ pub enum Request<'a> {
     Generate(#[serde(borrow)] Generate<'a>),
     /// Checks a SPIR-V module. Answered with [`Reply::Inspected`].
     Inspect(#[serde(borrow)] &'a Bytes),
+}
+
+impl fmt::Display for Request<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Translate(request) => write!(formatter, "a program ({:?})", request.output),
+            Self::Generate(request) => write!(formatter, "the kernel {} ({:?})", request.kernel, request.variant),
+            Self::Inspect(_) => formatter.write_str("a SPIR-V module"),
+        }
+    }
 }
 
 /// Turns each unit into portable IR and links them.
@@ -77,6 +95,13 @@ pub enum Reply {
     Generated(Generated),
     Inspected(Vec<SpecializationConstant>),
     Failed(Failure),
+}
+
+impl Reply {
+    /// Whether the same request and the same files would give it again.
+    pub fn is_lasting(&self) -> bool {
+        !matches!(self, Self::Failed(_) | Self::Translated(Translated { volatile: true, .. }))
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

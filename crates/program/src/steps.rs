@@ -69,7 +69,8 @@ pub fn link(inputs: &[Program], options: &Options, capabilities: &Capabilities) 
 
 /// clCreateProgramWithIL: checks a SPIR-V module and lists its specialization constants.
 pub fn inspect_il(module: &[u8]) -> Result<Vec<SpecializationConstant>, Failure> {
-    match client::ask(&Request::Inspect(Bytes::new(module)))? {
+    let request = Request::Inspect(Bytes::new(module));
+    match client::ask(&request, &request)? {
         Reply::Inspected(constants) => Ok(constants),
         other => Err(failure(other)),
     }
@@ -83,12 +84,23 @@ pub fn generate(
     variant: &Variant,
     emit: Emit,
 ) -> Result<Generated, Failure> {
-    let request =
-        Generate { bitcode: program.bitcode(), kernel, target: target.clone(), variant: variant.clone(), emit };
-    match client::ask(&Request::Generate(request))? {
+    let request = |bitcode| generation(bitcode, kernel, target, variant, emit);
+    match client::ask(&request(program.bitcode()), &request(program.digest()))? {
         Reply::Generated(generated) => Ok(generated),
         other => Err(failure(other)),
     }
+}
+
+/// What [`generate`] would return for [`Emit::Code`], if the cache has it. It starts no compiler.
+pub fn generated_earlier(program: &Program, kernel: &str, target: &Target, variant: &Variant) -> Option<Generated> {
+    match client::recall(&generation(program.digest(), kernel, target, variant, Emit::Code))? {
+        Reply::Generated(generated) => Some(generated),
+        _ => None,
+    }
+}
+
+fn generation<'a>(bitcode: &'a [u8], kernel: &'a str, target: &Target, variant: &Variant, emit: Emit) -> Request<'a> {
+    Request::Generate(Generate { bitcode, kernel, target: target.clone(), variant: variant.clone(), emit })
 }
 
 /// A hint that a build is likely soon, to be given when a context is created. It returns at once, and starts a
@@ -103,8 +115,9 @@ fn translate(
     capabilities: &Capabilities,
     output: Kind,
 ) -> Result<Built, Failure> {
-    let request = Translate { units, options: options.clone(), capabilities: capabilities.clone(), output };
-    match client::ask(&Request::Translate(request))? {
+    let (options, capabilities) = (options.clone(), capabilities.clone());
+    let request = Request::Translate(Translate { units, options, capabilities, output });
+    match client::ask(&request, &request)? {
         Reply::Translated(done) => {
             Ok(Built { program: Program::new(output, done.bitcode, done.description), log: done.log })
         }

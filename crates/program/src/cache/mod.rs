@@ -1,0 +1,117 @@
+//! The disk cache of the compiler's replies.
+//!
+//! An entry is a file named by its key, written whole under another name and then renamed, so any number of
+//! processes share the folder without a lock. Every failure is a miss.
+
+mod key;
+mod space;
+
+use std::{
+    env,
+    ffi::OsStr,
+    fs::{self, DirBuilder, File},
+    io::{self, Read, Write},
+    os::unix::{
+        ffi::OsStrExt,
+        fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
+    },
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::{Duration, SystemTime},
+};
+
+pub use self::key::{Key, key};
+use crate::protocol::{FRAME_LIMIT, FileState, Reply};
+
+/// An entry's time of last use is kept to within this.
+const USE_PRECISION: Duration = Duration::from_secs(60);
+
+pub struct Cache {
+    folder: PathBuf,
+    limit: u64,
+}
+
+/// Where the cache is, whether or not that folder exists.
+pub fn folder() -> Option<PathBuf> {
+    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("weft"))
+}
+
+fn checksum(key: &Key, contents: &[u8]) -> blake3::Hash {
+    blake3::keyed_hash(key.as_bytes(), contents)
+}
+
+/// Reads a plain file, and never waits on a pipe.
+fn read_plain(path: &Path) -> Option<(File, fs::Metadata, Vec<u8>)> {
+    let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+    let facts = file.metadata().ok().filter(|facts| facts.is_file() && facts.len() <= FRAME_LIMIT as u64)?;
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).ok()?;
+    Some((file, facts, bytes))
+}
+
+fn is_unchanged(state: &FileState) -> bool {
+    let path = Path::new(OsStr::from_bytes(&state.path));
+    match state.digest {
+        Some(digest) => read_plain(path).is_some_and(|(_, _, text)| blake3::hash(&text) == digest),
+        None => !path.exists(),
+    }
+}
+
+impl Cache {
+    pub fn shared() -> Option<&'static Self> {
+        static CACHE: OnceLock<Option<Cache>> = OnceLock::new();
+        let limit = weft_settings::get().cache_size;
+        CACHE.get_or_init(|| folder().filter(|_| limit > 0).map(|folder| Self { folder, limit })).as_ref()
+    }
+
+    fn path(&self, key: &Key) -> PathBuf {
+        self.folder.join(key.to_hex().as_str())
+    }
+
+    /// A stored reply, if every file that it depends on is as it was.
+    pub fn reply(&self, key: &Key) -> Option<Reply> {
+        match postcard::from_bytes(&self.load(key)?).ok()? {
+            Reply::Translated(translated) if !translated.files.iter().all(is_unchanged) => None,
+            reply => Some(reply),
+        }
+    }
+
+    pub fn load(&self, key: &Key) -> Option<Vec<u8>> {
+        let (file, facts, mut bytes) = read_plain(&self.path(key))?;
+        // An entry holds machine code, so another user's is not trusted.
+        // SAFETY: `geteuid` has no precondition.
+        let is_ours = facts.uid() == unsafe { libc::geteuid() };
+        let stored = bytes.split_off(bytes.len().checked_sub(blake3::OUT_LEN)?);
+        if !is_ours || checksum(key, &bytes) != *stored {
+            tracing::debug!("the cache entry {} is corrupt or another user's, and will be rebuilt", key.to_hex());
+            return None;
+        }
+        if facts.modified().ok()?.elapsed().is_ok_and(|age| age > USE_PRECISION) {
+            let _ = file.set_modified(SystemTime::now());
+        }
+        Some(bytes)
+    }
+
+    pub fn store(&self, key: &Key, contents: &[u8]) {
+        if let Err(error) = self.write(key, contents) {
+            tracing::debug!("nothing is cached in {}: {error}", self.folder.display());
+        }
+    }
+
+    fn write(&self, key: &Key, contents: &[u8]) -> io::Result<()> {
+        let size = (contents.len() + blake3::OUT_LEN) as u64;
+        if size > self.limit / 2 {
+            return Err(io::Error::other(format!("an entry of {size} bytes is too large for WEFT_CACHE_SIZE")));
+        }
+        let create = || tempfile::Builder::new().prefix(space::PARTIAL_PREFIX).tempfile_in(&self.folder);
+        let mut file = create().or_else(|_| {
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            create()
+        })?;
+        file.write_all(contents)?;
+        file.write_all(checksum(key, contents).as_bytes())?;
+        file.persist(self.path(key))?;
+        space::account(&self.folder, size, self.limit)
+    }
+}

@@ -1,0 +1,60 @@
+//! Gets the reply to a request, from the cache or from a compiler process.
+
+mod executable;
+mod pool;
+mod process;
+
+use std::time::Instant;
+
+use self::executable::Executable;
+use crate::{
+    Failure,
+    cache::{self, Cache, Key},
+    protocol::{FRAME_LIMIT, Reply, Request},
+};
+
+fn encode(request: &Request<'_>) -> Result<Vec<u8>, Failure> {
+    postcard::to_stdvec(request).map_err(Failure::new)
+}
+
+/// `question` is the request, or one that stands for it with a hash in place of its bulk.
+fn key(compiler: &Executable, question: &Request<'_>) -> Result<Key, Failure> {
+    Ok(cache::key(&compiler.identity, question, &encode(question)?))
+}
+
+pub fn recall(question: &Request<'_>) -> Option<Reply> {
+    Cache::shared()?.reply(&key(&Executable::find().ok()?, question).ok()?)
+}
+
+pub fn ask(request: &Request<'_>, question: &Request<'_>) -> Result<Reply, Failure> {
+    let start = Instant::now();
+    let compiler = Executable::find()?;
+    let key = key(&compiler, question)?;
+    if let Some(reply) = Cache::shared().and_then(|cache| cache.reply(&key)) {
+        tracing::debug!("{request}: found in the cache in {:.2?}", start.elapsed());
+        return Ok(reply);
+    }
+    let bytes = encode(request)?;
+    if bytes.len() > FRAME_LIMIT {
+        return Err(Failure::new(format!("the program has {} bytes, and the limit is {FRAME_LIMIT}", bytes.len())));
+    }
+    let bytes = pool::exchange(&compiler, &bytes)?;
+    let reply: Reply = postcard::from_bytes(&bytes)
+        .map_err(|error| Failure::new(format!("the reply of {} cannot be read ({error})", compiler.path.display())))?;
+    if let Some(cache) = Cache::shared().filter(|_| reply.is_lasting()) {
+        cache.store(&key, &bytes);
+    }
+    tracing::debug!("{request}: compiled in {:.2?}", start.elapsed());
+    Ok(reply)
+}
+
+pub fn warm_up() {
+    let Ok(compiler) = Executable::find() else { return };
+    let application = std::env::current_exe().unwrap_or_default();
+    let key = blake3::keyed_hash(&compiler.identity, application.as_os_str().as_encoded_bytes());
+    let cache = Cache::shared();
+    if cache.is_none_or(|cache| cache.load(&key).is_none()) {
+        pool::start_first(&compiler);
+        cache.inspect(|cache| cache.store(&key, &[]));
+    }
+}

@@ -1,0 +1,205 @@
+//! One compiler process, and the limits on it.
+//!
+//! Nothing here relies on how the application treats SIGPIPE or SIGCHLD.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Read, Write},
+    os::{
+        fd::{AsRawFd, FromRawFd, OwnedFd},
+        unix::{fs::FileExt, net::UnixStream, process::CommandExt},
+    },
+    process::{Child, Command, ExitStatus},
+    time::{Duration, Instant},
+};
+
+use super::executable::Executable;
+use crate::{
+    Failure,
+    protocol::{RELEASE, read_frame, write_frame},
+};
+
+/// How often a busy compiler's time and memory are checked.
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
+/// A process that has grown past this is ended after its reply, which gives the memory back.
+const IDLE_MEMORY_LIMIT: u64 = 512 << 20;
+/// The bytes of a crashed compiler's last words that go into the build log.
+const LAST_WORDS: u64 = 4096;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    Ended,
+    Garbled,
+    Time,
+    Memory,
+}
+
+pub struct Process {
+    child: Child,
+    parent: u32,
+    identity: [u8; 32],
+    socket: UnixStream,
+    /// Its standard output and error.
+    output: File,
+    memory: u64,
+}
+
+/// Moves a descriptor clear of 0, 1 and 2, which the application may have closed and yet write to.
+fn raised(descriptor: impl Into<OwnedFd>) -> io::Result<OwnedFd> {
+    descriptor.into().try_clone()
+}
+
+fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string, and a descriptor that the call returns has no other owner.
+    unsafe {
+        match libc::memfd_create(c"weft-compiler".as_ptr(), libc::MFD_CLOEXEC) {
+            -1 => Err(io::Error::last_os_error()),
+            descriptor => raised(OwnedFd::from_raw_fd(descriptor)).map(File::from),
+        }
+    }
+}
+
+impl Process {
+    pub fn start(compiler: &Executable) -> Result<Self, Failure> {
+        Self::spawn(compiler).map_err(|error| {
+            Failure::new(format!("the compiler {} cannot be started: {error}", compiler.path.display()))
+        })
+    }
+
+    fn spawn(compiler: &Executable) -> io::Result<Self> {
+        let (ours, theirs) = UnixStream::pair()?;
+        let (socket, theirs) = (UnixStream::from(raised(ours)?), raised(theirs)?);
+        socket.set_read_timeout(Some(CHECK_INTERVAL))?;
+        socket.set_write_timeout(Some(CHECK_INTERVAL))?;
+        let output = memory_file()?;
+        let mut command = Command::new(&compiler.path);
+        // In its own group, it is spared a Ctrl-C that the application survives.
+        command.arg(RELEASE).env_remove("LD_PRELOAD").process_group(0).stdin(theirs).stdout(output.try_clone()?);
+        if weft_settings::get().log < Some(tracing::Level::DEBUG) {
+            command.stderr(output.try_clone()?);
+        }
+        let child = command.spawn()?;
+        Ok(Self { child, parent: std::process::id(), identity: compiler.identity, socket, output, memory: 0 })
+    }
+
+    pub fn runs(&self, compiler: &Executable) -> bool {
+        self.identity == compiler.identity
+    }
+
+    pub fn is_worth_keeping(&self) -> bool {
+        self.memory < IDLE_MEMORY_LIMIT
+    }
+
+    pub fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, Fault> {
+        let directory = std::env::current_dir().unwrap_or_default();
+        let deadline = Instant::now() + weft_settings::get().build_time_limit;
+        let mut line = Line { process: self, deadline, fault: None };
+        let reply = write_frame(&mut line, directory.as_os_str().as_encoded_bytes())
+            .and_then(|()| write_frame(&mut line, request))
+            .and_then(|()| read_frame(&mut line));
+        match reply {
+            Ok(reply) => line.check().map(|()| reply),
+            Err(error) if error.kind() == ErrorKind::InvalidData => Err(Fault::Garbled),
+            Err(_) => Err(line.fault.unwrap_or(Fault::Ended)),
+        }
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        let numbers = fs::read_to_string(format!("/proc/{}/statm", self.child.id())).ok()?;
+        let pages: u64 = numbers.split(' ').nth(1)?.parse().ok()?;
+        // SAFETY: `sysconf` has no precondition.
+        Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
+    }
+
+    /// `None` where the application has taken the status, or the process is not ours to end.
+    fn end(&mut self) -> Option<ExitStatus> {
+        if self.parent != std::process::id() {
+            return None;
+        }
+        // Only a child that nobody has waited for is sure to own its id still.
+        if self.child.try_wait().ok()?.is_none() {
+            self.child.kill().ok()?;
+        }
+        self.child.wait().ok()
+    }
+
+    pub fn explain(mut self, fault: Fault) -> Failure {
+        let status = self.end();
+        let settings = weft_settings::get();
+        let mut failure = Failure::new(match fault {
+            Fault::Time => format!(
+                "the compiler passed the time limit of {} seconds, which WEFT_BUILD_TIME_LIMIT sets",
+                settings.build_time_limit.as_secs_f64()
+            ),
+            Fault::Memory => format!(
+                "the compiler passed the memory limit of {} MiB, which WEFT_BUILD_MEMORY_LIMIT sets",
+                settings.build_memory_limit >> 20
+            ),
+            Fault::Garbled => "the compiler's reply cannot be read: is WEFT_COMPILER right?".into(),
+            Fault::Ended => format!("the compiler crashed{}", status.map_or(String::new(), |how| format!(" ({how})"))),
+        });
+        let length = self.output.metadata().map_or(0, |file| file.len());
+        let mut words = vec![0; length.min(LAST_WORDS) as usize];
+        if self.output.read_exact_at(&mut words, length.saturating_sub(LAST_WORDS)).is_ok() {
+            failure.log.push_str(&String::from_utf8_lossy(&words));
+        }
+        failure
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+/// The socket during one exchange. It fails once a limit is passed.
+struct Line<'a> {
+    process: &'a mut Process,
+    deadline: Instant,
+    fault: Option<Fault>,
+}
+
+impl Line<'_> {
+    fn check(&mut self) -> Result<(), Fault> {
+        self.process.memory = self.process.resident_bytes().unwrap_or(0);
+        if self.process.memory > weft_settings::get().build_memory_limit {
+            return Err(Fault::Memory);
+        }
+        if Instant::now() > self.deadline { Err(Fault::Time) } else { Ok(()) }
+    }
+
+    fn persist(&mut self, mut attempt: impl FnMut(&UnixStream) -> io::Result<usize>) -> io::Result<usize> {
+        loop {
+            match attempt(&self.process.socket) {
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                done => return done,
+            }
+            self.fault = self.check().err();
+            if self.fault.is_some() {
+                return Err(ErrorKind::TimedOut.into());
+            }
+        }
+    }
+}
+
+impl Read for Line<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.persist(|mut socket| socket.read(buffer))
+    }
+}
+
+impl Write for Line<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.persist(|socket| {
+            // SAFETY: the pointer and the length are those of one slice.
+            let sent =
+                unsafe { libc::send(socket.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
+            usize::try_from(sent).map_err(|_| io::Error::last_os_error())
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
