@@ -1,15 +1,27 @@
 //! The request loop.
 
 use std::{
-    io::{self, IsTerminal},
-    os::{fd::AsFd, unix::net::UnixStream},
+    ffi::OsStr,
+    io,
+    os::{
+        fd::AsFd,
+        unix::{ffi::OsStrExt, net::UnixStream},
+    },
     process::ExitCode,
+    time::Duration,
 };
 
-use weft_program::protocol::{Reply, Request, read_frame, write_frame};
+use weft_program::{
+    Failure,
+    protocol::{FRAME_LIMIT, RELEASE, Reply, Request, read_frame, write_frame},
+};
 
 /// Clang recurses once for each operand of a long expression.
 const STACK_SIZE: usize = 256 << 20;
+
+/// An idle compiler ends after this long. That returns its memory, and frees an application that waits for all its
+/// children.
+const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
 pub fn answer(request: &Request<'_>) -> Reply {
     let reply = match request {
@@ -20,26 +32,62 @@ pub fn answer(request: &Request<'_>) -> Reply {
     reply.unwrap_or_else(Reply::Failed)
 }
 
-fn serve() -> anyhow::Result<()> {
-    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+fn serve(mut socket: UnixStream) -> anyhow::Result<()> {
+    socket.set_read_timeout(Some(IDLE_LIMIT))?;
     loop {
-        let request = match read_frame(&mut socket) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(()),
-            frame => frame?,
-        };
-        let reply = answer(&postcard::from_bytes(&request)?);
-        write_frame(&mut socket, &postcard::to_stdvec(&reply)?)?;
+        let directory = read_frame(&mut socket)?;
+        let request = read_frame(&mut socket)?;
+        if std::env::set_current_dir(OsStr::from_bytes(&directory)).is_err() {
+            std::env::set_current_dir("/")?;
+        }
+        let mut reply = postcard::to_stdvec(&answer(&postcard::from_bytes(&request)?))?;
+        if reply.len() > FRAME_LIMIT {
+            let failure = Failure::new(format!("the compiled program passes the limit of {FRAME_LIMIT} bytes"));
+            reply = postcard::to_stdvec(&Reply::Failed(failure))?;
+        }
+        write_frame(&mut socket, &reply)?;
     }
 }
 
+/// Returns when the driver's end of the socket has closed.
+fn wait_for_hang_up() {
+    let mut socket = libc::pollfd { fd: libc::STDIN_FILENO, events: libc::POLLRDHUP, revents: 0 };
+    // SAFETY: one valid `pollfd` is passed.
+    while unsafe { libc::poll(&mut socket, 1, -1) } < 0 {}
+}
+
+/// Ends the process at once. LLVM's destructors must not run while the other thread compiles.
+fn leave(status: i32) -> ! {
+    // SAFETY: `_exit` has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
 pub fn main() -> ExitCode {
-    if io::stdin().is_terminal() {
+    // SAFETY: nothing here owns a descriptor yet. These are the application's, and must not be held open.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+    let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let Some(socket) = socket.ok().filter(|socket| socket.local_addr().is_ok()) else {
         eprintln!("weft-compiler is started by the Weft driver. To compile a file, use `weft compile`.");
+        return ExitCode::from(2);
+    };
+    if let Some(driver) = std::env::args().nth(1).filter(|release| release != RELEASE) {
+        eprintln!("the driver is of release {driver} and the compiler of {RELEASE}: restart the application");
         return ExitCode::from(2);
     }
     weft_settings::get();
-    match std::thread::Builder::new().stack_size(STACK_SIZE).spawn(serve).map(|thread| thread.join()) {
-        Ok(Ok(Ok(()))) => ExitCode::SUCCESS,
-        _ => ExitCode::FAILURE,
+    let work = move || match std::panic::catch_unwind(|| serve(socket)) {
+        Ok(Err(error)) if !error.is::<io::Error>() => {
+            eprintln!("a request cannot be read ({error}): the driver and the compiler must be of one release");
+            leave(1)
+        }
+        Ok(_) => leave(0),
+        Err(_) => leave(101),
+    };
+    if let Err(error) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work) {
+        eprintln!("no thread can be started: {error}");
+        return ExitCode::FAILURE;
     }
+    // A build that nobody waits for any more is abandoned.
+    wait_for_hang_up();
+    leave(0)
 }

@@ -33,6 +33,11 @@ impl Context {
         self.raw
     }
 
+    /// Names of instructions and blocks only cost time.
+    pub fn discard_value_names(&self) {
+        ffi!(LLVMContextSetDiscardValueNames(self.raw, 1));
+    }
+
     /// Takes the errors that LLVM has reported since the last call, one to a line.
     pub fn take_errors(&self) -> Option<String> {
         let errors = self.errors.take();

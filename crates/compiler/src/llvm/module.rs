@@ -25,6 +25,10 @@ pub struct Module<'c> {
     context: &'c Context,
 }
 
+unsafe extern "C" {
+    fn weft_lower_opaque_types(module: LLVMModuleRef);
+}
+
 fn borrow_buffer(bytes: &[u8]) -> LLVMMemoryBufferRef {
     ffi!(LLVMCreateMemoryBufferWithMemoryRange(bytes.as_ptr().cast(), bytes.len(), c"".as_ptr(), 0))
 }
@@ -103,6 +107,12 @@ impl<'c> Module<'c> {
     pub fn link(&self, other: Self) -> Result<(), String> {
         let failed = ffi!(LLVMLinkModules2(self.raw, other.into_raw())) != 0;
         if failed { Err(self.context.take_errors().unwrap_or_default()) } else { Ok(()) }
+    }
+
+    /// Turns clang's image, sampler and event types into pointers to global, constant and private memory. Handles to
+    /// functions are dead afterwards.
+    pub fn lower_opaque_types(&self) {
+        ffi!(weft_lower_opaque_types(self.raw));
     }
 
     /// Definitions and declarations. Collect them before erasing any.

@@ -34,6 +34,10 @@ impl<'c> Value<'c> {
         !ffi!(LLVMIsAGlobalVariable(self.0)).is_null()
     }
 
+    pub fn is_inline_assembly(self) -> bool {
+        !ffi!(LLVMIsAInlineAsm(self.0)).is_null()
+    }
+
     /// Functions and variables are constants too.
     pub fn is_constant(self) -> bool {
         ffi!(LLVMIsConstant(self.0)) != 0

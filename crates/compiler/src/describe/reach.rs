@@ -1,0 +1,112 @@
+//! What a function does, itself or through all that it reaches.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_program::Uses;
+
+use crate::llvm::{Module, Opcode, Value, space};
+
+/// Each function, variable and piece of assembly that a function's body or a variable's initializer names, with the
+/// first instruction to name it, or the variable.
+pub fn references<'c>(definition: Value<'c>) -> Vec<(Value<'c>, Value<'c>)> {
+    let mut seen = FxHashSet::default();
+    let mut found = Vec::new();
+    let mut pending = Vec::new();
+    let mut scan = |user: Value<'c>| {
+        pending.extend(user.operands());
+        while let Some(operand) = pending.pop() {
+            if operand.is_function() || operand.is_variable() || operand.is_inline_assembly() {
+                if seen.insert(operand) {
+                    found.push((user, operand));
+                }
+            } else if operand.is_constant() && operand.operands().next().is_some() && seen.insert(operand) {
+                pending.extend(operand.operands());
+            }
+        }
+    };
+    if definition.is_function() {
+        definition.instructions().for_each(scan)
+    } else {
+        scan(definition)
+    }
+    found
+}
+
+#[derive(Default)]
+pub struct Summary<'c> {
+    pub uses: Uses,
+    /// Variables in local memory.
+    pub locals: Vec<Value<'c>>,
+    pub private_size: u64,
+}
+
+pub struct Reach<'m, 'c> {
+    module: &'m Module<'c>,
+    known: FxHashMap<Value<'c>, Rc<Summary<'c>>>,
+}
+
+impl<'m, 'c> Reach<'m, 'c> {
+    pub fn new(module: &'m Module<'c>) -> Self {
+        Self { module, known: FxHashMap::default() }
+    }
+
+    /// Of a function or a variable.
+    pub fn summary(&mut self, value: Value<'c>) -> Rc<Summary<'c>> {
+        if let Some(known) = self.known.get(&value) {
+            return known.clone();
+        }
+        // A variable may hold its own address.
+        self.known.insert(value, Rc::default());
+        let mut summary = self.own(value);
+        let mut deepest = 0;
+        for (_, used) in references(value).into_iter().filter(|(_, used)| !used.is_inline_assembly()) {
+            let inner = self.summary(used);
+            summary.uses = either(summary.uses, inner.uses);
+            deepest = deepest.max(inner.private_size);
+            let fresh: Vec<_> = inner.locals.iter().filter(|local| !summary.locals.contains(local)).collect();
+            summary.locals.extend(fresh);
+        }
+        summary.private_size = summary.private_size.saturating_add(deepest);
+        let summary = Rc::new(summary);
+        self.known.insert(value, summary.clone());
+        summary
+    }
+
+    fn own(&self, value: Value<'c>) -> Summary<'c> {
+        let mut summary = Summary::default();
+        if value.is_variable() {
+            summary.uses.globals = value.type_of().space() == Some(space::GLOBAL);
+            summary.locals.extend((value.type_of().space() == Some(space::LOCAL)).then_some(value));
+        } else if let Some(entry) = value.blocks().next() {
+            let slots = entry.instructions().filter(|slot| slot.opcode() == Some(Opcode::LLVMAlloca));
+            summary.private_size =
+                slots.map(|slot| self.module.size_of(slot.allocated_type())).fold(0, u64::saturating_add);
+        } else if value.is_declaration() {
+            summary.uses = builtin_uses(&value.name());
+        }
+        summary
+    }
+}
+
+fn builtin_uses(mangled: &str) -> Uses {
+    let name = super::unmangled(mangled);
+    let collective = name.starts_with("work_group_") || name.starts_with("async_work_group_");
+    Uses {
+        barriers: collective || matches!(name, "barrier" | "wait_group_events"),
+        sub_groups: name.contains("sub_group"),
+        printf: name == "printf",
+        images: mangled.contains("ocl_image"),
+        globals: false,
+    }
+}
+
+fn either(a: Uses, b: Uses) -> Uses {
+    Uses {
+        barriers: a.barriers | b.barriers,
+        sub_groups: a.sub_groups | b.sub_groups,
+        printf: a.printf | b.printf,
+        images: a.images | b.images,
+        globals: a.globals | b.globals,
+    }
+}
