@@ -1,0 +1,20 @@
+//! The names that `--target` takes.
+
+use weft_program::{Architecture, CpuModel, CpuTarget, Target};
+
+pub const HELP: &str = "What to make code for: host, sse2, sse4, avx2, avx512, aarch64 or riscv64";
+
+pub fn parse(name: &str) -> Result<Target, String> {
+    let (architecture, cpu, features): (_, _, &[&str]) = match name.to_ascii_lowercase().as_str() {
+        "host" | "cpu" | "native" => return Ok(Target::Cpu(CpuTarget::host())),
+        "sse2" | "x86-64" | "x86_64" => (Architecture::X86_64, "x86-64", &[]),
+        "sse" | "sse4" | "x86-64-v2" => (Architecture::X86_64, "x86-64-v2", &[]),
+        "avx2" | "x86-64-v3" => (Architecture::X86_64, "x86-64-v3", &[]),
+        "avx512" | "x86-64-v4" => (Architecture::X86_64, "x86-64-v4", &[]),
+        "aarch64" | "arm64" => (Architecture::Aarch64, "generic", &["+neon"]),
+        "riscv64" => (Architecture::Riscv64, "generic-rv64", &["+m", "+a", "+f", "+d", "+c", "+v"]),
+        _ => return Err(format!("it is unknown. {HELP}")),
+    };
+    let model = CpuModel::Named { cpu: cpu.into(), features: features.iter().map(|&name| name.into()).collect() };
+    Ok(Target::Cpu(CpuTarget { architecture, model, isa_cap: None }))
+}
