@@ -9,7 +9,7 @@ use weft_settings::CpuEffort;
 
 use crate::{
     code::{Code, Source},
-    plan::{Plan, parts},
+    plan::{Fit, Plan, parts},
     workspace::{LARGE, Workspace},
 };
 
@@ -84,8 +84,9 @@ impl CpuKernel {
     }
 
     fn find_plan(&self, grid: &Grid, specialization: &Specialization) -> Option<Arc<Plan>> {
+        let fit = Fit::of(grid, self.threads);
         let mut plans = self.plans.lock();
-        let index = plans.iter().position(|plan| plan.serves(grid, specialization))?;
+        let index = plans.iter().position(|plan| plan.serves(grid, fit, specialization))?;
         plans[..=index].rotate_right(1);
         Some(plans[0].clone())
     }
@@ -120,7 +121,8 @@ impl CpuKernel {
             quick.push(code);
         }
         let max_threads = self.private_budget / most_needed.max(1);
-        let plan = Arc::new(Plan::new(self.source.clone(), grid, variant, quick, max_threads));
+        let plan =
+            Arc::new(Plan::new(self.source.clone(), grid, Fit::of(grid, self.threads), variant, quick, max_threads));
         let mut plans = self.plans.lock();
         plans.insert(0, plan.clone());
         plans.truncate(KEPT);

@@ -22,8 +22,6 @@ use crate::{
 
 /// A launch that has run quick code for this long asks for tuned code, and changes to it between two chunks.
 const LONG: Duration = Duration::from_millis(8);
-/// A multiple of the tile that tuned code is likely to have.
-const LIKELY_TILE: [u64; 2] = [64, 4];
 
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
@@ -126,11 +124,10 @@ impl PartRun<'_> {
         let mut size = [tile[0].into(), tile[1].into(), 1];
         if self.tuned.is_none() {
             // Tuned code that comes in mid-launch should get whole tiles, where that leaves cells enough to share.
-            for (axis, likely) in LIKELY_TILE.into_iter().enumerate() {
-                let mut coarser = size;
-                coarser[axis] = likely.next_multiple_of(size[axis]);
-                if Cells::new(items, coarser).count() >= 8 * team.size {
-                    size = coarser;
+            let mut count = volume(items) / (size[0] * size[1]);
+            for (size, limit) in size.iter_mut().zip(self.plan.tile_limit()) {
+                while *size < limit.into() && count >= 64 * team.size {
+                    (*size, count) = (*size * 2, count / 2);
                 }
             }
         }
@@ -147,18 +144,28 @@ impl PartRun<'_> {
             _ => return self.call(tuned, items, workspace),
         };
         let mut inner = items;
-        for (axis, size) in tile.into_iter().enumerate() {
-            inner.end[axis] -= (items.end[axis] - items.start[axis]) % u64::from(size);
+        for (axis, size) in tile.map(u64::from).into_iter().enumerate() {
+            inner.start[axis] = items.start[axis].next_multiple_of(size);
+            inner.end[axis] = (items.end[axis] / size * size).max(inner.start[axis]);
         }
-        if inner != items && !self.quick.is_groupless() {
+        if inner == items {
+            return self.call(tuned, items, workspace);
+        }
+        if volume(inner) == 0 || !self.quick.is_groupless() {
             return self.call(self.quick, items, workspace);
         }
-        let (mut right, mut below) = (inner, items);
-        (right.start[0], right.end[0], below.start[1]) = (inner.end[0], items.end[0], inner.end[1]);
-        [(tuned, inner), (self.quick, right), (self.quick, below)]
-            .into_iter()
-            .filter(|&(_, items)| volume(items) > 0)
-            .try_for_each(|(code, items)| self.call(code, items, workspace))
+        self.call(tuned, inner, workspace)?;
+        // The strips above and below the tiles, and then those beside them.
+        let mut rest = items;
+        for axis in [1, 0] {
+            let (mut before, mut after) = (rest, rest);
+            (before.end[axis], after.start[axis]) = (inner.start[axis], inner.end[axis]);
+            (rest.start[axis], rest.end[axis]) = (inner.start[axis], inner.end[axis]);
+            for strip in [before, after].into_iter().filter(|&strip| volume(strip) > 0) {
+                self.call(self.quick, strip, workspace)?;
+            }
+        }
+        Ok(())
     }
 
     fn call(&self, code: &Code, mut range: Range, workspace: &mut Workspace) -> Result<()> {

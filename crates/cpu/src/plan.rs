@@ -63,6 +63,25 @@ impl Shape {
     }
 }
 
+/// What tuned code may assume of a launch's range.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Fit {
+    regular: bool,
+    tile_limit: [u32; 2],
+}
+
+impl Fit {
+    pub fn of(grid: &Grid, threads: u64) -> Self {
+        // A tile either divides the range or leaves a small share of it to the quick code.
+        let limit = |size: u64, most: u64| (1 << size.trailing_zeros().max((size / 8).max(1).ilog2())).min(most);
+        let [width, height, depth] = grid.global;
+        // Several registers a value must not cost threads their work.
+        let share = (width * height * depth / threads).clamp(16, 256);
+        let tile_limit = [limit(width, 1 << share.ilog2()) as u32, limit(height, 16) as u32];
+        Self { regular: grid.offset == [0; 3] && grid.is_uniform(), tile_limit }
+    }
+}
+
 /// Tuned code for the first part, and the integer arguments that it takes for granted.
 struct Version {
     constants: Vec<Constant>,
@@ -90,7 +109,15 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(source: Arc<Source>, grid: &Grid, variant: Variant, quick: Vec<Arc<Code>>, max_threads: u64) -> Self {
+    pub fn new(
+        source: Arc<Source>,
+        grid: &Grid,
+        fit: Fit,
+        variant: Variant,
+        quick: Vec<Arc<Code>>,
+        max_threads: u64,
+    ) -> Self {
+        let tile_limit = if quick[0].is_groupless() { fit.tile_limit } else { [0; 2] };
         let required = source.description.required_group_size.is_some();
         let shape = (required || !quick[0].is_groupless()).then(|| Shape::of(grid));
         let group = shape.and_then(|_| parts(grid).next()).map(|part| part.group.map(|size| size as u32));
@@ -98,7 +125,7 @@ impl Plan {
             history: Mutex::new(History::new(&source.description, quick[0].size)),
             source,
             shape,
-            variant: Variant { effort: Effort::Tuned, group, ..variant },
+            variant: Variant { effort: Effort::Tuned, group, regular: fit.regular, tile_limit, ..variant },
             quick,
             max_threads,
             versions: Default::default(),
@@ -108,10 +135,16 @@ impl Plan {
         }
     }
 
-    pub fn serves(&self, grid: &Grid, specialization: &Specialization) -> bool {
+    pub fn serves(&self, grid: &Grid, fit: Fit, specialization: &Specialization) -> bool {
         self.variant.large == specialization.large
+            && self.variant.regular == fit.regular
+            && [fit.tile_limit, [0; 2]].contains(&self.variant.tile_limit)
             && self.variant.constants == specialization.constants
             && self.shape.is_none_or(|shape| shape == Shape::of(grid))
+    }
+
+    pub fn tile_limit(&self) -> [u32; 2] {
+        self.variant.tile_limit
     }
 
     pub fn is_groupless(&self) -> bool {
