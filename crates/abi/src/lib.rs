@@ -4,6 +4,8 @@
 #![forbid(unsafe_code)]
 
 pub mod cpu;
+pub mod image;
+pub mod printf;
 mod variant;
 
 pub use variant::{Effort, SMALL_LIMIT, Variant};

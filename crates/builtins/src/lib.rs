@@ -1,1 +1,9 @@
 //! The OpenCL C library, written once for all devices.
+#![forbid(unsafe_code)]
+
+mod compiled;
+
+/// Whether the library defines a function with this mangled name.
+pub fn is_builtin(symbol: &str) -> bool {
+    compiled::find(symbol).is_some()
+}
