@@ -1,0 +1,118 @@
+// Sines, cosines and tangents.
+#ifndef real
+#define SOURCE "trigonometric.cl"
+#include "each_precision.h"
+#else
+
+#include "two_over_pi.h"
+
+// Whether `reduce` would lose digits.
+INNER bool is_huge(real x) {
+    return magnitude(x) > (__weft_has_fma() ? EITHER(0x1p20f, 0x1p40) : EITHER(0x1p14f, 0x1p22));
+}
+
+// The r for which x = r + quadrant pi / 2 (Cody and Waite). Every part of pi / 2 is positive, which keeps the sign of
+// a zero. Without fma the leading parts are short, so that their products are exact.
+INNER real reduce(real x, private bits *quadrant) {
+    real rounded = fused(x, 2 / PI, ROUNDER), n = rounded - ROUNDER;
+    *quadrant = to_bits(rounded);
+    if (__weft_has_fma()) {
+        x = __builtin_elementwise_fma(n, -EITHER(0x1.921fb4p+0f, 0x1.921fb54442d18p+0), x);
+        x = __builtin_elementwise_fma(n, -EITHER(0x1.4442dp-24f, 0x1.1a62633145c06p-54), x);
+        return __builtin_elementwise_fma(n, -EITHER(0x1.84698ap-48f, 0x1.c1cd129024e09p-107), x);
+    }
+    x -= n * EITHER(0x1.92p+0f, 0x1.921fb54p+0);
+    x -= n * EITHER(0x1.fbp-12f, 0x1.10b46118p-30);
+    x -= n * EITHER(0x1.51p-22f, 0x1.313198ap-61);
+#if SINGLE
+    real2 last = exact_ordered_sum(n * 0x1.0bp-34f, n * 0x1.184698p-44f);
+    return x - last.hi - last.lo;
+#else
+    return x - n * 0x1.701b839a25204p-92;
+#endif
+}
+
+INNER real reduce_huge(real x, private bits *quadrant) {
+    int exponent;
+    ulong m = integer_mantissa(x, &exponent);
+    wide angle = turns(m, exponent);
+    if (x < 0) angle = wide_negative(angle);
+    *quadrant = (angle.hi + (1ul << 61)) >> 62;
+    wide rest = wide_left(angle, 2);
+    bool negative = (long)rest.hi < 0;
+    if (negative) rest = wide_negative(rest);
+    int zeros = wide_leading_zeros(rest);
+    const ulong quarter_pi = 0xc90fdaa22168c234;
+    real r = (real)(long)(wide_product(wide_left(rest, zeros).hi, quarter_pi).hi >> 1) * R(0x1p-62) * two_to(-zeros);
+    return magnitude(x) == INFINITY ? NAN : negative ? -r : r;
+}
+
+INNER real quadrant_tan(real r, bits quadrant) {
+    real s = sin_core(r), c = cos_core(r);
+    return (quadrant & 1 ? -c : s) / (quadrant & 1 ? s : c);
+}
+
+// The usual result comes first, with no branch in it, so that sin(x) and cos(x) share it.
+#define RADIANS(name) \
+    RARE real huge_##name(real x) { \
+        bits quadrant; \
+        real r = reduce_huge(x, &quadrant); \
+        return quadrant_##name(r, quadrant); \
+    } \
+    OVERLOAD real name(real x) { \
+        bits quadrant; \
+        real r = reduce(x, &quadrant), result = quadrant_##name(r, quadrant); \
+        if (UNLIKELY(is_huge(x))) result = huge_##name(x); \
+        return result; \
+    }
+RADIANS(sin)
+RADIANS(cos)
+RADIANS(tan)
+
+OVERLOAD real sincos(real x, private real *cosine) {
+    *cosine = cos(x);
+    return sin(x);
+}
+
+OVERLOAD real sinpi(real x) {
+    bits quadrant;
+    real r = half_turns_reduce(x, &quadrant), result = quadrant_sin(r, quadrant);
+    return result == 0 ? with_sign(R(0.0), x) : result;
+}
+
+// Adding zero makes a zero positive.
+OVERLOAD real cospi(real x) {
+    bits quadrant;
+    real r = half_turns_reduce(x, &quadrant);
+    return quadrant_cos(r, quadrant) + 0;
+}
+
+OVERLOAD real tanpi(real x) {
+    bits quadrant;
+    real r = half_turns_reduce(magnitude(x), &quadrant);
+    real exact = flip_sign(quadrant & 1 ? INFINITY : R(0.0), quadrant << (WIDTH - 2));
+    return flip_sign(r == 0 ? exact : quadrant_tan(r, quadrant), to_bits(x));
+}
+
+#if SINGLE
+// As in a GPU's hardware, the error is absolute and grows with x.
+INNER float native_turns(float x) { return x * (0.5f / PI) - nearest(x * (0.5f / PI)); }
+
+OVERLOAD float native_sin(float x) {
+    float t = native_turns(x);
+    return t * native_sin_ratio(t * t);
+}
+
+OVERLOAD float native_cos(float x) {
+    float t = native_turns(x);
+    return fused(t * t, native_cos_tail(t * t), 1.0f);
+}
+
+OVERLOAD float native_tan(float x) {
+    uint quadrant;
+    float r = half_turns_reduce(x * (1 / PI), &quadrant);
+    return quadrant_tan(r, quadrant);
+}
+#endif
+
+#endif
