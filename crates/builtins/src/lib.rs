@@ -3,6 +3,8 @@
 
 mod compiled;
 
+pub use compiled::find as bitcode;
+
 /// Whether the library defines a function with this mangled name.
 pub fn is_builtin(symbol: &str) -> bool {
     compiled::find(symbol).is_some()

@@ -5,6 +5,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ReplaceConstant.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Pass.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Scalar.h"
@@ -52,6 +53,10 @@ const char *weft_constant_data(LLVMValueRef constant, size_t *length) {
     return nullptr;
   *length = data->getRawDataValues().size();
   return data->getRawDataValues().data();
+}
+
+bool weft_has_features(LLVMTargetMachineRef machine, const char *features, size_t length) {
+  return reinterpret_cast<TargetMachine *>(machine)->getMCSubtargetInfo()->checkFeatures({features, length});
 }
 
 void weft_record_stack_sizes(LLVMTargetMachineRef machine) {

@@ -2,8 +2,14 @@
 //! kernels into machine code. [`serve`] answers the driver's requests with them.
 
 pub mod describe;
+pub mod export;
 pub mod generate;
+pub mod image;
+pub mod import;
 pub mod llvm;
+pub mod operations;
+pub mod prepare;
+pub mod processor;
 pub mod serve;
 pub mod spirv;
 pub mod translate;

@@ -40,6 +40,11 @@ impl<'c> Type<'c> {
         }
     }
 
+    /// A floating-point constant with this value in each lane.
+    pub fn real(self, value: f64) -> Value<'c> {
+        ffi!(Value::from_raw(LLVMConstReal(self.raw(), value)))
+    }
+
     /// A constant with these bits in each lane, which is an integer, a float or a pointer.
     pub fn with_bits(self, bits: u128) -> Value<'c> {
         if let Some(lanes) = self.lanes() {
@@ -62,6 +67,36 @@ impl<'c> Module<'c> {
         ffi!(LLVMSetGlobalConstant(variable.raw(), 1));
         variable.aligned(align)
     }
+
+    /// A `getelementptr` as a constant number of bytes, and each other index with the bytes that it counts in.
+    pub fn address_terms(&self, address: Value<'c>) -> (i64, Vec<(Value<'c>, i64)>) {
+        let (mut bytes, mut terms) = (0i64, Vec::new());
+        let mut outer = address.indexed_type().array(0);
+        for index in address.operands().skip(1) {
+            if outer.kind() == TypeKind::LLVMStructTypeKind {
+                let field = index.as_integer().or_else(|| index.part(0)?.as_integer()).unwrap_or(0);
+                bytes = bytes.wrapping_add(self.offset_of(outer, field as u32) as i64);
+                outer = outer.parts()[field as usize];
+                continue;
+            }
+            outer = outer.element();
+            let scale = self.size_of(outer) as i64;
+            match index.as_bits().zip(index.type_of().bits()) {
+                Some((bits, width)) => {
+                    let signed = (bits as i128) << (128 - width.min(128)) >> (128 - width.min(128));
+                    bytes = bytes.wrapping_add((signed as i64).wrapping_mul(scale));
+                }
+                None => terms.push((index, scale)),
+            }
+        }
+        (bytes, terms)
+    }
+
+    /// The bytes that a `getelementptr` adds, if all its indices are constants.
+    pub fn constant_offset(&self, address: Value<'c>) -> Option<i64> {
+        let (bytes, terms) = self.address_terms(address);
+        terms.is_empty().then_some(bytes)
+    }
 }
 
 impl<'c> Value<'c> {
@@ -74,9 +109,10 @@ impl<'c> Value<'c> {
         ffi!(LLVMSetInitializer(self.raw(), initializer.raw()));
     }
 
-    /// Of a variable.
-    pub fn is_read_only(self) -> bool {
-        ffi!(LLVMIsGlobalConstant(self.raw())) != 0
+    /// Makes a variable into the declaration of one that may be written.
+    pub fn clear_initializer(self) {
+        ffi!(LLVMSetInitializer(self.raw(), std::ptr::null_mut()));
+        ffi!(LLVMSetGlobalConstant(self.raw(), 0));
     }
 
     /// `undef` or `poison`

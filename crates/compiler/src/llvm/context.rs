@@ -38,6 +38,11 @@ impl Context {
         ffi!(LLVMContextSetDiscardValueNames(self.raw, 1));
     }
 
+    /// Saves the time that naming instructions and blocks takes.
+    pub fn discard_names(&self) {
+        ffi!(LLVMContextSetDiscardValueNames(self.raw, 1));
+    }
+
     /// Takes the errors that LLVM has reported since the last call, one to a line.
     pub fn take_errors(&self) -> Option<String> {
         let errors = self.errors.take();

@@ -192,6 +192,24 @@ impl<'c> Value<'c> {
         (ffi!(LLVMDILocationGetLine(place)), ffi!(LLVMDIScopeGetFile(LLVMDILocationGetScope(place))).addr())
     }
 
+    /// The alignment that a call promises for a pointer argument.
+    pub fn argument_alignment(self, argument: u32) -> u32 {
+        let attribute = ffi!(LLVMGetCallSiteEnumAttribute(self.raw(), argument + 1, attribute_kind("align")));
+        if attribute.is_null() { 1 } else { ffi!(LLVMGetEnumAttributeValue(attribute)) as u32 }
+    }
+
+    /// The name of a function that is an intrinsic, without the types of its overload.
+    pub fn intrinsic_name(self) -> Option<String> {
+        let id = Some(ffi!(LLVMGetIntrinsicID(self.raw()))).filter(|&id| id != 0)?;
+        let mut length = 0;
+        let start = ffi!(LLVMIntrinsicGetName(id, &mut length));
+        Some(ffi!(super::borrowed_text(start, length)))
+    }
+
+    pub fn make_kernel(self) {
+        ffi!(LLVMSetFunctionCallConv(self.raw(), LLVMCallConv::LLVMSPIRKERNELCallConv as u32));
+    }
+
     /// Of a function or a call, as are the three below.
     pub fn use_plain_convention(self) {
         let set = if self.is_function() { LLVMSetFunctionCallConv } else { LLVMSetInstructionCallConv };

@@ -10,6 +10,7 @@ pub use llvm_sys::target_machine::{LLVMCodeGenFileType as Output, LLVMCodeGenOpt
 
 unsafe extern "C" {
     fn weft_record_stack_sizes(machine: LLVMTargetMachineRef);
+    fn weft_has_features(machine: LLVMTargetMachineRef, features: *const u8, length: usize) -> bool;
 }
 
 /// A code generator for one processor. It makes position-independent code.
@@ -73,6 +74,11 @@ impl Machine {
 
     pub fn raw(&self) -> LLVMTargetMachineRef {
         self.0
+    }
+
+    /// Whether it has all of these, written as in `+avx2,+fma`.
+    pub fn has_features(&self, features: &str) -> bool {
+        ffi!(weft_has_features(self.0, features.as_ptr(), features.len()))
     }
 
     /// Makes each object file have a `.stack_sizes` section.

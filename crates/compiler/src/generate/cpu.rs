@@ -1,0 +1,117 @@
+//! The path to a CPU: prepare, import, vectorize, export, generate code, link.
+
+use weft_abi::{Effort, cpu::Image};
+use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
+use weft_program::{ArgumentKind, CpuTarget, Generated};
+use weft_spmd::{Parameter, RemarkKind, Request, Vectorized};
+
+use super::{support, timed};
+use crate::import::{Tags, import};
+use crate::llvm::{Context, OptLevel, Output};
+use crate::prepare::{Plan, Prepared, prepare};
+use crate::processor::Processor;
+use crate::{export::export, image};
+
+/// For a kernel that requires none.
+pub const SUB_GROUP_SIZE: u32 = 32;
+
+const fn clean_up(effort: Effort) -> &'static str {
+    match effort {
+        Effort::Quick => {
+            "function(sroa,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),simplifycfg)"
+        }
+        Effort::Tuned => {
+            "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
+             loop-mssa(licm<allowspeculation>),gvn<no-pre;no-load-pre>,instcombine<no-verify-fixpoint>,adce,simplifycfg)"
+        }
+    }
+}
+
+pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, String> {
+    let effort = request.variant.effort;
+    let level =
+        if effort == Effort::Quick { OptLevel::LLVMCodeGenLevelLess } else { OptLevel::LLVMCodeGenLevelDefault };
+    let mut processor = timed("target", || Processor::get(target, level))?;
+    let context = Context::new();
+    context.discard_names();
+    let plan = Plan { variant: &request.variant, sub_group_size: SUB_GROUP_SIZE, has_fma: processor.has_fma };
+    let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
+    let plain = prepared.description.options.opt_disable;
+    if plain {
+        processor = Processor::get(target, OptLevel::LLVMCodeGenLevelNone)?;
+    }
+
+    let imported = timed("import", || import(&prepared, Tags::WhereAsked))?;
+    let source_text = (request.emit == Emit::Ir).then(|| imported.module.to_string());
+    let wanted = Request {
+        kernel: imported.kernel,
+        parameters: &parameters(&prepared),
+        machine: processor.vectors,
+        variant: &request.variant,
+        sub_group_size: prepared.sub_group_size,
+    };
+    let vectorized = timed("vectorize", || vectorize(imported.module, &wanted))?;
+    let report = report(&vectorized);
+    if let Some(source) = source_text {
+        let text = format!("; Before vectorization\n{source}\n; After vectorization\n{}", vectorized.module);
+        return Ok(Generated { code: Code::Text(text), report });
+    }
+    if cfg!(debug_assertions) {
+        weft_ir::verify(&vectorized.module).map_err(|fault| format!("the vectorized IR is wrong: {fault}"))?;
+    }
+
+    // The prefix keeps a kernel named `memcpy` apart from LLVM's.
+    let symbol = format!("kernel.{}", request.kernel);
+    let module = timed("export", || export(&context, &vectorized.module, (vectorized.entry, &symbol), &processor))?;
+    if !plain {
+        timed("clean-up", || module.run_passes(clean_up(effort), Some(&processor.machine)))?;
+    }
+    let code = match request.emit {
+        Emit::Llvm | Emit::Ir => Code::Text(module.to_string()),
+        Emit::Assembly => {
+            Code::Text(String::from_utf8_lossy(&processor.machine.emit(&module, Output::LLVMAssemblyFile)?).into())
+        }
+        Emit::Code => {
+            let object = timed("code generation", || processor.machine.emit(&module, Output::LLVMObjectFile))?;
+            let support = support::objects_for(&object, target)?;
+            let objects: Vec<&[u8]> =
+                [&object[..]].into_iter().chain(support.iter().map(|object| &object[..])).collect();
+            let image::Linked { bytes, relocations, entry, stack_size } =
+                image::link(&objects, &symbol, processor.architecture)?;
+            Code::Cpu(Image { bytes, relocations, entry, stack_size, geometry: vectorized.geometry })
+        }
+    };
+    Ok(Generated { code, report })
+}
+
+fn parameters(prepared: &Prepared) -> Vec<Parameter> {
+    let place = |(argument, at): (&weft_program::Argument, u32)| match argument.kind {
+        ArgumentKind::Local => Parameter::Local(argument.offset),
+        _ if prepared.kernel.by_value_type(at).is_some() => Parameter::Address(argument.offset),
+        _ => Parameter::Value(argument.offset),
+    };
+    prepared.description.arguments.iter().zip(0..).map(place).collect()
+}
+
+fn report(vectorized: &Vectorized) -> Report {
+    let remarks = vectorized.remarks.iter().map(|remark| {
+        let file = vectorized.module.files.get(remark.location.file as usize).filter(|_| remark.location.line != 0);
+        let kind = match remark.kind {
+            RemarkKind::Gather => "gather",
+            RemarkKind::Scatter => "scatter",
+            RemarkKind::Scalar => "scalar",
+        };
+        Remark {
+            file: file.cloned().unwrap_or_default(),
+            line: remark.location.line,
+            column: 0,
+            kind: kind.into(),
+            reason: remark.reason.clone(),
+        }
+    });
+    Report { width: vectorized.width, width_reason: vectorized.width_reason.clone(), remarks: remarks.collect() }
+}
+
+fn vectorize(module: weft_ir::Module, _: &Request) -> Result<Vectorized, String> {
+    Err(format!("this compiler has no vectorizer for\n{module}"))
+}

@@ -1,0 +1,127 @@
+//! Turns portable IR into one optimised kernel that rests only on the library's primitives and LLVM's intrinsics.
+//!
+//! This serves every target. Afterwards only the kernel itself holds a primitive or a local variable, no program-scope
+//! variable is left, only the kernel has `byval` parameters (which it never writes), and every loop is reducible.
+
+mod constants;
+mod globals;
+mod inline;
+mod normalize;
+mod primitive;
+mod select;
+mod unroll;
+
+use weft_abi::{Effort, Variant};
+use weft_program::Kernel;
+
+pub use self::primitive::Primitive;
+use crate::llvm::{Context, Module, Value, space};
+
+/// What the library and the optimiser may assume.
+#[derive(Clone, Copy, Debug)]
+pub struct Plan<'a> {
+    pub variant: &'a Variant,
+    /// For a kernel that requires none.
+    pub sub_group_size: u32,
+    /// A fused multiply-add is one instruction.
+    pub has_fma: bool,
+}
+
+pub struct Prepared<'c> {
+    pub module: Module<'c>,
+    pub kernel: Value<'c>,
+    /// Its `uses` and sizes are the kernel's before optimisation.
+    pub description: Kernel,
+    pub sub_group_size: u32,
+}
+
+const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+
+/// Short, and without the passes that would make control flow harder to vectorize.
+fn optimize(module: &Module, effort: Effort) -> Result<(), String> {
+    let run = |passes: String| module.run_passes(&format!("function({passes})"), None);
+    let hints = unroll::mark_loops_over_private_arrays(module);
+    let hoist = "loop-mssa(loop-rotate,licm<allowspeculation>)";
+    if !hints.has_loops {
+        let numbering = if effort == Effort::Tuned { ",gvn<no-pre;no-load-pre>,dse" } else { "" };
+        return run(format!("{COMBINE},simplifycfg{numbering},adce"));
+    }
+    let before = instruction_count(module);
+    let unroll = match effort {
+        Effort::Quick => "loop-unroll<O1;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>",
+        Effort::Tuned => "loop-unroll<O3;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>",
+    };
+    run(format!("{COMBINE},simplifycfg,{hoist}"))?;
+    let rotated = instruction_count(module);
+    run(unroll.into())?;
+    let unrolled = instruction_count(module) != rotated || before == 0;
+    match (effort, unrolled) {
+        (Effort::Quick, false) => run("instsimplify,simplifycfg,adce".into()),
+        (Effort::Quick, true) => run(format!("simplifycfg,sroa,early-cse,{COMBINE},simplifycfg,adce")),
+        (Effort::Tuned, _) => run(format!(
+            "simplifycfg,sroa,early-cse<memssa>,{COMBINE},simplifycfg,{hoist},{unroll},sroa,\
+             gvn<no-pre;no-load-pre>,dse,{COMBINE},simplifycfg,adce"
+        )),
+    }
+}
+
+fn instruction_count(module: &Module) -> usize {
+    module.functions().flat_map(Value::instructions).count()
+}
+
+fn has_generic_pointers(module: &Module) -> bool {
+    let mut instructions = module.functions().flat_map(Value::instructions);
+    instructions.any(|instruction| instruction.operands().any(|used| used.type_of().space() == Some(space::GENERIC)))
+}
+
+/// `name` is a kernel's, or [`weft_program::INITIALIZER`].
+pub fn prepare<'c>(context: &'c Context, bitcode: &'c [u8], name: &str, plan: Plan) -> Result<Prepared<'c>, String> {
+    let module = Module::from_bitcode_lazily(context, bitcode)?;
+    let layout = crate::describe::globals_layout(&module).0;
+    let (kernel, description) = select::keep_one(&module, name, &layout)?;
+    let sub_group_size = description.required_sub_group_size.unwrap_or(plan.sub_group_size);
+    globals::make_opaque(&layout);
+    let prepared = Prepared { module, kernel, description, sub_group_size };
+    finish(&prepared, plan, &layout)?;
+    Ok(prepared)
+}
+
+/// Prepares a function of the library as if it were a kernel.
+pub fn prepare_function<'c>(module: Module<'c>, name: &str, plan: Plan) -> Result<Prepared<'c>, String> {
+    let kernel = module.function(name).ok_or_else(|| format!("there is no function '{name}'"))?;
+    select::keep_reachable(&module, kernel)?;
+    let prepared = Prepared { module, kernel, description: Kernel::default(), sub_group_size: plan.sub_group_size };
+    finish(&prepared, plan, &[])?;
+    Ok(prepared)
+}
+
+fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) -> Result<(), String> {
+    let Prepared { module, kernel, description, .. } = prepared;
+    let plain = description.options.opt_disable;
+    let simplify = if plain { "sroa,instsimplify,simplifycfg" } else { "lower-expect,sroa,early-cse,simplifycfg" };
+
+    normalize::copy_by_value_parameters(module, *kernel);
+    constants::fix_arguments(prepared, plan.variant);
+    // The library is already simplified, so this comes first. It also drops calls that are never made.
+    module.run_passes(&format!("function({simplify})"), None)?;
+    // The library is linked here.
+    normalize::reset_attributes(module, *kernel);
+    constants::fold_primitives(prepared, plan);
+
+    inline::choose(module, *kernel, if plain { None } else { Some(plan.variant.effort) });
+    module.run_passes("always-inline", None)?;
+    constants::fix_image_formats(prepared, plan.variant);
+    module.run_passes(&format!("function({simplify})"), None)?;
+    if has_generic_pointers(module) {
+        module.infer_address_spaces();
+        constants::fold_space_tests(module);
+    }
+    if !plain {
+        optimize(module, plan.variant.effort)?;
+    }
+    globals::move_to_block(module, layout)?;
+    if unroll::is_irreducible(module) {
+        module.run_passes("function(lower-switch,fix-irreducible)", None)?;
+    }
+    if cfg!(debug_assertions) { module.verify() } else { Ok(()) }
+}
