@@ -1,1 +1,49 @@
-//! OpenCL's objects and their rules.
+//! OpenCL's objects and their rules, above the device trait.
+//!
+//! Everything is validated here, in the specification's order, so that a back end sees only sound commands. A command
+//! is first described as [`Work`], and then given to [`Queue::enqueue`].
+//!
+//! Locks are taken in this order: a kernel's arguments, a queue's schedule, a buffer's residency, the schedule of a
+//! context's service stream, an event. No application callback runs under any of them.
+
+mod callbacks;
+mod commands;
+mod context;
+mod device;
+mod error;
+mod event;
+mod executable;
+pub mod fork;
+mod format;
+mod image;
+mod kernel;
+mod memory;
+mod object;
+mod platform;
+mod printf;
+mod program;
+mod queue;
+mod region;
+mod residency;
+mod sampler;
+mod schedule;
+mod storage;
+mod svm;
+mod work;
+
+pub use commands::{NdRange, Rectangle};
+pub use context::Context;
+pub use device::{Device, Partition, limits};
+pub use error::{Error, Result};
+pub use event::{Event, Profile};
+pub use format::supported_formats;
+pub use image::{Image, ImageRequest};
+pub use kernel::{Kernel, Value};
+pub use memory::Memory;
+pub use object::{Destructors, Header, Object};
+pub use opencl_sys as cl;
+pub use platform::Platform;
+pub use program::{Build, Origin, Program};
+pub use queue::{Enqueue, Queue};
+pub use sampler::Sampler;
+pub use work::Work;

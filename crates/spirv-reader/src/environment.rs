@@ -1,5 +1,7 @@
 //! The capabilities, extensions and memory model that a module may declare.
 
+use std::ffi::CStr;
+
 use spirv::{AddressingModel, Capability, MemoryModel, Op};
 
 use crate::{
@@ -7,22 +9,22 @@ use crate::{
     error::{Error, Step, refuse},
 };
 
-const EXTENSIONS: &[&str] = &[
-    "SPV_EXT_optnone",
-    "SPV_EXT_shader_atomic_float16_add",
-    "SPV_EXT_shader_atomic_float_add",
-    "SPV_EXT_shader_atomic_float_min_max",
-    "SPV_INTEL_optnone",
-    "SPV_KHR_bit_instructions",
-    "SPV_KHR_expect_assume",
-    "SPV_KHR_integer_dot_product",
-    "SPV_KHR_linkonce_odr",
-    "SPV_KHR_no_integer_wrap_decoration",
-    "SPV_KHR_non_semantic_info",
-    "SPV_KHR_subgroup_rotate",
+pub const EXTENSIONS: &[&CStr] = &[
+    c"SPV_EXT_optnone",
+    c"SPV_EXT_shader_atomic_float16_add",
+    c"SPV_EXT_shader_atomic_float_add",
+    c"SPV_EXT_shader_atomic_float_min_max",
+    c"SPV_INTEL_optnone",
+    c"SPV_KHR_bit_instructions",
+    c"SPV_KHR_expect_assume",
+    c"SPV_KHR_integer_dot_product",
+    c"SPV_KHR_linkonce_odr",
+    c"SPV_KHR_no_integer_wrap_decoration",
+    c"SPV_KHR_non_semantic_info",
+    c"SPV_KHR_subgroup_rotate",
 ];
 
-pub fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> bool) -> Result<(), Error> {
+pub(crate) fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> bool) -> Result<(), Error> {
     instructions.iter().try_for_each(|instruction| {
         instruction.read(|operands| match instruction.op {
             Op::Capability => {
@@ -35,7 +37,7 @@ pub fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> bool) ->
                 }
             }
             Op::Extension => match operands.string()? {
-                name if EXTENSIONS.contains(&name.as_str()) => Ok(()),
+                name if EXTENSIONS.iter().any(|known| known.to_bytes() == name.as_bytes()) => Ok(()),
                 name => refuse!("extension {name} is not supported"),
             },
             Op::MemoryModel => {
@@ -47,6 +49,13 @@ pub fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> bool) ->
             _ => Ok(()),
         })
     })
+}
+
+/// The numbers of the capabilities that a module may declare.
+pub fn capabilities(offers: &dyn Fn(&str) -> bool) -> Vec<u32> {
+    let all = (0..=u16::MAX.into()).filter_map(Capability::from_u32);
+    let accepted = all.filter(|&capability| requirement(capability).is_ok_and(|name| name.is_none_or(offers)));
+    accepted.map(|capability| capability as u32).collect()
 }
 
 /// The OpenCL extension or feature that a device needs for a capability.

@@ -8,7 +8,7 @@
 mod annotations;
 mod binary;
 mod body;
-mod environment;
+pub mod environment;
 mod error;
 mod fold;
 mod globals;

@@ -1,0 +1,41 @@
+//! Finds the devices of every back end.
+#![forbid(unsafe_code)]
+
+use std::sync::Arc;
+
+use weft_device::{Device, Kind};
+
+type Devices = Vec<Arc<dyn Device>>;
+
+/// A name in WEFT_DEVICES, and what finds that back end's devices.
+type BackEnd = (&'static str, fn() -> Devices);
+
+/// In the default order.
+const BACK_ENDS: &[BackEnd] = &[("cpu", weft_cpu::devices)];
+
+/// The devices of the back ends that WEFT_DEVICES names, in its order. Without it, those of all, with GPUs first.
+pub fn discover() -> Devices {
+    discover_where(|_| true)
+}
+
+/// As [`discover`], but only among the back ends whose names are `wanted`.
+pub fn discover_where(wanted: impl Fn(&str) -> bool) -> Devices {
+    let find = |(name, find): &BackEnd| if wanted(name) { find() } else { Vec::new() };
+    let Some(names) = &weft_settings::get().devices else {
+        let mut devices: Devices = BACK_ENDS.iter().flat_map(find).collect();
+        devices.sort_by_key(|device| device.capabilities().kind != Kind::Gpu);
+        return devices;
+    };
+    let mut devices = Vec::new();
+    for (index, name) in names.iter().enumerate() {
+        match BACK_ENDS.iter().find(|(known, _)| known == name) {
+            Some(_) if names[..index].contains(name) => {}
+            Some(back_end) => devices.extend(find(back_end)),
+            None => {
+                let known: Vec<_> = BACK_ENDS.iter().map(|(known, _)| *known).collect();
+                tracing::warn!("WEFT_DEVICES names '{name}', but the back ends are {}", known.join(", "));
+            }
+        }
+    }
+    devices
+}

@@ -1,0 +1,288 @@
+//! clGetDeviceInfo, in groups by subject.
+
+use std::ffi::CStr;
+use std::sync::Arc;
+
+use weft_device::{MemoryModel, Svm};
+use weft_runtime::cl::{self, cl_int, cl_uint};
+use weft_runtime::{Device, Queue, Result, limits};
+use weft_spirv_reader::environment;
+
+use crate::answer::{Answer, unknown, version};
+use crate::device::partition_properties;
+use crate::entry::call;
+use crate::extensions;
+use crate::handle::Handle;
+use crate::platform::the_platform;
+use crate::pointer::Out;
+
+const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const SPIRV_MINOR_VERSIONS: [u32; 5] = [0, 1, 2, 3, 4];
+
+// The queries of cl_ext_float_atomics.
+const SINGLE_ATOMIC_CAPABILITIES: cl_uint = 0x4231;
+const DOUBLE_ATOMIC_CAPABILITIES: cl_uint = 0x4232;
+const HALF_ATOMIC_CAPABILITIES: cl_uint = 0x4233;
+
+/// Answers the queries of one subject, and no others.
+type Subject = fn(&Arc<Device>, cl_uint, Answer) -> Option<Result<()>>;
+
+pub extern "C" fn info(device: Handle<Device>, name: cl_uint, room: usize, value: Out<u8>, size: Out<usize>) -> cl_int {
+    const SUBJECTS: [Subject; 7] = [identity, language, execution, arithmetic, memory, images, absent];
+    call("clGetDeviceInfo", device, || {
+        let (device, answer) = (device.get()?, Answer::new(room, value, size));
+        SUBJECTS.iter().find_map(|subject| subject(&device, name, answer)).unwrap_or_else(|| Err(unknown(name)))
+    })
+}
+
+/// `bits` where a condition holds.
+fn only_if<T: Default>(condition: bool, bits: T) -> T {
+    if condition { bits } else { T::default() }
+}
+
+fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    let capabilities = device.capabilities();
+    let (major, minor) = (capabilities.language.version / 100, capabilities.language.version / 10 % 10);
+    Some(match name {
+        cl::CL_DEVICE_TYPE => answer.ulong(device.device_type()),
+        cl::CL_DEVICE_NAME => answer.text(device.name()),
+        cl::CL_DEVICE_VENDOR => answer.text(&capabilities.vendor),
+        cl::CL_DEVICE_VENDOR_ID => answer.uint(capabilities.vendor_id),
+        cl::CL_DEVICE_PLATFORM => answer.value(Handle::of(the_platform())),
+        cl::CL_DEVICE_PROFILE => answer.text("FULL_PROFILE"),
+        cl::CL_DEVICE_VERSION => answer.text(format!("OpenCL {major}.{minor} Weft")),
+        cl::CL_DEVICE_NUMERIC_VERSION => answer.uint(version(major, minor, 0)),
+        cl::CL_DRIVER_VERSION => answer.text(DRIVER_VERSION),
+        // The query has a fixed form, and this date says that no version has been passed.
+        cl::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => answer.text("v0000-01-01-00"),
+        cl::CL_DEVICE_UUID => answer.value(capabilities.uuid),
+        cl::CL_DRIVER_UUID => answer.list(format!("{:\0<16.16}", format!("Weft {DRIVER_VERSION}")).as_bytes()),
+        cl::CL_DEVICE_LUID_VALID => answer.boolean(false),
+        cl::CL_DEVICE_LUID => answer.value([0u8; 8]),
+        cl::CL_DEVICE_NODE_MASK => answer.uint(0),
+        cl::CL_DEVICE_AVAILABLE | cl::CL_DEVICE_ENDIAN_LITTLE => answer.boolean(true),
+        cl::CL_DEVICE_EXTENSIONS => answer.names(extensions::of_device(device)),
+        cl::CL_DEVICE_EXTENSIONS_WITH_VERSION => answer.versioned_names(extensions::of_device(device)),
+        cl::CL_DEVICE_PARENT_DEVICE => answer.value(Handle::of_optional(device.parent.as_ref())),
+        cl::CL_DEVICE_REFERENCE_COUNT => Handle::of(device).references().and_then(|count| answer.uint(count)),
+        cl::CL_DEVICE_PARTITION_TYPE => answer.list(&device.partition.as_ref().map_or(vec![0], partition_properties)),
+        cl::CL_DEVICE_PARTITION_MAX_SUB_DEVICES => {
+            answer.uint(only_if(device.can_partition(), capabilities.compute_units))
+        }
+        cl::CL_DEVICE_PARTITION_PROPERTIES if device.can_partition() => {
+            answer.list(&[cl::CL_DEVICE_PARTITION_EQUALLY, cl::CL_DEVICE_PARTITION_BY_COUNTS])
+        }
+        cl::CL_DEVICE_PARTITION_PROPERTIES => answer.size(0u32),
+        cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => answer.ulong(0),
+        _ => return None,
+    })
+}
+
+fn language(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    let offered = &device.capabilities().language;
+    let pointers = |names: &[&CStr]| answer.list(&names.iter().map(|name| name.as_ptr()).collect::<Vec<_>>());
+    let orders = cl::CL_DEVICE_ATOMIC_ORDER_RELAXED
+        | only_if(device.has("__opencl_c_atomic_order_acq_rel"), cl::CL_DEVICE_ATOMIC_ORDER_ACQ_REL)
+        | only_if(device.has("__opencl_c_atomic_order_seq_cst"), cl::CL_DEVICE_ATOMIC_ORDER_SEQ_CST);
+    let scopes = cl::CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
+        | only_if(device.has("__opencl_c_atomic_scope_device"), cl::CL_DEVICE_ATOMIC_SCOPE_DEVICE)
+        | only_if(device.has("__opencl_c_atomic_scope_all_devices"), cl::CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
+    let has_globals = device.has("__opencl_c_program_scope_global_variables");
+    Some(match name {
+        cl::CL_DEVICE_COMPILER_AVAILABLE | cl::CL_DEVICE_LINKER_AVAILABLE => answer.boolean(true),
+        // The newest version that holds all the older ones, and OpenCL C 2.0 has pipes.
+        cl::CL_DEVICE_OPENCL_C_VERSION => answer.text("OpenCL C 1.2 Weft"),
+        cl::CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => answer.uint(version(1, 2, 0)),
+        cl::CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
+            let known = [100, 110, 120, 300, 310].into_iter().filter(|&number| number <= offered.version);
+            answer.versioned_names(known.map(|number| ("OpenCL C", version(number / 100, number / 10 % 10, 0))))
+        }
+        cl::CL_DEVICE_OPENCL_C_FEATURES => {
+            answer.versioned_names(offered.features.iter().map(|feature| (feature.as_str(), version(3, 0, 0))))
+        }
+        cl::CL_DEVICE_IL_VERSION => {
+            answer.text(SPIRV_MINOR_VERSIONS.map(|minor| format!("SPIR-V_1.{minor}")).join(" "))
+        }
+        cl::CL_DEVICE_ILS_WITH_VERSION => {
+            answer.versioned_names(SPIRV_MINOR_VERSIONS.map(|minor| ("SPIR-V", version(1, minor, 0))))
+        }
+        cl::CL_DEVICE_SPIRV_EXTENDED_INSTRUCTION_SETS => pointers(&[c"OpenCL.std"]),
+        cl::CL_DEVICE_SPIRV_EXTENSIONS => pointers(environment::EXTENSIONS),
+        cl::CL_DEVICE_SPIRV_CAPABILITIES => answer.list(&environment::capabilities(&|name| device.has(name))),
+        cl::CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => answer.ulong(orders | scopes),
+        cl::CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
+            answer.ulong(orders | scopes | cl::CL_DEVICE_ATOMIC_ORDER_ACQ_REL | cl::CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM)
+        }
+        cl::CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
+        | cl::CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
+        | cl::CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => answer.uint(0),
+        cl::CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => answer.boolean(device.has("__opencl_c_generic_address_space")),
+        cl::CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
+            answer.boolean(device.has("__opencl_c_work_group_collective_functions"))
+        }
+        cl::CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | cl::CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
+            answer.size(only_if(has_globals, 1u32 << 20))
+        }
+        cl::CL_DEVICE_PRINTF_BUFFER_SIZE => answer.size(device.printf_buffer_size()),
+        _ => return None,
+    })
+}
+
+fn execution(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    let capabilities = device.capabilities();
+    let sub_group_sizes = &capabilities.sub_group_sizes;
+    Some(match name {
+        cl::CL_DEVICE_MAX_COMPUTE_UNITS => answer.uint(capabilities.compute_units),
+        cl::CL_DEVICE_MAX_CLOCK_FREQUENCY => answer.uint(capabilities.clock_mhz),
+        cl::CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => answer.uint(3),
+        cl::CL_DEVICE_MAX_WORK_ITEM_SIZES => answer.value(capabilities.max_group_extent.map(|size| size as usize)),
+        cl::CL_DEVICE_MAX_WORK_GROUP_SIZE => answer.size(capabilities.max_group_size),
+        cl::CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => answer.size(capabilities.preferred_group_multiple),
+        cl::CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => answer.boolean(true),
+        cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => {
+            answer.uint(sub_group_sizes.first().map_or(0, |&least| capabilities.max_group_size.div_ceil(least)))
+        }
+        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => answer.boolean(false),
+        cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL if device.has("cl_intel_required_subgroup_size") => {
+            answer.list(&sub_group_sizes.iter().map(|&size| size as usize).collect::<Vec<_>>())
+        }
+        cl::CL_DEVICE_MAX_PARAMETER_SIZE => answer.size(capabilities.max_argument_size),
+        cl::CL_DEVICE_EXECUTION_CAPABILITIES => {
+            answer.ulong(cl::CL_EXEC_KERNEL | only_if(device.is_host(), cl::CL_EXEC_NATIVE_KERNEL))
+        }
+        cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => answer.ulong(Queue::PROPERTIES),
+        cl::CL_DEVICE_PROFILING_TIMER_RESOLUTION => answer.size(capabilities.timer_resolution),
+        cl::CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => answer.boolean(true),
+        _ => return None,
+    })
+}
+
+/// cl_ext_float_atomics's bits for one type: each stands for a feature macro.
+fn float_atomics(device: &Device, bits: u32) -> u64 {
+    let of_space = |space| {
+        let operations = ["load_store", "add", "min_max"].into_iter().enumerate();
+        let offered =
+            operations.filter(|(_, name)| device.has(&format!("__opencl_c_ext_fp{bits}_{space}_atomic_{name}")));
+        offered.map(|(bit, _)| 1 << bit).sum::<u64>()
+    };
+    of_space("global") | of_space("local") << 16
+}
+
+fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    const ROUNDED: u64 = cl::CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST | cl::CL_FP_FMA;
+    let capabilities = device.capabilities();
+    let widths = capabilities.vector_widths;
+    let (has_half, has_double) = (device.has("cl_khr_fp16"), device.has("cl_khr_fp64"));
+    let (has_atomics, has_dot) = (device.has("cl_ext_float_atomics"), device.has("cl_khr_integer_dot_product"));
+    Some(match name {
+        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR => answer.uint(widths.char),
+        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT => {
+            answer.uint(widths.short)
+        }
+        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_INT => answer.uint(widths.int),
+        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG => answer.uint(widths.long),
+        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => {
+            answer.uint(widths.float)
+        }
+        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => {
+            answer.uint(only_if(has_half, widths.half))
+        }
+        cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => {
+            answer.uint(only_if(has_double, widths.double))
+        }
+        cl::CL_DEVICE_HALF_FP_CONFIG => {
+            answer.ulong(only_if(has_half, ROUNDED | only_if(capabilities.denormals, cl::CL_FP_DENORM)))
+        }
+        cl::CL_DEVICE_SINGLE_FP_CONFIG => answer.ulong(
+            ROUNDED
+                | only_if(capabilities.denormals, cl::CL_FP_DENORM)
+                | only_if(capabilities.correctly_rounded_divide, cl::CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT),
+        ),
+        cl::CL_DEVICE_DOUBLE_FP_CONFIG => answer
+            .ulong(only_if(has_double, ROUNDED | cl::CL_FP_DENORM | cl::CL_FP_ROUND_TO_ZERO | cl::CL_FP_ROUND_TO_INF)),
+        HALF_ATOMIC_CAPABILITIES if has_atomics => answer.ulong(float_atomics(device, 16)),
+        SINGLE_ATOMIC_CAPABILITIES if has_atomics => answer.ulong(float_atomics(device, 32)),
+        DOUBLE_ATOMIC_CAPABILITIES if has_atomics => answer.ulong(float_atomics(device, 64)),
+        cl::CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => answer.ulong(only_if(
+            has_dot,
+            cl::CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
+        )),
+        cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
+        | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => answer.value([cl::CL_FALSE; 6]),
+        _ => return None,
+    })
+}
+
+fn memory(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    let capabilities = device.capabilities();
+    Some(match name {
+        cl::CL_DEVICE_ADDRESS_BITS => answer.uint(64),
+        cl::CL_DEVICE_GLOBAL_MEM_SIZE => answer.ulong(capabilities.global_memory_size),
+        cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE => answer.ulong(capabilities.max_allocation_size),
+        cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN => answer.uint(limits::BASE_ALIGNMENT as cl_uint * 8),
+        cl::CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => answer.uint(limits::BASE_ALIGNMENT as cl_uint),
+        cl::CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => {
+            answer.uint(only_if(capabilities.cache_size != 0, cl::CL_READ_WRITE_CACHE))
+        }
+        cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => answer.ulong(capabilities.cache_size),
+        cl::CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => answer.uint(capabilities.cache_line_size),
+        cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => answer.ulong(capabilities.max_constant_size),
+        cl::CL_DEVICE_MAX_CONSTANT_ARGS => answer.uint(64),
+        cl::CL_DEVICE_LOCAL_MEM_TYPE => {
+            answer.uint(if capabilities.dedicated_local_memory { cl::CL_LOCAL } else { cl::CL_GLOBAL })
+        }
+        cl::CL_DEVICE_LOCAL_MEM_SIZE => answer.ulong(capabilities.local_memory_size),
+        cl::CL_DEVICE_ERROR_CORRECTION_SUPPORT => answer.boolean(false),
+        cl::CL_DEVICE_HOST_UNIFIED_MEMORY => answer.boolean(capabilities.memory_model != MemoryModel::Separate),
+        cl::CL_DEVICE_SVM_CAPABILITIES => answer.ulong(match capabilities.svm {
+            Svm::None => 0,
+            Svm::Coarse => cl::CL_DEVICE_SVM_COARSE_GRAIN_BUFFER,
+            Svm::System => {
+                cl::CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+                    | cl::CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+                    | cl::CL_DEVICE_SVM_FINE_GRAIN_SYSTEM
+                    | cl::CL_DEVICE_SVM_ATOMICS
+            }
+        }),
+        _ => return None,
+    })
+}
+
+fn images(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    let count = |count| answer.uint(only_if(device.has_images(), count));
+    let size = |size: u64| answer.size(only_if(device.has_images(), size));
+    Some(match name {
+        cl::CL_DEVICE_IMAGE_SUPPORT => answer.boolean(device.has_images()),
+        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS => count(128),
+        cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS => count(64),
+        cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => count(only_if(device.has("__opencl_c_read_write_images"), 64)),
+        cl::CL_DEVICE_MAX_SAMPLERS => count(32),
+        cl::CL_DEVICE_IMAGE2D_MAX_WIDTH | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT => size(limits::IMAGE_2D),
+        cl::CL_DEVICE_IMAGE3D_MAX_WIDTH | cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+            size(limits::IMAGE_3D)
+        }
+        cl::CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => size(limits::IMAGE_ARRAY),
+        cl::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => size(device.max_image_buffer_size()),
+        cl::CL_DEVICE_IMAGE_PITCH_ALIGNMENT | cl::CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => count(1),
+        _ => return None,
+    })
+}
+
+/// Pipes, queues on the device and built-in kernels.
+fn absent(_: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    Some(match name {
+        cl::CL_DEVICE_PIPE_SUPPORT
+        | cl::CL_DEVICE_MAX_PIPE_ARGS
+        | cl::CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
+        | cl::CL_DEVICE_PIPE_MAX_PACKET_SIZE
+        | cl::CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        | cl::CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
+        | cl::CL_DEVICE_MAX_ON_DEVICE_QUEUES
+        | cl::CL_DEVICE_MAX_ON_DEVICE_EVENTS => answer.uint(0),
+        cl::CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | cl::CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => answer.ulong(0),
+        cl::CL_DEVICE_BUILT_IN_KERNELS => answer.text(""),
+        cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => answer.versioned_names([]),
+        _ => return None,
+    })
+}

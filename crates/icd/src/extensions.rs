@@ -1,0 +1,42 @@
+//! The extensions that the platform and each device report.
+
+use weft_runtime::Device;
+use weft_runtime::cl::cl_version;
+
+use crate::answer::version;
+
+/// Those that the runtime provides on every device.
+const COMMON: &[&str] = &[
+    "cl_ext_buffer_device_address",
+    "cl_khr_create_command_queue",
+    "cl_khr_device_uuid",
+    "cl_khr_extended_versioning",
+    "cl_khr_icd",
+    "cl_khr_il_program",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+    "cl_khr_spirv_queries",
+    "cl_khr_suggested_local_work_size",
+];
+
+fn with_version(name: &str) -> (&str, cl_version) {
+    let number = match name {
+        "cl_ext_buffer_device_address" => version(1, 0, 2),
+        "cl_khr_integer_dot_product" => version(2, 0, 0),
+        _ => version(1, 0, 0),
+    };
+    (name, number)
+}
+
+pub fn of_platform() -> impl Iterator<Item = (&'static str, cl_version)> {
+    COMMON.iter().copied().map(with_version)
+}
+
+pub fn of_device(device: &Device) -> impl Iterator<Item = (&str, cl_version)> {
+    let mut names: Vec<_> = device.capabilities().language.extensions.iter().map(String::as_str).collect();
+    names.extend(COMMON);
+    names.extend(device.has_images().then_some("cl_khr_image2d_from_buffer"));
+    names.sort_unstable();
+    names.dedup();
+    names.into_iter().map(with_version)
+}

@@ -1,0 +1,76 @@
+//! Maps and unmaps. A mapping is always of the host's copy, so a device that uses that copy moves nothing.
+
+use std::sync::Arc;
+
+use opencl_sys::{self as cl, cl_map_flags};
+use weft_device::Place;
+
+use crate::memory::Mapping;
+use crate::region::Region;
+use crate::storage::Location;
+use crate::{Memory, Result, Work, ensure, fail};
+
+pub(super) fn check_map_flags(flags: cl_map_flags) -> Result<()> {
+    let are_valid = flags == cl::CL_MAP_WRITE_INVALIDATE_REGION || flags & !(cl::CL_MAP_READ | cl::CL_MAP_WRITE) == 0;
+    ensure!(are_valid, CL_INVALID_VALUE, "{flags:#x} are not valid map flags");
+    Ok(())
+}
+
+impl Work<'_> {
+    pub fn map_buffer(&mut self, buffer: &Arc<Memory>, flags: cl_map_flags, offset: u64, size: u64) -> Result<u64> {
+        let region = self.range(buffer, offset, size)?;
+        ensure!(size != 0, CL_INVALID_VALUE, "a mapping cannot be empty");
+        self.map(buffer, flags, region)
+    }
+
+    pub fn map_image(
+        &mut self,
+        memory: &Arc<Memory>,
+        flags: cl_map_flags,
+        origin: [u64; 3],
+        extent: [u64; 3],
+    ) -> Result<u64> {
+        self.map(memory, flags, self.image(memory)?.region(origin, extent)?)
+    }
+
+    fn map(&mut self, memory: &Arc<Memory>, flags: cl_map_flags, region: Region) -> Result<u64> {
+        check_map_flags(flags)?;
+        memory.check_host_access(flags & cl::CL_MAP_READ != 0, flags & !cl::CL_MAP_READ != 0)?;
+        let host = region.side(host_copy(memory)?);
+        // The gaps of a region must be brought now, for later they would come over what the application writes.
+        if flags != cl::CL_MAP_WRITE_INVALIDATE_REGION || !region.is_dense() {
+            let source = self.side(memory, &region, false)?;
+            if self.has_own_copy(memory) {
+                self.transfer(source, host, region.extent);
+            }
+        }
+        let address = host.start.address();
+        memory.mappings.lock().push(Mapping { address, region, writes: flags != cl::CL_MAP_READ });
+        Ok(address)
+    }
+
+    pub fn unmap(&mut self, memory: &Arc<Memory>, address: u64) -> Result<()> {
+        self.queue.context.check_owns(&**memory)?;
+        let mut mappings = memory.mappings.lock();
+        let Some(index) = mappings.iter().rposition(|mapping| mapping.address == address) else {
+            fail!(CL_INVALID_VALUE, "{address:#x} is not a mapping of the memory object");
+        };
+        let Mapping { region, writes, .. } = mappings[index];
+        if writes {
+            let target = self.side(memory, &region, true)?;
+            if self.has_own_copy(memory) {
+                self.transfer(region.side(host_copy(memory)?), target, region.extent);
+            }
+        }
+        mappings.remove(index);
+        Ok(())
+    }
+
+    fn has_own_copy(&self, memory: &Memory) -> bool {
+        memory.storage.location(self.queue.home) != Location::Host
+    }
+}
+
+fn host_copy(memory: &Memory) -> Result<Place> {
+    Ok(memory.storage.place(Location::Host)?.offset(memory.offset))
+}

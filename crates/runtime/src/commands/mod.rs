@@ -1,0 +1,10 @@
+//! Validates each kind of command, and describes it in the device trait's terms.
+
+mod buffer;
+mod image;
+mod launch;
+mod map;
+mod svm;
+
+pub use buffer::Rectangle;
+pub use launch::NdRange;

@@ -1,0 +1,86 @@
+//! Commands on shared virtual memory. The host and the device see the same bytes, so maps and migrations only check.
+
+use opencl_sys::{cl_map_flags, cl_mem_migration_flags};
+use weft_device::{Place, Side, Svm};
+
+use super::buffer::{check_migration_flags, check_pattern};
+use super::map::check_map_flags;
+use crate::{Result, Work, ensure};
+
+impl Work<'_> {
+    pub(super) fn check_svm(&self) -> Result<()> {
+        let device = &self.queue.device;
+        ensure!(device.capabilities().svm != Svm::None, CL_INVALID_OPERATION, "{} has no SVM", device.name());
+        Ok(())
+    }
+
+    /// A range of an SVM allocation, or of ordinary memory of the host.
+    fn any_range(&mut self, address: u64, size: u64) -> Result<Place> {
+        self.check_svm()?;
+        ensure!(address != 0, CL_INVALID_VALUE, "the pointer is null");
+        let Some((bounds, allocation)) = self.queue.context.svm.find(address) else {
+            return Ok(Place::Host(address));
+        };
+        let room = bounds.end - address;
+        ensure!(size <= room, CL_INVALID_VALUE, "{size} bytes are wanted at {address:#x}, where {room} are allocated");
+        self.keep(allocation);
+        Ok(Place::Device(address))
+    }
+
+    /// A range that the device shares.
+    fn shared_range(&mut self, address: u64, size: u64) -> Result<Place> {
+        let place = self.any_range(address, size)?;
+        let is_shared = place == Place::Device(address) || self.queue.device.capabilities().svm == Svm::System;
+        ensure!(is_shared, CL_INVALID_VALUE, "{address:#x} is not in an SVM allocation of this context");
+        Ok(place)
+    }
+
+    /// Frees when the command's turn comes, through `free` if the application gave a function for it.
+    pub fn free_svm(&mut self, pointers: Vec<u64>, free: Option<Box<dyn FnOnce(Vec<u64>) + Send>>) -> Result<()> {
+        self.check_svm()?;
+        let context = self.queue.context.clone();
+        self.job.remains.epilogue = Some(Box::new(move || match free {
+            Some(free) => free(pointers),
+            None => pointers.into_iter().filter_map(|pointer| context.free_svm(pointer).err()).for_each(|error| {
+                tracing::error!("clEnqueueSVMFree: {error}");
+            }),
+        }));
+        Ok(())
+    }
+
+    pub fn copy_svm(&mut self, source: u64, target: u64, size: u64) -> Result<()> {
+        let (from, to) = (self.any_range(source, size)?, self.any_range(target, size)?);
+        ensure!(source.abs_diff(target) >= size, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+        self.transfer(Side::linear(from, size), Side::linear(to, size), [size, 1, 1]);
+        Ok(())
+    }
+
+    pub fn fill_svm(&mut self, address: u64, pattern: &[u8], size: u64) -> Result<()> {
+        let target = self.shared_range(address, size)?;
+        check_pattern(pattern, address, size)?;
+        self.fill(Side::linear(target, size), [size, 1, 1], pattern);
+        Ok(())
+    }
+
+    pub fn map_svm(&mut self, flags: cl_map_flags, address: u64, size: u64) -> Result<()> {
+        self.shared_range(address, size)?;
+        ensure!(size != 0, CL_INVALID_VALUE, "a mapping cannot be empty");
+        check_map_flags(flags)
+    }
+
+    pub fn unmap_svm(&mut self, address: u64) -> Result<()> {
+        self.shared_range(address, 0).map(drop)
+    }
+
+    /// Each range is an address and a size.
+    pub fn migrate_svm(
+        &mut self,
+        ranges: impl Iterator<Item = (u64, u64)>,
+        flags: cl_mem_migration_flags,
+    ) -> Result<()> {
+        for (address, size) in ranges {
+            self.shared_range(address, size)?;
+        }
+        check_migration_flags(flags)
+    }
+}

@@ -1,0 +1,72 @@
+//! A linked program on one device: its kernels and its program-scope variables.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use weft_device::{
+    Allocation, Arguments, Command, Fill, Grid, KernelLimits, Launch, Place, Placement, Side, Specialization,
+};
+
+use crate::context::Home;
+use crate::storage::get_or_try;
+use crate::{Device, Result};
+
+pub(crate) struct Executable {
+    pub program: weft_program::Program,
+    loaded: Box<dyn weft_device::Program>,
+    /// In the description's order.
+    kernels: Vec<OnceLock<Arc<DeviceKernel>>>,
+    globals: Mutex<Option<Arc<Box<dyn Allocation>>>>,
+}
+
+pub(crate) struct DeviceKernel {
+    pub back_end: Box<dyn weft_device::Kernel>,
+    limits: OnceLock<KernelLimits>,
+}
+
+impl DeviceKernel {
+    #[inline]
+    pub fn limits(&self) -> Result<&KernelLimits> {
+        get_or_try(&self.limits, || Ok(self.back_end.limits()?))
+    }
+}
+
+impl Executable {
+    pub fn load(device: &Device, program: &weft_program::Program) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            loaded: device.back_end.load(program)?,
+            kernels: program.description().kernels.iter().map(|_| OnceLock::new()).collect(),
+            program: program.clone(),
+            globals: Mutex::default(),
+        }))
+    }
+
+    pub fn kernel(&self, index: usize) -> Result<Arc<DeviceKernel>> {
+        let make = || {
+            let back_end = self.loaded.kernel(&self.program.description().kernels[index])?;
+            Ok(Arc::new(DeviceKernel { back_end, limits: OnceLock::new() }))
+        };
+        get_or_try(&self.kernels[index], make).cloned()
+    }
+
+    /// The program-scope variables, which the first call allocates and initialises.
+    pub fn globals(&self, home: &Home) -> Result<Option<Arc<Box<dyn Allocation>>>> {
+        let Some(described) = &self.program.description().globals else { return Ok(None) };
+        let mut globals = self.globals.lock();
+        if globals.is_none() {
+            let size = described.size.max(1);
+            let block = home.device.allocate(size, Placement::Device)?;
+            let initializer = self.loaded.kernel(&described.initializer)?;
+            let grid = Grid { dimensions: 1, offset: [0; 3], global: [1; 3], group: [1; 3] };
+            let specialization = Specialization { large: false, constants: &[], arguments: &[], local_size: 0 };
+            let code = initializer.prepare(&grid, &specialization)?;
+            let (arguments, address) = (Arguments::new(), block.address());
+            home.run([
+                Command::Fill(Fill::new(Side::linear(Place::Device(address), size), [size, 1, 1], &[0])),
+                Command::Launch(Launch { code, grid, arguments, local_size: 0, printf: 0, globals: address }),
+            ])?;
+            *globals = Some(Arc::new(block));
+        }
+        Ok(globals.clone())
+    }
+}

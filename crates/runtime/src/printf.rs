@@ -1,0 +1,58 @@
+//! Gives a launch its printf buffer, and writes out what the kernel left there.
+
+use std::sync::Arc;
+
+use weft_abi::printf;
+use weft_device::{Allocation, Command, Fill, HostMemory, Launch, Place, Placement, Side, Transfer};
+
+use crate::storage::get_or_try;
+use crate::{Result, Work};
+
+unsafe extern "C" {
+    static stdout: *mut libc::FILE;
+}
+
+/// Goes through the C library, so that the text keeps its place among the application's own.
+///
+/// # Safety
+/// A printf buffer of `size` bytes, whose launch has ended, must lie at `address`.
+unsafe fn print(address: u64, size: u64) {
+    // SAFETY: the header was written before the launch, and the kernel wrote the part that the header counts.
+    let used = unsafe {
+        let length = printf::used((address as *const [u8; printf::HEADER_SIZE]).read()).min(size as usize);
+        std::slice::from_raw_parts(address as *const u8, length)
+    };
+    let text = printf::format(used);
+    if !text.is_empty() {
+        // SAFETY: the pointer and the length are a slice's, and the stream locks itself.
+        unsafe {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+            libc::fflush(stdout);
+        }
+    }
+}
+
+impl Work<'_> {
+    /// One buffer serves a whole queue, since its stream empties it before the next launch.
+    pub(crate) fn launch_printing(&mut self, launch: Launch) -> Result<()> {
+        let device = &self.queue.device;
+        let size = device.printf_buffer_size();
+        let buffer = get_or_try(&self.queue.printf_buffer, || device.allocate(size, Placement::Device))?.address();
+        let header = printf::header(size as u32);
+        let start = Side::linear(Place::Device(buffer), header.len() as u64);
+        let commands = &mut self.job.commands;
+        commands.push(Command::Fill(Fill::new(start, [header.len() as u64, 1, 1], &header)));
+        commands.push(Command::Launch(Launch { printf: buffer, ..launch }));
+        if device.is_host() {
+            // SAFETY: the call follows the launch in its stream, and the event keeps the queue.
+            commands.push(Command::Call(Box::new(move || unsafe { print(buffer, size) })));
+        } else {
+            let copy = Arc::new(HostMemory::new(size)?);
+            commands.push(Command::Transfer(Transfer::linear(start.start, Place::Host(copy.address()), size)));
+            self.keep(copy.clone());
+            // SAFETY: an epilogue runs only once the transfer has succeeded.
+            self.job.remains.epilogue = Some(Box::new(move || unsafe { print(copy.address(), size) }));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! Command queues.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use opencl_sys::{self as cl, cl_command_queue_properties, cl_int};
+use parking_lot::Mutex;
+use weft_device::{Allocation, Urgency};
+
+use crate::event::Source;
+use crate::schedule::Schedule;
+use crate::{Context, Device, Error, Event, Header, Object, Result, Work, ensure, error};
+
+#[repr(C)]
+pub struct Queue {
+    header: Header,
+    pub context: Arc<Context>,
+    pub device: Arc<Device>,
+    /// As the application gave them to clCreateCommandQueueWithProperties.
+    pub property_list: Vec<u64>,
+    flags: AtomicU64,
+    /// The index of the device's home in the context.
+    pub(crate) home: usize,
+    pub(crate) schedule: Schedule,
+    /// The first failure of the device since the last clFinish.
+    fault: Mutex<Option<Error>>,
+    /// Once a kernel has needed it.
+    pub(crate) printf_buffer: OnceLock<Box<dyn Allocation>>,
+}
+
+/// What the application says of every command.
+#[derive(Clone, Copy)]
+pub struct Enqueue<'a> {
+    pub waits: &'a [Arc<Event>],
+    pub wants_event: bool,
+    pub blocking: bool,
+}
+
+impl Object for Queue {
+    const NAME: &'static str = "command queue";
+    const INVALID: cl_int = cl::CL_INVALID_COMMAND_QUEUE;
+
+    fn context(&self) -> Option<&Context> {
+        Some(&self.context)
+    }
+}
+
+impl Queue {
+    /// The properties that every device offers.
+    pub const PROPERTIES: cl_command_queue_properties =
+        cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | cl::CL_QUEUE_PROFILING_ENABLE;
+
+    pub fn new(
+        context: &Arc<Context>,
+        device: &Arc<Device>,
+        flags: cl_command_queue_properties,
+        property_list: Vec<u64>,
+    ) -> Result<Arc<Self>> {
+        let home = context.home_of(device)?;
+        let known = Self::PROPERTIES | cl::CL_QUEUE_ON_DEVICE | cl::CL_QUEUE_ON_DEVICE_DEFAULT;
+        ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} has bits that are no queue properties");
+        ensure!(flags & !Self::PROPERTIES == 0, CL_INVALID_QUEUE_PROPERTIES, "Weft has no queues on the device");
+        let in_order = flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        Ok(Arc::new(Self {
+            header: Header::new::<Self>(),
+            context: context.clone(),
+            device: device.clone(),
+            property_list,
+            flags: flags.into(),
+            home,
+            schedule: Schedule::new(device.back_end.create_stream()?, in_order),
+            fault: Mutex::default(),
+            printf_buffer: OnceLock::new(),
+        }))
+    }
+
+    pub fn flags(&self) -> cl_command_queue_properties {
+        self.flags.load(Ordering::Relaxed)
+    }
+
+    /// OpenCL 1.0's clSetCommandQueueProperty. Returns the properties as they were.
+    pub fn set_flags(&self, flags: cl_command_queue_properties, enable: bool) -> Result<cl_command_queue_properties> {
+        ensure!(flags & !Self::PROPERTIES == 0, CL_INVALID_VALUE, "{flags:#x} has bits that are no queue properties");
+        let old = self.flags();
+        let new = if enable { old | flags } else { old & !flags };
+        let keeps_order = (old ^ new) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        ensure!(keeps_order, CL_INVALID_QUEUE_PROPERTIES, "a queue's order is fixed when it is created");
+        self.flags.store(new, Ordering::Relaxed);
+        Ok(old)
+    }
+
+    /// Checks the wait list, has `describe` say what the command does, and enqueues it. So a command that has been
+    /// described is sure to be enqueued.
+    #[inline]
+    pub fn enqueue<T>(
+        self: &Arc<Self>,
+        how: Enqueue<'_>,
+        describe: impl FnOnce(&mut Work<'_>) -> Result<T>,
+    ) -> Result<(Arc<Event>, T)> {
+        how.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
+        let mut work = Work::new(self);
+        let answer = describe(&mut work)?;
+        let timed = how.wants_event && self.flags() & cl::CL_QUEUE_PROFILING_ENABLE != 0;
+        let urgency = Urgency { watched: how.wants_event, awaited: how.blocking, timed };
+        let event = self.schedule.add(Source::Queue(self.clone()), work.job, how.waits, urgency);
+        if how.blocking {
+            event.wait()?;
+        }
+        Ok((event, answer))
+    }
+
+    pub fn flush(&self) {
+        self.schedule.stream.flush();
+    }
+
+    /// Fails if the device failed a command since the last call, as the application may hold no event to learn it by.
+    pub fn finish(&self) -> Result<()> {
+        self.schedule.finish();
+        let fault = self.fault.lock().take();
+        fault.map_or(Ok(()), |fault| Err(error!(CL_OUT_OF_RESOURCES, "a command failed: {}", fault.reason())))
+    }
+
+    pub(crate) fn note_fault(&self, error: &Error) {
+        self.fault.lock().get_or_insert_with(|| error.clone());
+    }
+}

@@ -1,0 +1,196 @@
+//! Holds commands back until they may run, then hands them to a stream.
+//!
+//! A stream is in order, so a command need not wait for one that is ahead of it in the same stream. It is held only
+//! for user events, for other streams, and for its buffers to arrive. Buffers are fetched when all else is ready,
+//! because only then is it known which device wrote them last.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use weft_device::{Command, Stream, Ticket, Urgency};
+
+use crate::Event;
+use crate::event::{EarlyStep, Failure, Source};
+use crate::work::{Commands, Job, Order, Uses};
+
+pub(crate) struct Schedule {
+    pub stream: Box<dyn Stream>,
+    in_order: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    held: VecDeque<Pending>,
+    /// How many of the held commands keep all later ones back.
+    barriers: usize,
+    last: Option<Ticket>,
+}
+
+struct Pending {
+    event: Arc<Event>,
+    commands: Commands,
+    uses: Uses,
+    order: Order,
+    urgency: Urgency,
+    waits: SmallVec<[Arc<Event>; 2]>,
+    /// Those of its wait list that the stream has, and has not finished.
+    ahead: SmallVec<[Arc<Event>; 1]>,
+    /// Its buffers have been sent for.
+    fetched: bool,
+    failure: Option<Failure>,
+}
+
+impl Schedule {
+    pub fn new(stream: Box<dyn Stream>, in_order: bool) -> Self {
+        Self { stream, in_order, state: Mutex::default() }
+    }
+
+    #[inline]
+    pub fn add(&self, source: Source, job: Job, waits: &[Arc<Event>], urgency: Urgency) -> Arc<Event> {
+        let Job { command_type, mut commands, uses, order, remains } = job;
+        let event = Event::new(source, command_type, remains, urgency.timed);
+        let mut state = self.state.lock();
+        if state.held.is_empty() && waits.is_empty() && uses.is_empty() {
+            event.submitted(None, SmallVec::new());
+            state.last = Some(self.send(&event, &mut commands, urgency));
+            return event;
+        }
+
+        let order = if self.in_order { Order { after_all: true, before_all: true } } else { order };
+        let (waits, ahead) = (waits.iter().cloned().collect(), SmallVec::new());
+        let mut pending = Pending {
+            event: event.clone(),
+            commands,
+            uses,
+            order,
+            urgency,
+            waits,
+            ahead,
+            fetched: false,
+            failure: None,
+        };
+        self.subscribe(&pending);
+        let has_turn = state.barriers == 0 && (!order.after_all || state.held.is_empty());
+        if has_turn && self.is_ready(&mut pending) {
+            state.last = Some(self.submit(&mut pending));
+        } else {
+            // The thread that will submit it is not the one that waits for it.
+            pending.urgency.watched |= std::mem::take(&mut pending.urgency.awaited);
+            state.barriers += usize::from(order.before_all);
+            state.held.push_back(pending);
+        }
+        drop(state);
+        event
+    }
+
+    /// Submits every held command that has become ready.
+    pub fn advance(&self) {
+        // Dropped after the lock, since they may hold the last reference to an object with a destructor callback.
+        let mut submitted = Vec::new();
+        let mut state = self.state.lock();
+        let mut index = 0;
+        while let Some(pending) = state.held.get_mut(index) {
+            if (index == 0 || !pending.order.after_all) && self.is_ready(pending) {
+                let (ticket, was_barrier) = (self.submit(pending), pending.order.before_all);
+                state.last = Some(ticket);
+                state.barriers -= usize::from(was_barrier);
+                submitted.extend(state.held.remove(index));
+            } else if pending.order.before_all {
+                break;
+            } else {
+                index += 1;
+            }
+        }
+        drop(state);
+        if !submitted.is_empty() {
+            self.stream.flush();
+        }
+    }
+
+    /// Returns when every command added so far has ended.
+    pub fn finish(&self) {
+        let state = self.state.lock();
+        let since_barrier = state.held.iter().rposition(|pending| pending.order.after_all).unwrap_or(0);
+        let held: Vec<_> = state.held.range(since_barrier..).map(|pending| pending.event.clone()).collect();
+        let last = state.last;
+        drop(state);
+        if let Some(ticket) = last {
+            self.stream.wait(ticket);
+        }
+        held.iter().for_each(|event| _ = event.wait());
+    }
+
+    fn owns(&self, event: &Event) -> bool {
+        event.schedule().is_some_and(|schedule| std::ptr::eq(schedule, self))
+    }
+
+    fn subscribe(&self, pending: &Pending) {
+        for wait in pending.waits.iter().filter(|wait| !wait.has_ended() && !self.owns(wait)) {
+            wait.add_dependent(&pending.event);
+        }
+    }
+
+    /// Whether a command whose turn it is can go to the stream, to run or to be reported as failed.
+    fn is_ready(&self, pending: &mut Pending) -> bool {
+        self.prune_waits(pending);
+        if !pending.fetched {
+            if pending.failure.is_some() {
+                return true;
+            }
+            if !pending.waits.is_empty() {
+                return false;
+            }
+            pending.fetched = true;
+            let fetched = pending.uses.iter().try_for_each(|used| used.fetch(&mut pending.waits));
+            pending.failure = fetched.err().map(Failure::fault);
+            self.subscribe(pending);
+            self.prune_waits(pending);
+        }
+        pending.waits.is_empty()
+    }
+
+    fn prune_waits(&self, pending: &mut Pending) {
+        let Pending { waits, ahead, failure, .. } = pending;
+        waits.retain(|wait| {
+            if !wait.has_ended() {
+                if !self.owns(wait) || wait.ticket().is_none() {
+                    return true;
+                }
+                ahead.push(wait.clone());
+            }
+            if failure.is_none() {
+                *failure = wait.failure().map(Failure::inherited);
+            }
+            false
+        });
+    }
+
+    /// A command that has failed already still takes its turn, as a marker, so that events end in order.
+    fn submit(&self, pending: &mut Pending) -> Ticket {
+        let mut nothing = Commands::new();
+        let commands = if pending.failure.is_some() {
+            &mut nothing
+        } else {
+            pending.uses.iter().for_each(|used| used.commit());
+            &mut pending.commands
+        };
+        pending.event.submitted(pending.failure.take(), std::mem::take(&mut pending.ahead));
+        self.send(&pending.event, commands, pending.urgency)
+    }
+
+    #[inline]
+    fn send(&self, event: &Arc<Event>, commands: &mut Commands, urgency: Urgency) -> Ticket {
+        let last = commands.pop().unwrap_or(Command::Marker);
+        if !commands.is_empty() {
+            for command in commands.drain(..) {
+                self.stream.submit(command, Urgency { watched: false, ..urgency }, Arc::new(EarlyStep(event.clone())));
+            }
+        }
+        let ticket = self.stream.submit(last, urgency, event.clone());
+        event.set_ticket(ticket);
+        ticket
+    }
+}

@@ -1,0 +1,154 @@
+//! The bytes behind a memory object: a copy on the host, and one on each device that has memory of its own.
+
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Svm, Transfer};
+
+use crate::context::Home;
+use crate::region::Region;
+use crate::residency::Residency;
+use crate::{Context, Result, ensure};
+
+pub(crate) struct Storage {
+    pub size: u64,
+    pub homes: Arc<[Home]>,
+    /// By home.
+    locations: Vec<Location>,
+    /// By home. Each is allocated when first needed, as is the host's.
+    copies: Vec<OnceLock<Box<dyn Allocation>>>,
+    host: OnceLock<Box<dyn Allocation>>,
+    /// `None` where all devices use one copy, and it always has the contents.
+    pub residency: Option<Mutex<Residency>>,
+}
+
+/// Names a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Location {
+    Host,
+    /// In the memory of the home with this index.
+    Device(usize),
+}
+
+/// Memory that the application lends, with the SVM allocation that it lies in, if any.
+struct Lent {
+    address: u64,
+    _owner: Option<Arc<Box<dyn Allocation>>>,
+}
+
+impl Allocation for Lent {
+    fn address(&self) -> u64 {
+        self.address
+    }
+}
+
+/// The value in a cell, made now if there is none. Two threads may both make one, and then one is dropped.
+pub(crate) fn get_or_try<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl Storage {
+    /// `lent` is the application's memory, under CL_MEM_USE_HOST_PTR.
+    pub fn new(context: &Context, size: u64, lent: Option<u64>) -> Result<Arc<Self>> {
+        let homes = context.homes.clone();
+        let svm = lent.and_then(|address| context.svm.find(address)).map(|(_, allocation)| allocation);
+        let sharer = homes.iter().position(|home| home.device.capabilities().memory_model == MemoryModel::Shared);
+        let locate = |(index, home): (usize, &Home)| {
+            let reaches_host_copy = match lent {
+                Some(_) => svm.is_some() && home.device.capabilities().svm != Svm::None,
+                None => sharer == Some(index),
+            };
+            if home.device.is_host() || reaches_host_copy { Location::Host } else { Location::Device(index) }
+        };
+        let locations: Vec<_> = homes.iter().enumerate().map(locate).collect();
+        let first = if lent.is_some() { Location::Host } else { locations[0] };
+        let is_single = locations.iter().all(|&location| location == first);
+
+        let storage = Self {
+            size,
+            copies: homes.iter().map(|_| OnceLock::new()).collect(),
+            homes,
+            locations,
+            host: lent.map_or_else(OnceLock::new, |address| {
+                OnceLock::from(Box::new(Lent { address, _owner: svm }) as Box<dyn Allocation>)
+            }),
+            residency: (!is_single).then(|| Mutex::new(Residency::new(size, lent.map(|_| Location::Host)))),
+        };
+        if is_single {
+            storage.device_address(0)?;
+        }
+        Ok(Arc::new(storage))
+    }
+
+    /// Gives a new object its contents, under CL_MEM_COPY_HOST_PTR.
+    pub fn initialize(&self, source: Side, region: &Region) -> Result<()> {
+        let location = if self.residency.is_some() { Location::Host } else { self.locations[0] };
+        let transfer = Transfer::new(source, region.side(self.place(location)?), region.extent);
+        match location {
+            // SAFETY: the application vouches for its pointer, and nothing else knows of the new copy.
+            Location::Host => unsafe { transfer.run_on_host() },
+            Location::Device(home) => self.homes[home].run([Command::Transfer(transfer)])?,
+        }
+        if let Some(residency) = &self.residency {
+            *residency.lock() = Residency::new(self.size, Some(location));
+        }
+        Ok(())
+    }
+
+    pub fn location(&self, home: usize) -> Location {
+        self.locations[home]
+    }
+
+    /// The start of a copy, for a transfer.
+    pub fn place(&self, location: Location) -> Result<Place> {
+        match location {
+            Location::Host => self.host_address().map(Place::Host),
+            Location::Device(home) => self.device_address(home).map(Place::Device),
+        }
+    }
+
+    pub fn host_address(&self) -> Result<u64> {
+        Ok(self.host_copy()?.host_address())
+    }
+
+    /// Where a home's kernels see the contents.
+    #[inline]
+    pub fn device_address(&self, home: usize) -> Result<u64> {
+        let device = &self.homes[home].device;
+        if self.locations[home] == Location::Host {
+            let copy = self.host_copy()?;
+            return Ok(if device.is_host() { copy.host_address() } else { copy.address() });
+        }
+        let copy = get_or_try(&self.copies[home], || {
+            let (size, limit) = (self.size, device.capabilities().max_allocation_size);
+            ensure!(
+                size <= limit,
+                CL_MEM_OBJECT_ALLOCATION_FAILURE,
+                "{size} bytes are wanted, and the limit is {limit}"
+            );
+            device.allocate(size, Placement::Device)
+        });
+        Ok(copy?.address())
+    }
+
+    #[inline]
+    fn host_copy(&self) -> Result<&dyn Allocation> {
+        get_or_try(&self.host, || self.allocate_host_copy()).map(|copy| &**copy)
+    }
+
+    fn allocate_host_copy(&self) -> Result<Box<dyn Allocation>> {
+        let devices = || self.homes.iter().map(|home| &home.device).zip(&self.locations);
+        if let Some((sharer, _)) = devices().find(|(device, at)| !device.is_host() && **at == Location::Host) {
+            return sharer.allocate(self.size, Placement::Shared);
+        }
+        if let Some((host, _)) = devices().find(|(device, _)| device.is_host()) {
+            return host.allocate(self.size, Placement::Host);
+        }
+        // Memory that a device has pinned is quicker, but there is less of it.
+        let pinned = self.homes[0].device.allocate(self.size, Placement::Host);
+        pinned.or_else(|_| Ok(Box::new(HostMemory::new(self.size)?) as _))
+    }
+}

@@ -1,0 +1,74 @@
+//! Shared virtual memory.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use opencl_sys::{self as cl, cl_svm_mem_flags};
+use parking_lot::RwLock;
+use weft_device::{Allocation, Placement, Svm};
+
+use crate::memory::KERNEL_ACCESS;
+use crate::{Context, Result, ensure, error, limits};
+
+/// Commands hold it too, so that memory freed while in use outlives them.
+type Shared = Arc<Box<dyn Allocation>>;
+
+/// A context's allocations and their sizes, by address.
+#[derive(Default)]
+pub(crate) struct SvmAllocations(RwLock<BTreeMap<u64, (u64, Shared)>>);
+
+impl SvmAllocations {
+    /// The allocation that an address lies in, with its bounds.
+    pub fn find(&self, address: u64) -> Option<(Range<u64>, Shared)> {
+        let allocations = self.0.read();
+        let (&start, (size, allocation)) = allocations.range(..=address).next_back()?;
+        (address - start < *size).then(|| (start..start + size, allocation.clone()))
+    }
+}
+
+impl Context {
+    /// The best level that some device has.
+    pub(crate) fn svm_level(&self) -> Svm {
+        self.devices.iter().map(|device| device.capabilities().svm).max().unwrap_or(Svm::None)
+    }
+
+    pub(crate) fn check_svm(&self) -> Result<()> {
+        ensure!(self.svm_level() != Svm::None, CL_INVALID_OPERATION, "no device in the context has SVM");
+        Ok(())
+    }
+
+    pub fn allocate_svm(&self, flags: cl_svm_mem_flags, size: u64, alignment: u32) -> Result<u64> {
+        const FINE: cl_svm_mem_flags = cl::CL_MEM_SVM_FINE_GRAIN_BUFFER | cl::CL_MEM_SVM_ATOMICS;
+        let are_valid = flags & !(KERNEL_ACCESS | FINE) == 0
+            && (flags & KERNEL_ACCESS).count_ones() <= 1
+            && flags & FINE != cl::CL_MEM_SVM_ATOMICS;
+        ensure!(are_valid, CL_INVALID_VALUE, "{flags:#x} are not valid flags for SVM");
+        let limit = self.max_allocation_size();
+        ensure!((1..=limit).contains(&size), CL_INVALID_VALUE, "the size {size} is not from 1 to {limit}");
+        let is_aligned =
+            alignment == 0 || (alignment.is_power_of_two() && u64::from(alignment) <= limits::BASE_ALIGNMENT);
+        ensure!(is_aligned, CL_INVALID_VALUE, "the alignment {alignment} is not a power of two up to 128");
+
+        // The device that demands most allocates, and the others can use what it gives.
+        let able = self.homes.iter().map(|home| &home.device).filter(|device| device.capabilities().svm != Svm::None);
+        let device = able.min_by_key(|device| device.capabilities().svm);
+        let device = device.ok_or_else(|| error!(CL_INVALID_OPERATION, "no device in the context has SVM"))?;
+        let is_offered = flags & FINE == 0 || device.capabilities().svm == Svm::System;
+        ensure!(is_offered, CL_INVALID_VALUE, "{} has only coarse-grained SVM", device.name());
+        let allocation = device.allocate(size, Placement::Shared)?;
+        let address = allocation.address();
+        self.svm.0.write().insert(address, (size, Arc::new(allocation)));
+        Ok(address)
+    }
+
+    pub fn free_svm(&self, address: u64) -> Result<()> {
+        let freed = self.svm.0.write().remove(&address);
+        ensure!(
+            freed.is_some() || address == 0,
+            CL_INVALID_VALUE,
+            "{address:#x} is not from clSVMAlloc in this context"
+        );
+        Ok(())
+    }
+}
