@@ -30,6 +30,7 @@ mod call;
 mod child;
 mod context;
 mod environment;
+mod fenced;
 mod kernel;
 mod program;
 
@@ -38,6 +39,7 @@ pub use call::{Code, Owned, check, create, query, query_list, query_text, status
 pub use child::Child;
 pub use context::{Cl, device, devices, platform};
 pub use environment::{build_folder, driver, repository};
+pub use fenced::Fenced;
 pub use kernel::{Argument, Kernel, Local, Range};
 pub use opencl_sys as sys;
 pub use program::{BuildFailure, Program};

@@ -1,0 +1,132 @@
+//! Reads of memory, with the patterns of index that a vectorizer must tell apart.
+//!
+//! An input ends at an inaccessible page, so a guarded read that an idle lane carries out is a crash.
+
+use crate::{
+    case::{INPUT_LENGTH, MAX_ITEMS},
+    generator::{Feature, Generator},
+    types::{Class, FLOAT, Type, UINT},
+};
+
+// An affine index, with a vector after it, stays within an input.
+const _: () = assert!(MAX_ITEMS * (8 + 2) + 16 <= INPUT_LENGTH);
+
+impl Generator {
+    /// A varying number under [`MAX_ITEMS`].
+    pub fn id(&mut self) -> &'static str {
+        match (self.scope.in_helper, self.has_groups()) {
+            (true, _) => "gid",
+            (_, true) => self.pick(&["gid", "gid", "lid", "lid", "x", "y", "get_local_id(0)", "(size - 1 - lid)"]),
+            _ => self.pick(&["gid", "gid", "gid", "x", "x", "y", "(items - 1 - gid)"]),
+        }
+    }
+
+    /// A number from 0 to [`MAX_ITEMS`].
+    pub fn small_number(&mut self, uniform: bool) -> String {
+        let counters: Vec<_> = self.scope.counters.iter().filter(|it| it.uniform || !uniform).cloned().collect();
+        match self.rng.u32(..8) {
+            0..=2 if !counters.is_empty() => self.pick(&counters).name,
+            0..=6 if !uniform => self.id().into(),
+            3 | 4 if self.has_groups() => {
+                let queries = ["get_group_id", "get_group_id", "get_local_size", "get_num_groups"];
+                format!("(int){}({})", self.pick(&queries), self.pick(&[0, 0, 1]))
+            }
+            5 | 6 => self.pick(&["n", "stride"]).into(),
+            _ => self.rng.u32(..20).to_string(),
+        }
+    }
+
+    fn affine(&mut self, uniform: bool) -> String {
+        let (base, shift) = (self.small_number(uniform), self.small_number(true));
+        let scale = self.pick(&["", "", "", "", " * 2", " * 3", " * 4", " * 8", " * stride", " / 2", " / 3", " % 5"]);
+        match self.rng.u32(..5) {
+            0 => format!("{base}{scale}"),
+            1 => format!("{base}{scale} + {}", self.small_number(uniform)),
+            _ => format!("{base}{scale} + {shift}"),
+        }
+    }
+
+    /// An index that is in range in every work-item.
+    fn index(&mut self, uniform: bool) -> String {
+        let (affine, step) = (self.affine(uniform), self.rng.u32(1..20));
+        match self.rng.u32(..16) {
+            0 => format!("min(max((int)({affine}) - {step}, 0), n - 1)"),
+            1 => format!("({affine}) % n"),
+            2 => format!("({affine}) & {}", self.pick(&[7, 31, 255])),
+            3 => format!("({affine}) ^ {}", self.pick(&[1, 4, 16])),
+            // These wrap around within a vector.
+            4 => format!("(uchar)({affine} + 250)"),
+            5 => format!("(char)({affine} + 120) + 128"),
+            6 => format!("((uint)({affine}) + wrap) {}", self.pick(&["% n", ">> 19", "& 1023"])),
+            7 | 8 => format!("{} % 1000u", self.expression(UINT, uniform, 0)),
+            _ => affine,
+        }
+    }
+
+    /// A read of a type close to `wanted`, and that type.
+    pub fn load(&mut self, wanted: Type, uniform: bool) -> (String, Type) {
+        if !self.scope.tiles.is_empty() && self.chance(60) {
+            let tile = self.pick(&self.scope.tiles.clone());
+            return (format!("{tile}[{}]", self.neighbour(uniform)), UINT);
+        }
+        let of = match self.rng.u32(..6) {
+            _ if self.scope.in_helper => UINT,
+            _ if wanted.is_float() => FLOAT,
+            0 if self.has(Feature::Narrow) => Type { bits: 8, ..UINT },
+            1 if self.has(Feature::Narrow) => Type { class: Class::Signed, bits: 16, lanes: 1 },
+            2 if self.has(Feature::Long) => Type { bits: 64, ..UINT },
+            _ => UINT,
+        };
+        let input = format!("in_{of}");
+        if wanted.lanes > 1 && self.chance(70) {
+            let (vector, lanes) = (of.with_lanes(wanted.lanes), wanted.lanes);
+            let number = format!("{}{}", self.small_number(uniform), if lanes == 16 { " / 2" } else { "" });
+            let read = match self.rng.u32(..3) {
+                0 => format!("vload{lanes}(0, {input} + ({}))", self.index(uniform)),
+                1 => format!("vload{lanes}({number}, {input})"),
+                _ => format!("((global const {vector} *){input})[{number}]"),
+            };
+            return (read, vector);
+        }
+        let (id, step) = (self.id(), self.rng.u32(1..20));
+        let guarded = |condition: String, index: String| format!("({condition} ? {input}[{index}] : ({of})3)");
+        let read = match if uniform { u32::MAX } else { self.rng.u32(..14) } {
+            0 => guarded(format!("{id} < n"), format!("{INPUT_LENGTH} - n + {id}")),
+            1 => guarded(format!("{id} >= {step}"), format!("{id} - {step}")),
+            2 => guarded(format!("{id} >= -wrap"), format!("(uint){id} + wrap")),
+            3 => guarded(format!("{id} < n"), format!("{INPUT_LENGTH} - 1 - (n - 1 - (int){id}) * {}", step % 4 + 1)),
+            // No lane takes this one.
+            4 => guarded(format!("{id} > n + {MAX_ITEMS}"), INPUT_LENGTH.to_string()),
+            5 => format!("({} ? {input} + n : {input})[{id}]", self.condition(false)),
+            _ => format!("{input}[{}]", self.index(uniform)),
+        };
+        (if of.bits < 32 { format!("(({of}){read})") } else { read }, of)
+    }
+
+    /// The number of a work-item in the group.
+    pub fn neighbour(&mut self, uniform: bool) -> String {
+        let step = self.rng.u32(1..20);
+        match self.rng.u32(..7) {
+            _ if uniform => format!("{} % size", self.small_number(true)),
+            0 => "lid".into(),
+            1 => "size - 1 - lid".into(),
+            2 => format!("(lid + {}) % size", self.small_number(true)),
+            3 => format!("(lid >= {step} ? lid - {step} : lid)"),
+            4 => format!("min((int)lid + {step}, (int)size - 1)"),
+            5 => format!("(lid ^ {step}) % size"),
+            _ => format!("{} % (uint)size", self.expression(UINT, false, 0)),
+        }
+    }
+
+    /// An element of a private array, and its type.
+    pub fn array_element(&mut self) -> (String, Type) {
+        let array = self.pick(&self.scope.arrays.clone());
+        let (length, uniform) = (array.of.lanes, self.chance(50));
+        let index = match self.rng.u32(..4) {
+            0 => self.rng.usize(..length).to_string(),
+            1 => format!("{} % {length}u", self.expression(UINT, uniform, 0)),
+            _ => format!("{} % {length}", self.small_number(uniform)),
+        };
+        (format!("{}[{index}]", array.name), array.of.element())
+    }
+}
