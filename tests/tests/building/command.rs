@@ -1,0 +1,104 @@
+//! `weft run` and `weft compile`.
+
+use std::{os::unix::process::ExitStatusExt, process::Command};
+
+use weft_tests::{Cl, build_folder};
+
+use crate::{Scratch, assert_says, stored, storing};
+
+const KERNELS: &str = "\
+kernel void add(global float *a, global const float *b) { a[get_global_id(0)] += b[get_global_id(0)]; }
+kernel void look_up(global int *a, global const int *table) {
+    size_t i = get_global_id(0);
+    a[i] = table[a[i]];
+}
+";
+
+fn weft(arguments: &str) -> Command {
+    let mut command = Command::new(build_folder().join("weft"));
+    command.args(arguments.split(' '));
+    command
+}
+
+/// The standard output and error of a command that must end with `status`.
+#[track_caller]
+fn outcome(command: &mut Command, status: i32) -> (String, String) {
+    let output = command.output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|text| String::from_utf8_lossy(&text).into_owned());
+    assert_eq!(output.status.code(), Some(status), "{command:?}:\n{stdout}{stderr}");
+    (stdout, stderr)
+}
+
+#[test]
+fn run_makes_weft_the_only_platform() {
+    let (list, _) = outcome(weft("run -- clinfo --list").env_remove("OCL_ICD_VENDORS"), 0);
+    assert_says(&list, "Platform #0: Weft");
+    assert!(!list.contains("Platform #1") && !list.contains("Nickname"), "{list}");
+    assert_says(&outcome(&mut weft("run --alias Nickname clinfo --list"), 0).0, "Nickname");
+}
+
+#[test]
+fn run_passes_on_arguments_and_the_exit_status() {
+    let words = ["a b", "$HOME", "--alias", ""];
+    assert_eq!(outcome(weft("run -- printf [%s]").args(words), 0).0, "[a b][$HOME][--alias][]");
+    outcome(weft("run -- sh -c").arg("exit 42"), 42);
+    assert_eq!(weft("run -- sh -c").arg("kill -TERM $$").status().unwrap().signal(), Some(libc::SIGTERM));
+    assert_says(&outcome(&mut weft("run -- no-such-program"), 127).1, "no-such-program");
+    outcome(&mut weft("run -- /etc/passwd"), 126);
+}
+
+#[test]
+fn compile_writes_every_kernel_in_every_form() {
+    let scratch = Scratch::new();
+    let file = scratch.write("kernels.cl", KERNELS);
+    for (options, sign) in [
+        ("--target avx512 --emit asm", "%zmm"),
+        ("--target avx2", "%ymm"),
+        ("--target sse2 --emit asm", "addps"),
+        ("--emit llvm", "define "),
+        ("--emit ir", "load"),
+    ] {
+        let (text, _) = outcome(weft(&format!("compile {options}")).arg(&file), 0);
+        [sign, "add", "look_up"].iter().for_each(|expected| assert_says(&text, expected));
+    }
+    assert!(!outcome(weft("compile --kernel add").arg(&file), 0).0.contains("look_up"));
+}
+
+#[test]
+fn compile_reports_widths_and_gathers() {
+    let scratch = Scratch::new();
+    let file = scratch.write("kernels.cl", KERNELS);
+    let (report, _) = outcome(weft("compile --target avx512 --width 16 --report").arg(&file), 0);
+    let (add, look_up) = report.split_once("look_up: width 16").expect(&report);
+    assert!(add.starts_with("add: width 16") && !add.contains("gather"), "{report}");
+    assert_says(look_up, "kernels.cl:4:12: gather: ");
+    let (json, _) = outcome(weft("compile --target avx512 --width 16 --json").arg(&file), 0);
+    ["\"name\": \"add\"", "\"width\": 16", "\"line\": 4", "\"kind\": \"gather\""]
+        .iter()
+        .for_each(|field| assert_says(&json, field));
+}
+
+#[test]
+fn a_binary_from_compile_loads_in_the_driver() {
+    let (cl, scratch) = (Cl::new(), Scratch::new());
+    scratch.write("beside.h", "#define B 2");
+    let file = scratch.write("store.cl", format!("#include \"beside.h\"\n{}", storing("A * B")));
+    let binary = weft("compile --emit binary -D").arg("A=(20 + 1)").arg(file).output().unwrap().stdout;
+    let program = cl.program_from_binary(&binary).unwrap();
+    program.try_build("").unwrap();
+    assert_eq!(stored(&cl, &program), 42);
+    assert_says(&outcome(weft("compile --report").arg(scratch.write("store.bin", &binary)), 0).0, "store: width");
+    assert_says(&outcome(weft("compile").arg(scratch.write("cut.bin", &binary[..99])), 1).1, "99 bytes");
+}
+
+#[test]
+fn compile_names_what_is_wrong() {
+    let scratch = Scratch::new();
+    let (good, bad) = (scratch.write("good.cl", KERNELS), scratch.write("bad.cl", "\nkernel void k() { oops; }"));
+    assert_says(&outcome(weft("compile").arg(&bad), 1).1, &format!("{}:2:19: error", bad.display()));
+    assert_says(&outcome(&mut weft("compile absent.cl"), 1).1, "absent.cl cannot be read");
+    assert_says(&outcome(weft("compile --kernel other").arg(&good), 1).1, "add, look_up");
+    assert_says(&outcome(weft("compile --target z80").arg(&good), 2).1, "avx512");
+    assert_says(&outcome(weft("compile --options -bad").arg(&good), 1).1, "'-bad' is unknown");
+    assert_says(&outcome(weft("compile -o").args([&good, &good]), 1).1, "would replace");
+}
