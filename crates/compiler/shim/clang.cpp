@@ -1,9 +1,11 @@
 // Runs clang's parser and IR generator on files in memory. src/translate/clang.rs is the other side.
 
+#include "clang/AST/Attr.h"
 #include "clang/Basic/DiagnosticOptions.h"
 #include "clang/CodeGen/ModuleBuilder.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendAction.h"
+#include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
 #include "clang/Lex/Preprocessor.h"
 #include "llvm/IR/LLVMContext.h"
@@ -99,6 +101,17 @@ public:
   }
 };
 
+// Clang would drop the body of a function that is both `inline` and `noinline`, counting on an external definition.
+class KeepInlineBodies : public clang::ASTConsumer {
+  bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+    for (clang::Decl *declaration : group)
+      if (auto *function = dyn_cast<clang::FunctionDecl>(declaration))
+        if (function->isInlined() && function->isExternallyVisible())
+          function->dropAttr<clang::NoInlineAttr>();
+    return true;
+  }
+};
+
 class EmitModule : public clang::ASTFrontendAction {
   LLVMContext &context;
   const Listener &listener;
@@ -114,7 +127,10 @@ public:
     generator = clang::CreateLLVMCodeGen(compiler.getDiagnostics(), "", &compiler.getVirtualFileSystem(),
                                          compiler.getHeaderSearchOpts(), compiler.getPreprocessorOpts(),
                                          compiler.getCodeGenOpts(), context);
-    return std::unique_ptr<clang::ASTConsumer>(generator);
+    std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+    consumers.push_back(std::make_unique<KeepInlineBodies>());
+    consumers.emplace_back(generator);
+    return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }
 
   void EndSourceFileAction() override { module.reset(generator->ReleaseModule()); }

@@ -48,7 +48,15 @@ impl<'a> Input<'a> {
 
 /// clBuildProgram: makes an executable, and reports every fault in the program.
 pub fn build(input: Input<'_>, options: &Options, capabilities: &Capabilities) -> Result<Built, Failure> {
-    translate(vec![input.unit(&[])], options, capabilities, Kind::Executable)
+    let translate = |options| translate(vec![input.unit(&[])], options, capabilities, Kind::Executable);
+    match input {
+        // It keeps its bytes, and so the machine code that the cache has for it.
+        Input::Binary(saved) if saved.kind() == Kind::Executable => {
+            let description = translate(&Options::default())?.program.description().clone();
+            Ok(Built { program: Program::new(saved.kind(), saved.bitcode().to_vec(), description), log: String::new() })
+        }
+        _ => translate(options),
+    }
 }
 
 /// clCompileProgram: makes an object.

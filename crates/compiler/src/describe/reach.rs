@@ -91,10 +91,11 @@ impl<'m, 'c> Reach<'m, 'c> {
 
 fn builtin_uses(mangled: &str) -> Uses {
     let name = super::unmangled(mangled);
-    let collective = name.starts_with("work_group_") || name.starts_with("async_work_group_");
+    // The library builds these from sub-group operations.
+    let collective = name.starts_with("work_group_") && name != "work_group_barrier";
     Uses {
-        barriers: collective || matches!(name, "barrier" | "wait_group_events"),
-        sub_groups: name.contains("sub_group"),
+        barriers: name.contains("work_group_") || matches!(name, "barrier" | "wait_group_events"),
+        sub_groups: collective || name.contains("sub_group"),
         printf: name == "printf",
         images: mangled.contains("ocl_image"),
         globals: false,

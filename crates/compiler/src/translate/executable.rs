@@ -50,6 +50,9 @@ impl<'c> Walk<'c> {
                 self.errors.push(error_at(place(), format!("the {kind} '{}' is used but not defined", shown(value))));
             }
         } else if value.is_function() {
+            if !value.materialize() {
+                return self.errors.push(Failure::new(format!("the binary's function '{}' is damaged", shown(value))));
+            }
             self.depths.insert(value, self.chain.len());
             self.chain.push(value);
             references(value).into_iter().for_each(|(user, used)| self.visit(used, Some(user)));

@@ -24,7 +24,7 @@ pub fn translate(request: &Translate<'_>) -> Result<Translated, Failure> {
     Ok(Translated { bitcode, description, log: record.log, files, volatile: record.used_clock })
 }
 
-fn link<'c>(context: &'c Context, request: &Translate<'_>, record: &mut Record) -> Result<Module<'c>, Failure> {
+fn link<'c>(context: &'c Context, request: &Translate<'c>, record: &mut Record) -> Result<Module<'c>, Failure> {
     let mut modules = request.units.iter().map(|unit| read(context, unit, request, record));
     let linked = modules.next().ok_or_else(|| Failure::new("there is nothing to link"))??;
     for module in modules {
@@ -41,7 +41,7 @@ fn link<'c>(context: &'c Context, request: &Translate<'_>, record: &mut Record) 
 
 fn read<'c>(
     context: &'c Context,
-    unit: &Unit<'_>,
+    unit: &Unit<'c>,
     request: &Translate<'_>,
     record: &mut Record,
 ) -> Result<Module<'c>, Failure> {
@@ -53,10 +53,17 @@ fn read<'c>(
         Unit::Spirv { module, specializations } => {
             crate::spirv::read(context, module, specializations, &request.capabilities)
         }
-        Unit::Bitcode(bitcode) => Module::from_bitcode(context, bitcode)
-            .and_then(|module| module.verify().map(|()| module))
-            .map_err(|reason| Failure::new(format!("the binary's code cannot be read: {reason}"))),
+        Unit::Bitcode(bitcode) => {
+            // Most of a lone object may be functions that no kernel calls.
+            let is_alone = request.units.len() == 1 && request.output == Kind::Executable;
+            let read = if is_alone { Module::from_bitcode_lazily } else { Module::from_bitcode };
+            read(context, bitcode).map_err(unreadable)
+        }
     }
+}
+
+fn unreadable(reason: String) -> Failure {
+    Failure::new(format!("the binary's code cannot be read: {reason}"))
 }
 
 fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Description), Failure> {
@@ -64,6 +71,10 @@ fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Desc
     let mut description = Description::default();
     if request.output == Kind::Executable {
         executable::seal(module)?;
+        if request.units.iter().any(|unit| matches!(unit, Unit::Bitcode(_))) {
+            module.materialize().then_some(()).ok_or_else(|| unreadable("it is damaged".into()))?;
+            module.verify().map_err(unreadable)?;
+        }
         description = describe::program(module);
         executable::check_kernels(module, &description)?;
     }
