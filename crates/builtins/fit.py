@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from mpmath import mp  # type: ignore[import-untyped]
+from mpmath import mp
 
 mp.prec = 200
 GRID = 1200
@@ -99,7 +99,9 @@ def exponential_tail(name: str, rate: Real, terms: int) -> Fit:
     """Its error counts in units of the last place, which is half as large below 1."""
     edge = 0.5005 * mp.ln2 / rate
     meaning = f"({name}(x) - 1) / x"
-    return Fit(f"{name}_tail", meaning, lambda x: mp.expm1(rate * x) / x, -edge, edge, terms, lambda x: x * (1 + (x < 0)))
+    return Fit(
+        f"{name}_tail", meaning, lambda x: mp.expm1(rate * x) / x, -edge, edge, terms, lambda x: x * (1 + (x < 0))
+    )
 
 
 def fits(single: bool) -> list[Fit]:
@@ -112,7 +114,15 @@ def fits(single: bool) -> list[Fit]:
     both = [
         exponential_tail("exp", 1, either(5, 11)),
         exponential_tail("exp2", mp.ln2, either(5, 11)),
-        Fit("expm1_tail", "(expm1(x) - x) / x^2", lambda x: (mp.expm1(x) - x) / x**2, -exp_edge, exp_edge, either(5, 11), abs),
+        Fit(
+            "expm1_tail",
+            "(expm1(x) - x) / x^2",
+            lambda x: (mp.expm1(x) - x) / x**2,
+            -exp_edge,
+            exp_edge,
+            either(5, 11),
+            abs,
+        ),
         odd_tail("sinh", mp.sinh, exp_edge, either(2, 5)),
         even_tail("cosh", mp.cosh, exp_edge, either(3, 6)),
         odd_tail("sin", mp.sin, quadrant_edge, either(3, 6)),
@@ -150,7 +160,15 @@ def fits(single: bool) -> list[Fit]:
             Fit("log1p_tail", "(log1p(x) - x) / x^2", lambda x: (mp.log1p(x) - x) / x**2, -0.293, 0.4143, 8, abs),
             Fit("erf_ratio", "erf(x) / x of x^2", erf_ratio, 0, 15, 6, denominator_terms=6),
             Fit("native_log2_ratio", "log2(1 + x) / x", lambda x: mp.log1p(x) / (x * mp.ln2), -0.293, 0.4143, 7),
-            Fit("native_sin_ratio", "sin(2 pi x) / x of x^2", of_square(lambda x: mp.sinpi(2 * x) / x), 0, 0.25, 6, lambda _: 1),
+            Fit(
+                "native_sin_ratio",
+                "sin(2 pi x) / x of x^2",
+                of_square(lambda x: mp.sinpi(2 * x) / x),
+                0,
+                0.25,
+                6,
+                lambda _: 1,
+            ),
             Fit("native_cos_tail", "(cos(2 pi x) - 1) / x^2 of x^2", cos_turns_tail, 0, 0.25, 5, abs),
         ]
     meaning = "(atanh(x) - x - x^3 / 3) / x^5 of x^2"
