@@ -1,0 +1,55 @@
+# `make` builds Weft, `make demo` runs an example on it, and `make test` runs every check.
+# Each first installs the Debian or Ubuntu packages that it needs and finds missing.
+
+RELEASE := target/release
+VENV := target/venv
+WEFT_RUN := $(RELEASE)/weft run --
+
+BUILD_PACKAGES := build-essential clang-19 libclang-19-dev llvm-19-dev libzstd-dev zlib1g-dev
+HOST_PACKAGES := ocl-icd-opencl-dev
+TEST_PACKAGES += clinfo
+TEST_PACKAGES += python3-venv
+TEST_PACKAGES += spirv-tools
+
+# Python that is not a test, and so has type annotations. Each folder is a program of its own.
+PYTHON_SOURCE = $(sort $(dir $(shell find . -name '*.py' -not -path './target/*' -not -path './dist/*' -not -name 'test_*' -not -name conftest.py)))
+
+.PHONY: build demo test lint test-rust test-python test-packages
+# Each step takes every core, and apt takes a lock.
+.NOTPARALLEL:
+
+build:
+	@scripts/install-packages.sh $(BUILD_PACKAGES)
+	cargo build --release --locked
+
+demo: build $(RELEASE)/nbody
+	$(WEFT_RUN) $(RELEASE)/nbody
+
+$(RELEASE)/nbody: examples/nbody.c
+	@scripts/install-packages.sh $(HOST_PACKAGES)
+	$(CC) -O2 -Wall -Wextra $< -lOpenCL -lm -o $@
+
+test: test-packages lint demo test-rust test-python
+
+test-packages:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(HOST_PACKAGES) $(TEST_PACKAGES)
+
+$(VENV)/installed: tests/python/requirements.txt | test-packages
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+lint: test-packages $(VENV)/installed
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(VENV)/bin/ruff check --no-cache
+	$(VENV)/bin/ruff format --no-cache --check
+	for folder in $(PYTHON_SOURCE); do $(VENV)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy $$folder || exit; done
+
+test-rust: test-packages build
+	cargo test --release --locked --workspace --no-fail-fast
+
+test-python: build $(VENV)/installed
+	XDG_CACHE_HOME="$(CURDIR)/$(RELEASE)/test-cache" $(WEFT_RUN) $(VENV)/bin/pytest -q -p no:cacheprovider tests/python
+
+include $(wildcard */targets.mk tests/*/targets.mk)
