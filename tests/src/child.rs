@@ -42,7 +42,7 @@ impl Child {
     pub fn new() -> Self {
         let thread = thread::current();
         let test = thread.name().expect("a child starts from its test's own thread");
-        let mut command = Command::new(env::current_exe().expect("the executable's path"));
+        let mut command = crate::command(env::current_exe().expect("the executable's path"));
         command.args([test, "--exact", "--include-ignored", "--nocapture"]).stdin(Stdio::null());
         Self(command)
     }

@@ -2,12 +2,14 @@
 
 use std::{
     env,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
+    process::Command,
 };
 
 /// Set once the environment is prepared, so that a child process keeps what its parent chose for it.
 const PREPARED: &str = "OPENCL_TEST_PREPARED";
+const EMULATOR: &str = "OPENCL_TEST_EMULATOR";
 
 /// The root of the source tree.
 pub fn repository() -> &'static Path {
@@ -22,6 +24,19 @@ pub fn build_folder() -> PathBuf {
 /// The library of the driver under test.
 pub fn driver() -> OsString {
     env::var_os("OPENCL_TEST_DRIVER").unwrap_or_else(|| build_folder().join("libweft.so").into())
+}
+
+/// Whether the tests run under an emulator such as qemu-user.
+pub fn is_emulated() -> bool {
+    env::var_os(EMULATOR).is_some()
+}
+
+/// A command that runs a program which was built with these tests, under their emulator if they have one.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let Some(emulator) = env::var_os(EMULATOR) else { return Command::new(program) };
+    let mut command = Command::new(emulator);
+    command.arg(program);
+    command
 }
 
 /// Cargo's output folder for the profile that built this executable.

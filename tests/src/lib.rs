@@ -21,6 +21,7 @@
 //! | `OPENCL_TEST_BUILD` | The folder that holds `libweft.so`, `weft` and `weft-compiler` |
 //! | `OPENCL_TEST_DRIVER` | Any driver's library, as `OCL_ICD_VENDORS` takes it |
 //! | `OPENCL_TEST_DEVICE` | Text in the device's name |
+//! | `OPENCL_TEST_EMULATOR` | The program that runs the tests' executables, where the system cannot |
 //! | `WEFT_DEVICES` | Its first device is the one under test. Without it, that is the CPU |
 //!
 //! Each folder of `tests/tests` is one executable with a module for each subject, since every executable costs a link.
@@ -38,7 +39,7 @@ pub use buffer::{Buffer, Plain};
 pub use call::{Code, Owned, check, create, query, query_list, query_text, status};
 pub use child::Child;
 pub use context::{Cl, device, devices, platform};
-pub use environment::{build_folder, driver, repository};
+pub use environment::{build_folder, command, driver, is_emulated, repository};
 pub use fenced::Fenced;
 pub use kernel::{Argument, Kernel, Local, Range};
 pub use opencl_sys as sys;

@@ -7,7 +7,7 @@ use weft_abi::{
     cpu::{Entry, Geometry, Image},
 };
 use weft_device::{Error, ErrorKind, Result};
-use weft_program::{CpuTarget, Emit, Target};
+use weft_program::{CpuTarget, Emit, Generated, Target};
 
 use crate::{os, workspace::Needs};
 
@@ -29,15 +29,27 @@ pub struct Code {
 
 impl Source {
     pub fn generate(&self, variant: &Variant) -> Result<Code> {
-        let name = &self.description.name;
-        let failed = |reason: &str| {
-            Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
-        };
         let target = Target::Cpu(CpuTarget::host());
-        let generated = weft_program::generate(&self.program, name, &target, variant, Emit::Code)
-            .map_err(|failure| failed(&failure.to_string()))?;
+        let generated = weft_program::generate(&self.program, &self.description.name, &target, variant, Emit::Code);
+        self.load(generated.map_err(|failure| self.failure(&failure.to_string()))?, variant)
+    }
+
+    /// The variant's code, if it is in the disk cache.
+    pub fn recall(&self, variant: &Variant) -> Option<Code> {
+        let target = Target::Cpu(CpuTarget::host());
+        let generated = weft_program::generated_earlier(&self.program, &self.description.name, &target, variant)?;
+        self.load(generated, variant).ok()
+    }
+
+    fn failure(&self, reason: &str) -> Error {
+        let name = &self.description.name;
+        Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
+    }
+
+    fn load(&self, generated: Generated, variant: &Variant) -> Result<Code> {
+        let name = &self.description.name;
         let weft_program::Code::Cpu(image) = generated.code else {
-            return Err(failed("the compiler's answer is not for a CPU"));
+            return Err(self.failure("the compiler's answer is not for a CPU"));
         };
         tracing::debug!("'{name}' has code of width {} for {variant:?}: {:?}", generated.report.width, image.geometry);
         Code::map(&image, || format!("{name} [{:?}]", variant.effort)).map_err(|error| {

@@ -123,6 +123,7 @@ impl CpuKernel {
         let max_threads = self.private_budget / most_needed.max(1);
         let plan =
             Arc::new(Plan::new(self.source.clone(), grid, Fit::of(grid, self.threads), variant, quick, max_threads));
+        plan.recall(specialization.arguments);
         let mut plans = self.plans.lock();
         plans.insert(0, plan.clone());
         plans.truncate(KEPT);

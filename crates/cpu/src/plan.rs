@@ -190,7 +190,7 @@ impl Plan {
 
     /// Asks for tuned code in the background, unless some is on its way.
     pub fn tune_later(self: &Arc<Self>, arguments: &[u8]) {
-        if weft_settings::get().cpu_effort.is_some() || self.source.description.options.opt_disable {
+        if !self.may_change_tier() {
             return;
         }
         let mut history = self.history.lock();
@@ -222,18 +222,47 @@ impl Plan {
         constants.map_or(Ok(()), |constants| self.make_version(constants))
     }
 
-    /// After a failure the version stays pending in the history, so that no other is tried.
-    fn make_version(&self, constants: Vec<Constant>) -> Result<()> {
+    /// Takes up the tuned code that an earlier process made for the same arguments.
+    pub fn recall(&self, arguments: &[u8]) {
+        if !self.may_change_tier() {
+            return;
+        }
+        let constants = self.history.lock().constants(arguments);
+        if let Some(code) = self.source.recall(&self.variant_with(&constants)) {
+            let mut history = self.history.lock();
+            history.observe(arguments, 0);
+            history.begin_version(arguments);
+            drop(history);
+            self.install(Version { constants, code });
+        }
+    }
+
+    fn may_change_tier(&self) -> bool {
+        weft_settings::get().cpu_effort.is_none() && !self.source.description.options.opt_disable
+    }
+
+    fn variant_with(&self, constants: &[Constant]) -> Variant {
         let mut variant = self.variant.clone();
         variant.constants.extend(constants.iter().map(|constant| (constant.index, constant.value)));
         variant.constants.sort_unstable();
-        let code = self.source.generate(&variant)?;
-        let group = variant.group.unwrap_or([1; 3]).map(u64::from);
-        let affordable = code.needs(group, 0).total() <= LARGE.max(self.quick[0].needs(group, 0).total());
-        if affordable && let Some(slot) = self.versions.iter().find(|slot| slot.get().is_none()) {
-            let _ = slot.set(Version { constants, code });
+        variant
+    }
+
+    /// After a failure the version stays pending in the history, so that no other is tried.
+    fn make_version(&self, constants: Vec<Constant>) -> Result<()> {
+        let code = self.source.generate(&self.variant_with(&constants))?;
+        self.install(Version { constants, code });
+        Ok(())
+    }
+
+    /// Code that needs more memory than was checked at enqueue counts as a failure.
+    fn install(&self, version: Version) {
+        let needs = |code: &Code| code.needs(self.variant.group.unwrap_or([1; 3]).map(u64::from), 0).total();
+        if needs(&version.code) <= LARGE.max(needs(&self.quick[0]))
+            && let Some(slot) = self.versions.iter().find(|slot| slot.get().is_none())
+        {
+            let _ = slot.set(version);
             self.history.lock().end_version();
         }
-        Ok(())
     }
 }

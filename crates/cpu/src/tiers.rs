@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use weft_program::{ArgumentKind, Kernel};
+use weft_program::Kernel;
 
 /// The tuned versions of one plan. The last has no constants, so it serves all later launches.
 pub const MAX_VERSIONS: usize = 6;
@@ -48,10 +48,7 @@ pub struct History {
 
 impl History {
     pub fn new(kernel: &Kernel, quick_size: usize) -> Self {
-        let integers = (0..).zip(&kernel.arguments).filter(|(_, argument)| {
-            let name = argument.type_name.trim_start_matches("unsigned ").trim_start_matches('u');
-            argument.kind == ArgumentKind::Value && ["char", "short", "int", "long"].contains(&name)
-        });
+        let integers = (0..).zip(&kernel.arguments).filter(|(_, argument)| argument.is_integer);
         let steady = integers.filter(|_| quick_size <= COSTLY_SIZE).map(|(index, argument)| {
             (Constant { index, offset: argument.offset, size: argument.size, value: 0 }, None)
         });
@@ -87,9 +84,12 @@ impl History {
         if self.versions == MAX_VERSIONS {
             self.steady.clear();
         }
-        Some(
-            self.steady.iter().map(|&(constant, _)| Constant { value: constant.read(arguments), ..constant }).collect(),
-        )
+        Some(self.constants(arguments))
+    }
+
+    /// The steady arguments, with their values in this launch.
+    pub fn constants(&self, arguments: &[u8]) -> Vec<Constant> {
+        self.steady.iter().map(|&(constant, _)| Constant { value: constant.read(arguments), ..constant }).collect()
     }
 
     /// The next version must be earned anew.

@@ -62,6 +62,8 @@ pub struct Argument {
     pub offset: u32,
     /// Its bytes in the argument block: 8 for all but a [`ArgumentKind::Value`].
     pub size: u32,
+    /// It is one integer, and so may be among a variant's constants.
+    pub is_integer: bool,
     /// Empty where the program does not say, as is `type_name`.
     pub name: String,
     pub type_name: String,

@@ -27,7 +27,8 @@ pub fn describe<'c>(module: &Module<'c>, kernel: Value<'c>) -> (Vec<Argument>, u
         let has = |word| words.split(' ').any(|found| found == word);
         let qualifiers =
             Qualifiers { is_const: has("const"), is_restrict: has("restrict"), is_volatile: has("volatile") };
-        Argument { kind, offset, size, name: text(&names), type_name: text(&types), qualifiers }
+        let is_integer = parameter.type_of().bits().is_some();
+        Argument { kind, offset, size, is_integer, name: text(&names), type_name: text(&types), qualifiers }
     });
     (arguments.collect(), end)
 }

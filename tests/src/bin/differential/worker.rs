@@ -3,7 +3,7 @@
 use std::{
     env, fmt,
     io::{self, Read, Write},
-    process::{Child, Command, Stdio},
+    process::{Child, Stdio},
     ptr,
 };
 
@@ -62,7 +62,7 @@ impl Worker {
     }
 
     fn start(&self) -> Child {
-        Command::new(env::current_exe().expect("the executable's path"))
+        weft_tests::command(env::current_exe().expect("the executable's path"))
             .arg(format!("--worker={}", self.configuration.options()))
             .env("WEFT_CACHE_SIZE", "0")
             .envs(self.configuration.variables())
