@@ -5,6 +5,7 @@
 
 pub mod cpu;
 pub mod image;
+pub mod note;
 pub mod printf;
 mod variant;
 

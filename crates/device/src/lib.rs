@@ -30,6 +30,7 @@ mod command;
 mod error;
 mod host;
 mod launch;
+mod notes;
 
 use std::sync::Arc;
 
@@ -38,6 +39,8 @@ pub use command::{Command, Completion, Fill, Place, Side, Ticket, Times, Transfe
 pub use error::{Error, ErrorKind, Result};
 pub use host::{HostMemory, host_time};
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Specialization};
+pub use notes::{note, notes};
+pub use weft_abi::note::{Note, NoteState};
 
 /// One compute device.
 pub trait Device: Send + Sync {
