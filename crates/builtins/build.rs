@@ -18,6 +18,7 @@ const FLAGS: &[&str] = &[
     "-Wall",
     "-Werror",
     "-Wno-unused-function",
+    "-Wno-parentheses",
     "-discard-value-names",
     "-fno-ident",
     // The source says where it wants a fused multiply-add.

@@ -1,6 +1,7 @@
 //! The compiler: [`translate`] turns source, SPIR-V and binaries into portable IR, and [`generate`] turns one of its
 //! kernels into machine code. [`serve`] answers the driver's requests with them.
 
+pub mod builtins;
 pub mod describe;
 pub mod export;
 pub mod generate;

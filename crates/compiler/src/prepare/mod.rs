@@ -104,7 +104,7 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
     constants::fix_arguments(prepared, plan.variant);
     // The library is already simplified, so this comes first. It also drops calls that are never made.
     module.run_passes(&format!("function({simplify})"), None)?;
-    // The library is linked here.
+    crate::builtins::link(module)?;
     normalize::reset_attributes(module, *kernel);
     constants::fold_primitives(prepared, plan);
 

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_program::{Description, Failure};
 
 use crate::{
+    builtins::is_provided,
     describe::{self, references},
     llvm::{Linkage, Location, Module, Value, space},
 };
@@ -62,10 +63,6 @@ impl<'c> Walk<'c> {
             references(value).into_iter().for_each(|(_, used)| self.visit(used, from));
         }
     }
-}
-
-fn is_provided(name: &str) -> bool {
-    name.starts_with("llvm.") || name.starts_with("_Z") || name.starts_with("__") || name == "printf"
 }
 
 /// Reports undefined names and recursion, erases what no kernel reaches, and hides all but the kernels.

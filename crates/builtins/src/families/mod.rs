@@ -1,0 +1,47 @@
+//! The generated built-ins, a family to a file.
+
+mod async_copy;
+mod atomic;
+mod combine;
+mod convert;
+mod image;
+mod integer;
+mod math;
+pub mod printf;
+mod relational;
+mod sub_group;
+mod vector_data;
+mod work_group;
+mod work_item;
+
+use crate::body::{Body, Function, Value};
+use crate::signature::Signature;
+
+/// Writes a function's body from its signature and arguments, and gives its result, if the function is its own.
+type Family = fn(&Body, &Signature, &[Value]) -> Option<Value>;
+
+const FAMILIES: [Family; 12] = [
+    work_item::define,
+    integer::define,
+    relational::define,
+    convert::define,
+    vector_data::define,
+    atomic::define,
+    async_copy::define,
+    image::define,
+    sub_group::define,
+    work_group::define,
+    printf::define,
+    math::define,
+];
+
+pub fn generate(symbol: &str) -> Option<Function> {
+    let signature =
+        Signature::parse(symbol).or_else(|| work_item::unmangled(symbol)).or_else(|| printf::signature(symbol))?;
+    FAMILIES.iter().find_map(|family| {
+        let body = Body::default();
+        let parameters: Vec<_> = signature.parameters.iter().map(|parameter| body.register(parameter.of)).collect();
+        let result = family(&body, &signature, &parameters)?;
+        Some(body.finish(symbol, &parameters, result))
+    })
+}
