@@ -91,7 +91,9 @@ impl<'a> Reader<'a> {
                 "" => 0,
                 digits => usize::from(u8::from_str_radix(digits, 36).ok()?) + 1,
             };
-            return self.seen.get(index).copied();
+            // Clang counts the unwritten `private` of a pointee, where other manglers do not. Only a repeat of the last
+            // type ever follows such a pointer.
+            return self.seen.get(index).or(self.seen.last()).copied();
         } else if self.skip("Dv") {
             let lanes = lanes_named(self.until_underscore()?)?;
             Parameter::plain(self.parameter()?.of.with_lanes(lanes))
