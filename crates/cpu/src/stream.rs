@@ -254,3 +254,61 @@ impl Line {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{sync::mpsc, thread};
+
+    use super::*;
+    use crate::pool::Pool;
+
+    /// Checks that it is reported in its turn.
+    struct Turn(u64, Arc<AtomicU64>, mpsc::Sender<()>);
+
+    impl Completion for Turn {
+        fn started(&self) {}
+
+        fn finished(&self, outcome: Result<Times>) {
+            let is_in_turn = outcome.is_ok() && self.1.load(SeqCst) == self.0;
+            self.1.store(if is_in_turn { self.0 + 1 } else { u64::MAX }, SeqCst);
+            let _ = self.2.send(());
+        }
+    }
+
+    /// Submits commands, and sees each run of them out in one of the ways that the contract allows.
+    fn feed(stream: &CpuStream, next: &Mutex<u64>, reported: &Arc<AtomicU64>, seed: u64) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        for _ in 0..1500 {
+            let (way, (sender, receiver)) = (rng.u8(..4), mpsc::channel());
+            let (count, mut ticket) = (rng.usize(1..5), Ticket(0));
+            for _ in 0..count {
+                let urgency = Urgency { watched: way == 0, awaited: way == 1, timed: false };
+                let mut next = next.lock();
+                ticket =
+                    stream.submit(Command::Marker, urgency, Arc::new(Turn(*next, reported.clone(), sender.clone())));
+                *next += 1;
+            }
+            match way {
+                1 | 2 => stream.wait(ticket),
+                3 => stream.flush(),
+                _ => {}
+            }
+            let patience = Duration::from_secs(if way == 1 || way == 2 { 0 } else { 300 });
+            assert!((0..count).all(|_| receiver.recv_timeout(patience).is_ok()));
+        }
+    }
+
+    #[test]
+    fn streams_that_share_threads_report_everything_in_order() {
+        for threads in [1, 2, 5] {
+            let team = Team { pool: Arc::new(Pool::new(threads, 2)), size: threads as u64 };
+            let streams = [(); 3].map(|()| (CpuStream::new(team.clone()), Mutex::new(0), Arc::new(AtomicU64::new(0))));
+            thread::scope(|scope| {
+                for (seed, (stream, next, reported)) in (0..7).zip(streams.iter().cycle()) {
+                    scope.spawn(move || feed(stream, next, reported, seed));
+                }
+            });
+            assert!(streams.iter().all(|(_, next, reported)| *next.lock() == reported.load(SeqCst)));
+        }
+    }
+}
