@@ -1,6 +1,55 @@
-//! The vectorizer, which runs work-items across SIMD lanes.
+//! The vectorizer, which runs work-items across SIMD lanes. docs/vectorizer.md describes the whole.
+//!
+//! `plan` chooses a `layout` by its `cost`. For each, `prepare` rewrites the scalar kernel and `analysis` finds how its
+//! values and branches differ between lanes. `widen` then builds the code of one step, and `entry` the loops and the
+//! barrier regions around it.
 #![forbid(unsafe_code)]
 
+mod analysis;
+mod classes;
+mod clean;
+mod cost;
+mod entry;
+mod lanes;
+mod layout;
+mod plan;
+mod prepare;
+mod reduction;
 mod request;
+mod rewrite;
+mod widen;
 
 pub use request::{Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
+use weft_ir::Module;
+
+/// Builds the entry of a kernel. An error is a sentence on what in the kernel cannot be done.
+pub fn vectorize(mut whole: Module, request: &Request) -> Result<Vectorized, String> {
+    whole.functions.values_mut().for_each(clean::clean);
+    let split = Module { functions: whole.functions.values().map(prepare::scalarize).collect(), ..Module::default() };
+    let plan = plan::choose(&plan::Sources { whole: &whole, split: &split }, request)?;
+    let (lanes, width_reason) = (plan.layout.lanes, plan.reason.clone());
+    let mut parameters = request.parameters.to_vec();
+    if lanes.vector() > 1 {
+        parameters = split_parameters(&whole.functions[request.kernel], request.parameters);
+        whole.functions = split.functions;
+    }
+    let mut program = widen::Program::new(whole, request.machine, request.variant.effort);
+    let (function, geometry) = entry::build(&mut program, plan, &Request { parameters: &parameters, ..*request })?;
+    let widen::Program { mut module, mut remarks, .. } = program;
+    module.functions[request.kernel] = function;
+    remarks.sort();
+    remarks.dedup();
+    Ok(Vectorized { module, entry: request.kernel, geometry, width: lanes.width(), width_reason, remarks })
+}
+
+/// A parameter for each component of the kernel's own.
+fn split_parameters(kernel: &weft_ir::Function, parameters: &[Parameter]) -> Vec<Parameter> {
+    let components = |(&param, &parameter): (&weft_ir::Value, &Parameter)| {
+        let ty = kernel.type_of(param);
+        (0..ty.lanes()).map(move |lane| match parameter {
+            Parameter::Value(offset) => Parameter::Value(offset + lane * ty.element().size()),
+            other => other,
+        })
+    };
+    kernel.params().iter().zip(parameters).flat_map(components).collect()
+}

@@ -3,7 +3,7 @@
 use weft_abi::{Effort, cpu::Image};
 use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
 use weft_program::{ArgumentKind, CpuTarget, Generated};
-use weft_spmd::{Parameter, RemarkKind, Request, Vectorized};
+use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, vectorize};
 
 use super::{support, timed};
 use crate::import::{Tags, import};
@@ -110,8 +110,4 @@ fn report(vectorized: &Vectorized) -> Report {
         }
     });
     Report { width: vectorized.width, width_reason: vectorized.width_reason.clone(), remarks: remarks.collect() }
-}
-
-fn vectorize(module: weft_ir::Module, _: &Request) -> Result<Vectorized, String> {
-    Err(format!("this compiler has no vectorizer for\n{module}"))
 }

@@ -1,0 +1,129 @@
+//! The shape of an instruction's results, from the shapes of its arguments.
+
+use weft_ir::{AtomicOp, BinaryOp, CastOp, Flags, Function, InstData, Op, Predicate, Space, SubGroupOp, Type, Value};
+
+use super::{Setting, Shape};
+
+/// A sign extension across which no two lanes that matter wrap differently, as long as they differ by at most
+/// [`NO_WRAP_SPREAD`]. It exists only inside the vectorizer.
+pub const EXTEND_WITHOUT_WRAP: Op = Op::Cast(CastOp::SExt, Flags::NO_SIGNED_WRAP);
+
+/// A quarter of the margin that [`weft_abi::SMALL_LIMIT`] leaves.
+pub const NO_WRAP_SPREAD: u64 = 1 << 22;
+
+/// Whether values of this type can have strides.
+pub fn counts(ty: Type) -> bool {
+    !ty.is_vector() && !ty.is_float() && (2..=64).contains(&ty.lane_bits())
+}
+
+pub fn result_shape(function: &Function, setting: Setting, inst: &InstData, shape: impl Fn(Value) -> Shape) -> Shape {
+    let lanes = setting.lanes;
+    let varies = inst.args.iter().fold(0, |bits, &arg| bits | shape(arg).varies());
+    // Idle lanes of a masked operation get a made-up result, so no two lanes of a vector can be known to agree.
+    let masked = Shape::opaque(if varies & lanes.inner() == 0 { varies } else { varies | lanes.inner() });
+    let ty = function.type_of(inst.results[0]);
+    match inst.op {
+        Op::Load(_) | Op::Atomic(AtomicOp::Load, _) => masked,
+        Op::Slot(slot) => {
+            let data = function.slots[slot];
+            match setting.slot_strides[slot] {
+                stride if data.space == Space::Private => {
+                    Shape::counting(0, lanes.bits(), stride as i32, data.align.trailing_zeros())
+                }
+                _ => Shape::UNIFORM.with_known(data.align.trailing_zeros(), 0),
+            }
+        }
+        Op::SubGroup(_) if !setting.lanes_are_sub_group => Shape::opaque(lanes.all()),
+        Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::opaque(lanes.all()),
+        Op::SubGroup(_) => Shape::UNIFORM,
+        Op::Binary(op, _) if divides(op) && !function.is_constant(inst.args[1]) => masked,
+        Op::Compare(predicate, _) if counts(function.type_of(inst.args[0])) => {
+            let width = function.type_of(inst.args[0]).lane_bits();
+            compare(predicate, shape(inst.args[0]), shape(inst.args[1]), width)
+        }
+        _ if !inst.op.is_pure() => Shape::opaque(lanes.all()),
+        _ if counts(ty) => arithmetic(function, inst, ty.lane_bits(), shape).unwrap_or(Shape::opaque(varies)),
+        _ => Shape::opaque(varies),
+    }
+}
+
+pub fn divides(op: BinaryOp) -> bool {
+    matches!(op, BinaryOp::UDiv | BinaryOp::SDiv | BinaryOp::URem | BinaryOp::SRem)
+}
+
+fn arithmetic(function: &Function, inst: &InstData, width: u32, shape: impl Fn(Value) -> Shape) -> Option<Shape> {
+    let arg = |index: usize| shape(inst.args[index]);
+    let constant = |index: usize| function.signed_of(inst.args[index]);
+    Some(match inst.op {
+        Op::Freeze => arg(0),
+        Op::Select => arg(1).meet(arg(2)).forget(arg(0).varies()),
+        Op::Offset { scale, .. } => arg(0).add(arg(1).scale(scale, 64), 64),
+        Op::Cast(op, _) => {
+            let from = Some(function.type_of(inst.args[0])).filter(|&from| counts(from))?.lane_bits();
+            match op {
+                _ if inst.op == EXTEND_WITHOUT_WRAP && arg(0).spread() <= NO_WRAP_SPREAD => {
+                    arg(0).limit_known(from - 1)
+                }
+                _ if width <= from => arg(0).truncate(width),
+                _ => {
+                    let (extended, split) = arg(0).map_low_bits(from - 1, |small, _| small);
+                    extended.limit_known(split)
+                }
+            }
+        }
+        Op::Binary(op, _) => match (op, constant(0), constant(1)) {
+            (BinaryOp::Add, ..) => arg(0).add(arg(1), width),
+            (BinaryOp::Sub, ..) => arg(0).add(arg(1).scale(-1, width), width),
+            (BinaryOp::Xor, _, Some(-1)) => arg(1).add(arg(0).scale(-1, width), width),
+            (BinaryOp::Mul, _, Some(factor)) => arg(0).scale(factor, width),
+            (BinaryOp::Mul, Some(factor), _) => arg(1).scale(factor, width),
+            (BinaryOp::Shl, _, Some(count @ 0..64)) => arg(0).scale(1 << count, width),
+            (BinaryOp::Mul | BinaryOp::Shl, ..) => {
+                let zeros = arg(0).trailing_zeros() + if op == BinaryOp::Mul { arg(1).trailing_zeros() } else { 0 };
+                Shape::opaque(arg(0).varies() | arg(1).varies()).with_known(zeros.min(width), 0)
+            }
+            (_, _, Some(operand)) => bitwise(op, arg(0), operand as u64, width)?,
+            (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, Some(operand), _) => {
+                bitwise(op, arg(1), operand as u64, width)?
+            }
+            _ => return None,
+        },
+        _ => return None,
+    })
+}
+
+fn bitwise(op: BinaryOp, value: Shape, operand: u64, width: u32) -> Option<Shape> {
+    let apply: fn(u64, u64) -> u64 = match op {
+        BinaryOp::And => |small, operand| small & operand,
+        BinaryOp::Or => |small, operand| small | operand,
+        BinaryOp::Xor => |small, operand| small ^ operand,
+        BinaryOp::LShr | BinaryOp::AShr if operand < width.into() => |small, count| small >> count,
+        _ => return None,
+    };
+    let shifts = matches!(op, BinaryOp::LShr | BinaryOp::AShr);
+    let low = |split: u32| if shifts { operand } else { operand & ((1 << split) - 1) };
+    let (result, split) = value.map_low_bits(width - 1, |small, split| apply(small, low(split)));
+    Some(match op {
+        _ if shifts => result.limit_known(split.saturating_sub(operand as u32)),
+        // The operand's zeros just above the split clear those bits too.
+        BinaryOp::And => result.limit_known((split + (operand >> split).trailing_zeros()).min(width)),
+        _ => result.limit_known(split),
+    })
+}
+
+fn compare(predicate: Predicate, a: Shape, b: Shape, width: u32) -> Shape {
+    use Predicate::*;
+    if matches!(predicate, Eq | Ne) {
+        let difference = a.add(b.scale(-1, width), width);
+        return Shape::opaque(difference.map_low_bits(width - 1, |small, _| u64::from(small == 0)).0.varies());
+    }
+    let (moving, fixed, below_or_equal) = match (a.strided(), b.strided()) {
+        (_, 0) => (a, b, matches!(predicate, Ule | Sle | Ugt | Sgt)),
+        (0, _) => (b, a, matches!(predicate, Ult | Slt | Uge | Sge)),
+        _ => return Shape::opaque(a.varies() | b.varies()),
+    };
+    // The high bits decide alike for all strided lanes, so only the order of the low bits can tell them apart.
+    let (known, low) = fixed.known_bits();
+    let order = |small: u64, split: u32| u64::from(small < (low & ((1 << split) - 1)) + u64::from(below_or_equal));
+    Shape::opaque(moving.map_low_bits(known.min(width - 1), order).0.varies() | fixed.unknown)
+}

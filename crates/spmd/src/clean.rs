@@ -1,0 +1,116 @@
+//! Removes what the passes leave behind: repeated and unused computations, and parameters with one value.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use weft_ir::{
+    Block, Function, Op, Type, Value, ValueDef, Values,
+    cfg::{Cfg, Dominators},
+};
+
+type Replacements = SecondaryMap<Value, Option<Value>>;
+
+fn resolve(replaced: &Replacements, mut value: Value) -> Value {
+    while let Some(other) = replaced[value] {
+        value = other;
+    }
+    value
+}
+
+pub fn clean(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    let mut replaced = Replacements::new();
+    while replace_trivial_parameters(function, &cfg, &mut replaced) {}
+    share_computations(function, &cfg, &mut replaced);
+    sweep(function, &cfg);
+}
+
+/// What the edges into a block pass for its parameter at `index`.
+pub fn incoming<'a>(
+    function: &'a Function,
+    cfg: &'a Cfg,
+    block: Block,
+    index: usize,
+) -> impl Iterator<Item = Value> + 'a {
+    let edges = cfg.predecessors[block].iter().flat_map(|&from| function.blocks[from].terminator.edges());
+    edges.filter(move |edge| edge.block == block).map(move |edge| edge.args[index])
+}
+
+fn replace_trivial_parameters(function: &Function, cfg: &Cfg, replaced: &mut Replacements) -> bool {
+    let mut changed = false;
+    for &block in &cfg.order[1..] {
+        for (index, &param) in function.blocks[block].params.iter().enumerate() {
+            let sources = incoming(function, cfg, block, index).map(|arg| resolve(replaced, arg));
+            let mut others = sources.filter(|&source| source != param);
+            if replaced[param].is_none()
+                && let Some(only) = others.next()
+                && others.all(|other| other == only)
+            {
+                drop(others);
+                replaced[param] = Some(only);
+                changed = true;
+            }
+        }
+    }
+    changed
+}
+
+fn share_computations(function: &mut Function, cfg: &Cfg, replaced: &mut Replacements) {
+    let dominators = Dominators::new(cfg);
+    // In a preorder walk, an entry that does not dominate the current block never dominates a later one.
+    let mut known = FxHashMap::<(Op, Values, Type), (Value, Block)>::default();
+    let mut stack = vec![Function::ENTRY];
+    while let Some(block) = stack.pop() {
+        stack.extend(dominators.children(block));
+        for index in 0..function.blocks[block].insts.len() {
+            let inst = function.blocks[block].insts[index];
+            function.insts[inst].args.iter_mut().for_each(|arg| *arg = resolve(replaced, *arg));
+            let inst = &function.insts[inst];
+            if let (true, &[result]) = (inst.op.is_pure(), &inst.results[..]) {
+                let key = (inst.op.clone(), inst.args.clone(), function.type_of(result));
+                let earlier = known.entry(key).or_insert((result, block));
+                if !dominators.dominates(earlier.1, block) {
+                    *earlier = (result, block);
+                } else if earlier.0 != result {
+                    replaced[result] = Some(earlier.0);
+                }
+            }
+        }
+        function.blocks[block].terminator.map_uses(|value| resolve(replaced, value));
+    }
+}
+
+fn sweep(function: &mut Function, cfg: &Cfg) {
+    let mut live = SecondaryMap::<Value, bool>::new();
+    let mut index_of = SecondaryMap::<Value, u32>::new();
+    let mut work = function.params().to_vec();
+    for &block in &cfg.order {
+        let data = &function.blocks[block];
+        (0..).zip(&data.params).for_each(|(index, &param)| index_of[param] = index);
+        let insts = data.insts.iter().map(|&inst| &function.insts[inst]);
+        work.extend(insts.filter(|inst| inst.op.has_effect()).flat_map(|inst| &inst.args));
+        work.extend(data.terminator.operands());
+    }
+    while let Some(value) = work.pop() {
+        if !std::mem::replace(&mut live[value], true) {
+            match *function.def(value) {
+                ValueDef::Result(inst) => work.extend(&function.insts[inst].args),
+                ValueDef::Parameter(block) => work.extend(incoming(function, cfg, block, index_of[value] as usize)),
+                ValueDef::Constant(_) => {}
+            }
+        }
+    }
+    for &block in &cfg.order {
+        let mut terminator = std::mem::take(&mut function.blocks[block].terminator);
+        for edge in terminator.edges_mut() {
+            let mut params = function.blocks[edge.block].params.iter();
+            edge.args.retain(|_| params.next().is_some_and(|&param| live[param]));
+        }
+        function.blocks[block].terminator = terminator;
+    }
+    for &block in &cfg.order {
+        let insts = &function.insts;
+        let data = &mut function.blocks[block];
+        data.params.retain(|&param| live[param]);
+        data.insts.retain(|&inst| insts[inst].op.has_effect() || insts[inst].results.iter().any(|&value| live[value]));
+    }
+}

@@ -1,0 +1,278 @@
+//! Estimates the cycles that one step takes, to compare layouts.
+//!
+//! A loop's round costs the most of three bounds: its operations at the machine's throughput, the chain of latencies
+//! that one round hands to the next, and its longest chain over the rounds that the processor can overlap. Values
+//! beyond the registers add loads and stores.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_ir::{BinaryOp, Block, CastOp, FunctionId, Inst, InstData, Intrinsic, Module, Op, Type, Value, cfg::Loop};
+
+use crate::{
+    Machine,
+    analysis::{Analysis, Shape, divides},
+    lanes::Lanes,
+    prepare::Prepared,
+    widen::{
+        is_predictable, likely_address_stride,
+        pattern::{self, Group},
+    },
+};
+
+/// The rounds that a loop is taken to run.
+const ROUNDS: f64 = 32.0;
+/// The waiting operations among which a processor finds independent work.
+const WINDOW: f64 = 48.0;
+/// Cycles for a simple operation, when many are independent.
+const VECTOR: f64 = 0.5;
+const SCALAR: f64 = 0.25;
+
+pub struct Estimator<'a> {
+    pub module: &'a Module,
+    pub machine: Machine,
+    pub callees: FxHashMap<(FunctionId, u32, u32), f64>,
+}
+
+/// A loop without its inner loops, or a function without its loops.
+#[derive(Clone, Default)]
+struct Body {
+    throughput: f64,
+    chain: f64,
+    recurrence: f64,
+    inner: f64,
+    blocks: Vec<Block>,
+}
+
+struct Subject<'a> {
+    prepared: &'a Prepared,
+    analysis: &'a Analysis,
+    machine: Machine,
+    /// A barrier stores and loads what is live.
+    several_steps: bool,
+}
+
+impl Estimator<'_> {
+    pub fn step(&mut self, prepared: &Prepared, analysis: &Analysis, several_steps: bool) -> f64 {
+        let subject = Subject { prepared, analysis, machine: self.machine, several_steps };
+        let (function, loops) = (&prepared.function, &prepared.schedule.loops);
+        let mut bodies = vec![Body::default(); loops.loops.len() + 1];
+        let index = |around: Option<Loop>| around.map_or(loops.loops.len(), |around| around.as_u32() as usize);
+        // When each value is ready, counted from the start of its round, and from its loop's parameters.
+        let mut ready = SecondaryMap::<Value, (usize, f64, Option<f64>)>::with_default((usize::MAX, 0.0, None));
+        for &block in &prepared.schedule.order {
+            let (data, at) = (&function.blocks[block], index(loops.of(block)));
+            let body = &mut bodies[at];
+            let rare = if data.cold { 0.02 } else { 1.0 };
+            let latest = |ready: &SecondaryMap<_, (usize, f64, Option<f64>)>, values: &[Value]| {
+                let times = values.iter().map(|&value| ready[value]).filter(|time| time.0 == at);
+                times.fold((0f64, None), |(a, b), time| (a.max(time.1), if time.2 > b { time.2 } else { b }))
+            };
+            body.blocks.push(block);
+            for &param in &data.params {
+                if loops.headed_by(block).is_some() {
+                    ready[param] = (at, 0.0, Some(0.0));
+                } else if analysis.blended[block] {
+                    body.throughput += VECTOR * subject.registers(param);
+                }
+            }
+            let mut grouped = FxHashSet::default();
+            for (position, &inst) in data.insts.iter().enumerate() {
+                let inst_data = &function.insts[inst];
+                let (cycles, latency) = match inst_data.op {
+                    Op::Load(_) | Op::Store(_) if grouped.contains(&inst) => (0.0, 12.0),
+                    Op::Load(_) | Op::Store(_) => subject.access(block, &data.insts[position..], &mut grouped),
+                    Op::Call(callee) => (self.call(callee, prepared.lanes), 0.0),
+                    _ => subject.operation(inst_data),
+                };
+                body.throughput += cycles * rare;
+                let (start, carried) = latest(&ready, &inst_data.args);
+                let latency = latency * rare;
+                inst_data
+                    .results
+                    .iter()
+                    .for_each(|&it| ready[it] = (at, start + latency, carried.map(|it| it + latency)));
+                body.chain = body.chain.max(start + latency);
+            }
+            let parts = f64::from(prepared.lanes.parts());
+            body.throughput += rare * if analysis.diverges(function, block) { 1.0 + parts * VECTOR * 2.0 } else { 0.2 };
+            for edge in data.terminator.edges() {
+                if prepared.schedule.closes(block).is_some() {
+                    body.recurrence = latest(&ready, &edge.args).1.unwrap_or(0.0);
+                    continue;
+                }
+                for (&param, arg) in function.blocks[edge.block].params.iter().zip(&edge.args) {
+                    let (start, carried) = latest(&ready, &[param, *arg]);
+                    ready[param] = (at, start, carried);
+                }
+            }
+        }
+        for (this, data) in &loops.loops {
+            let round = subject.round(&bodies[index(Some(this))]) * subject.idleness(data.header);
+            bodies[index(data.parent)].inner +=
+                ROUNDS * round * if function.blocks[data.header].cold { 0.02 } else { 1.0 };
+        }
+        1.5 + subject.round(&bodies[index(None)])
+    }
+
+    fn call(&mut self, callee: FunctionId, lanes: Lanes) -> f64 {
+        let (function, key) = (&self.module.functions[callee], (callee, lanes.vector_bits, lanes.part_bits));
+        if function.cold {
+            return 0.0;
+        }
+        if let Some(&known) = self.callees.get(&key) {
+            return known;
+        }
+        let cycles = Prepared::new(function.clone(), lanes, false).map_or(f64::INFINITY, |prepared| {
+            let shapes = vec![Shape::opaque(lanes.all()); function.params().len()];
+            self.step(&prepared, &prepared.analyse(&shapes), false)
+        });
+        *self.callees.entry(key).or_insert(cycles + 4.0)
+    }
+}
+
+impl Subject<'_> {
+    fn shape(&self, value: Value) -> Shape {
+        self.analysis.shape(&self.prepared.function, value)
+    }
+
+    fn parts(&self, bits: u32) -> f64 {
+        f64::from(1 << (bits >> self.prepared.lanes.vector_bits).count_ones())
+    }
+
+    /// The vector registers that hold one part of this type.
+    fn span(&self, ty: Type, wide: bool) -> f64 {
+        let lanes = if wide { self.prepared.lanes.vector() } else { 1 };
+        f64::from((ty.size() * 8 * lanes).div_ceil(self.machine.register_bits))
+    }
+
+    fn is_wide(&self, value: Value) -> bool {
+        self.shape(value).unknown & self.prepared.lanes.inner() != 0
+    }
+
+    /// The vector registers that hold a value.
+    fn registers(&self, value: Value) -> f64 {
+        let (ty, wide) = (self.prepared.function.type_of(value), self.is_wide(value));
+        let parts = self.parts(self.shape(value).unknown);
+        match () {
+            () if ty.is_bool() && self.machine.mask_registers => 0.0,
+            () if wide || ty.is_vector() || ty.is_float() => parts * self.span(ty, wide),
+            // An integer takes one of fewer registers of another kind.
+            () => parts * f64::from(self.machine.registers) / 48.0,
+        }
+    }
+
+    /// The cycles at full throughput, and the latency.
+    fn operation(&self, inst: &InstData) -> (f64, f64) {
+        let (function, lanes) = (&self.prepared.function, self.prepared.lanes);
+        let width = f64::from(lanes.width());
+        if !inst.op.is_pure() {
+            return match inst.op {
+                Op::Barrier | Op::Fence(_) => (if self.several_steps { 3.0 } else { 0.0 }, 0.0),
+                Op::SubGroup(_) => (8.0, 12.0),
+                Op::Atomic(..) if self.shape(inst.args[0]).is_uniform() => (10.0 + width / 8.0, 20.0),
+                Op::Atomic(..) if function.type_of(inst.args[0]).space() == Some(weft_ir::Space::Local) => {
+                    (1.5 * width, 6.0)
+                }
+                _ => (10.0 * width, 20.0),
+            };
+        }
+        let (result, ty) = (inst.results[0], function.type_of(inst.results[0]));
+        let wide = self.is_wide(result);
+        let widest = inst.args.iter().map(|&arg| function.type_of(arg)).chain([ty]).max_by_key(|ty| ty.size());
+        let floats = ty.is_float() || inst.args.first().is_some_and(|&arg| function.type_of(arg).is_float());
+        let vector = wide || ty.is_vector();
+        let fill = if vector { f64::from(ty.size() * if wide { lanes.vector() } else { 1 }) / 32.0 } else { 0.5 };
+        let (weight, latency) = match inst.op {
+            Op::Binary(op, _) if divides(op) && function.is_constant(inst.args[1]) => (6.0, 10.0),
+            Op::Binary(op, _) if divides(op) && wide && ty.lane_bits() > 32 => (8.0 * f64::from(lanes.vector()), 30.0),
+            Op::Binary(op, _) if divides(op) => (24.0, 25.0),
+            Op::Binary(BinaryOp::FDiv, _) | Op::Intrinsic(Intrinsic::Sqrt, _) => (12.0 * fill.clamp(0.5, 2.0), 14.0),
+            Op::Binary(BinaryOp::Mul, _) => (2.0, 4.0),
+            Op::Intrinsic(Intrinsic::Rsqrt, _) => (6.0, 18.0),
+            Op::Cast(CastOp::Bitcast | CastOp::Space | CastOp::PtrToInt | CastOp::IntToPtr, _) => (0.0, 0.0),
+            Op::Freeze | Op::Slot(_) | Op::Offset { .. } => (0.0, 0.0),
+            Op::Shuffle(_) | Op::Extract | Op::Insert | Op::Splat => (1.5, 3.0),
+            _ => (1.0, if floats && inst.op != Op::Select { 4.0 } else { 1.0 }),
+        };
+        let unit = if vector || floats { VECTOR * self.span(widest.unwrap_or(ty), wide) } else { SCALAR };
+        (weight * unit * self.parts(self.shape(result).unknown), latency)
+    }
+
+    fn access(&self, block: Block, insts: &[Inst], grouped: &mut FxHashSet<Inst>) -> (f64, f64) {
+        let (function, lanes) = (&self.prepared.function, self.prepared.lanes);
+        let Some(single) = Group::starting(function, &insts[..1]) else { return (0.0, 0.0) };
+        let operands = function.insts[insts[0]].args.iter();
+        let parts = self.parts(operands.fold(0, |bits, &operand| bits | self.shape(operand).varies()));
+        let (mut shape, each) = (self.shape(single.base), if single.stores { 1.0 } else { 0.5 });
+        let masked = !self.analysis.is_convergent(block) && parts > 1.0;
+        if shape.varies() & lanes.inner() == 0 {
+            return (parts * (each * self.span(single.element, false) + if masked { 0.75 } else { 0.0 }), 5.0);
+        }
+        let mut test = 0.0;
+        if self.is_wide(single.base)
+            && let Some(stride) = likely_address_stride(function, self.analysis, lanes, single.base)
+        {
+            (shape, test) = (Shape::counting(0, lanes.vector_bits, stride as i32, 0), 3.0 * self.parts(shape.unknown));
+        }
+        if single.is_contiguous(shape, lanes) {
+            return (test + parts * each * 1.5 * self.span(single.element, true), 7.0);
+        } else if !single.is_regular() {
+            return (4.0 * f64::from(lanes.width()), 20.0);
+        }
+        let group = Group::starting(function, insts).unwrap_or(single);
+        grouped.extend(&group.members);
+        let operations = pattern::choose(&group, shape, lanes, &self.machine, false).1;
+        (test + parts * f64::from(operations) * VECTOR * self.span(group.element, true).max(1.0), 22.0)
+    }
+
+    /// How much longer the slowest lane keeps a loop going than the average one.
+    fn idleness(&self, header: Block) -> f64 {
+        let (function, schedule) = (&self.prepared.function, &self.prepared.schedule);
+        let exits = self.analysis.carried[header].iter().map(|&exit| schedule.order[exit as usize]);
+        let mut conditions =
+            exits.flat_map(|exit| function.blocks[schedule.cfg.predecessors[exit][0]].terminator.operands());
+        let even = conditions.all(|&condition| is_predictable(function, self.analysis, condition, 6));
+        if even { 1.0 } else { 1.0 + 0.1 * f64::from(self.prepared.lanes.bits()) }
+    }
+
+    fn round(&self, body: &Body) -> f64 {
+        let (pressure, at_barriers) = self.pressure(body);
+        let spilled = (1.0 - f64::from(self.machine.registers - 2) / pressure.max(1.0)).max(0.0);
+        let throughput = body.throughput * (1.0 + 1.5 * spilled) + if self.several_steps { at_barriers } else { 0.0 };
+        let overlap = (WINDOW / (body.throughput / VECTOR).max(1.0)).max(1.0);
+        // The bounds never overlap perfectly.
+        let bounds = [throughput, body.recurrence, body.chain / overlap];
+        bounds.into_iter().fold(0.0, f64::max) + 0.1 * bounds.iter().sum::<f64>() + body.inner
+    }
+
+    /// The most registers that the body needs at once, and the sum of those that are live at its barriers.
+    fn pressure(&self, body: &Body) -> (f64, f64) {
+        let function = &self.prepared.function;
+        let mut spans = FxHashMap::<Value, (usize, usize)>::default();
+        let (mut at, mut barriers) = (0, Vec::new());
+        // What comes from outside can be an operand in memory, at little cost.
+        let mut touch = |value: Value, at: usize, defines: bool| match spans.get_mut(&value) {
+            Some(span) => span.1 = at,
+            None if defines => _ = spans.insert(value, (at, at)),
+            None => {}
+        };
+        for data in body.blocks.iter().map(|&block| &function.blocks[block]) {
+            data.params.iter().for_each(|&param| touch(param, at, true));
+            for inst in data.insts.iter().map(|&inst| &function.insts[inst]) {
+                at += 1;
+                inst.args.iter().for_each(|&arg| touch(arg, at, false));
+                inst.results.iter().for_each(|&result| touch(result, at, true));
+                barriers.extend((inst.op == Op::Barrier).then_some(at));
+            }
+            at += 1;
+            data.terminator.uses().for_each(|used| touch(used, at, false));
+        }
+        let mut live = vec![0.0; at + 1];
+        for (&value, &(first, last)) in &spans {
+            live[first] += self.registers(value);
+            live[last] -= self.registers(value);
+        }
+        (1..live.len()).for_each(|at| live[at] += live[at - 1]);
+        (live.iter().copied().fold(0.0, f64::max), barriers.iter().map(|&at| live[at]).sum())
+    }
+}

@@ -1,0 +1,58 @@
+//! How a logical vector is cut into registers.
+
+/// A logical vector has `2^(vector_bits + part_bits)` lanes. The low bits of a lane's index give its place in a
+/// machine vector, and the high bits name the part, which is one machine vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lanes {
+    pub vector_bits: u32,
+    pub part_bits: u32,
+}
+
+impl Lanes {
+    /// The most bits in a lane's index.
+    pub const MAX_BITS: u32 = 8;
+    pub const ONE: Self = Self { vector_bits: 0, part_bits: 0 };
+
+    pub const fn bits(self) -> u32 {
+        self.vector_bits + self.part_bits
+    }
+
+    /// Lanes in a machine vector.
+    pub const fn vector(self) -> u32 {
+        1 << self.vector_bits
+    }
+
+    pub const fn parts(self) -> u32 {
+        1 << self.part_bits
+    }
+
+    pub const fn width(self) -> u32 {
+        1 << self.bits()
+    }
+
+    /// The set of all index bits.
+    pub const fn all(self) -> u32 {
+        self.width() - 1
+    }
+
+    /// The set of the index bits that vary inside a machine vector.
+    pub const fn inner(self) -> u32 {
+        self.vector() - 1
+    }
+
+    /// The parts that stand for all the others, for a value that depends on these index bits alone.
+    pub fn distinct_parts(self, bits: u32) -> impl Iterator<Item = u32> + Clone + use<> {
+        (0..self.parts()).filter(move |part| part & !(bits >> self.vector_bits) == 0)
+    }
+
+    /// The parts that `part` stands for.
+    pub fn parts_like(self, part: u32, bits: u32) -> impl Iterator<Item = u32> + Clone + use<> {
+        (0..self.parts()).filter(move |other| (other ^ part) & (bits >> self.vector_bits) == 0)
+    }
+
+    /// The position, among the [`Self::distinct_parts`], of the one that stands for `part`.
+    pub fn rank(self, part: u32, bits: u32) -> usize {
+        let kept = (0..self.part_bits).filter(|bit| bits >> self.vector_bits >> bit & 1 == 1);
+        kept.enumerate().map(|(at, bit)| (part as usize >> bit & 1) << at).sum()
+    }
+}

@@ -1,0 +1,162 @@
+//! Chooses the layout of a kernel: the lanes, and the work-items that they hold.
+
+use rustc_hash::FxHashMap;
+use weft_abi::Effort;
+use weft_ir::{Function, Module, Space};
+
+use crate::{
+    Parameter, Request,
+    analysis::Analysis,
+    cost::Estimator,
+    lanes::Lanes,
+    layout::{Cover, Layout, Traits},
+    prepare::{
+        Prepared,
+        ids::{self, Input},
+    },
+    rewrite::instructions,
+};
+
+/// The most instructions, over all parts, that are worth the time to compile them.
+const LARGEST_STEP: usize = 24_000;
+/// The most bytes of private variables, over all lanes, unless sub-groups need the lanes.
+const MOST_PRIVATE: u64 = 1 << 20;
+/// A larger step must promise to be this much faster: its code is longer and its edges are more ragged.
+const GAIN: f64 = 0.96;
+
+pub struct Plan {
+    pub layout: Layout,
+    pub traits: Traits,
+    pub prepared: Prepared,
+    pub inputs: Vec<Input>,
+    pub analysis: Analysis,
+    pub reason: String,
+}
+
+/// The kernel's module with its vectors whole, and split into components.
+pub struct Sources<'a> {
+    pub whole: &'a Module,
+    pub split: &'a Module,
+}
+
+impl Sources<'_> {
+    fn of(&self, lanes: Lanes) -> &Module {
+        if lanes.vector() == 1 { self.whole } else { self.split }
+    }
+}
+
+pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
+    let has_local = request.parameters.iter().any(|parameter| matches!(parameter, Parameter::Local(_)));
+    let traits = Traits::of(&sources.whole.functions[request.kernel], has_local);
+    let plan = |layout: Layout, reason: &str| {
+        let kernel = sources.of(layout.lanes).functions[request.kernel].clone();
+        let (function, inputs) = ids::lower(kernel, &layout, request.variant);
+        let prepared = Prepared::new(function, layout.lanes, !request.variant.large)?;
+        let analysis = prepared.analyse(&inputs.iter().map(|input| input.shape(&layout)).collect::<Vec<_>>());
+        Ok::<_, String>(Plan { layout, traits, prepared, inputs, analysis, reason: reason.into() })
+    };
+    let native = (request.machine.register_bits / 32).ilog2();
+    let fixed = match request.variant.width {
+        _ if traits.sub_groups => Some((request.sub_group_size, "a sub-group is one logical vector")),
+        width => width.map(|width| (width, "that width was asked for")),
+    };
+    if let Some((width, reason)) = fixed {
+        let bits = width.max(1).ilog2().min(Lanes::MAX_BITS);
+        let lanes = Lanes { vector_bits: native.min(bits), part_bits: bits.saturating_sub(native) };
+        let tallest = layouts(lanes, traits, request, true).pop().ok_or("no layout fits the group")?;
+        return plan(tallest, reason);
+    }
+    let mut estimators = [sources.whole, sources.split].map(|module| Estimator {
+        module,
+        machine: request.machine,
+        callees: FxHashMap::default(),
+    });
+    let mut best: Option<(f64, Plan)> = None;
+    for lanes in candidates(sources, request, native) {
+        for layout in layouts(lanes, traits, request, false) {
+            let candidate = plan(layout, reason(lanes))?;
+            let several_steps = layout.steps() != Some(1);
+            let step = estimators[usize::from(lanes.vector() > 1)].step(
+                &candidate.prepared,
+                &candidate.analysis,
+                several_steps,
+            );
+            let items = match layout.extent().zip(layout.steps()) {
+                Some((extent, steps)) => f64::from(extent.iter().product::<u32>()) / f64::from(steps),
+                None => lanes.width().into(),
+            };
+            if best.as_ref().is_none_or(|best| step / items < best.0 * GAIN) {
+                best = Some((step / items, candidate));
+            }
+        }
+    }
+    best.map(|best| best.1).ok_or_else(|| "no layout fits the group".into())
+}
+
+fn reason(lanes: Lanes) -> &'static str {
+    match (lanes.vector(), lanes.parts()) {
+        (1, 1) => "lanes would cost more than they gain: the kernel is mostly gathers, or has wide vectors of its own",
+        (1, _) => "the kernel's own vectors stay whole, and several work-items hide each other's latency",
+        (_, 1) => "each value fills one register",
+        _ => "several registers for each value share work and hide latency",
+    }
+}
+
+/// From the smallest code to the largest.
+fn candidates(sources: &Sources, request: &Request, native: u32) -> Vec<Lanes> {
+    let size = |module: &Module| module.functions.values().map(|it| instructions(it).count()).sum::<usize>();
+    let private = |function: &Function| {
+        function
+            .slots
+            .values()
+            .filter(|slot| slot.space == Space::Private)
+            .fold(0u64, |sum, it| sum.saturating_add(it.size))
+    };
+    let private = sources.whole.functions.values().map(private).fold(0, u64::saturating_add);
+    let (whole, split) = (size(sources.whole), size(sources.split));
+    let tuned = request.variant.effort == Effort::Tuned;
+    let mut all = Vec::new();
+    for part_bits in 0..=if tuned { 4 } else { 0 } {
+        let narrower = (1..native).rev().take(if tuned { 2 } else { 0 }).filter(|&bits| bits >= 2);
+        for vector_bits in [native, 0].into_iter().chain(narrower) {
+            let lanes = Lanes { vector_bits, part_bits };
+            // Splitting the source's vectors multiplies the code as parts do.
+            let small = if vector_bits == 0 { whole } else { split } << part_bits <= LARGEST_STEP.max(2 * whole - 1);
+            let fits = private.saturating_mul(lanes.width().into()) <= MOST_PRIVATE && lanes.bits() <= Lanes::MAX_BITS;
+            if lanes == Lanes::ONE || small && fits && (part_bits < 4 || vector_bits == native) {
+                all.push(lanes);
+            }
+        }
+    }
+    all
+}
+
+/// The ways to fill these lanes with work-items, by ascending number of rows. If `forced`, there is at least one.
+fn layouts(lanes: Lanes, traits: Traits, request: &Request, forced: bool) -> Vec<Layout> {
+    let variant = request.variant;
+    let tuned = variant.effort == Effort::Tuned;
+    let most_rows = if tuned && traits.rows && !traits.sub_groups { lanes.part_bits } else { 0 };
+    let tiles = |cover: Cover| (0..=most_rows).map(move |row_bits| Layout { lanes, row_bits, cover });
+    if !traits.groups {
+        let [columns, rows] = variant.tile_limit;
+        let fits = |layout: &Layout| (columns == 0 || layout.tile()[0] <= columns) && layout.tile()[1] <= rows.max(1);
+        // Narrow launches put rows into one register too.
+        let packed = (most_rows + 1..=lanes.bits()).filter(|_| tuned && traits.rows && columns < lanes.vector());
+        let cover = Cover::Items { whole_tiles: tuned };
+        let mut all: Vec<Layout> =
+            tiles(cover).chain(packed.map(|row_bits| Layout { lanes, row_bits, cover })).filter(fits).collect();
+        if all.is_empty() && (forced || !tuned) {
+            all.extend(tiles(Cover::Items { whole_tiles: false }).next());
+        }
+        return all;
+    }
+    let Some(group) = variant.group else { return tiles(Cover::Tiles(None)).take(1).collect() };
+    let fits = |layout: &Layout| group[0] % layout.tile()[0] == 0 && group[1] % layout.tile()[1] == 0;
+    let mut all: Vec<Layout> = tiles(Cover::Tiles(variant.group)).filter(fits).collect();
+    if all.is_empty() && (forced || lanes.width() < 2 * group.iter().product::<u32>()) {
+        let long_rows = !traits.sub_groups && group[0] > lanes.width() / 2 && !group[0].is_power_of_two();
+        let cover = if long_rows { Cover::Tiles(variant.group) } else { Cover::Linear(group) };
+        all.push(Layout { lanes, row_bits: 0, cover });
+    }
+    all
+}

@@ -1,0 +1,167 @@
+//! Turns a kernel's queries into arithmetic on parameters, which the entry's loops supply.
+
+use std::mem::offset_of;
+
+use weft_abi::{Variant, cpu::Launch};
+use weft_ir::{BinaryOp, Builder, Function, Op, Query, Space, Type, Value};
+
+use crate::{
+    analysis::{EXTEND_WITHOUT_WRAP, Shape},
+    layout::{Cover, Layout},
+    rewrite::{one, rewrite},
+};
+
+/// Where a parameter of a step comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// The kernel's own parameter.
+    Argument(usize),
+    /// The start of the field at this offset of the [`Launch`].
+    Launch(usize),
+    GroupId(usize),
+    Position(usize),
+}
+
+impl Input {
+    pub fn shape(self, layout: &Layout) -> Shape {
+        match self {
+            Self::Position(dimension) => layout.position_shape(dimension),
+            _ => Shape::UNIFORM,
+        }
+    }
+
+    /// Whether all the steps of a group get the same value.
+    pub fn is_shared(self) -> bool {
+        !matches!(self, Self::Position(_))
+    }
+}
+
+/// The type of sizes and global ids.
+pub fn id_type(variant: &Variant) -> Type {
+    if variant.large { Type::I64 } else { Type::I32 }
+}
+
+struct Lowering<'a> {
+    layout: &'a Layout,
+    variant: &'a Variant,
+    inputs: Vec<Input>,
+}
+
+/// Returns the function, and where each of its parameters comes from.
+pub fn lower(kernel: Function, layout: &Layout, variant: &Variant) -> (Function, Vec<Input>) {
+    let mut lowering = Lowering { layout, variant, inputs: (0..kernel.params().len()).map(Input::Argument).collect() };
+    let function = rewrite(kernel, |out, inst| {
+        let Op::Query(query) = inst.op else { return None };
+        let value = lowering.query(out, query);
+        one(if out.type_of(value) == Type::I32 { extend(out, value) } else { value })
+    });
+    (function, lowering.inputs)
+}
+
+fn extend(out: &mut Builder, value: Value) -> Value {
+    match out.function.signed_of(value) {
+        Some(constant) => out.int(Type::I64, constant),
+        None => out.value(EXTEND_WITHOUT_WRAP, &[value], Type::I64),
+    }
+}
+
+impl Lowering<'_> {
+    fn input(&mut self, out: &mut Builder, input: Input, ty: Type) -> Value {
+        if let Some(index) = self.inputs.iter().position(|&known| known == input) {
+            return out.function.params()[index];
+        }
+        self.inputs.push(input);
+        out.function.add_param(Function::ENTRY, ty)
+    }
+
+    fn field(&mut self, out: &mut Builder, array: usize, dimension: u8) -> Value {
+        self.input(out, Input::Launch(array + 8 * usize::from(dimension)), id_type(self.variant))
+    }
+
+    fn position(&mut self, out: &mut Builder, dimension: u8) -> Value {
+        let ty = if matches!(self.layout.cover, Cover::Items { .. }) { id_type(self.variant) } else { Type::I32 };
+        match self.layout.extent() {
+            Some(extent) if extent[usize::from(dimension)] == 1 => out.int(ty, 0),
+            _ => self.input(out, Input::Position(dimension.into()), ty),
+        }
+    }
+
+    fn local_id(&mut self, out: &mut Builder, dimension: u8) -> Value {
+        let Cover::Linear(group) = self.layout.cover else { return self.position(out, dimension) };
+        let (below, rest) = group.split_at(dimension.into());
+        if rest[0] == 1 {
+            return out.int(Type::I32, 0);
+        }
+        let (linear, stride) = (self.position(out, 0), below.iter().product::<u32>());
+        let row = match stride.is_power_of_two() {
+            true => out.immediate(BinaryOp::LShr, linear, stride.ilog2().into()),
+            false => out.immediate(BinaryOp::UDiv, linear, stride.into()),
+        };
+        match rest[0] {
+            _ if rest[1..].iter().all(|&size| size == 1) => row,
+            size if size.is_power_of_two() => out.immediate(BinaryOp::And, row, (size - 1).into()),
+            size => out.immediate(BinaryOp::URem, row, size.into()),
+        }
+    }
+
+    fn local_size(&mut self, out: &mut Builder, dimension: u8) -> Value {
+        match self.variant.group {
+            Some(group) => out.int(id_type(self.variant), group[usize::from(dimension)].into()),
+            None => self.field(out, offset_of!(Launch, local_size), dimension),
+        }
+    }
+
+    /// A step is one sub-group, and rows are whole sub-groups unless there is only one.
+    fn sub_group_id(&mut self, out: &mut Builder) -> Value {
+        let bits = self.layout.lanes.bits().into();
+        let x = self.position(out, 0);
+        let in_row = out.immediate(BinaryOp::LShr, x, bits);
+        let [columns, rows] = [0, 1].map(|dimension| {
+            let size = self.local_size(out, dimension);
+            out.resize(size, 32, false)
+        });
+        let (y, z) = (self.position(out, 1), self.position(out, 2));
+        let plane = out.binary(BinaryOp::Mul, z, rows);
+        let row = out.binary(BinaryOp::Add, plane, y);
+        let per_row = out.immediate(BinaryOp::LShr, columns, bits);
+        let before = out.binary(BinaryOp::Mul, row, per_row);
+        out.binary(BinaryOp::Add, before, in_row)
+    }
+
+    fn query(&mut self, out: &mut Builder, query: Query) -> Value {
+        let (ty, pointer) = (id_type(self.variant), Type::pointer(Space::Global));
+        match query {
+            Query::GlobalId(dimension) => {
+                let mut first = self.query(out, Query::GlobalOffset(dimension));
+                if !matches!(self.layout.cover, Cover::Items { .. }) {
+                    let group = self.query(out, Query::GroupId(dimension));
+                    let size = self.query(out, Query::EnqueuedLocalSize(dimension));
+                    let start = out.binary(BinaryOp::Mul, group, size);
+                    first = out.binary(BinaryOp::Add, start, first);
+                }
+                let id = self.local_id(out, dimension);
+                let id = if out.type_of(id) == ty { id } else { extend(out, id) };
+                out.binary(BinaryOp::Add, first, id)
+            }
+            Query::LocalId(dimension) => self.local_id(out, dimension),
+            Query::GroupId(dimension) => self.input(out, Input::GroupId(dimension.into()), ty),
+            Query::GlobalSize(dimension) => self.field(out, offset_of!(Launch, global_size), dimension),
+            Query::LocalSize(dimension) => self.local_size(out, dimension),
+            Query::EnqueuedLocalSize(dimension) if self.variant.regular && self.variant.group.is_some() => {
+                self.local_size(out, dimension)
+            }
+            Query::EnqueuedLocalSize(dimension) => self.field(out, offset_of!(Launch, enqueued_local_size), dimension),
+            Query::GroupCount(dimension) => self.field(out, offset_of!(Launch, group_count), dimension),
+            Query::GlobalOffset(_) if self.variant.regular => out.int(ty, 0),
+            Query::GlobalOffset(dimension) => self.field(out, offset_of!(Launch, global_offset), dimension),
+            Query::Dimensions => self.field(out, offset_of!(Launch, dimensions), 0),
+            Query::SubGroupLocalId => {
+                let id = self.position(out, 0);
+                out.immediate(BinaryOp::And, id, self.layout.lanes.all().into())
+            }
+            Query::SubGroupId => self.sub_group_id(out),
+            Query::Printf => self.input(out, Input::Launch(offset_of!(Launch, printf)), pointer),
+            Query::Globals => self.input(out, Input::Launch(offset_of!(Launch, globals)), pointer),
+        }
+    }
+}

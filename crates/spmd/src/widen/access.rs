@@ -1,0 +1,271 @@
+//! Loads and stores: finds the addresses of each part, and the way to reach them.
+
+use weft_ir::{Access, BinaryOp, CastOp, Inst, Intrinsic, Op, Type, Value};
+
+use super::{
+    Widener,
+    pattern::{self, Group, Method, Pieces},
+    route::Keys,
+};
+use crate::{
+    RemarkKind,
+    analysis::{EXTEND_WITHOUT_WRAP, Shape},
+    prepare::address::gcd,
+};
+
+/// The addresses of a group's lowest member in the lanes of one part.
+#[derive(Clone, Copy)]
+pub enum Place {
+    /// The first lane's, from which the strides give the others.
+    Strided(Value),
+    /// A scalar base, a vector of 32-bit indices, and their scale.
+    Indexed(Value, Value, i64),
+    Pointers(Value),
+}
+
+#[derive(Clone, Copy)]
+pub struct Part {
+    pub index: u32,
+    pub mask: Value,
+    pub place: Place,
+}
+
+impl Widener<'_> {
+    /// Emits the load or the store at `index`, with its neighbours where that pays.
+    pub fn access(&mut self, insts: &[Inst], index: usize) {
+        let Some(mut group) = Group::starting(self.source, &insts[index..=index]) else { return };
+        let (inst, shape) = (&self.source.insts[insts[index]], self.shape(group.base));
+        if self.is_level(group.base) {
+            return self.access_scalars(insts[index]);
+        } else if !group.is_regular() {
+            return self.each_lane(inst, "the size of the access is no power of two");
+        } else if let Some(deferred) = self.deferred.remove(&insts[index]) {
+            group = deferred;
+        } else if self.is_tuned() && !group.is_contiguous(shape, self.lanes) {
+            group = Group::starting(self.source, &insts[index..]).unwrap_or(group);
+            if let (true, [earlier @ .., _, last]) = (group.stores, &group.members[..]) {
+                // Stores go together at the last of them, where all their values exist.
+                self.done.extend(&group.members[..=earlier.len()]);
+                self.deferred.insert(*last, group);
+                return;
+            }
+            self.done.extend(&group.members);
+        }
+        let operands = group.members.iter().flat_map(|&member| &self.source.insts[member].args);
+        let bits = operands.fold(0, |bits, &operand| bits | self.shape(operand).varies());
+        let parts = self.lanes.distinct_parts(bits);
+        let parts: Vec<Part> = parts.map(|index| self.part(&group, index, bits)).collect();
+        let values = match self.guess_stride(group.base).filter(|_| self.is_tuned() && !self.is_scalar(shape)) {
+            Some(stride) => self.access_guessing(&group, stride, &parts),
+            None => self.access_parts(&group, shape, &parts),
+        };
+        for (at, &member) in group.members.iter().enumerate().filter(|_| !group.stores) {
+            let result = self.source.insts[member].results[0];
+            let (ty, own) = (self.kept_type(result), values.iter().skip(at).step_by(group.members.len()));
+            self.values[result] = own.map(|&value| self.out.cast(CastOp::Bitcast, value, ty)).collect();
+        }
+    }
+
+    /// An access at one address for each part.
+    fn access_scalars(&mut self, inst: Inst) {
+        let inst = &self.source.insts[inst];
+        let bits = inst.args.iter().fold(0, |bits, &arg| bits | self.shape(arg).varies());
+        let parts = self.lanes.distinct_parts(bits);
+        let (only, types) = (parts.clone().count() == 1, self.result_types(inst));
+        let emit = |part: u32| {
+            let (mask, mut args) = (self.mask_for(part, bits), vec![self.scalar(inst.args[0], part)]);
+            if !only {
+                let any = self.any(&[mask]);
+                args[0] = self.or_sink(any, args[0]);
+            }
+            args.extend(inst.args.get(1).map(|&value| self.last_active(value, part, mask)));
+            self.out.emit(inst.op.clone(), &args, &types)
+        };
+        let values = parts.flat_map(emit).collect();
+        if let Some(&result) = inst.results.first() {
+            self.values[result] = values;
+        }
+    }
+
+    /// The value in the last active lane of a part, or in any if none is active.
+    fn last_active(&mut self, value: Value, part: u32, mask: Value) -> Value {
+        if self.is_level(value) {
+            return self.scalar(value, part);
+        }
+        let (vector, bits) = (self.vector(value, part), self.mask_bits(&[mask]));
+        let bits = self.out.immediate(BinaryOp::Or, bits, 1);
+        let zeros = self.out.intrinsic(Intrinsic::Ctlz, &[bits]);
+        let lane = self.out.immediate(BinaryOp::Xor, zeros, 63);
+        let lane = self.out.resize(lane, 32, false);
+        self.out.value(Op::Extract, &[vector, lane], self.source.type_of(value))
+    }
+
+    pub fn part(&mut self, group: &Group, index: u32, bits: u32) -> Part {
+        Part { index, mask: self.mask_for(index, bits), place: self.place(group.base, group.first, index) }
+    }
+
+    /// Where the lanes of a part point, `bytes` past a source pointer.
+    pub fn place(&mut self, pointer: Value, bytes: i64, part: u32) -> Place {
+        if self.is_scalar(self.shape(pointer)) {
+            let first = self.scalar(pointer, part);
+            return Place::Strided(self.out.offset_by(first, bytes));
+        }
+        let (mut base, mut terms, mut fixed) = (pointer, Vec::new(), bytes);
+        while !self.is_level(base) {
+            match self.source.source(base).map(|inst| (&inst.op, &inst.args[..])) {
+                Some((&Op::Offset { scale, .. }, &[below, index])) => {
+                    match (self.source.signed_of(index), self.source.source(index)) {
+                        (Some(constant), _) => fixed = fixed.wrapping_add(constant.wrapping_mul(scale)),
+                        (_, Some(inst)) if inst.op == EXTEND_WITHOUT_WRAP => terms.push((Some(inst.args[0]), scale)),
+                        _ => break,
+                    }
+                    base = below;
+                }
+                _ => break,
+            }
+        }
+        if !self.is_level(base) {
+            if self.is_scalar(self.shape(base))
+                && matches!(self.source.source(base).map(|it| &it.op), Some(Op::Slot(_)))
+            {
+                terms.push((None, self.shape(base).displacement(1)));
+            } else {
+                let pointers = self.vector(pointer, part);
+                return Place::Pointers(self.out.offset_by(pointers, bytes));
+            }
+        }
+        let unit = terms.iter().fold(0, |unit, term| gcd(unit, term.1.unsigned_abs())).max(1) as i64;
+        // x86 addresses scale by at most 8; a larger factor is cheaper in 32 bits.
+        let unit = if [1, 2, 4, 8].contains(&unit) { unit } else { gcd(unit as u64, 8) as i64 };
+        let mut sum = self.out.int(self.wide(Type::I32), 0);
+        for (index, scale) in terms {
+            let index = match index {
+                Some(index) => self.vector(index, part),
+                None => self.out.lanes(Type::I32, 0..self.lanes.vector().into()),
+            };
+            let index = self.out.immediate(BinaryOp::Mul, index, scale / unit);
+            sum = self.out.binary(BinaryOp::Add, sum, index);
+        }
+        let base = self.scalar(base, part);
+        Place::Indexed(self.out.offset_by(base, fixed), sum, unit)
+    }
+
+    /// The address of each lane, as a vector.
+    pub fn pointers(&mut self, place: Place, shape: Shape, bytes: i64) -> Value {
+        match place {
+            Place::Strided(first) => {
+                let steps = (0..self.lanes.vector()).map(|lane| shape.displacement(lane));
+                let steps = self.out.lanes(if shape.spread() < 1 << 31 { Type::I32 } else { Type::I64 }, steps);
+                let first = self.out.offset_by(first, bytes);
+                self.out.offset(first, steps, 1)
+            }
+            Place::Indexed(base, index, scale) => {
+                let base = self.out.offset_by(base, bytes);
+                self.out.offset(base, index, scale)
+            }
+            Place::Pointers(pointers) => self.out.offset_by(pointers, bytes),
+        }
+    }
+
+    /// The address of the first lane of each run. An idle one points at the sink.
+    pub fn run_addresses(&mut self, part: Part, shape: Shape, run_bits: u32) -> Vec<Value> {
+        let mut place = part.place;
+        if !self.out.is_ones(part.mask) {
+            let pointers = self.pointers(place, shape, 0);
+            place = Place::Pointers(self.or_sink(part.mask, pointers));
+        }
+        let address = |lane: u32| match place {
+            Place::Strided(first) => self.out.offset_by(first, shape.displacement(lane)),
+            Place::Indexed(base, index, scale) => {
+                let index = self.out.extract(index, lane);
+                self.out.offset(base, index, scale)
+            }
+            Place::Pointers(pointers) => self.out.extract(pointers, lane),
+        };
+        (0..self.lanes.vector()).step_by(1 << run_bits).map(address).collect::<Vec<_>>()
+    }
+
+    /// Returns what each member loads, part by part.
+    pub fn access_parts(&mut self, group: &Group, shape: Shape, parts: &[Part]) -> Vec<Value> {
+        let (machine, masks) = (self.program.machine, parts.iter().map(|part| part.mask).collect::<Vec<_>>());
+        let full = self.is_full(&masks);
+        let contiguous = group.is_contiguous(shape, self.lanes);
+        let (method, cost) = match self.is_tuned() {
+            true => pattern::choose(group, shape, self.lanes, &machine, !full),
+            false => pattern::choose(group, Shape::opaque(self.lanes.all()), self.lanes, &machine, true),
+        };
+        let direct = contiguous && (full || group.can_mask(&machine));
+        let emit = |this: &mut Self| {
+            if !direct {
+                this.remark_on(group, shape, &method);
+            }
+            let emit_part = |&part: &Part| match (group.stores, &method) {
+                (false, _) if direct => this.load_contiguous(group, part),
+                (false, Method::Indexed) => this.gather(group, shape, part),
+                (false, Method::Pieces(pieces)) => this.load_pieces(group, shape, pieces, part),
+                (true, method) => {
+                    this.store(group, shape, (!direct).then_some(method), part);
+                    Vec::new()
+                }
+            };
+            parts.iter().flat_map(emit_part).collect()
+        };
+        let unmasked_is_better = match contiguous {
+            true => !direct || group.stores && !machine.mask_registers && self.is_tuned(),
+            false => self.is_tuned() && 2 * pattern::choose(group, shape, self.lanes, &machine, false).1 <= cost,
+        };
+        if full || !unmasked_is_better {
+            return emit(self);
+        }
+        let (all, mask) = (self.all(&masks), self.constant_mask(true)[0]);
+        let unmasked: Vec<Part> = parts.iter().map(|&part| Part { mask, ..part }).collect();
+        self.choose(all, |this| this.access_parts(group, shape, &unmasked), |this| this.quietly(emit))
+    }
+
+    /// Builds a rare path, which earns no remarks.
+    pub fn quietly<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        let count = self.program.remarks.len();
+        let result = build(self);
+        self.program.remarks.truncate(count);
+        result
+    }
+
+    fn remark_on(&mut self, group: &Group, shape: Shape, method: &Method) {
+        let kind = if group.stores { RemarkKind::Scatter } else { RemarkKind::Gather };
+        match method {
+            Method::Pieces(pieces) if pieces.run_bits > 0 => {}
+            _ if self.is_scalar(shape) => {
+                self.remark(kind, &format!("neighbouring work-items are {} bytes apart", shape.displacement(1)));
+            }
+            _ => self.remark(kind, "the address differs between work-items in a way that only the run tells"),
+        }
+    }
+
+    /// The access for a vector of a group's elements.
+    pub fn element_access(&self, group: &Group) -> Access {
+        Access { align: group.align.min(group.element.size()), volatile: group.volatile }
+    }
+
+    /// The elements that each member needs, by lane.
+    pub fn member_keys(&self, group: &Group, shape: Shape, pieces: &Pieces) -> Vec<Keys> {
+        let key = |lane: u32, offset: i64| {
+            let in_run = lane & ((1 << pieces.run_bits) - 1);
+            Some((lane >> pieces.run_bits, shape.displacement(in_run) / group.size() + offset))
+        };
+        group.offsets.iter().map(|&offset| (0..self.lanes.vector()).map(|lane| key(lane, offset)).collect()).collect()
+    }
+
+    /// The pieces that share each register, as runs and starts, with the elements that it then holds.
+    pub fn piece_registers(&self, pieces: &Pieces) -> Vec<(Vec<(u32, i64)>, Keys)> {
+        let vector = self.lanes.vector();
+        let runs = |&start: &i64| (0..vector >> pieces.run_bits).map(move |run| (run, start));
+        let all: Vec<(u32, i64)> = pieces.starts.iter().flat_map(runs).collect();
+        let elements =
+            |&(run, start): &(u32, i64)| (start..start + i64::from(pieces.length)).map(move |at| Some((run, at)));
+        let register = |chunk: &[(u32, i64)]| {
+            let keys = chunk.iter().flat_map(elements).chain(std::iter::repeat(None));
+            (chunk.to_vec(), keys.take(vector as usize).collect())
+        };
+        all.chunks((vector / pieces.length) as usize).map(register).collect()
+    }
+}

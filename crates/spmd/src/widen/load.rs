@@ -1,0 +1,95 @@
+//! The ways to load one part.
+
+use weft_ir::{Access, BinaryOp, CastOp, Op, Type, Value};
+
+use super::{
+    Widener,
+    access::{Part, Place},
+    pattern::{Group, Pieces},
+    route::{Register, route},
+};
+use crate::analysis::Shape;
+
+impl Widener<'_> {
+    pub fn load_contiguous(&mut self, group: &Group, part: Part) -> Vec<Value> {
+        let Place::Strided(first) = part.place else { unreachable!("contiguous lanes have a scalar address") };
+        let (ty, access) = (self.wide(group.element), self.element_access(group));
+        let load = |offset: &i64| {
+            let address = self.out.offset_by(first, offset * group.size());
+            match self.out.is_ones(part.mask) {
+                true => self.out.value(Op::Load(access), &[address], ty),
+                false => self.out.value(Op::MaskedLoad(access), &[address, part.mask], ty),
+            }
+        };
+        group.offsets.iter().map(load).collect()
+    }
+
+    pub fn gather(&mut self, group: &Group, shape: Shape, part: Part) -> Vec<Value> {
+        let (ty, access) = (self.wide(group.element), self.element_access(group));
+        let gather = |offset: &i64| {
+            if group.size() < 4 {
+                return self.gather_narrow(group, shape, part, offset * group.size());
+            }
+            let pointers = self.pointers(part.place, shape, offset * group.size());
+            self.out.value(Op::Gather(access), &[pointers, part.mask], ty)
+        };
+        group.offsets.iter().map(gather).collect()
+    }
+
+    /// Gathers the aligned words that hold bytes or shorts. Such a word lies in the same page as its element.
+    fn gather_narrow(&mut self, group: &Group, shape: Shape, part: Part, bytes: i64) -> Value {
+        let words = self.wide(Type::I32);
+        let (pointers, within) = if let Place::Indexed(base, index, scale) = part.place {
+            let base = self.out.offset_by(base, bytes);
+            let skew = self.out.cast(CastOp::PtrToInt, base, Type::I64);
+            let skew = self.out.immediate(BinaryOp::And, skew, 3);
+            let (aligned, skew) = (self.out.offset(base, skew, -1), self.out.resize(skew, 32, false));
+            let (skew, index) = (self.out.splat(skew, words.lanes()), self.out.immediate(BinaryOp::Mul, index, scale));
+            let distance = self.out.binary(BinaryOp::Add, index, skew);
+            let word = self.out.immediate(BinaryOp::AShr, distance, 2);
+            (self.out.offset(aligned, word, 4), self.out.immediate(BinaryOp::And, distance, 3))
+        } else {
+            let pointers = self.pointers(part.place, shape, bytes);
+            let addresses = self.out.cast(CastOp::PtrToInt, pointers, self.wide(Type::I64));
+            let within = self.out.immediate(BinaryOp::And, addresses, 3);
+            (self.out.offset(pointers, within, -1), self.out.resize(within, 32, false))
+        };
+        let loaded = self.out.value(Op::Gather(Access::aligned(4)), &[pointers, part.mask], words);
+        let shift = self.out.immediate(BinaryOp::Shl, within, 3);
+        let shifted = self.out.binary(BinaryOp::LShr, loaded, shift);
+        let narrow = self.out.resize(shifted, group.element.lane_bits(), false);
+        self.out.cast(CastOp::Bitcast, narrow, self.wide(group.element))
+    }
+
+    pub fn load_pieces(&mut self, group: &Group, shape: Shape, pieces: &Pieces, part: Part) -> Vec<Value> {
+        let addresses = self.run_addresses(part, shape, pieces.run_bits);
+        let (ty, access) = (group.element.with_lanes(pieces.length), self.element_access(group));
+        let mut registers = Vec::new();
+        for (held, keys) in self.piece_registers(pieces) {
+            let load = |&(run, start): &(u32, i64)| {
+                let address = self.out.offset_by(addresses[run as usize], start * group.size());
+                self.out.value(Op::Load(access), &[address], ty)
+            };
+            let mut loaded: Vec<Value> = held.iter().map(load).collect();
+            loaded.resize((self.lanes.vector() / pieces.length) as usize, self.out.undefined(ty));
+            registers.push(Register { value: self.concatenate(&loaded), keys });
+        }
+        let targets = self.member_keys(group, shape, pieces);
+        route(&mut self.out, &registers, &targets)
+    }
+
+    /// Joins a power of two of scalars, or of vectors of one type.
+    pub fn concatenate(&mut self, pieces: &[Value]) -> Value {
+        let ty = self.out.type_of(pieces[0]);
+        match pieces {
+            [only] => *only,
+            // Short chains of insertions fill one 128-bit register each, side by side.
+            _ if !ty.is_vector() && ty.size() as usize * pieces.len() <= 16 => self.out.gather_lanes(pieces),
+            _ => {
+                let (low, high) = pieces.split_at(pieces.len() / 2);
+                let (low, high) = (self.concatenate(low), self.concatenate(high));
+                self.out.shuffle(low, high, 0..(ty.lanes() as usize * pieces.len()) as i32)
+            }
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Runs an instruction for one active lane after another.
+
+use weft_ir::{BinaryOp, Builder, CastOp, Edge, InstData, Intrinsic, Predicate, Terminator, Type, Value, Values};
+
+use super::{Parts, Widener};
+use crate::RemarkKind;
+
+/// The type in which a lane's value waits in memory.
+fn stored_type(ty: Type) -> Type {
+    let bits = ty.lane_bits().next_power_of_two().max(8);
+    if ty.is_int() { Type::int(bits).with_lanes(ty.lanes()) } else { ty }
+}
+
+/// An array with a value for each lane.
+#[derive(Clone, Copy)]
+pub struct Array {
+    pub address: Value,
+    ty: Type,
+}
+
+impl Array {
+    pub fn stride(self) -> u32 {
+        stored_type(self.ty).size().next_power_of_two()
+    }
+
+    /// Reads one lane's value, or, with a vector type, consecutive ones.
+    pub fn read(self, out: &mut Builder, lane: Value, ty: Type) -> Value {
+        let address = out.offset(self.address, lane, self.stride().into());
+        let value = out.load(stored_type(ty), address, 1);
+        out.cast(CastOp::Trunc, value, ty)
+    }
+
+    fn write(self, out: &mut Builder, lane: Value, value: Value) {
+        let address = out.offset(self.address, lane, self.stride().into());
+        let value = out.cast(CastOp::ZExt, value, stored_type(out.type_of(value)));
+        out.store(address, value, 1);
+    }
+}
+
+impl Widener<'_> {
+    fn add_array(&mut self, ty: Type) -> Array {
+        let size = stored_type(ty).size().next_power_of_two() * self.lanes.width();
+        let slot = self.add_slot(size.into(), size.min(64));
+        Array { address: self.slot_address(slot), ty }
+    }
+
+    fn first_lane_index(&mut self, part: u32) -> Value {
+        self.out.int(Type::I64, (part * self.lanes.vector()).into())
+    }
+
+    /// Puts the lanes of a source value in memory.
+    pub fn spill(&mut self, value: Value) -> Array {
+        let array = self.add_array(self.source.type_of(value));
+        for part in 0..self.lanes.parts() {
+            let (lane, vector) = (self.first_lane_index(part), self.vector(value, part));
+            array.write(&mut self.out, lane, vector);
+        }
+        array
+    }
+
+    pub fn each_lane(&mut self, inst: &InstData, reason: &str) {
+        let types = self.result_types(inst);
+        self.each_lane_with(inst, reason, |out, args| out.emit(inst.op.clone(), args, &types));
+    }
+
+    /// `body` builds one lane's work from its arguments, and gives its results.
+    pub fn each_lane_with(&mut self, inst: &InstData, reason: &str, body: impl Fn(&mut Builder, &[Value]) -> Values) {
+        let mut results = vec![Parts::new(); inst.results.len()];
+        if self.lanes.vector() == 1 && self.is_full(&self.mask) {
+            for part in 0..self.lanes.parts() {
+                let args: Values = inst.args.iter().map(|&arg| self.scalar(arg, part)).collect();
+                results.iter_mut().zip(body(&mut self.out, &args)).for_each(|(parts, value)| parts.push(value));
+            }
+        } else {
+            self.remark(RemarkKind::Scalar, reason);
+            for (parts, array) in results.iter_mut().zip(self.loop_over_lanes(inst, body)) {
+                for part in 0..self.lanes.parts() {
+                    let (lane, ty) = (self.first_lane_index(part), self.wide(array.ty));
+                    parts.push(array.read(&mut self.out, lane, ty));
+                }
+            }
+        }
+        for (&result, parts) in inst.results.iter().zip(results) {
+            // A load may be known to give some parts the same values. It then takes them from a part that ran.
+            let bits = self.shape(result).unknown;
+            let pick = |first: u32| {
+                let like = self.lanes.parts_like(first, bits).map(|part| part as usize);
+                like.fold(parts[first as usize], |so_far, part| self.out.select(self.mask[part], parts[part], so_far))
+            };
+            let picked = self.lanes.distinct_parts(bits).collect::<Vec<_>>().into_iter().map(pick).collect();
+            self.values[result] = picked;
+        }
+    }
+
+    fn loop_over_lanes(&mut self, inst: &InstData, body: impl Fn(&mut Builder, &[Value]) -> Values) -> Vec<Array> {
+        let source =
+            |&arg: &Value| if self.shape(arg).is_uniform() { Ok(self.scalar(arg, 0)) } else { Err(self.spill(arg)) };
+        let sources: Vec<Result<Value, Array>> = inst.args.iter().map(source).collect();
+        let outputs: Vec<Array> = self.result_types(inst).into_iter().map(|ty| self.add_array(ty)).collect();
+        let mask = self.mask.clone();
+        for (first, parts) in (0..).step_by(64).zip(mask.chunks(64 >> self.lanes.vector_bits)) {
+            let bits = self.mask_bits(parts);
+            let out = &mut self.out;
+            let ((head, left), (after, _)) = (out.add_block(&[Type::I64]), out.add_block(&[]));
+            let repeat = |out: &mut Builder, bits: Value| {
+                let more = out.compare_with(Predicate::Ne, bits, 0);
+                out.terminate(Terminator::Branch(more, [Edge { block: head, args: vec![bits] }, Edge::to(after)]));
+            };
+            repeat(out, bits);
+            out.block = head;
+            let lane = out.intrinsic(Intrinsic::Cttz, &left);
+            let lane = out.immediate(BinaryOp::Add, lane, first);
+            let args: Values =
+                sources.iter().map(|source| source.unwrap_or_else(|it| it.read(out, lane, it.ty))).collect();
+            outputs.iter().zip(body(out, &args)).for_each(|(array, value)| array.write(out, lane, value));
+            let below = out.immediate(BinaryOp::Add, left[0], -1);
+            let rest = out.binary(BinaryOp::And, left[0], below);
+            repeat(out, rest);
+            out.block = after;
+        }
+        outputs
+    }
+}

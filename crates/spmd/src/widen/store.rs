@@ -1,0 +1,63 @@
+//! The ways to store one part.
+
+use weft_ir::{CastOp, Op, Type, Value};
+
+use super::{
+    Widener,
+    access::{Part, Place},
+    pattern::{Group, Method, Pieces},
+    route::{Keys, Register, route},
+};
+use crate::analysis::Shape;
+
+impl Widener<'_> {
+    /// Without a method, the lanes are contiguous.
+    pub fn store(&mut self, group: &Group, shape: Shape, method: Option<&Method>, part: Part) {
+        let (ty, access) = (self.wide(group.element), self.element_access(group));
+        let value = |&member: &weft_ir::Inst| {
+            let value = self.vector(self.source.insts[member].args[1], part.index);
+            self.out.cast(CastOp::Bitcast, value, ty)
+        };
+        let values: Vec<Value> = group.members.iter().map(value).collect();
+        if let Some(Method::Pieces(pieces)) = method {
+            return self.store_pieces(group, shape, pieces, part, &values);
+        }
+        for (offset, value) in group.offsets.iter().zip(values) {
+            if let (None, Place::Strided(first)) = (method, part.place) {
+                let address = self.out.offset_by(first, offset * group.size());
+                self.store_under(group, address, value, part.mask);
+            } else {
+                let pointers = self.pointers(part.place, shape, offset * group.size());
+                self.out.emit(Op::Scatter(access), &[pointers, value, part.mask], &[]);
+            }
+        }
+    }
+
+    fn store_under(&mut self, group: &Group, address: Value, value: Value, mask: Value) {
+        let access = self.element_access(group);
+        match self.out.is_ones(mask) {
+            true => self.out.emit(Op::Store(access), &[address, value], &[]),
+            false => self.out.emit(Op::MaskedStore(access), &[address, value, mask], &[]),
+        };
+    }
+
+    fn store_pieces(&mut self, group: &Group, shape: Shape, pieces: &Pieces, part: Part, values: &[Value]) {
+        let addresses = self.run_addresses(part, shape, pieces.run_bits);
+        let members = values.iter().zip(self.member_keys(group, shape, pieces));
+        let sources: Vec<Register> = members.map(|(&value, keys)| Register { value, keys }).collect();
+        let (held, mut targets): (Vec<_>, Vec<Keys>) = self.piece_registers(pieces).into_iter().unzip();
+        for key in targets.iter_mut().flatten() {
+            *key = key.filter(|_| sources.iter().any(|source| source.keys.contains(key)));
+        }
+        let registers = route(&mut self.out, &sources, &targets);
+        for ((held, keys), register) in held.iter().zip(&targets).zip(registers) {
+            let firsts = (0..).step_by(pieces.length as usize);
+            for ((&(run, start), keys), first) in held.iter().zip(keys.chunks(pieces.length as usize)).zip(firsts) {
+                let address = self.out.offset_by(addresses[run as usize], start * group.size());
+                let piece = self.out.swizzle(register, first..first + pieces.length as i32);
+                let mask = self.out.lanes(Type::BOOL, keys.iter().map(|key| key.is_some().into()));
+                self.store_under(group, address, piece, mask);
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! Sub-group operations. The logical vector is the sub-group.
+
+use weft_ir::{BinaryOp, CastOp, InstData, Op, Predicate, ReduceOp, SubGroupOp, Type, Value};
+
+use super::{Parts, Widener};
+use crate::reduction::{combine, identity};
+
+impl Widener<'_> {
+    pub fn sub_group(&mut self, op: SubGroupOp, inst: &InstData) {
+        let values = match op {
+            SubGroupOp::Barrier => return,
+            SubGroupOp::Ballot => Parts::from_elem(self.ballot(inst.args[0]), 1),
+            SubGroupOp::Reduce(op) => Parts::from_elem(self.reduce(op, inst.args[0]), 1),
+            SubGroupOp::Shuffle => self.shuffle(inst.args[0], inst.args[1]),
+        };
+        self.values[inst.results[0]] = values;
+    }
+
+    fn ballot(&mut self, condition: Value) -> Value {
+        let parts = 0..self.lanes.parts();
+        let vote = |part: u32| {
+            let condition = self.vector(condition, part);
+            self.restrict(part, condition)
+        };
+        let votes: Parts = parts.map(vote).collect();
+        self.mask_bits(&votes)
+    }
+
+    fn reduce(&mut self, op: ReduceOp, value: Value) -> Value {
+        let ty = self.source.type_of(value);
+        let neutral = identity(&mut self.out, op, ty.with_lanes(self.lanes.vector()));
+        let mut total = None;
+        for part in 0..self.lanes.parts() {
+            let vector = self.vector(value, part);
+            let active = self.out.select(self.mask[part as usize], vector, neutral);
+            total = Some(total.map_or(active, |total| combine(&mut self.out, op, total, active)));
+        }
+        let total = total.unwrap_or(neutral);
+        if self.lanes.vector() == 1 { total } else { self.out.value(Op::Reduce(op), &[total], ty) }
+    }
+
+    fn lanes_of(&self, ty: Type) -> Type {
+        ty.with_lanes(self.lanes.vector())
+    }
+
+    fn shuffle(&mut self, value: Value, index: Value) -> Parts {
+        let (ty, lanes) = (self.source.type_of(value), self.lanes);
+        if self.shape(index).is_uniform() {
+            let index = self.scalar(index, 0);
+            let index = self.out.immediate(BinaryOp::And, index, lanes.all().into());
+            let picked = match self.out.function.bits_of(index).map(|lane| lane as u32) {
+                Some(lane) => {
+                    let vector = self.vector(value, lane >> lanes.vector_bits);
+                    self.out.extract(vector, lane & lanes.inner())
+                }
+                None => self.spill(value).read(&mut self.out, index, ty),
+            };
+            return Parts::from_elem(self.out.freeze(picked), 1);
+        }
+        let wanted = |part: u32| {
+            let index = self.vector(index, part);
+            let index = self.out.freeze(index);
+            self.out.immediate(BinaryOp::And, index, lanes.all().into())
+        };
+        let indices: Parts = (0..lanes.parts()).map(wanted).collect();
+        if self.program.machine.permute && lanes.vector() > 1 && ty.space().is_none() {
+            return self.permute(value, &indices);
+        }
+        let array = self.spill(value);
+        let fetch = |&index: &Value| {
+            let read = |lane: u32| {
+                let lane = self.out.extract(index, lane);
+                array.read(&mut self.out, lane, ty)
+            };
+            let scalars: Vec<Value> = (0..lanes.vector()).map(read).collect();
+            self.out.gather_lanes(&scalars)
+        };
+        indices.iter().map(fetch).collect()
+    }
+
+    /// Shuffles in registers, 32 bits at a time.
+    fn permute(&mut self, value: Value, indices: &[Value]) -> Parts {
+        let ty = self.source.type_of(value);
+        let (bits, integers) = (ty.lane_bits(), self.lanes_of(Type::int(ty.lane_bits())));
+        let mut results = Parts::from_elem(self.out.int(integers, 0), indices.len());
+        for shift in (0..i64::from(bits)).step_by(32) {
+            let word = |part: u32| {
+                let vector = self.vector(value, part);
+                let vector = self.out.freeze(vector);
+                let vector = self.out.cast(CastOp::Bitcast, vector, integers);
+                let vector = self.out.immediate(BinaryOp::LShr, vector, shift);
+                self.out.resize(vector, 32, false)
+            };
+            let tables: Parts = (0..indices.len() as u32).map(word).collect();
+            for (result, &index) in results.iter_mut().zip(indices) {
+                let word = self.look_up(&tables, index);
+                let word = self.out.resize(word, bits, false);
+                let word = self.out.immediate(BinaryOp::Shl, word, shift);
+                *result = self.out.binary(BinaryOp::Or, *result, word);
+            }
+        }
+        let ty = self.lanes_of(ty);
+        results.iter().map(|&result| self.out.cast(CastOp::Bitcast, result, ty)).collect()
+    }
+
+    /// Indexes a power of two of registers, as one table.
+    pub fn look_up(&mut self, tables: &[Value], index: Value) -> Value {
+        if let [table] = *tables {
+            return self.out.value(Op::Permute, &[table, index], self.out.type_of(table));
+        }
+        let (low, high) = tables.split_at(tables.len() / 2);
+        let bit = self.out.immediate(BinaryOp::And, index, low.len() as i64 * i64::from(self.lanes.vector()));
+        let (is_low, low, high) =
+            (self.out.compare_with(Predicate::Eq, bit, 0), self.look_up(low, index), self.look_up(high, index));
+        self.out.select(is_low, low, high)
+    }
+}
