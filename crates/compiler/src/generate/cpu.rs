@@ -33,9 +33,9 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
         if effort == Effort::Quick { OptLevel::LLVMCodeGenLevelLess } else { OptLevel::LLVMCodeGenLevelDefault };
     let mut processor = timed("target", || Processor::get(target, level))?;
     let context = Context::new();
-    context.discard_names();
     let plan = Plan { variant: &request.variant, sub_group_size: SUB_GROUP_SIZE, has_fma: processor.has_fma };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
+    context.discard_names();
     let plain = prepared.description.options.opt_disable;
     if plain {
         processor = Processor::get(target, OptLevel::LLVMCodeGenLevelNone)?;
