@@ -62,11 +62,17 @@ impl Cl {
         host: *mut T,
     ) -> Result<Buffer<T>, Code> {
         // SAFETY: the caller's promise; the new handle gets one owner.
-        let memory = unsafe {
-            let raw = create(|code| clCreateBuffer(self.context(), flags, count * size_of::<T>(), host.cast(), code))?;
-            Owned::new(raw, clReleaseMemObject)
-        };
-        Ok(Buffer { memory, cl: self.clone(), count, element: PhantomData })
+        unsafe {
+            create(|code| clCreateBuffer(self.context(), flags, count * size_of::<T>(), host.cast(), code))
+                .map(|raw| self.adopt_buffer(raw, count))
+        }
+    }
+
+    /// # Safety
+    /// The caller gives up one reference to a buffer of this context that holds `count` elements.
+    pub unsafe fn adopt_buffer<T: Plain>(&self, raw: cl_mem, count: usize) -> Buffer<T> {
+        // SAFETY: the caller's promise.
+        Buffer { memory: unsafe { Owned::new(raw, clReleaseMemObject) }, cl: self.clone(), count, element: PhantomData }
     }
 }
 

@@ -1,0 +1,163 @@
+//! Instructions that OpenCL C does not lead to.
+
+use weft_tests::{Cl, status, sys::*};
+
+use crate::tools::{Parts, build, results};
+
+#[track_caller]
+fn expect(parts: Parts, expected: &[i32]) {
+    let cl = Cl::new();
+    assert_eq!(results(&cl, &build(&cl, &parts.assemble()), expected.len()), expected);
+}
+
+pub const SPECIALIZED: Parts = Parts {
+    head: "",
+    decorations: "OpDecorate %length SpecId 7\nOpDecorate %flag SpecId 8",
+    definitions: "%length = OpSpecConstant %int 2
+        %flag = OpSpecConstantFalse %bool
+        %twice = OpSpecConstantOp %int IMul %length %2i
+        %chosen = OpSpecConstantOp %int Select %flag %twice %3i
+        %array = OpTypeArray %int %twice
+        %array_pointer = OpTypePointer Function %array",
+    body: "%variable = OpVariable %array_pointer Function\n%size = OpSizeOf %int %variable",
+    results: "%size %chosen",
+};
+
+#[test]
+fn specialization_constants_reach_expressions_and_array_lengths() {
+    expect(SPECIALIZED, &[16, 3]);
+    let cl = Cl::new();
+    let program = cl.program_from_il(&SPECIALIZED.assemble()).unwrap();
+    let set = |id, bytes: &[u8]| {
+        // SAFETY: the value has that size.
+        status(unsafe { clSetProgramSpecializationConstant(program.raw(), id, bytes.len(), bytes.as_ptr().cast()) })
+    };
+    assert_eq!(set(9, &[0; 4]), Err(CL_INVALID_SPEC_ID));
+    assert_eq!(set(7, &[0; 8]), Err(CL_INVALID_VALUE));
+    set(7, &5i32.to_ne_bytes()).unwrap();
+    set(8, &[2]).unwrap();
+    program.try_build("").unwrap();
+    assert_eq!(results(&cl, &program, 2), [40, 10]);
+}
+
+pub const AGGREGATES: Parts = Parts {
+    head: "",
+    decorations: "",
+    definitions: "%pair = OpTypeArray %int %2i
+        %record = OpTypeStruct %float %pair
+        %left_pair = OpConstantComposite %pair %1i %2i
+        %half = OpConstant %float 0.5
+        %left = OpConstantComposite %record %half %left_pair
+        %right = OpConstantNull %record
+        %change_type = OpTypeFunction %record %record
+        %change = OpFunction %record None %change_type
+        %given = OpFunctionParameter %record
+        %change_entry = OpLabel
+        %changed = OpCompositeInsert %record %3i %given 1 0
+        OpReturnValue %changed
+        OpFunctionEnd",
+    body: "OpBranch %loop
+        %loop = OpLabel
+        %a = OpPhi %record %left %entry %b %loop
+        %b = OpPhi %record %right %entry %a %loop
+        %turn = OpPhi %int %0i %entry %next %loop
+        %next = OpIAdd %int %turn %1i
+        %again = OpULessThan %bool %turn %3i
+        OpBranchConditional %again %loop %done
+        %done = OpLabel
+        %c = OpFunctionCall %record %change %b
+        %d = OpSelect %record %again %a %c
+        %a1 = OpCompositeExtract %int %a 1 1
+        %b0 = OpCompositeExtract %int %b 1 0
+        %d0 = OpCompositeExtract %int %d 1 0
+        %d1 = OpCompositeExtract %int %d 1 1",
+    results: "%a1 %b0 %d0 %d1",
+};
+
+#[test]
+fn structs_are_values_in_phis_calls_and_selections() {
+    expect(AGGREGATES, &[0, 1, 3, 2]);
+}
+
+pub const ARITHMETIC: Parts = Parts {
+    head: "OpCapability DotProduct\nOpCapability DotProductInput4x8BitPacked\nOpCapability BitInstructions",
+    decorations: "OpDecorate %rounded FPRoundingMode RTN",
+    definitions: "%minus7 = OpConstant %int 0xfffffff9
+        %bytes = OpConstant %int 0xff0102fe
+        %minus7f = OpConstant %float -7.5
+        %2f = OpConstant %float 2
+        %halves = OpTypeStruct %int %int",
+    body: "%modulus = OpSMod %int %minus7 %3i
+        %remainder = OpSRem %int %minus7 %3i
+        %float_modulus = OpFMod %float %minus7f %2f
+        %doubled = OpFMul %float %float_modulus %2f
+        %whole = OpConvertFToS %int %doubled
+        %rounded = OpConvertFToS %int %minus7f
+        %sum = OpIAddCarry %halves %minus7 %minus7
+        %carry = OpCompositeExtract %int %sum 1
+        %product = OpSMulExtended %halves %minus7 %3i
+        %high = OpCompositeExtract %int %product 1
+        %dot = OpSUDot %int %bytes %bytes PackedVectorFormat4x8Bit
+        %field = OpBitFieldSExtract %int %minus7 %1i %3i
+        %clamped = OpSatConvertSToU %int %minus7",
+    results: "%modulus %remainder %whole %rounded %carry %high %dot %field %clamped",
+};
+
+#[test]
+fn arithmetic_follows_the_signs_and_roundings_that_it_names() {
+    expect(ARITHMETIC, &[2, -1, 1, -8, 1, -1, -255 + 1 + 4 - 2 * 254, -4, 0]);
+}
+
+const SWITCH: Parts = Parts {
+    head: "",
+    decorations: "",
+    definitions: "",
+    body: "%selector = OpLoad %int %out
+        OpSwitch %selector %other 0 %join 5 %join
+        %other = OpLabel
+        OpBranch %join
+        %join = OpLabel
+        %taken = OpPhi %int %2i %entry %3i %other",
+    results: "%taken",
+};
+
+#[test]
+fn several_cases_may_share_a_target_with_a_phi() {
+    expect(SWITCH, &[2]);
+}
+
+#[test]
+fn a_module_may_have_either_byte_order() {
+    let cl = Cl::new();
+    let mut module = SWITCH.assemble();
+    module.chunks_mut(4).for_each(<[u8]>::reverse);
+    assert_eq!(results(&cl, &build(&cl, &module), 1), [2]);
+}
+
+#[test]
+fn an_imported_function_links_with_one_from_source() {
+    let parts = Parts {
+        head: "OpCapability Linkage",
+        decorations: r#"OpDecorate %triple LinkageAttributes "triple" Import"#,
+        definitions: "%unary = OpTypeFunction %int %int
+            %triple = OpFunction %int None %unary
+            %x = OpFunctionParameter %int
+            OpFunctionEnd",
+        body: "%six = OpFunctionCall %int %triple %2i",
+        results: "%six",
+    };
+    let cl = Cl::new();
+    let objects =
+        [cl.program_from_il(&parts.assemble()).unwrap(), cl.program_from_source("int triple(int x) { return 3 * x; }")];
+    let handles = objects.each_ref().map(|object| object.raw());
+    let (null, none) = (std::ptr::null, std::ptr::null_mut());
+    // SAFETY: the programs are live, and the new handle gets one owner.
+    let linked = unsafe {
+        for handle in handles {
+            status(clCompileProgram(handle, 0, null(), c"".as_ptr(), 0, null(), std::ptr::null(), None, none)).unwrap();
+        }
+        let link = |code| clLinkProgram(cl.context(), 0, null(), c"".as_ptr(), 2, handles.as_ptr(), None, none, code);
+        cl.adopt_program(weft_tests::create(link).unwrap())
+    };
+    assert_eq!(results(&cl, &linked, 1), [6]);
+}
