@@ -169,7 +169,11 @@ fn ballot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definiti
 fn asynchronous_copy(body: &mut Body<'_, '_>, Definition { operands, .. }: Definition<'_, '_>) -> Step<Value> {
     body.work_group(operands)?;
     let (target, source) = (body.next(operands)?, body.next(operands)?);
-    let (element, event) = (body.module.pointee(&target.ty)?, Type::new(Kind::Event));
+    let (mut element, event) = (body.module.pointee(&target.ty)?, Type::new(Kind::Event));
+    // LLVM's back end may pass a whole array for its first element.
+    while let Kind::Array(inner, _) = element.kind() {
+        element = inner.clone();
+    }
     let arguments = [
         Argument::pointer(target, &element, false),
         Argument::pointer(source, &element, true),
