@@ -1,0 +1,13 @@
+//! The built-in functions other than math, a family to a module.
+
+mod async_copy;
+mod atomic;
+mod collective;
+mod convert;
+mod expression;
+mod image;
+mod integer;
+mod printf;
+mod relational;
+mod sub_group;
+mod vector_data;

@@ -1,0 +1,141 @@
+//! The sub-group functions, in whole and partial sub-groups, and with some work-items left out.
+
+use weft_tests::{Cl, Range, skip_unless};
+
+/// It ends in a partial sub-group at every size.
+const GROUP: usize = 64 + 21;
+
+/// What a work-item sees.
+struct View<'a> {
+    /// The values of its sub-group.
+    values: &'a [i64],
+    own: usize,
+    /// The indices of the work-items that take part.
+    active: Vec<usize>,
+}
+
+impl View<'_> {
+    fn among(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = i64> {
+        self.active.iter().filter(move |&&index| wanted(index)).map(|&index| self.values[index])
+    }
+
+    fn all(&self) -> impl Iterator<Item = i64> {
+        self.among(|_| true)
+    }
+
+    fn odd(&self) -> u64 {
+        self.active.iter().map(|&index| (self.values[index] as u64 & 1) << index).sum()
+    }
+}
+
+/// An expression of `x` and `own`, and its value where that is defined.
+type Case = (&'static str, fn(&View) -> Option<i64>);
+
+/// Work-items whose value is under `threshold` stay out.
+fn check(extension: &str, threshold: i64, cases: &[Case]) {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension(extension), "no {extension}");
+    let mut random = fastrand::Rng::with_seed(8);
+    let input: Vec<_> = (0..GROUP).map(|_| random.i64(-100..100)).collect();
+    let lines = cases.iter().zip(1..).map(|(case, row)| format!("out[{row} * {GROUP} + i] = {};\n", case.0));
+    let body = format!(
+        "kernel void test(global long *out, global const long *in) {{
+            uint i = get_global_id(0), own = get_sub_group_local_id();
+            int x = in[i];
+            out[i] = get_max_sub_group_size();
+            if (x >= {threshold}) {{ {} }}
+        }}",
+        lines.collect::<String>()
+    );
+    let sizes: &[u32] = if cl.is_cpu() { &[8, 16, 64] } else { &[] };
+    let attributes = sizes.iter().map(|size| format!("__attribute__((intel_reqd_sub_group_size({size}))) "));
+    for attribute in attributes.chain([String::new()]) {
+        let out = cl.zeroed::<i64>((cases.len() + 1) * GROUP);
+        let kernel = cl.kernel_with(&(attribute + &body), "-cl-std=CL3.0");
+        kernel.run(Range::new([GROUP]).group([GROUP]), &[&out, &cl.buffer(&input)]);
+        let out = out.read();
+        let size = out[0] as usize;
+        for (values, start) in input.chunks(size).zip((0..).step_by(size)) {
+            let active: Vec<_> = (0..values.len()).filter(|&index| values[index] >= threshold).collect();
+            for &own in &active {
+                let view = View { values, own, active: active.clone() };
+                for ((expression, expected), results) in cases.iter().zip(out.chunks(GROUP).skip(1)) {
+                    let found = results[start + own];
+                    assert_eq!(
+                        found,
+                        expected(&view).unwrap_or(found),
+                        "{expression}, item {own} of {size} at {start}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn whole_sub_groups_reduce_scan_and_vote() {
+    let cases: &[Case] = &[
+        ("get_sub_group_size()", |v| Some(v.values.len() as i64)),
+        ("sub_group_reduce_add(x)", |v| Some(v.all().sum())),
+        ("sub_group_reduce_min((float)x)", |v| v.all().min()),
+        ("sub_group_reduce_max((uint)x)", |v| v.all().map(|x| (x as u32).into()).max()),
+        ("sub_group_scan_inclusive_add((long)x)", |v| Some(v.among(|at| at <= v.own).sum())),
+        ("sub_group_scan_exclusive_max(x)", |v| v.among(|at| at < v.own).max().or(Some(i32::MIN.into()))),
+        ("sub_group_broadcast(x, 3)", |v| Some(v.values[3])),
+        ("sub_group_all(x > -90)", |v| Some(v.all().all(|x| x > -90).into())),
+        ("sub_group_any(x > 90)", |v| Some(v.all().any(|x| x > 90).into())),
+    ];
+    check("cl_khr_subgroups", -100, cases);
+}
+
+#[test]
+fn shuffles_and_rotations_fetch_from_other_work_items() {
+    let cases: &[Case] = &[
+        ("sub_group_shuffle((char)x, x & 3)", |v| Some(v.values[v.values[v.own] as usize & 3])),
+        ("sub_group_shuffle_xor((float)x, 5)", |v| v.values.get(v.own ^ 5).copied()),
+        ("sub_group_shuffle_up((long)x, 2)", |v| Some(v.values[v.own.checked_sub(2)?])),
+        ("sub_group_shuffle_down((short)x, 3)", |v| v.values.get(v.own + 3).copied()),
+        ("sub_group_rotate(x, -1)", |v| {
+            if v.own == 0 && v.values.len() % 8 != 0 {
+                None
+            } else {
+                v.values.iter().cycle().nth(v.own + v.values.len() - 1).copied()
+            }
+        }),
+        ("sub_group_clustered_rotate(x, 1, 4)", |v| v.values.get(v.own & !3 | (v.own + 1) & 3).copied()),
+        ("sub_group_broadcast((int3)(0, 1, x), 2).z", |v| Some(v.values[2])),
+    ];
+    check("cl_khr_subgroup_rotate", -100, cases);
+}
+
+#[test]
+fn ballots_count_only_active_work_items() {
+    let cases: &[Case] = &[
+        ("as_long(sub_group_ballot(x & 1).lo)", |v| Some(v.odd() as i64)),
+        ("sub_group_ballot_bit_count((uint4)-1)", |v| Some(v.values.len() as i64)),
+        ("sub_group_ballot_exclusive_scan(sub_group_ballot(1))", |v| Some(v.among(|at| at < v.own).count() as i64)),
+        ("sub_group_ballot_find_msb(sub_group_ballot(x & 1))", |v| v.odd().checked_ilog2().map(i64::from)),
+        ("sub_group_inverse_ballot(get_sub_group_ge_mask())", |_| Some(1)),
+        ("sub_group_ballot_bit_extract(get_sub_group_le_mask(), 4)", |v| Some((v.own >= 4).into())),
+        ("sub_group_broadcast_first(x)", |v| v.all().next()),
+        ("sub_group_elect()", |v| Some((v.active[0] == v.own).into())),
+        ("sub_group_non_uniform_all_equal(x > -60)", |_| Some(1)),
+        ("sub_group_non_uniform_all_equal(own)", |v| Some((v.active.len() == 1).into())),
+    ];
+    check("cl_khr_subgroup_ballot", -30, cases);
+}
+
+#[test]
+fn non_uniform_arithmetic_passes_over_inactive_work_items() {
+    let cases: &[Case] = &[
+        ("sub_group_non_uniform_reduce_xor(x)", |v| v.all().reduce(|a, b| a ^ b)),
+        ("sub_group_non_uniform_reduce_mul((long)(x | 1))", |v| v.all().map(|x| x | 1).reduce(i64::wrapping_mul)),
+        ("sub_group_non_uniform_scan_inclusive_add((float)x)", |v| Some(v.among(|at| at <= v.own).sum())),
+        ("sub_group_non_uniform_scan_exclusive_min((char)x)", |v| v.among(|at| at < v.own).min().or(Some(127))),
+        ("sub_group_non_uniform_scan_exclusive_logical_and(x & 6)", |v| {
+            Some(v.among(|at| at < v.own).all(|x| x & 6 != 0).into())
+        }),
+        ("sub_group_clustered_reduce_add(x, 4)", |v| Some(v.among(|at| at / 4 == v.own / 4).sum())),
+    ];
+    check("cl_khr_subgroup_clustered_reduce", -30, cases);
+}
