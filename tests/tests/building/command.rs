@@ -71,7 +71,7 @@ fn compile_reports_widths_and_gathers() {
     let (report, _) = outcome(weft("compile --target avx512 --width 16 --report").arg(&file), 0);
     let (add, look_up) = report.split_once("look_up: width 16").expect(&report);
     assert!(add.starts_with("add: width 16") && !add.contains("gather"), "{report}");
-    assert_says(look_up, "kernels.cl:4:12: gather: ");
+    assert_says(look_up, "kernels.cl:4: gather: ");
     let (json, _) = outcome(weft("compile --target avx512 --width 16 --json").arg(&file), 0);
     ["\"name\": \"add\"", "\"width\": 16", "\"line\": 4", "\"kind\": \"gather\""]
         .iter()

@@ -108,17 +108,15 @@ fn a_clean_program_has_an_empty_log_and_warnings_are_kept() {
 }
 
 #[test]
-fn every_extension_has_its_macro_and_its_pragma_in_every_version() {
+fn an_extension_has_its_macro_and_its_pragma_only_where_the_device_has_it() {
     let cl = Cl::new();
-    let extensions = cl.device_text(weft_tests::sys::CL_DEVICE_EXTENSIONS);
-    let check = |name| {
-        // The specification ties this one to OpenCL C 2.0.
-        let since = if name == "cl_khr_subgroups" { 200 } else { 100 };
-        format!(
-            "#ifndef {name}\n#error {name}\n#elif __OPENCL_C_VERSION__ >= {since}\n#pragma OPENCL EXTENSION {name} : enable\n#endif\n"
-        )
+    let names = "cl_khr_fp16 cl_khr_fp64 cl_khr_int64_base_atomics cl_khr_subgroup_shuffle cl_ext_float_atomics \
+                 cl_intel_required_subgroup_size cl_intel_subgroups cl_khr_kernel_clock cl_khr_mipmap_image";
+    let check = |name| match cl.has_extension(name) {
+        true => format!("#ifndef {name}\n#error {name}\n#endif\n#pragma OPENCL EXTENSION {name} : enable\n"),
+        false => format!("#ifdef {name}\n#error {name}\n#endif\n"),
     };
-    let source: String = extensions.split_whitespace().map(check).collect();
+    let source: String = names.split(' ').map(check).collect();
     for options in ["", "-cl-std=CL1.1", "-cl-std=CL2.0", "-cl-std=CL3.0"] {
         assert_eq!(cl.build_with(&(source.clone() + &storing(1)), options).log(), "", "{options}");
     }

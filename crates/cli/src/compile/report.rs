@@ -12,7 +12,7 @@ pub fn text(reports: &[(&str, Report)]) -> String {
         for remark in &report.remarks {
             let place = match remark.line {
                 0 => String::new(),
-                line => format!("{}:{line}:{}: ", remark.file, remark.column),
+                line => format!("{}:{line}: ", remark.file),
             };
             let _ = writeln!(text, "  {place}{}: {}", remark.kind, remark.reason);
         }
@@ -24,8 +24,8 @@ pub fn text(reports: &[(&str, Report)]) -> String {
 pub fn json(reports: &[(&str, Report)]) -> String {
     let kernels = reports.iter().map(|(name, report)| {
         let remarks = report.remarks.iter().map(|remark| {
-            let weft_program::Remark { file, line, column, kind, reason } = remark;
-            json!({ "file": file, "line": line, "column": column, "kind": kind, "reason": reason })
+            let weft_program::Remark { file, line, kind, reason, .. } = remark;
+            json!({ "file": file, "line": line, "kind": kind, "reason": reason })
         });
         let remarks: Vec<_> = remarks.collect();
         json!({ "name": name, "width": report.width, "width_reason": report.width_reason, "remarks": remarks })
