@@ -22,14 +22,9 @@ INNER real reduce(real x, private bits *quadrant) {
         return __builtin_elementwise_fma(n, -EITHER(0x1.84698ap-48f, 0x1.c1cd129024e09p-107), x);
     }
     x -= n * EITHER(0x1.92p+0f, 0x1.921fb54p+0);
-    x -= n * EITHER(0x1.fbp-12f, 0x1.10b46118p-30);
-    x -= n * EITHER(0x1.51p-22f, 0x1.313198ap-61);
-#if SINGLE
-    real2 last = exact_ordered_sum(n * 0x1.0bp-34f, n * 0x1.184698p-44f);
-    return x - last.hi - last.lo;
-#else
-    return x - n * 0x1.701b839a25204p-92;
-#endif
+    if (SINGLE) x -= n * 0x1.fbp-12f;
+    real2 next = exact_ordered_sum(n * EITHER(0x1.51p-22f, 0x1.10b46118p-30), n * EITHER(0x1.0bp-34f, 0x1.313198ap-61));
+    return (x - next.hi) - (next.lo + n * EITHER(0x1.184698p-44f, 0x1.701b839a25204p-92));
 }
 
 INNER real reduce_huge(real x, private bits *quadrant) {
