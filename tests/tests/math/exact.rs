@@ -1,0 +1,85 @@
+//! The functions whose results are exact or correctly rounded.
+
+use crate::real::{Real, Trial, for_each_type};
+use crate::reference::{ldexp, logb, remainder};
+
+for_each_type!(rounding);
+fn rounding<T: Real>(trial: &Trial<T>) {
+    trial.check("floor(x)", 0.0, |i| i.x.floor());
+    trial.check("ceil(x)", 0.0, |i| i.x.ceil());
+    trial.check("trunc(x)", 0.0, |i| i.x.trunc());
+    trial.check("round(x)", 0.0, |i| i.x.round());
+    trial.check("rint(x)", 0.0, |i| i.x.round_ties_even());
+    trial.check("modf(x, &other)", 0.0, |i| if i.x.is_infinite() { 0.0 } else { i.x.fract() }.copysign(i.x));
+    trial.check("fract(x, &other), other", 0.0, |i| i.x.floor());
+    trial.check("fract(x, &other)", 0.0, |i| match i.x {
+        x if x == 0.0 || x.is_infinite() => 0f64.copysign(x),
+        x => (x - x.floor()).clamp(0.0, 1.0 - 2f64.powi(-T::DIGITS)),
+    });
+}
+
+for_each_type!(exponents);
+fn exponents<T: Real>(trial: &Trial<T>) {
+    let exponent = |x: f64| if x == 0.0 || !x.is_finite() { 0 } else { logb(x) as i32 + 1 };
+    trial.check("ldexp(x, n)", 0.0, |i| ldexp(i.x, i.n));
+    trial.check("logb(x)", 0.0, |i| logb(i.x));
+    trial.check("frexp(x, &count)", 0.0, |i| ldexp(i.x, -exponent(i.x)));
+    trial.check("frexp(x, &count), count", 0.0, |i| exponent(i.x).into());
+    trial.check("clamp(ilogb(x), -2000, 2000)", 0.0, |i| if i.x.is_nan() { 2e3 } else { logb(i.x).clamp(-2e3, 2e3) });
+}
+
+for_each_type!(remainders);
+fn remainders<T: Real>(trial: &Trial<T>) {
+    trial.check("fmod(x, y)", 0.0, |i| i.x % i.y);
+    trial.check("remainder(x, y)", 0.0, |i| remainder(i.x, i.y));
+    trial.check("remquo(x, y, &count)", 0.0, |i| remainder(i.x, i.y));
+    trial.check("remquo(x, (T)3, &count), isfinite(x) ? count : 0", 0.0, |i| {
+        f64::from(((i.x % 384.0) / 3.0).round_ties_even() as i32 % 128)
+    });
+}
+
+for_each_type!(fma_rounds_once);
+fn fma_rounds_once<T: Real>(trial: &Trial<T>) {
+    trial.check("fma(x, y, z)", 0.0, |i| match T::NAME {
+        "float" => (i.x as f32).mul_add(i.y as f32, i.z as f32).into(),
+        _ => i.x.mul_add(i.y, i.z),
+    });
+}
+
+for_each_type!(choices);
+fn choices<T: Real>(trial: &Trial<T>) {
+    // Which of two zeros is chosen is left open.
+    trial.check("fabs(fmax(x, y))", 0.0, |i| i.x.max(i.y).abs());
+    trial.check("fabs(fmin(x, y))", 0.0, |i| i.x.min(i.y).abs());
+    trial.check("fabs(maxmag(x, y))", 0.0, |i| i.x.abs().max(i.y.abs()));
+    trial.check("fabs(minmag(x, y))", 0.0, |i| i.x.abs().min(i.y.abs()));
+    trial.check("fdim(x, y)", 0.0, |i| if i.x <= i.y { 0.0 } else { i.x - i.y });
+    trial.check("isnan(y) ? y : copysign(x, y)", 0.0, |i| if i.y.is_nan() { i.y } else { i.x.copysign(i.y) });
+    trial.check("nextafter(nextafter(x, y), x)", 0.0, |i| match i {
+        _ if i.y.is_nan() => i.y,
+        _ if i.x == 0.0 && i.y != 0.0 => 0f64.copysign(i.y),
+        _ => i.x,
+    });
+    trial.check("nextafter((T)1, x)", 0.0, |i| match i.x {
+        x if x > 1.0 => 1.0 + 2f64.powi(1 - T::DIGITS),
+        x if x < 1.0 => 1.0 - 2f64.powi(-T::DIGITS),
+        x => x,
+    });
+}
+
+for_each_type!(common_functions);
+fn common_functions<T: Real>(trial: &Trial<T>) {
+    trial.check("isnan(x) ? x : clamp(x, (T)1, (T)3)", 0.0, |i| i.x.clamp(1.0, 3.0));
+    trial.check("step(y, x)", 0.0, |i| if i.x < i.y { 0.0 } else { 1.0 });
+    trial.check("sign(x)", 0.0, |i| match i.x {
+        x if x.is_nan() => 0.0,
+        0.0 => i.x,
+        x => x.signum(),
+    });
+    trial.check("degrees(x)", 2.0, |i| i.x.to_degrees());
+    trial.check("radians(x)", 2.0, |i| i.x.to_radians());
+    trial.check("mix((T)8, (T)12, (T)(n & 3) / 4)", 0.0, |i| f64::from(8 + (i.n & 3)));
+    trial.check("smoothstep((T)1, (T)5, (T)(n & 7))", 0.0, |i| {
+        [0.0, 0.0, 0.15625, 0.5, 0.84375, 1.0, 1.0, 1.0][i.n as usize & 7]
+    });
+}
