@@ -8,5 +8,6 @@ pub mod image;
 pub mod note;
 pub mod printf;
 mod variant;
+pub mod vulkan;
 
 pub use variant::{Effort, SMALL_LIMIT, Variant};

@@ -135,6 +135,7 @@ pub struct Generated {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Code {
     Cpu(weft_abi::cpu::Image),
+    Vulkan(weft_abi::vulkan::Shader),
     /// For every [`Emit`] but [`Emit::Code`].
     Text(String),
 }

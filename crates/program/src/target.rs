@@ -6,6 +6,7 @@ pub use weft_settings::CpuIsa;
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Target {
     Cpu(CpuTarget),
+    Vulkan(weft_abi::vulkan::Features),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,0 +1,114 @@
+//! How a kernel runs as a Vulkan compute shader.
+//!
+//! A shader is SPIR-V 1.5 with one entry point, [`ENTRY_POINT`], and no descriptors. Global and constant pointers are
+//! buffer device addresses, and every allocation is padded to whole 16-byte units. A launch's *parameters* are its
+//! argument block and then, from [`Shader::fields_offset`], one `u64` for each of [`Shader::fields`].
+//!
+//! A grid may be run as several dispatches: when it passes the device's limit, and for the smaller groups at its
+//! edges. So a group's id is [`Field::FirstGroup`] plus `WorkgroupId`, and a global id is the offset, plus that id
+//! times the enqueued size, plus `LocalInvocationId`. [`crate::Variant::regular`] promises a single dispatch.
+
+use serde::{Deserialize, Serialize};
+
+pub const ENTRY_POINT: &std::ffi::CStr = c"main";
+
+/// The ids of the specialization constants, all 32-bit. A shader need not declare those that it does not use.
+pub mod constant {
+    /// Three ids: the size of this dispatch's groups.
+    pub const GROUP_SIZE: u32 = 0;
+    /// Three ids: the enqueued group size.
+    pub const ENQUEUED_SIZE: u32 = 3;
+    /// Bytes that the `local` arguments cover: a multiple of 16, and not 0 if the kernel has one.
+    pub const LOCAL_ARGUMENTS_SIZE: u32 = 6;
+    pub const COUNT: usize = 7;
+}
+
+/// What a GPU has beyond what all need: Vulkan 1.2, buffer device addresses, 8-, 16- and 64-bit integers and scalar
+/// block layout. Whatever is set here is enabled on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Features {
+    /// At least 128 bytes.
+    pub push_constants_size: u32,
+    /// `storageBuffer8BitAccess`
+    pub storage8: bool,
+    /// `storageBuffer16BitAccess`
+    pub storage16: bool,
+    pub float16: bool,
+    pub float64: bool,
+    /// In buffers and in shared memory.
+    pub atomics64: bool,
+    /// `OpAtomicFAddEXT` on 32 bits, in buffers and in shared memory.
+    pub atomic_float_add: bool,
+    /// `SPV_KHR_workgroup_memory_explicit_layout`, with 8- and 16-bit access and scalar layout.
+    pub explicit_shared_layout: bool,
+    /// The size of every subgroup, given votes, ballots, shuffles and arithmetic on all types. Otherwise 0.
+    pub sub_group_size: u32,
+    /// `Fma` rounds once.
+    pub fused_multiply_add: bool,
+    /// The execution mode `SignedZeroInfNanPreserve`, for 16, 32 and 64 bits.
+    pub preserves_specials: [bool; 3],
+    /// The execution mode `DenormPreserve`, likewise.
+    pub preserves_denormals: [bool; 3],
+    /// The execution mode `RoundingModeRTE`, likewise.
+    pub rounds_to_even: [bool; 3],
+}
+
+impl Features {
+    /// A current desktop GPU. Offline compilation assumes it.
+    pub const TYPICAL: Self = Self {
+        push_constants_size: 128,
+        storage8: true,
+        storage16: true,
+        float16: true,
+        float64: true,
+        atomics64: true,
+        atomic_float_add: true,
+        explicit_shared_layout: true,
+        sub_group_size: 32,
+        fused_multiply_add: true,
+        preserves_specials: [true; 3],
+        preserves_denormals: [true; 3],
+        rounds_to_even: [true; 3],
+    };
+}
+
+/// A fact about the launch. A number names the dimension.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Field {
+    GlobalOffset(u8),
+    GlobalSize(u8),
+    /// Of the whole launch.
+    GroupCount(u8),
+    /// The id of this dispatch's first group.
+    FirstGroup(u8),
+    Dimensions,
+    Printf,
+    Globals,
+    /// The address of [`Shader::constants`].
+    Constants,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shader {
+    pub words: Vec<u32>,
+    /// A multiple of 8, no less than the size of the argument block.
+    pub fields_offset: u32,
+    pub fields: Vec<Field>,
+    /// The parameters lie in a buffer, aligned to 128, and the push constants hold only its address. Otherwise the push
+    /// constants are the parameters.
+    pub indirect: bool,
+    /// Read-only data, which the device keeps in a buffer aligned to 128.
+    pub constants: Vec<u8>,
+    /// Offsets in `constants` of each `u64` to which that buffer's address must be added.
+    pub relocations: Vec<u64>,
+    /// Bytes of shared memory, without the `local` arguments.
+    pub local_size: u64,
+    /// Bytes of private memory for each work-item.
+    pub private_size: u64,
+}
+
+impl Shader {
+    pub fn parameters_size(&self) -> u32 {
+        self.fields_offset + 8 * self.fields.len() as u32
+    }
+}
