@@ -4,6 +4,7 @@
 //! [`generate`] makes one kernel's machine code from it. Each looks in the disk cache first, and otherwise asks a
 //! `weft-compiler` process. They block, and any number of threads may call them at once.
 
+mod artifact;
 mod binary;
 mod cache;
 mod capabilities;
@@ -15,6 +16,7 @@ pub mod protocol;
 mod steps;
 mod target;
 
+pub use artifact::{keep_artifact, recall_artifact};
 pub use binary::InvalidBinary;
 pub use cache::folder as cache_folder;
 pub use capabilities::Capabilities;

@@ -21,7 +21,10 @@ fn check(expression: &str, options: &str, limit: f64, reference: fn(Input) -> f6
     assert!(results.len() > 100);
     for (input, got) in results {
         let wanted = reference(input);
-        assert!((got - wanted).abs() <= limit * wanted.abs().max(1.0), "{expression} of {input:?} is {got}, not {wanted}");
+        assert!(
+            (got - wanted).abs() <= limit * wanted.abs().max(1.0),
+            "{expression} of {input:?} is {got}, not {wanted}"
+        );
     }
 }
 

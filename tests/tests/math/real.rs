@@ -157,7 +157,11 @@ impl<T: Real> Trial<T> {
             let subnormal = |value: &f64| *value != 0.0 && value.abs() < T::min_normal();
             if self.keeps_subnormals || ![input.x, input.y, input.z, wanted].iter().any(subnormal) {
                 let error = ulps::<T>(got, wanted);
-                assert!(error <= limit, "{} {expression} of {input:?} is {got:e}, {error} ulp from {wanted:e}", T::NAME);
+                assert!(
+                    error <= limit,
+                    "{} {expression} of {input:?} is {got:e}, {error} ulp from {wanted:e}",
+                    T::NAME
+                );
             }
         }
     }

@@ -1,0 +1,107 @@
+//! A GPU's properties, as OpenCL has them.
+
+use ash::vk;
+use weft_abi::vulkan::Features;
+use weft_device::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
+
+use crate::{memory::PADDING, physical::Physical};
+
+pub fn describe(physical: &Physical) -> Capabilities {
+    let (properties, limits) = (&physical.properties, &physical.properties.limits);
+    let features = physical.features(false);
+    let heaps = physical.memory.memory_heaps_as_slice().iter();
+    let own = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+    let memory = own.map(|heap| heap.size).max().unwrap_or(0);
+    let max_allocation_size = (memory / 2).min(physical.properties11.max_memory_allocation_size - PADDING);
+    Capabilities {
+        kind: if physical.is_software() { Kind::Cpu } else { Kind::Gpu },
+        name: format!("{} (Vulkan)", physical.name()),
+        vendor: vendor(properties.vendor_id).into(),
+        vendor_id: properties.vendor_id,
+        uuid: physical.uuid(),
+        compute_units: physical.compute_units.unwrap_or(1),
+        clock_mhz: 0,
+        partitions: false,
+        timer_resolution: (limits.timestamp_period as u64).max(1),
+        memory_model: if shares_memory(physical) { MemoryModel::Shared } else { MemoryModel::Separate },
+        svm: Svm::None,
+        global_memory_size: memory,
+        max_allocation_size,
+        max_constant_size: max_allocation_size.min(16 << 20),
+        cache_size: 0,
+        cache_line_size: 0,
+        local_memory_size: limits.max_compute_shared_memory_size.into(),
+        dedicated_local_memory: !physical.is_software(),
+        max_argument_size: 4096,
+        max_group_size: limits.max_compute_work_group_invocations,
+        max_group_extent: limits.max_compute_work_group_size,
+        preferred_group_multiple: physical.properties11.subgroup_size.max(1),
+        vector_widths: VectorWidths::SCALAR,
+        sub_group_sizes: Some(features.sub_group_size).filter(|&size| size > 0).into_iter().collect(),
+        denormals: features.preserves_denormals[1],
+        correctly_rounded_divide: false,
+        language: language(&features),
+    }
+}
+
+/// Without the host's caches, reading a shared buffer would be slower than copying it.
+fn shares_memory(physical: &Physical) -> bool {
+    use vk::MemoryPropertyFlags as Flags;
+    let wanted = Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
+    physical.properties.device_type == vk::PhysicalDeviceType::INTEGRATED_GPU
+        && physical.memory.memory_types_as_slice().iter().any(|kind| kind.property_flags.contains(wanted))
+}
+
+fn vendor(id: u32) -> &'static str {
+    match id {
+        0x1002 => "Advanced Micro Devices, Inc.",
+        0x1010 => "Imagination Technologies",
+        0x106b => "Apple",
+        // Programs take NVIDIA's exact names as leave to use inline PTX.
+        0x10de => "NVIDIA (Vulkan)",
+        0x13b5 => "ARM",
+        0x14e4 => "Broadcom",
+        0x5143 => "Qualcomm",
+        0x8086 => "Intel",
+        0x10005 => "Mesa",
+        _ => "Unknown",
+    }
+}
+
+fn language(features: &Features) -> weft_program::Capabilities {
+    let sub_groups = features.sub_group_size > 0;
+    // A name is offered unless it contains a part whose condition fails.
+    let conditions = [
+        ("fp16", features.float16),
+        ("fp64", features.float64),
+        ("int64_", features.atomics64),
+        ("ext_fp64", features.atomics64),
+        ("subgroup", sub_groups),
+        ("work_group_collective", sub_groups),
+        ("ext_fp16", false),
+        ("all_devices", false),
+    ];
+    let holds = |name: &String| conditions.iter().all(|&(part, holds)| holds || !name.contains(part));
+    let mut language = weft_program::Capabilities::full();
+    language.extensions.retain(holds);
+    language.features.retain(holds);
+    if !sub_groups {
+        language.version = 300;
+    }
+    language
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_modest_gpu_offers_only_what_it_has() {
+        let modest = language(&Features { float64: false, atomics64: false, sub_group_size: 0, ..Features::TYPICAL });
+        for name in ["cl_khr_fp64", "__opencl_c_fp64", "cl_khr_int64_base_atomics", "cl_khr_subgroups"] {
+            assert!(language(&Features::TYPICAL).has(name) && !modest.has(name), "{name}");
+        }
+        assert!(modest.has("cl_khr_fp16") && modest.has("__opencl_c_int64") && modest.has("__opencl_c_images"));
+        assert_eq!(modest.version, 300);
+    }
+}

@@ -1,0 +1,134 @@
+//! Kernels: a shader for each variant, and pipelines for each group size.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use weft_abi::{Effort, Variant, vulkan::Features};
+use weft_device::{Code, Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
+use weft_program::{Emit, Target};
+
+use crate::dispatch::{self, Plan};
+use crate::gpu::Gpu;
+use crate::pipeline::{Module, Pipeline, Shape};
+
+/// For each work-item. Drivers state no limit, and some crash rather than refuse.
+const MAX_PRIVATE_SIZE: u64 = 128 << 10;
+
+/// The shaders, and the sets of pipelines, that one kernel keeps.
+const MAX_KEPT: usize = 256;
+
+pub struct VulkanProgram {
+    pub gpu: &'static Gpu,
+    pub features: Features,
+    pub program: weft_program::Program,
+}
+
+impl Program for VulkanProgram {
+    fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>> {
+        Ok(Box::new(VulkanKernel {
+            owner: Self { program: self.program.clone(), ..*self },
+            description: description.clone(),
+            modules: Mutex::default(),
+            plans: Mutex::default(),
+        }))
+    }
+}
+
+struct VulkanKernel {
+    owner: VulkanProgram,
+    description: weft_program::Kernel,
+    modules: Mutex<FxHashMap<Variant, Arc<Module>>>,
+    /// By the shape of the last group, which also tells that of the others.
+    plans: Mutex<FxHashMap<(Variant, Shape), Arc<Plan>>>,
+}
+
+fn kept<K: Hash + Eq + Clone, V>(
+    map: &Mutex<FxHashMap<K, Arc<V>>>,
+    key: &K,
+    make: impl FnOnce() -> Result<V>,
+) -> Result<Arc<V>> {
+    if let Some(known) = map.lock().get(key) {
+        return Ok(known.clone());
+    }
+    let made = Arc::new(make()?);
+    let mut map = map.lock();
+    if map.len() == MAX_KEPT {
+        map.clear();
+    }
+    Ok(map.entry(key.clone()).or_insert(made).clone())
+}
+
+impl VulkanKernel {
+    fn max_group_size(&self) -> u32 {
+        let physical = self.owner.gpu.physical;
+        let of_sub_groups =
+            if self.description.uses.sub_groups { physical.max_group_of_sub_groups() } else { u32::MAX };
+        physical.properties.limits.max_compute_work_group_invocations.min(of_sub_groups)
+    }
+
+    fn compile(&self, variant: &Variant) -> Result<Module> {
+        let (VulkanProgram { gpu, features, program }, name) = (&self.owner, &self.description.name);
+        let generated = weft_program::generate(program, name, &Target::Vulkan(*features), variant, Emit::Code);
+        let shader = match generated.map_err(|failure| Error::new(ErrorKind::Compilation, failure.to_string()))?.code {
+            weft_program::Code::Vulkan(shader) => shader,
+            _ => return Err(Error::new(ErrorKind::Compilation, "the compiler made no shader")),
+        };
+        if shader.private_size > MAX_PRIVATE_SIZE {
+            let size = shader.private_size;
+            let reason = format!("'{name}' needs {size} bytes of private memory, and the limit is {MAX_PRIVATE_SIZE}");
+            return Err(Error::new(ErrorKind::Resources, reason));
+        }
+        Module::new(gpu, shader)
+    }
+
+    fn plan(&self, variant: &Variant, last: Shape) -> Result<Plan> {
+        let module = kept(&self.modules, variant, || self.compile(variant))?;
+        let physical = self.owner.gpu.physical;
+        let size = module.shader.local_size + u64::from(last.local_size);
+        let limit = physical.properties.limits.max_compute_shared_memory_size;
+        if size > limit.into() {
+            let reason =
+                format!("'{}' needs {size} bytes of local memory, and the limit is {limit}", self.description.name);
+            return Err(Error::new(ErrorKind::Resources, reason));
+        }
+        let fixes_size = self.description.uses.sub_groups && physical.controls_sub_group_size();
+        let sub_group_size = fixes_size.then_some(self.owner.features.sub_group_size);
+        let pipeline = |group| Ok((group, Pipeline::new(&module, Shape { group, ..last }, sub_group_size)?));
+        let pipelines = dispatch::group_sizes(last.enqueued, last.group).map(pipeline).collect::<Result<_>>()?;
+        Ok(Plan { module, pipelines })
+    }
+}
+
+impl Kernel for VulkanKernel {
+    fn limits(&self) -> Result<KernelLimits> {
+        Ok(KernelLimits {
+            max_group_size: self.max_group_size(),
+            preferred_group_multiple: self.owner.gpu.physical.properties11.subgroup_size.max(1),
+            private_size: self.description.private_size,
+            sub_group_size: self.owner.features.sub_group_size,
+        })
+    }
+
+    fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
+        let extent = self.owner.gpu.physical.properties.limits.max_compute_work_group_size;
+        dispatch::choose_group(global, self.max_group_size(), extent)
+    }
+
+    fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code> {
+        let max_count = self.owner.gpu.physical.properties.limits.max_compute_work_group_count;
+        let fits = grid.group_count().into_iter().zip(max_count).all(|(count, limit)| count <= limit.into());
+        let variant = Variant {
+            effort: Effort::Tuned,
+            large: specialization.large,
+            regular: fits && grid.offset == [0; 3] && grid.is_uniform(),
+            constants: specialization.constants.to_vec(),
+            ..Variant::default()
+        };
+        let group = [0, 1, 2].map(|axis| ((grid.global[axis] - 1) % u64::from(grid.group[axis])) as u32 + 1);
+        let local_size = specialization.local_size.next_multiple_of(16) as u32;
+        let key = (variant, Shape { group, enqueued: grid.group, local_size });
+        Ok(kept(&self.plans, &key, || self.plan(&key.0, key.1))?)
+    }
+}

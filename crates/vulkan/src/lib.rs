@@ -1,0 +1,22 @@
+//! The Vulkan back end: any GPU with Vulkan 1.2 and buffer device addresses.
+//!
+//! Calls into Vulkan are sound for three reasons throughout. The instance and the logical devices are never destroyed.
+//! Every other object has one owner, which a batch holds for as long as the GPU may use the object. And whatever Vulkan
+//! wants externally synchronised is behind a lock or a `&mut`.
+
+mod batch;
+mod capabilities;
+mod device;
+mod discovery;
+mod dispatch;
+mod executor;
+mod gpu;
+mod kernel;
+mod memory;
+mod physical;
+mod pipeline;
+mod probe;
+mod stream;
+mod transfer;
+
+pub use discovery::devices;

@@ -1,0 +1,256 @@
+//! What Vulkan says of a GPU, and which of its features Weft uses.
+
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
+use weft_abi::vulkan::Features;
+
+pub struct Physical {
+    pub instance: &'static ash::Instance,
+    pub handle: vk::PhysicalDevice,
+    pub properties: vk::PhysicalDeviceProperties,
+    pub properties11: vk::PhysicalDeviceVulkan11Properties<'static>,
+    pub properties12: vk::PhysicalDeviceVulkan12Properties<'static>,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    /// Not every driver tells.
+    pub compute_units: Option<u32>,
+    /// The index of the queue family to use, and its properties.
+    pub family: Option<(u32, vk::QueueFamilyProperties)>,
+    sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
+    offered: FeatureSets,
+}
+
+/// Vulkan's feature structures. Their links mean nothing outside the call that set them.
+#[derive(Clone, Copy, Default)]
+pub struct FeatureSets {
+    pub core: vk::PhysicalDeviceFeatures,
+    pub version11: vk::PhysicalDeviceVulkan11Features<'static>,
+    pub version12: vk::PhysicalDeviceVulkan12Features<'static>,
+    pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
+    pub float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    pub layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
+}
+
+impl FeatureSets {
+    /// Links the core structures, and those of the extensions for which `wanted` holds.
+    pub fn chain(&mut self, mut wanted: impl FnMut(&'static CStr) -> bool) -> vk::PhysicalDeviceFeatures2<'_> {
+        let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
+        chain = chain.push_next(&mut self.version11).push_next(&mut self.version12);
+        if wanted(ext::subgroup_size_control::NAME) {
+            chain = chain.push_next(&mut self.size_control);
+        }
+        if wanted(ext::shader_atomic_float::NAME) {
+            chain = chain.push_next(&mut self.float_atomics);
+        }
+        if wanted(khr::workgroup_memory_explicit_layout::NAME) {
+            chain = chain.push_next(&mut self.layout);
+        }
+        chain
+    }
+}
+
+fn all(flags: &[vk::Bool32]) -> bool {
+    flags.iter().all(|&flag| flag == vk::TRUE)
+}
+
+impl Physical {
+    pub fn read(instance: &'static ash::Instance, handle: vk::PhysicalDevice) -> Self {
+        // SAFETY: the handle is the instance's own.
+        let (properties, memory, families, extensions) = unsafe {
+            (
+                instance.get_physical_device_properties(handle),
+                instance.get_physical_device_memory_properties(handle),
+                instance.get_physical_device_queue_family_properties(handle),
+                instance.enumerate_device_extension_properties(handle).unwrap_or_default(),
+            )
+        };
+        // A queue without graphics does not hold up the display while a long kernel runs.
+        let computing = (0..).zip(families).filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        let family = computing.min_by_key(|(_, family)| family.queue_flags.contains(vk::QueueFlags::GRAPHICS));
+        let mut physical = Self {
+            instance,
+            handle,
+            properties,
+            properties11: Default::default(),
+            properties12: Default::default(),
+            memory,
+            compute_units: None,
+            family,
+            sizes: Default::default(),
+            offered: Default::default(),
+        };
+        if properties.api_version >= vk::API_VERSION_1_2 {
+            physical.read_more(|name| extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(name)));
+        }
+        physical
+    }
+
+    fn read_more(&mut self, has: impl Fn(&CStr) -> bool) {
+        let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
+        let mut arm = vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM::default();
+        let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
+        let mut properties = vk::PhysicalDeviceProperties2::default();
+        properties = properties.push_next(&mut self.properties11).push_next(&mut self.properties12);
+        if has(ext::subgroup_size_control::NAME) {
+            properties = properties.push_next(&mut self.sizes);
+        }
+        if has(ash::amd::shader_core_properties2::NAME) {
+            properties = properties.push_next(&mut amd);
+        } else if has(ash::arm::shader_core_builtins::NAME) {
+            properties = properties.push_next(&mut arm);
+        } else if has(ash::nv::shader_sm_builtins::NAME) {
+            properties = properties.push_next(&mut nvidia);
+        }
+        let mut features = self.offered.chain(has);
+        // SAFETY: the device knows every structure in both chains.
+        unsafe {
+            self.instance.get_physical_device_properties2(self.handle, &mut properties);
+            self.instance.get_physical_device_features2(self.handle, &mut features);
+        }
+        self.offered.core = features.features;
+        let counts = [amd.active_compute_unit_count, arm.shader_core_count, nvidia.shader_sm_count];
+        self.compute_units = counts.into_iter().find(|&count| count > 0);
+    }
+
+    pub fn name(&self) -> String {
+        self.properties.device_name_as_c_str().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn uuid(&self) -> [u8; 16] {
+        self.properties11.device_uuid
+    }
+
+    pub fn is_software(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::CPU
+    }
+
+    /// The first of the things that Weft cannot do without, in Vulkan's words.
+    pub fn missing_feature(&self) -> Option<&'static str> {
+        let FeatureSets { core, version12, .. } = &self.offered;
+        let needs = [
+            ("Vulkan 1.2", (self.properties.api_version >= vk::API_VERSION_1_2).into()),
+            ("a compute queue", self.family.is_some().into()),
+            ("bufferDeviceAddress", version12.buffer_device_address),
+            ("scalarBlockLayout", version12.scalar_block_layout),
+            ("shaderInt8", version12.shader_int8),
+            ("shaderInt16", core.shader_int16),
+            ("shaderInt64", core.shader_int64),
+        ];
+        needs.into_iter().find(|&(_, offered)| offered == vk::FALSE).map(|(name, _)| name)
+    }
+
+    /// Whether a pipeline must ask for its subgroup size, which the driver would otherwise vary.
+    pub fn controls_sub_group_size(&self) -> bool {
+        all(&[self.offered.size_control.subgroup_size_control])
+            && self.sizes.min_subgroup_size != self.sizes.max_subgroup_size
+            && self.sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
+    }
+
+    /// The most work-items in a group of a kernel that uses sub-groups.
+    pub fn max_group_of_sub_groups(&self) -> u32 {
+        let count = self.sizes.max_compute_workgroup_subgroups;
+        if self.controls_sub_group_size() { count.saturating_mul(self.sub_group_size()) } else { u32::MAX }
+    }
+
+    fn sub_group_size(&self) -> u32 {
+        use vk::SubgroupFeatureFlags as Flags;
+        let needed = Flags::BASIC | Flags::VOTE | Flags::BALLOT | Flags::SHUFFLE | Flags::ARITHMETIC;
+        let size = if self.controls_sub_group_size() {
+            // Programs that assume a size assume this one.
+            32.max(self.sizes.min_subgroup_size).min(self.sizes.max_subgroup_size)
+        } else {
+            self.properties11.subgroup_size
+        };
+        let works = self.properties11.subgroup_supported_operations.contains(needed)
+            && self.properties11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
+            && all(&[self.offered.version12.shader_subgroup_extended_types])
+            // The library's ballots have 64 bits.
+            && size <= 64;
+        if works { size } else { 0 }
+    }
+
+    /// Whether `Fma` is fused is not among what Vulkan tells.
+    pub fn features(&self, fused_multiply_add: bool) -> Features {
+        let FeatureSets { core, version11, version12, float_atomics, layout, .. } = &self.offered;
+        let limits = &self.properties12;
+        // Some devices take a mode only for all widths at once.
+        let modes = |independence, offered: [vk::Bool32; 3]| match independence {
+            vk::ShaderFloatControlsIndependence::ALL => offered.map(|flag| all(&[flag])),
+            vk::ShaderFloatControlsIndependence::TYPE_32_ONLY => {
+                [all(&[offered[0], offered[2]]), all(&[offered[1]]), all(&[offered[0], offered[2]])]
+            }
+            _ => [all(&offered); 3],
+        };
+        Features {
+            push_constants_size: self.properties.limits.max_push_constants_size.min(256),
+            storage8: all(&[version12.storage_buffer8_bit_access]),
+            storage16: all(&[version11.storage_buffer16_bit_access]),
+            float16: all(&[version12.shader_float16]),
+            float64: all(&[core.shader_float64]),
+            atomics64: all(&[version12.shader_buffer_int64_atomics, version12.shader_shared_int64_atomics]),
+            atomic_float_add: all(&[
+                float_atomics.shader_buffer_float32_atomic_add,
+                float_atomics.shader_shared_float32_atomic_add,
+            ]),
+            explicit_shared_layout: all(&[
+                layout.workgroup_memory_explicit_layout,
+                layout.workgroup_memory_explicit_layout_scalar_block_layout,
+                layout.workgroup_memory_explicit_layout8_bit_access,
+                layout.workgroup_memory_explicit_layout16_bit_access,
+            ]),
+            sub_group_size: self.sub_group_size(),
+            fused_multiply_add,
+            preserves_specials: [
+                limits.shader_signed_zero_inf_nan_preserve_float16,
+                limits.shader_signed_zero_inf_nan_preserve_float32,
+                limits.shader_signed_zero_inf_nan_preserve_float64,
+            ]
+            .map(|flag| all(&[flag])),
+            preserves_denormals: modes(
+                limits.denorm_behavior_independence,
+                [
+                    limits.shader_denorm_preserve_float16,
+                    limits.shader_denorm_preserve_float32,
+                    limits.shader_denorm_preserve_float64,
+                ],
+            ),
+            rounds_to_even: modes(
+                limits.rounding_mode_independence,
+                [
+                    limits.shader_rounding_mode_rte_float16,
+                    limits.shader_rounding_mode_rte_float32,
+                    limits.shader_rounding_mode_rte_float64,
+                ],
+            ),
+        }
+    }
+
+    /// The features and the extensions to enable.
+    pub fn enabled(&self) -> (FeatureSets, Vec<&'static CStr>) {
+        let used = self.features(false);
+        let none = FeatureSets::default();
+        let sets = FeatureSets {
+            core: none.core.shader_int16(true).shader_int64(true).shader_float64(used.float64),
+            version11: none.version11.storage_buffer16_bit_access(used.storage16),
+            version12: (none.version12.buffer_device_address(true).scalar_block_layout(true).shader_int8(true))
+                .storage_buffer8_bit_access(used.storage8)
+                .shader_float16(used.float16)
+                .shader_buffer_int64_atomics(used.atomics64)
+                .shader_shared_int64_atomics(used.atomics64)
+                .shader_subgroup_extended_types(used.sub_group_size > 0),
+            size_control: none.size_control.subgroup_size_control(true),
+            float_atomics: (none.float_atomics.shader_buffer_float32_atomic_add(true))
+                .shader_shared_float32_atomic_add(true),
+            layout: (none.layout.workgroup_memory_explicit_layout(true))
+                .workgroup_memory_explicit_layout_scalar_block_layout(true)
+                .workgroup_memory_explicit_layout8_bit_access(true)
+                .workgroup_memory_explicit_layout16_bit_access(true),
+        };
+        let extensions = [
+            (ext::subgroup_size_control::NAME, self.controls_sub_group_size()),
+            (ext::shader_atomic_float::NAME, used.atomic_float_add),
+            (khr::workgroup_memory_explicit_layout::NAME, used.explicit_shared_layout),
+        ];
+        (sets, extensions.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect())
+    }
+}

@@ -1,0 +1,153 @@
+//! A stream. Whoever holds its executor records, waits and reports: a waiting thread, or else the stream's own.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::thread;
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use weft_device::{Command, Completion, Error, ErrorKind, Result, Stream, Ticket, Urgency};
+
+use crate::batch::MAX_COMMANDS;
+use crate::executor::Executor;
+use crate::gpu::Gpu;
+
+struct Entry {
+    command: Command,
+    urgency: Urgency,
+    completion: Arc<dyn Completion>,
+}
+
+/// The right to run the stream's commands.
+struct Baton {
+    executor: Executor,
+    /// Of the commands that the executor has taken.
+    completions: VecDeque<Arc<dyn Completion>>,
+}
+
+#[derive(Default)]
+struct State {
+    baton: Option<Baton>,
+    pending: VecDeque<Entry>,
+    submitted: u64,
+    /// The commands up to here must run with no further call.
+    flushed: u64,
+    reported: u64,
+    closed: bool,
+}
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    /// Wakes the stream's thread.
+    work: Condvar,
+    /// A command was reported, or the baton came back.
+    progress: Condvar,
+}
+
+pub struct VulkanStream(Arc<Shared>);
+
+impl VulkanStream {
+    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+        let shared = Arc::new(Shared::default());
+        shared.state.lock().baton = Some(Baton { executor: Executor::new(gpu), completions: VecDeque::new() });
+        let served = shared.clone();
+        let started = thread::Builder::new().name("weft-vulkan".into()).spawn(move || served.serve());
+        started.map_err(|error| Error::new(ErrorKind::Resources, format!("no thread could be started: {error}")))?;
+        Ok(Self(shared))
+    }
+}
+
+impl Shared {
+    fn serve(&self) {
+        let mut state = self.state.lock();
+        while !state.closed {
+            if state.reported >= state.flushed || !self.run(&mut state, |state| state.flushed) {
+                self.work.wait(&mut state);
+            }
+        }
+    }
+
+    /// Works until `goal` is reported, unless another thread has the baton.
+    fn run(&self, state: &mut MutexGuard<State>, goal: impl Fn(&State) -> u64) -> bool {
+        let Some(mut baton) = state.baton.take() else { return false };
+        while state.reported < goal(state) {
+            // What lies past the goal could keep this thread for long, and is left to the stream's.
+            let taken = state.submitted - state.pending.len() as u64;
+            let count = (goal(state).saturating_sub(taken) as usize).min(MAX_COMMANDS);
+            let entries: Vec<_> = state.pending.drain(..count).collect();
+            state.reported += MutexGuard::unlocked(state, || baton.advance(entries));
+            self.progress.notify_all();
+        }
+        if !state.closed {
+            state.baton = Some(baton);
+        }
+        if state.reported < state.flushed {
+            self.work.notify_one();
+        }
+        true
+    }
+
+    fn flush(&self, state: &mut State) {
+        state.flushed = state.submitted;
+        if state.reported < state.flushed && state.baton.is_some() {
+            self.work.notify_one();
+        }
+    }
+}
+
+impl Baton {
+    /// Starts the entries, or else waits for older ones. Returns how many commands it reported.
+    fn advance(&mut self, entries: Vec<Entry>) -> u64 {
+        if entries.is_empty() {
+            self.executor.retire();
+        }
+        for Entry { command, urgency, completion } in entries {
+            if urgency.watched {
+                completion.started();
+            }
+            self.completions.push_back(completion);
+            self.executor.record(command, urgency.timed);
+        }
+        self.executor.submit();
+        let count = self.executor.outcomes.len();
+        for (outcome, completion) in self.executor.outcomes.drain(..).zip(self.completions.drain(..count)) {
+            completion.finished(outcome);
+        }
+        count as u64
+    }
+}
+
+impl Stream for VulkanStream {
+    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
+        let mut state = self.0.state.lock();
+        state.pending.push_back(Entry { command, urgency, completion });
+        state.submitted += 1;
+        let is_due = urgency.watched || state.submitted - state.flushed.max(state.reported) >= MAX_COMMANDS as u64;
+        if is_due && !urgency.awaited {
+            self.0.flush(&mut state);
+        }
+        Ticket(state.submitted)
+    }
+
+    fn flush(&self) {
+        self.0.flush(&mut self.0.state.lock());
+    }
+
+    fn wait(&self, Ticket(ticket): Ticket) {
+        let mut state = self.0.state.lock();
+        while state.reported < ticket {
+            if !self.0.run(&mut state, |_| ticket) {
+                self.0.progress.wait(&mut state);
+            }
+        }
+    }
+}
+
+/// The thread is not joined: a report on that very thread may be what drops the stream.
+impl Drop for VulkanStream {
+    fn drop(&mut self) {
+        let mut state = self.0.state.lock();
+        (state.closed, state.baton) = (true, None);
+        self.0.work.notify_one();
+    }
+}
