@@ -25,7 +25,6 @@
     INNER T fused(T a, T b, T c) { \
         _Pragma("OPENCL FP_CONTRACT ON") return a * b + c; \
     }
-FUSED(half)
 FUSED(float)
 FUSED(double)
 

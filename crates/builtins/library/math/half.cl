@@ -9,7 +9,7 @@
 UNARY(acos) UNARY(acosh) UNARY(acospi) UNARY(asin) UNARY(asinh) UNARY(asinpi) UNARY(atan) UNARY(atanh) UNARY(atanpi)
 UNARY(cos) UNARY(cosh) UNARY(cospi) UNARY(sin) UNARY(sinh) UNARY(sinpi) UNARY(tan) UNARY(tanh) UNARY(tanpi)
 UNARY(exp) UNARY(exp2) UNARY(exp10) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(logb)
-UNARY(cbrt) UNARY(rsqrt) UNARY(sqrt) UNARY(erf) UNARY(erfc) UNARY(lgamma) UNARY(tgamma)
+UNARY(cbrt) UNARY(rsqrt) UNARY(erf) UNARY(erfc) UNARY(lgamma) UNARY(tgamma)
 
 #define BINARY(name, Given, Passed) \
     OVERLOAD float name(float, Passed); \
@@ -40,8 +40,5 @@ OVERLOAD float half_divide(float x, float y) { return x / y; }
 OVERLOAD float half_recip(float x) { return 1 / x; }
 OVERLOAD float half_powr(float x, float y) { return x == 1 ? 1 + (y - y) : exp2(y * log2(x)); }
 
-OVERLOAD float native_divide(float x, float y) { return x / y; }
-OVERLOAD float native_recip(float x) { return 1 / x; }
 OVERLOAD float native_rsqrt(float x) { return __weft_rsqrt_estimate(x); }
-OVERLOAD float native_sqrt(float x) { return square_root(x); }
 OVERLOAD float native_powr(float x, float y) { return native_exp2(y * native_log2(x)); }

@@ -1,4 +1,4 @@
-// mad, and an fma that is rounded once whether or not the device can do that itself.
+// An fma that is rounded once whether or not the device can do that itself.
 #ifndef real
 #define SOURCE "multiply_add.cl"
 #include "each_precision.h"
@@ -50,12 +50,9 @@ OVERLOAD real fma(real a, real b, real c) {
     return result;
 }
 
-OVERLOAD real mad(real a, real b, real c) { return fused(a, b, c); }
-
 #if SINGLE
 // The product of two halves is exact in float.
 OVERLOAD half fma(half a, half b, half c) { return odd_sum((float)a * (float)b, (float)c); }
-OVERLOAD half mad(half a, half b, half c) { return fused(a, b, c); }
 #endif
 
 #endif

@@ -42,7 +42,6 @@ OVERLOAD real rootn(real x, int n) {
     return n & 1 ? with_sign(result, x) : (n == 0) | (x < 0) ? NAN : result;
 }
 
-OVERLOAD real sqrt(real x) { return square_root(x); }
 OVERLOAD real rsqrt(real x) { return EITHER(__weft_rsqrt(x), 1 / square_root(x)); }
 
 OVERLOAD real cbrt(real x) {

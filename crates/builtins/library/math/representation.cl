@@ -6,15 +6,6 @@
 
 // These are the same for half.
 #define ANY_PRECISION(T, U, below_one) \
-    OVERLOAD T fabs(T x) { return magnitude(x); } \
-    OVERLOAD T copysign(T x, T y) { return with_sign(x, y); } \
-    OVERLOAD T floor(T x) { return __builtin_elementwise_floor(x); } \
-    OVERLOAD T ceil(T x) { return __builtin_elementwise_ceil(x); } \
-    OVERLOAD T trunc(T x) { return __builtin_elementwise_trunc(x); } \
-    OVERLOAD T rint(T x) { return nearest(x); } \
-    OVERLOAD T round(T x) { return __builtin_elementwise_round(x); } \
-    OVERLOAD T fmax(T x, T y) { return __builtin_elementwise_max(x, y); } \
-    OVERLOAD T fmin(T x, T y) { return __builtin_elementwise_min(x, y); } \
     OVERLOAD T fdim(T x, T y) { return x <= y ? (T)0 : x - y; } \
     OVERLOAD T maxmag(T x, T y) { return fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y); } \
     OVERLOAD T minmag(T x, T y) { return fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y); } \
