@@ -10,6 +10,7 @@ use weft_program::{Failure, Generated, Target, protocol::Generate};
 pub fn generate(request: &Generate<'_>) -> Result<Generated, Failure> {
     let generated = match &request.target {
         Target::Cpu(target) => cpu::generate(request, target),
+        Target::Vulkan(_) => Err("this compiler makes no Vulkan shaders".into()),
     };
     generated.map_err(|fault| Failure::new(format!("in the kernel '{}': {fault}", request.kernel)))
 }
