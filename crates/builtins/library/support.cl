@@ -68,6 +68,8 @@ half __weft_support___truncsfhf2(float x) { return __weft_support___truncdfhf2(x
         type size = __builtin_elementwise_abs(x), below = __weft_support_trunc##suffix(size);                          \
         return __builtin_elementwise_copysign(size - below >= 0.5f ? below + 1 : below, x);                            \
     }                                                                                                                  \
+    type __weft_support_fmin##suffix(type a, type b) { return a < b || b != b ? a : b; }                               \
+    type __weft_support_fmax##suffix(type a, type b) { return a > b || b != b ? a : b; }                               \
     type __weft_support_fma##suffix(type a, type b, type c) { return fma(a, b, c); }
 
 ROUNDING(float, f, 0x1p23f)

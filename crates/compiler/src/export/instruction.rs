@@ -3,7 +3,7 @@
 use weft_ir::{Access, AtomicOp, CastOp, Flags, Function, InstData, Intrinsic, Op, Ordering, ReduceOp};
 
 use super::Exporter;
-use crate::llvm::{AtomicOrdering, Opcode, Type, Value};
+use crate::llvm::{AtomicOrdering, Opcode, RealPredicate, Type, Value};
 use crate::operations::{
     ATOMICS, BINARY, CASTS, FLOAT_PREDICATES, INTEGER_PREDICATES, INTRINSICS, ORDERINGS, REDUCTIONS, to_llvm,
 };
@@ -69,6 +69,16 @@ impl<'c> Exporter<'_, 'c> {
             Intrinsic::Rsqrt | Intrinsic::RsqrtEstimate | Intrinsic::RecipEstimate => self.reciprocal(op, args[0]),
             Intrinsic::Abs | Intrinsic::Ctlz | Intrinsic::Cttz => {
                 self.intrinsic(name(), &[ty], &[args[0], self.int(1, 0)])
+            }
+            // For x86, LLVM would call the C library in each lane.
+            Intrinsic::MinNum | Intrinsic::MaxNum
+                if ty.element().float_bits() == Some(16) && self.processor.x86.is_some() =>
+            {
+                let (builder, a, b) = (&self.builder, args[0], args[1]);
+                let (low, high) = if op == Intrinsic::MinNum { (a, b) } else { (b, a) };
+                let wins = builder.compare_floats(RealPredicate::LLVMRealOLT, low, high);
+                let b_is_nan = builder.compare_floats(RealPredicate::LLVMRealUNO, b, b);
+                builder.select(builder.binary(Opcode::LLVMOr, wins, b_is_nan), a, b)
             }
             _ => self.intrinsic(name(), &[ty], args).with_flags(flags),
         }
