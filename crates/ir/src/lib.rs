@@ -25,5 +25,5 @@ pub use op::{
     Access, AtomicOp, BinaryOp, CastOp, Flags, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp, SubGroupOp,
 };
 pub use text::ParseError;
-pub use types::{Scalar, Space, Type};
+pub use types::{Scalar, Space, TAG_SHIFT, Type};
 pub use verify::verify;

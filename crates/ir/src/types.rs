@@ -10,6 +10,20 @@ pub enum Space {
     Generic,
 }
 
+/// The lowest bit of the tag in a generic pointer, on targets that need one. No address reaches it.
+pub const TAG_SHIFT: i64 = 60;
+
+impl Space {
+    /// Global pointers have no tag, so that they mean the same to the host and to other kernels.
+    pub const fn tag(self) -> i64 {
+        match self {
+            Self::Local => 1,
+            Self::Private => 2,
+            Self::Global | Self::Constant | Self::Generic => 0,
+        }
+    }
+}
+
 /// The type of one lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scalar {

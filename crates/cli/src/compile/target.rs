@@ -1,12 +1,14 @@
 //! The names that `--target` takes.
 
+use weft_abi::vulkan::Features;
 use weft_program::{Architecture, CpuModel, CpuTarget, Target};
 
-pub const HELP: &str = "What to make code for: host, sse2, sse4, avx2, avx512, aarch64 or riscv64";
+pub const HELP: &str = "What to make code for: host, sse2, sse4, avx2, avx512, aarch64, riscv64 or vulkan";
 
 pub fn parse(name: &str) -> Result<Target, String> {
     let (architecture, cpu, features): (_, _, &[&str]) = match name.to_ascii_lowercase().as_str() {
         "host" | "cpu" | "native" => return Ok(Target::Cpu(CpuTarget::host())),
+        "vulkan" => return Ok(Target::Vulkan(Features::TYPICAL)),
         "sse2" | "x86-64" | "x86_64" => (Architecture::X86_64, "x86-64", &[]),
         "sse" | "sse4" | "x86-64-v2" => (Architecture::X86_64, "x86-64-v2", &[]),
         "avx2" | "x86-64-v3" => (Architecture::X86_64, "x86-64-v3", &[]),

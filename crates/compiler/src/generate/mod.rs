@@ -2,6 +2,7 @@
 
 mod cpu;
 mod support;
+mod vulkan;
 
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use weft_program::{Failure, Generated, Target, protocol::Generate};
 pub fn generate(request: &Generate<'_>) -> Result<Generated, Failure> {
     let generated = match &request.target {
         Target::Cpu(target) => cpu::generate(request, target),
-        Target::Vulkan(_) => Err("this compiler makes no Vulkan shaders".into()),
+        Target::Vulkan(features) => vulkan::generate(request, features),
     };
     generated.map_err(|fault| Failure::new(format!("in the kernel '{}': {fault}", request.kernel)))
 }

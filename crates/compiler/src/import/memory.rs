@@ -1,22 +1,10 @@
 //! Accesses to memory, and the tags of generic pointers.
 
-use weft_ir::{Access, AtomicOp, BinaryOp, CastOp, Op, Predicate, Space, Type, Value, Values};
+use weft_ir::{Access, AtomicOp, BinaryOp, CastOp, Op, Predicate, Space, TAG_SHIFT, Type, Value, Values};
 
 use super::{body::Body, simple_type};
 use crate::llvm::{self, AtomicOrdering, Opcode};
 use crate::operations::{ATOMICS, ORDERINGS, from_llvm};
-
-/// The lowest bit of a tag. No address of a process reaches it.
-pub const TAG_SHIFT: i64 = 60;
-
-/// Global pointers have no tag, so that they mean the same to the host and to other kernels.
-pub const fn tag_of(space: Space) -> i64 {
-    match space {
-        Space::Local => 1,
-        Space::Private => 2,
-        Space::Global | Space::Constant | Space::Generic => 0,
-    }
-}
 
 impl<'c> Body<'_, '_, 'c> {
     fn bits(&mut self, pointer: Value) -> Value {
@@ -36,7 +24,7 @@ impl<'c> Body<'_, '_, 'c> {
     }
 
     pub(super) fn cast_space(&mut self, pointer: Value, to: Type) -> Value {
-        let tag = self.builder.type_of(pointer).space().map_or(0, tag_of);
+        let tag = self.builder.type_of(pointer).space().map_or(0, Space::tag);
         if !self.importer.tagged || tag == 0 || to.space() != Some(Space::Generic) {
             let address = self.untagged(pointer);
             return self.builder.cast(CastOp::Space, address, to);
@@ -51,7 +39,7 @@ impl<'c> Body<'_, '_, 'c> {
     pub(super) fn points_into(&mut self, pointer: Value, space: Space) -> Value {
         let bits = self.bits(pointer);
         let tag = self.builder.immediate(BinaryOp::LShr, bits, TAG_SHIFT);
-        self.builder.compare_with(Predicate::Eq, tag, tag_of(space))
+        self.builder.compare_with(Predicate::Eq, tag, space.tag())
     }
 
     pub(super) fn access(&mut self, opcode: Opcode, source: llvm::Value<'c>) -> Result<Values, String> {

@@ -12,7 +12,6 @@ mod memory;
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Location, Space, Type};
 
-pub use self::memory::{TAG_SHIFT, tag_of};
 use crate::llvm::{self, TypeKind, space};
 use crate::prepare::{Prepared, Primitive};
 
@@ -21,7 +20,7 @@ pub struct Imported {
     pub kernel: FunctionId,
 }
 
-/// Whether a generic pointer holds a tag for its address space, above bit [`TAG_SHIFT`].
+/// Whether a generic pointer holds a tag for its address space, above bit [`weft_ir::TAG_SHIFT`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tags {
     /// Only if the kernel asks where one points. Accesses are made with the tag removed, as all memory is flat.

@@ -100,6 +100,7 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
     let plain = description.options.opt_disable;
     let simplify = if plain { "sroa,instsimplify,simplifycfg" } else { "lower-expect,sroa,early-cse,simplifycfg" };
 
+    normalize::limit_restrict(prepared);
     normalize::copy_by_value_parameters(module, *kernel);
     constants::fix_arguments(prepared, plan.variant);
     // The library is already simplified, so this comes first. It also drops calls that are never made.

@@ -1,7 +1,22 @@
 //! Removes the differences among the front end's, the SPIR-V reader's and the library's functions.
 
-use super::Primitive;
+use super::{Prepared, Primitive};
 use crate::llvm::{Builder, Linkage, Module, Value};
+
+/// LLVM takes `restrict` to mean that no call touches the memory, but other work-items do during a barrier. So in a
+/// kernel that has one, it stays only on the kernel's pointers to `const`.
+pub fn limit_restrict(Prepared { module, kernel, description, .. }: &Prepared) {
+    if !description.uses.barriers && !description.uses.sub_groups {
+        return;
+    }
+    for function in module.functions() {
+        for at in 0..function.parameters().count() {
+            if function != *kernel || !description.arguments[at].qualifiers.is_const {
+                function.drop_attribute(Some(at as u32), "noalias");
+            }
+        }
+    }
+}
 
 /// Makes each function copy the structs that it takes by value. Only the kernel's stay marked `byval`.
 pub fn copy_by_value_parameters<'c>(module: &Module<'c>, kernel: Value<'c>) {

@@ -1,0 +1,178 @@
+//! Writes a lowered module as SPIR-V: here the module's heading, and the variables that all functions share.
+
+mod access;
+mod body;
+mod operation;
+mod writer;
+
+use rspirv::spirv::{
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass,
+};
+use rustc_hash::FxHashMap;
+use weft_abi::vulkan::{ENTRY_POINT, Features, constant};
+use weft_ir::Type;
+
+use self::writer::{Id, Writer, text};
+use crate::{Request, lower::Lowered};
+
+/// What a variable of the module holds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Variable {
+    BuiltIn(BuiltIn),
+    PushConstants,
+    Stack,
+    /// Local memory, seen as elements of this type.
+    Shared(Type),
+}
+
+struct Emitter<'a> {
+    lowered: &'a Lowered,
+    features: &'a Features,
+    writer: Writer,
+    /// The extended instructions of GLSL.
+    glsl: Id,
+    /// By the index of each function.
+    functions: Vec<Id>,
+    /// By their ids in [`constant`].
+    specialized: Vec<Id>,
+    variables: FxHashMap<Variable, Id>,
+}
+
+pub fn emit(lowered: &Lowered, request: &Request) -> Result<Vec<u32>, String> {
+    let mut writer = Writer::default();
+    for capability in [Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses] {
+        writer.require(capability);
+    }
+    let (glsl, word) = (writer.id(), writer.ty(Type::I32));
+    let functions = lowered.module.functions.keys().map(|_| writer.id()).collect();
+    let specialize = |number: u32| {
+        let id =
+            writer.declare(Op::SpecConstant, word, &[if number == constant::LOCAL_ARGUMENTS_SIZE { 16 } else { 1 }]);
+        writer.decorate(id, Decoration::SpecId, &[number]);
+        id
+    };
+    let specialized = (0..constant::COUNT as u32).map(specialize).collect();
+    let features = request.features;
+    let mut emitter =
+        Emitter { lowered, features, writer, glsl, functions, specialized, variables: FxHashMap::default() };
+    emitter.declare_group_size();
+    for id in lowered.module.functions.keys() {
+        body::emit(&mut emitter, id)?;
+    }
+    emitter.write_heading();
+    Ok(emitter.writer.finish())
+}
+
+impl Emitter<'_> {
+    /// Arithmetic on specialization constants.
+    fn fold(&mut self, op: Op, a: Id, b: Id) -> Id {
+        let word = self.writer.ty(Type::I32);
+        self.writer.declare(Op::SpecConstantOp, word, &[op as u32, a, b])
+    }
+
+    fn declare_group_size(&mut self) {
+        let mut size = [0, 1, 2].map(|axis| self.specialized[(constant::GROUP_SIZE + axis) as usize]);
+        if self.lowered.flat_group {
+            let (area, one) = (self.fold(Op::IMul, size[0], size[1]), self.writer.word(1));
+            size = [self.fold(Op::IMul, area, size[2]), one, one];
+        }
+        let ty = self.writer.ty(Type::I32.with_lanes(3));
+        let id = self.writer.declare(Op::SpecConstantComposite, ty, &size);
+        self.writer.decorate(id, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
+    }
+
+    /// The number of elements of `size` bytes that cover all local memory.
+    fn shared_length(&mut self, size: u32) -> Id {
+        let fixed = self.lowered.shader.local_size as u32;
+        if !self.lowered.has_local_arguments {
+            return self.writer.word(fixed.div_ceil(size).max(1));
+        }
+        let (fixed, size) = (self.writer.word(fixed), self.writer.word(size));
+        let bytes = self.fold(Op::IAdd, self.specialized[constant::LOCAL_ARGUMENTS_SIZE as usize], fixed);
+        self.fold(Op::UDiv, bytes, size)
+    }
+
+    fn array_of_words(&mut self, bytes: u64) -> Id {
+        let operands = [self.writer.ty(Type::I32), self.writer.word(bytes.div_ceil(4).max(1) as u32)];
+        self.writer.shared_type(Op::TypeArray, &operands)
+    }
+
+    fn variable(&mut self, variable: Variable) -> Id {
+        if let Some(&known) = self.variables.get(&variable) {
+            return known;
+        }
+        let shader = &self.lowered.shader;
+        let (class, ty) = match variable {
+            Variable::BuiltIn(BuiltIn::LocalInvocationId | BuiltIn::WorkgroupId) => {
+                (StorageClass::Input, self.writer.ty(Type::I32.with_lanes(3)))
+            }
+            Variable::BuiltIn(_) => (StorageClass::Input, self.writer.ty(Type::I32)),
+            Variable::PushConstants => {
+                let (size, word) =
+                    (if shader.indirect { 8 } else { shader.parameters_size() }, self.writer.ty(Type::I32));
+                let members: Vec<_> = (0..size).step_by(4).map(|offset| (word, offset)).collect();
+                (StorageClass::PushConstant, self.writer.block(&members))
+            }
+            Variable::Stack => (StorageClass::Private, self.array_of_words(self.lowered.stack_size)),
+            Variable::Shared(element) => (StorageClass::Workgroup, self.shared_view(element)),
+        };
+        let pointer = self.writer.pointer(class, ty);
+        let id = self.writer.declare(Op::Variable, pointer, &[class as u32]);
+        match variable {
+            Variable::BuiltIn(which) => self.writer.decorate(id, Decoration::BuiltIn, &[which as u32]),
+            Variable::Shared(_) if self.features.explicit_shared_layout => {
+                self.writer.decorate(id, Decoration::Aliased, &[])
+            }
+            _ => {}
+        }
+        self.variables.insert(variable, id);
+        id
+    }
+
+    fn shared_view(&mut self, element: Type) -> Id {
+        const EXTENSION: &str = "SPV_KHR_workgroup_memory_explicit_layout";
+        let length = self.shared_length(element.size());
+        if !self.features.explicit_shared_layout {
+            let operands = [self.writer.ty(element), length];
+            return self.writer.shared_type(Op::TypeArray, &operands);
+        }
+        self.writer.extend(EXTENSION, Capability::WorkgroupMemoryExplicitLayoutKHR);
+        match element.size() {
+            1 => self.writer.require(Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR),
+            2 => self.writer.require(Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR),
+            _ => {}
+        }
+        self.writer.block_of(element, length)
+    }
+
+    fn write_heading(&mut self) {
+        let (writer, entry) = (&mut self.writer, self.functions[self.lowered.kernel.as_u32() as usize]);
+        writer.heading.put(Op::ExtInstImport, &[vec![self.glsl], text(b"GLSL.std.450")].concat());
+        writer
+            .heading
+            .put(Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::GLSL450 as u32]);
+        let mut interface: Vec<_> = self.variables.values().copied().collect();
+        interface.sort_unstable();
+        let start = vec![ExecutionModel::GLCompute as u32, entry];
+        writer.heading.put(Op::EntryPoint, &[start, text(ENTRY_POINT.to_bytes()), interface].concat());
+        // The built-in constant overrides this.
+        writer.heading.put(Op::ExecutionMode, &[entry, ExecutionMode::LocalSize as u32, 1, 1, 1]);
+
+        let used = [writer.has(Capability::Float16), true, writer.has(Capability::Float64)];
+        let features = self.features;
+        for (offered, capability, mode) in [
+            (
+                features.preserves_specials,
+                Capability::SignedZeroInfNanPreserve,
+                ExecutionMode::SignedZeroInfNanPreserve,
+            ),
+            (features.preserves_denormals, Capability::DenormPreserve, ExecutionMode::DenormPreserve),
+            (features.rounds_to_even, Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
+        ] {
+            for at in (0..3).filter(|&at| used[at] && offered[at]) {
+                writer.require(capability);
+                writer.heading.put(Op::ExecutionMode, &[entry, mode as u32, 16 << at]);
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! The lowered IR's operations that touch no memory.
+
+use rspirv::spirv::{BuiltIn, Capability, Decoration, GlslStd450Op as Glsl, GroupOperation, Op as Spirv, Scope};
+use weft_abi::vulkan::constant;
+use weft_ir::{BinaryOp, CastOp, Flags, InstData, Intrinsic, Op, Predicate, Query, ReduceOp, SubGroupOp, Type};
+
+use super::{Variable, body::Body, writer::Id};
+
+const LOWERED: &str = "lowering leaves no such operation";
+
+/// Matches variants of the Weft IR to SPIR-V's.
+macro_rules! translate {
+    ($value:expr, $from:ident => $to:ident { $($($weft:ident)|+ => $spirv:ident,)* }) => {{
+        #[allow(unreachable_patterns)]
+        match $value { $($($from::$weft)|+ => $to::$spirv,)* _ => unreachable!("{LOWERED}") }
+    }};
+}
+pub(super) use translate;
+
+impl Body<'_, '_> {
+    pub(super) fn instruction(&mut self, inst: &InstData) {
+        if matches!(inst.op, Op::Slot(_) | Op::Offset { .. }) {
+            // The access that uses them writes them.
+            return;
+        }
+        let types: Vec<_> = inst.results.iter().map(|&value| self.function.type_of(value)).collect();
+        let result = match inst.op {
+            Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.access(inst),
+            Op::Fence(_) | Op::Barrier | Op::SubGroup(SubGroupOp::Barrier) => return self.synchronize(&inst.op),
+            Op::Call(callee) => {
+                let mut operands = vec![self.emitter.functions[callee.as_u32() as usize]];
+                operands.extend(inst.args.iter().map(|&value| self.value(value)));
+                let ty = self.result_type(&types);
+                let all = self.typed(Spirv::FunctionCall, ty, &operands);
+                if types.len() > 1 {
+                    for (at, (&value, &ty)) in inst.results.iter().zip(&types).enumerate() {
+                        let field = self.compute(Spirv::CompositeExtract, ty, &[all, at as u32]);
+                        self.define(value, field);
+                    }
+                    return;
+                }
+                all
+            }
+            _ => self.operation(inst, types[0]),
+        };
+        if let Some(&value) = inst.results.first() {
+            self.define(value, result);
+        }
+    }
+
+    fn operation(&mut self, inst: &InstData, ty: Type) -> Id {
+        let args: Vec<_> = inst.args.iter().map(|&value| self.value(value)).collect();
+        let on_bools = inst.args.first().is_some_and(|&value| self.function.type_of(value).is_bool());
+        let lane = |at: usize| self.function.bits_of(inst.args[at]).expect(LOWERED) as u32;
+        let op = match inst.op {
+            Op::Binary(op, _) if on_bools => {
+                translate!(op, BinaryOp => Spirv { And => LogicalAnd, Or => LogicalOr, Xor => LogicalNotEqual, })
+            }
+            Op::Binary(op, flags) if op.is_float() => {
+                let op = translate!(op, BinaryOp => Spirv { FAdd => FAdd, FSub => FSub, FMul => FMul, FDiv => FDiv, });
+                let result = self.compute(op, ty, &args);
+                return if flags.has(Flags::CONTRACT) { result } else { self.exact(result) };
+            }
+            Op::Binary(op, _) => translate!(op, BinaryOp => Spirv {
+                Add => IAdd, Sub => ISub, Mul => IMul, UDiv => UDiv, SDiv => SDiv, URem => UMod,
+                Shl => ShiftLeftLogical, LShr => ShiftRightLogical, AShr => ShiftRightArithmetic,
+                And => BitwiseAnd, Or => BitwiseOr, Xor => BitwiseXor,
+            }),
+            Op::Compare(op, _) if on_bools => {
+                translate!(op, Predicate => Spirv { Eq => LogicalEqual, Ne => LogicalNotEqual, })
+            }
+            Op::Compare(op @ (Predicate::FOrd | Predicate::FUno), _) => {
+                let nans = [args[0], args[1]].map(|value| self.compute(Spirv::IsNan, ty, &[value]));
+                let either = self.compute(Spirv::LogicalOr, ty, &nans);
+                return if op == Predicate::FUno { either } else { self.compute(Spirv::LogicalNot, ty, &[either]) };
+            }
+            Op::Compare(op, _) => translate!(op, Predicate => Spirv {
+                Eq => IEqual, Ne => INotEqual, Ult => ULessThan, Ule => ULessThanEqual, Ugt => UGreaterThan,
+                Uge => UGreaterThanEqual, Slt => SLessThan, Sle => SLessThanEqual, Sgt => SGreaterThan,
+                Sge => SGreaterThanEqual, FOeq => FOrdEqual, FOne => FOrdNotEqual, FOlt => FOrdLessThan,
+                FOle => FOrdLessThanEqual, FOgt => FOrdGreaterThan, FOge => FOrdGreaterThanEqual,
+                FUeq => FUnordEqual, FUne => FUnordNotEqual, FUlt => FUnordLessThan, FUle => FUnordLessThanEqual,
+                FUgt => FUnordGreaterThan, FUge => FUnordGreaterThanEqual,
+            }),
+            Op::Cast(CastOp::IntToPtr, _) => return args[0],
+            Op::Cast(op, _) => translate!(op, CastOp => Spirv {
+                Trunc | ZExt => UConvert, SExt => SConvert, FpTrunc | FpExt => FConvert, Bitcast => Bitcast,
+                FpToUi => ConvertFToU, FpToSi => ConvertFToS, UiToFp => ConvertUToF, SiToFp => ConvertSToF,
+            }),
+            Op::Select => Spirv::Select,
+            Op::Intrinsic(op, _) => return self.function_of_lane(op, ty, &args),
+            Op::Extract => return self.compute(Spirv::CompositeExtract, ty, &[args[0], lane(1)]),
+            Op::Insert => return self.compute(Spirv::CompositeInsert, ty, &[args[1], args[0], lane(2)]),
+            Op::Query(query) => {
+                let word = self.query(query);
+                return self.compute(Spirv::UConvert, ty, &[word]);
+            }
+            Op::SubGroup(op) => return self.sub_group(op, ty, &args),
+            _ => unreachable!("{LOWERED}"),
+        };
+        self.compute(op, ty, &args)
+    }
+
+    /// Keeps the driver from fusing or reordering an operation, which the library's exact arithmetic would not survive.
+    fn exact(&mut self, result: Id) -> Id {
+        self.emitter.writer.decorate(result, Decoration::NoContraction, &[]);
+        result
+    }
+
+    fn glsl(&mut self, op: Glsl, ty: Type, args: &[Id]) -> Id {
+        self.compute(Spirv::ExtInst, ty, &[&[self.emitter.glsl, op as u32], args].concat())
+    }
+
+    fn function_of_lane(&mut self, op: Intrinsic, ty: Type, args: &[Id]) -> Id {
+        match op {
+            Intrinsic::FNeg => self.compute(Spirv::FNegate, ty, args),
+            Intrinsic::Ctpop => self.compute(Spirv::BitCount, ty, args),
+            Intrinsic::BitReverse => self.compute(Spirv::BitReverse, ty, args),
+            // Both searches give -1 for zero.
+            Intrinsic::Ctlz => {
+                let operands = [self.word(31), self.glsl(Glsl::FindUMsb, ty, args)];
+                self.compute(Spirv::ISub, ty, &operands)
+            }
+            Intrinsic::Cttz => {
+                let operands = [self.word(32), self.glsl(Glsl::FindILsb, ty, args)];
+                self.glsl(Glsl::UMin, ty, &operands)
+            }
+            Intrinsic::Fma => {
+                let result = self.glsl(Glsl::Fma, ty, args);
+                self.exact(result)
+            }
+            _ => {
+                let op = translate!(op, Intrinsic => Glsl {
+                    FAbs => FAbs, Sqrt => Sqrt, FMulAdd => Fma, Floor => Floor, Ceil => Ceil, FTrunc => Trunc,
+                    RoundEven => RoundEven, MinNum => NMin, MaxNum => NMax, Rsqrt | RsqrtEstimate => InverseSqrt,
+                    Abs => SAbs, SMin => SMin, SMax => SMax, UMin => UMin, UMax => UMax,
+                });
+                self.glsl(op, ty, args)
+            }
+        }
+    }
+
+    fn query(&mut self, query: Query) -> Id {
+        let specialized = |first: u32, axis: u8| self.emitter.specialized[first as usize + usize::from(axis)];
+        let (which, axis) = match query {
+            Query::LocalSize(axis) => return specialized(constant::GROUP_SIZE, axis),
+            Query::EnqueuedLocalSize(axis) => return specialized(constant::ENQUEUED_SIZE, axis),
+            Query::LocalId(axis) => (BuiltIn::LocalInvocationId, Some(axis)),
+            Query::GroupId(axis) => (BuiltIn::WorkgroupId, Some(axis)),
+            Query::SubGroupId => (BuiltIn::SubgroupId, None),
+            Query::SubGroupLocalId => (BuiltIn::SubgroupLocalInvocationId, None),
+            _ => unreachable!("{LOWERED}"),
+        };
+        let variable = self.emitter.variable(Variable::BuiltIn(which));
+        let Some(axis) = axis else {
+            self.emitter.writer.require(Capability::GroupNonUniform);
+            return self.compute(Spirv::Load, Type::I32, &[variable]);
+        };
+        let all = self.compute(Spirv::Load, Type::I32.with_lanes(3), &[variable]);
+        self.compute(Spirv::CompositeExtract, Type::I32, &[all, axis.into()])
+    }
+
+    fn sub_group(&mut self, op: SubGroupOp, ty: Type, args: &[Id]) -> Id {
+        let scope = self.word(Scope::Subgroup as u32);
+        match op {
+            SubGroupOp::Ballot => {
+                self.emitter.writer.require(Capability::GroupNonUniformBallot);
+                let all = self.compute(Spirv::GroupNonUniformBallot, Type::I32.with_lanes(4), &[scope, args[0]]);
+                let low = self.compute(Spirv::VectorShuffle, Type::I32.with_lanes(2), &[all, all, 0, 1]);
+                self.compute(Spirv::Bitcast, ty, &[low])
+            }
+            SubGroupOp::Reduce(op) => {
+                self.emitter.writer.require(Capability::GroupNonUniformArithmetic);
+                let op = translate!(op, ReduceOp => Spirv {
+                    Add => GroupNonUniformIAdd, Mul => GroupNonUniformIMul, And => GroupNonUniformBitwiseAnd,
+                    Or => GroupNonUniformBitwiseOr, Xor => GroupNonUniformBitwiseXor, SMin => GroupNonUniformSMin,
+                    SMax => GroupNonUniformSMax, UMin => GroupNonUniformUMin, UMax => GroupNonUniformUMax,
+                    FAdd => GroupNonUniformFAdd, FMul => GroupNonUniformFMul, FMin => GroupNonUniformFMin,
+                    FMax => GroupNonUniformFMax,
+                });
+                self.compute(op, ty, &[scope, GroupOperation::Reduce as u32, args[0]])
+            }
+            _ => {
+                self.emitter.writer.require(Capability::GroupNonUniformShuffle);
+                self.compute(Spirv::GroupNonUniformShuffle, ty, &[scope, args[0], args[1]])
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Atomic operations. What the GPU has no instruction for is a loop that compares and exchanges a whole word.
+
+use weft_ir::{Access, AtomicOp, BinaryOp, Edge, InstData, Op, Ordering, Predicate, Terminator, Type, Value, Values};
+
+use super::function::{Lowerer, combining};
+use super::{Array, pointer::Address};
+
+/// An atomic operation, with its operands as they are held.
+struct Update {
+    op: AtomicOp,
+    ordering: Ordering,
+    ty: Type,
+    operands: Values,
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn atomic(&mut self, inst: &InstData, op: AtomicOp, ordering: Ordering) -> Result<Values, String> {
+        let ty = self.source.type_of(*inst.args.get(1).unwrap_or_else(|| &inst.results[0]));
+        if ty.size() > 4 && !self.features.atomics64 {
+            return Err("this GPU has no 64-bit atomic operations".into());
+        }
+        let operands = inst.args[1..].iter().map(|&value| self.scalar(value)).collect();
+        let (update, address) = (Update { op, ordering, ty, operands }, self.address(inst.args[0]));
+        let old =
+            self.in_its_space(address, &[self.held(ty)], |this, address| [this.update(address, &update)][..].into())[0];
+        Ok(match op {
+            AtomicOp::Store => Values::new(),
+            AtomicOp::CompareExchange => [old, self.builder.compare(Predicate::Eq, old, update.operands[0])][..].into(),
+            _ => [old][..].into(),
+        })
+    }
+
+    /// Returns the old value.
+    fn update(&mut self, address: Address, update: &Update) -> Value {
+        let Update { op, ordering, ty, ref operands } = *update;
+        let (size, bits) = (ty.size(), Type::int(ty.size() * 8));
+        if matches!(address, Address::In(array, _) if array != Array::Shared) {
+            let old = self.load(address, ty, Access::aligned(size))[0];
+            let new = self.updated(old, update);
+            self.store(address, &[new], ty, Access::aligned(size));
+            return old;
+        }
+        let word = self.word_size(address, size).max(4);
+        let is_arithmetic = matches!(op, AtomicOp::FAdd | AtomicOp::FSub | AtomicOp::FMin | AtomicOp::FMax);
+        let has_floats = matches!(address, Address::Global(_)) || self.features.explicit_shared_layout;
+        if op == AtomicOp::FAdd && ty == Type::F32 && self.features.atomic_float_add && has_floats {
+            let element = self.element(address, size);
+            return self.builder.value(Op::Atomic(op, ordering), &[element, operands[0]], ty);
+        }
+        if word != size || is_arithmetic {
+            return self.update_in_loop(address, word, update);
+        }
+        let mut args = vec![self.element(address, size)];
+        args.extend(operands.iter().map(|&operand| self.bitcast(&[operand], ty, bits)[0]));
+        let results = match op {
+            AtomicOp::Store => &[][..],
+            AtomicOp::CompareExchange => &[bits, Type::BOOL],
+            _ => &[bits],
+        };
+        match self.builder.emit(Op::Atomic(op, ordering), &args, results).first() {
+            Some(&old) => self.bitcast(&[old], bits, ty)[0],
+            None => operands[0],
+        }
+    }
+
+    fn updated(&mut self, old: Value, update: &Update) -> Value {
+        match (update.op, combining(update.op.name())) {
+            (_, Some(op)) => self.compute(&op, &[old, update.operands[0]], update.ty, update.ty),
+            (AtomicOp::Load, _) => old,
+            (AtomicOp::CompareExchange, _) => {
+                let matches = self.builder.compare(Predicate::Eq, old, update.operands[0]);
+                self.builder.select(matches, update.operands[1], old)
+            }
+            _ => update.operands[0],
+        }
+    }
+
+    fn update_in_loop(&mut self, address: Address, word: u32, update: &Update) -> Value {
+        let (word_type, bits) = (Type::int(word * 8), Type::int(update.ty.size() * 8));
+        let (element, position) = self.within_word(address, word);
+        let first = self.builder.value(Op::Atomic(AtomicOp::Load, Ordering::Relaxed), &[element], word_type);
+        let ((header, expected), exit) = (self.builder.add_block(&[word_type]), self.builder.function.add_block());
+        self.builder.jump(header, &[first]);
+
+        self.builder.block = header;
+        let low = self.builder.binary(BinaryOp::LShr, expected[0], position);
+        let old = self.bitcast(&[low], word_type, update.ty)[0];
+        let new = self.updated(old, update);
+        let new = self.bitcast(&[new], update.ty, bits)[0];
+        let (others, placed) = self.place_in_word(new, position);
+        let builder = &mut self.builder;
+        let kept = builder.binary(BinaryOp::And, expected[0], others);
+        let args = [element, expected[0], builder.binary(BinaryOp::Or, kept, placed)];
+        let found =
+            builder.emit(Op::Atomic(AtomicOp::CompareExchange, update.ordering), &args, &[word_type, Type::BOOL])[0];
+        let done = builder.compare(Predicate::Eq, found, expected[0]);
+        builder.terminate(Terminator::Branch(done, [Edge::to(exit), Edge { block: header, args: vec![found] }]));
+        builder.block = exit;
+        old
+    }
+}

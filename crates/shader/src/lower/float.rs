@@ -1,0 +1,74 @@
+//! Single and double precision.
+
+use weft_ir::{BinaryOp, CastOp, Constant, Intrinsic, Op, Predicate, Type, Value};
+
+use super::function::Lowerer;
+
+impl Lowerer<'_, '_> {
+    /// A constant of type `f32` or `f64`.
+    pub(super) fn real(&mut self, ty: Type, value: f64) -> Value {
+        let bits = if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() };
+        self.builder.function.constant(ty, Constant::Bits(bits.into()))
+    }
+
+    /// A scalar's bits as an integer.
+    pub(super) fn as_integer(&mut self, value: Value) -> Value {
+        self.builder.cast(CastOp::Bitcast, value, Type::int(self.bits_in(value)))
+    }
+
+    pub(super) fn copy_sign(&mut self, size: Value, sign: Value) -> Value {
+        let (ty, mask) = (self.builder.type_of(size), -1 << (self.bits_in(size) - 1));
+        let [size, sign] = [(size, !mask), (sign, mask)].map(|(value, mask)| {
+            let bits = self.as_integer(value);
+            self.builder.immediate(BinaryOp::And, bits, mask)
+        });
+        let bits = self.builder.binary(BinaryOp::Or, size, sign);
+        self.builder.cast(CastOp::Bitcast, bits, ty)
+    }
+
+    pub(super) fn float_operation(&mut self, op: &Op, args: &[Value], from: Type, to: Type) -> Value {
+        let x = args[0];
+        match *op {
+            Op::Cast(op @ (CastOp::UiToFp | CastOp::SiToFp), _) => {
+                let whole = self.extend(x, from.lane_bits(), op == CastOp::SiToFp, self.bits_in(x).max(32));
+                self.builder.cast(op, whole, to)
+            }
+            Op::Cast(op @ (CastOp::FpToUi | CastOp::FpToSi), _) => {
+                let whole = self.builder.cast(op, x, Type::int(self.held(to).lane_bits().max(32)));
+                self.narrow(whole, to.lane_bits())
+            }
+            Op::Cast(op @ (CastOp::FpToUiSat | CastOp::FpToSiSat), _) => {
+                self.saturate_float(op == CastOp::FpToSiSat, x, to)
+            }
+            Op::Intrinsic(Intrinsic::CopySign, _) => self.copy_sign(x, args[1]),
+            Op::Intrinsic(Intrinsic::RecipEstimate, _) => {
+                let one = self.real(to, 1.0);
+                self.builder.binary(BinaryOp::FDiv, one, x)
+            }
+            // A shader's own rounding may break ties either way.
+            Op::Intrinsic(Intrinsic::Round, _) => {
+                let under_half =
+                    self.real(to, if to == Type::F32 { 0.5f32.next_down().into() } else { 0.5f64.next_down() });
+                let nudge = self.copy_sign(under_half, x);
+                let sum = self.builder.binary(BinaryOp::FAdd, x, nudge);
+                self.builder.intrinsic(Intrinsic::FTrunc, &[sum])
+            }
+            _ => self.builder.value(op.clone(), args, to),
+        }
+    }
+
+    fn saturate_float(&mut self, signed: bool, x: Value, to: Type) -> Value {
+        let (from, held) = (self.builder.type_of(x), Type::int(self.held(to).lane_bits().max(32)));
+        let end = 1i128 << (to.lane_bits() - u32::from(signed));
+        let least = if signed { -end } else { 0 };
+        let mut result = self.builder.cast(if signed { CastOp::FpToSi } else { CastOp::FpToUi }, x, held);
+        for (predicate, bound, limit) in
+            [(Predicate::FOle, least, least), (Predicate::FOge, end, end - 1), (Predicate::FUno, 0, 0)]
+        {
+            let bound = self.real(from, bound as f64);
+            let (beyond, limit) = (self.builder.compare(predicate, x, bound), self.builder.int(held, limit as i64));
+            result = self.builder.select(beyond, limit, result);
+        }
+        self.narrow(result, to.lane_bits())
+    }
+}

@@ -1,0 +1,109 @@
+//! Half precision. Where the GPU lacks it, or need not round it as OpenCL says, a half is held as its bits and computed
+//! with as a float.
+
+use weft_ir::BinaryOp::*;
+use weft_ir::{CastOp, Intrinsic, Op, Predicate, Type, Value};
+
+use super::function::Lowerer;
+
+/// The difference between the exponent biases of float and half, in a float's exponent field.
+const REBIAS: i64 = (127 - 15) << 23;
+
+impl Lowerer<'_, '_> {
+    pub(super) fn has_native_half(&self) -> bool {
+        let features = self.features;
+        features.float16
+            && features.rounds_to_even[0]
+            && features.preserves_denormals[0]
+            && features.preserves_specials[0]
+    }
+
+    pub(super) fn half_operation(&mut self, op: &Op, args: &[Value], from: Type, to: Type) -> Value {
+        match *op {
+            Op::Binary(FAdd | FSub | FMul, _) | Op::Intrinsic(Intrinsic::FMulAdd, _) if self.has_native_half() => {
+                return self.builder.value(op.clone(), args, to);
+            }
+            Op::Intrinsic(Intrinsic::CopySign, _) => return self.copy_sign(args[0], args[1]),
+            Op::Intrinsic(op @ (Intrinsic::FNeg | Intrinsic::FAbs), _) => {
+                let bits = self.as_integer(args[0]);
+                let (op, mask) = if op == Intrinsic::FNeg { (Xor, 0x8000) } else { (And, 0x7fff) };
+                let bits = self.builder.immediate(op, bits, mask);
+                return self.builder.cast(CastOp::Bitcast, bits, self.held(to));
+            }
+            _ => {}
+        }
+        let args: Vec<_> = args.iter().map(|&x| if from == Type::F16 { self.half_to_float(x) } else { x }).collect();
+        let [wide_from, wide_to] = [from, to].map(|ty| if ty == Type::F16 { Type::F32 } else { ty });
+        let result = match *op {
+            Op::Cast(..) if wide_from == wide_to => args[0],
+            Op::Cast(CastOp::FpTrunc, _) => self.round_to_odd(args[0]),
+            _ => self.float_operation(op, &args, wide_from, wide_to),
+        };
+        if to == Type::F16 { self.float_to_half(result) } else { result }
+    }
+
+    /// The float from which a second rounding gives what one rounding of the double would.
+    fn round_to_odd(&mut self, x: Value) -> Value {
+        const DROPPED: i64 = (1 << 29) - 1;
+        let bits = self.as_integer(x);
+        let builder = &mut self.builder;
+        let dropped = builder.immediate(And, bits, DROPPED);
+        let sticky = builder.immediate(Add, dropped, DROPPED);
+        let merged = builder.binary(Or, bits, sticky);
+        let short = builder.immediate(And, merged, !DROPPED);
+        let short = builder.cast(CastOp::Bitcast, short, Type::F64);
+        builder.cast(CastOp::FpTrunc, short, Type::F32)
+    }
+
+    pub(super) fn half_to_float(&mut self, x: Value) -> Value {
+        if self.has_native_half() {
+            return self.builder.cast(CastOp::FpExt, x, Type::F32);
+        }
+        let unit = self.real(Type::F32, 2f64.powi(-24));
+        let builder = &mut self.builder;
+        let bits = builder.resize(x, 32, false);
+        let size = builder.immediate(And, bits, 0x7fff);
+        let moved = builder.immediate(Shl, size, 13);
+        let [normal, special] = [REBIAS, 2 * REBIAS].map(|bias| builder.immediate(Add, moved, bias));
+        let units = builder.cast(CastOp::UiToFp, size, Type::F32);
+        let small = builder.binary(FMul, units, unit);
+        let mut result = builder.cast(CastOp::Bitcast, small, Type::I32);
+        for (start, form) in [(0x400, normal), (0x7c00, special)] {
+            let applies = builder.compare_with(Predicate::Uge, size, start);
+            result = builder.select(applies, form, result);
+        }
+        let sign = builder.binary(Xor, bits, size);
+        let sign = builder.immediate(Shl, sign, 16);
+        let result = builder.binary(Or, result, sign);
+        builder.cast(CastOp::Bitcast, result, Type::F32)
+    }
+
+    pub(super) fn float_to_half(&mut self, x: Value) -> Value {
+        if self.has_native_half() {
+            return self.builder.cast(CastOp::FpTrunc, x, Type::F16);
+        }
+        // The last place of 0.5 is that of a subnormal half.
+        let (bits, half) = (self.as_integer(x), self.real(Type::F32, 0.5));
+        let builder = &mut self.builder;
+        let size = builder.immediate(And, bits, 0x7fff_ffff);
+        let magnitude = builder.cast(CastOp::Bitcast, size, Type::F32);
+        let small = builder.binary(FAdd, magnitude, half);
+        let small = builder.cast(CastOp::Bitcast, small, Type::I32);
+        let mut result = builder.immediate(And, small, 0x7ff);
+
+        let kept = builder.immediate(LShr, size, 13);
+        let odd = builder.immediate(And, kept, 1);
+        let rounded = builder.immediate(Add, size, 0xfff - REBIAS);
+        let rounded = builder.binary(Add, rounded, odd);
+        let normal = builder.immediate(LShr, rounded, 13);
+        let [infinity, nan] = [0x7c00, 0x7e00].map(|bits| builder.int(Type::I32, bits));
+        for (start, form) in [(0x3880_0000, normal), (0x4780_0000, infinity), (0x7f80_0001, nan)] {
+            let applies = builder.compare_with(Predicate::Uge, size, start);
+            result = builder.select(applies, form, result);
+        }
+        let sign = builder.binary(Xor, bits, size);
+        let sign = builder.immediate(LShr, sign, 16);
+        let result = builder.binary(Or, result, sign);
+        builder.resize(result, 16, false)
+    }
+}

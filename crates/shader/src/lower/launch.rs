@@ -1,0 +1,141 @@
+//! What a kernel learns from its launch: arguments, ids and sizes, and its sub-group.
+
+use weft_abi::vulkan::Field;
+use weft_ir::BinaryOp::{Add, And, Mul, UDiv, URem};
+use weft_ir::{Access, Op, Query, Space, SubGroupOp, Type, Value, Values};
+
+use super::pointer::{Address, BASE};
+use super::{Array, function::Lowerer};
+use crate::Parameter;
+
+/// The alignment of the parameters in a buffer, and of the first `local` argument.
+const ALIGNMENT: u32 = 128;
+
+impl Lowerer<'_, '_> {
+    fn parameter(&mut self, offset: u32, ty: Type) -> Values {
+        let mut start = Address::In(Array::PushConstants, self.builder.int(Type::I32, BASE));
+        if self.program.shader.indirect {
+            start = Address::Global(self.load(start, Type::I64, Access::aligned(8))[0]);
+        }
+        let place = self.advance_by(start, offset);
+        self.load(place, ty, Access::aligned(1 << (offset | ALIGNMENT).trailing_zeros()))
+    }
+
+    pub(super) fn field(&mut self, field: Field) -> Value {
+        let offset = self.program.field(field);
+        self.parameter(offset, Type::I64)[0]
+    }
+
+    pub(super) fn read_parameters(&mut self, parameters: &[Parameter]) {
+        for (&value, &parameter) in self.source.params().iter().zip(parameters) {
+            let ty = self.source.type_of(value);
+            match parameter {
+                Parameter::Value { offset } if ty.space() == Some(Space::Local) => {
+                    let used = &mut self.program.shader.local_size;
+                    *used = used.next_multiple_of(ALIGNMENT.into());
+                    let (start, within) = (BASE + *used as i64, self.parameter(offset, ty)[0]);
+                    self.parts[value] = [self.builder.immediate(Add, within, start)][..].into();
+                }
+                Parameter::Value { offset } => self.parts[value] = self.parameter(offset, ty),
+                Parameter::Copy { offset, size, align } => {
+                    let copy = self.address(value);
+                    let unit = align.min(4);
+                    for at in (0..size).step_by(unit as usize) {
+                        let (ty, place) = (Type::int(unit * 8), self.advance_by(copy, at));
+                        let piece = self.parameter(offset + at, ty);
+                        self.store(place, &piece, ty, Access::aligned(unit));
+                    }
+                }
+            }
+        }
+    }
+
+    /// What the shader itself knows, which fits 32 bits.
+    fn built_in(&mut self, query: Query) -> Value {
+        let value = self.builder.value(Op::Query(query), &[], Type::I64);
+        self.builder.resize(value, 32, false)
+    }
+
+    /// Ids and sizes are computed in 32 bits, unless the launch is large.
+    fn sized(&mut self, value: Value) -> Value {
+        self.builder.resize(value, if self.program.request.variant.large { 64 } else { 32 }, false)
+    }
+
+    fn irregular(&mut self, field: Field) -> Value {
+        let value =
+            if self.program.request.variant.regular { self.builder.int(Type::I64, 0) } else { self.field(field) };
+        self.sized(value)
+    }
+
+    fn local_id(&mut self, axis: u8) -> Value {
+        if !self.program.flat_group {
+            return self.built_in(Query::LocalId(axis));
+        }
+        let mut id = self.built_in(Query::LocalId(0));
+        for earlier in 0..=axis {
+            let size = self.built_in(Query::LocalSize(earlier));
+            id = self.builder.binary(if earlier == axis { URem } else { UDiv }, id, size);
+        }
+        id
+    }
+
+    fn group_id(&mut self, axis: u8) -> Value {
+        let (id, first) = (self.built_in(Query::GroupId(axis)), self.irregular(Field::FirstGroup(axis)));
+        let id = self.sized(id);
+        self.builder.binary(Add, id, first)
+    }
+
+    pub(super) fn query(&mut self, query: Query) -> Value {
+        let alone = self.features.sub_group_size == 0;
+        let value = match query {
+            Query::Printf => return self.field(Field::Printf),
+            Query::Globals => return self.field(Field::Globals),
+            Query::GlobalId(axis) => {
+                let (size, id) = (self.built_in(Query::EnqueuedLocalSize(axis)), self.local_id(axis));
+                let (size, id, group) = (self.sized(size), self.sized(id), self.group_id(axis));
+                let start = self.builder.binary(Mul, group, size);
+                let (within, offset) = (self.builder.binary(Add, start, id), self.irregular(Field::GlobalOffset(axis)));
+                self.builder.binary(Add, within, offset)
+            }
+            Query::LocalId(axis) => self.local_id(axis),
+            Query::GroupId(axis) => self.group_id(axis),
+            Query::GlobalOffset(axis) => self.irregular(Field::GlobalOffset(axis)),
+            Query::GlobalSize(axis) => self.field(Field::GlobalSize(axis)),
+            Query::GroupCount(axis) => self.field(Field::GroupCount(axis)),
+            Query::Dimensions => self.field(Field::Dimensions),
+            Query::SubGroupId if alone => self.built_in(Query::LocalId(0)),
+            Query::SubGroupLocalId if alone => self.builder.int(Type::I32, 0),
+            Query::LocalSize(_) | Query::EnqueuedLocalSize(_) | Query::SubGroupId | Query::SubGroupLocalId => {
+                self.built_in(query)
+            }
+        };
+        let value = self.sized(value);
+        self.builder.resize(value, 64, false)
+    }
+
+    /// On a GPU without sub-groups, each work-item is one.
+    pub(super) fn sub_group(&mut self, op: SubGroupOp, args: &[Value]) -> Values {
+        let size = self.features.sub_group_size;
+        let Some(&first) = args.first() else {
+            return if size == 0 { Values::new() } else { self.builder.emit(Op::SubGroup(op), &[], &[]) };
+        };
+        let (ty, value) = (self.source.type_of(first), self.scalar(first));
+        let result = match op {
+            SubGroupOp::Ballot if size == 0 => self.extend(value, 1, false, 64),
+            _ if size == 0 => value,
+            SubGroupOp::Ballot => self.builder.value(Op::SubGroup(op), &[value], Type::I64),
+            SubGroupOp::Shuffle => {
+                let index = self.scalar(args[1]);
+                let index = self.builder.immediate(And, index, (size - 1).into());
+                self.builder.value(Op::SubGroup(op), &[value, index], self.held(ty))
+            }
+            _ if ty == Type::F16 => {
+                let wide = self.half_to_float(value);
+                let total = self.builder.value(Op::SubGroup(op), &[wide], Type::F32);
+                self.float_to_half(total)
+            }
+            _ => self.builder.value(Op::SubGroup(op), &[value], ty),
+        };
+        [result][..].into()
+    }
+}

@@ -1,0 +1,161 @@
+//! Makes a module that has only what a shader has.
+//!
+//! In it every value is a scalar: a `bool`, an integer of 8, 16, 32 or 64 bits, or a float that the GPU computes
+//! with. Vectors remain only as what a load gives and a store takes. An access names either a global address that
+//! was just made from an integer, or an element of a slot; [`Array`] says what each slot stands for.
+
+mod atomic;
+mod bulk;
+mod float;
+mod function;
+mod half;
+mod integer;
+mod launch;
+mod memory;
+mod packing;
+mod pointer;
+mod wide;
+
+use rustc_hash::FxHashMap;
+use weft_abi::vulkan::{Field, Shader};
+use weft_ir::{FunctionId, Global, Module, Op, Query, Slot, Space, SubGroupOp};
+
+use crate::Request;
+
+/// What a slot of a lowered function stands for. The first three are the same in every function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Array {
+    /// All the group's local memory.
+    Shared,
+    /// The private variables whose addresses are passed around.
+    Stack,
+    PushConstants,
+    /// A private variable that is only ever indexed.
+    Own(Slot),
+}
+
+impl Array {
+    const COMMON: [Self; 3] = [Self::Shared, Self::Stack, Self::PushConstants];
+
+    pub fn of(slot: Slot) -> Self {
+        Self::COMMON.get(slot.as_u32() as usize).copied().unwrap_or(Self::Own(slot))
+    }
+
+    fn slot(self) -> Slot {
+        match self {
+            Self::Shared => Slot::from_u32(0),
+            Self::Stack => Slot::from_u32(1),
+            Self::PushConstants => Slot::from_u32(2),
+            Self::Own(slot) => slot,
+        }
+    }
+}
+
+pub struct Lowered {
+    pub module: Module,
+    pub kernel: FunctionId,
+    /// All but its words.
+    pub shader: Shader,
+    pub stack_size: u64,
+    pub has_local_arguments: bool,
+    /// The group is dispatched as one row, so that every driver makes sub-groups of consecutive local linear ids.
+    pub flat_group: bool,
+}
+
+/// The state that all functions share.
+struct Program<'a> {
+    request: &'a Request<'a>,
+    module: Module,
+    functions: FxHashMap<FunctionId, FunctionId>,
+    shader: Shader,
+    /// The offset of each global in the shader's constants.
+    placed: FxHashMap<Global, u64>,
+    stack_size: u64,
+    /// Bytes in an element of shared memory, where it cannot be seen as several types.
+    shared_word: u32,
+    flat_group: bool,
+}
+
+pub fn lower(request: &Request) -> Result<Lowered, String> {
+    let fits = |size: u32| size <= request.features.push_constants_size;
+    // Only lowering tells which facts about the launch are needed beside the arguments.
+    if fits(request.arguments_size) {
+        let direct = attempt(request, false)?;
+        if fits(direct.shader.parameters_size()) {
+            return Ok(direct);
+        }
+    }
+    attempt(request, true)
+}
+
+fn attempt(request: &Request, indirect: bool) -> Result<Lowered, String> {
+    let functions = || request.module.functions.values();
+    let has_long_local_atomics = functions().any(|function| {
+        let mut atomics = function.insts.values().filter(|inst| matches!(inst.op, Op::Atomic(..)));
+        atomics.any(|inst| {
+            let mut moved = inst.args[1..].iter().chain(&inst.results);
+            function.type_of(inst.args[0]).space() != Some(Space::Global)
+                && moved.any(|&value| function.type_of(value).size() == 8)
+        })
+    });
+    let uses_sub_groups = functions().flat_map(|function| function.insts.values()).any(|inst| {
+        matches!(inst.op, Op::Query(Query::SubGroupId | Query::SubGroupLocalId))
+            || matches!(inst.op, Op::SubGroup(op) if op != SubGroupOp::Barrier)
+    });
+    let mut program = Program {
+        request,
+        module: Module { files: request.module.files.clone(), ..Module::default() },
+        functions: FxHashMap::default(),
+        shader: Shader { fields_offset: request.arguments_size.next_multiple_of(8), indirect, ..Shader::default() },
+        placed: FxHashMap::default(),
+        stack_size: 0,
+        shared_word: if has_long_local_atomics && request.features.atomics64 { 8 } else { 4 },
+        flat_group: uses_sub_groups,
+    };
+    let kernel = program.function(request.kernel)?;
+    let source = &request.module.functions[request.kernel];
+    let has_local_arguments = source.params().iter().any(|&value| source.type_of(value).space() == Some(Space::Local));
+    let Program { module, shader, stack_size, flat_group, .. } = program;
+    Ok(Lowered { module, kernel, shader, stack_size, has_local_arguments, flat_group })
+}
+
+impl Program<'_> {
+    fn function(&mut self, source: FunctionId) -> Result<FunctionId, String> {
+        if let Some(&known) = self.functions.get(&source) {
+            return Ok(known);
+        }
+        let lowered = function::lower(self, source)?;
+        let id = self.module.functions.push(lowered);
+        self.functions.insert(source, id);
+        Ok(id)
+    }
+
+    /// The offset of a field among the parameters.
+    fn field(&mut self, field: Field) -> u32 {
+        let fields = &mut self.shader.fields;
+        let index = fields.iter().position(|&known| known == field).unwrap_or_else(|| {
+            fields.push(field);
+            fields.len() - 1
+        });
+        self.shader.fields_offset + 8 * index as u32
+    }
+
+    /// The offset of a global among the constants.
+    fn global(&mut self, global: Global) -> u64 {
+        if let Some(&known) = self.placed.get(&global) {
+            return known;
+        }
+        let data = &self.request.module.globals[global];
+        let start = self.shader.constants.len().next_multiple_of(data.align as usize);
+        self.shader.constants.resize(start, 0);
+        self.shader.constants.extend(&data.bytes);
+        self.placed.insert(global, start as u64);
+        for relocation in &data.relocations {
+            let target = self.global(relocation.target).wrapping_add_signed(relocation.addend);
+            let place = start + relocation.offset as usize;
+            self.shader.constants[place..place + 8].copy_from_slice(&target.to_le_bytes());
+            self.shader.relocations.push(place as u64);
+        }
+        start as u64
+    }
+}

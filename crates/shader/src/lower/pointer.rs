@@ -1,0 +1,194 @@
+//! Pointers as integers.
+//!
+//! A global or constant pointer is a device address. A local or private one is [`BASE`] plus a byte offset into its
+//! array. A generic one is either, with a tag for the last two.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_ir::{BinaryOp, Block, Op, Predicate, SlotData, Space, TAG_SHIFT, Type, Value};
+
+use super::{Array, function::Lowerer};
+use crate::Parameter;
+
+/// Keeps every variable away from the null pointer, and as aligned as its offset.
+pub(super) const BASE: i64 = 4096;
+
+/// Where an access goes.
+#[derive(Clone, Copy)]
+pub(super) enum Address {
+    Global(Value),
+    In(Array, Value),
+    Generic(Value),
+}
+
+impl Lowerer<'_, '_> {
+    /// Gives each slot, and each struct that is passed by value, its place.
+    pub(super) fn place_variables(&mut self, order: &[Block], parameters: &[Parameter]) {
+        let source = self.source;
+        let mut variables = Vec::new();
+        for (&value, parameter) in source.params().iter().zip(parameters) {
+            if let Parameter::Copy { size, align, .. } = *parameter {
+                variables.push((value, SlotData { space: Space::Private, size: size.into(), align }));
+            }
+        }
+        // The variable that each pointer is a plain offset from.
+        let mut roots: FxHashMap<_, _> = variables.iter().map(|&(value, _)| (value, value)).collect();
+        let mut escaped = FxHashSet::default();
+        for block in order.iter().map(|&block| &source.blocks[block]) {
+            for inst in block.insts.iter().map(|&inst| &source.insts[inst]) {
+                let addresses = match inst.op {
+                    Op::Slot(slot) => {
+                        variables.push((inst.results[0], source.slots[slot]));
+                        roots.insert(inst.results[0], inst.results[0]);
+                        0
+                    }
+                    Op::Offset { .. } => {
+                        roots.extend(roots.get(&inst.args[0]).map(|&root| (inst.results[0], root)));
+                        1
+                    }
+                    Op::Load(_) | Op::Store(_) | Op::Fill(_) => 1,
+                    Op::Copy(_) | Op::Move(_) => 2,
+                    _ => 0,
+                };
+                escaped.extend(inst.args[addresses..].iter().filter_map(|value| roots.get(value).copied()));
+            }
+            escaped.extend(block.terminator.uses().filter_map(|value| roots.get(&value).copied()));
+        }
+
+        // The most aligned go first, to leave no gaps.
+        variables.sort_by_key(|(_, data)| std::cmp::Reverse(data.align));
+        let mut arrays = FxHashMap::default();
+        for (value, data) in variables {
+            let program = &mut *self.program;
+            let (size, mut own_size) = (data.size.next_multiple_of(4), 0u64);
+            let used = match data.space {
+                Space::Local => &mut program.shader.local_size,
+                _ if escaped.contains(&value) => &mut program.stack_size,
+                _ => {
+                    arrays.insert(value, Array::Own(self.builder.function.slots.push(SlotData { size, ..data })));
+                    &mut own_size
+                }
+            };
+            let offset = used.next_multiple_of(data.align.into());
+            *used = offset + size;
+            program.shader.private_size += if data.space == Space::Private { size } else { 0 };
+            self.parts[value] = [self.builder.int(Type::I32, BASE + offset as i64)][..].into();
+        }
+        self.homes = roots.into_iter().filter_map(|(value, root)| Some((value, *arrays.get(&root)?))).collect();
+    }
+
+    pub(super) fn address(&mut self, pointer: Value) -> Address {
+        let bits = self.scalar(pointer);
+        match self.source.type_of(pointer).space() {
+            Some(Space::Local) => Address::In(Array::Shared, bits),
+            Some(Space::Private) => Address::In(self.homes.get(&pointer).copied().unwrap_or(Array::Stack), bits),
+            Some(Space::Generic) => Address::Generic(bits),
+            _ => Address::Global(bits),
+        }
+    }
+
+    /// `bytes` is an unsigned integer of 32 or 64 bits.
+    pub(super) fn advance(&mut self, address: Address, bytes: Value) -> Address {
+        let mut add = |base| {
+            let bytes = self.builder.resize(bytes, self.bits_in(base), false);
+            self.builder.binary(BinaryOp::Add, base, bytes)
+        };
+        match address {
+            Address::Global(base) => Address::Global(add(base)),
+            Address::In(array, base) => Address::In(array, add(base)),
+            Address::Generic(base) => Address::Generic(add(base)),
+        }
+    }
+
+    pub(super) fn advance_by(&mut self, address: Address, bytes: u32) -> Address {
+        let bytes = self.builder.int(Type::I32, bytes.into());
+        self.advance(address, bytes)
+    }
+
+    pub(super) fn offset(&mut self, base: Value, index: Value, index_bits: u32, scale: i64) -> Value {
+        let width = self.bits_in(base);
+        // An index is often a 32-bit one made wide, which an offset of 32 bits can take as it was.
+        let narrow = self.builder.function.source(index).filter(|inst| matches!(inst.op, Op::Cast(..)));
+        let narrow = narrow.map(|inst| inst.args[0]).filter(|&value| self.builder.type_of(value) == Type::I32);
+        let index = match narrow {
+            Some(narrow) if width == 32 && index_bits == 64 => narrow,
+            _ => self.extend(index, index_bits, true, width),
+        };
+        let bytes = self.builder.immediate(BinaryOp::Mul, index, scale);
+        self.builder.binary(BinaryOp::Add, base, bytes)
+    }
+
+    pub(super) fn cast_pointer(&mut self, value: Value, from: Type, to: Type) -> Value {
+        let bits = if from.is_int() { from.lane_bits() } else { self.bits_in(value) };
+        let whole = self.extend(value, bits, false, 64);
+        let tag = from.space().map_or(0, Space::tag);
+        if tag != 0 && to.space() == Some(Space::Generic) {
+            let is_null = self.builder.compare_with(Predicate::Eq, value, 0);
+            let tagged = self.builder.immediate(BinaryOp::Or, whole, tag << TAG_SHIFT);
+            return self.builder.select(is_null, whole, tagged);
+        }
+        self.narrow(whole, if to.is_int() { to.lane_bits() } else { self.held(to).lane_bits() })
+    }
+
+    /// Runs `access` on the address; for a generic one, once in a branch for each space.
+    pub(super) fn in_its_space(
+        &mut self,
+        address: Address,
+        results: &[Type],
+        mut access: impl FnMut(&mut Self, Address) -> weft_ir::Values,
+    ) -> weft_ir::Values {
+        let Address::Generic(pointer) = address else { return access(self, address) };
+        let (join, joined) = self.builder.add_block(results);
+        let tag = self.builder.immediate(BinaryOp::LShr, pointer, TAG_SHIFT);
+        let offset = self.builder.resize(pointer, 32, false);
+        for (space, array) in [(Space::Local, Array::Shared), (Space::Private, Array::Stack)] {
+            let [then, otherwise] = [(); 2].map(|()| self.builder.function.add_block());
+            let is_there = self.builder.compare_with(Predicate::Eq, tag, space.tag());
+            self.builder.branch(is_there, then, otherwise);
+            self.builder.block = then;
+            let values = access(self, Address::In(array, offset));
+            self.builder.jump(join, &values);
+            self.builder.block = otherwise;
+        }
+        let values = access(self, Address::Global(pointer));
+        self.builder.jump(join, &values);
+        self.builder.block = join;
+        joined.into()
+    }
+
+    /// The index of the element of `size` bytes that starts at a local or private pointer. It takes sums apart, so
+    /// that the driver sees constant distances between accesses.
+    pub(super) fn element_index(&mut self, mut pointer: Value, size: u32) -> Value {
+        let (size, mut constant) = (i64::from(size), -BASE);
+        let mut index = self.builder.int(Type::I32, 0);
+        loop {
+            let function = &self.builder.function;
+            let split = |value, wanted| match function.source(value) {
+                Some(inst) if matches!(inst.op, Op::Binary(op, _) if op == wanted) => {
+                    Some((inst.args[0], inst.args[1]))
+                }
+                _ => None,
+            };
+            let multiple = |value| function.signed_of(value).filter(|known| known % size == 0);
+            let Some((rest, term)) = split(pointer, BinaryOp::Add) else { break };
+            if let Some(known) = multiple(term) {
+                constant += known;
+            } else if let Some((factor, scale)) = split(term, BinaryOp::Mul).and_then(|(a, b)| Some((a, multiple(b)?)))
+            {
+                let scaled = self.builder.immediate(BinaryOp::Mul, factor, scale / size);
+                index = self.builder.binary(BinaryOp::Add, index, scaled);
+            } else {
+                break;
+            }
+            pointer = rest;
+        }
+        let rest = match self.builder.function.signed_of(pointer) {
+            Some(known) => self.builder.int(Type::I32, known.div_euclid(size)),
+            None => self.builder.immediate(BinaryOp::AShr, pointer, size.ilog2().into()),
+        };
+        let (rest, constant) = match self.builder.function.signed_of(rest) {
+            Some(known) => (index, known + constant / size),
+            None => (self.builder.binary(BinaryOp::Add, index, rest), constant / size),
+        };
+        self.builder.immediate(BinaryOp::Add, rest, constant)
+    }
+}

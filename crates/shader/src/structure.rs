@@ -1,0 +1,133 @@
+//! Arranges a reducible function's blocks as nested statements, each block once.
+//!
+//! Control only ever falls out of the end of a statement, with the block that it is heading for in a variable. A block
+//! is placed in the innermost sequence that holds all the edges to it. If control can reach that place while heading
+//! elsewhere, the block is guarded by a test of the variable. So work-items meet again as early as they can, and no
+//! barrier is copied.
+
+use std::collections::BTreeMap;
+
+use weft_ir::cfg::{Cfg, Dominators, Loop, Loops};
+use weft_ir::{Block, Function, Terminator, Value};
+
+/// A sequence nested deeper than this leaves its blocks to an outer one, since drivers limit the depth.
+const DEPTH_LIMIT: u32 = 20;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Statement {
+    /// Runs a block and passes its edges' arguments. A switch also says where control is heading.
+    Run(Block),
+    /// Says where control is heading: to a block, or out of the function.
+    Head(Option<Block>),
+    If(Value, [Vec<Statement>; 2]),
+    /// Runs the statements if control is heading for this block.
+    Guard(Block, Vec<Statement>),
+    /// Repeats the statements while control is heading for the header.
+    Loop {
+        header: Block,
+        body: Vec<Statement>,
+        /// A condition that tells the same, and the truth for which the loop goes on.
+        test: Option<(Value, bool)>,
+    },
+}
+
+/// The places that control may be heading for, by position, with the number of blocks that lead to each.
+type Pending = BTreeMap<u32, usize>;
+
+const OUT: u32 = u32::MAX;
+
+pub fn structure(function: &Function) -> Result<Vec<Statement>, String> {
+    let cfg = Cfg::new(function);
+    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+    if !loops.reducible {
+        return Err(format!("'{}' has a loop with several entries", function.name));
+    }
+    let mut statements = Vec::new();
+    Arranger { function, cfg, loops }.sequence(Function::ENTRY, None, 0, &mut statements);
+    Ok(statements)
+}
+
+struct Arranger<'a> {
+    function: &'a Function,
+    cfg: Cfg,
+    loops: Loops,
+}
+
+fn merge(pending: &mut Pending, more: Pending) {
+    more.into_iter().for_each(|(position, count)| *pending.entry(position).or_default() += count);
+}
+
+impl Arranger<'_> {
+    /// Whether a block belongs directly in this loop, and `count` is all the forward edges to it.
+    fn is_ready(&self, position: u32, count: usize, within: Option<Loop>) -> bool {
+        let Some(&block) = self.cfg.order.get(position as usize) else { return false };
+        let home = self.loops.headed_by(block).map_or(self.loops.of(block), |this| self.loops.loops[this].parent);
+        let forward = self.cfg.predecessors[block].iter().filter(|&&from| self.cfg.position(from) < position);
+        home == within && forward.count() == count
+    }
+
+    /// Places `first`, and then every block that becomes ready.
+    fn sequence(&self, first: Block, within: Option<Loop>, depth: u32, out: &mut Vec<Statement>) -> Pending {
+        let mut pending = self.place(first, within, depth, out);
+        let is_loop_body = within.is_some_and(|this| self.loops.loops[this].header == first);
+        while depth < DEPTH_LIMIT || is_loop_body {
+            let ready = pending.iter().find(|&(&position, &count)| self.is_ready(position, count, within));
+            let Some((&position, _)) = ready else { break };
+            pending.remove(&position);
+            let block = self.cfg.order[position as usize];
+            if pending.is_empty() {
+                out.pop_if(|last| matches!(last, Statement::Head(_)));
+                pending = self.place(block, within, depth, out);
+            } else {
+                let mut guarded = Vec::new();
+                merge(&mut pending, self.sequence(block, within, depth + 1, &mut guarded));
+                out.push(Statement::Guard(block, guarded));
+            }
+        }
+        pending
+    }
+
+    /// Places a block, or the whole loop that it is the header of.
+    fn place(&self, block: Block, within: Option<Loop>, depth: u32, out: &mut Vec<Statement>) -> Pending {
+        if let Some(this) = self.loops.headed_by(block).filter(|&this| Some(this) != within) {
+            let mut body = Vec::new();
+            let mut pending = self.sequence(block, Some(this), depth + 1, &mut body);
+            let test = match body.last() {
+                Some(Statement::If(condition, arms)) if pending.values().sum::<usize>() == 2 => {
+                    let goes_on = |arm: &Vec<Statement>| arm[..] == [Statement::Head(Some(block))];
+                    arms.iter().position(goes_on).map(|arm| (*condition, arm == 0))
+                }
+                _ => None,
+            };
+            pending.remove(&self.cfg.position(block));
+            out.push(Statement::Loop { header: block, body, test });
+            return pending;
+        }
+        out.push(Statement::Run(block));
+        let mut pending: Pending =
+            self.cfg.successors[block].iter().map(|&next| (self.cfg.position(next), 1)).collect();
+        match &self.function.blocks[block].terminator {
+            Terminator::Return(_) | Terminator::Unreachable => {
+                out.push(Statement::Head(None));
+                pending.insert(OUT, 1);
+            }
+            Terminator::Branch(condition, edges) if pending.len() == 2 => {
+                let arms = edges.each_ref().map(|edge| {
+                    let position = self.cfg.position(edge.block);
+                    let mut arm = Vec::new();
+                    if depth < DEPTH_LIMIT && self.is_ready(position, 1, within) {
+                        pending.remove(&position);
+                        merge(&mut pending, self.sequence(edge.block, within, depth + 1, &mut arm));
+                    } else {
+                        arm.push(Statement::Head(Some(edge.block)));
+                    }
+                    arm
+                });
+                out.push(Statement::If(*condition, arms));
+            }
+            Terminator::Jump(edge) | Terminator::Branch(_, [edge, _]) => out.push(Statement::Head(Some(edge.block))),
+            Terminator::Switch { .. } => {}
+        }
+        pending
+    }
+}
