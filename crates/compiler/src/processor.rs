@@ -26,6 +26,22 @@ const X86_LEVELS: [(CpuIsa, &str, &str); 4] = [
     (CpuIsa::Sse2, "x86-64", "+sse2"),
 ];
 
+/// Their gathers are microcoded, or slowed by the mitigation of Gather Data Sampling: scalar loads are quicker.
+const SLOW_GATHERS: [&str; 12] = [
+    "znver1",
+    "znver2",
+    "znver3",
+    "haswell",
+    "skylake",
+    "skylake-avx512",
+    "cascadelake",
+    "cooperlake",
+    "icelake-client",
+    "icelake-server",
+    "tigerlake",
+    "rocketlake",
+];
+
 impl Processor {
     /// Making one takes about as long as compiling a small kernel, so each is kept.
     pub fn get(target: &CpuTarget, level: OptLevel) -> Result<Rc<Self>, String> {
@@ -74,7 +90,7 @@ impl Processor {
             registers: if widest { 32 } else { 16 },
             mask_registers: widest,
             masked_access_bits,
-            gather: wide,
+            gather: wide.then_some(if SLOW_GATHERS.contains(&cpu) { 6 } else { 2 }),
             scatter: widest,
             permute: wide,
         };
@@ -89,7 +105,7 @@ impl Processor {
             registers: 32,
             mask_registers: false,
             masked_access_bits: None,
-            gather: false,
+            gather: None,
             scatter: false,
             permute: false,
         };
@@ -107,7 +123,7 @@ impl Processor {
             registers: 16,
             mask_registers: vector,
             masked_access_bits: vector.then_some(8),
-            gather: vector,
+            gather: vector.then_some(2),
             scatter: vector,
             permute: false,
         };

@@ -4,13 +4,15 @@
 //! that one round hands to the next, and its longest chain over the rounds that the processor can overlap. Values
 //! beyond the registers add loads and stores.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{BinaryOp, Block, CastOp, FunctionId, Inst, InstData, Intrinsic, Module, Op, Type, Value, cfg::Loop};
+use weft_ir::{
+    BinaryOp, Block, CastOp, FunctionId, Inst, InstData, Intrinsic, Module, Op, Type, Value, Values, cfg::Loop,
+};
 
 use crate::{
     Machine,
     analysis::{Analysis, Shape, divides},
+    clean::incoming,
     lanes::Lanes,
     prepare::Prepared,
     widen::{
@@ -37,43 +39,69 @@ pub struct Estimator<'a> {
 #[derive(Clone, Default)]
 struct Body {
     throughput: f64,
-    chain: f64,
-    recurrence: f64,
+    /// Each value, what it waits for, and for how long after that.
+    waits: Vec<(Value, Values, f64)>,
+    /// The header's parameters, and what the latch passes for them.
+    handed_on: Vec<(Value, Value)>,
     inner: f64,
     blocks: Vec<Block>,
+}
+
+impl Body {
+    /// The longest chain in one round, and the time by which each round must trail the one before.
+    fn latencies(&self) -> (f64, f64) {
+        let mut ready = FxHashMap::<Value, f64>::default();
+        let mut round = || {
+            let time = |ready: &FxHashMap<Value, f64>, value: &Value| ready.get(value).copied().unwrap_or(0.0);
+            let mut last = 0f64;
+            for (value, after, latency) in &self.waits {
+                let done = after.iter().map(|it| time(&ready, it)).fold(0.0, f64::max) + latency;
+                ready.insert(*value, done);
+                last = last.max(done);
+            }
+            let handed: Vec<_> = self.handed_on.iter().map(|(param, arg)| (*param, time(&ready, arg))).collect();
+            ready.extend(handed);
+            last
+        };
+        let first = round();
+        if self.handed_on.is_empty() {
+            return (first, 0.0);
+        }
+        let (second, _, fourth) = (round(), round(), round());
+        (first, (fourth - second) / 2.0)
+    }
+}
+
+/// What a step is part of.
+#[derive(Clone, Copy)]
+pub struct Context {
+    /// A barrier stores and loads what is live.
+    pub several_steps: bool,
+    /// The greatest distance between two work-items of the step, in steps along the axes.
+    pub reach: u32,
 }
 
 struct Subject<'a> {
     prepared: &'a Prepared,
     analysis: &'a Analysis,
     machine: Machine,
-    /// A barrier stores and loads what is live.
-    several_steps: bool,
+    context: Context,
 }
 
 impl Estimator<'_> {
-    pub fn step(&mut self, prepared: &Prepared, analysis: &Analysis, several_steps: bool) -> f64 {
-        let subject = Subject { prepared, analysis, machine: self.machine, several_steps };
+    pub fn step(&mut self, prepared: &Prepared, analysis: &Analysis, context: Context) -> f64 {
+        let subject = Subject { prepared, analysis, machine: self.machine, context };
         let (function, loops) = (&prepared.function, &prepared.schedule.loops);
         let mut bodies = vec![Body::default(); loops.loops.len() + 1];
         let index = |around: Option<Loop>| around.map_or(loops.loops.len(), |around| around.as_u32() as usize);
-        // When each value is ready, counted from the start of its round, and from its loop's parameters.
-        let mut ready = SecondaryMap::<Value, (usize, f64, Option<f64>)>::with_default((usize::MAX, 0.0, None));
+        let often = |block: Block| if function.blocks[block].cold { 0.02 } else { 1.0 };
         for &block in &prepared.schedule.order {
-            let (data, at) = (&function.blocks[block], index(loops.of(block)));
-            let body = &mut bodies[at];
-            let rare = if data.cold { 0.02 } else { 1.0 };
-            let latest = |ready: &SecondaryMap<_, (usize, f64, Option<f64>)>, values: &[Value]| {
-                let times = values.iter().map(|&value| ready[value]).filter(|time| time.0 == at);
-                times.fold((0f64, None), |(a, b), time| (a.max(time.1), if time.2 > b { time.2 } else { b }))
-            };
+            let (data, body) = (&function.blocks[block], &mut bodies[index(loops.of(block))]);
             body.blocks.push(block);
-            for &param in &data.params {
-                if loops.headed_by(block).is_some() {
-                    ready[param] = (at, 0.0, Some(0.0));
-                } else if analysis.blended[block] {
-                    body.throughput += VECTOR * subject.registers(param);
-                }
+            for (at, &param) in data.params.iter().enumerate().filter(|_| loops.headed_by(block).is_none()) {
+                let blended = f64::from(u8::from(analysis.blended[block]));
+                body.throughput += blended * VECTOR * subject.registers(param);
+                body.waits.push((param, incoming(function, &prepared.schedule.cfg, block, at).collect(), blended));
             }
             let mut grouped = FxHashSet::default();
             for (position, &inst) in data.insts.iter().enumerate() {
@@ -84,34 +112,21 @@ impl Estimator<'_> {
                     Op::Call(callee) => (self.call(callee, prepared.lanes), 0.0),
                     _ => subject.operation(inst_data),
                 };
-                body.throughput += cycles * rare;
-                let (start, carried) = latest(&ready, &inst_data.args);
-                let latency = latency * rare;
-                inst_data
-                    .results
-                    .iter()
-                    .for_each(|&it| ready[it] = (at, start + latency, carried.map(|it| it + latency)));
-                body.chain = body.chain.max(start + latency);
+                body.throughput += cycles * often(block);
+                body.waits
+                    .extend(inst_data.results.iter().map(|&it| (it, inst_data.args.clone(), latency * often(block))));
             }
-            let parts = f64::from(prepared.lanes.parts());
-            body.throughput += rare * if analysis.diverges(function, block) { 1.0 + parts * VECTOR * 2.0 } else { 0.2 };
-            for edge in data.terminator.edges() {
-                if prepared.schedule.closes(block).is_some() {
-                    body.recurrence = latest(&ready, &edge.args).1.unwrap_or(0.0);
-                    continue;
-                }
-                for (&param, arg) in function.blocks[edge.block].params.iter().zip(&edge.args) {
-                    let (start, carried) = latest(&ready, &[param, *arg]);
-                    ready[param] = (at, start, carried);
-                }
+            let masks = 1.0 + f64::from(prepared.lanes.parts()) * VECTOR * 2.0;
+            body.throughput += often(block) * if analysis.diverges(function, block) { masks } else { 0.2 };
+            if let Some(header) = prepared.schedule.closes(block) {
+                body.handed_on = function.blocks[header].params.iter().copied().zip(data.terminator.uses()).collect();
             }
         }
         for (this, data) in &loops.loops {
             let round = subject.round(&bodies[index(Some(this))]) * subject.idleness(data.header);
-            bodies[index(data.parent)].inner +=
-                ROUNDS * round * if function.blocks[data.header].cold { 0.02 } else { 1.0 };
+            bodies[index(data.parent)].inner += ROUNDS * round * often(data.header);
         }
-        1.5 + subject.round(&bodies[index(None)])
+        1.0 + subject.round(&bodies[index(None)])
     }
 
     fn call(&mut self, callee: FunctionId, lanes: Lanes) -> f64 {
@@ -124,7 +139,7 @@ impl Estimator<'_> {
         }
         let cycles = Prepared::new(function.clone(), lanes, false).map_or(f64::INFINITY, |prepared| {
             let shapes = vec![Shape::opaque(lanes.all()); function.params().len()];
-            self.step(&prepared, &prepared.analyse(&shapes), false)
+            self.step(&prepared, &prepared.analyse(&shapes), Context { several_steps: false, reach: lanes.width() })
         });
         *self.callees.entry(key).or_insert(cycles + 4.0)
     }
@@ -167,7 +182,7 @@ impl Subject<'_> {
         let width = f64::from(lanes.width());
         if !inst.op.is_pure() {
             return match inst.op {
-                Op::Barrier | Op::Fence(_) => (if self.several_steps { 3.0 } else { 0.0 }, 0.0),
+                Op::Barrier | Op::Fence(_) => (if self.context.several_steps { 3.0 } else { 0.0 }, 0.0),
                 Op::SubGroup(_) => (8.0, 12.0),
                 Op::Atomic(..) if self.shape(inst.args[0]).is_uniform() => (10.0 + width / 8.0, 20.0),
                 Op::Atomic(..) if function.type_of(inst.args[0]).space() == Some(weft_ir::Space::Local) => {
@@ -232,16 +247,18 @@ impl Subject<'_> {
         let mut conditions =
             exits.flat_map(|exit| function.blocks[schedule.cfg.predecessors[exit][0]].terminator.operands());
         let even = conditions.all(|&condition| is_predictable(function, self.analysis, condition, 6));
-        if even { 1.0 } else { 1.0 + 0.1 * f64::from(self.prepared.lanes.bits()) }
+        if even { 1.0 } else { 1.0 + 0.13 * f64::from(self.context.reach).log2() }
     }
 
     fn round(&self, body: &Body) -> f64 {
         let (pressure, at_barriers) = self.pressure(body);
         let spilled = (1.0 - f64::from(self.machine.registers - 2) / pressure.max(1.0)).max(0.0);
-        let throughput = body.throughput * (1.0 + 1.5 * spilled) + if self.several_steps { at_barriers } else { 0.0 };
+        let throughput =
+            body.throughput * (1.0 + 1.5 * spilled) + if self.context.several_steps { at_barriers } else { 0.0 };
         let overlap = (WINDOW / (body.throughput / VECTOR).max(1.0)).max(1.0);
         // The bounds never overlap perfectly.
-        let bounds = [throughput, body.recurrence, body.chain / overlap];
+        let (chain, recurrence) = body.latencies();
+        let bounds = [throughput, recurrence, chain / overlap];
         bounds.into_iter().fold(0.0, f64::max) + 0.1 * bounds.iter().sum::<f64>() + body.inner
     }
 

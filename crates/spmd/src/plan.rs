@@ -7,7 +7,7 @@ use weft_ir::{Function, Module, Space};
 use crate::{
     Parameter, Request,
     analysis::Analysis,
-    cost::Estimator,
+    cost::{Context, Estimator},
     lanes::Lanes,
     layout::{Cover, Layout, Traits},
     prepare::{
@@ -75,12 +75,10 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
     for lanes in candidates(sources, request, native) {
         for layout in layouts(lanes, traits, request, false) {
             let candidate = plan(layout, reason(lanes))?;
-            let several_steps = layout.steps() != Some(1);
-            let step = estimators[usize::from(lanes.vector() > 1)].step(
-                &candidate.prepared,
-                &candidate.analysis,
-                several_steps,
-            );
+            let [columns, rows, _] = layout.tile();
+            let context = Context { several_steps: layout.steps() != Some(1), reach: columns + rows - 1 };
+            let estimator = &mut estimators[usize::from(lanes.vector() > 1)];
+            let step = estimator.step(&candidate.prepared, &candidate.analysis, context);
             let items = match layout.extent().zip(layout.steps()) {
                 Some((extent, steps)) => f64::from(extent.iter().product::<u32>()) / f64::from(steps),
                 None => lanes.width().into(),

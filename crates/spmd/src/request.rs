@@ -12,7 +12,8 @@ pub struct Machine {
     pub mask_registers: bool,
     /// The narrowest lane, in bits, that one instruction loads or stores under a mask, if any can be.
     pub masked_access_bits: Option<u32>,
-    pub gather: bool,
+    /// What a gather instruction costs for each lane, in simple operations, if there is one.
+    pub gather: Option<u32>,
     pub scatter: bool,
     /// [`weft_ir::Op::Permute`] of a register of 32-bit lanes is cheap.
     pub permute: bool,

@@ -56,6 +56,10 @@ pub fn simplify(function: Function) -> Function {
             (Op::Cast(CastOp::SExt | CastOp::ZExt, _), _) if ty == Type::I64 && is_id => {
                 extend(out, inst.args[0], true)
             }
+            (Op::Cast(CastOp::UiToFp | CastOp::SiToFp, _), _) if is_id => {
+                let narrow = truncate(out, inst.args[0], 0);
+                one(out.cast(CastOp::SiToFp, narrow, ty))
+            }
             (Op::Offset { .. }, _) if out.type_of(inst.args[1]).lane_bits() != 64 => {
                 let index = out.resize(inst.args[1], 64, true);
                 one(out.value(inst.op.clone(), &[inst.args[0], index], ty))
@@ -111,7 +115,8 @@ fn peel(out: &mut Builder, value: Value, depth: u32) -> (Value, i32) {
     if constant == 0 { (value, 0) } else { (out.binary(op, a, b), constant) }
 }
 
-/// Narrows every offset into an object that is known to be small. `small_parameters` says that the function's global
+/// Narrows every offset into an object that is known to be small; only those are `in_bounds` afterwards.
+/// `small_parameters` says that the function's global
 /// pointer parameters point into such objects.
 pub fn narrow(function: Function, small_parameters: bool) -> Function {
     let mut small = small_pointers(&function, small_parameters);
@@ -122,6 +127,9 @@ pub fn narrow(function: Function, small_parameters: bool) -> Function {
                 let narrowed = flatten(out, inst);
                 mark_chain(&out.function, narrowed, &mut small);
                 one(narrowed)
+            }
+            Op::Offset { scale, in_bounds: true } => {
+                one(out.value(Op::Offset { scale, in_bounds: false }, &inst.args, out.type_of(pointer)))
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) if small[pointer] => {
                 let loose = |source: &&InstData| matches!(source.op, Op::Offset { in_bounds: false, .. });

@@ -22,6 +22,7 @@ pub struct Prepared {
     pub function: Function,
     pub schedule: Schedule,
     pub lanes: Lanes,
+    pub small_parameters: bool,
     pub slot_strides: SecondaryMap<Slot, u32>,
 }
 
@@ -38,7 +39,7 @@ impl Prepared {
         clean(&mut function);
         let slot_strides = private::replicate(&mut function, lanes)?;
         normalize(&mut function)?;
-        Ok(Self { schedule: Schedule::new(&function), function, lanes, slot_strides })
+        Ok(Self { schedule: Schedule::new(&function), function, lanes, small_parameters, slot_strides })
     }
 
     pub fn analyse(&self, parameters: &[Shape]) -> Analysis {

@@ -1,6 +1,6 @@
 //! Loads and stores: finds the addresses of each part, and the way to reach them.
 
-use weft_ir::{Access, BinaryOp, CastOp, Inst, Intrinsic, Op, Type, Value};
+use weft_ir::{Access, BinaryOp, CastOp, Constant, Function, Inst, InstData, Intrinsic, Op, Type, Value, ValueDef};
 
 use super::{
     Widener,
@@ -8,9 +8,9 @@ use super::{
     route::Keys,
 };
 use crate::{
-    RemarkKind,
+    Machine, RemarkKind,
     analysis::{EXTEND_WITHOUT_WRAP, Shape},
-    prepare::address::gcd,
+    prepare::address::{gcd, split_constant},
 };
 
 /// The addresses of a group's lowest member in the lanes of one part.
@@ -110,33 +110,57 @@ impl Widener<'_> {
             let first = self.scalar(pointer, part);
             return Place::Strided(self.out.offset_by(first, bytes));
         }
-        let (mut base, mut terms, mut fixed) = (pointer, Vec::new(), bytes);
-        while !self.is_level(base) {
-            match self.source.source(base).map(|inst| (&inst.op, &inst.args[..])) {
-                Some((&Op::Offset { scale, .. }, &[below, index])) => {
-                    match (self.source.signed_of(index), self.source.source(index)) {
-                        (Some(constant), _) => fixed = fixed.wrapping_add(constant.wrapping_mul(scale)),
-                        (_, Some(inst)) if inst.op == EXTEND_WITHOUT_WRAP => terms.push((Some(inst.args[0]), scale)),
-                        _ => break,
-                    }
-                    base = below;
-                }
-                _ => break,
-            }
-        }
-        if !self.is_level(base) {
-            if self.is_scalar(self.shape(base))
-                && matches!(self.source.source(base).map(|it| &it.op), Some(Op::Slot(_)))
-            {
-                terms.push((None, self.shape(base).displacement(1)));
-            } else {
+        match self.index_from(pointer, bytes, part, |this, base| this.is_level(base)) {
+            Some(indexed) => indexed,
+            None => {
                 let pointers = self.vector(pointer, part);
-                return Place::Pointers(self.out.offset_by(pointers, bytes));
+                Place::Pointers(self.out.offset_by(pointers, bytes))
             }
         }
-        let unit = terms.iter().fold(0, |unit, term| gcd(unit, term.1.unsigned_abs())).max(1) as i64;
+    }
+
+    /// The place of a group of loads as indices from the start of its object, where that is known.
+    fn place_from_root(&mut self, group: &Group, part: u32) -> Option<Place> {
+        let is_root = |this: &Self, base: Value| match this.source.def(base) {
+            ValueDef::Parameter(block) => *block == Function::ENTRY && this.is_kernel,
+            ValueDef::Constant(constant) => matches!(constant, Constant::Address(_)),
+            ValueDef::Result(inst) => matches!(this.source.insts[*inst].op, Op::Slot(_)) && this.is_level(base),
+        };
+        let Some(Place::Indexed(base, index, scale)) = self.index_from(group.base, group.first, part, is_root) else {
+            return None;
+        };
+        let (root, bytes) = split_constant(&self.out.function, base);
+        let whole = !group.stores && bytes % scale == 0 && scale % i64::from(group.align.min(8)) == 0;
+        whole.then(|| Place::Indexed(root, self.out.immediate(BinaryOp::Add, index, bytes / scale), scale))
+    }
+
+    /// Follows narrowed offsets down to a base that `is_base` accepts, or to a private variable.
+    fn index_from(
+        &mut self,
+        pointer: Value,
+        bytes: i64,
+        part: u32,
+        is_base: fn(&Self, Value) -> bool,
+    ) -> Option<Place> {
+        let (mut base, mut terms, mut fixed) = (pointer, Vec::new(), bytes);
+        while !is_base(self, base) {
+            let inst = self.source.source(base)?;
+            let Op::Offset { scale, .. } = inst.op else {
+                matches!(inst.op, Op::Slot(_)).then_some(())?;
+                terms.push((None, self.shape(base).displacement(1)));
+                break;
+            };
+            match (self.source.signed_of(inst.args[1]), self.source.source(inst.args[1])) {
+                (Some(constant), _) => fixed = fixed.wrapping_add(constant.wrapping_mul(scale)),
+                (_, Some(index)) if index.op == EXTEND_WITHOUT_WRAP && self.is_narrowed(inst) => {
+                    terms.push((Some(index.args[0]), scale));
+                }
+                _ => return None,
+            }
+            base = inst.args[0];
+        }
         // x86 addresses scale by at most 8; a larger factor is cheaper in 32 bits.
-        let unit = if [1, 2, 4, 8].contains(&unit) { unit } else { gcd(unit as u64, 8) as i64 };
+        let unit = terms.iter().fold(8, |unit, term| gcd(unit, term.1.unsigned_abs())) as i64;
         let mut sum = self.out.int(self.wide(Type::I32), 0);
         for (index, scale) in terms {
             let index = match index {
@@ -147,7 +171,12 @@ impl Widener<'_> {
             sum = self.out.binary(BinaryOp::Add, sum, index);
         }
         let base = self.scalar(base, part);
-        Place::Indexed(self.out.offset_by(base, fixed), sum, unit)
+        Some(Place::Indexed(self.out.offset_by(base, fixed), sum, unit))
+    }
+
+    /// Whether an offset is within a small object, rather than a small id times any scale.
+    fn is_narrowed(&self, offset: &InstData) -> bool {
+        matches!(offset.op, Op::Offset { in_bounds: true, .. })
     }
 
     /// The address of each lane, as a vector.
@@ -167,22 +196,34 @@ impl Widener<'_> {
         }
     }
 
-    /// The address of the first lane of each run. An idle one points at the sink.
-    pub fn run_addresses(&mut self, part: Part, shape: Shape, run_bits: u32) -> Vec<Value> {
+    /// The address of the first lane of each run. An idle one points where it does no harm.
+    pub fn run_addresses(&mut self, group: &Group, part: Part, shape: Shape, run_bits: u32) -> Vec<Value> {
         let mut place = part.place;
         if !self.out.is_ones(part.mask) {
-            let pointers = self.pointers(place, shape, 0);
-            place = Place::Pointers(self.or_sink(part.mask, pointers));
+            place = match self.place_from_root(group, part.index) {
+                // Some lane reads the group from this object, so it is large enough to be read at its start.
+                Some(Place::Indexed(root, index, scale)) => {
+                    let start = self.out.int(self.wide(Type::I32), 0);
+                    Place::Indexed(root, self.out.select(part.mask, index, start), scale)
+                }
+                _ => {
+                    let pointers = self.pointers(place, shape, 0);
+                    Place::Pointers(self.or_sink(part.mask, pointers))
+                }
+            };
         }
-        let address = |lane: u32| match place {
-            Place::Strided(first) => self.out.offset_by(first, shape.displacement(lane)),
+        let lanes = (0..self.lanes.vector()).step_by(1 << run_bits);
+        match place {
+            Place::Strided(first) => lanes.map(|lane| self.out.offset_by(first, shape.displacement(lane))).collect(),
             Place::Indexed(base, index, scale) => {
-                let index = self.out.extract(index, lane);
-                self.out.offset(base, index, scale)
+                let address = |lane: u32| {
+                    let index = self.out.extract(index, lane);
+                    self.out.offset(base, index, scale)
+                };
+                lanes.map(address).collect()
             }
-            Place::Pointers(pointers) => self.out.extract(pointers, lane),
-        };
-        (0..self.lanes.vector()).step_by(1 << run_bits).map(address).collect::<Vec<_>>()
+            Place::Pointers(pointers) => lanes.map(|lane| self.out.extract(pointers, lane)).collect(),
+        }
     }
 
     /// Returns what each member loads, part by part.
@@ -192,7 +233,11 @@ impl Widener<'_> {
         let contiguous = group.is_contiguous(shape, self.lanes);
         let (method, cost) = match self.is_tuned() {
             true => pattern::choose(group, shape, self.lanes, &machine, !full),
-            false => pattern::choose(group, Shape::opaque(self.lanes.all()), self.lanes, &machine, true),
+            // One instruction is quicker to compile than a load for each lane.
+            false => {
+                let machine = Machine { gather: machine.gather.map(|_| 0), ..machine };
+                pattern::choose(group, Shape::opaque(self.lanes.all()), self.lanes, &machine, true)
+            }
         };
         let direct = contiguous && (full || group.can_mask(&machine));
         let emit = |this: &mut Self| {

@@ -1,6 +1,6 @@
 //! Operations without side effects.
 
-use weft_ir::{BinaryOp, CastOp, Flags, InstData, Intrinsic, Op, Type, Value, Values};
+use weft_ir::{BinaryOp, CastOp, Flags, InstData, Intrinsic, Op, Predicate, Type, Value, Values};
 
 use super::Widener;
 use crate::{
@@ -35,7 +35,11 @@ impl Widener<'_> {
             {
                 return self.divide(division, inst, part);
             }
-            let takes_scalar = matches!(op, Op::Select | Op::Offset { .. }) && self.is_level(inst.args[0]);
+            if !scalar && let Some(narrow) = self.compare_narrowly(inst, part) {
+                return narrow;
+            }
+            // A scalar condition between vectors would become a branch.
+            let takes_scalar = matches!(op, Op::Offset { .. }) && self.is_level(inst.args[0]);
             let form = |(index, &arg): (usize, &Value)| match scalar || index == 0 && takes_scalar {
                 true => self.scalar(arg, part),
                 false => self.vector(arg, part),
@@ -44,6 +48,23 @@ impl Widener<'_> {
             self.out.value(op.clone(), &args, ty)
         };
         self.values[result] = parts.map(emit).collect();
+    }
+
+    /// Compares an id with a 64-bit bound in 32 bits, once the bound is clamped.
+    fn compare_narrowly(&mut self, inst: &InstData, part: u32) -> Option<Value> {
+        let Op::Compare(predicate, _) = inst.op else { return None };
+        let bound = inst.args.iter().position(|&arg| self.is_level(arg))?;
+        let id = self.source.source(inst.args[1 - bound]).filter(|id| id.op == EXTEND_WITHOUT_WRAP)?.args[0];
+        let (wide, most) = (self.scalar(inst.args[bound], part), self.out.int(Type::I64, i32::MAX.into()));
+        let clamped = if matches!(predicate, Predicate::Slt | Predicate::Sle | Predicate::Sgt | Predicate::Sge) {
+            let (least, capped) = (self.out.int(Type::I64, -1), self.out.intrinsic(Intrinsic::SMin, &[wide, most]));
+            self.out.intrinsic(Intrinsic::SMax, &[capped, least])
+        } else {
+            self.out.intrinsic(Intrinsic::UMin, &[wide, most])
+        };
+        let (clamped, mut sides) = (self.out.resize(clamped, 32, true), [self.vector(id, part); 2]);
+        sides[bound] = self.out.splat(clamped, self.lanes.vector());
+        Some(self.out.compare(predicate, sides[0], sides[1]))
     }
 
     fn divide(&mut self, op: BinaryOp, inst: &InstData, part: u32) -> Value {

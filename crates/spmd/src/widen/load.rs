@@ -62,7 +62,7 @@ impl Widener<'_> {
     }
 
     pub fn load_pieces(&mut self, group: &Group, shape: Shape, pieces: &Pieces, part: Part) -> Vec<Value> {
-        let addresses = self.run_addresses(part, shape, pieces.run_bits);
+        let addresses = self.run_addresses(group, part, shape, pieces.run_bits);
         let (ty, access) = (group.element.with_lanes(pieces.length), self.element_access(group));
         let mut registers = Vec::new();
         for (held, keys) in self.piece_registers(pieces) {

@@ -68,6 +68,8 @@ struct Widener<'a> {
     /// The analysis whose lanes are the steps of a group, where barriers make that matter.
     group: Option<&'a Analysis>,
     lanes: Lanes,
+    /// Its pointer parameters are the starts of small objects.
+    is_kernel: bool,
     out: Builder,
     values: SecondaryMap<Value, Parts>,
     /// The lanes that run the current block.
@@ -99,6 +101,7 @@ pub fn widen(
         analysis,
         group,
         lanes,
+        is_kernel: prepared.small_parameters,
         out: Builder::new(function),
         values: SecondaryMap::new(),
         mask: Parts::new(),

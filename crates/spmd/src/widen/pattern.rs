@@ -115,7 +115,7 @@ pub fn choose(group: &Group, shape: Shape, lanes: Lanes, machine: &Machine, mask
     let (count, vector) = (group.members.len() as u32, lanes.vector());
     let known = |bit: u32| shape.unknown >> bit & 1 == 0 && shape.displacement(1 << bit) % group.size() == 0;
     let longest = if masked { 0 } else { (0..lanes.vector_bits).take_while(|&bit| known(bit)).count() as u32 };
-    let addressing = u32::from(shape.unknown & lanes.inner() != 0) + 2 * u32::from(masked);
+    let addressing = u32::from(masked || shape.unknown & lanes.inner() != 0);
     let mut options = Vec::new();
     for run_bits in [longest, 0] {
         let places =
@@ -134,14 +134,18 @@ pub fn choose(group: &Group, shape: Shape, lanes: Lanes, machine: &Machine, mask
             let registers = (accesses * length).div_ceil(vector);
             let direct = run_bits == 0 && length == 1;
             let shuffles = if direct { 0 } else { registers.max(count) * registers.min(count).ilog2().max(1) };
-            let cost = (2 + u32::from(gaps && group.stores)) * accesses - registers + shuffles + runs * addressing;
+            let cost = (2 + u32::from(gaps && group.stores)) * accesses - registers
+                + shuffles
+                + (runs + 2) * addressing
+                + 2 * u32::from(masked);
             options.push((Method::Pieces(Pieces { run_bits, length, starts }), cost));
         }
     }
+    let in_one_word = group.size() >= 4 || i64::from(group.align) >= group.size();
     if group.stores && machine.scatter && group.size() >= 4 {
-        options.push((Method::Indexed, count * vector * 4));
-    } else if !group.stores && machine.gather && (group.size() >= 4 || i64::from(group.align) >= group.size()) {
-        options.push((Method::Indexed, count * (vector * 5 / 2 + if group.size() < 4 { 6 } else { 0 })));
+        options.push((Method::Indexed, count * (vector * 3 + 2)));
+    } else if let Some(each) = machine.gather.filter(|_| !group.stores && in_one_word) {
+        options.push((Method::Indexed, count * (vector * each + 4 + if group.size() < 4 { 6 } else { 0 })));
     }
     options.into_iter().min_by_key(|option| option.1).expect("single elements cover any access")
 }

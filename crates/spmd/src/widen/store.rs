@@ -42,7 +42,7 @@ impl Widener<'_> {
     }
 
     fn store_pieces(&mut self, group: &Group, shape: Shape, pieces: &Pieces, part: Part, values: &[Value]) {
-        let addresses = self.run_addresses(part, shape, pieces.run_bits);
+        let addresses = self.run_addresses(group, part, shape, pieces.run_bits);
         let members = values.iter().zip(self.member_keys(group, shape, pieces));
         let sources: Vec<Register> = members.map(|(&value, keys)| Register { value, keys }).collect();
         let (held, mut targets): (Vec<_>, Vec<Keys>) = self.piece_registers(pieces).into_iter().unzip();
