@@ -23,6 +23,7 @@ const FLAGS: &[&str] = &[
     "-fno-ident",
     // The source says where it wants a fused multiply-add.
     "-ffp-contract=off",
+    "-cl-fp32-correctly-rounded-divide-sqrt",
     // A table would become a gather.
     "-fno-jump-tables",
     "-I",

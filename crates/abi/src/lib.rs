@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod cpu;
+pub mod cuda;
 pub mod image;
 pub mod note;
 pub mod printf;

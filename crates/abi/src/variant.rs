@@ -28,10 +28,13 @@ pub struct Variant {
     pub large: bool,
     /// The global offset is zero, and all groups have the enqueued size.
     pub regular: bool,
+    /// Each `global` and `constant` argument is null, or the start of an allocation that no other one points into.
+    pub separate_buffers: bool,
     /// The largest tile of work-items, in x and y, that suits the launches: powers of two, or 0 where unknown.
     pub tile_limit: [u32; 2],
     /// Arguments known in advance, by ascending index: an image's format, a sampler's bits, or an integer's value.
     pub constants: Vec<(u32, u64)>,
-    /// Work-items in one logical vector, a power of two, in place of the compiler's choice.
+    /// Work-items in one logical vector, a power of two, in place of the compiler's choice. For CUDA, the most groups
+    /// that one block may run.
     pub width: Option<u32>,
 }

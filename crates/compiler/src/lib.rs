@@ -11,6 +11,7 @@ pub mod llvm;
 pub mod operations;
 pub mod prepare;
 pub mod processor;
+pub mod ptx;
 pub mod serve;
 pub mod spirv;
 pub mod translate;

@@ -27,4 +27,4 @@ pub use options::{CodeOptions, InvalidOptions, Options, Stage};
 pub use program::{Kind, Program};
 pub use protocol::{Code, Emit, Failure, Generated, Header, Remark, Report, SpecializationConstant};
 pub use steps::{Built, Input, build, compile, generate, generated_earlier, inspect_il, link, warm_up};
-pub use target::{Architecture, CpuIsa, CpuModel, CpuTarget, Target};
+pub use target::{Architecture, CpuIsa, CpuModel, CpuTarget, CudaTarget, Target};

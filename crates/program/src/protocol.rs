@@ -136,6 +136,7 @@ pub struct Generated {
 pub enum Code {
     Cpu(weft_abi::cpu::Image),
     Vulkan(weft_abi::vulkan::Shader),
+    Ptx(weft_abi::cuda::Ptx),
     /// For every [`Emit`] but [`Emit::Code`].
     Text(String),
 }

@@ -7,6 +7,7 @@ pub use weft_settings::CpuIsa;
 pub enum Target {
     Cpu(CpuTarget),
     Vulkan(weft_abi::vulkan::Features),
+    Cuda(CudaTarget),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,5 +46,38 @@ impl CpuTarget {
     /// This machine, under WEFT_CPU_ISA.
     pub fn host() -> Self {
         Self { architecture: Architecture::HOST, model: CpuModel::Host, isa_cap: weft_settings::get().cpu_isa }
+    }
+}
+
+/// One of NVIDIA's architectures. Its PTX also runs on every later one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CudaTarget {
+    /// As in `sm_53`.
+    pub sm: u32,
+    /// The oldest that has this architecture and all that Weft uses: 63 is 6.3.
+    pub ptx_version: u32,
+}
+
+impl CudaTarget {
+    /// Those that LLVM knows, each with its PTX and the version of CUDA that brought that, as libcuda gives it.
+    const KNOWN: [(u32, u32, u32); 12] = [
+        (53, 63, 10_000),
+        (60, 63, 10_000),
+        (61, 63, 10_000),
+        (62, 63, 10_000),
+        (70, 63, 10_000),
+        (72, 63, 10_000),
+        (75, 63, 10_000),
+        (80, 70, 11_000),
+        (86, 71, 11_010),
+        (87, 74, 11_040),
+        (89, 78, 11_080),
+        (90, 78, 11_080),
+    ];
+
+    /// The newest target for a GPU of this compute capability, under this version of CUDA's driver.
+    pub fn fitting(capability: u32, driver: u32) -> Option<Self> {
+        let fitting = Self::KNOWN.into_iter().rfind(|&(sm, _, needed)| sm <= capability && needed <= driver);
+        fitting.map(|(sm, ptx_version, _)| Self { sm, ptx_version })
     }
 }

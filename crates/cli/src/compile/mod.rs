@@ -139,7 +139,10 @@ impl Arguments {
 
     fn variant(&self, kernel: &Kernel) -> Variant {
         let effort = if self.quick { Effort::Quick } else { Effort::Tuned };
-        Variant { effort, group: self.group.or(kernel.required_group_size), width: self.width, ..Variant::default() }
+        // A GPU's usual launch has code of its own.
+        let regular = matches!(self.target, Target::Cuda(_));
+        let group = self.group.or(kernel.required_group_size);
+        Variant { effort, group, regular, separate_buffers: regular, width: self.width, ..Variant::default() }
     }
 
     fn compile(&self) -> Result<()> {

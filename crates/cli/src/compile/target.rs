@@ -1,9 +1,10 @@
 //! The names that `--target` takes.
 
 use weft_abi::vulkan::Features;
-use weft_program::{Architecture, CpuModel, CpuTarget, Target};
+use weft_program::{Architecture, CpuModel, CpuTarget, CudaTarget, Target};
 
-pub const HELP: &str = "What to make code for: host, sse2, sse4, avx2, avx512, aarch64, riscv64 or vulkan";
+pub const HELP: &str =
+    "What to make code for: host, sse2, sse4, avx2, avx512, aarch64, riscv64, vulkan, or an NVIDIA GPU from sm_53 on";
 
 pub fn parse(name: &str) -> Result<Target, String> {
     let (architecture, cpu, features): (_, _, &[&str]) = match name.to_ascii_lowercase().as_str() {
@@ -15,6 +16,10 @@ pub fn parse(name: &str) -> Result<Target, String> {
         "avx512" | "x86-64-v4" => (Architecture::X86_64, "x86-64-v4", &[]),
         "aarch64" | "arm64" => (Architecture::Aarch64, "generic", &["+neon"]),
         "riscv64" => (Architecture::Riscv64, "generic-rv64", &["+m", "+a", "+f", "+d", "+c", "+v"]),
+        gpu if gpu.starts_with("sm_") => {
+            let fitting = gpu["sm_".len()..].parse().ok().and_then(|sm| CudaTarget::fitting(sm, u32::MAX));
+            return fitting.map(Target::Cuda).ok_or_else(|| "expected sm_53 or later, such as sm_90".into());
+        }
         _ => return Err(format!("it is unknown. {HELP}")),
     };
     let model = CpuModel::Named { cpu: cpu.into(), features: features.iter().map(|&name| name.into()).collect() };

@@ -12,6 +12,7 @@ pub fn generate(request: &Generate<'_>) -> Result<Generated, Failure> {
     let generated = match &request.target {
         Target::Cpu(target) => cpu::generate(request, target),
         Target::Vulkan(features) => vulkan::generate(request, features),
+        Target::Cuda(target) => crate::ptx::generate(request, *target),
     };
     generated.map_err(|fault| Failure::new(format!("in the kernel '{}': {fault}", request.kernel)))
 }

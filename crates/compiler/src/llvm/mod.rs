@@ -50,6 +50,7 @@ mod instruction;
 mod machine;
 mod metadata;
 mod module;
+mod nvptx;
 mod passes;
 mod types;
 mod value;

@@ -1,0 +1,80 @@
+//! What only the PTX target asks of LLVM.
+
+use llvm_sys::{LLVMCallConv, LLVMInlineAsmDialect, core::*, debuginfo::LLVMStripModuleDebugInfo, prelude::*};
+
+use super::{Builder, Module, Type, Value};
+
+unsafe extern "C" {
+    fn weft_move_to_nvptx_spaces(kernel: LLVMValueRef, extra: LLVMTypeRef) -> LLVMValueRef;
+}
+
+impl<'c> Module<'c> {
+    /// Renumbers the address spaces, drops the line tables and gives the kernel one more parameter. Every function and
+    /// variable is made anew, so only the returned kernel is still a valid handle.
+    pub fn move_to_nvptx(&self, kernel: Value<'c>, extra: Type<'c>) -> Value<'c> {
+        ffi!(LLVMStripModuleDebugInfo(self.raw()));
+        ffi!(Value::from_raw(weft_move_to_nvptx_spaces(kernel.raw(), extra.raw())))
+    }
+
+    /// Makes a function a kernel, with properties such as `reqntidx`.
+    pub fn annotate_kernel(&self, kernel: Value<'c>, properties: &[(&str, u32)]) {
+        let context = self.context();
+        ffi!(LLVMSetFunctionCallConv(kernel.raw(), LLVMCallConv::LLVMPTXKernelCallConv as u32));
+        for (name, number) in [("kernel", 1)].iter().chain(properties) {
+            let mut operands = [
+                ffi!(LLVMValueAsMetadata(kernel.raw())),
+                ffi!(LLVMMDStringInContext2(context.raw(), name.as_ptr().cast(), name.len())),
+                ffi!(LLVMValueAsMetadata(context.integer(32).constant((*number).into()).raw())),
+            ];
+            let node = ffi!(LLVMMDNodeInContext2(context.raw(), operands.as_mut_ptr(), 3));
+            let node = ffi!(LLVMMetadataAsValue(context.raw(), node));
+            ffi!(LLVMAddNamedMetadataOperand(self.raw(), c"nvvm.annotations".as_ptr(), node));
+        }
+    }
+
+    /// Declares an array of bytes whose place and length the launch decides.
+    pub fn add_external_bytes(&self, space: u32, align: u32) -> Value<'c> {
+        let bytes = self.context().integer(8).array(0);
+        ffi!(Value::from_raw(LLVMAddGlobalInAddressSpace(self.raw(), bytes.raw(), c"dynamic".as_ptr(), space)))
+            .aligned(align)
+    }
+}
+
+impl<'c> Builder<'c> {
+    /// One PTX instruction with no effect but its result, such as `div.full.f32`, on floats.
+    pub fn float_assembly(&self, mnemonic: &str, operands: &[Value<'c>]) -> Value<'c> {
+        let places: Vec<_> = (0..=operands.len()).map(|index| format!("${index}")).collect();
+        let (text, constraints) =
+            (format!("{mnemonic} {};", places.join(", ")), format!("=f{}", ",f".repeat(operands.len())));
+        let float = operands[0].type_of();
+        let signature = float.function(&vec![float; operands.len()]).raw();
+        let mut operands: Vec<_> = operands.iter().map(|operand| operand.raw()).collect();
+        let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+        let (text, length, letters) = (text.as_ptr().cast(), text.len(), constraints.as_ptr().cast());
+        let assembly = ffi!(LLVMGetInlineAsm(signature, text, length, letters, constraints.len(), 0, 0, dialect, 0));
+        let (count, operands) = (operands.len() as u32, operands.as_mut_ptr());
+        let call =
+            ffi!(Value::from_raw(LLVMBuildCall2(self.raw(), signature, assembly, operands, count, c"".as_ptr())));
+        call.put_attribute(None, "memory", 0);
+        call
+    }
+}
+
+impl<'c> Value<'c> {
+    /// Gives a parameter of this function the attributes of another function's, which loses them.
+    pub fn take_parameter_attributes(self, from: Self, parameter: u32) {
+        let index = parameter + 1;
+        let mut attributes = vec![std::ptr::null_mut(); ffi!(LLVMGetAttributeCountAtIndex(from.raw(), index)) as usize];
+        ffi!(LLVMGetAttributesAtIndex(from.raw(), index, attributes.as_mut_ptr()));
+        for attribute in attributes.into_iter().filter(|&attribute| ffi!(LLVMIsStringAttribute(attribute)) == 0) {
+            ffi!(LLVMAddAttributeAtIndex(self.raw(), index, attribute));
+            ffi!(LLVMRemoveEnumAttributeAtIndex(from.raw(), index, LLVMGetEnumAttributeKind(attribute)));
+        }
+    }
+
+    /// Whether an instruction has an error bound, by which it need not be correctly rounded.
+    pub fn may_be_inexact(self) -> bool {
+        let context = ffi!(LLVMGetTypeContext(self.type_of().raw()));
+        !ffi!(LLVMGetMetadata(self.raw(), LLVMGetMDKindIDInContext(context, c"fpmath".as_ptr(), 6))).is_null()
+    }
+}

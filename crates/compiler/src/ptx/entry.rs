@@ -1,0 +1,124 @@
+//! The function that CUDA launches: it makes the kernel's arguments, and runs its body for each of the block's groups.
+
+use weft_abi::Variant;
+use weft_program::{ArgumentKind, Kernel};
+
+use super::queries::STEP;
+use crate::llvm::{Builder, Linkage, Module, Opcode, Value, space};
+
+/// The most static shared memory that a kernel may have.
+const STATIC_LIMIT: u64 = 48 << 10;
+/// Of a `local` argument, and of a buffer.
+const ALIGNMENT: u32 = 128;
+/// A body of more instructions than this keeps the memory system busy by itself.
+const SHORT_BODY: usize = 80;
+
+pub struct Entry {
+    pub name: String,
+    pub dynamic_local_size: u32,
+}
+
+/// A short kernel has too few bytes in flight to fill the memory system, unless a thread does several work-items.
+pub fn groups_per_block(module: &Module, body: Value, description: &Kernel, variant: &Variant) -> u32 {
+    let has_local_memory = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
+        || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL));
+    let is_alone = !(has_local_memory || description.uses.barriers || description.uses.sub_groups);
+    let blocks: Vec<_> = body.blocks().collect();
+    let is_short = body.instructions().count() <= SHORT_BODY
+        && (0..blocks.len()).all(|index| blocks[index].successors().all(|next| !blocks[..=index].contains(&next)));
+    if is_alone && is_short && variant.regular && variant.separate_buffers { variant.width.unwrap_or(1) } else { 1 }
+}
+
+pub fn wrap<'c>(
+    module: &Module<'c>,
+    body: Value<'c>,
+    description: &Kernel,
+    variant: &Variant,
+    groups_per_block: u32,
+) -> Result<Entry, String> {
+    let (context, builder) = (module.context(), Builder::new(module.context()));
+    let (byte, long) = (context.integer(8), context.integer(64));
+    let kind = |index: usize| description.arguments.get(index).map(|argument| argument.kind);
+    body.set_name("");
+    body.use_plain_convention();
+    body.remove_attribute("noinline");
+    body.add_attribute("alwaysinline");
+    if variant.separate_buffers {
+        mark_separate_buffers(module, body, description)?;
+    }
+    body.set_linkage(Linkage::LLVMInternalLinkage);
+
+    let types = body.parameters().enumerate();
+    let types: Vec<_> =
+        types.map(|(at, given)| if kind(at) == Some(ArgumentKind::Local) { long } else { given.type_of() }).collect();
+    let name = super::identifier(&format!("weft_{}", description.name));
+    module.function(&name).inspect(|namesake| namesake.set_name(""));
+    let entry = module.declare_function(&name, context.void().function(&types));
+    entry.add_attribute("convergent");
+    entry.add_attribute("nounwind");
+    let group = variant.group.map(|[x, y, z]| [("reqntidx", x), ("reqntidy", y), ("reqntidz", z)]);
+    module.annotate_kernel(entry, group.as_ref().map_or(&[], |group| group));
+    builder.at_end(builder.add_block(entry));
+
+    let dynamic = module.add_external_bytes(space::LOCAL, ALIGNMENT);
+    let dynamic_local_size = move_local_variables(module, &builder, dynamic);
+    let mut arguments = Vec::new();
+    for (parameter, at) in entry.parameters().zip(0..) {
+        if kind(at as usize) == Some(ArgumentKind::Local) {
+            // The mask tells the optimiser of the alignment, and that 32 bits will do.
+            let offset = builder.binary(Opcode::LLVMAnd, parameter, long.constant((1 << 24) - u64::from(ALIGNMENT)));
+            arguments.push(builder.address(byte, builder.offset(dynamic, dynamic_local_size), &[offset], true));
+        } else {
+            entry.take_parameter_attributes(body, at);
+            arguments.push(parameter);
+        }
+    }
+    let hidden = arguments.len() - 1;
+    for step in 0..groups_per_block {
+        if groups_per_block > 1 {
+            arguments[hidden] = builder.insert_field(arguments[hidden], long.constant(step.into()), STEP);
+        }
+        builder.call(body, &arguments);
+    }
+    builder.leave(None);
+    let dynamic_local_size = dynamic_local_size.try_into().map_err(|_| "the local variables take over 4 GiB")?;
+    Ok(Entry { name, dynamic_local_size })
+}
+
+/// Lets loads be wide, and those from a buffer that is never written pass stores and use the read-only cache.
+fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> Result<(), String> {
+    // A pointer that is loaded or made from an integer may lead into any of the buffers.
+    let has_stray_pointers = module.functions().flat_map(Value::instructions).any(|instruction| {
+        let is_source = matches!(instruction.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMIntToPtr));
+        let ty = instruction.type_of();
+        is_source && (ty.space().is_some() || !ty.parts().is_empty())
+    });
+    module.run_passes("cgscc(function-attrs)", None)?;
+    for (argument, at) in description.arguments.iter().zip(0..) {
+        if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
+            body.put_attribute(Some(at), "align", ALIGNMENT.into());
+            if !has_stray_pointers && body.parameter_attribute(at, "readonly").is_some() {
+                body.put_attribute(Some(at), "noalias", 0);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Puts the `local` variables in dynamic shared memory if they are too large for the static kind. Returns their bytes.
+fn move_local_variables<'c>(module: &Module<'c>, builder: &Builder<'c>, dynamic: Value<'c>) -> u64 {
+    let is_local = |variable: &Value| variable.type_of().space() == Some(space::LOCAL) && !variable.is_declaration();
+    let (mut places, mut size) = (Vec::new(), 0u64);
+    for variable in module.variables().filter(is_local) {
+        let offset = size.next_multiple_of(variable.alignment().max(module.alignment_of(variable.value_type())).into());
+        size = offset + module.size_of(variable.value_type());
+        places.push((variable, offset));
+    }
+    if size + u64::from(ALIGNMENT) <= STATIC_LIMIT {
+        return 0;
+    }
+    for (variable, offset) in places {
+        variable.replace_uses_with(builder.offset(dynamic, offset));
+    }
+    size.next_multiple_of(ALIGNMENT.into())
+}

@@ -1,0 +1,82 @@
+//! PTX for NVIDIA's GPUs. A work-item is a thread, a sub-group is a warp or half of one, and a group is a block.
+
+mod arithmetic;
+mod entry;
+mod ordering;
+mod primitives;
+mod queries;
+
+use weft_abi::cuda::{Hidden, Ptx};
+use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate};
+
+use crate::{
+    llvm::{Context, Linkage, Machine, Module, OptLevel, Output},
+    prepare::{Plan, Prepared, prepare_with},
+};
+
+const WARP_SIZE: u32 = 32;
+
+pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated, String> {
+    if request.emit == Emit::Ir {
+        return Err("PTX is made without the Weft IR: emit llvm or asm".into());
+    }
+    let (context, variant) = (Context::new(), &request.variant);
+    let plan = Plan { variant, sub_group_size: WARP_SIZE, has_fma: true };
+    let Prepared { module, kernel, description, sub_group_size } =
+        prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::define_native_functions)?;
+    if sub_group_size > WARP_SIZE {
+        return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));
+    }
+    let plain = description.options.opt_disable;
+    let level = if plain { OptLevel::LLVMCodeGenLevelLess } else { OptLevel::LLVMCodeGenLevelAggressive };
+    let (processor, features) = (format!("sm_{}", target.sm), format!("+ptx{}", target.ptx_version));
+    let machine = Machine::new("nvptx64-nvidia-cuda", &processor, &features, level)?;
+
+    let words = size_of::<Hidden>() / size_of::<u64>();
+    let body = module.move_to_nvptx(kernel, context.integer(64).array(words as u64));
+    machine.adopt(&module);
+    hide_all_but(&module, &body.name());
+    module.run_passes("globaldce", None)?;
+    let groups_per_block = entry::groups_per_block(&module, body, &description, variant);
+    queries::lower(&module, body, variant, sub_group_size, groups_per_block);
+    ordering::lower(&module);
+    let entry = entry::wrap(&module, body, &description, variant, groups_per_block)?;
+    primitives::define(&module, sub_group_size)?;
+    hide_all_but(&module, &entry.name);
+    arithmetic::set_modes(&module, description.options);
+    module.run_passes(if plain { "always-inline,globaldce" } else { "always-inline,default<O3>" }, Some(&machine))?;
+    arithmetic::lower(&module, description.options);
+    if cfg!(debug_assertions) {
+        module.verify()?;
+    }
+
+    let code = if request.emit == Emit::Llvm {
+        Code::Text(module.to_string())
+    } else {
+        let text = String::from_utf8_lossy(&machine.emit(&module, Output::LLVMAssemblyFile)?).into_owned();
+        match request.emit {
+            Emit::Code => Code::Ptx(Ptx {
+                text,
+                entry: entry.name,
+                dynamic_local_size: entry.dynamic_local_size,
+                groups_per_block,
+            }),
+            _ => Code::Text(text),
+        }
+    };
+    let report = Report { width: WARP_SIZE, width_reason: "that is a warp".into(), ..Report::default() };
+    Ok(Generated { code, report })
+}
+
+/// PTX allows few characters in a name, and reserves some names.
+fn hide_all_but(module: &Module, entry: &str) {
+    let defined = module.functions().chain(module.variables()).filter(|symbol| !symbol.is_declaration());
+    for symbol in defined.filter(|symbol| symbol.name() != entry) {
+        symbol.set_linkage(Linkage::LLVMInternalLinkage);
+        symbol.set_name(&identifier(&format!("_{}", symbol.name())));
+    }
+}
+
+fn identifier(name: &str) -> String {
+    name.chars().take(200).map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
+}

@@ -1,0 +1,192 @@
+//! The part of CUDA's driver API that Weft uses, loaded at run time. All of it is in CUDA 10.0.
+
+use std::{
+    ffi::{CStr, c_char, c_int, c_uint, c_void},
+    ptr,
+};
+
+use libloading::Library;
+use weft_device::{Error, ErrorKind, Result};
+
+/// A `CUresult`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+#[must_use]
+pub struct Status(c_int);
+
+impl Status {
+    pub const SUCCESS: Self = Self(0);
+    pub const OUT_OF_MEMORY: Self = Self(2);
+    pub const NO_DEVICE: Self = Self(100);
+    pub const NOT_READY: Self = Self(600);
+
+    /// A kernel's fault, after which CUDA refuses all work on that GPU until the process ends.
+    fn is_fatal(self) -> bool {
+        matches!(self.0, 700 | 702 | 710 | 714..=719)
+    }
+}
+
+/// A context, a module, a function, a stream or an event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Handle(usize);
+
+/// One side of a `CUDA_MEMCPY3D`, at a unified address.
+#[repr(C)]
+pub struct CopySide {
+    origin: [usize; 4],
+    memory_type: c_uint,
+    host: usize,
+    address: u64,
+    array: [usize; 2],
+    pitch: usize,
+    height: usize,
+}
+
+impl CopySide {
+    pub fn new(address: u64, pitch: u64, height: u64) -> Self {
+        const UNIFIED: c_uint = 4;
+        let (pitch, height) = (pitch as usize, height as usize);
+        Self { origin: [0; 4], memory_type: UNIFIED, host: 0, address, array: [0; 2], pitch, height }
+    }
+}
+
+/// A `CUDA_MEMCPY3D`.
+#[repr(C)]
+pub struct Copy3d {
+    pub source: CopySide,
+    pub target: CopySide,
+    pub extent: [usize; 3],
+}
+
+/// A `CUdevice_attribute`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum Attribute {
+    MaxThreadsPerBlock = 1,
+    MaxBlockX = 2,
+    MaxBlockY = 3,
+    MaxBlockZ = 4,
+    MaxSharedMemory = 8,
+    MaxRegistersPerBlock = 12,
+    ClockKilohertz = 13,
+    Multiprocessors = 16,
+    Integrated = 18,
+    CacheSize = 38,
+    UnifiedAddressing = 41,
+    Major = 75,
+    Minor = 76,
+    ConcurrentManagedAccess = 89,
+    MaxSharedMemoryOnRequest = 97,
+}
+
+/// A `CUfunction_attribute`.
+#[repr(C)]
+pub enum FunctionAttribute {
+    MaxThreadsPerBlock = 0,
+    StaticSharedMemory = 1,
+    MaxDynamicSharedMemory = 8,
+}
+
+/// A `CUjit_option`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum JitOption {
+    MaxRegisters = 0,
+    ErrorLog = 5,
+    ErrorLogSize = 6,
+}
+
+macro_rules! functions {
+    ($($field:ident = $symbol:ident($($parameter:ty),*);)*) => {
+        pub struct Api {
+            $(pub $field: unsafe extern "C" fn($($parameter),*) -> Status,)*
+        }
+
+        impl Api {
+            /// The library stays loaded for good, as its own threads need.
+            pub fn load() -> std::result::Result<Self, libloading::Error> {
+                // SAFETY: libcuda's initialisers ask nothing of the caller, and each function has the stated type.
+                unsafe {
+                    let library: &Library = Box::leak(Box::new(Library::new("libcuda.so.1")?));
+                    Ok(Self { $($field: *library.get(concat!(stringify!($symbol), "\0").as_bytes())?,)* })
+                }
+            }
+        }
+    };
+}
+
+functions! {
+    init = cuInit(c_uint);
+    driver_version = cuDriverGetVersion(*mut c_int);
+    error_text = cuGetErrorString(Status, *mut *const c_char);
+    device_count = cuDeviceGetCount(*mut c_int);
+    device = cuDeviceGet(*mut c_int, c_int);
+    device_attribute = cuDeviceGetAttribute(*mut c_int, Attribute, c_int);
+    device_memory = cuDeviceTotalMem_v2(*mut usize, c_int);
+    device_name = cuDeviceGetName(*mut c_char, c_int, c_int);
+    device_uuid = cuDeviceGetUuid(*mut [u8; 16], c_int);
+    retain_context = cuDevicePrimaryCtxRetain(*mut Handle, c_int);
+    push_context = cuCtxPushCurrent_v2(Handle);
+    pop_context = cuCtxPopCurrent_v2(*mut Handle);
+
+    memory_info = cuMemGetInfo_v2(*mut usize, *mut usize);
+    allocate = cuMemAlloc_v2(*mut u64, usize);
+    allocate_managed = cuMemAllocManaged(*mut u64, usize, c_uint);
+    allocate_pinned = cuMemHostAlloc(*mut u64, usize, c_uint);
+    free = cuMemFree_v2(u64);
+    free_pinned = cuMemFreeHost(u64);
+    copy = cuMemcpyAsync(u64, u64, usize, Handle);
+    copy_box = cuMemcpy3DAsync_v2(*const Copy3d, Handle);
+    set_bytes = cuMemsetD8Async(u64, u8, usize, Handle);
+    set_words = cuMemsetD32Async(u64, u32, usize, Handle);
+
+    load_module = cuModuleLoadDataEx(*mut Handle, *const c_char, c_uint, *const JitOption, *mut usize);
+    unload_module = cuModuleUnload(Handle);
+    function = cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+    function_attribute = cuFuncGetAttribute(*mut c_int, FunctionAttribute, Handle);
+    set_function_attribute = cuFuncSetAttribute(Handle, FunctionAttribute, c_int);
+    launch = cuLaunchKernel(
+        Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const *const c_void, *const *const c_void
+    );
+
+    create_stream = cuStreamCreate(*mut Handle, c_uint);
+    destroy_stream = cuStreamDestroy_v2(Handle);
+    query_stream = cuStreamQuery(Handle);
+    wait_for_stream = cuStreamSynchronize(Handle);
+    create_event = cuEventCreate(*mut Handle, c_uint);
+    destroy_event = cuEventDestroy_v2(Handle);
+    record_event = cuEventRecord(Handle, Handle);
+    query_event = cuEventQuery(Handle);
+    elapsed_time = cuEventElapsedTime(*mut f32, Handle, Handle);
+}
+
+impl Api {
+    /// `attempt` is what was tried, as in "launch the kernel".
+    pub fn check(&self, status: Status, attempt: &str) -> Result<()> {
+        if status == Status::SUCCESS { Ok(()) } else { Err(self.error(status, attempt)) }
+    }
+
+    #[cold]
+    pub fn error(&self, status: Status, attempt: &str) -> Error {
+        let mut text = ptr::null();
+        // SAFETY: on success the text is a static string.
+        let text = match unsafe { (self.error_text)(status, &mut text) } {
+            // SAFETY: as above.
+            Status::SUCCESS => unsafe { CStr::from_ptr(text) }.to_string_lossy(),
+            _ => "an unknown error".into(),
+        };
+        let cause = format!("{text} (CUDA error {})", status.0);
+        if status.is_fatal() {
+            let reason = format!("a kernel faulted, and this process can use the GPU no more: {cause}");
+            return Error::new(ErrorKind::Resources, reason);
+        }
+        Error::new(ErrorKind::Resources, format!("CUDA could not {attempt}: {cause}"))
+    }
+
+    /// Makes a call that gives its answer through a pointer.
+    pub fn get<T: Default>(&self, attempt: &str, call: impl FnOnce(*mut T) -> Status) -> Result<T> {
+        let mut answer = T::default();
+        self.check(call(&mut answer), attempt).map(|()| answer)
+    }
+}

@@ -1,0 +1,120 @@
+//! A kernel's machine code: PTX from the compiler, assembled by the GPU's driver, which keeps a cache of its own.
+
+use std::{
+    ffi::{CStr, CString},
+    sync::Arc,
+};
+
+use weft_abi::{Variant, cuda::Ptx};
+use weft_device::{Error, ErrorKind, Result};
+use weft_program::{Emit, Target};
+
+use crate::{
+    api::{FunctionAttribute, Handle, JitOption, Status},
+    gpu::Gpu,
+};
+
+/// The shared memory that a kernel may have without asking.
+const USUAL_SHARED_MEMORY: u32 = 48 << 10;
+
+/// A kernel, as the compiler is asked for it.
+pub struct Source {
+    pub gpu: &'static Gpu,
+    pub program: weft_program::Program,
+    pub description: weft_program::Kernel,
+}
+
+/// One variant, ready to launch.
+pub struct Code {
+    pub source: Arc<Source>,
+    module: Handle,
+    pub function: Handle,
+    pub regular: bool,
+    pub dynamic_local_size: u32,
+    pub groups_per_block: u32,
+    /// As its registers allow.
+    pub max_threads: u32,
+}
+
+impl Source {
+    pub fn generate(&self, variant: &Variant) -> Result<Ptx> {
+        let target = Target::Cuda(self.gpu.target);
+        match weft_program::generate(&self.program, &self.description.name, &target, variant, Emit::Code) {
+            Ok(weft_program::Generated { code: weft_program::Code::Ptx(ptx), .. }) => Ok(ptx),
+            Ok(_) => Err(self.failure("the compiler's answer is not PTX")),
+            Err(failure) => Err(self.failure(&failure.to_string())),
+        }
+    }
+
+    fn failure(&self, reason: &str) -> Error {
+        let name = &self.description.name;
+        Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
+    }
+}
+
+impl Code {
+    /// Assembles PTX for blocks of up to this many threads. Registers are limited only if they must be.
+    pub fn new(source: &Arc<Source>, ptx: &Ptx, variant: &Variant, threads: u32) -> Result<Self> {
+        let code = Self::assemble(source, ptx, variant, None)?;
+        if code.max_threads >= threads {
+            return Ok(code);
+        }
+        // Warps get their registers four at a time, and threads eight at a time.
+        let registers = source.gpu.registers_per_block / threads.next_multiple_of(128) / 8 * 8;
+        Self::assemble(source, ptx, variant, Some(registers))
+    }
+
+    fn assemble(source: &Arc<Source>, ptx: &Ptx, variant: &Variant, registers: Option<u32>) -> Result<Self> {
+        const ATTEMPT: &str = "load a kernel";
+        let terminated = |text: &str| CString::new(text).map_err(|error| source.failure(&error.to_string()));
+        let (text, entry, cuda) = (terminated(&ptx.text)?, terminated(&ptx.entry)?, source.gpu.enter()?);
+        let (mut module, mut log) = (Handle::default(), [0u8; 2048]);
+        let options = [JitOption::ErrorLog, JitOption::ErrorLogSize, JitOption::MaxRegisters];
+        let mut values = [log.as_mut_ptr() as usize, log.len() - 1, registers.unwrap_or(0) as usize];
+        let count = if registers.is_some() { 3 } else { 2 };
+        // SAFETY: the text is terminated, and the log has the stated size.
+        let status =
+            unsafe { (cuda.load_module)(&mut module, text.as_ptr(), count, options.as_ptr(), values.as_mut_ptr()) };
+        if status != Status::SUCCESS {
+            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+            return Err(if log.is_empty() { cuda.error(status, ATTEMPT) } else { source.failure(log.trim_end()) });
+        }
+        let mut code = Self {
+            source: source.clone(),
+            module,
+            function: Handle::default(),
+            regular: variant.regular,
+            dynamic_local_size: ptx.dynamic_local_size,
+            groups_per_block: ptx.groups_per_block,
+            max_threads: 0,
+        };
+        // SAFETY: the handles are live, the name is terminated, and each answer's place is valid.
+        unsafe {
+            let function = cuda.get(ATTEMPT, |function| (cuda.function)(function, module, entry.as_ptr()))?;
+            let ask = |what| cuda.get(ATTEMPT, |value| (cuda.function_attribute)(value, what, function));
+            (code.function, code.max_threads) = (function, ask(FunctionAttribute::MaxThreadsPerBlock)? as u32);
+            if source.gpu.shared_memory_size > USUAL_SHARED_MEMORY {
+                let room = source.gpu.shared_memory_size as i32 - ask(FunctionAttribute::StaticSharedMemory)?;
+                cuda.check(
+                    (cuda.set_function_attribute)(function, FunctionAttribute::MaxDynamicSharedMemory, room),
+                    ATTEMPT,
+                )?;
+            }
+        }
+        tracing::debug!(
+            "'{}' has code for up to {} threads for {variant:?}",
+            source.description.name,
+            code.max_threads
+        );
+        Ok(code)
+    }
+}
+
+impl Drop for Code {
+    fn drop(&mut self) {
+        if let Ok(cuda) = self.source.gpu.enter() {
+            // SAFETY: every launch holds its code until it has ended.
+            let _ = unsafe { (cuda.unload_module)(self.module) };
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! A GPU as the runtime sees it.
+
+use weft_device::{Allocation, Capabilities, Device, Placement, Program, Result, Stream};
+
+use crate::{gpu::Gpu, kernel::CudaProgram, memory::Block, stream::CudaStream};
+
+pub struct Cuda(pub &'static Gpu);
+
+impl Device for Cuda {
+    fn capabilities(&self) -> &Capabilities {
+        &self.0.capabilities
+    }
+
+    fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>> {
+        Ok(Box::new(Block::new(self.0, size, placement)?))
+    }
+
+    fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {
+        Ok(Box::new(CudaProgram { gpu: self.0, program: program.clone() }))
+    }
+
+    fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(CudaStream::new(self.0)?))
+    }
+}

@@ -1,0 +1,151 @@
+//! One GPU: its properties, and its context.
+
+use std::{
+    ffi::{CStr, c_int},
+    marker::PhantomData,
+    ops::Deref,
+    sync::OnceLock,
+};
+
+use weft_device::{Capabilities, Error, ErrorKind, Kind, MemoryModel, Result, Svm, VectorWidths};
+use weft_program::CudaTarget;
+
+use crate::{
+    api::{Api, Attribute, Handle},
+    clock::Clock,
+    memory::Blocks,
+};
+
+pub const WARP_SIZE: u32 = 32;
+/// Of shared memory, for the gaps that alignment leaves.
+const LOCAL_MARGIN: u32 = 1024;
+/// CUDA takes 4,096 bytes of parameters, of which some are hidden.
+const MAX_ARGUMENT_SIZE: u64 = 3072;
+
+/// It lives as long as the process.
+pub struct Gpu {
+    api: &'static Api,
+    device: c_int,
+    /// The primary context, which is shared with any other use of CUDA in the process. It is slow to make.
+    context: OnceLock<Handle>,
+    pub capabilities: Capabilities,
+    pub target: CudaTarget,
+    pub registers_per_block: u32,
+    /// Static and dynamic together.
+    pub shared_memory_size: u32,
+    /// The host may touch managed memory while kernels run.
+    pub has_managed_memory: bool,
+    pub blocks: Blocks,
+    pub clock: Clock,
+}
+
+/// The API, while the GPU's context is this thread's. Dropping it gives the thread back its own.
+pub struct Entered {
+    pub gpu: &'static Gpu,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
+
+impl Gpu {
+    pub fn open(api: &'static Api, ordinal: c_int) -> Result<Self> {
+        const ATTEMPT: &str = "describe the GPU";
+        let mut name = [0u8; 256];
+        // SAFETY: each answer's place is valid and has the stated size.
+        let (device, driver, memory, uuid) = unsafe {
+            let device = api.get(ATTEMPT, |device| (api.device)(device, ordinal))?;
+            api.check((api.device_name)(name.as_mut_ptr().cast(), 255, device), ATTEMPT)?;
+            let driver = api.get(ATTEMPT, |version| (api.driver_version)(version))?;
+            let memory = api.get(ATTEMPT, |bytes| (api.device_memory)(bytes, device))?;
+            (device, driver as u32, memory as u64, api.get(ATTEMPT, |uuid| (api.device_uuid)(uuid, device))?)
+        };
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
+        // SAFETY: the answer's place is valid.
+        let ask = |what| {
+            api.get(ATTEMPT, |value| unsafe { (api.device_attribute)(value, what, device) })
+                .map_or(0, |value| value as u32)
+        };
+
+        let capability = 10 * ask(Attribute::Major) + ask(Attribute::Minor);
+        let Some(target) = CudaTarget::fitting(capability, driver).filter(|_| ask(Attribute::UnifiedAddressing) != 0)
+        else {
+            let driver = format!("{}.{}", driver / 1000, driver % 1000 / 10);
+            let reason =
+                format!("{name} is sm_{capability} under CUDA {driver}; Weft needs sm_53 and CUDA 10.0 or later");
+            return Err(Error::new(ErrorKind::Resources, reason));
+        };
+        let is_integrated = ask(Attribute::Integrated) != 0;
+        let shared_memory_size = ask(Attribute::MaxSharedMemory).max(ask(Attribute::MaxSharedMemoryOnRequest));
+        let capabilities = Capabilities {
+            kind: Kind::Gpu,
+            name,
+            // Libraries that see NVIDIA's own spelling send kernels with inline PTX.
+            vendor: "NVIDIA through CUDA".into(),
+            vendor_id: 0x10de,
+            uuid,
+            compute_units: ask(Attribute::Multiprocessors),
+            clock_mhz: ask(Attribute::ClockKilohertz) / 1000,
+            partitions: false,
+            timer_resolution: 500,
+            memory_model: if is_integrated { MemoryModel::Shared } else { MemoryModel::Separate },
+            svm: Svm::Coarse,
+            global_memory_size: memory,
+            max_allocation_size: (memory / 4).next_multiple_of(1 << 20),
+            max_constant_size: 16 << 20,
+            cache_size: ask(Attribute::CacheSize).into(),
+            cache_line_size: 128,
+            local_memory_size: shared_memory_size.saturating_sub(LOCAL_MARGIN).into(),
+            dedicated_local_memory: true,
+            max_argument_size: MAX_ARGUMENT_SIZE,
+            max_group_size: ask(Attribute::MaxThreadsPerBlock),
+            max_group_extent: [Attribute::MaxBlockX, Attribute::MaxBlockY, Attribute::MaxBlockZ].map(ask),
+            preferred_group_multiple: WARP_SIZE,
+            vector_widths: VectorWidths { half: 2, ..VectorWidths::SCALAR },
+            sub_group_sizes: vec![8, 16, WARP_SIZE],
+            denormals: true,
+            correctly_rounded_divide: true,
+            language: weft_program::Capabilities::full(),
+        };
+        Ok(Self {
+            api,
+            device,
+            context: OnceLock::new(),
+            capabilities,
+            target,
+            registers_per_block: ask(Attribute::MaxRegistersPerBlock),
+            shared_memory_size,
+            has_managed_memory: !is_integrated && ask(Attribute::ConcurrentManagedAccess) != 0,
+            blocks: Blocks::default(),
+            clock: Clock::default(),
+        })
+    }
+
+    pub fn enter(&'static self) -> Result<Entered> {
+        let api = self.api;
+        let context = match self.context.get() {
+            Some(&context) => context,
+            None => {
+                // SAFETY: the answer's place is valid. Two threads may both come here, and get the same context.
+                let context =
+                    api.get("make a context", |context| unsafe { (api.retain_context)(context, self.device) })?;
+                *self.context.get_or_init(|| context)
+            }
+        };
+        // SAFETY: the context is never released.
+        api.check(unsafe { (api.push_context)(context) }, "use its context")?;
+        Ok(Entered { gpu: self, stays_on_its_thread: PhantomData })
+    }
+}
+
+impl Deref for Entered {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        self.gpu.api
+    }
+}
+
+impl Drop for Entered {
+    fn drop(&mut self) {
+        // SAFETY: `enter` pushed a context on this thread.
+        let _ = unsafe { (self.pop_context)(&mut Handle::default()) };
+    }
+}

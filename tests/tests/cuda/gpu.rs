@@ -1,0 +1,82 @@
+//! What needs a GPU that runs kernels. `WEFT_DEVICES=cuda,cpu` selects one.
+
+use weft_tests::{Child, Cl, Range, devices, skip_unless, sys::*};
+
+const NO_GPU: &str = "the device under test is no CUDA GPU";
+
+fn is_cuda(cl: &Cl) -> bool {
+    cl.device_text(CL_DEVICE_VENDOR).contains("CUDA")
+}
+
+pub fn fault_and_go_on() {
+    let gpu = Cl::new();
+    let fault = gpu.kernel("kernel void fault(ulong address) { *(global int *)address = 1; }");
+    assert_eq!(fault.try_run(1, &[&8u64]), Err(CL_OUT_OF_RESOURCES));
+    // SAFETY: the device is the platform's own.
+    let cpu = unsafe { Cl::on(devices(CL_DEVICE_TYPE_CPU)[0], 0) };
+    let number = cpu.buffer(&[20]);
+    cpu.kernel("kernel void twice(global int *a) { a[0] *= 2; }").run(1, &[&number]);
+    assert_eq!(number.read(), [40]);
+}
+
+#[test]
+fn a_faulting_kernel_leaves_the_process_and_the_cpu_working() {
+    skip_unless!(is_cuda(&Cl::new()), "{NO_GPU}");
+    Child::new().env("WEFT_DEVICES", "cuda,cpu").env("WEFT_LOG", "1").output(fault_and_go_on, |output| {
+        let log = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && log.contains("a kernel faulted"), "{log}");
+    });
+}
+
+#[test]
+fn ids_are_right_past_the_limits_of_a_grid() {
+    let cl = Cl::new();
+    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let source = "kernel void ids(global uint4 *out) {
+        size_t row = get_global_id(1) - get_global_offset(1);
+        out[row] = (uint4)(get_global_id(1), get_group_id(1), get_local_size(1), get_num_groups(1));
+    }";
+    let out = cl.zeroed::<[u32; 4]>(140_001);
+    cl.kernel_with(source, "-cl-std=CL3.0").run(Range::new([1, 140_001]).group([1, 2]).offset([0, 5]), &[&out]);
+    let expected = (0..140_001).map(|row| [row + 5, row / 2, if row < 140_000 { 2 } else { 1 }, 70_001]);
+    assert!(out.read().into_iter().eq(expected));
+}
+
+#[test]
+fn local_variables_may_pass_48_kib() {
+    let cl = Cl::new();
+    skip_unless!(
+        is_cuda(&cl) && cl.device_info::<u64>(CL_DEVICE_LOCAL_MEM_SIZE) > 62 << 10,
+        "{NO_GPU} that has as much"
+    );
+    let source = "kernel void reverse(global int *out, local int *given) {
+        local int cells[15000];
+        for (int i = get_local_id(0); i < 15000; i += 64) cells[i] = i;
+        given[get_local_id(0)] = 1;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_local_id(0)] = cells[14999 - get_local_id(0)] + given[63 - get_local_id(0)];
+    }";
+    let out = cl.zeroed::<i32>(64);
+    cl.kernel(source).run(Range::new([64]).group([64]), &[&out, &weft_tests::Local(256)]);
+    assert!(out.read().into_iter().eq((0..64).map(|index| 15_000 - index)));
+}
+
+#[test]
+fn tuned_code_gives_way_when_a_launch_differs() {
+    const COUNT: usize = 1 << 22;
+    let cl = Cl::new();
+    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let kernel = cl.kernel("kernel void add(global int *sum, global const int *x, int by) { size_t i = get_global_id(0); sum[i] += x[i] + by; }");
+    let (sum, ones, mut expected) = (cl.zeroed::<i32>(COUNT), cl.buffer(&vec![1; COUNT]), vec![0; COUNT]);
+    for (count, by) in [(COUNT, 3), (COUNT - 256, 3), (COUNT, 5)] {
+        // Long enough for tuned code to arrive.
+        for _ in 0..100 {
+            kernel.run(Range::new([count]).group([256]), &[&sum, &ones, &by]);
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
+        expected[..count].iter_mut().for_each(|sum| *sum += 100 * (1 + by));
+        assert!(sum.read() == expected, "{count} work-items, by {by}");
+    }
+    kernel.run(Range::new([COUNT]).group([256]), &[&sum, &sum, &0]);
+    assert!(sum.read().into_iter().eq(expected.iter().map(|sum| 2 * sum)));
+}

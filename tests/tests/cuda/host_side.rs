@@ -1,0 +1,206 @@
+//! The back end over mock.c, which moves bytes and prints each launch.
+
+use std::{path::Path, process::Command, ptr, sync::OnceLock};
+
+use weft_tests::{Buffer, Child, Cl, Local, Owned, Range, check, create, devices, query, repository, sys::*};
+
+/// A child whose libcuda is the mock, and whose first device is its GPU.
+fn mocked() -> Child {
+    static BUILT: OnceLock<()> = OnceLock::new();
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mock-cuda");
+    if std::env::var_os("MOCK_BUILT").is_none() {
+        BUILT.get_or_init(|| {
+            std::fs::create_dir_all(&folder).unwrap();
+            let mut compiler = Command::new("cc");
+            compiler.args(["-O1", "-shared", "-fPIC", "-o"]).arg(folder.join("libcuda.so.1"));
+            assert!(compiler.arg(repository().join("tests/tests/cuda/mock.c")).status().unwrap().success());
+        });
+    }
+    let child = Child::new().env("MOCK_BUILT", "1").env_remove("OPENCL_TEST_DEVICE");
+    child.env("LD_LIBRARY_PATH", folder).env("WEFT_DEVICES", "cuda,cpu")
+}
+
+fn fill(cl: &Cl, buffer: &Buffer<u8>, pattern: &[u8], offset: usize, size: usize) -> Owned {
+    let (mut event, start) = (ptr::null_mut(), pattern.as_ptr().cast());
+    // SAFETY: the pattern has that length, and the new handle gets one owner.
+    unsafe {
+        check(clEnqueueFillBuffer(
+            cl.queue(),
+            buffer.raw(),
+            start,
+            pattern.len(),
+            offset,
+            size,
+            0,
+            ptr::null(),
+            &mut event,
+        ));
+        Owned::new(event, clReleaseEvent)
+    }
+}
+
+fn copy_box(cl: &Cl, from: &Buffer<u8>, to: &Buffer<u8>, extent: [usize; 3], [a, b]: [[usize; 2]; 2]) {
+    let (zero, none) = ([0; 3].as_ptr(), ptr::null_mut());
+    // SAFETY: each list has three entries.
+    check(unsafe {
+        clEnqueueCopyBufferRect(
+            cl.queue(),
+            from.raw(),
+            to.raw(),
+            zero,
+            zero,
+            extent.as_ptr(),
+            a[0],
+            a[1],
+            b[0],
+            b[1],
+            0,
+            ptr::null(),
+            none,
+        )
+    });
+}
+
+#[test]
+fn copies_and_fills_match_a_model_on_separate_and_on_shared_memory() {
+    const SIZE: usize = 200_000;
+    for child in [mocked(), mocked().env("MOCK_INTEGRATED", "1")] {
+        child.run(|| {
+            let (cl, mut random) = (Cl::new(), fastrand::Rng::with_seed(5));
+            assert_eq!(cl.device_text(CL_DEVICE_NAME), "Mock GPU");
+            let (buffers, mut model) = ([(); 2].map(|()| cl.zeroed::<u8>(SIZE)), [vec![0u8; SIZE], vec![0u8; SIZE]]);
+            for _ in 0..300 {
+                let at = random.usize(..2);
+                match random.u32(..4) {
+                    0 => {
+                        let (length, period) = (1 << random.u32(..8), 1 << random.u32(..8));
+                        let pattern: Vec<u8> = (0..length).map(|index| (index % period) as u8 + 1).collect();
+                        let (offset, size) = (length * random.usize(..9), length * random.usize(1..SIZE / 2 / length));
+                        fill(&cl, &buffers[at], &pattern, offset, size);
+                        model[at][offset..][..size].copy_from_slice(&pattern.repeat(size / length));
+                    }
+                    1 => {
+                        let extent = [random.usize(1..20), random.usize(1..5), random.usize(1..4)];
+                        let row_pitches = [(); 2].map(|()| extent[0] + random.usize(..3));
+                        let [from, to] = row_pitches.map(|row| [row, row * (extent[1] + random.usize(..2))]);
+                        copy_box(&cl, &buffers[1 - at], &buffers[at], extent, [from, to]);
+                        for (y, z) in (0..extent[1]).flat_map(|y| (0..extent[2]).map(move |z| (y, z))) {
+                            let row = model[1 - at][y * from[0] + z * from[1]..][..extent[0]].to_vec();
+                            model[at][y * to[0] + z * to[1]..][..extent[0]].copy_from_slice(&row);
+                        }
+                    }
+                    2 => {
+                        let written = &mut model[at][..random.usize(1..SIZE)];
+                        random.fill(written);
+                        buffers[at].write(written);
+                    }
+                    _ => assert!(buffers[at].read() == model[at]),
+                }
+            }
+        });
+    }
+}
+
+#[test]
+fn a_launch_becomes_grids_that_cuda_takes() {
+    let body = || {
+        let cl = Cl::new();
+        let source = "kernel void plain(global int *a, local int *b) { a[0] = b[0]; }
+                      kernel void greedy(global int *a) { a[0]++; }";
+        let (program, a) = (cl.build_with(source, "-cl-std=CL3.0"), cl.zeroed::<i32>(1));
+        program.kernel("plain").run(Range::new([100, 70_000]).group([32, 1]), &[&a, &Local(60_000)]);
+        let greedy = program.kernel("greedy");
+        greedy.run(Range::new([256]).group([256]), &[&a]);
+        greedy.run(Range::new([1024]).group([1024]), &[&a]);
+        assert_eq!(greedy.try_run(Range::new([2048]).group([2048]), &[&a]), Err(CL_INVALID_WORK_ITEM_SIZE));
+        assert_eq!(program.kernel("plain").try_run(1, &[&a, &Local(100 << 10)]), Err(CL_OUT_OF_RESOURCES));
+    };
+    let expected = "plain 3,65535,1 of 32,1,1 shared 60000\nplain 1,65535,1 of 4,1,1 shared 60000\n\
+                    plain 3,4465,1 of 32,1,1 shared 60000\nplain 1,4465,1 of 4,1,1 shared 60000\n\
+                    greedy 1,1,1 of 256,1,1 shared 0\ngreedy 1,1,1 of 1024,1,1 shared 0\n";
+    mocked().stdout(body, |launches| assert_eq!(launches, expected));
+}
+
+#[test]
+fn an_event_ends_with_no_further_call_and_has_ordered_times() {
+    mocked().run(|| {
+        let cl = Cl::with_queue(CL_QUEUE_PROFILING_ENABLE);
+        let event = fill(&cl, &cl.zeroed(1 << 20), &[1, 2], 0, 1 << 20);
+        // SAFETY: `query` passes a matching size and place.
+        let status = || {
+            query::<i32>(|size, value, written| unsafe {
+                clGetEventInfo(event.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS, size, value, written)
+            })
+        };
+        while status() != Ok(CL_COMPLETE) {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        let times = (CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_END).map(|name| {
+            // SAFETY: as above.
+            query::<u64>(|size, value, written| unsafe {
+                clGetEventProfilingInfo(event.raw(), name, size, value, written)
+            })
+            .unwrap()
+        });
+        let times: Vec<_> = times.collect();
+        assert!(times.is_sorted() && times[2] < times[3], "{times:?}");
+    });
+}
+
+#[test]
+fn memory_that_the_gpu_lacks_is_an_allocation_failure_until_some_is_freed() {
+    mocked().run(|| {
+        let cl = Cl::new();
+        // SAFETY: there is no host pointer.
+        let allocate = |size| unsafe { cl.try_buffer::<u8>(CL_MEM_READ_WRITE, size, ptr::null_mut()) };
+        assert_eq!(allocate(257 << 20).err(), Some(CL_INVALID_BUFFER_SIZE));
+        let mut kept: Vec<_> = (0..4).map(|_| allocate(256 << 20).unwrap()).collect();
+        assert_eq!(allocate(1).err(), Some(CL_MEM_OBJECT_ALLOCATION_FAILURE));
+        kept.pop();
+        // This one stays spare, and must make way.
+        drop(allocate(1).unwrap());
+        allocate(256 << 20).unwrap();
+    });
+}
+
+#[test]
+fn a_buffer_moves_between_the_gpu_and_the_cpu_of_one_context() {
+    mocked().run(|| {
+        let (both, mut result) = (devices(CL_DEVICE_TYPE_ALL), [0u8; 4]);
+        let (mut filled, null) = (ptr::null_mut(), ptr::null_mut());
+        // SAFETY: each list has the stated length, the read blocks, and the process ends with the handles.
+        unsafe {
+            let context = create(|code| clCreateContext(ptr::null(), 2, both.as_ptr(), None, null, code)).unwrap();
+            let [gpu, cpu] = [0, 1].map(|at| {
+                create(|code| clCreateCommandQueueWithProperties(context, both[at], ptr::null(), code)).unwrap()
+            });
+            let buffer = create(|code| clCreateBuffer(context, CL_MEM_READ_WRITE, 4, null, code)).unwrap();
+            check(clEnqueueFillBuffer(gpu, buffer, [7u8, 8].as_ptr().cast(), 2, 0, 4, 0, ptr::null(), &mut filled));
+            check(clEnqueueReadBuffer(
+                cpu,
+                buffer,
+                CL_TRUE,
+                0,
+                4,
+                result.as_mut_ptr().cast(),
+                1,
+                &filled,
+                ptr::null_mut(),
+            ));
+        }
+        assert_eq!(result, [7, 8, 7, 8]);
+    });
+}
+
+#[test]
+fn a_fault_fails_its_event() {
+    mocked().run(crate::gpu::fault_and_go_on);
+}
+
+#[test]
+fn the_gpu_is_absent_if_libcuda_does_not_start() {
+    mocked().env("MOCK_INIT", "803").run(|| {
+        assert!(devices(CL_DEVICE_TYPE_GPU).is_empty());
+        assert_eq!(devices(CL_DEVICE_TYPE_CPU).len(), 1);
+    });
+}
