@@ -20,6 +20,11 @@ bool weft_materialize_function(LLVMValueRef function) {
 
 bool weft_materialize_module(LLVMModuleRef module) { return !errorToBool(unwrap(module)->materializeAll()); }
 
+void weft_split_block(LLVMValueRef first) {
+  auto *instruction = unwrap<Instruction>(first);
+  instruction->getParent()->splitBasicBlock(instruction);
+}
+
 void weft_delete_body(LLVMValueRef function) { unwrap<Function>(function)->deleteBody(); }
 
 void weft_expand_constant_users(LLVMValueRef constant) {

@@ -143,7 +143,7 @@ fn execution(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resu
         cl::CL_DEVICE_MAX_NUM_SUB_GROUPS => {
             answer.uint(sub_group_sizes.first().map_or(0, |&least| capabilities.max_group_size.div_ceil(least)))
         }
-        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => answer.boolean(false),
+        cl::CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => answer.boolean(!sub_group_sizes.is_empty()),
         cl::CL_DEVICE_SUB_GROUP_SIZES_INTEL if device.has("cl_intel_required_subgroup_size") => {
             answer.list(&sub_group_sizes.iter().map(|&size| size as usize).collect::<Vec<_>>())
         }

@@ -112,7 +112,7 @@ fn shuffles_and_rotations_fetch_from_other_work_items() {
 fn ballots_count_only_active_work_items() {
     let cases: &[Case] = &[
         ("as_long(sub_group_ballot(x & 1).lo)", |v| Some(v.odd() as i64)),
-        ("sub_group_ballot_bit_count((uint4)-1)", |v| Some(v.values.len() as i64)),
+        ("sub_group_ballot_bit_count((uint4)-1) - get_max_sub_group_size()", |_| Some(0)),
         ("sub_group_ballot_exclusive_scan(sub_group_ballot(1))", |v| Some(v.among(|at| at < v.own).count() as i64)),
         ("sub_group_ballot_find_msb(sub_group_ballot(x & 1))", |v| v.odd().checked_ilog2().map(i64::from)),
         ("sub_group_inverse_ballot(get_sub_group_ge_mask())", |_| Some(1)),
@@ -138,4 +138,31 @@ fn non_uniform_arithmetic_passes_over_inactive_work_items() {
         ("sub_group_clustered_reduce_add(x, 4)", |v| Some(v.among(|at| at / 4 == v.own / 4).sum())),
     ];
     check("cl_khr_subgroup_clustered_reduce", -30, cases);
+}
+
+#[test]
+fn a_sub_group_can_wait_for_a_later_one() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_khr_subgroups"), "no sub-groups");
+    // In each round a token passes from the last sub-group to the first.
+    let source = "kernel void test(global int *out) {
+        local atomic_uint token;
+        uint count = get_num_sub_groups(), place = count - 1 - get_sub_group_id(), seen = 0;
+        if (get_local_id(0) == 0) atomic_init(&token, 0);
+        for (uint round = 0; round < 3; round++) {
+            barrier(CLK_LOCAL_MEM_FENCE);
+            uint found = 0;
+            if (get_sub_group_local_id() == 1) {
+                while ((found = atomic_load(&token)) != round * count + place) {}
+                atomic_store(&token, found + 1);
+            }
+            seen += sub_group_reduce_add(found) - place;
+        }
+        out[get_global_id(0)] = seen / count;
+    }";
+    for options in ["-cl-std=CL3.0", "-cl-std=CL3.0 -cl-opt-disable"] {
+        let out = cl.zeroed::<i32>(2 * GROUP);
+        cl.kernel_with(source, options).run(Range::new([2 * GROUP]).group([GROUP]), &[&out]);
+        assert_eq!(out.read(), [3; 2 * GROUP]);
+    }
 }

@@ -126,6 +126,7 @@ fn exchange(b: &Body, name: &str, arguments: &[Value]) -> Option<Value> {
 fn vote(b: &Body, name: &str, arguments: &[Value]) -> Option<Value> {
     let nobody = |condition| b.cast(b.eq(ballot(b, condition), 0), INT);
     let masked = |words, mask| b.and(from_words(b, words), mask);
+    let possible = || low_bits(b, ULONG, max_size(b));
     let ones = |words, mask| b.cast(b.intrinsic("ctpop", &[masked(words, mask)]), UINT);
     Some(match (name, arguments) {
         ("all" | "non_uniform_all", &[x]) => nobody(b.eq(x, 0)),
@@ -137,11 +138,11 @@ fn vote(b: &Body, name: &str, arguments: &[Value]) -> Option<Value> {
         ("ballot", &[x]) => to_words(b, ballot(b, b.ne(x, 0))),
         ("inverse_ballot", &[words]) => has_bit(b, words, local_id(b)),
         ("ballot_bit_extract", &[words, index]) => has_bit(b, words, index),
-        ("ballot_bit_count", &[words]) => ones(words, members(b)),
+        ("ballot_bit_count", &[words]) => ones(words, possible()),
         ("ballot_inclusive_scan", &[words]) => ones(words, before(b, 1)),
         ("ballot_exclusive_scan", &[words]) => ones(words, before(b, 0)),
-        ("ballot_find_lsb", &[words]) => lowest(b, masked(words, members(b))),
-        ("ballot_find_msb", &[words]) => highest(b, masked(words, members(b))),
+        ("ballot_find_lsb", &[words]) => lowest(b, masked(words, possible())),
+        ("ballot_find_msb", &[words]) => highest(b, masked(words, possible())),
         _ => return None,
     })
 }

@@ -36,6 +36,10 @@ impl<'c> Block<'c> {
         let end = self.terminator().raw();
         (0..ffi!(LLVMGetNumSuccessors(end))).map(move |index| ffi!(Self::from_raw(LLVMGetSuccessor(end, index))))
     }
+
+    pub fn set_successor(self, index: u32, successor: Self) {
+        ffi!(LLVMSetSuccessor(self.terminator().raw(), index, successor.raw()));
+    }
 }
 
 impl Context {

@@ -13,6 +13,7 @@ use super::{Machine, Module, Value, space};
 unsafe extern "C" {
     fn weft_materialize_function(function: LLVMValueRef) -> bool;
     fn weft_materialize_module(module: LLVMModuleRef) -> bool;
+    fn weft_split_block(first: LLVMValueRef);
     fn weft_delete_body(function: LLVMValueRef);
     fn weft_infer_address_spaces(module: LLVMModuleRef, generic: u32);
 }
@@ -70,6 +71,11 @@ impl Module<'_> {
 }
 
 impl Value<'_> {
+    /// Makes this instruction the first of a new block.
+    pub fn split_block(self) {
+        ffi!(weft_split_block(self.raw()));
+    }
+
     /// Reads the body of a function in a module that is read lazily. Returns whether the bitcode was sound.
     #[must_use]
     pub fn materialize(self) -> bool {

@@ -9,6 +9,8 @@ mod inline;
 mod normalize;
 mod primitive;
 mod select;
+mod shape;
+mod turns;
 mod unroll;
 
 use weft_abi::{Effort, Variant};
@@ -117,14 +119,21 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
     constants::fix_arguments(prepared, plan.variant);
     // The library is already simplified, so this comes first. It also drops calls that are never made.
     module.run_passes(&format!("function({simplify})"), None)?;
-    crate::builtins::link(module)?;
-    normalize::reset_attributes(module, *kernel);
-    constants::fold_primitives(prepared, plan);
+    let add_library = || {
+        crate::builtins::link(module)?;
+        normalize::reset_attributes(module, *kernel);
+        constants::fold_primitives(prepared, plan);
 
-    inline::choose(module, *kernel, if plain { None } else { Some(plan.variant.effort) });
-    module.run_passes("always-inline", None)?;
-    constants::fix_image_formats(prepared, plan.variant);
-    module.run_passes(&format!("function({simplify})"), None)?;
+        inline::choose(module, *kernel, if plain { None } else { Some(plan.variant.effort) });
+        module.run_passes("always-inline", None)?;
+        constants::fix_image_formats(prepared, plan.variant);
+        module.run_passes(&format!("function({simplify})"), None)
+    };
+    add_library()?;
+    if description.uses.sub_groups && turns::may_wait(*kernel) {
+        turns::take_turns(module, *kernel)?;
+        add_library()?;
+    }
     if has_generic_pointers(module) {
         module.infer_address_spaces();
         constants::fold_space_tests(module);

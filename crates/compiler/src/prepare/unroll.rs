@@ -1,36 +1,12 @@
 //! Finds the loops whose unrolling would let a private array live in registers.
 
-use rustc_hash::FxHashMap;
-use weft_ir::cfg::{Cfg, Dominators, Loops};
-use weft_ir::{Edge, Function, Terminator, Type};
-
-use crate::llvm::{Block, Module, Opcode, Value};
+use super::shape::Shape;
+use crate::llvm::{Module, Opcode, Value};
 
 /// A larger array would not fit in registers anyway.
 const LARGEST_ARRAY: u64 = 1024;
 
-/// A function's loops, from a copy of its control flow in the Weft IR.
-struct Shape<'c> {
-    blocks: Vec<Block<'c>>,
-    ids: FxHashMap<Block<'c>, weft_ir::Block>,
-    loops: Loops,
-}
-
 impl<'c> Shape<'c> {
-    fn of(function: Value<'c>) -> Self {
-        let blocks: Vec<_> = function.blocks().collect();
-        let mut copy = Function::new("");
-        let fresh = std::iter::once(Function::ENTRY).chain(std::iter::repeat_with(|| copy.add_block()));
-        let ids: FxHashMap<_, _> = blocks.iter().copied().zip(fresh).collect();
-        let value = copy.int(Type::I32, 0);
-        for block in &blocks {
-            let edges = block.successors().map(|next| Edge::to(ids[&next])).collect();
-            copy.blocks[ids[block]].terminator = Terminator::Switch { value, cases: Vec::new(), edges };
-        }
-        let cfg = Cfg::new(&copy);
-        Self { blocks, ids, loops: Loops::new(&cfg, &Dominators::new(&cfg)) }
-    }
-
     /// Adds the headers of the loops whose counters `value` is computed from.
     fn find_counters(&self, value: Value<'c>, depth: u32, headers: &mut Vec<weft_ir::Block>) {
         match value.opcode() {
