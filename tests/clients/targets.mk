@@ -2,7 +2,10 @@
 # `make test-clients ONLY=hashcat` runs one.
 
 CLIENTS := target/clients
+CLIENT_PACKAGES += clblast-tests
+CLIENT_PACKAGES += ffmpeg
 CLIENT_PACKAGES += hashcat
+CLIENT_PACKAGES += pocl-opencl-icd
 CLIENT_PACKAGES += python3-venv
 
 .PHONY: test-clients client-packages
