@@ -1,0 +1,1 @@
+"""Weft's benchmark. README.md in this folder says how to run it."""
