@@ -43,8 +43,9 @@ int main(void) {
     double first = 0, best = 1e9, end = 1e18;
     while (now() < end) {
         double start = now();
-        CLBlastStatusCode status = CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, SIZE, SIZE,
-                                                SIZE, 1, on_a, 0, SIZE, on_b, 0, SIZE, 0, on_c, 0, SIZE, &queue, NULL);
+        CLBlastStatusCode status = CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo,
+                                                SIZE, SIZE, SIZE, 1, on_a, 0, SIZE, on_b, 0, SIZE,
+                                                0, on_c, 0, SIZE, &queue, NULL);
         require(status == CLBlastSuccess && !clFinish(queue), "the call failed");
         double taken = now() - start;
         if (first == 0) first = taken, end = now() + SECONDS;

@@ -181,7 +181,8 @@ pub mod sampler {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Descriptor {
-    /// The device address of the first pixel. It and the pitches are multiples of a channel's size.
+    /// The device address of the first pixel. It and the pitches are multiples of the pixel's size, unless the device
+    /// is a CPU.
     pub data: u64,
     pub row_pitch: u64,
     /// The distance between the slices of a 3D image, or between the layers of a 1D or 2D array.

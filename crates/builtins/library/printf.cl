@@ -17,14 +17,14 @@ uint __weft_printf_reserve(global Header *header, uint size) {
     return fits ? start + 4 : 0;
 }
 
-#define TEXT(space)                                                                        \
-    uint __weft_printf_length_##space(space const uchar *text) {                           \
-        uint length = 0;                                                                   \
-        while (text && text[length]) length++;                                             \
-        return length;                                                                     \
-    }                                                                                      \
+#define TEXT(space)                                                                           \
+    uint __weft_printf_length_##space(space const uchar *text) {                              \
+        uint length = 0;                                                                      \
+        while (text && text[length]) length++;                                                \
+        return length;                                                                        \
+    }                                                                                         \
     void __weft_printf_copy_##space(global uchar *to, space const uchar *text, uint length) { \
-        for (uint i = 0; i < length; i++) to[i] = text[i];                                 \
+        for (uint i = 0; i < length; i++) to[i] = text[i];                                    \
     }
 
 TEXT(private)

@@ -10,7 +10,8 @@ fn collectives_cover_groups_of_every_shape() {
     let source = "kernel void test(global long8 *out, global const long *in) {
         size_t i = get_global_linear_id();
         long x = in[i];
-        out[i] = (long8)(work_group_reduce_add(x), work_group_reduce_max((float)x), work_group_scan_inclusive_add((int)x),
+        out[i] = (long8)(work_group_reduce_add(x), work_group_reduce_max((float)x),
+                         work_group_scan_inclusive_add((int)x),
                          work_group_scan_exclusive_min(x), work_group_broadcast(x, get_local_size(0) - 1, 0),
                          work_group_all(x > -990), work_group_any(x > 990), work_group_scan_exclusive_add((float)x));
     }";

@@ -4,7 +4,9 @@ use weft_tests::{Cl, skip_unless};
 
 use crate::expression::{BATCH, evaluate, evaluate_integers, integer_types, integers, wrap};
 
-pub const MODES: [(&str, fn(f64) -> f64); 4] =
+type Round = fn(f64) -> f64;
+
+pub const MODES: [(&str, Round); 4] =
     [("rte", f64::round_ties_even), ("rtz", f64::trunc), ("rtp", f64::ceil), ("rtn", f64::floor)];
 
 /// A floating-point type's significant bits and largest exponent.
@@ -12,7 +14,7 @@ pub const HALF: (i32, i32) = (11, 15);
 const FLOAT: (i32, i32) = (24, 127);
 
 /// Rounds to a narrower floating-point type.
-pub fn round_to((precision, top): (i32, i32), round: fn(f64) -> f64, value: f64) -> f64 {
+pub fn round_to((precision, top): (i32, i32), round: Round, value: f64) -> f64 {
     let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
     let unit = 2f64.powi(exponent.clamp(1 - top, top + 1) + 1 - precision);
     let (rounded, largest) = (round(value / unit) * unit, (2.0 - 2f64.powi(1 - precision)) * 2f64.powi(top));

@@ -27,7 +27,7 @@ pub fn integers(random: &mut fastrand::Rng, min: i128, max: i128) -> Vec<i128> {
 }
 
 /// Gives each expression's value for each input. `x`, `y` and `z` are the inputs cast to the type `of`, and each result
-/// is cast to `carrier`, the type of `T`. In an expression `#` stands for the vector size, which is nothing for a scalar.
+/// is cast to `carrier`, the type of `T`. In an expression `#` stands for the vector size, if any.
 pub fn evaluate<T: Plain>(
     cl: &Cl,
     carrier: &str,

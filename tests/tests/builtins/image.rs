@@ -142,11 +142,13 @@ fn layers_are_rounded_and_clamped_and_no_coordinate_leaves_the_image() {
     skip_unless!(has_images(&cl), "no images");
     let kernel = cl.kernel(
         "constant sampler_t plain = CLK_ADDRESS_NONE | CLK_FILTER_NEAREST;
-        int at(read_only image1d_array_t image, float x, float layer) { return read_imagei(image, plain, (float2)(x, layer)).x; }
+        int at(read_only image1d_array_t image, float x, float layer) {
+            return read_imagei(image, plain, (float2)(x, layer)).x;
+        }
         kernel void test(global int8 *out, read_only image1d_array_t image) {
             *out = (int8)(at(image, 1, 1.5f), at(image, 0, 0.5f), at(image, 1e30f, 99), at(image, NAN, -INFINITY),
-                          read_imagei(image, (int2)(-1 << 30, 0)).x, get_image_width(image), get_image_array_size(image),
-                          get_image_channel_data_type(image));
+                          read_imagei(image, (int2)(-1 << 30, 0)).x, get_image_width(image),
+                          get_image_array_size(image), get_image_channel_data_type(image));
         }",
     );
     let image = image(&cl, CL_MEM_OBJECT_IMAGE1D_ARRAY, (CL_R, CL_SIGNED_INT16), [2, 1, 3], &[1i16, 2, 3, 4, 5, 6]);

@@ -13,8 +13,10 @@ fn printed(body: &str, items: usize, check: impl FnOnce(&str)) {
 
 #[test]
 fn scalars_vectors_and_strings_are_formatted() {
-    let body = r#"printf("%d %5.2f %#lx %c %-4s| %s %%\n", -n, n / 4.0f, 255ul << 32, 'w', "ab", n > 3 ? "big" : "small");
-                  printf("%v3hhd %.1v2hlf %#v4hx %v2ld\n", (char3)(1, -2, n), (float2)(n, 0.25f), (ushort4)n, (long2)(-1, n));
+    let body = r#"printf("%d %5.2f %#lx %c %-4s| %s %%\n",
+                         -n, n / 4.0f, 255ul << 32, 'w', "ab", n > 3 ? "big" : "small");
+                  printf("%v3hhd %.1v2hlf %#v4hx %v2ld\n",
+                         (char3)(1, -2, n), (float2)(n, 0.25f), (ushort4)n, (long2)(-1, n));
                   printf("plain\n");"#;
     let expected = "-7  1.75 0xff00000000 w ab  | big %\n1,-2,7 7.0,0.2 0x7,0x7,0x7,0x7 -1,7\nplain\n";
     printed(body, 1, |text| assert_eq!(text, expected));

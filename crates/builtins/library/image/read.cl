@@ -46,7 +46,9 @@ INLINE Span locate(float at, int count, uint sampler, bool linear, bool used) {
     if (!used) return (Span){0, 0, 0};
     uint addressing = sampler & ADDRESSING;
     if (addressing == CLK_ADDRESS_REPEAT) at -= __builtin_elementwise_floor(at);
-    if (addressing == CLK_ADDRESS_MIRRORED_REPEAT) at = __builtin_fabsf(at - 2 * __builtin_elementwise_roundeven(at / 2));
+    if (addressing == CLK_ADDRESS_MIRRORED_REPEAT) {
+        at = __builtin_fabsf(at - 2 * __builtin_elementwise_roundeven(at / 2));
+    }
     if (sampler & CLK_NORMALIZED_COORDS_TRUE) at *= count;
     if (linear) at -= 0.5f;
     // Beyond these all is edge or border. A NaN goes to the low end.
@@ -73,11 +75,11 @@ EXPORT uint4 __weft_image_sample(Image image, int dimensions, float u, float v, 
     float4 sum = -0.0f;
 #define SHARE(span, end) (end ? span.weight : 1 - span.weight)
 #define INDEX(span, end) (end ? span.second : span.first)
-#define CORNER(i, j, k)                                                                              \
-    {                                                                                                \
-        _Pragma("OPENCL FP_CONTRACT ON")                                                             \
+#define CORNER(i, j, k)                                                                                   \
+    {                                                                                                     \
+        _Pragma("OPENCL FP_CONTRACT ON")                                                                  \
         uint4 channels = texel(image, dimensions, INDEX(x, i), INDEX(y, j), INDEX(z, k), layer, sampler); \
-        sum += SHARE(x, i) * SHARE(y, j) * SHARE(z, k) * as_float4(channels);                        \
+        sum += SHARE(x, i) * SHARE(y, j) * SHARE(z, k) * as_float4(channels);                             \
     }
     CORNER(0, 0, 0) CORNER(1, 0, 0)
     if (dimensions > 1) {
