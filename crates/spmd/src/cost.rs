@@ -253,8 +253,8 @@ impl Subject<'_> {
     fn round(&self, body: &Body) -> f64 {
         let (pressure, at_barriers) = self.pressure(body);
         let spilled = (1.0 - f64::from(self.machine.registers - 2) / pressure.max(1.0)).max(0.0);
-        let throughput =
-            body.throughput * (1.0 + 1.5 * spilled) + if self.context.several_steps { at_barriers } else { 0.0 };
+        let throughput = body.throughput * (1.0 + spilled.sqrt() + spilled)
+            + if self.context.several_steps { at_barriers } else { 0.0 };
         let overlap = (WINDOW / (body.throughput / VECTOR).max(1.0)).max(1.0);
         // The bounds never overlap perfectly.
         let (chain, recurrence) = body.latencies();

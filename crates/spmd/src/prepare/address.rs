@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// How deep an index expression is searched.
-const DEPTH: u32 = 5;
+const DEPTH: u32 = 6;
 
 /// Undoes the spellings of additions and extensions that hide them, and uses that ids are small and not negative.
 pub fn simplify(function: Function) -> Function {
@@ -48,8 +48,8 @@ pub fn simplify(function: Function) -> Function {
             (Op::Binary(BinaryOp::And, _), Some(0xffff_ffff)) if ty == Type::I64 => extend(out, inst.args[0], false),
             (Op::Binary(BinaryOp::And, _), Some(0x7fff_ffff)) if is_id => one(inst.args[0]),
             (Op::Binary(BinaryOp::AShr, _), Some(right @ 1..=32)) if ty == Type::I64 => {
-                let (value, 32) = shifted(&out.function, inst.args[0])? else { return None };
-                let wide = extend(out, value, true)?[0];
+                let high = high_half(out, inst.args[0], DEPTH)?;
+                let wide = extend(out, high, true)?[0];
                 one(out.immediate(BinaryOp::Shl, wide, 32 - right))
             }
             (Op::Cast(CastOp::Trunc, _), _) if ty == Type::I32 && is_id => one(truncate(out, inst.args[0], 0)),
@@ -69,10 +69,27 @@ pub fn simplify(function: Function) -> Function {
     })
 }
 
-/// The value and the count, if this is a left shift by a constant.
-fn shifted(function: &Function, value: Value) -> Option<(Value, i64)> {
-    let inst = function.source(value).filter(|inst| matches!(inst.op, Op::Binary(BinaryOp::Shl, _)))?;
-    Some((inst.args[0], function.signed_of(inst.args[1])?))
+/// The high 32 bits of a value whose low ones are plainly zero. LLVM spells a sign extension as two shifts, and then
+/// moves the first into the arithmetic before it.
+fn high_half(out: &mut Builder, value: Value, depth: u32) -> Option<Value> {
+    use BinaryOp::*;
+    if let Some(constant) = out.function.signed_of(value) {
+        return (constant as i32 == 0).then(|| out.int(Type::I32, constant >> 32));
+    }
+    let InstData { op: Op::Binary(op, _), args, .. } = out.function.source(value).filter(|_| depth > 0)?.clone() else {
+        return None;
+    };
+    let (a, b) = match (op, out.function.signed_of(args[1])) {
+        (Shl, Some(count @ 32..64)) => (truncate(out, args[0], DEPTH), out.int(Type::I32, count - 32)),
+        (Shl, Some(count @ 0..32)) => (high_half(out, args[0], depth - 1)?, out.int(Type::I32, count)),
+        (Add | Sub | And | Or | Xor, _) => (high_half(out, args[0], depth - 1)?, high_half(out, args[1], depth - 1)?),
+        (Mul, _) => match high_half(out, args[1], depth - 1) {
+            Some(high) => (truncate(out, args[0], DEPTH), high),
+            None => (high_half(out, args[0], depth - 1)?, truncate(out, args[1], DEPTH)),
+        },
+        _ => return None,
+    };
+    Some(out.binary(op, a, b))
 }
 
 /// The low 32 bits of a value, computed in 32 bits as far as `depth` allows.
