@@ -16,18 +16,21 @@ use crate::{
     lanes::Lanes,
     prepare::Prepared,
     widen::{
-        is_predictable, likely_address_stride,
+        irregular_term, is_predictable, likely_address_stride,
         pattern::{self, Group},
     },
 };
 
 /// The rounds that a loop is taken to run.
-const ROUNDS: f64 = 32.0;
+pub const ROUNDS: f64 = 32.0;
 /// The waiting operations among which a processor finds independent work.
 const WINDOW: f64 = 48.0;
 /// Cycles for a simple operation, when many are independent.
 const VECTOR: f64 = 0.5;
 const SCALAR: f64 = 0.25;
+const SHUFFLE: f64 = 0.7;
+/// Bytes that a cycle brings from a far cache.
+const FAR_BYTES: f64 = 12.0;
 
 pub struct Estimator<'a> {
     pub module: &'a Module,
@@ -45,6 +48,8 @@ struct Body {
     handed_on: Vec<(Value, Value)>,
     inner: f64,
     blocks: Vec<Block>,
+    /// For the first load of a group, the others, which are done along with it.
+    groups: FxHashMap<Inst, Vec<Inst>>,
 }
 
 impl Body {
@@ -79,6 +84,8 @@ pub struct Context {
     pub several_steps: bool,
     /// The greatest distance between two work-items of the step, in steps along the axes.
     pub reach: u32,
+    /// The rows that the step walks at once, beyond those that the kernel's groups demand.
+    pub added_rows: u32,
 }
 
 struct Subject<'a> {
@@ -108,11 +115,21 @@ impl Estimator<'_> {
                 let inst_data = &function.insts[inst];
                 let (cycles, latency) = match inst_data.op {
                     Op::Load(_) | Op::Store(_) if grouped.contains(&inst) => (0.0, 12.0),
-                    Op::Load(_) | Op::Store(_) => subject.access(block, &data.insts[position..], &mut grouped),
+                    Op::Load(_) | Op::Store(_) => {
+                        let (cycles, latency, Group { mut members, offsets, .. }) =
+                            subject.access(block, &data.insts[position..]);
+                        grouped.extend(members.iter().copied());
+                        members.truncate(offsets.len());
+                        body.groups.insert(inst, members);
+                        (cycles, latency)
+                    }
                     Op::Call(callee) => (self.call(callee, prepared.lanes), 0.0),
                     _ => subject.operation(inst_data),
                 };
                 body.throughput += cycles * often(block);
+                if matches!(inst_data.op, Op::Load(_) | Op::Store(_)) && loops.of(block).is_none() {
+                    body.inner += subject.traffic(inst_data) * often(block);
+                }
                 body.waits
                     .extend(inst_data.results.iter().map(|&it| (it, inst_data.args.clone(), latency * often(block))));
             }
@@ -124,7 +141,7 @@ impl Estimator<'_> {
         }
         for (this, data) in &loops.loops {
             let round = subject.round(&bodies[index(Some(this))]) * subject.idleness(data.header);
-            bodies[index(data.parent)].inner += ROUNDS * round * often(data.header);
+            bodies[index(data.parent)].inner += ROUNDS * prepared.rounds[data.header] * round * often(data.header);
         }
         1.0 + subject.round(&bodies[index(None)])
     }
@@ -139,7 +156,11 @@ impl Estimator<'_> {
         }
         let cycles = Prepared::new(function.clone(), lanes, false).map_or(f64::INFINITY, |prepared| {
             let shapes = vec![Shape::opaque(lanes.all()); function.params().len()];
-            self.step(&prepared, &prepared.analyse(&shapes), Context { several_steps: false, reach: lanes.width() })
+            self.step(
+                &prepared,
+                &prepared.analyse(&shapes),
+                Context { several_steps: false, reach: lanes.width(), added_rows: 0 },
+            )
         });
         *self.callees.entry(key).or_insert(cycles + 4.0)
     }
@@ -213,31 +234,54 @@ impl Subject<'_> {
         (weight * unit * self.parts(self.shape(result).unknown), latency)
     }
 
-    fn access(&self, block: Block, insts: &[Inst], grouped: &mut FxHashSet<Inst>) -> (f64, f64) {
+    /// The cycles, the latency, and the accesses that they cover.
+    fn access(&self, block: Block, insts: &[Inst]) -> (f64, f64, Group) {
         let (function, lanes) = (&self.prepared.function, self.prepared.lanes);
-        let Some(single) = Group::starting(function, &insts[..1]) else { return (0.0, 0.0) };
+        let single = Group::starting(function, &insts[..1]).expect("it is a load or a store");
         let operands = function.insts[insts[0]].args.iter();
         let parts = self.parts(operands.fold(0, |bits, &operand| bits | self.shape(operand).varies()));
         let (mut shape, each) = (self.shape(single.base), if single.stores { 1.0 } else { 0.5 });
         let masked = !self.analysis.is_convergent(block) && parts > 1.0;
         if shape.varies() & lanes.inner() == 0 {
-            return (parts * (each * self.span(single.element, false) + if masked { 0.75 } else { 0.0 }), 5.0);
+            return (parts * (each * self.span(single.element, false) + if masked { 0.75 } else { 0.0 }), 5.0, single);
         }
         let mut test = 0.0;
         if self.is_wide(single.base)
             && let Some(stride) = likely_address_stride(function, self.analysis, lanes, single.base)
         {
-            (shape, test) = (Shape::counting(0, lanes.vector_bits, stride as i32, 0), 3.0 * self.parts(shape.unknown));
+            (shape, test) = (
+                Shape::counting(0, lanes.vector_bits, stride as i32, 0),
+                3.5 * self.parts(self.tested_bits(single.base)),
+            );
         }
         if single.is_contiguous(shape, lanes) {
-            return (test + parts * each * 1.5 * self.span(single.element, true), 7.0);
+            return (test + parts * each * 1.5 * self.span(single.element, true), 7.0, single);
         } else if !single.is_regular() {
-            return (4.0 * f64::from(lanes.width()), 20.0);
+            return (4.0 * f64::from(lanes.width()), 20.0, single);
         }
         let group = Group::starting(function, insts).unwrap_or(single);
-        grouped.extend(&group.members);
-        let operations = pattern::choose(&group, shape, lanes, &self.machine, false).1;
-        (test + parts * f64::from(operations) * VECTOR * self.span(group.element, true).max(1.0), 22.0)
+
+        let words = group.in_words(shape, lanes);
+        let unpacking = if words.is_some() { parts * group.offsets.len() as f64 * VECTOR } else { 0.0 };
+        let (group, across) = words.unwrap_or(group).across_parts(shape, lanes);
+        let operations = f64::from(pattern::choose(&group, shape, lanes, &self.machine, false).1);
+        let each = operations * SHUFFLE * self.span(group.element, true);
+        (test + unpacking + each * parts / self.parts(across), 22.0, group)
+    }
+
+    /// The index bits of the parts that each need a test of their own for a guessed stride.
+    fn tested_bits(&self, address: Value) -> u32 {
+        self.shape(irregular_term(&self.prepared.function, self.analysis, self.prepared.lanes, address)).varies()
+    }
+
+    /// What no layout saves: the time that a step's own data takes to come from a far cache.
+    fn traffic(&self, inst: &InstData) -> f64 {
+        let function = &self.prepared.function;
+        let moved = inst.results.first().or(inst.args.get(1)).map_or(0, |&value| function.type_of(value).size());
+        let global = function.type_of(inst.args[0]).space() == Some(weft_ir::Space::Global);
+        // Prefetchers follow only so many rows at once.
+        let streams = 1.0 + 0.03 * f64::from(self.context.added_rows);
+        if global { streams * f64::from(moved * self.prepared.lanes.width()) / FAR_BYTES } else { 0.0 }
     }
 
     /// How much longer the slowest lane keeps a loop going than the average one.
@@ -275,8 +319,11 @@ impl Subject<'_> {
         };
         for data in body.blocks.iter().map(|&block| &function.blocks[block]) {
             data.params.iter().for_each(|&param| touch(param, at, true));
-            for inst in data.insts.iter().map(|&inst| &function.insts[inst]) {
+            for (id, inst) in data.insts.iter().map(|inst| (inst, &function.insts[*inst])) {
                 at += 1;
+                let along =
+                    body.groups.get(id).into_iter().flatten().flat_map(|&member| &function.insts[member].results);
+                along.for_each(|&result| touch(result, at, true));
                 inst.args.iter().for_each(|&arg| touch(arg, at, false));
                 inst.results.iter().for_each(|&result| touch(result, at, true));
                 barriers.extend((inst.op == Op::Barrier).then_some(at));

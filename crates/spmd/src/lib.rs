@@ -12,6 +12,7 @@ mod cost;
 mod entry;
 mod lanes;
 mod layout;
+
 mod plan;
 mod prepare;
 mod reduction;
@@ -20,14 +21,14 @@ mod rewrite;
 mod widen;
 
 pub use request::{Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
-use weft_ir::Module;
+use weft_ir::{Function, Module, Value};
 
 /// Builds the entry of a kernel. An error is a sentence on what in the kernel cannot be done.
 pub fn vectorize(mut whole: Module, request: &Request) -> Result<Vectorized, String> {
     whole.functions.values_mut().for_each(clean::clean);
     let split = Module { functions: whole.functions.values().map(prepare::scalarize).collect(), ..Module::default() };
     let plan = plan::choose(&plan::Sources { whole: &whole, split: &split }, request)?;
-    let (lanes, width_reason) = (plan.layout.lanes, plan.reason.clone());
+    let (lanes, width_reason) = (plan.layout.lanes, plan.reason.to_owned());
     let mut parameters = request.parameters.to_vec();
     if lanes.vector() > 1 {
         parameters = split_parameters(&whole.functions[request.kernel], request.parameters);
@@ -43,8 +44,8 @@ pub fn vectorize(mut whole: Module, request: &Request) -> Result<Vectorized, Str
 }
 
 /// A parameter for each component of the kernel's own.
-fn split_parameters(kernel: &weft_ir::Function, parameters: &[Parameter]) -> Vec<Parameter> {
-    let components = |(&param, &parameter): (&weft_ir::Value, &Parameter)| {
+fn split_parameters(kernel: &Function, parameters: &[Parameter]) -> Vec<Parameter> {
+    let components = |(&param, &parameter): (&Value, &Parameter)| {
         let ty = kernel.type_of(param);
         (0..ty.lanes()).map(move |lane| match parameter {
             Parameter::Value(offset) => Parameter::Value(offset + lane * ty.element().size()),

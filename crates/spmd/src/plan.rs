@@ -30,7 +30,19 @@ pub struct Plan {
     pub prepared: Prepared,
     pub inputs: Vec<Input>,
     pub analysis: Analysis,
-    pub reason: String,
+    pub reason: &'static str,
+}
+
+impl Plan {
+    fn new(layout: Layout, traits: Traits, prepared: Prepared, inputs: Vec<Input>, reason: &'static str) -> Self {
+        let analysis = prepared.analyse(&inputs.iter().map(|input| input.shape(&layout)).collect::<Vec<_>>());
+        Self { layout, traits, prepared, inputs, analysis, reason }
+    }
+
+    fn unrolled(&self) -> Option<Self> {
+        let prepared = self.prepared.unrolled(&self.analysis)?;
+        Some(Self::new(self.layout, self.traits, prepared, self.inputs.clone(), self.reason))
+    }
 }
 
 /// The kernel's module with its vectors whole, and split into components.
@@ -48,12 +60,11 @@ impl Sources<'_> {
 pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
     let has_local = request.parameters.iter().any(|parameter| matches!(parameter, Parameter::Local(_)));
     let traits = Traits::of(&sources.whole.functions[request.kernel], has_local);
-    let plan = |layout: Layout, reason: &str| {
+    let plan = |layout: Layout, reason: &'static str| {
         let kernel = sources.of(layout.lanes).functions[request.kernel].clone();
         let (function, inputs) = ids::lower(kernel, &layout, request.variant);
         let prepared = Prepared::new(function, layout.lanes, !request.variant.large)?;
-        let analysis = prepared.analyse(&inputs.iter().map(|input| input.shape(&layout)).collect::<Vec<_>>());
-        Ok::<_, String>(Plan { layout, traits, prepared, inputs, analysis, reason: reason.into() })
+        Ok::<_, String>(Plan::new(layout, traits, prepared, inputs, reason))
     };
     let native = (request.machine.register_bits / 32).ilog2();
     let fixed = match request.variant.width {
@@ -64,7 +75,8 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
         let bits = width.max(1).ilog2().min(Lanes::MAX_BITS);
         let lanes = Lanes { vector_bits: native.min(bits), part_bits: bits.saturating_sub(native) };
         let tallest = layouts(lanes, traits, request, true).pop().ok_or("no layout fits the group")?;
-        return plan(tallest, reason);
+        let plain = plan(tallest, reason)?;
+        return Ok((request.variant.effort == Effort::Tuned).then(|| plain.unrolled()).flatten().unwrap_or(plain));
     }
     let mut estimators = [sources.whole, sources.split].map(|module| Estimator {
         module,
@@ -74,15 +86,22 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
     let mut best: Option<(f64, Plan)> = None;
     for lanes in candidates(sources, request, native) {
         for layout in layouts(lanes, traits, request, false) {
-            let candidate = plan(layout, reason(lanes))?;
+            let plain = plan(layout, reason(lanes))?;
+            let unrolled = (request.variant.effort == Effort::Tuned).then(|| plain.unrolled()).flatten();
             let [columns, rows, _] = layout.tile();
-            let context = Context { several_steps: layout.steps() != Some(1), reach: columns + rows - 1 };
-            let estimator = &mut estimators[usize::from(lanes.vector() > 1)];
-            let step = estimator.step(&candidate.prepared, &candidate.analysis, context);
+            let context = Context {
+                several_steps: layout.steps() != Some(1),
+                reach: columns + rows - 1,
+                added_rows: if traits.groups { 0 } else { rows - 1 },
+            };
             let items = match layout.extent().zip(layout.steps()) {
                 Some((extent, steps)) => f64::from(extent.iter().product::<u32>()) / f64::from(steps),
                 None => lanes.width().into(),
             };
+            let estimator = &mut estimators[usize::from(lanes.vector() > 1)];
+            let mut estimate = |plan: Plan| (estimator.step(&plan.prepared, &plan.analysis, context), plan);
+            let (plain, unrolled) = (estimate(plain), unrolled.map(estimate));
+            let (step, candidate) = unrolled.filter(|unrolled| unrolled.0 < plain.0 * GAIN).unwrap_or(plain);
             if best.as_ref().is_none_or(|best| step / items < best.0 * GAIN) {
                 best = Some((step / items, candidate));
             }

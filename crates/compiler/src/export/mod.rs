@@ -2,11 +2,13 @@
 
 mod body;
 mod instruction;
+mod masks;
 mod native;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Scalar, Type};
 
+pub use self::masks::widen_masks;
 use crate::llvm::{self, Builder, Context, Linkage};
 use crate::processor::Processor;
 

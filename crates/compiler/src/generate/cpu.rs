@@ -10,10 +10,17 @@ use crate::import::{Tags, import};
 use crate::llvm::{Context, OptLevel, Output};
 use crate::prepare::{Plan, Prepared, prepare};
 use crate::processor::Processor;
-use crate::{export::export, image};
+use crate::{
+    export::{export, widen_masks},
+    image,
+};
 
 /// For a kernel that requires none.
 pub const SUB_GROUP_SIZE: u32 = 32;
+
+/// Where work-items are not run across lanes, their own loops and statements may still be.
+const WITHIN_A_WORK_ITEM: &str = "function(loop(loop-rotate,indvars),loop-vectorize,instcombine<no-verify-fixpoint>,\
+                                  simplifycfg,slp-vectorizer,instcombine<no-verify-fixpoint>,loop-mssa(licm))";
 
 const fn clean_up(effort: Effort) -> &'static str {
     match effort {
@@ -65,6 +72,12 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
     let module = timed("export", || export(&context, &vectorized.module, (vectorized.entry, &symbol), &processor))?;
     if !plain {
         timed("clean-up", || module.run_passes(clean_up(effort), Some(&processor.machine)))?;
+        if effort == Effort::Tuned && vectorized.width == 1 {
+            timed("loop vectorizer", || module.run_passes(WITHIN_A_WORK_ITEM, Some(&processor.machine)))?;
+        }
+        if !processor.vectors.mask_registers {
+            widen_masks(&context, &module, processor.vectors.register_bits)?;
+        }
     }
     let code = match request.emit {
         Emit::Llvm | Emit::Ir => Code::Text(module.to_string()),

@@ -46,6 +46,12 @@ impl<'c> Builder<'c> {
         ffi!(LLVMPositionBuilderBefore(self.raw, instruction.raw()));
     }
 
+    /// After an instruction that is neither a phi nor a terminator.
+    pub fn after(&self, instruction: Value<'c>) {
+        let next = ffi!(LLVMGetNextInstruction(instruction.raw()));
+        ffi!(LLVMPositionBuilderBefore(self.raw, next));
+    }
+
     /// Before the first instruction of a function that has a body.
     pub fn at_entry(&self, function: Value<'c>) {
         self.before(function.instructions().next().expect("the function has a body"));

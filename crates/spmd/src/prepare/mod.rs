@@ -5,15 +5,17 @@ pub mod ids;
 mod normalize;
 mod private;
 mod scalarize;
+mod unroll;
 
 use cranelift_entity::SecondaryMap;
 pub use normalize::normalize;
 pub use scalarize::scalarize;
-use weft_ir::{Function, Slot};
+use weft_ir::{Block, Function, Slot};
 
 use crate::{
     analysis::{Analysis, Schedule, Setting, Shape},
     clean::clean,
+    cost::ROUNDS,
     lanes::Lanes,
 };
 
@@ -24,6 +26,8 @@ pub struct Prepared {
     pub lanes: Lanes,
     pub small_parameters: bool,
     pub slot_strides: SecondaryMap<Slot, u32>,
+    /// For a header, the share of the source loop's rounds that its loop takes.
+    pub rounds: SecondaryMap<Block, f64>,
 }
 
 impl Prepared {
@@ -39,7 +43,27 @@ impl Prepared {
         clean(&mut function);
         let slot_strides = private::replicate(&mut function, lanes)?;
         normalize(&mut function)?;
-        Ok(Self { schedule: Schedule::new(&function), function, lanes, small_parameters, slot_strides })
+        let rounds = SecondaryMap::with_default(1.0);
+        Ok(Self { schedule: Schedule::new(&function), function, lanes, small_parameters, slot_strides, rounds })
+    }
+
+    /// The function with its loops along rows unrolled, if it has any.
+    pub fn unrolled(&self, analysis: &Analysis) -> Option<Self> {
+        let headers = self.schedule.loops.loops.values().map(|data| data.header);
+        let found: Vec<_> = headers.filter_map(|header| unroll::find(self, analysis, header)).collect();
+        let (mut function, mut rounds) = (found.first().map(|_| self.function.clone())?, self.rounds.clone());
+        for counted in &found {
+            let rest;
+            (function, rest) = unroll::unroll(function, counted);
+            // Where lanes run different numbers of rounds, some lane nearly always has the most that can be left.
+            let left = if analysis.carried[counted.header].is_empty() { 1 } else { counted.copies };
+            (rounds[counted.header], rounds[rest]) = (1.0 / f64::from(counted.copies), f64::from(left) / ROUNDS);
+        }
+        function = address::narrow(function, self.small_parameters);
+        clean(&mut function);
+        normalize(&mut function).ok()?;
+        let slot_strides = self.slot_strides.clone();
+        Some(Self { schedule: Schedule::new(&function), function, slot_strides, rounds, ..*self })
     }
 
     pub fn analyse(&self, parameters: &[Shape]) -> Analysis {

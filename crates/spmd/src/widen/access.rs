@@ -53,16 +53,11 @@ impl Widener<'_> {
         }
         let operands = group.members.iter().flat_map(|&member| &self.source.insts[member].args);
         let bits = operands.fold(0, |bits, &operand| bits | self.shape(operand).varies());
-        let parts = self.lanes.distinct_parts(bits);
-        let parts: Vec<Part> = parts.map(|index| self.part(&group, index, bits)).collect();
-        let values = match self.guess_stride(group.base).filter(|_| self.is_tuned() && !self.is_scalar(shape)) {
-            Some(stride) => self.access_guessing(&group, stride, &parts),
-            None => self.access_parts(&group, shape, &parts),
-        };
+        let loaded = self.access_merged(&group, bits);
         for (at, &member) in group.members.iter().enumerate().filter(|_| !group.stores) {
             let result = self.source.insts[member].results[0];
-            let (ty, own) = (self.kept_type(result), values.iter().skip(at).step_by(group.members.len()));
-            self.values[result] = own.map(|&value| self.out.cast(CastOp::Bitcast, value, ty)).collect();
+            let ty = self.kept_type(result);
+            self.values[result] = loaded.iter().map(|part| self.out.cast(CastOp::Bitcast, part[at], ty)).collect();
         }
     }
 

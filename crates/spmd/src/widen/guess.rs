@@ -1,6 +1,6 @@
 //! Addresses that are usually regular, as clamped, wrapped and extended indices are: tested when the kernel runs.
 
-use weft_ir::{BinaryOp, CastOp, Intrinsic, Op, Predicate, Value, Values};
+use weft_ir::{BinaryOp, CastOp, Function, Intrinsic, Op, Predicate, Type, Value, Values};
 
 use super::{
     Widener,
@@ -15,13 +15,7 @@ use crate::lanes::Lanes;
 const LARGEST_STRIDE: u64 = 64;
 
 /// The difference that neighbouring lanes most likely have.
-pub fn likely_stride(
-    function: &weft_ir::Function,
-    analysis: &Analysis,
-    lanes: Lanes,
-    value: Value,
-    depth: u32,
-) -> Option<i64> {
+pub fn likely_stride(function: &Function, analysis: &Analysis, lanes: Lanes, value: Value, depth: u32) -> Option<i64> {
     use {BinaryOp::*, Intrinsic::*};
     let shape = analysis.shape(function, value);
     if shape.unknown & lanes.inner() == 0 {
@@ -58,32 +52,28 @@ pub fn likely_stride(
 }
 
 /// [`likely_stride`] for an address, where a test would pay.
-pub fn likely_address_stride(
-    function: &weft_ir::Function,
-    analysis: &Analysis,
-    lanes: Lanes,
-    address: Value,
-) -> Option<i64> {
+pub fn likely_address_stride(function: &Function, analysis: &Analysis, lanes: Lanes, address: Value) -> Option<i64> {
     likely_stride(function, analysis, lanes, address, 10).filter(|stride| stride.unsigned_abs() <= LARGEST_STRIDE)
+}
+
+/// The innermost value whose regularity gives the address's: all else that is added is the same across a part.
+pub fn irregular_term(function: &Function, analysis: &Analysis, lanes: Lanes, mut value: Value) -> Value {
+    let is_level = |value: Value| analysis.shape(function, value).varies() & lanes.inner() == 0;
+    while let Some(inst) = function.source(value) {
+        let adds = matches!(inst.op, Op::Offset { .. } | Op::Binary(BinaryOp::Add, _));
+        value = match inst.args[..] {
+            [only] if inst.op == EXTEND_WITHOUT_WRAP => only,
+            [a, b] if adds && is_level(b) => a,
+            [a, b] if adds && is_level(a) => b,
+            _ => break,
+        };
+    }
+    value
 }
 
 impl Widener<'_> {
     pub fn guess_stride(&self, address: Value) -> Option<i64> {
         likely_address_stride(self.source, self.analysis, self.lanes, address)
-    }
-
-    /// The innermost value whose regularity gives the address's: all else that is added is level.
-    fn irregular_term(&self, mut value: Value) -> Value {
-        while let Some(inst) = self.source.source(value) {
-            let adds = matches!(inst.op, Op::Offset { .. } | Op::Binary(BinaryOp::Add, _));
-            value = match inst.args[..] {
-                [only] if inst.op == EXTEND_WITHOUT_WRAP => only,
-                [a, b] if adds && self.is_level(b) => a,
-                [a, b] if adds && self.is_level(a) => b,
-                _ => break,
-            };
-        }
-        value
     }
 
     /// Computes `value` for the first lane of a part, given the term's value there.
@@ -98,8 +88,47 @@ impl Widener<'_> {
         }
     }
 
+    /// The term's first lane in a part, and whether the active lanes follow it by `step`.
+    fn test_lanes(&mut self, term: Value, part: u32, step: i64) -> (Value, Value) {
+        let (vector, mask) = (self.vector(term, part), self.mask_for(part, self.shape(term).varies()));
+        let vector = self.out.freeze(vector);
+        let (start, ty) = (self.out.extract(vector, 0), self.out.type_of(vector));
+        let steps = (0..ty.lanes()).map(|lane| step.wrapping_mul(lane.into()));
+        let steps = self.out.lanes(if ty.is_int() { ty.element() } else { Type::I64 }, steps);
+        let expected = self.out.splat(start, ty.lanes());
+        let expected = self.add(expected, steps);
+        let differs = self.out.compare(Predicate::Ne, vector, expected);
+        let differs = self.out.binary(BinaryOp::And, differs, mask);
+        let differs = self.any(&[differs]);
+        (start, self.out.not(differs))
+    }
+
+    /// For a rising value between bounds: its first and last lanes in a part without the bounds, and whether those
+    /// lanes, and so all between, are within them. Scalar tests suffice for that.
+    fn unclamped(&mut self, value: Value, part: u32) -> Option<(Value, Value, Value)> {
+        let inst = self.source.source(value).filter(|_| self.source.type_of(value) == Type::I32)?;
+        let Op::Intrinsic(limit @ (Intrinsic::SMin | Intrinsic::SMax), _) = inst.op else { return None };
+        let side = inst.args.iter().position(|&arg| self.is_level(arg))?;
+        let inner = inst.args[1 - side];
+        let (first, last, within) = if self.is_scalar(self.shape(inner)) {
+            let rise =
+                likely_stride(self.source, self.analysis, self.lanes, inner, 0).filter(|&it| it > 0 && it < 1 << 20)?;
+            let first = self.scalar(inner, part);
+            let first = self.out.freeze(first);
+            let last = self.out.immediate(BinaryOp::Add, first, rise * i64::from(self.lanes.inner()));
+            (first, last, self.out.compare(Predicate::Slt, first, last))
+        } else {
+            self.unclamped(inner, part)?
+        };
+        let bound = self.scalar(inst.args[side], part);
+        let bound = self.out.freeze(bound);
+        let (low, high) = if limit == Intrinsic::SMax { (bound, first) } else { (last, bound) };
+        let holds = self.out.compare(Predicate::Sle, low, high);
+        Some((first, last, self.out.binary(BinaryOp::And, within, holds)))
+    }
+
     pub fn access_guessing(&mut self, group: &Group, stride: i64, parts: &[Part]) -> Vec<Value> {
-        let (lanes, term) = (self.lanes, self.irregular_term(group.base));
+        let (lanes, term) = (self.lanes, irregular_term(self.source, self.analysis, self.lanes, group.base));
         let Some(step) = likely_stride(self.source, self.analysis, lanes, term, 10) else {
             return self.access_parts(group, self.shape(group.base), parts);
         };
@@ -110,20 +139,10 @@ impl Widener<'_> {
         for first in lanes.distinct_parts(bits) {
             let like = |(_, part): &(usize, Part)| lanes.parts_like(first, bits).any(|other| other == part.index);
             let (slots, class): (Vec<usize>, Vec<Part>) = parts.iter().copied().enumerate().filter(like).unzip();
-            let (vector, mask) = (self.vector(term, first), self.mask_for(first, bits));
-            let vector = self.out.freeze(vector);
-            let (start, ty) = (self.out.extract(vector, 0), self.out.type_of(vector));
-            let steps = (0..lanes.vector()).map(|lane| step.wrapping_mul(lane.into()));
-            let steps = self.out.lanes(if ty.is_int() { ty.element() } else { weft_ir::Type::I64 }, steps);
-            let expected = self.out.splat(start, lanes.vector());
-            let expected = match ty.is_int() {
-                true => self.out.binary(BinaryOp::Add, expected, steps),
-                false => self.out.offset(expected, steps, 1),
+            let (start, agrees) = match self.unclamped(term, first) {
+                Some((start, _, agrees)) => (start, agrees),
+                None => self.test_lanes(term, first, step),
             };
-            let differs = self.out.compare(Predicate::Ne, vector, expected);
-            let differs = self.out.binary(BinaryOp::And, differs, mask);
-            let differs = self.any(&[differs]);
-            let agrees = self.out.not(differs);
             let strided = |this: &mut Self| {
                 let restate = |part: &Part| {
                     let address = this.first_lane(group.base, part.index, (term, start));
@@ -138,7 +157,7 @@ impl Widener<'_> {
                 this.quietly(|this| this.access_parts(group, Shape::opaque(lanes.all()), &class))
             };
             let values = self.choose(agrees, strided, irregular);
-            slots.iter().zip(values.chunks(group.members.len())).for_each(|(&at, values)| loaded[at] = values.to_vec());
+            slots.iter().zip(values.chunks(group.offsets.len())).for_each(|(&at, values)| loaded[at] = values.to_vec());
         }
         loaded.concat()
     }

@@ -11,6 +11,7 @@ mod control;
 mod guess;
 mod load;
 mod mask;
+mod merge;
 pub mod pattern;
 mod route;
 mod serial;
@@ -23,7 +24,10 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_abi::Effort;
 use weft_ir::{AtomicOp, Block, Builder, Function, FunctionId, Inst, Module, Op, Slot, Type, Value, Values};
-pub use {guess::likely_address_stride, version::is_predictable};
+pub use {
+    guess::{irregular_term, likely_address_stride},
+    version::is_predictable,
+};
 
 use crate::{
     Machine, Remark, RemarkKind,

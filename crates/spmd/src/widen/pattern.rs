@@ -19,6 +19,8 @@ pub struct Group {
     pub align: u32,
     pub volatile: bool,
     pub stores: bool,
+    /// What is stored at each offset: a value, and the bits to add to the index of the part that it is taken from.
+    pub stored: Vec<(Value, u32)>,
 }
 
 /// How far ahead an access looks for its neighbours.
@@ -59,6 +61,7 @@ impl Group {
         Some(Self {
             members: found.iter().map(|member| member.0).collect(),
             offsets: found.iter().map(|member| (member.1 - first) / size).collect(),
+            stored: found.iter().filter_map(|member| Some((*function.insts[member.0].args.get(1)?, 0))).collect(),
             volatile: access.volatile,
             base,
             first,
@@ -112,7 +115,7 @@ pub enum Method {
 
 /// The cheapest method, and a rough count of its operations. Under a mask, a run must be a single lane.
 pub fn choose(group: &Group, shape: Shape, lanes: Lanes, machine: &Machine, masked: bool) -> (Method, u32) {
-    let (count, vector) = (group.members.len() as u32, lanes.vector());
+    let (count, vector) = (group.offsets.len() as u32, lanes.vector());
     let known = |bit: u32| shape.unknown >> bit & 1 == 0 && shape.displacement(1 << bit) % group.size() == 0;
     let longest = if masked { 0 } else { (0..lanes.vector_bits).take_while(|&bit| known(bit)).count() as u32 };
     let addressing = u32::from(masked || shape.unknown & lanes.inner() != 0);

@@ -14,11 +14,11 @@ impl Widener<'_> {
     /// Without a method, the lanes are contiguous.
     pub fn store(&mut self, group: &Group, shape: Shape, method: Option<&Method>, part: Part) {
         let (ty, access) = (self.wide(group.element), self.element_access(group));
-        let value = |&member: &weft_ir::Inst| {
-            let value = self.vector(self.source.insts[member].args[1], part.index);
+        let value = |&(value, from): &(Value, u32)| {
+            let value = self.vector(value, part.index | from);
             self.out.cast(CastOp::Bitcast, value, ty)
         };
-        let values: Vec<Value> = group.members.iter().map(value).collect();
+        let values: Vec<Value> = group.stored.iter().map(value).collect();
         if let Some(Method::Pieces(pieces)) = method {
             return self.store_pieces(group, shape, pieces, part, &values);
         }

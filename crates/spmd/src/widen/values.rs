@@ -38,7 +38,7 @@ impl Widener<'_> {
         parts.map(|part| if scalar { self.scalar(value, part) } else { self.vector(value, part) }).collect()
     }
 
-    fn add(&mut self, value: Value, amount: Value) -> Value {
+    pub fn add(&mut self, value: Value, amount: Value) -> Value {
         match self.out.type_of(value).space() {
             Some(_) => self.out.offset(value, amount, 1),
             None => self.out.binary(BinaryOp::Add, value, amount),

@@ -1,0 +1,76 @@
+//! Restates a group of scattered accesses so that each lane moves more at a time.
+
+use weft_ir::{BinaryOp, CastOp, Type, Value};
+
+use super::{Widener, pattern::Group};
+use crate::{analysis::Shape, lanes::Lanes};
+
+/// The most bytes between two parts' addresses for which they are accessed together.
+const NEAR: i64 = 64;
+
+impl Group {
+    /// The same loads as 32-bit words, for bytes and shorts that fill them.
+    pub fn in_words(&self, shape: Shape, lanes: Lanes) -> Option<Self> {
+        let span = (self.offsets.iter().max()? + 1) * self.size();
+        let apart = |bit: u32| shape.displacement(1 << bit) % 4 == 0 || shape.displacement(1 << bit).abs() > NEAR;
+        if self.stores || self.size() >= 4 || span % 4 != 0 || !(0..lanes.vector_bits).all(apart) {
+            return None;
+        }
+        let mut offsets: Vec<i64> = self.offsets.iter().map(|offset| offset * self.size() / 4).collect();
+        offsets.sort_unstable();
+        offsets.dedup();
+        Some(Self { offsets, element: Type::I32, ..self.clone() })
+    }
+
+    /// One group for all the parts whose addresses are neighbours, as when a tile is read down its columns. Also the
+    /// index bits that tell those parts apart.
+    pub fn across_parts(&self, shape: Shape, lanes: Lanes) -> (Self, u32) {
+        let near = |&bit: &u32| {
+            let distance = shape.displacement(1 << bit);
+            (1..=NEAR).contains(&distance) && distance % self.size() == 0 && !self.is_contiguous(shape, lanes)
+        };
+        let bits: u32 = (lanes.vector_bits..lanes.bits()).filter(near).map(|bit| 1 << bit).sum();
+        let mut merged = Self { offsets: Vec::new(), stored: Vec::new(), ..self.clone() };
+        for part in lanes.distinct_parts(bits) {
+            let distance = shape.displacement(part << lanes.vector_bits) / self.size();
+            merged.offsets.extend(self.offsets.iter().map(|offset| offset + distance));
+            merged.stored.extend(self.stored.iter().map(|&(value, _)| (value, part)));
+        }
+        (merged, bits)
+    }
+}
+
+impl Widener<'_> {
+    /// Returns what each member loads, for each distinct part of the index bits.
+    pub fn access_merged(&mut self, group: &Group, bits: u32) -> Vec<Vec<Value>> {
+        let (shape, lanes) = (self.shape(group.base), self.lanes);
+        if let Some(words) = group.in_words(shape, lanes) {
+            let loaded = self.access_merged(&words, bits);
+            let mut extract = |loaded: &[Value], offset: i64| {
+                let word = words.offsets.iter().zip(loaded).find(|word| *word.0 == offset * group.size() / 4);
+                let word = *word.expect("each member lies in a word").1;
+                let shifted = self.out.immediate(BinaryOp::LShr, word, offset * group.size() % 4 * 8);
+                let narrow = self.out.resize(shifted, group.element.lane_bits(), false);
+                self.out.cast(CastOp::Bitcast, narrow, group.element.with_lanes(lanes.vector()))
+            };
+            return loaded.iter().map(|loaded| group.offsets.iter().map(|&it| extract(loaded, it)).collect()).collect();
+        }
+        let guess = self.guess_stride(group.base).filter(|_| self.is_tuned() && !self.is_scalar(shape));
+        let (merged, across) = match self.is_tuned() && guess.is_none() && self.is_full(&self.mask) {
+            true => group.across_parts(shape, lanes),
+            false => (group.clone(), 0),
+        };
+        let parts = lanes.distinct_parts(bits & !across);
+        let parts: Vec<_> = parts.map(|index| self.part(&merged, index, bits)).collect();
+        let values = match guess {
+            Some(stride) => self.access_guessing(&merged, stride, &parts),
+            None => self.access_parts(&merged, shape, &parts),
+        };
+        let count = group.offsets.len();
+        let own = |part: u32| {
+            let first = lanes.rank(part, bits & !across) * merged.offsets.len() + lanes.rank(part, across) * count;
+            values[first..first + count].to_vec()
+        };
+        lanes.distinct_parts(bits).filter(|_| !group.stores).map(own).collect()
+    }
+}
