@@ -1,0 +1,137 @@
+//! One registration: an .icd file, or a library that a variable names.
+
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io::{ErrorKind, Read},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use serde::Serialize;
+
+/// An .icd file holds one path, so a longer one is something else.
+const SIZE_LIMIT: u64 = 16 << 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    /// The .icd file, where there is one.
+    pub file: Option<PathBuf>,
+    /// What to hand to `dlopen`.
+    pub library: Result<PathBuf, Flaw>,
+    pub blemishes: Vec<Blemish>,
+}
+
+/// Why an .icd file names no library.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Flaw {
+    #[error("this user may not read it")]
+    Forbidden,
+    #[error("it is a link to a file that is gone")]
+    Dangling,
+    #[error("it cannot be read: {0}")]
+    Unreadable(String),
+    #[error("it names no library")]
+    Empty,
+    #[error("it is a library, where a text file with the library's name belongs")]
+    Library,
+    #[error("it is not one line of plain text")]
+    NotText,
+}
+
+/// What Weft's loader forgives in an .icd file, and others take for part of the library's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Blemish {
+    ByteOrderMark,
+    CarriageReturn,
+    Blanks,
+    /// Empty lines or comments before the name.
+    LinesBefore,
+    /// Any line after the name, which only the Khronos loader minds.
+    LinesAfter,
+}
+
+impl Entry {
+    pub fn of_library(library: impl Into<PathBuf>) -> Self {
+        Self { file: None, library: Ok(library.into()), blemishes: Vec::new() }
+    }
+
+    pub fn read(file: &Path) -> Self {
+        let (library, blemishes) = match contents(file).and_then(|bytes| parse(&bytes)) {
+            Ok((library, blemishes)) => (Ok(library), blemishes),
+            Err(flaw) => (Err(flaw), Vec::new()),
+        };
+        Self { file: Some(file.into()), library, blemishes }
+    }
+
+    /// The path by which a person knows this registration.
+    pub fn name(&self) -> &Path {
+        self.file.as_deref().or(self.library.as_deref().ok()).unwrap_or(Path::new(""))
+    }
+}
+
+fn contents(file: &Path) -> Result<Vec<u8>, Flaw> {
+    let flaw = |error: std::io::Error| match error.kind() {
+        ErrorKind::PermissionDenied => Flaw::Forbidden,
+        ErrorKind::NotFound if file.is_symlink() => Flaw::Dangling,
+        _ => Flaw::Unreadable(error.to_string()),
+    };
+    // Opening a pipe would wait for a writer.
+    if !file.metadata().map_err(flaw)?.is_file() {
+        return Err(Flaw::NotText);
+    }
+    let mut bytes = Vec::new();
+    File::open(file).and_then(|opened| opened.take(SIZE_LIMIT).read_to_end(&mut bytes)).map_err(flaw)?;
+    Ok(bytes)
+}
+
+fn parse(bytes: &[u8]) -> Result<(PathBuf, Vec<Blemish>), Flaw> {
+    if bytes.starts_with(b"\x7fELF") {
+        return Err(Flaw::Library);
+    }
+    if bytes.contains(&0) || bytes.len() as u64 == SIZE_LIMIT {
+        return Err(Flaw::NotText);
+    }
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let lines: Vec<_> = text.strip_suffix(b"\n").unwrap_or(text).split(|&byte| byte == b'\n').collect();
+    let at = lines.iter().position(|line| !matches!(line.trim_ascii().first(), None | Some(b'#'))).ok_or(Flaw::Empty)?;
+    let line = lines[at].strip_suffix(b"\r").unwrap_or(lines[at]);
+    let name = line.trim_ascii();
+    let found = [
+        (text.len() != bytes.len(), Blemish::ByteOrderMark),
+        (line.len() != lines[at].len(), Blemish::CarriageReturn),
+        (name.len() != line.len(), Blemish::Blanks),
+        (at > 0, Blemish::LinesBefore),
+        (at + 1 < lines.len(), Blemish::LinesAfter),
+    ];
+    Ok((OsStr::from_bytes(name).into(), found.into_iter().filter_map(|(is, blemish)| is.then_some(blemish)).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Blemish::*, *};
+
+    #[test]
+    fn files_as_people_save_them_name_the_same_library() {
+        let cases: [(&[u8], &[Blemish]); 7] = [
+            (b"/a b/lib.so", &[]),
+            (b"/a b/lib.so\n", &[]),
+            (b"/a b/lib.so\r\n", &[CarriageReturn]),
+            (b"\xef\xbb\xbf/a b/lib.so\n", &[ByteOrderMark]),
+            (b" /a b/lib.so\t\n", &[Blanks]),
+            (b"# caf\xe9\n\n/a b/lib.so\n", &[LinesBefore]),
+            (b"/a b/lib.so\n\n", &[LinesAfter]),
+        ];
+        for (bytes, blemishes) in cases {
+            assert_eq!(parse(bytes), Ok(("/a b/lib.so".into(), blemishes.to_vec())), "{}", bytes.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn files_that_name_no_library_say_why() {
+        assert_eq!(parse(b" \r\n"), Err(Flaw::Empty));
+        assert_eq!(parse(b"\x7fELF\x02"), Err(Flaw::Library));
+        assert_eq!(parse(b"\xff\xfel\0i\0b\0"), Err(Flaw::NotText));
+    }
+}
