@@ -10,3 +10,4 @@ pub fn driver() -> Result<PathBuf> {
     ensure!(path.is_file(), "the driver {} is missing: it belongs beside this program", path.display());
     Ok(path)
 }
+pub const DRIVER: &str = "libweft.so";

@@ -1,12 +1,19 @@
 //! The `weft` command.
 
 mod compile;
+mod info;
 mod installation;
+mod manual;
+mod opencl;
+mod peak;
+mod probe;
 mod run;
+mod survey;
+mod terminal;
 
 use std::{io, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Weft, a portable OpenCL driver.
 #[derive(Parser)]
@@ -19,13 +26,24 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Info(info::Arguments),
+    Peak(peak::Arguments),
     Compile(compile::Arguments),
+    Completions(manual::Completions),
+    Manual(manual::Manual),
+    #[command(hide = true)]
+    Probe(probe::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Info(arguments) => info::run(arguments),
+        Command::Peak(arguments) => peak::run(arguments),
         Command::Compile(arguments) => compile::run(arguments),
+        Command::Completions(arguments) => manual::completions(arguments, &Arguments::command()),
+        Command::Manual(_) => manual::manual(&Arguments::command()),
+        Command::Probe(arguments) => probe::run(arguments),
     };
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.

@@ -1,0 +1,46 @@
+// The kernels of `weft peak`. It defines SCALAR, TYPE (SCALAR or a vector of it), WIDTH and one of the names below.
+
+// The sum of all lanes, so that none can be left uncomputed.
+float total(TYPE value) {
+    union { TYPE whole; SCALAR lane[WIDTH]; } parts = {value};
+    float sum = 0;
+    for (int i = 0; i < WIDTH; i++) sum += (float)parts.lane[i];
+    return sum;
+}
+
+#ifdef ARITHMETIC
+#ifdef INTEGER
+#define STEP(x) x = x * scale + offset;
+#else
+#define STEP(x) x = mad(x, scale, offset);
+#endif
+#define STEPS STEP(a) STEP(b) STEP(c) STEP(d)
+
+// Four chains of multiply-adds, 32 in all a round. With a factor of -1, each step turns x into offset - x, which is exact
+// in every type; the compiler cannot know, since the factor is an argument.
+kernel void measured(global float *out, int factor, int rounds) {
+    union { TYPE whole; SCALAR lane[WIDTH]; } start;
+    for (int i = 0; i < WIDTH; i++) start.lane[i] = (SCALAR)(int)((get_global_id(0) + i) % 8);
+    TYPE scale = (TYPE)((SCALAR)factor), one = (TYPE)((SCALAR)1), offset = start.whole * start.whole + (TYPE)((SCALAR)20);
+    TYPE a = start.whole, b = a + one, c = b + one, d = c + one;
+    for (int round = 0; round < rounds; round++) {
+        STEPS STEPS STEPS STEPS STEPS STEPS STEPS STEPS
+    }
+    STEPS
+    out[get_global_id(0)] = total(a + b + c + d);
+}
+#endif
+
+#ifdef BANDWIDTH
+// A group reads one contiguous block, its work-items side by side.
+kernel void measured(global float *out, global const TYPE *in) {
+    global const TYPE *mine = in + get_group_id(0) * get_local_size(0) * (WORDS / WIDTH) + get_local_id(0);
+    TYPE sum = 0;
+    for (int i = 0; i < WORDS / WIDTH; i++) sum += mine[i * get_local_size(0)];
+    out[get_global_id(0)] = total(sum);
+}
+#endif
+
+#ifdef COUNT
+kernel void measured(global int *count) { count[get_global_id(0)] += COUNT; }
+#endif
