@@ -1,13 +1,59 @@
 //! Where the rest of this copy of Weft is.
 
-use std::path::PathBuf;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 
-/// The driver, which lies beside this program.
+pub const DRIVER: &str = "libweft.so";
+pub const COMPILER: &str = "weft-compiler";
+pub const LOADER: &str = "libweft_loader.so";
+
+/// `cargo install` keeps only this executable, so in such a build it carries the other files. build.rs writes
+/// `BUNDLE`: a name for this build, and each file's name and bytes.
+mod bundle {
+    include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
+}
+
+fn own_folder() -> Result<PathBuf> {
+    Ok(std::env::current_exe().context("this program's own path is unknown")?.with_file_name(""))
+}
+
+/// Whether this program has a driver to offer.
+pub fn is_complete() -> bool {
+    bundle::BUNDLE.is_some() || own_folder().is_ok_and(|folder| folder.join(DRIVER).is_file())
+}
+
+/// The folder of the driver, the compiler and the loader: this program's own, unless it carries them.
+pub fn folder() -> Result<PathBuf> {
+    let Some((build, files)) = bundle::BUNDLE else { return own_folder() };
+    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let data = variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
+    let folder = data.context("neither XDG_DATA_HOME nor HOME names a folder for the driver")?.join("weft").join(build);
+    for (name, mut bytes) in files.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
+        write_whole(&folder.join(name), &mut bytes, 0o755)?;
+    }
+    Ok(folder)
+}
+
 pub fn driver() -> Result<PathBuf> {
-    let path = std::env::current_exe().context("this program's own path is unknown")?.with_file_name("libweft.so");
+    let path = folder()?.join(DRIVER);
     ensure!(path.is_file(), "the driver {} is missing: it belongs beside this program", path.display());
     Ok(path)
 }
-pub const DRIVER: &str = "libweft.so";
+
+/// Replaces a file in one step, so that no process sees half of it and one that has it mapped keeps the old one.
+pub fn write_whole(path: &Path, contents: &mut impl std::io::Read, mode: u32) -> Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = path.parent().context("a file is in a folder")?;
+    let mut write = || -> std::io::Result<()> {
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        std::io::copy(contents, file.as_file_mut())?;
+        file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+        file.into_temp_path().persist(path).map_err(|error| error.error)
+    };
+    write().with_context(|| format!("{} cannot be written", path.display()))
+}

@@ -1,7 +1,9 @@
 //! The `weft` command.
 
 mod compile;
+mod doctor;
 mod info;
+mod install;
 mod installation;
 mod manual;
 mod opencl;
@@ -17,7 +19,11 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 /// Weft, a portable OpenCL driver.
 #[derive(Parser)]
-#[command(name = "weft", version)]
+#[command(name = "weft", version, after_help = "\
+Examples:
+  weft run -- clinfo    run a program on Weft
+  weft doctor           find out why OpenCL does not work
+  weft peak             measure every device")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -26,9 +32,12 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Doctor(doctor::Arguments),
     Info(info::Arguments),
     Peak(peak::Arguments),
     Compile(compile::Arguments),
+    Install(install::Install),
+    Uninstall(install::Uninstall),
     Completions(manual::Completions),
     Manual(manual::Manual),
     #[command(hide = true)]
@@ -38,9 +47,12 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Doctor(arguments) => doctor::run(arguments),
         Command::Info(arguments) => info::run(arguments),
         Command::Peak(arguments) => peak::run(arguments),
         Command::Compile(arguments) => compile::run(arguments),
+        Command::Install(arguments) => install::install(arguments),
+        Command::Uninstall(arguments) => install::uninstall(arguments),
         Command::Completions(arguments) => manual::completions(arguments, &Arguments::command()),
         Command::Manual(_) => manual::manual(&Arguments::command()),
         Command::Probe(arguments) => probe::run(arguments),

@@ -75,10 +75,10 @@ impl Session {
     /// Builds `source` and takes the kernel `name` from it.
     pub fn build(&self, source: &str, name: &str) -> Result<Kernel> {
         let (api, name) = (self.api, CString::new(name).unwrap_or_default());
-        let (text, length) = (source.as_ptr().cast(), source.len());
+        let (mut text, length) = (source.as_ptr().cast(), source.len());
         // SAFETY: the handles are live, the source has `length` bytes, and `query` passes room for `size` bytes.
         unsafe {
-            let program = create!(api, clCreateProgramWithSource(self.context.raw, 1, &text, &length), clReleaseProgram)?;
+            let program = create!(api, clCreateProgramWithSource(self.context.raw, 1, &mut text, &length), clReleaseProgram)?;
             call!(api, clBuildProgram(program.raw, 1, &self.device, c"".as_ptr(), None, null_mut())).map_err(|error| {
                 let log = query("clGetProgramBuildInfo", |size, to, used| {
                     (api.clGetProgramBuildInfo)(program.raw, self.device, CL_PROGRAM_BUILD_LOG, size, to, used)

@@ -25,7 +25,8 @@ const OUTPUT_LIMIT: u64 = 4 << 10;
 #[derive(Clone)]
 pub struct Probe {
     request: Request,
-    variables: Vec<(OsString, OsString)>,
+    /// None unsets a variable.
+    variables: Vec<(OsString, Option<OsString>)>,
     limit: Duration,
 }
 
@@ -57,7 +58,12 @@ impl Probe {
     }
 
     pub fn variable(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.variables.push((name.into(), value.into()));
+        self.variables.push((name.into(), Some(value.into())));
+        self
+    }
+
+    pub fn without(mut self, variable: &str) -> Self {
+        self.variables.push((variable.into(), None));
         self
     }
 
@@ -110,7 +116,13 @@ impl Probe {
 
     fn spawn(&self, output: File) -> Result<Child> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg("probe").arg(serde_json::to_string(&self.request)?).envs(self.variables.iter().cloned());
+        command.arg("probe").arg(serde_json::to_string(&self.request)?);
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
         Ok(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(output).process_group(0).spawn()?)
     }
 }
