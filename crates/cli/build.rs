@@ -35,7 +35,8 @@ fn main() {
     // Cargo leaves this file in the checkout that it makes for `cargo install --git`.
     let is_wanted = workspace.join(".cargo-ok").exists() || env::var_os("CARGO_FEATURE_BUNDLE").is_some();
     let value = if is_wanted { bundle(&workspace, &out) } else { "None".into() };
-    let source = format!("type File = (&'static str, &'static [u8]);\npub static BUNDLE: Option<(&str, [File; 3])> = {value};");
+    let source =
+        format!("type File = (&'static str, &'static [u8]);\npub static BUNDLE: Option<(&str, [File; 3])> = {value};");
     fs::write(out.join("bundle.rs"), source).expect("OUT_DIR is writable");
     println!("cargo::rerun-if-changed={}", if is_wanted { ".." } else { "build.rs" });
 }

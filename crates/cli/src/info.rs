@@ -81,7 +81,8 @@ fn to_json(drivers: &[Driver]) -> Value {
 }
 
 fn write_summary(out: &mut impl Write, drivers: &[Driver]) -> Result<()> {
-    let mut rows = vec![["#", "Platform", "Device", "Type", "OpenCL", "Units", "Memory", "Driver"].map(String::from).into()];
+    let mut rows =
+        vec![["#", "Platform", "Device", "Type", "OpenCL", "Units", "Memory", "Driver"].map(String::from).into()];
     for (number, (_, platform)) in survey::platforms(drivers).enumerate() {
         let name = platform.properties.name();
         if platform.devices.is_empty() {
@@ -156,7 +157,10 @@ fn write_remarks(out: &mut impl Write, drivers: &[Driver], any_device: bool) -> 
         if let Some(trouble) = driver.trouble() {
             writeln!(out, "{BAD}broken{BAD:#} {}: {trouble}", driver.entry.name().display())?;
         } else if !driver.registered {
-            writeln!(out, "{FAINT}Weft is not registered: programs see it under `weft run`, or after `weft install`.{FAINT:#}")?;
+            writeln!(
+                out,
+                "{FAINT}Weft is not registered: programs see it under `weft run`, or after `weft install`.{FAINT:#}"
+            )?;
         }
     }
     if !any_device {

@@ -61,15 +61,22 @@ impl Place {
     fn layout(&self) -> Result<Layout> {
         let active = || ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(env::var_os).find(|path| !path.is_empty());
         let prefix = match &self.prefix {
-            _ if self.env => active().context("no environment is active: neither VIRTUAL_ENV nor CONDA_PREFIX is set")?.into(),
+            _ if self.env => {
+                active().context("no environment is active: neither VIRTUAL_ENV nor CONDA_PREFIX is set")?.into()
+            }
             Some(prefix) => prefix.clone(),
             None => return system_layout(self.root.as_deref().unwrap_or(Path::new("/"))),
         };
         let prefix = prefix.canonicalize().with_context(|| format!("{} is not there", prefix.display()))?;
         let is_conda = prefix.join("conda-meta").is_dir();
-        ensure!(is_conda || prefix.join("pyvenv.cfg").is_file(), "{} is no conda or virtual environment", prefix.display());
+        ensure!(
+            is_conda || prefix.join("pyvenv.cfg").is_file(),
+            "{} is no conda or virtual environment",
+            prefix.display()
+        );
         // conda's loader reads the environment's own folder, and the one in PyOpenCL's wheel reads the one that it is in.
-        let pythons = prefix.join("lib").read_dir().into_iter().flatten().flatten().filter(|item| !item.path().is_symlink());
+        let pythons =
+            prefix.join("lib").read_dir().into_iter().flatten().flatten().filter(|item| !item.path().is_symlink());
         let packages = pythons.map(|python| python.path().join("site-packages")).filter(|folder| folder.is_dir());
         // A folder named pyopencl would pass for the package, so it is not made where conda may bring the real one.
         let wheels = packages.map(|folder| folder.join("pyopencl/.libs")).filter(|folder| !is_conda || folder.is_dir());
@@ -115,7 +122,8 @@ pub fn install(arguments: Install) -> Result<ExitCode> {
     // SAFETY: umask takes any number.
     unsafe { libc::umask(0o022) };
     let source = installation::folder()?;
-    let open = |name| fs::File::open(source.join(name)).with_context(|| format!("{} is missing", source.join(name).display()));
+    let open =
+        |name| fs::File::open(source.join(name)).with_context(|| format!("{} is missing", source.join(name).display()));
     for (name, mut file) in [(COMPILER, open(COMPILER)?), (DRIVER, open(DRIVER)?)] {
         installation::write_whole(&layout.folder.join(name), &mut file, 0o755).map_err(suggest_rights)?;
     }
@@ -135,7 +143,9 @@ pub fn uninstall(arguments: Uninstall) -> Result<ExitCode> {
         println!("Weft is not installed there.");
     }
     for file in files {
-        fs::remove_file(file).with_context(|| format!("{} cannot be removed", file.display())).map_err(suggest_rights)?;
+        fs::remove_file(file)
+            .with_context(|| format!("{} cannot be removed", file.display()))
+            .map_err(suggest_rights)?;
         println!("Removed {}", file.display());
         // These go only if they are empty.
         let is_ours = |folder: &&Path| ["weft", ".libs", "pyopencl"].iter().any(|name| folder.ends_with(name));

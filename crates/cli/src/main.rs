@@ -19,11 +19,15 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 /// Weft, a portable OpenCL driver.
 #[derive(Parser)]
-#[command(name = "weft", version, after_help = "\
+#[command(
+    name = "weft",
+    version,
+    after_help = "\
 Examples:
   weft run -- clinfo    run a program on Weft
   weft doctor           find out why OpenCL does not work
-  weft peak             measure every device")]
+  weft peak             measure every device"
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

@@ -96,7 +96,9 @@ fn count_gpus(platform: &Platform) -> u32 {
     let mut count = 0;
     // SAFETY: every table has the slot, and only the count is asked for.
     let status = unsafe {
-        (*dispatch_of(platform.id)).clGetDeviceIDs.map(|get| get(platform.id, CL_DEVICE_TYPE_GPU, 0, null_mut(), &mut count))
+        (*dispatch_of(platform.id))
+            .clGetDeviceIDs
+            .map(|get| get(platform.id, CL_DEVICE_TYPE_GPU, 0, null_mut(), &mut count))
     };
     if status == Some(CL_SUCCESS) { count } else { 0 }
 }

@@ -27,7 +27,8 @@ pub unsafe extern "C" fn clGetPlatformIDs(room: u32, platforms: Ptr, count: Ptr)
         if let Some(count) = count.cast::<u32>().as_mut() {
             *count = known.len() as u32;
         }
-        for (index, (platform, _)) in known.iter().enumerate().take(if platforms.is_null() { 0 } else { room as usize }) {
+        for (index, (platform, _)) in known.iter().enumerate().take(if platforms.is_null() { 0 } else { room as usize })
+        {
             platforms.cast::<Ptr>().add(index).write(platform.id);
         }
     }

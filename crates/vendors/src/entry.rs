@@ -95,7 +95,8 @@ fn parse(bytes: &[u8]) -> Result<(PathBuf, Vec<Blemish>), Flaw> {
     }
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let lines: Vec<_> = text.strip_suffix(b"\n").unwrap_or(text).split(|&byte| byte == b'\n').collect();
-    let at = lines.iter().position(|line| !matches!(line.trim_ascii().first(), None | Some(b'#'))).ok_or(Flaw::Empty)?;
+    let at =
+        lines.iter().position(|line| !matches!(line.trim_ascii().first(), None | Some(b'#'))).ok_or(Flaw::Empty)?;
     let line = lines[at].strip_suffix(b"\r").unwrap_or(lines[at]);
     let name = line.trim_ascii();
     let found = [

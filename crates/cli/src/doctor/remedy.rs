@@ -39,7 +39,9 @@ impl Package {
             }
             Self::Rocm => ["rocm-opencl-icd", "rocm-opencl-icd", "rocm-opencl", "rocm-opencl-runtime"],
             Self::Rusticl => ["mesa-opencl-icd", "mesa-opencl-icd", "mesa-libOpenCL", "opencl-mesa"],
-            Self::IntelGpu => ["intel-opencl-icd", "intel-opencl-icd", "intel-compute-runtime", "intel-compute-runtime"],
+            Self::IntelGpu => {
+                ["intel-opencl-icd", "intel-opencl-icd", "intel-compute-runtime", "intel-compute-runtime"]
+            }
             Self::IntelCompiler => ["intel-opencl-icd", "intel-opencl-icd", "intel-igc", "intel-graphics-compiler"],
             Self::Pocl => ["pocl-opencl-icd", "pocl-opencl-icd", "pocl", "pocl"],
             Self::CLibraryFiles => ["binutils libc6-dev", "binutils libc6-dev", "binutils glibc-devel", "binutils"],
@@ -114,7 +116,9 @@ impl Finding {
         let command = match (facts.machine.distribution, branch) {
             (Some(Distribution::Debian), _) => format!("apt install {debian}"),
             (Some(Distribution::Ubuntu), None) if ubuntu.contains("NNN") => "ubuntu-drivers install".into(),
-            (Some(Distribution::Ubuntu), branch) => format!("apt install {}", ubuntu.replace("NNN", branch.unwrap_or(""))),
+            (Some(Distribution::Ubuntu), branch) => {
+                format!("apt install {}", ubuntu.replace("NNN", branch.unwrap_or("")))
+            }
             (Some(Distribution::Fedora), _) => format!("dnf install {fedora}"),
             (Some(Distribution::Arch), _) => format!("pacman -S {arch}"),
             (None, _) => return self.advice(format!("Install what Debian calls {debian}, and Fedora {fedora}.")),

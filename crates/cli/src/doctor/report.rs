@@ -37,9 +37,11 @@ pub fn to_json(facts: &Facts, findings: &[Finding], healthy: bool) -> Value {
             "notes": trial.outcome.notes,
         })
     });
-    let gpus = facts.hardware.gpus.iter().map(|gpu| {
-        json!({ "vendor": gpu.vendor, "description": gpu.to_string(), "kernel_driver": gpu.driver })
-    });
+    let gpus = facts
+        .hardware
+        .gpus
+        .iter()
+        .map(|gpu| json!({ "vendor": gpu.vendor, "description": gpu.to_string(), "kernel_driver": gpu.driver }));
     let loader = facts.loader.as_ref().map(|loader| {
         json!({
             "path": text(&loader.path),
@@ -74,7 +76,11 @@ pub fn write(out: &mut impl Write, facts: &Facts, findings: &[Finding]) -> Resul
             Severity::Warning => (WARNING, "warning"),
             Severity::Note => (FAINT, "note"),
         };
-        writeln!(out, "\n{style}{word}:{style:#} {HEADING}{}{HEADING:#} {FAINT}[{}]{FAINT:#}", finding.cause, finding.id)?;
+        writeln!(
+            out,
+            "\n{style}{word}:{style:#} {HEADING}{}{HEADING:#} {FAINT}[{}]{FAINT:#}",
+            finding.cause, finding.id
+        )?;
         finding.evidence.iter().try_for_each(|line| writeln!(out, "  - {line}"))?;
         finding.commands.iter().try_for_each(|command| writeln!(out, "  $ {COMMAND}{command}{COMMAND:#}"))?;
         finding.advice.iter().try_for_each(|advice| writeln!(out, "  {advice}"))?;
@@ -119,7 +125,15 @@ fn write_facts(out: &mut impl Write, facts: &Facts) -> Result<()> {
     }
     if facts.trials.is_empty() {
         lines.push(("Driver", "none registered".into()));
-        lines.extend(facts.together.through_loader.iter().filter(|seen| !seen.platforms.is_empty()).flat_map(results).map(|line| ("", line)));
+        lines.extend(
+            facts
+                .together
+                .through_loader
+                .iter()
+                .filter(|seen| !seen.platforms.is_empty())
+                .flat_map(results)
+                .map(|line| ("", line)),
+        );
     }
     Ok(lines.iter().try_for_each(|(label, text)| writeln!(out, "{HEADING}{label:8}{HEADING:#} {text}"))?)
 }
@@ -132,7 +146,8 @@ fn results(outcome: &Outcome) -> Vec<String> {
             lines.push(format!("{FAINT}empty{FAINT:#}  {name} has no device"));
         }
         for device in &platform.devices {
-            let (style, word, deed) = if device.works() { (GOOD, "ok", "ran a kernel") } else { (BAD, "failed", "ran no kernel") };
+            let (style, word, deed) =
+                if device.works() { (GOOD, "ok", "ran a kernel") } else { (BAD, "failed", "ran no kernel") };
             lines.push(format!("{style}{word:6}{style:#} {name}: {} {deed}", device.properties.name()));
         }
     }
@@ -140,7 +155,11 @@ fn results(outcome: &Outcome) -> Vec<String> {
     lines.extend(remarks.map(|note| format!("       {}: {}", note.subject, note.text)));
     if lines.is_empty() {
         let is_sound = outcome.refusal == Some(weft_vendors::OpenError::NoPlatform);
-        lines.push(if is_sound { format!("{FAINT}empty{FAINT:#}  no platform") } else { format!("{BAD}failed{BAD:#} see below") });
+        lines.push(if is_sound {
+            format!("{FAINT}empty{FAINT:#}  no platform")
+        } else {
+            format!("{BAD}failed{BAD:#} see below")
+        });
     }
     lines
 }

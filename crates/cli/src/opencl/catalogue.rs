@@ -19,24 +19,96 @@ const fn names(prefix: &'static str, suffix: &'static str, words: &'static [(u64
     Names { prefix, suffix, words }
 }
 
-const TYPE: Names = names("CL_DEVICE_TYPE_", "", &[(1, "DEFAULT"), (2, "CPU"), (4, "GPU"), (8, "ACCELERATOR"), (0x10, "CUSTOM")]);
-const FP: Names = names("CL_FP_", "", &[(1, "DENORM"), (2, "INF_NAN"), (4, "ROUND_TO_NEAREST"), (8, "ROUND_TO_ZERO"), (0x10, "ROUND_TO_INF"), (0x20, "FMA"), (0x40, "SOFT_FLOAT"), (0x80, "CORRECTLY_ROUNDED_DIVIDE_SQRT")]);
+const TYPE: Names =
+    names("CL_DEVICE_TYPE_", "", &[(1, "DEFAULT"), (2, "CPU"), (4, "GPU"), (8, "ACCELERATOR"), (0x10, "CUSTOM")]);
+const FP: Names = names(
+    "CL_FP_",
+    "",
+    &[
+        (1, "DENORM"),
+        (2, "INF_NAN"),
+        (4, "ROUND_TO_NEAREST"),
+        (8, "ROUND_TO_ZERO"),
+        (0x10, "ROUND_TO_INF"),
+        (0x20, "FMA"),
+        (0x40, "SOFT_FLOAT"),
+        (0x80, "CORRECTLY_ROUNDED_DIVIDE_SQRT"),
+    ],
+);
 const CACHE: Names = names("CL_", "", &[(0, "NONE"), (1, "READ_ONLY_CACHE"), (2, "READ_WRITE_CACHE")]);
 const LOCAL: Names = names("CL_", "", &[(0, "NONE"), (1, "LOCAL"), (2, "GLOBAL")]);
-const QUEUE: Names = names("CL_QUEUE_", "", &[(1, "OUT_OF_ORDER_EXEC_MODE_ENABLE"), (2, "PROFILING_ENABLE"), (4, "ON_DEVICE"), (8, "ON_DEVICE_DEFAULT")]);
+const QUEUE: Names = names(
+    "CL_QUEUE_",
+    "",
+    &[(1, "OUT_OF_ORDER_EXEC_MODE_ENABLE"), (2, "PROFILING_ENABLE"), (4, "ON_DEVICE"), (8, "ON_DEVICE_DEFAULT")],
+);
 const EXECUTION: Names = names("CL_EXEC_", "", &[(1, "KERNEL"), (2, "NATIVE_KERNEL")]);
-const PARTITION: Names = names("CL_DEVICE_PARTITION_", "", &[(0x1086, "EQUALLY"), (0x1087, "BY_COUNTS"), (0x1088, "BY_AFFINITY_DOMAIN"), (0x4052, "BY_NAMES_INTEL")]);
-const AFFINITY: Names = names("CL_DEVICE_AFFINITY_DOMAIN_", "", &[(1, "NUMA"), (2, "L4_CACHE"), (4, "L3_CACHE"), (8, "L2_CACHE"), (0x10, "L1_CACHE"), (0x20, "NEXT_PARTITIONABLE")]);
-const SVM: Names = names("CL_DEVICE_SVM_", "", &[(1, "COARSE_GRAIN_BUFFER"), (2, "FINE_GRAIN_BUFFER"), (4, "FINE_GRAIN_SYSTEM"), (8, "ATOMICS")]);
-const ATOMIC: Names = names("CL_DEVICE_ATOMIC_", "", &[(1, "ORDER_RELAXED"), (2, "ORDER_ACQ_REL"), (4, "ORDER_SEQ_CST"), (8, "SCOPE_WORK_ITEM"), (0x10, "SCOPE_WORK_GROUP"), (0x20, "SCOPE_DEVICE"), (0x40, "SCOPE_ALL_DEVICES")]);
+const PARTITION: Names = names(
+    "CL_DEVICE_PARTITION_",
+    "",
+    &[(0x1086, "EQUALLY"), (0x1087, "BY_COUNTS"), (0x1088, "BY_AFFINITY_DOMAIN"), (0x4052, "BY_NAMES_INTEL")],
+);
+const AFFINITY: Names = names(
+    "CL_DEVICE_AFFINITY_DOMAIN_",
+    "",
+    &[(1, "NUMA"), (2, "L4_CACHE"), (4, "L3_CACHE"), (8, "L2_CACHE"), (0x10, "L1_CACHE"), (0x20, "NEXT_PARTITIONABLE")],
+);
+const SVM: Names = names(
+    "CL_DEVICE_SVM_",
+    "",
+    &[(1, "COARSE_GRAIN_BUFFER"), (2, "FINE_GRAIN_BUFFER"), (4, "FINE_GRAIN_SYSTEM"), (8, "ATOMICS")],
+);
+const ATOMIC: Names = names(
+    "CL_DEVICE_ATOMIC_",
+    "",
+    &[
+        (1, "ORDER_RELAXED"),
+        (2, "ORDER_ACQ_REL"),
+        (4, "ORDER_SEQ_CST"),
+        (8, "SCOPE_WORK_ITEM"),
+        (0x10, "SCOPE_WORK_GROUP"),
+        (0x20, "SCOPE_DEVICE"),
+        (0x40, "SCOPE_ALL_DEVICES"),
+    ],
+);
 const ENQUEUE: Names = names("CL_DEVICE_QUEUE_", "", &[(1, "SUPPORTED"), (2, "REPLACEABLE_DEFAULT")]);
 const DOT: Names = names("CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_", "_KHR", &[(1, "4x8BIT_PACKED"), (2, "4x8BIT")]);
-const COMMAND_BUFFER: Names = names("CL_COMMAND_BUFFER_CAPABILITY_", "_KHR", &[(1, "KERNEL_PRINTF"), (2, "DEVICE_SIDE_ENQUEUE"), (4, "SIMULTANEOUS_USE"), (8, "OUT_OF_ORDER"), (0x10, "MULTIPLE_QUEUE")]);
-const MUTABLE: Names = names("CL_MUTABLE_DISPATCH_", "_KHR", &[(1, "GLOBAL_OFFSET"), (2, "GLOBAL_SIZE"), (4, "LOCAL_SIZE"), (8, "ARGUMENTS"), (0x10, "EXEC_INFO")]);
-const UNIFIED: Names = names("CL_UNIFIED_SHARED_MEMORY_", "_INTEL", &[(1, "ACCESS"), (2, "ATOMIC_ACCESS"), (4, "CONCURRENT_ACCESS"), (8, "CONCURRENT_ATOMIC_ACCESS")]);
-const FLOAT_ATOMIC: Names = names("CL_DEVICE_", "_EXT", &[(1, "GLOBAL_FP_ATOMIC_LOAD_STORE"), (2, "GLOBAL_FP_ATOMIC_ADD"), (4, "GLOBAL_FP_ATOMIC_MIN_MAX"), (0x10000, "LOCAL_FP_ATOMIC_LOAD_STORE"), (0x20000, "LOCAL_FP_ATOMIC_ADD"), (0x40000, "LOCAL_FP_ATOMIC_MIN_MAX")]);
+const COMMAND_BUFFER: Names = names(
+    "CL_COMMAND_BUFFER_CAPABILITY_",
+    "_KHR",
+    &[
+        (1, "KERNEL_PRINTF"),
+        (2, "DEVICE_SIDE_ENQUEUE"),
+        (4, "SIMULTANEOUS_USE"),
+        (8, "OUT_OF_ORDER"),
+        (0x10, "MULTIPLE_QUEUE"),
+    ],
+);
+const MUTABLE: Names = names(
+    "CL_MUTABLE_DISPATCH_",
+    "_KHR",
+    &[(1, "GLOBAL_OFFSET"), (2, "GLOBAL_SIZE"), (4, "LOCAL_SIZE"), (8, "ARGUMENTS"), (0x10, "EXEC_INFO")],
+);
+const UNIFIED: Names = names(
+    "CL_UNIFIED_SHARED_MEMORY_",
+    "_INTEL",
+    &[(1, "ACCESS"), (2, "ATOMIC_ACCESS"), (4, "CONCURRENT_ACCESS"), (8, "CONCURRENT_ATOMIC_ACCESS")],
+);
+const FLOAT_ATOMIC: Names = names(
+    "CL_DEVICE_",
+    "_EXT",
+    &[
+        (1, "GLOBAL_FP_ATOMIC_LOAD_STORE"),
+        (2, "GLOBAL_FP_ATOMIC_ADD"),
+        (4, "GLOBAL_FP_ATOMIC_MIN_MAX"),
+        (0x10000, "LOCAL_FP_ATOMIC_LOAD_STORE"),
+        (0x20000, "LOCAL_FP_ATOMIC_ADD"),
+        (0x40000, "LOCAL_FP_ATOMIC_MIN_MAX"),
+    ],
+);
 const PCI: &[&str] = &["domain", "bus", "device", "function"];
-const ACCELERATION: &[&str] = &["signed", "unsigned", "mixed", "saturating_signed", "saturating_unsigned", "saturating_mixed"];
+const ACCELERATION: &[&str] =
+    &["signed", "unsigned", "mixed", "saturating_signed", "saturating_unsigned", "saturating_mixed"];
 
 #[rustfmt::skip]
 pub const PLATFORM: &[Group] = &[

@@ -72,7 +72,9 @@ impl Platform {
 
     fn query(&self, name: u32) -> Result<Vec<u8>> {
         // SAFETY: the handle is live, and `query` passes room for `size` bytes.
-        query("clGetPlatformInfo", |size, to, used| unsafe { (self.api.clGetPlatformInfo)(self.id, name, size, to, used) })
+        query("clGetPlatformInfo", |size, to, used| unsafe {
+            (self.api.clGetPlatformInfo)(self.id, name, size, to, used)
+        })
     }
 
     pub fn properties(&self) -> Properties {

@@ -68,8 +68,14 @@ impl Session {
 
     pub fn buffer(&self, bytes: usize) -> Result<Buffer> {
         // SAFETY: the context is live.
-        unsafe { create!(self.api, clCreateBuffer(self.context.raw, CL_MEM_READ_WRITE, bytes, null_mut()), clReleaseMemObject) }
-            .map(Buffer)
+        unsafe {
+            create!(
+                self.api,
+                clCreateBuffer(self.context.raw, CL_MEM_READ_WRITE, bytes, null_mut()),
+                clReleaseMemObject
+            )
+        }
+        .map(Buffer)
     }
 
     /// Builds `source` and takes the kernel `name` from it.
@@ -78,13 +84,16 @@ impl Session {
         let (mut text, length) = (source.as_ptr().cast(), source.len());
         // SAFETY: the handles are live, the source has `length` bytes, and `query` passes room for `size` bytes.
         unsafe {
-            let program = create!(api, clCreateProgramWithSource(self.context.raw, 1, &mut text, &length), clReleaseProgram)?;
-            call!(api, clBuildProgram(program.raw, 1, &self.device, c"".as_ptr(), None, null_mut())).map_err(|error| {
-                let log = query("clGetProgramBuildInfo", |size, to, used| {
-                    (api.clGetProgramBuildInfo)(program.raw, self.device, CL_PROGRAM_BUILD_LOG, size, to, used)
-                });
-                Error { log: log.ok().map(|log| decode::text(&log).trim().into()), ..error }
-            })?;
+            let program =
+                create!(api, clCreateProgramWithSource(self.context.raw, 1, &mut text, &length), clReleaseProgram)?;
+            call!(api, clBuildProgram(program.raw, 1, &self.device, c"".as_ptr(), None, null_mut())).map_err(
+                |error| {
+                    let log = query("clGetProgramBuildInfo", |size, to, used| {
+                        (api.clGetProgramBuildInfo)(program.raw, self.device, CL_PROGRAM_BUILD_LOG, size, to, used)
+                    });
+                    Error { log: log.ok().map(|log| decode::text(&log).trim().into()), ..error }
+                },
+            )?;
             create!(api, clCreateKernel(program.raw, name.as_ptr()), clReleaseKernel).map(Kernel)
         }
     }
@@ -112,7 +121,12 @@ impl Session {
     pub fn launch(&self, kernel: &Kernel, items: usize, group: Option<usize>) -> Result<()> {
         let (queue, group) = (self.queue.raw, group.as_ref().map_or(null(), |size| size));
         // SAFETY: the handles are live, and the sizes have one dimension.
-        unsafe { call!(self.api, clEnqueueNDRangeKernel(queue, kernel.0.raw, 1, null(), &items, group, 0, null(), null_mut())) }
+        unsafe {
+            call!(
+                self.api,
+                clEnqueueNDRangeKernel(queue, kernel.0.raw, 1, null(), &items, group, 0, null(), null_mut())
+            )
+        }
     }
 
     pub fn finish(&self) -> Result<()> {
@@ -123,13 +137,17 @@ impl Session {
     pub fn write(&self, buffer: &Buffer, words: &[u32]) -> Result<()> {
         let (queue, size, from) = (self.queue.raw, size_of_val(words), words.as_ptr().cast());
         // SAFETY: the call blocks, so the slice outlives it.
-        unsafe { call!(self.api, clEnqueueWriteBuffer(queue, buffer.0.raw, CL_TRUE, 0, size, from, 0, null(), null_mut())) }
+        unsafe {
+            call!(self.api, clEnqueueWriteBuffer(queue, buffer.0.raw, CL_TRUE, 0, size, from, 0, null(), null_mut()))
+        }
     }
 
     pub fn read(&self, buffer: &Buffer, words: &mut [u32]) -> Result<()> {
         let (queue, size, to) = (self.queue.raw, size_of_val(words), words.as_mut_ptr().cast());
         // SAFETY: the call blocks, and any bits make a word.
-        unsafe { call!(self.api, clEnqueueReadBuffer(queue, buffer.0.raw, CL_TRUE, 0, size, to, 0, null(), null_mut())) }
+        unsafe {
+            call!(self.api, clEnqueueReadBuffer(queue, buffer.0.raw, CL_TRUE, 0, size, to, 0, null(), null_mut()))
+        }
     }
 
     /// Enqueues a copy of the first `bytes`, without waiting.

@@ -79,7 +79,8 @@ impl Bench {
             _ => "",
         }
         .to_string();
-        let common = [format!("SCALAR {scalar}"), format!("TYPE {}", type_name(scalar, width)), format!("WIDTH {width}")];
+        let common =
+            [format!("SCALAR {scalar}"), format!("TYPE {}", type_name(scalar, width)), format!("WIDTH {width}")];
         for definition in common.iter().map(String::as_str).chain(definitions.iter().copied()) {
             source += &format!("#define {definition}\n");
         }

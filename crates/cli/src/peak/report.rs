@@ -66,7 +66,8 @@ pub fn write(out: &mut impl Write, sections: &[Section], columns: &[Column]) -> 
     }
     terminal::write_table(out, rows, |row| headings.contains(&row))?;
     for column in columns {
-        let failures = tests.iter().zip(&column.figures).filter_map(|((_, test), figure)| Some((test, figure.failure()?)));
+        let failures =
+            tests.iter().zip(&column.figures).filter_map(|((_, test), figure)| Some((test, figure.failure()?)));
         let mut failures: Vec<_> = failures.collect();
         failures.dedup_by_key(|(_, reason)| *reason);
         for (test, reason) in failures {

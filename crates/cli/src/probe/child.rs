@@ -104,7 +104,8 @@ fn serve(request: &Request, channel: &Channel) -> Result<(), OpenError> {
         }
         Task::Measure(order) => {
             channel.send(Event::Stage(Stage::Running));
-            peak::measure(order, &devices, |figure| channel.send(Event::Figure(figure))).map_err(|error| broken(&error))?;
+            peak::measure(order, &devices, |figure| channel.send(Event::Figure(figure)))
+                .map_err(|error| broken(&error))?;
         }
         Task::Load | Task::List | Task::ListEverything => {}
     }

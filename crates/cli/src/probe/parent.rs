@@ -21,6 +21,8 @@ use super::{End, Event, Outcome, Request, Target, Task};
 
 /// How much of a driver's own output is kept.
 const OUTPUT_LIMIT: u64 = 4 << 10;
+/// How many time limits a child may spend waiting for a core.
+const PATIENCE: u32 = 10;
 
 #[derive(Clone)]
 pub struct Probe {
@@ -39,7 +41,10 @@ pub fn parse_time_limit(text: &str) -> Result<Duration, String> {
 pub fn in_parallel<T: Sync, R: Send>(items: &[T], map: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
     thread::scope(|scope| {
         let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| map(item))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
     })
 }
 
@@ -90,6 +95,7 @@ impl Probe {
         });
         let mut outcome = Outcome::default();
         let mut deadline = Instant::now() + self.limit;
+        let mut given_back = Duration::ZERO;
         outcome.end = loop {
             match events.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(Event::Done) => break End::Finished,
@@ -99,7 +105,14 @@ impl Probe {
                     }
                     outcome.take(event);
                 }
-                Err(mpsc::RecvTimeoutError::Timeout) => break End::TimedOut(self.limit),
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    // A busy machine is no fault of the driver's, so time spent waiting for a core is given back.
+                    let owed = time_kept_waiting(&child).min(self.limit * PATIENCE).saturating_sub(given_back);
+                    if owed < self.limit / 20 {
+                        break End::TimedOut(self.limit);
+                    }
+                    (deadline, given_back) = (deadline + owed, given_back + owed);
+                }
                 Err(mpsc::RecvTimeoutError::Disconnected) => break End::Died(String::new()),
             }
         };
@@ -125,6 +138,15 @@ impl Probe {
         }
         Ok(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(output).process_group(0).spawn()?)
     }
+}
+
+/// The longest that one of the child's threads has been ready to run without running.
+fn time_kept_waiting(child: &Child) -> Duration {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).into_iter().flatten().flatten();
+    let waits = threads.filter_map(|thread| {
+        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').nth(1)?.parse().ok()
+    });
+    Duration::from_nanos(waits.max().unwrap_or(0))
 }
 
 /// A file that needs no writable folder, and that never makes its writer wait as a pipe would.

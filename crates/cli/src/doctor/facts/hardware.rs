@@ -124,7 +124,8 @@ const NODES: [(&str, Vendor); 8] = [
 impl Hardware {
     pub fn read(tree: &Tree, machine: &Machine) -> Self {
         let is_jetson = tree.exists("/etc/nv_tegra_release") || machine.compatible.contains("nvidia,tegra");
-        let mut gpus: Vec<_> = tree.glob("/sys/bus/pci/devices/*").into_iter().filter_map(|at| pci_gpu(tree, at)).collect();
+        let mut gpus: Vec<_> =
+            tree.glob("/sys/bus/pci/devices/*").into_iter().filter_map(|at| pci_gpu(tree, at)).collect();
         let mut nodes: Vec<_> = NODES.iter().map(|&(path, vendor)| (tree.path(path), vendor)).collect();
         let mut on_chip = vec![
             (is_jetson, Vendor::Nvidia, Some("nvgpu".to_string())),
@@ -151,7 +152,11 @@ impl Hardware {
         let is_version = |word: &&str| word.contains('.') && word.chars().all(|c| c.is_ascii_digit() || c == '.');
         Self {
             nodes: nodes.into_iter().filter_map(|(path, vendor)| open(&path, vendor)).collect(),
-            nvidia_version: tree.text("/proc/driver/nvidia/version").split_whitespace().find(is_version).map(String::from),
+            nvidia_version: tree
+                .text("/proc/driver/nvidia/version")
+                .split_whitespace()
+                .find(is_version)
+                .map(String::from),
             gpus,
             is_jetson,
         }

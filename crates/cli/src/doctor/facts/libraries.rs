@@ -36,7 +36,9 @@ impl Libraries {
             on_path.extend(env::split_paths(&env::var_os("LD_LIBRARY_PATH").unwrap_or_default()));
         }
         for file in tree.glob("/etc/ld.so.conf.d/*.conf").into_iter().chain([tree.path("/etc/ld.so.conf")]) {
-            on_path.extend(tree.text(file).lines().map(str::trim).filter(|line| line.starts_with('/')).map(|line| tree.path(line)));
+            on_path.extend(
+                tree.text(file).lines().map(str::trim).filter(|line| line.starts_with('/')).map(|line| tree.path(line)),
+            );
         }
         let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
         on_path.extend([multiarch.as_str(), "/usr/lib64", "/usr/lib"].map(|folder| tree.path(folder)));

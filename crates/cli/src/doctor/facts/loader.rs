@@ -60,8 +60,15 @@ pub struct Loader {
 }
 
 impl Loader {
-    pub fn find(tree: &Tree, libraries: &Libraries, program: Option<&Program>, laboratory: &Laboratory) -> Result<Option<Self>> {
-        let is_loader = |path: &&PathBuf| ["libOpenCL.", "libOpenCL-", "libweft_loader."].iter().any(|n| name_of(path).starts_with(n));
+    pub fn find(
+        tree: &Tree,
+        libraries: &Libraries,
+        program: Option<&Program>,
+        laboratory: &Laboratory,
+    ) -> Result<Option<Self>> {
+        let is_loader = |path: &&PathBuf| {
+            ["libOpenCL.", "libOpenCL-", "libweft_loader."].iter().any(|n| name_of(path).starts_with(n))
+        };
         let own = program.and_then(|program| {
             let beside = program.run_paths.iter().map(|folder| folder.join(NAME)).find(|path| path.exists());
             program.libraries.iter().find(is_loader).cloned().or(beside)
@@ -83,7 +90,7 @@ impl Loader {
         let has = |text| contains(&bytes, text);
         let marks = [
             ("Weft ICD Loader", LoaderKind::Weft),
-            ("OCL_ICD_DEBUG", LoaderKind::OclIcd),
+            ("OCL Icd free software", LoaderKind::OclIcd),
             ("OCL_ICD_ENABLE_TRACE", LoaderKind::Khronos),
             ("Khronos", LoaderKind::Khronos),
         ];

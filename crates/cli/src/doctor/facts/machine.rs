@@ -56,7 +56,10 @@ impl Machine {
         let sandboxes = [
             (tree.exists("/.flatpak-info"), Sandbox::Flatpak),
             (variable("SNAP").is_some(), Sandbox::Snap),
-            (["/.dockerenv", "/run/.containerenv", "/.singularity.d"].iter().any(|path| tree.exists(path)), Sandbox::Container),
+            (
+                ["/.dockerenv", "/run/.containerenv", "/.singularity.d"].iter().any(|path| tree.exists(path)),
+                Sandbox::Container,
+            ),
             (tree.is_live() && variable("KUBERNETES_SERVICE_HOST").is_some(), Sandbox::Container),
         ];
         let kernel = tree.text("/proc/sys/kernel/osrelease");

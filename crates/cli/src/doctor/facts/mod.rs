@@ -85,7 +85,10 @@ impl Facts {
     /// The devices that ran the kernel. Some may come up more than once.
     pub fn working(&self) -> impl Iterator<Item = &Device> {
         let outcomes = self.trials.iter().map(|trial| &trial.outcome).chain(&self.together.through_loader);
-        outcomes.filter(|outcome| outcome.end == End::Finished).flat_map(|o| o.devices()).filter(|device| device.works())
+        outcomes
+            .filter(|outcome| outcome.end == End::Finished)
+            .flat_map(|o| o.devices())
+            .filter(|device| device.works())
     }
 
     /// Whether some driver ran the kernel on one of this vendor's GPUs.

@@ -86,7 +86,8 @@ impl Program {
         for line in String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).lines().map(str::trim) {
             if line.contains("not found") {
                 self.complaints.push(line.into());
-            } else if let Some((path, _address)) = line.split_once(" => ").and_then(|(_, rest)| rest.rsplit_once(" (")) {
+            } else if let Some((path, _address)) = line.split_once(" => ").and_then(|(_, rest)| rest.rsplit_once(" ("))
+            {
                 self.libraries.push(path.into());
             }
         }
@@ -95,7 +96,8 @@ impl Program {
 }
 
 fn locate(name: &OsStr) -> Result<PathBuf> {
-    let runs = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let runs =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     let found = if name.as_encoded_bytes().contains(&b'/') {
         Some(PathBuf::from(name)).filter(|path| path.is_file())
     } else {

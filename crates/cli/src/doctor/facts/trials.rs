@@ -90,7 +90,8 @@ pub struct Laboratory {
 
 impl Laboratory {
     pub fn new(program: Option<&Program>, limit: Duration) -> Self {
-        let set = ["POCL_CACHE_DIR", "XDG_CACHE_HOME", "HOME"].into_iter().filter_map(variable).find(|path| !path.is_empty());
+        let set =
+            ["POCL_CACHE_DIR", "XDG_CACHE_HOME", "HOME"].into_iter().filter_map(variable).find(|path| !path.is_empty());
         let unwritable_cache = set.map(PathBuf::from).filter(|folder| !can_create(folder));
         let program = program.filter(|program| !program.is_32_bit);
         // The C library is here already, a sanitizer must come first or not at all, and the loader has its own trial.
@@ -129,11 +130,13 @@ impl Laboratory {
 
     pub fn try_each(&self, entries: Vec<Entry>, resolve: impl Fn(&Path) -> PathBuf + Sync) -> Result<Vec<Trial>> {
         // `weft run` names its driver in two variables.
-        let entries: Vec<_> = entries.iter().enumerate().filter(|(at, entry)| !entries[..*at].contains(entry)).collect();
+        let entries: Vec<_> =
+            entries.iter().enumerate().filter(|(at, entry)| !entries[..*at].contains(entry)).collect();
         probe::in_parallel(&entries, |&(_, entry)| {
             let library = entry.library.as_deref().ok().map(&resolve);
             let name = library.as_deref().map(name_of).unwrap_or_default();
-            let family = FAMILIES.iter().find(|(start, _)| name.starts_with(start)).map_or(Family::Other, |pair| pair.1);
+            let family =
+                FAMILIES.iter().find(|(start, _)| name.starts_with(start)).map_or(Family::Other, |pair| pair.1);
             let start = Instant::now();
             let run = |library: &PathBuf| self.probe(Target::Drivers(vec![library.into()]), Task::Exercise).run();
             let outcome = library.as_ref().map(run).transpose()?.unwrap_or_default();
@@ -157,7 +160,8 @@ impl Laboratory {
         // The loader of a recorded tree would read this machine's registrations.
         let all = match loader.filter(|_| is_live) {
             Some(loader) => {
-                let probe = self.plain(Target::Loader(loader.path.clone().into()), Task::Exercise, self.limit + alone(&sound));
+                let probe =
+                    self.plain(Target::Loader(loader.path.clone().into()), Task::Exercise, self.limit + alone(&sound));
                 let home = loader.bundled_directory.iter().filter_map(|folder| folder.parent());
                 self.like_the_program(home.fold(probe, |probe, home| probe.variable("PYOPENCL_HOME", home))).run()?
             }

@@ -22,14 +22,19 @@ const MASKS: [(&str, Family); 6] = [
 
 fn denied(facts: &Facts, found: &mut Diagnosis) {
     for gpu in found.all_idle(facts) {
-        let is_denied = |node: &&Node| node.error.as_ref().is_some_and(|e| e.kind() == std::io::ErrorKind::PermissionDenied);
-        let mut nodes: Vec<_> = facts.hardware.nodes.iter().filter(|node| node.vendor == gpu.vendor).filter(is_denied).collect();
+        let is_denied =
+            |node: &&Node| node.error.as_ref().is_some_and(|e| e.kind() == std::io::ErrorKind::PermissionDenied);
+        let mut nodes: Vec<_> =
+            facts.hardware.nodes.iter().filter(|node| node.vendor == gpu.vendor).filter(is_denied).collect();
         nodes.sort_by_key(|node| node.metadata.gid());
         for alike in nodes.chunk_by(|a, b| a.metadata.gid() == b.metadata.gid()) {
             explain_denial(facts, found, gpu, alike);
         }
         // The missing runtime would be the next thing to meet, so it is told in the same run.
-        let has_runtime = facts.trials.iter().any(|t| t.family.vendor() == Some(gpu.vendor) || matches!(t.family, Family::Rusticl | Family::Weft));
+        let has_runtime = facts
+            .trials
+            .iter()
+            .any(|t| t.family.vendor() == Some(gpu.vendor) || matches!(t.family, Family::Rusticl | Family::Weft));
         if !has_runtime {
             found.vendors.retain(|&vendor| vendor != gpu.vendor);
         }
@@ -49,12 +54,19 @@ fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Nod
     };
     let only_sudo = "This user may not open the GPU, so it works only under sudo.";
     let finding = if user.id == 0 || file.mode() >> shift & 6 == 6 {
-        let finding = found.gpu_fault(facts, gpu, "device-blocked", "A security policy keeps this process from the GPU.");
+        let finding =
+            found.gpu_fault(facts, gpu, "device-blocked", "A security policy keeps this process from the GPU.");
         if facts.tree.text("/sys/fs/selinux/enforce") == "1" {
-            finding.evidence(format!("SELinux is enforcing, in the context {}", facts.tree.text("/proc/self/attr/current").replace('\0', "")));
-            finding.command(facts.sudo("ausearch -m avc -ts recent")).advice("Allow that context the nodes in the policy.")
+            finding.evidence(format!(
+                "SELinux is enforcing, in the context {}",
+                facts.tree.text("/proc/self/attr/current").replace('\0', "")
+            ));
+            finding
+                .command(facts.sudo("ausearch -m avc -ts recent"))
+                .advice("Allow that context the nodes in the policy.")
         } else {
-            finding.advice("Give a container each node with --device; in a service, see DeviceAllow= and PrivateDevices=.")
+            finding
+                .advice("Give a container each node with --device; in a service, see DeviceAllow= and PrivateDevices=.")
         }
     } else if file.gid() == 0 || file.mode() & 0o060 != 0o060 {
         let finding = found.gpu_fault(facts, gpu, "device-root-only", only_sudo);
@@ -62,7 +74,9 @@ fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Nod
             let rule = format!("KERNEL==\"{name}\", GROUP=\"video\", MODE=\"0660\"");
             finding.command(facts.write_line(&facts.tree.path(format!("/etc/udev/rules.d/70-gpu-{name}.rules")), rule));
         }
-        finding.command(facts.sudo("udevadm trigger")).command(facts.sudo(format!("usermod -aG video {}", quote(&user.name))));
+        finding
+            .command(facts.sudo("udevadm trigger"))
+            .command(facts.sudo(format!("usermod -aG video {}", quote(&user.name))));
         finding.advice("Then log in again.")
     } else if facts.machine.sandbox == Some(Sandbox::Container) {
         found
@@ -71,7 +85,12 @@ fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Nod
             .advice("Start the container so; Podman takes --group-add keep-groups.")
     } else if is_member {
         found
-            .gpu_fault(facts, gpu, "stale-session", format!("{} is in the group {group}, but this process is not.", user.name))
+            .gpu_fault(
+                facts,
+                gpu,
+                "stale-session",
+                format!("{} is in the group {group}, but this process is not.", user.name),
+            )
             .command(format!("newgrp {}", quote(&group)))
             .advice(format!("Or log in again. A service needs a restart, or SupplementaryGroups={group}."))
     } else {
@@ -90,7 +109,8 @@ fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Nod
 fn not_passed_in(facts: &Facts, found: &mut Diagnosis) {
     let Some(sandbox) = facts.machine.sandbox else { return };
     for gpu in found.all_idle(facts).into_iter().filter(|gpu| gpu.pci.is_some()) {
-        let lacks_kfd = gpu.vendor == Vendor::Amd && facts.driver(Family::Rocm).is_some() && facts.hardware.node("kfd").is_none();
+        let lacks_kfd =
+            gpu.vendor == Vendor::Amd && facts.driver(Family::Rocm).is_some() && facts.hardware.node("kfd").is_none();
         if !lacks_kfd && facts.hardware.nodes.iter().any(|node| node.vendor == gpu.vendor) {
             continue;
         }
@@ -99,12 +119,18 @@ fn not_passed_in(facts: &Facts, found: &mut Diagnosis) {
         let is_wanted = facts.trials.iter().any(|trial| trial.family.vendor() == Some(gpu.vendor));
         let severity = if is_wanted || facts.working().next().is_none() { Severity::Fault } else { Severity::Note };
         found
-            .add("device-not-passed-in", severity, format!("The host's {} GPU was not passed into this sandbox.", gpu.vendor))
+            .add(
+                "device-not-passed-in",
+                severity,
+                format!("The host's {} GPU was not passed into this sandbox.", gpu.vendor),
+            )
             .evidence(format!("{gpu} is in sysfs, and its nodes are not in /dev"))
             .command(match (sandbox, gpu.vendor) {
                 (Sandbox::Flatpak, _) => "flatpak override --user --device=all \"$FLATPAK_ID\"",
                 (Sandbox::Snap, _) => "snap connect \"$SNAP_NAME\":opengl",
-                (Sandbox::Container, Vendor::Nvidia) => "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility ...",
+                (Sandbox::Container, Vendor::Nvidia) => {
+                    "docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility ..."
+                }
                 (Sandbox::Container, Vendor::Amd) => "docker run --device /dev/kfd --device /dev/dri ...",
                 (Sandbox::Container, _) => "docker run --device /dev/dri ...",
             })
@@ -120,9 +146,14 @@ fn masked(facts: &Facts, found: &mut Diagnosis) {
         if set.is_empty() {
             continue;
         }
-        let unmasked = facts.laboratory.retry(trial, |probe| set.iter().fold(probe, |probe, (name, _)| probe.without(name)));
+        let unmasked =
+            facts.laboratory.retry(trial, |probe| set.iter().fold(probe, |probe, (name, _)| probe.without(name)));
         if let Some(device) = unmasked.devices().next() {
-            let finding = found.driver_fault(trial, "devices-masked", format!("A variable hides the devices of {}.", trial.name()));
+            let finding = found.driver_fault(
+                trial,
+                "devices-masked",
+                format!("A variable hides the devices of {}.", trial.name()),
+            );
             for (name, value) in &set {
                 finding.evidence(format!("{name}={value}")).command(format!("unset {name}"));
             }

@@ -25,7 +25,11 @@ fn clover(facts: &Facts, found: &mut Diagnosis) {
     let Some(trial) = facts.driver(Family::Clover) else { return };
     if let (Some(failure), Some(file)) = (trial.failure(), &trial.entry.file) {
         found
-            .driver_fault(trial, "clover-cannot-build", "Mesa's old Clover driver lists a GPU that it cannot compile for.")
+            .driver_fault(
+                trial,
+                "clover-cannot-build",
+                "Mesa's old Clover driver lists a GPU that it cannot compile for.",
+            )
             .evidence(failure)
             .command(facts.disable(file))
             .advice("Programs may pick it before a driver that works. Rusticl has replaced it.");
@@ -41,8 +45,17 @@ fn rusticl_disabled(facts: &Facts, found: &mut Diagnosis) {
         let enabled = facts.laboratory.retry(trial, |probe| probe.variable("RUSTICL_ENABLE", driver));
         if let Some(device) = enabled.devices().find(|device| gpu.vendor.made(&device.properties)) {
             found
-                .gpu_fault(facts, gpu, "rusticl-not-enabled", "Mesa's Rusticl is installed, but not enabled for this GPU.")
-                .evidence(setting.as_ref().map_or("RUSTICL_ENABLE is unset".into(), |names| format!("RUSTICL_ENABLE={names}")))
+                .gpu_fault(
+                    facts,
+                    gpu,
+                    "rusticl-not-enabled",
+                    "Mesa's Rusticl is installed, but not enabled for this GPU.",
+                )
+                .evidence(
+                    setting
+                        .as_ref()
+                        .map_or("RUSTICL_ENABLE is unset".into(), |names| format!("RUSTICL_ENABLE={names}")),
+                )
                 .evidence(format!("with RUSTICL_ENABLE={driver}, it lists {}", device.properties.name()))
                 .command(format!("export RUSTICL_ENABLE={driver}"))
                 .advice("Put the setting in /etc/environment to keep it, and in the unit of a service.");
@@ -59,9 +72,16 @@ fn kernel_accepts(facts: &Facts) -> bool {
 
 fn no_runtime(facts: &Facts, found: &mut Diagnosis) {
     let Some(gpu) = found.idle(facts, Vendor::Amd).filter(|_| facts.driver(Family::Rocm).is_none()) else { return };
-    let finding = found.gpu_fault(facts, gpu, "amd-no-runtime", "The AMD GPU has no OpenCL runtime, which comes apart from graphics.");
+    let finding = found.gpu_fault(
+        facts,
+        gpu,
+        "amd-no-runtime",
+        "The AMD GPU has no OpenCL runtime, which comes apart from graphics.",
+    );
     if let Some(library) = facts.libraries.anywhere("libamdocl64.so") {
-        finding.evidence(format!("no .icd file names {}", library.display())).command(facts.register("amdocl64", library));
+        finding
+            .evidence(format!("no .icd file names {}", library.display()))
+            .command(facts.register("amdocl64", library));
     } else if kernel_accepts(facts) {
         finding.evidence("ROCm is not registered, and the kernel would accept it").install(facts, Package::Rocm);
     } else {

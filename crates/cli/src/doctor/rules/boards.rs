@@ -19,10 +19,17 @@ fn adreno_without_kernel_driver(facts: &Facts, found: &mut Diagnosis) {
 }
 
 fn adreno_without_runtime(facts: &Facts, found: &mut Diagnosis) {
-    let Some(gpu) = found.idle(facts, Vendor::Adreno).filter(|_| facts.driver(Family::Adreno).is_none()) else { return };
+    let Some(gpu) = found.idle(facts, Vendor::Adreno).filter(|_| facts.driver(Family::Adreno).is_none()) else {
+        return;
+    };
     if let Some(library) = facts.libraries.anywhere("libOpenCL_adreno.so") {
         found
-            .gpu_fault(facts, gpu, "adreno-unregistered", "Qualcomm's OpenCL library is here, but no .icd file names it.")
+            .gpu_fault(
+                facts,
+                gpu,
+                "adreno-unregistered",
+                "Qualcomm's OpenCL library is here, but no .icd file names it.",
+            )
             .evidence(format!("{} exists", library.display()))
             .command(facts.register("adreno", library));
         return;
@@ -46,7 +53,10 @@ fn mali(facts: &Facts, found: &mut Diagnosis) {
             Some(_) => ("mali-wrong-kernel-driver", "Arm's libmali cannot work with the open kernel driver."),
             None => ("mali-no-runtime", "The Mali GPU has no OpenCL runtime."),
         };
-        found.gpu_fault(facts, gpu, id, cause).install(facts, Package::Rusticl).command(format!("export RUSTICL_ENABLE={driver}"));
+        found
+            .gpu_fault(facts, gpu, id, cause)
+            .install(facts, Package::Rusticl)
+            .command(format!("export RUSTICL_ENABLE={driver}"));
     } else if facts.driver(Family::Mali).is_none() {
         match library {
             Some(library) => found

@@ -27,7 +27,10 @@ fn pocl(facts: &Facts, found: &mut Diagnosis) {
             .command("export POCL_CACHE_DIR=\"$(mktemp -d)\"");
     } else if said.contains("unknown target CPU") {
         let finding = found.driver_fault(trial, "pocl-unknown-cpu", "PoCL's LLVM is older than this CPU.");
-        finding.evidence(said).command(facts.install_weft()).advice("Weft needs no name for a CPU. Or use a newer PoCL.");
+        finding
+            .evidence(said)
+            .command(facts.install_weft())
+            .advice("Weft needs no name for a CPU. Or use a newer PoCL.");
     } else if said.to_lowercase().contains("final link") {
         let finding = found.driver_fault(trial, "pocl-no-linker", "PoCL needs a linker and the C library's files.");
         finding.evidence(said).install(facts, Package::CLibraryFiles);

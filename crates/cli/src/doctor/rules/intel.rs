@@ -26,7 +26,8 @@ fn no_compiler(facts: &Facts, found: &mut Diagnosis) {
     let has_failed = trial.outcome.end != End::Finished || trial.failure().is_some();
     let has = |name: &str| (1..=2).any(|version| facts.libraries.find(format!("{name}.so.{version}")).is_some());
     if let Some(missing) = ["libigc", "libigdfcl"].into_iter().find(|name| has_failed && !has(name)) {
-        let finding = found.driver_fault(trial, "intel-no-compiler", "Intel's runtime cannot find its graphics compiler.");
+        let finding =
+            found.driver_fault(trial, "intel-no-compiler", "Intel's runtime cannot find its graphics compiler.");
         finding.evidence(format!("{missing} is not on the dynamic linker's path")).evidence(&trial.outcome.output);
         finding.install(facts, Package::IntelCompiler).command(facts.sudo("ldconfig"));
     }
@@ -35,21 +36,30 @@ fn no_compiler(facts: &Facts, found: &mut Diagnosis) {
 fn too_old(facts: &Facts, found: &mut Diagnosis) {
     if let Some(gpu) = found.idle(facts, Vendor::Intel).filter(|gpu| BEFORE_8.contains(&(gpu.id() >> 8))) {
         found.vendors.push(gpu.vendor);
-        found.add("intel-too-old", Severity::Note, "No maintained OpenCL driver supports Intel GPUs before Broadwell.").evidence(gpu);
+        found
+            .add("intel-too-old", Severity::Note, "No maintained OpenCL driver supports Intel GPUs before Broadwell.")
+            .evidence(gpu);
     }
 }
 
 fn no_runtime(facts: &Facts, found: &mut Diagnosis) {
     if let Some(gpu) = found.idle(facts, Vendor::Intel).filter(|_| facts.driver(Family::IntelGpu).is_none()) {
         found
-            .gpu_fault(facts, gpu, "intel-no-runtime", "The Intel GPU has no OpenCL runtime, which comes apart from graphics.")
+            .gpu_fault(
+                facts,
+                gpu,
+                "intel-no-runtime",
+                "The Intel GPU has no OpenCL runtime, which comes apart from graphics.",
+            )
             .evidence("no .icd file names libigdrcl")
             .install(facts, Package::IntelGpu);
     }
 }
 
 fn small_bar(facts: &Facts, found: &mut Diagnosis) {
-    if let Some((gpu, trial)) = passed_over(facts, found).filter(|(_, trial)| trial.outcome.output.contains("Small BAR")) {
+    if let Some((gpu, trial)) =
+        passed_over(facts, found).filter(|(_, trial)| trial.outcome.output.contains("Small BAR"))
+    {
         found
             .gpu_fault(facts, gpu, "intel-small-bar", "Intel's runtime refuses a card without Resizable BAR.")
             .evidence(&trial.outcome.output)
@@ -59,10 +69,17 @@ fn small_bar(facts: &Facts, found: &mut Diagnosis) {
 
 fn kernel_mismatch(facts: &Facts, found: &mut Diagnosis) {
     let Some((gpu, trial)) = passed_over(facts, found) else { return };
-    let stopgap = facts.laboratory.retry(trial, |probe| probe.variable("NEOReadDebugKeys", "1").variable("OverrideGpuAddressSpace", "48"));
+    let stopgap = facts
+        .laboratory
+        .retry(trial, |probe| probe.variable("NEOReadDebugKeys", "1").variable("OverrideGpuAddressSpace", "48"));
     if stopgap.devices().next().is_some() {
         found
-            .gpu_fault(facts, gpu, "intel-kernel-mismatch", format!("Intel's runtime is too old for Linux {}.", facts.machine.kernel))
+            .gpu_fault(
+                facts,
+                gpu,
+                "intel-kernel-mismatch",
+                format!("Intel's runtime is too old for Linux {}.", facts.machine.kernel),
+            )
             .evidence("with the variables below, it lists the GPU")
             .command("export NEOReadDebugKeys=1 OverrideGpuAddressSpace=48")
             .advice("That is a stopgap until the runtime is updated.");
@@ -71,13 +88,16 @@ fn kernel_mismatch(facts: &Facts, found: &mut Diagnosis) {
 
 fn other_generation(facts: &Facts, found: &mut Diagnosis) {
     let Some((gpu, trial)) = passed_over(facts, found) else { return };
-    let finding = found.gpu_fault(facts, gpu, "intel-other-generation", "Intel's runtime is for other generations of GPU.");
+    let finding =
+        found.gpu_fault(facts, gpu, "intel-other-generation", "Intel's runtime is for other generations of GPU.");
     finding.evidence(format!("{} loads, and offers no platform", trial.name()));
     if LEGACY.contains(&(gpu.id() >> 8)) {
         finding.evidence("releases after 24.35 dropped generations 8, 9 and 11");
         finding.install(facts, Package::Rusticl).command("export RUSTICL_ENABLE=iris");
         finding.advice("Or install Intel's own package intel-opencl-icd-legacy1.");
     } else {
-        finding.install(facts, Package::IntelGpu).advice("A new GPU may need a newer release than the distribution has.");
+        finding
+            .install(facts, Package::IntelGpu)
+            .advice("A new GPU may need a newer release than the distribution has.");
     }
 }

@@ -24,7 +24,9 @@ fn program(facts: &Facts, found: &mut Diagnosis) {
         for line in complaints {
             finding.evidence(line);
             if line.contains("`OPENCL_") {
-                finding.install(facts, Package::Loader).advice("Its loader is too old; `weft run` brings a new one.");
+                finding
+                    .install(facts, Package::Loader)
+                    .advice("Its loader is too old; `weft run --own-loader` brings a new one.");
             } else if let Some((name, _)) = line.split_once(" => ") {
                 finding.commands.extend(facts.install_library(name));
             }
@@ -34,7 +36,9 @@ fn program(facts: &Facts, found: &mut Diagnosis) {
         let is_32_bit = |path: PathBuf| std::fs::read(path).is_ok_and(|bytes| bytes.get(4) == Some(&1));
         let names = facts.trials.iter().filter_map(|trial| trial.library.clone());
         // A bare name is looked for anew in the folders for 32-bit libraries.
-        let folders = |name: PathBuf| ["/usr/lib/i386-linux-gnu", "/usr/lib32", "/usr/lib"].map(|at| facts.tree.path(at).join(&name));
+        let folders = |name: PathBuf| {
+            ["/usr/lib/i386-linux-gnu", "/usr/lib32", "/usr/lib"].map(|at| facts.tree.path(at).join(&name))
+        };
         if !names.flat_map(folders).any(is_32_bit) {
             found
                 .fault("wrong-architecture", format!("{} is a 32-bit program, and no driver is.", program.name))
@@ -67,9 +71,11 @@ fn refused(facts: &Facts, found: &mut Diagnosis) {
         let absent = message.split_once(": cannot open shared object file: ");
         let finding = match (refusal, absent) {
             (OpenError::NoPlatform | OpenError::Listing(_), _) => continue,
-            (OpenError::NotADriver(_), _) => {
-                withdraw(facts, trial, found.driver_fault(trial, "not-a-driver", format!("{name} names the wrong library.")))
-            }
+            (OpenError::NotADriver(_), _) => withdraw(
+                facts,
+                trial,
+                found.driver_fault(trial, "not-a-driver", format!("{name} names the wrong library.")),
+            ),
             (_, Some((file, "Permission denied"))) => {
                 let closed = Path::new(file).ancestors().find(|path| path.exists()).unwrap_or(Path::new(file));
                 let rights = if closed.is_dir() { "a+rx" } else { "a+r" };
@@ -98,7 +104,11 @@ fn refused(facts: &Facts, found: &mut Diagnosis) {
                 suggest_newer(facts, trial, &message, finding.evidence(&message));
                 continue;
             }
-            _ => withdraw(facts, trial, found.driver_fault(trial, "driver-unloadable", format!("{name} cannot be loaded."))),
+            _ => withdraw(
+                facts,
+                trial,
+                found.driver_fault(trial, "driver-unloadable", format!("{name} cannot be loaded.")),
+            ),
         };
         finding.evidence.insert(0, message);
     }
@@ -118,7 +128,9 @@ fn missing_library<'a>(facts: &Facts, found: &'a mut Diagnosis, trial: &Trial, l
     let finding = found.driver_fault(trial, "library-missing", cause);
     let elsewhere = library.file_name().and_then(|name| facts.libraries.anywhere(&name.to_string_lossy()));
     match (elsewhere, &trial.entry.file) {
-        (Some(path), Some(file)) => finding.evidence(format!("it is at {}", path.display())).command(facts.write_line(file, path)),
+        (Some(path), Some(file)) => {
+            finding.evidence(format!("it is at {}", path.display())).command(facts.write_line(file, path))
+        }
         _ => withdraw(facts, trial, finding),
     }
 }
@@ -129,16 +141,24 @@ fn suggest_newer(facts: &Facts, trial: &Trial, message: &str, finding: &mut Find
     let name = old.file_name().unwrap_or_default();
     let alone = facts.laboratory.retry(trial, |probe| probe.without("LD_LIBRARY_PATH").without("LD_PRELOAD"));
     let own = alone.mapped.iter().map(|path| path.with_file_name(name));
-    let has_version = |path: &PathBuf| std::fs::read(path).is_ok_and(|bytes| contains(&bytes, &format!("\0{version}\0")));
+    let has_version =
+        |path: &PathBuf| std::fs::read(path).is_ok_and(|bytes| contains(&bytes, &format!("\0{version}\0")));
     let Some(newer) = own.chain(facts.libraries.all(name)).find(has_version) else {
-        finding.advice(format!("No copy of {} here has {version}: use a build of the driver for this system.", name.display()));
+        finding.advice(format!(
+            "No copy of {} here has {version}: use a build of the driver for this system.",
+            name.display()
+        ));
         return;
     };
     if alone.devices().next().is_some() {
-        finding.evidence(format!("a program without {}, such as clinfo, sees the driver", name.display()));
+        finding.evidence(format!(
+            "a program that has not loaded that {}, such as clinfo, sees the driver",
+            name.display()
+        ));
     }
     let cured = facts.laboratory.retry(trial, |probe| facts.laboratory.like_the_program(probe.preload([&newer])));
-    let proof = if cured.devices().next().is_some() { ", and with it loaded first the driver lists its devices" } else { "" };
+    let proof =
+        if cured.devices().next().is_some() { ", and with it loaded first the driver lists its devices" } else { "" };
     let program = facts.program.as_ref().map_or("PROGRAM".into(), |program| quote(&program.name));
     finding.evidence(format!("{} has {version}{proof}", newer.display()));
     finding.command(format!("LD_PRELOAD={} {program}", quote(&newer)));
@@ -154,8 +174,16 @@ fn hidden_from_cxx(facts: &Facts, found: &mut Diagnosis) {
         }
         let beside = facts.laboratory.retry(trial, |probe| probe.preload([&system]));
         if let Some(message) = load_error(&beside) {
-            let cause = format!("C++ programs and Python cannot load {}: the system's libstdc++ is too old for it.", trial.name());
-            suggest_newer(facts, trial, message, found.add("dependency-too-old", Severity::Warning, cause).evidence(message));
+            let cause = format!(
+                "C++ programs and Python cannot load {}: the system's libstdc++ is too old for it.",
+                trial.name()
+            );
+            suggest_newer(
+                facts,
+                trial,
+                message,
+                found.add("dependency-too-old", Severity::Warning, cause).evidence(message),
+            );
         }
     }
 }

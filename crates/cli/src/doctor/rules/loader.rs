@@ -44,7 +44,10 @@ fn too_old(facts: &Facts, found: &mut Diagnosis) {
     }
     let ((major, minor), path) = (loader.version, loader.path.display());
     let finding = found
-        .fault("loader-too-old", "The loader is older than a platform: programs that call newer functions fail or crash.")
+        .fault(
+            "loader-too-old",
+            "The loader is older than a platform: programs that call newer functions fail or crash.",
+        )
         .evidence(format!("{path} has the functions of OpenCL {major}.{minor}"))
         .evidence(format!("{} is {}", newest.name(), newest.text("CL_PLATFORM_VERSION")));
     let mut others = facts.libraries.all("libOpenCL.so.1").filter_map(|path| Loader::read(&path));
@@ -52,8 +55,12 @@ fn too_old(facts: &Facts, found: &mut Diagnosis) {
         Some(newer) => finding
             .evidence(format!("it shadows the newer {}", newer.path.display()))
             .command(format!("export LD_PRELOAD={}", quote(&newer.path)))
-            .advice("For good, take the old one's folder out of LD_LIBRARY_PATH and /etc/ld.so.conf.d, and run ldconfig."),
-        None => finding.install(facts, Package::Loader).advice("If that is no newer, `weft run` brings its own loader."),
+            .advice(
+                "For good, take the old one's folder out of LD_LIBRARY_PATH and /etc/ld.so.conf.d, and run ldconfig.",
+            ),
+        None => finding
+            .install(facts, Package::Loader)
+            .advice("If that is no newer, `weft run --own-loader` brings a new one."),
     };
 }
 
@@ -72,9 +79,13 @@ fn misdirected(facts: &Facts, found: &mut Diagnosis) {
             (true, false) if is_khronos => "the Khronos loader takes only a folder there",
             (true, _) => "it holds no .icd file that can be seen",
         };
-        found.fault("wrong-variable", format!("{name} sends the loader to no driver.")).evidence(format!("{name}={value}: {problem}"))
+        found
+            .fault("wrong-variable", format!("{name} sends the loader to no driver."))
+            .evidence(format!("{name}={value}: {problem}"))
     } else if hidden.iter().any(|entry| facts.trials.iter().all(|trial| trial.entry.library != entry.library)) {
-        found.add("narrowed", Severity::Note, format!("{name} hides registered drivers.")).evidence(format!("{name}={value}"))
+        found
+            .add("narrowed", Severity::Note, format!("{name} hides registered drivers."))
+            .evidence(format!("{name}={value}"))
     } else {
         return;
     };
@@ -98,11 +109,13 @@ fn filenames_ignored(facts: &Facts, found: &mut Diagnosis) {
 }
 
 fn private(facts: &Facts, found: &mut Diagnosis) {
-    let Some((loader, own)) = facts.loader.as_ref().and_then(|loader| Some((loader, loader.directory.as_ref()?))) else {
+    let Some((loader, own)) = facts.loader.as_ref().and_then(|loader| Some((loader, loader.directory.as_ref()?)))
+    else {
         return;
     };
     let system = entries_in(facts.tree.path(SYSTEM_DIRECTORY));
-    let is_unseen = |entry: &&weft_vendors::Entry| facts.trials.iter().all(|trial| trial.entry.library != entry.library);
+    let is_unseen =
+        |entry: &&weft_vendors::Entry| facts.trials.iter().all(|trial| trial.entry.library != entry.library);
     let unseen: Vec<_> = system.iter().filter(is_unseen).collect();
     if unseen.is_empty() || facts.is_narrowed() {
         return;
@@ -136,12 +149,16 @@ fn skips_a_driver(facts: &Facts, found: &mut Diagnosis) {
         let name = trial.outcome.platforms[0].properties.name();
         if seen.platforms.iter().all(|platform| platform.properties.name() != name) {
             found
-                .driver_fault(trial, "loader-skips-driver", format!("{name} works alone, but the loader does not list it."))
+                .driver_fault(
+                    trial,
+                    "loader-skips-driver",
+                    format!("{name} works alone, but the loader does not list it."),
+                )
                 .evidence(format!("{} ({}) passes over {}", loader.path.display(), loader.kind, trial.name()))
                 .evidence(seen.trouble().unwrap_or_default())
                 .evidence(&seen.output)
                 .command("OCL_ICD_DEBUG=7 OCL_ICD_ENABLE_TRACE=1 WEFT_LOG=1 clinfo --list")
-                .advice("That makes the loader say why.");
+                .advice("That makes most loaders say why.");
         }
     }
 }

@@ -114,13 +114,16 @@ fn unexplained_gpu(facts: &Facts, found: &mut Diagnosis) {
 }
 
 fn nothing_registered(facts: &Facts, found: &mut Diagnosis) {
-    let is_explained = found.findings.iter().any(|finding| finding.severity == Severity::Fault && finding.id != "no-loader");
+    let is_explained =
+        found.findings.iter().any(|finding| finding.severity == Severity::Fault && finding.id != "no-loader");
     if is_explained || facts.working().next().is_some() {
         return;
     }
     let finding = if facts.trials.is_empty() {
         let folder = facts.default_directory();
-        found.fault("no-driver", "No OpenCL driver is registered.").evidence(format!("{} has no .icd file", folder.display()))
+        found
+            .fault("no-driver", "No OpenCL driver is registered.")
+            .evidence(format!("{} has no .icd file", folder.display()))
     } else {
         found.fault("no-device", "No registered driver has a device on this machine.")
     };

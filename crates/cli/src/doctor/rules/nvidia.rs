@@ -13,7 +13,8 @@ pub const RULES: &[Rule] = &[only_cuda, no_module, mismatch, no_uvm, unregistere
 const LIBRARY: &str = "libnvidia-opencl.so.1";
 
 fn only_cuda(facts: &Facts, found: &mut Diagnosis) {
-    let Some(gpu) = found.idle(facts, Vendor::Nvidia).filter(|_| facts.hardware.is_jetson || facts.machine.is_wsl) else {
+    let Some(gpu) = found.idle(facts, Vendor::Nvidia).filter(|_| facts.hardware.is_jetson || facts.machine.is_wsl)
+    else {
         return;
     };
     if facts.driver(Family::Weft).is_some() {
@@ -28,7 +29,8 @@ fn only_cuda(facts: &Facts, found: &mut Diagnosis) {
 }
 
 fn no_module(facts: &Facts, found: &mut Diagnosis) {
-    let Some(gpu) = found.idle(facts, Vendor::Nvidia).filter(|gpu| gpu.pci.is_some() && !gpu.driven_by(&["nvidia"])) else {
+    let Some(gpu) = found.idle(facts, Vendor::Nvidia).filter(|gpu| gpu.pci.is_some() && !gpu.driven_by(&["nvidia"]))
+    else {
         return;
     };
     let finding = found.gpu_fault(facts, gpu, "nvidia-no-module", "NVIDIA's kernel module does not drive the card.");
@@ -45,11 +47,18 @@ fn mismatch(facts: &Facts, found: &mut Diagnosis) {
     let Some(file) = file.map(|file| file.display().to_string()) else { return };
     if file.rsplit_once(".so.").is_some_and(|(_, version)| version.len() > 3 && version != module) {
         let finding = found
-            .gpu_fault(facts, gpu, "nvidia-version-mismatch", "NVIDIA's kernel module and libraries are of different versions.")
+            .gpu_fault(
+                facts,
+                gpu,
+                "nvidia-version-mismatch",
+                "NVIDIA's kernel module and libraries are of different versions.",
+            )
             .evidence(format!("the module is {module}, and the library {file}"));
         match facts.machine.sandbox {
             Some(_) => finding.advice("Take NVIDIA's libraries out of the image, so that the host's are used."),
-            None => finding.command(facts.sudo("reboot")).advice("If it stays so, bring NVIDIA's packages to one version."),
+            None => {
+                finding.command(facts.sudo("reboot")).advice("If it stays so, bring NVIDIA's packages to one version.")
+            }
         };
     }
 }
@@ -76,11 +85,13 @@ fn no_uvm(facts: &Facts, found: &mut Diagnosis) {
 }
 
 fn unregistered(facts: &Facts, found: &mut Diagnosis) {
-    if facts.driver(Family::Nvidia).is_some() || facts.is_narrowed() || facts.hardware.is_jetson || facts.machine.is_wsl {
+    if facts.driver(Family::Nvidia).is_some() || facts.is_narrowed() || facts.hardware.is_jetson || facts.machine.is_wsl
+    {
         return;
     }
     // It is worth telling beside a fault of the kernel's side, which would only uncover it.
-    let Some(gpu) = facts.hardware.gpus.iter().find(|gpu| gpu.driven_by(&["nvidia"]) && !facts.serves(gpu.vendor)) else {
+    let Some(gpu) = facts.hardware.gpus.iter().find(|gpu| gpu.driven_by(&["nvidia"]) && !facts.serves(gpu.vendor))
+    else {
         return;
     };
     if let Some(library) = facts.libraries.anywhere(LIBRARY) {
@@ -90,10 +101,14 @@ fn unregistered(facts: &Facts, found: &mut Diagnosis) {
             .evidence(format!("{} exists", library.display()))
             .command(facts.register("nvidia", name));
     } else if found.idle(facts, Vendor::Nvidia).is_some() {
-        let finding = found.gpu_fault(facts, gpu, "nvidia-no-runtime", "NVIDIA's driver is installed without its OpenCL part.");
+        let finding =
+            found.gpu_fault(facts, gpu, "nvidia-no-runtime", "NVIDIA's driver is installed without its OpenCL part.");
         finding.evidence(format!("{LIBRARY} is nowhere"));
         if facts.machine.sandbox == Some(Sandbox::Container) {
-            finding.evidence(format!("NVIDIA_DRIVER_CAPABILITIES={}", variable("NVIDIA_DRIVER_CAPABILITIES").unwrap_or_default()));
+            finding.evidence(format!(
+                "NVIDIA_DRIVER_CAPABILITIES={}",
+                variable("NVIDIA_DRIVER_CAPABILITIES").unwrap_or_default()
+            ));
             finding.command("docker run --gpus all -e NVIDIA_DRIVER_CAPABILITIES=compute,utility ...");
         } else {
             finding.install(facts, Package::NvidiaOpenCl);
@@ -106,8 +121,15 @@ fn stuck_after_suspend(facts: &Facts, found: &mut Diagnosis) {
     let is_silent = facts.driver(Family::Nvidia).is_some_and(|trial| trial.is_empty());
     if let Some(gpu) = found.idle(facts, Vendor::Nvidia).filter(|_| is_silent && suspensions > 0) {
         found
-            .gpu_fault(facts, gpu, "nvidia-after-suspend", "The module nvidia_uvm is probably stuck since the machine slept.")
-            .evidence(format!("the driver loads and lists nothing; the machine has slept {suspensions} times since it started"))
+            .gpu_fault(
+                facts,
+                gpu,
+                "nvidia-after-suspend",
+                "The module nvidia_uvm is probably stuck since the machine slept.",
+            )
+            .evidence(format!(
+                "the driver loads and lists nothing; the machine has slept {suspensions} times since it started"
+            ))
             .command(format!("{} && {}", facts.sudo("rmmod nvidia_uvm"), facts.sudo("modprobe nvidia_uvm")))
             .advice("Close the programs that use the GPU first, or reboot.");
     }
@@ -118,8 +140,14 @@ fn no_compiler(facts: &Facts, found: &mut Diagnosis) {
         return;
     };
     let parts = ["libnvidia-nvvm.so.4", "libnvidia-ptxjitcompiler.so.1"];
-    if let Some(missing) = parts.iter().find(|name| failure.contains("clBuildProgram") && facts.libraries.find(name).is_none()) {
-        let finding = found.driver_fault(trial, "nvidia-no-compiler", "NVIDIA's driver cannot build kernels without its compiler.");
+    if let Some(missing) =
+        parts.iter().find(|name| failure.contains("clBuildProgram") && facts.libraries.find(name).is_none())
+    {
+        let finding = found.driver_fault(
+            trial,
+            "nvidia-no-compiler",
+            "NVIDIA's driver cannot build kernels without its compiler.",
+        );
         finding.evidence(failure).evidence(format!("{missing} is not on the dynamic linker's path"));
         match facts.machine.sandbox {
             Some(_) => finding.advice(format!("Bind the host's {missing} into the container, or update its runtime.")),

@@ -76,7 +76,12 @@ fn misplaced(facts: &Facts, found: &mut Diagnosis) {
     if facts.is_narrowed() {
         return;
     }
-    let places = ["/usr/local/etc/OpenCL/vendors/*.icd", "/etc/OpenCL/vendor/*.icd", "/etc/opencl/vendors/*.icd", "/etc/OpenCL/*.icd"];
+    let places = [
+        "/usr/local/etc/OpenCL/vendors/*.icd",
+        "/etc/OpenCL/vendor/*.icd",
+        "/etc/opencl/vendors/*.icd",
+        "/etc/OpenCL/*.icd",
+    ];
     let misnamed = ["*.icd.txt", "*.ICD", "*.conf", "*.so"].map(|name| format!("/etc/OpenCL/vendors/{name}"));
     for file in places.into_iter().chain(misnamed.iter().map(String::as_str)).flat_map(|place| facts.tree.glob(place)) {
         let library = match Entry::read(&file).library {
@@ -102,7 +107,11 @@ fn twice(facts: &Facts, found: &mut Diagnosis) {
         let earlier = libraries[..index].iter().position(|other| other == library);
         if let (Some(earlier), Some(file)) = (earlier, &facts.trials[index].entry.file) {
             found
-                .add("registered-twice", Severity::Warning, "A driver is registered twice, so its devices may appear twice.")
+                .add(
+                    "registered-twice",
+                    Severity::Warning,
+                    "A driver is registered twice, so its devices may appear twice.",
+                )
                 .evidence(format!("{} and {} name one library", facts.trials[earlier].name(), file.display()))
                 .command(facts.disable(file));
         }
