@@ -74,7 +74,8 @@ impl Processor {
         let mut machine = Machine::new(TRIPLE, cpu, &with_gathers(features), level)?;
         let found = X86_LEVELS.iter().find(|(.., needs)| machine.has_features(needs));
         let mut isa = found.map_or(CpuIsa::Sse2, |&(isa, ..)| isa);
-        let mut attributes = vec![("prefer-vector-width", "512".to_owned())];
+        // Without a frame pointer LLVM cannot align the stack, and every spill of a register straddles cache lines.
+        let mut attributes = vec![("prefer-vector-width", "512".to_owned()), ("frame-pointer", "all".to_owned())];
         if let Some(&(capped, name, _)) = X86_LEVELS.iter().find(|&&(capped, ..)| Some(capped) == cap && capped < isa) {
             (isa, machine) = (capped, Machine::new(TRIPLE, name, &with_gathers(""), level)?);
             attributes.push(("tune-cpu", cpu.to_owned()));

@@ -25,6 +25,8 @@ use crate::{
 pub const ROUNDS: f64 = 32.0;
 /// The waiting operations among which a processor finds independent work.
 const WINDOW: f64 = 48.0;
+/// A value that lives for fewer instructions than this is a temporary.
+const BRIEF: usize = 12;
 /// Cycles for a simple operation, when many are independent.
 const VECTOR: f64 = 0.5;
 const SCALAR: f64 = 0.25;
@@ -133,7 +135,9 @@ impl Estimator<'_> {
                 body.waits
                     .extend(inst_data.results.iter().map(|&it| (it, inst_data.args.clone(), latency * often(block))));
             }
-            let masks = 1.0 + f64::from(prepared.lanes.parts()) * VECTOR * 2.0;
+            // Four parts' masks and conditions fill the mask registers.
+            let parts = f64::from(prepared.lanes.parts());
+            let masks = 1.0 + parts * VECTOR * if parts > 4.0 { 5.0 } else { 2.0 };
             body.throughput += often(block) * if analysis.diverges(function, block) { masks } else { 0.2 };
             if let Some(header) = prepared.schedule.closes(block) {
                 body.handed_on = function.blocks[header].params.iter().copied().zip(data.terminator.uses()).collect();
@@ -297,7 +301,7 @@ impl Subject<'_> {
     fn round(&self, body: &Body) -> f64 {
         let (pressure, at_barriers) = self.pressure(body);
         let spilled = (1.0 - f64::from(self.machine.registers - 2) / pressure.max(1.0)).max(0.0);
-        let throughput = body.throughput * (1.0 + spilled.sqrt() + spilled)
+        let throughput = body.throughput * (1.0 + 3.0 * spilled.min(0.1) + 2.0 * spilled)
             + if self.context.several_steps { at_barriers } else { 0.0 };
         let overlap = (WINDOW / (body.throughput / VECTOR).max(1.0)).max(1.0);
         // The bounds never overlap perfectly.
@@ -310,12 +314,12 @@ impl Subject<'_> {
     fn pressure(&self, body: &Body) -> (f64, f64) {
         let function = &self.prepared.function;
         let mut spans = FxHashMap::<Value, (usize, usize)>::default();
-        let (mut at, mut barriers) = (0, Vec::new());
+        let (mut at, mut barriers, mut outside) = (0, Vec::new(), FxHashSet::default());
         // What comes from outside can be an operand in memory, at little cost.
         let mut touch = |value: Value, at: usize, defines: bool| match spans.get_mut(&value) {
             Some(span) => span.1 = at,
             None if defines => _ = spans.insert(value, (at, at)),
-            None => {}
+            None => _ = outside.insert(value),
         };
         for data in body.blocks.iter().map(|&block| &function.blocks[block]) {
             data.params.iter().for_each(|&param| touch(param, at, true));
@@ -331,12 +335,23 @@ impl Subject<'_> {
             at += 1;
             data.terminator.uses().for_each(|used| touch(used, at, false));
         }
+        let mut lasting: FxHashSet<Value> = body.handed_on.iter().flat_map(|&(param, arg)| [param, arg]).collect();
+        let loaded = body.groups.values().filter(|members| members.len() > 1).flatten();
+        lasting.extend(loaded.flat_map(|&member| &function.insts[member].results));
         let mut live = vec![0.0; at + 1];
         for (&value, &(first, last)) in &spans {
-            live[first] += self.registers(value);
-            live[last] -= self.registers(value);
+            // The code generator finishes some parts before it starts others, where that saves registers.
+            let brief = last - first < BRIEF && !lasting.contains(&value);
+            let share = if brief { (2.0 / self.parts(self.shape(value).unknown)).min(1.0) } else { 1.0 };
+            live[first] += share * self.registers(value);
+            live[last] -= share * self.registers(value);
         }
         (1..live.len()).for_each(|at| live[at] += live[at - 1]);
-        (live.iter().copied().fold(0.0, f64::max), barriers.iter().map(|&at| live[at]).sum())
+        let operands: f64 =
+            outside.iter().filter(|&&value| self.is_wide(value)).map(|&value| self.registers(value)).sum();
+        (
+            live.iter().copied().fold(0.0, f64::max) + (operands / 4.0).min(6.0),
+            barriers.iter().map(|&at| live[at]).sum(),
+        )
     }
 }

@@ -11,8 +11,9 @@ use crate::{
     lanes::Lanes,
     layout::{Cover, Layout, Traits},
     prepare::{
-        Prepared,
+        Prepared, address,
         ids::{self, Input},
+        interior,
     },
     rewrite::instructions,
 };
@@ -62,7 +63,10 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
     let traits = Traits::of(&sources.whole.functions[request.kernel], has_local);
     let plan = |layout: Layout, reason: &'static str| {
         let kernel = sources.of(layout.lanes).functions[request.kernel].clone();
-        let (function, inputs) = ids::lower(kernel, &layout, request.variant);
+        let (mut function, mut inputs) = ids::lower(kernel, &layout, request.variant);
+        if layout.cover == (Cover::Items { whole_tiles: true }) && request.variant.regular && !request.variant.large {
+            function = interior::split(address::simplify(function), &mut inputs, layout.tile());
+        }
         let prepared = Prepared::new(function, layout.lanes, !request.variant.large)?;
         Ok::<_, String>(Plan::new(layout, traits, prepared, inputs, reason))
     };

@@ -83,7 +83,7 @@ fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Reque
         copies[param] = match input {
             Input::Argument(index) => Some(argument(&mut out, request.parameters[index], ty, arguments, local)),
             Input::Launch(offset) => Some(field(&mut out, launch, offset, ty)),
-            Input::GroupId(_) | Input::Position(_) => None,
+            Input::GroupId(_) | Input::Position(_) | Input::Origin(_) => None,
         };
     }
     let (tile, ids) = (layout.tile(), id_type(request.variant));
@@ -234,7 +234,7 @@ impl Entry<'_> {
     fn bind_step(&mut self, nest: &Nest) {
         let (params, masks) = self.regions.function.params().split_at(self.inputs.len());
         for (&input, &param) in self.inputs.iter().zip(params) {
-            if let Input::Position(dimension) = input {
+            if let Input::Position(dimension) | Input::Origin(dimension) = input {
                 self.copies[param] = Some(nest.positions[dimension]);
             }
         }

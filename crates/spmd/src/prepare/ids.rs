@@ -20,6 +20,8 @@ pub enum Input {
     Launch(usize),
     GroupId(usize),
     Position(usize),
+    /// The position of the step's first lane, in all its lanes.
+    Origin(usize),
 }
 
 impl Input {
@@ -32,7 +34,7 @@ impl Input {
 
     /// Whether all the steps of a group get the same value.
     pub fn is_shared(self) -> bool {
-        !matches!(self, Self::Position(_))
+        !matches!(self, Self::Position(_) | Self::Origin(_))
     }
 }
 

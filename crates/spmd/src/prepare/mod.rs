@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod ids;
+pub mod interior;
 mod normalize;
 mod private;
 mod scalarize;

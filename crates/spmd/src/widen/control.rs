@@ -166,7 +166,8 @@ impl Widener<'_> {
             self.skip_if_idle(&mut state);
         }
         let data = &self.source.blocks[block];
-        self.out.function.blocks[self.out.block].cold |= data.cold && state.live && block != Function::ENTRY;
+        let current = &mut self.out.function.blocks[self.out.block];
+        current.cold |= data.cold && state.live && current.insts.is_empty() && block != Function::ENTRY;
         self.mask = state.mask.clone();
         self.flow.states[block] = state.clone();
         self.emit_instructions(block)?;

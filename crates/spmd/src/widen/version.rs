@@ -21,7 +21,7 @@ pub fn is_predictable(function: &Function, analysis: &Analysis, value: Value, de
 impl Widener<'_> {
     /// The end of the region to copy, if this block starts one.
     pub fn versioned_region(&self, block: Block, state: &State) -> Option<u32> {
-        if self.flow.versions_left == 0 || self.is_full(&state.mask) {
+        if self.flow.versions_left == 0 || self.is_full(&state.mask) || self.source.blocks[block].cold {
             return None;
         }
         let (schedule, source) = (self.schedule, self.source);
