@@ -45,7 +45,7 @@ impl Architecture {
 impl CpuTarget {
     /// This machine, under WEFT_CPU_ISA.
     pub fn host() -> Self {
-        Self { architecture: Architecture::HOST, model: CpuModel::Host, isa_cap: weft_settings::get().cpu_isa }
+        Self { architecture: Architecture::HOST, model: host_model(), isa_cap: weft_settings::get().cpu_isa }
     }
 }
 
@@ -80,4 +80,27 @@ impl CudaTarget {
         let fitting = Self::KNOWN.into_iter().rfind(|&(sm, _, needed)| sm <= capability && needed <= driver);
         fitting.map(|(sm, ptx_version, _)| Self { sm, ptx_version })
     }
+}
+
+#[cfg(not(target_arch = "aarch64"))]
+fn host_model() -> CpuModel {
+    CpuModel::Host
+}
+
+/// By its feature bits and not by name: a board mixes cores, and LLVM knows only some of them.
+#[cfg(target_arch = "aarch64")]
+fn host_model() -> CpuModel {
+    use std::arch::is_aarch64_feature_detected as has;
+    let features = [
+        ("+neon", true),
+        ("+fullfp16", has!("fp16")),
+        ("+fp16fml", has!("fhm")),
+        ("+dotprod", has!("dotprod")),
+        ("+i8mm", has!("i8mm")),
+        ("+rdm", has!("rdm")),
+        ("+lse", has!("lse")),
+        ("+rcpc", has!("rcpc")),
+    ];
+    let present = features.into_iter().filter(|&(_, is_present)| is_present);
+    CpuModel::Named { cpu: "generic".into(), features: present.map(|(name, _)| name.into()).collect() }
 }
