@@ -1,7 +1,8 @@
 //! An in-order line of commands, run by one thread at a time.
 //!
 //! A thread that waits for the stream runs it, so a short command never crosses threads. A worker runs it when
-//! commands are due and nobody waits. Cheap commands that nobody watches become due only in batches.
+//! commands are due and nobody waits. Short commands that nobody watches become due only in batches, and the shortest
+//! never do: the submitting thread runs them when it has queued many.
 
 use std::{
     collections::VecDeque,
@@ -9,7 +10,7 @@ use std::{
     sync::{
         Arc,
         atomic::{
-            AtomicU64, AtomicUsize,
+            AtomicBool, AtomicU64, AtomicUsize,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -29,8 +30,10 @@ use crate::{
 
 /// Commands are kept back until they are expected to take this long, about the time that a worker takes to wake.
 const BATCH_NANOSECONDS: f32 = 30_000.0;
-/// What any command is taken to cost, which bounds the length of a batch.
-const COMMAND_NANOSECONDS: f32 = 200.0;
+/// A command that is shorter than this costs more to hand to another core, with all that it refers to, than to run.
+const HAND_OVER_NANOSECONDS: f32 = 2000.0;
+/// The submitting thread runs the commands that were kept back once there are this many.
+const FULL: usize = 256;
 /// How long a waiting thread spins while a worker ends the command that it is running.
 const SPIN: Duration = Duration::from_micros(30);
 
@@ -41,6 +44,8 @@ pub struct Line {
     state: Mutex<State>,
     progress: Progress,
     changed: Condvar,
+    /// [`FULL`] commands had been submitted when last counted.
+    is_full: AtomicBool,
 }
 
 /// What the running thread touches for every command, away from what the submitting thread does.
@@ -88,7 +93,13 @@ impl CpuStream {
         let runner = Some(Box::default());
         let state =
             State { submitted: VecDeque::new(), last: 0, due: 0, held_nanoseconds: 0.0, scheduled: false, runner };
-        Self(Arc::new(Line { team, state: Mutex::new(state), progress: Progress::default(), changed: Condvar::new() }))
+        Self(Arc::new(Line {
+            team,
+            state: Mutex::new(state),
+            progress: Progress::default(),
+            changed: Condvar::new(),
+            is_full: AtomicBool::new(false),
+        }))
     }
 }
 
@@ -104,12 +115,30 @@ impl Stream for CpuStream {
         let mut state = self.0.state.lock();
         state.submitted.push_back(Entry { command, urgency, completion });
         state.last += 1;
-        state.held_nanoseconds += COMMAND_NANOSECONDS + nanoseconds.unwrap_or(BATCH_NANOSECONDS);
+        let nanoseconds = nanoseconds.unwrap_or(BATCH_NANOSECONDS);
+        if nanoseconds >= HAND_OVER_NANOSECONDS {
+            state.held_nanoseconds += nanoseconds;
+        }
+        self.0.is_full.store(state.submitted.len() >= FULL, Relaxed);
         let ticket = Ticket(state.last);
         if !urgency.awaited && (urgency.watched || state.held_nanoseconds >= BATCH_NANOSECONDS) {
             self.0.make_due(state);
         }
         ticket
+    }
+
+    fn make_room(&self) {
+        let line = &self.0;
+        if !line.is_full.load(Relaxed) {
+            return;
+        }
+        let mut state = line.state.lock();
+        // Commands that are due, or that another thread means to wait for, may be long ones.
+        if state.due <= line.reported() && state.held_nanoseconds < BATCH_NANOSECONDS {
+            let last = state.last;
+            line.run_until(&mut state, last);
+            line.schedule_if_due(state);
+        }
     }
 
     fn flush(&self) {
@@ -123,13 +152,9 @@ impl Stream for CpuStream {
         }
         let mut state = line.state.lock();
         while line.reported() < ticket {
-            let Some(mut runner) = state.runner.take() else {
+            if !line.run_until(&mut state, ticket) {
                 line.await_turn(&mut state, ticket);
-                continue;
-            };
-            runner.refill(&mut state);
-            MutexGuard::unlocked(&mut state, || while line.reported() < ticket && line.run_next(&mut runner) {});
-            line.release(&mut state, runner);
+            }
         }
         line.schedule_if_due(state);
     }
@@ -216,6 +241,15 @@ impl Line {
         }
     }
 
+    /// Runs one batch on this thread, as far as the ticket. Says whether the runner was free.
+    fn run_until(&self, state: &mut MutexGuard<State>, ticket: u64) -> bool {
+        let Some(mut runner) = state.runner.take() else { return false };
+        runner.refill(state);
+        MutexGuard::unlocked(state, || while self.reported() < ticket && self.run_next(&mut runner) {});
+        self.release(state, runner);
+        true
+    }
+
     fn release(&self, state: &mut State, runner: Box<Runner>) {
         state.runner = Some(runner);
         if self.is_awaited() {
@@ -280,13 +314,15 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(seed);
         for _ in 0..1500 {
             let (way, (sender, receiver)) = (rng.u8(..4), mpsc::channel());
-            let (count, mut ticket) = (rng.usize(1..5), Ticket(0));
+            let (count, mut ticket) = (if rng.u8(..50) == 0 { 2 * FULL } else { rng.usize(1..5) }, Ticket(0));
             for _ in 0..count {
                 let urgency = Urgency { watched: way == 0, awaited: way == 1, timed: false };
                 let mut next = next.lock();
                 ticket =
                     stream.submit(Command::Marker, urgency, Arc::new(Turn(*next, reported.clone(), sender.clone())));
                 *next += 1;
+                drop(next);
+                stream.make_room();
             }
             match way {
                 1 | 2 => stream.wait(ticket),

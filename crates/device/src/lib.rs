@@ -109,6 +109,10 @@ pub trait Stream: Send + Sync {
     /// be started is reported as failed, in its turn.
     fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket;
 
+    /// Called after an enqueue that does not block, with no lock held. A stream that has kept many short commands back
+    /// may run and report them on this thread.
+    fn make_room(&self) {}
+
     /// Sees to it that every command submitted so far runs and is reported with no further call.
     fn flush(&self);
 

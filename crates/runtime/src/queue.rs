@@ -105,6 +105,8 @@ impl Queue {
         let event = self.schedule.add(Source::Queue(self.clone()), work.job, how.waits, urgency);
         if how.blocking {
             event.wait()?;
+        } else {
+            self.schedule.stream.make_room();
         }
         Ok((event, answer))
     }
