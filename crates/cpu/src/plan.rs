@@ -19,6 +19,9 @@ use crate::{
     workspace::LARGE,
 };
 
+/// A launch that took less than this may only have been interrupted, so it moves the estimate by a bounded step.
+const INTERRUPTION: Duration = Duration::from_micros(100);
+
 /// A box of work-items whose groups have one size.
 #[derive(Clone, Copy, Debug)]
 pub struct Part {
@@ -167,9 +170,13 @@ impl Plan {
     /// Notes the end of a launch. Streams that race here lose an update, which does no harm.
     pub fn record(&self, items: u64, time: Duration, was_tuned: bool) {
         self.launches.store(self.launches.load(Relaxed) + 1, Relaxed);
-        let cost = time.as_nanos() as u64 as f32 / items as f32;
+        let (mut cost, known) =
+            (time.as_nanos() as u64 as f32 / items as f32, f32::from_bits(self.item_cost.load(Relaxed)));
+        if time < INTERRUPTION && known > 0.0 {
+            cost = cost.min(2.0 * known);
+        }
         // Most launches change nothing, and so leave the cache line to the thread that submits them.
-        if !(0.8..1.25).contains(&(cost / f32::from_bits(self.item_cost.load(Relaxed)))) {
+        if !(0.8..1.25).contains(&(cost / known)) {
             self.item_cost.store(cost.to_bits(), Relaxed);
         }
         if !was_tuned {
