@@ -31,8 +31,8 @@ use crate::{
     worker::{Outcome, Worker},
 };
 
-/// The seeds that one worker process takes before the next configuration has its turn.
-const BATCH: u64 = 16;
+/// So many seeds are sorted by configuration at a time, so that one worker process takes several.
+const ROUND: u64 = 1000;
 
 /// Compares generated kernels under each width, instruction set and effort with `-cl-opt-disable` at width 1.
 ///
@@ -149,23 +149,25 @@ fn main() -> ExitCode {
         arguments.seeds().for_each(|seed| println!("{}", marks::strip(&arguments.kernel(seed))));
         return ExitCode::SUCCESS;
     }
-    let configurations = if arguments.under.is_empty() { Configuration::all() } else { arguments.under.clone() };
-    let (turns, Range { start, end }) = (configurations.len() as u64, arguments.seeds());
-    let rounds = (start..end).step_by((turns * BATCH) as usize).map(|first| first..end.min(first + turns * BATCH));
-    let batches = Mutex::new(rounds.flat_map(|round| (0..turns).map(move |turn| (round.clone(), turn))));
+    let turns = if arguments.under.is_empty() { Configuration::all() } else { arguments.under.clone() };
+    let mut configurations = turns.clone();
+    configurations.dedup();
+    let Range { start, end } = arguments.seeds();
+    let rounds = (start..end).step_by(ROUND as usize).map(|first| first..end.min(first + ROUND));
+    let batches = Mutex::new(rounds.flat_map(|round| configurations.iter().map(move |under| (round.clone(), under))));
     let tally = Tally::default();
     let job = || {
         let mut reference = Worker::new(arguments.reference.clone());
-        while let Some((round, turn)) = { batches.lock().expect("no job has panicked").next() } {
-            let mut subject = Worker::new(configurations[turn as usize].clone());
-            for seed in round.filter(|seed| arguments.every || seed % turns == turn) {
+        while let Some((round, under)) = { batches.lock().expect("no job has panicked").next() } {
+            let mut subject = Worker::new(under.clone());
+            for seed in round.filter(|seed| arguments.every || turns[(seed % turns.len() as u64) as usize] == *under) {
                 if tally.failed.load(Relaxed) >= arguments.failures {
                     return;
                 }
                 let agrees = check(seed, &arguments, &mut reference, &mut subject);
                 tally.failed.fetch_add((!agrees).into(), Relaxed);
                 let compared = tally.compared.fetch_add(1, Relaxed) + 1;
-                if compared % 500 == 0 {
+                if compared % 250 == 0 {
                     eprintln!("{compared} compared");
                 }
             }
