@@ -3,6 +3,8 @@
 
 RELEASE := target/release
 VENV := target/venv
+# The programs that the Rust tests build, which tests/python/test_ptx.py assembles for NVIDIA's GPUs.
+KEPT := $(CURDIR)/$(RELEASE)/test-programs
 WEFT_RUN := $(RELEASE)/weft run --
 
 BUILD_PACKAGES := build-essential clang-19 libclang-19-dev llvm-19-dev libzstd-dev zlib1g-dev
@@ -47,7 +49,8 @@ lint: test-packages $(VENV)/installed
 	for folder in $(PYTHON_SOURCE); do $(VENV)/bin/mypy --strict --ignore-missing-imports --cache-dir target/mypy $$folder || exit; done
 
 test-rust: test-packages build
-	cargo test --release --locked --workspace --no-fail-fast
+	rm -rf "$(KEPT)"
+	OPENCL_TEST_KEEP="$(KEPT)" cargo test --release --locked --workspace --no-fail-fast
 
 test-python: build $(VENV)/installed
 	XDG_CACHE_HOME="$(CURDIR)/$(RELEASE)/test-cache" $(WEFT_RUN) $(VENV)/bin/pytest -q -p no:cacheprovider tests/python

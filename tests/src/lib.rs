@@ -22,6 +22,7 @@
 //! | `OPENCL_TEST_DRIVER` | Any driver's library, as `OCL_ICD_VENDORS` takes it |
 //! | `OPENCL_TEST_DEVICE` | Text in the device's name |
 //! | `OPENCL_TEST_EMULATOR` | The program that runs the tests' executables, where the system cannot |
+//! | `OPENCL_TEST_KEEP` | A folder that gets the binary of every program that is built |
 //! | `WEFT_DEVICES` | Its first device is the one under test. Without it, that is the CPU |
 //!
 //! Each folder of `tests/tests` is one executable with a module for each subject, since every executable costs a link.

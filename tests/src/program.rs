@@ -1,6 +1,12 @@
 //! Programs, from source and from binaries.
 
-use std::{ffi::CString, ptr};
+use std::{
+    ffi::CString,
+    fs,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    path::PathBuf,
+    ptr,
+};
 
 use opencl_sys::*;
 
@@ -87,6 +93,15 @@ impl Program {
         // SAFETY: the program is live and the options are terminated.
         status(unsafe { clBuildProgram(self.raw(), 0, ptr::null(), options.as_ptr(), None, ptr::null_mut()) })
             .map_err(|code| BuildFailure { code, log: self.log() })
+            .inspect(|()| self.keep())
+    }
+
+    /// Saves the binary, for the check that every test kernel also becomes valid PTX.
+    fn keep(&self) {
+        let Some(folder) = std::env::var_os("OPENCL_TEST_KEEP").map(PathBuf::from) else { return };
+        let binary = self.binary();
+        let name = format!("{:016x}.bin", BuildHasherDefault::<DefaultHasher>::new().hash_one(&binary));
+        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(name), binary)).expect("OPENCL_TEST_KEEP");
     }
 
     pub fn log(&self) -> String {
