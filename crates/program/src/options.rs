@@ -39,6 +39,8 @@ pub struct CodeOptions {
     pub relaxed_math: bool,
     /// `-cl-denorms-are-zero`
     pub flush_denormals: bool,
+    /// `-cl-fp32-correctly-rounded-divide-sqrt`
+    pub correctly_rounded: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -136,6 +138,7 @@ impl Options {
             "-cl-denorms-are-zero" => self.code.flush_denormals = true,
             "-cl-no-signed-zeroes" => self.flags.push("-cl-no-signed-zeros".into()),
             "-cl-mad-enable" | "-cl-single-precision-constant" | "-cl-fp32-correctly-rounded-divide-sqrt" | "-w" => {
+                self.code.correctly_rounded |= name.ends_with("-divide-sqrt");
                 self.flags.push(name);
             }
             math if MATH.contains(&math) => {

@@ -80,3 +80,24 @@ fn tuned_code_gives_way_when_a_launch_differs() {
     kernel.run(Range::new([COUNT]).group([256]), &[&sum, &sum, &0]);
     assert!(sum.read().into_iter().eq(expected.iter().map(|sum| 2 * sum)));
 }
+
+/// Each of these is a way in which LLVM's PTX for a vector has been wrong. They run on any device.
+#[test]
+fn vectors_of_bytes_and_halves_keep_their_lanes() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_khr_fp16"), "no cl_khr_fp16");
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        __attribute__((noinline)) uchar2 swapped(uchar2 pair) { return pair.yx; }
+        kernel void lanes(global uchar16 *out, global const uchar *bytes, global const half16 *halves, uchar2 pair) {
+            out[0] = vload16(0, bytes + 1);
+            out[1] = convert_uchar16(convert_float16(halves[0]));
+            out[2] = (uchar16)(pair, swapped(pair), as_uchar4(isunordered(halves[0].s01, halves[1].s01)), (uchar8)0);
+        }";
+    let (one, nan) = (0x3c00u16, 0x7e00);
+    let halves = cl.buffer(&[[one; 16], std::array::from_fn(|lane| if lane == 1 { nan } else { one })]);
+    let (out, bytes) =
+        (cl.zeroed::<[u8; 16]>(3), cl.buffer(&[0u8, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16]));
+    cl.kernel(source).run(1, &[&out, &bytes, &halves, &[5u8, 6]]);
+    let last = [5, 6, 6, 5, 0, 0, 255, 255, 0, 0, 0, 0, 0, 0, 0, 0];
+    assert_eq!(out.read(), [std::array::from_fn(|lane| lane as u8 + 1), [1; 16], last]);
+}

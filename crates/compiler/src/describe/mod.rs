@@ -14,6 +14,7 @@ use crate::llvm::{Module, TypeKind, Value, space};
 const OPT_DISABLE: &str = "weft-opt-disable";
 const RELAXED_MATH: &str = "weft-relaxed-math";
 const FLUSH_DENORMALS: &str = "weft-flush-denormals";
+const CORRECTLY_ROUNDED: &str = "weft-correctly-rounded";
 const UNIFORM_GROUPS: &str = "uniform-work-group-size";
 
 pub fn kernels<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> + use<'c> {
@@ -26,6 +27,7 @@ pub fn record_options(module: &Module<'_>, options: &Options) {
         (OPT_DISABLE, options.code.opt_disable),
         (RELAXED_MATH, options.code.relaxed_math),
         (FLUSH_DENORMALS, options.code.flush_denormals),
+        (CORRECTLY_ROUNDED, options.code.correctly_rounded),
         (UNIFORM_GROUPS, options.uniform_groups),
     ];
     for kernel in kernels(module) {
@@ -91,6 +93,7 @@ fn describe<'c>(module: &Module<'c>, function: Value<'c>, reach: &mut Reach<'_, 
             opt_disable: is_on(OPT_DISABLE),
             relaxed_math: is_on(RELAXED_MATH),
             flush_denormals: is_on(FLUSH_DENORMALS),
+            correctly_rounded: is_on(CORRECTLY_ROUNDED),
         },
     }
 }

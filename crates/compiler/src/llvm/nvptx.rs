@@ -41,13 +41,13 @@ impl<'c> Module<'c> {
 }
 
 impl<'c> Builder<'c> {
-    /// One PTX instruction with no effect but its result, such as `div.full.f32`, on floats.
-    pub fn float_assembly(&self, mnemonic: &str, operands: &[Value<'c>]) -> Value<'c> {
+    /// One PTX instruction with no effect but its result, such as `div.full.f32`, on floats or on 32-bit integers.
+    pub fn assembly(&self, mnemonic: &str, operands: &[Value<'c>]) -> Value<'c> {
+        let ty = operands[0].type_of();
         let places: Vec<_> = (0..=operands.len()).map(|index| format!("${index}")).collect();
-        let (text, constraints) =
-            (format!("{mnemonic} {};", places.join(", ")), format!("=f{}", ",f".repeat(operands.len())));
-        let float = operands[0].type_of();
-        let signature = float.function(&vec![float; operands.len()]).raw();
+        let text = format!("{mnemonic} {};", places.join(", "));
+        let constraints = format!("={}", vec![if ty.bits().is_some() { "r" } else { "f" }; places.len()].join(","));
+        let signature = ty.function(&vec![ty; operands.len()]).raw();
         let mut operands: Vec<_> = operands.iter().map(|operand| operand.raw()).collect();
         let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
         let (text, length, letters) = (text.as_ptr().cast(), text.len(), constraints.as_ptr().cast());
@@ -55,7 +55,9 @@ impl<'c> Builder<'c> {
         let (count, operands) = (operands.len() as u32, operands.as_mut_ptr());
         let call =
             ffi!(Value::from_raw(LLVMBuildCall2(self.raw(), signature, assembly, operands, count, c"".as_ptr())));
-        call.put_attribute(None, "memory", 0);
+        for attribute in ["memory", "nounwind", "willreturn"] {
+            call.put_attribute(None, attribute, 0);
+        }
         call
     }
 }

@@ -78,7 +78,7 @@ fn has_generic_pointers(module: &Module) -> bool {
 
 /// `name` is a kernel's, or [`weft_program::INITIALIZER`].
 pub fn prepare<'c>(context: &'c Context, bitcode: &'c [u8], name: &str, plan: Plan) -> Result<Prepared<'c>, String> {
-    prepare_with(context, bitcode, name, plan, |_| Ok(()))
+    prepare_with(context, bitcode, name, plan, |_, _| Ok(()))
 }
 
 /// The same for a target that defines some built-in functions itself, ahead of the library.
@@ -87,14 +87,14 @@ pub fn prepare_with<'c>(
     bitcode: &'c [u8],
     name: &str,
     plan: Plan,
-    define: fn(&Module) -> Result<(), String>,
+    define: fn(&Module, &Kernel) -> Result<(), String>,
 ) -> Result<Prepared<'c>, String> {
     let module = Module::from_bitcode_lazily(context, bitcode)?;
     let layout = crate::describe::globals_layout(&module).0;
     let (kernel, description) = select::keep_one(&module, name, &layout)?;
     let sub_group_size = description.required_sub_group_size.unwrap_or(plan.sub_group_size);
     globals::make_opaque(&layout);
-    define(&module)?;
+    define(&module, &description)?;
     let prepared = Prepared { module, kernel, description, sub_group_size };
     finish(&prepared, plan, &layout)?;
     Ok(prepared)

@@ -1,7 +1,7 @@
 //! Uses the GPU's quick instructions where OpenCL C's error limits or the build options allow them.
 
 use weft_ir::Flags;
-use weft_program::CodeOptions;
+use weft_program::{CodeOptions, Kernel};
 
 use crate::llvm::{Builder, Module, Opcode, Value};
 
@@ -16,15 +16,17 @@ const NATIVE: &[(&str, usize, &str)] = &[
     ("native_sqrt", 1, "%r = call float @llvm.nvvm.sqrt.approx.ftz.f(float %x)"),
     ("native_recip", 1, "%r = call float @llvm.nvvm.rcp.approx.ftz.f(float %x)"),
     ("native_divide", 2, "%r = call float @llvm.nvvm.div.approx.ftz.f(float %x, float %y)"),
-    // Within 2 ulp, subnormal results included.
+    // These two are within 2 ulp, subnormal numbers included.
     ("exp2", 1, "%r = call float @llvm.nvvm.ex2.approx.f(float %x)"),
+    ("sqrt", 1, "%r = call float @llvm.nvvm.sqrt.approx.f(float %x)"),
 ];
 
 /// Defines the scalar form of each of those that the module calls in any form, since the library's vector forms call it.
-pub fn define_native_functions(module: &Module) -> Result<(), String> {
+pub fn define_native_functions(module: &Module, kernel: &Kernel) -> Result<(), String> {
     let called: Vec<_> = module.functions().filter(|function| function.is_declaration()).map(Value::name).collect();
     let mut text = String::new();
-    for &(name, count, body) in NATIVE {
+    for &(name, count, body) in NATIVE.iter().filter(|(name, ..)| *name != "sqrt" || !kernel.options.correctly_rounded)
+    {
         let stem = format!("_Z{}{name}", name.len());
         let symbol = format!("{stem}{}", "f".repeat(count));
         let is_defined = module.function(&symbol).is_some_and(|function| !function.is_declaration());
@@ -44,33 +46,20 @@ pub fn set_modes(module: &Module, options: CodeOptions) {
     }
 }
 
-/// Comes after the optimiser, which cannot see into assembly.
-pub fn lower(module: &Module, options: CodeOptions) {
-    let (context, builder) = (module.context(), Builder::new(module.context()));
+/// Comes after the optimiser, which cannot see into assembly, and after vectors are split.
+pub fn relax_divisions(module: &Module, options: CodeOptions) {
+    let builder = Builder::new(module.context());
     // Within 2 ulp over the whole range.
-    let division = if options.flush_denormals { "div.full.ftz.f32" } else { "div.full.f32" };
-    for instruction in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {
-        let Some(opcode @ (Opcode::LLVMFDiv | Opcode::LLVMFCmp)) = instruction.opcode() else { continue };
-        let (operands, lanes) = ([instruction.operand(0), instruction.operand(1)], instruction.type_of().lanes());
-        let element = if lanes.is_some() { operands[0].type_of().element() } else { operands[0].type_of() };
-        let may_be_inexact = || instruction.may_be_inexact() || instruction.flags().has(Flags::APPROXIMATE);
-        let scalar: &dyn Fn([_; 2]) -> _ = match (opcode, element.float_bits()) {
-            (Opcode::LLVMFDiv, Some(32)) if may_be_inexact() => &|operands| builder.float_assembly(division, &operands),
-            // LLVM 19 fails on some comparisons of pairs of halves.
-            (Opcode::LLVMFCmp, Some(16)) if lanes.is_some() => {
-                &|[a, b]| builder.compare_floats(instruction.float_predicate(), a, b)
-            }
-            _ => continue,
-        };
-        builder.before(instruction);
-        let result = match lanes {
-            None => scalar(operands),
-            Some(lanes) => (0..lanes).fold(instruction.type_of().poison(), |vector, lane| {
-                let lane = context.integer(32).constant(lane.into());
-                builder.insert(vector, scalar(operands.map(|operand| builder.extract(operand, lane))), lane)
-            }),
-        };
-        instruction.replace_uses_with(result);
-        instruction.erase();
+    let mnemonic = if options.flush_denormals { "div.full.ftz.f32" } else { "div.full.f32" };
+    let is_relaxed = |instruction: &Value| {
+        instruction.opcode() == Some(Opcode::LLVMFDiv)
+            && instruction.type_of() == module.context().float(32)
+            && (instruction.may_be_inexact() && !options.correctly_rounded
+                || instruction.flags().has(Flags::APPROXIMATE))
+    };
+    for division in module.functions().flat_map(Value::instructions).filter(is_relaxed).collect::<Vec<_>>() {
+        builder.before(division);
+        division.replace_uses_with(builder.assembly(mnemonic, &[division.operand(0), division.operand(1)]));
+        division.erase();
     }
 }

@@ -3,7 +3,7 @@
 use weft_abi::Variant;
 use weft_program::{ArgumentKind, Kernel};
 
-use super::queries::STEP;
+use super::{queries::STEP, vectors::is_two_bytes};
 use crate::llvm::{Builder, Linkage, Module, Opcode, Value, space};
 
 /// The most static shared memory that a kernel may have.
@@ -48,9 +48,12 @@ pub fn wrap<'c>(
     }
     body.set_linkage(Linkage::LLVMInternalLinkage);
 
-    let types = body.parameters().enumerate();
-    let types: Vec<_> =
-        types.map(|(at, given)| if kind(at) == Some(ArgumentKind::Local) { long } else { given.type_of() }).collect();
+    let passed = |(at, parameter): (usize, Value<'c>)| match parameter.type_of() {
+        _ if kind(at) == Some(ArgumentKind::Local) => long,
+        ty if is_two_bytes(ty) => context.integer(16),
+        ty => ty,
+    };
+    let types: Vec<_> = body.parameters().enumerate().map(passed).collect();
     let name = super::identifier(&format!("weft_{}", description.name));
     module.function(&name).inspect(|namesake| namesake.set_name(""));
     let entry = module.declare_function(&name, context.void().function(&types));
@@ -63,14 +66,14 @@ pub fn wrap<'c>(
     let dynamic = module.add_external_bytes(space::LOCAL, ALIGNMENT);
     let dynamic_local_size = move_local_variables(module, &builder, dynamic);
     let mut arguments = Vec::new();
-    for (parameter, at) in entry.parameters().zip(0..) {
+    for ((parameter, wanted), at) in entry.parameters().zip(body.parameters()).zip(0..) {
         if kind(at as usize) == Some(ArgumentKind::Local) {
             // The mask tells the optimiser of the alignment, and that 32 bits will do.
             let offset = builder.binary(Opcode::LLVMAnd, parameter, long.constant((1 << 24) - u64::from(ALIGNMENT)));
             arguments.push(builder.address(byte, builder.offset(dynamic, dynamic_local_size), &[offset], true));
         } else {
             entry.take_parameter_attributes(body, at);
-            arguments.push(parameter);
+            arguments.push(builder.cast(Opcode::LLVMBitCast, parameter, wanted.type_of()));
         }
     }
     let hidden = arguments.len() - 1;

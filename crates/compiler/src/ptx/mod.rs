@@ -5,6 +5,7 @@ mod entry;
 mod ordering;
 mod primitives;
 mod queries;
+mod vectors;
 
 use weft_abi::cuda::{Hidden, Ptx};
 use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate};
@@ -44,8 +45,14 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     primitives::define(&module, sub_group_size)?;
     hide_all_but(&module, &entry.name);
     arithmetic::set_modes(&module, description.options);
-    module.run_passes(if plain { "always-inline,globaldce" } else { "always-inline,default<O3>" }, Some(&machine))?;
-    arithmetic::lower(&module, description.options);
+    vectors::inline_where_two_bytes_pass(&module);
+    module.run_passes("always-inline,globaldce", Some(&machine))?;
+    vectors::split(&module)?;
+    if !plain {
+        module.run_passes("default<O3>", Some(&machine))?;
+        vectors::split(&module)?;
+    }
+    arithmetic::relax_divisions(&module, description.options);
     if cfg!(debug_assertions) {
         module.verify()?;
     }

@@ -140,6 +140,8 @@ fn float(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: 
     let word = match op {
         Op::FAdd => "fadd",
         Op::FSub => "fsub",
+        // OpenCL's error limit, which clang also states.
+        Op::FDiv if ty.bits() == 32 => return Ok(emit!(body, &ty, "fdiv{flags} {a}, {b:#}, !fpmath !{{float 2.5}}")),
         Op::FDiv => "fdiv",
         Op::FRem | Op::FMod => return remainder(body, op, a, b),
         _ => "fmul",
