@@ -1,0 +1,26 @@
+//! Code generation: what the language allows, on every instruction set, and faults that other drivers have had.
+
+mod instruction_sets;
+mod language;
+mod peer_bugs;
+mod targets;
+
+use weft_tests::{Cl, Kernel, sys::CL_KERNEL_WORK_GROUP_SIZE};
+
+/// Runs `check` on the kernel as it is optimised, and as it is without optimisation.
+fn both_ways(source: &str, options: &str, check: impl Fn(&Cl, &Kernel)) {
+    let cl = Cl::new();
+    for more in ["", "-cl-opt-disable"] {
+        println!("options: {options} {more}");
+        check(&cl, &cl.kernel_with(source, &format!("{options} {more}")));
+    }
+}
+
+/// Those of these group sizes that the kernel takes.
+fn allowed(kernel: &Kernel, sizes: &[usize]) -> Vec<usize> {
+    let limit: usize = kernel.group_info(CL_KERNEL_WORK_GROUP_SIZE);
+    sizes.iter().copied().filter(|&size| size <= limit).collect()
+}
+
+/// Below, at and off a multiple of every vector width.
+const GROUP_SIZES: [usize; 5] = [2, 7, 16, 64, 70];

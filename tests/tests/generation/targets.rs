@@ -1,0 +1,49 @@
+//! Offline compilation for each target.
+
+use std::process::Command;
+
+use weft_tests::build_folder;
+
+const SOURCE: &str = "
+    constant float weights[] = {1, 2, 3, 5, 8};
+    typedef struct { float values[500]; } Big;
+    kernel void saxpy(global float *y, global const float *x, float a) {
+        y[get_global_id(0)] += a * x[get_global_id(0)];
+    }
+    kernel void varied(global Big *big, global half *halves, int n) {
+        big[1] = big[0];
+        vstore_half(sin(weights[n] * get_global_id(0)), get_global_id(0), halves);
+    }";
+
+fn compile(arguments: &[&str]) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("kernels.cl");
+    std::fs::write(&file, SOURCE).unwrap();
+    let mut command = Command::new(build_folder().join("weft"));
+    let output = command.arg("compile").arg(file).args(arguments).env("XDG_CACHE_HOME", folder.path()).output().unwrap();
+    assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[test]
+fn each_target_gets_its_widest_instructions_and_links() {
+    for (target, present, absent) in [
+        ("sse2", "mulps", "%ymm"),
+        ("avx2", "%ymm", "%zmm"),
+        ("avx512", "%zmm", "vmulss"),
+        ("aarch64", "fmla\tv", "fmadd\ts"),
+        ("riscv64", "vfm", "fmadd.s"),
+        ("vulkan", " Fma ", "OpPhi"),
+    ] {
+        let assembly = compile(&["--target", target, "--kernel", "saxpy"]);
+        assert!(assembly.contains(present) && !assembly.contains(absent), "{target}:\n{assembly}");
+        // A report is made with the code that the device would run.
+        assert!(compile(&["--target", target, "--report"]).contains("varied"));
+    }
+}
+
+#[test]
+fn each_stage_can_be_shown() {
+    assert!(compile(&["--emit", "ir", "--kernel", "saxpy"]).contains("query global_id 0"));
+    assert!(compile(&["--emit", "llvm", "--kernel", "saxpy", "--target", "avx512"]).contains("<16 x float>"));
+}
