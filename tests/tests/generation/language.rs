@@ -112,9 +112,9 @@ fn program_scope_variables_last_between_kernels() {
     skip_unless!(size != 0, "the device has no program-scope variables");
     let source = "
         int counts[3] = {1, 2, 3};
-        const global int step = 10;
+        const global int stride = 10;
         struct { char tag; global int *at; } cursor = {5, counts + 1};
-        __attribute__((noinline)) void advance(void) { *cursor.at++ += step; }
+        __attribute__((noinline)) void advance(void) { *cursor.at++ += stride; }
         kernel void change(void) { advance(); }
         kernel void show(global int *out) { out[get_global_id(0)] = counts[get_global_id(0)] + cursor.tag; }";
     for options in ["-cl-std=CL3.0", "-cl-std=CL3.0 -cl-opt-disable"] {

@@ -1,6 +1,6 @@
 //! Instructions and constant expressions that compute values.
 
-use weft_ir::{BinaryOp, CastOp, Flags, Intrinsic, Op, Predicate, Space, Type, Value, Values};
+use weft_ir::{CastOp, Intrinsic, Op, Space, Type, Value, Values};
 
 use super::{body::Body, simple_type};
 use crate::llvm::{self, Opcode, RealPredicate};
@@ -75,10 +75,6 @@ impl<'c> Body<'_, '_, 'c> {
             LLVMShuffleVector => return Ok(self.shuffle(args[0], args[1], source.shuffle_lanes().collect())),
             LLVMAddrSpaceCast => return Ok(self.cast_space(args[0], ty)),
             LLVMBitCast => return Ok(self.builder.cast(CastOp::Bitcast, args[0], ty)),
-            LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem => {
-                let op = from_llvm(BINARY, opcode).expect("division is in the table");
-                return Ok(self.divide(op, flags, args[0], args[1]));
-            }
             _ => (from_llvm(BINARY, opcode).map(|op| Op::Binary(op, flags)))
                 .or_else(|| from_llvm(CASTS, opcode).map(|op| Op::Cast(op, flags))),
         };
@@ -97,33 +93,6 @@ impl<'c> Body<'_, '_, 'c> {
             Some(scalar) if lanes.iter().all(|&lane| lane <= 0) => self.builder.splat(scalar, lanes.len() as u32),
             _ => self.builder.shuffle(a, b, lanes),
         }
-    }
-
-    /// Divides by 1 in place of 0 and, for a signed division, of -1. The guard looks at the divisor alone, so that one
-    /// which is the same for all work-items stays so.
-    fn divide(&mut self, op: BinaryOp, flags: Flags, dividend: Value, divisor: Value) -> Value {
-        let builder = &mut self.builder;
-        let ty = builder.type_of(dividend);
-        let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
-        if builder.function.signed_of(divisor).is_some_and(|known| known != 0 && !(signed && known == -1)) {
-            return builder.value(Op::Binary(op, flags), &[dividend, divisor], ty);
-        }
-        let divisor = builder.freeze(divisor);
-        let one = builder.int(ty, 1);
-        if !signed {
-            let safe = builder.intrinsic(Intrinsic::UMax, &[divisor, one]);
-            return builder.binary(op, dividend, safe);
-        }
-        let next = builder.binary(BinaryOp::Add, divisor, one);
-        let traps = builder.compare(Predicate::Ule, next, one);
-        let safe = builder.select(traps, one, divisor);
-        let result = builder.binary(op, dividend, safe);
-        if op == BinaryOp::SRem {
-            return result;
-        }
-        let zero = builder.int(ty, 0);
-        let negated = builder.binary(BinaryOp::Sub, zero, dividend);
-        builder.select(traps, negated, result)
     }
 
     fn element_address(&mut self, source: llvm::Value<'c>) -> Result<Value, String> {

@@ -1,7 +1,7 @@
 //! Turns a prepared kernel into the Weft IR.
 //!
-//! Aggregates are split into their scalars and vectors, integer division is made safe from traps, and generic pointers
-//! are tagged with their origin where the program can ask for it.
+//! Aggregates are split into their scalars and vectors, and generic pointers are tagged with their origin where the
+//! program can ask for it.
 
 mod body;
 mod data;

@@ -4,6 +4,7 @@
 //! variable is left, only the kernel has `byval` parameters (which it never writes), and every loop is reducible.
 
 mod constants;
+mod division;
 mod globals;
 mod inline;
 mod normalize;
@@ -114,6 +115,7 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
     let plain = description.options.opt_disable;
     let simplify = if plain { "sroa,instsimplify,simplifycfg" } else { "lower-expect,sroa,early-cse,simplifycfg" };
 
+    division::guard(module);
     normalize::limit_restrict(prepared);
     normalize::copy_by_value_parameters(module, *kernel);
     constants::fix_arguments(prepared, plan.variant);
