@@ -18,7 +18,7 @@ use weft_ir::{FunctionId, Module};
 pub enum Parameter {
     /// The value stored there. A `local` pointer is stored as an offset.
     Value { offset: u32 },
-    /// The address of a private copy of these bytes.
+    /// The private address of these bytes, which the kernel never writes.
     Copy { offset: u32, size: u32, align: u32 },
 }
 

@@ -8,7 +8,8 @@ const ITEMS: usize = 37;
 
 /// Checks what each work-item of `kernel void k(global int *out, int n)` stores at its id, `i`.
 fn check(declarations: &str, body: &str, options: &str, n: i32, expected: impl Fn(i32) -> i32) {
-    let source = format!("{declarations}\nkernel void k(global int *out, int n) {{ int i = get_global_id(0); {body} }}");
+    let source =
+        format!("{declarations}\nkernel void k(global int *out, int n) {{ int i = get_global_id(0); {body} }}");
     both_ways(&source, options, |cl, kernel| {
         let out = cl.zeroed::<i32>(ITEMS);
         kernel.run(Range::new([ITEMS]).group([ITEMS]), &[&out, &n]);
@@ -47,8 +48,11 @@ fn a_switch_with_shared_and_falling_cases() {
 
 #[test]
 fn a_long_chain_of_exits_from_nested_loops() {
-    let exits: String = (0..120).map(|at| format!("if (out[i] + b + a * 3 == i + {at} * n) {{ r = {at}; goto done; }}")).collect();
-    let body = format!("int r = -1; for (int a = 0; a < n + 3; a++) for (int b = 0; b < n + 4; b++) {{ {exits} }} done: out[i] = r;");
+    let exits: String =
+        (0..120).map(|at| format!("if (out[i] + b + a * 3 == i + {at} * n) {{ r = {at}; goto done; }}")).collect();
+    let body = format!(
+        "int r = -1; for (int a = 0; a < n + 3; a++) for (int b = 0; b < n + 4; b++) {{ {exits} }} done: out[i] = r;"
+    );
     check("", &body, "", -1, |i| i);
 }
 
@@ -147,7 +151,8 @@ fn restrict_does_not_hide_what_neighbours_wrote() {
 fn a_kernel_calls_another() {
     let declarations = "kernel void inner(global int *to, int2 parts) { to[get_global_id(0)] = parts.x * parts.y; }";
     let cl = Cl::new();
-    let source = format!("{declarations} kernel void outer(global int *out) {{ inner(out, (int2)(get_global_id(0), 3)); }}");
+    let source =
+        format!("{declarations} kernel void outer(global int *out) {{ inner(out, (int2)(get_global_id(0), 3)); }}");
     let out = cl.zeroed::<i32>(3);
     cl.build(&source).kernel("outer").run(3, &[&out]);
     assert_eq!(out.read(), [0, 3, 6]);

@@ -20,7 +20,8 @@ fn compile(arguments: &[&str]) -> String {
     let file = folder.path().join("kernels.cl");
     std::fs::write(&file, SOURCE).unwrap();
     let mut command = Command::new(build_folder().join("weft"));
-    let output = command.arg("compile").arg(file).args(arguments).env("XDG_CACHE_HOME", folder.path()).output().unwrap();
+    let output =
+        command.arg("compile").arg(file).args(arguments).env("XDG_CACHE_HOME", folder.path()).output().unwrap();
     assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
 }

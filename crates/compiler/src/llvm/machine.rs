@@ -1,10 +1,10 @@
 //! LLVM's code generators.
 
-use std::{ffi::CString, ptr::null_mut};
+use std::{cell::OnceCell, ffi::CString, ptr::null_mut};
 
 use llvm_sys::{core::*, target::*, target_machine::*};
 
-use super::{Module, passes::configure, take_message};
+use super::{Module, emitter::Emitter, passes::configure, take_message};
 
 pub use llvm_sys::target_machine::{LLVMCodeGenFileType as Output, LLVMCodeGenOptLevel as OptLevel};
 
@@ -14,7 +14,12 @@ unsafe extern "C" {
 }
 
 /// A code generator for one processor. It makes position-independent code.
-pub struct Machine(LLVMTargetMachineRef);
+pub struct Machine {
+    raw: LLVMTargetMachineRef,
+    level: OptLevel,
+    /// Setting these passes up takes as long as running them on a small kernel.
+    objects: OnceCell<Emitter>,
+}
 
 /// Registers the parts of a back end. A second time changes nothing.
 macro_rules! register {
@@ -52,7 +57,7 @@ fn register(triple: &str) {
 }
 
 impl Machine {
-    /// `features` are as in `+avx2,-fma`.
+    /// `features` are as in `+avx2,-fma`. The level `Less` runs few passes beyond those that are needed.
     pub fn new(triple: &str, cpu: &str, features: &str, level: OptLevel) -> Result<Self, String> {
         configure();
         register(triple);
@@ -64,7 +69,8 @@ impl Machine {
         }
         let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), features.as_ptr());
         let (relocation, model) = (LLVMRelocMode::LLVMRelocPIC, LLVMCodeModel::LLVMCodeModelDefault);
-        Ok(Self(ffi!(LLVMCreateTargetMachine(target, triple, cpu, features, level, relocation, model))))
+        let raw = ffi!(LLVMCreateTargetMachine(target, triple, cpu, features, level, relocation, model));
+        Ok(Self { raw, level, objects: OnceCell::new() })
     }
 
     /// The name of the processor that this runs on, and its features.
@@ -73,43 +79,42 @@ impl Machine {
     }
 
     pub fn raw(&self) -> LLVMTargetMachineRef {
-        self.0
+        self.raw
     }
 
     /// Whether it has all of these, written as in `+avx2,+fma`.
     pub fn has_features(&self, features: &str) -> bool {
-        ffi!(weft_has_features(self.0, features.as_ptr(), features.len()))
+        ffi!(weft_has_features(self.raw, features.as_ptr(), features.len()))
     }
 
     /// Makes each object file have a `.stack_sizes` section.
     pub fn record_stack_sizes(&self) {
-        ffi!(weft_record_stack_sizes(self.0));
+        ffi!(weft_record_stack_sizes(self.raw));
     }
 
     /// Gives a module this machine's triple and data layout.
     pub fn adopt(&self, module: &Module) {
-        let (triple, layout) = (ffi!(LLVMGetTargetMachineTriple(self.0)), ffi!(LLVMCreateTargetDataLayout(self.0)));
+        let (triple, layout) = (ffi!(LLVMGetTargetMachineTriple(self.raw)), ffi!(LLVMCreateTargetDataLayout(self.raw)));
         ffi!(LLVMSetTarget(module.raw(), triple));
         ffi!(LLVMSetModuleDataLayout(module.raw(), layout));
         ffi!(LLVMDisposeMessage(triple));
         ffi!(LLVMDisposeTargetData(layout));
     }
 
-    /// Changes the module as it goes.
+    /// The module must have been adopted, and is changed.
     pub fn emit(&self, module: &Module, output: Output) -> Result<Vec<u8>, String> {
-        let (mut message, mut buffer) = (null_mut(), null_mut());
-        if ffi!(LLVMTargetMachineEmitToMemoryBuffer(self.0, module.raw(), output, &mut message, &mut buffer)) != 0 {
-            return Err(ffi!(take_message(message)));
-        }
-        let bytes = ffi!(std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)));
-        let bytes = bytes.to_vec();
-        ffi!(LLVMDisposeMemoryBuffer(buffer));
+        let new = || Emitter::new(self.raw, output, self.level == OptLevel::LLVMCodeGenLevelLess);
+        let bytes = match output {
+            Output::LLVMObjectFile => self.objects.get_or_init(new).run(module),
+            Output::LLVMAssemblyFile => new().run(module),
+        };
         module.context().take_errors().map_or(Ok(bytes), Err)
     }
 }
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        ffi!(LLVMDisposeTargetMachine(self.0));
+        self.objects.take();
+        ffi!(LLVMDisposeTargetMachine(self.raw));
     }
 }

@@ -45,6 +45,7 @@ macro_rules! ffi {
 mod builder;
 mod constant;
 mod context;
+mod emitter;
 mod function;
 mod instruction;
 mod machine;

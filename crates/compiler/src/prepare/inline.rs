@@ -31,7 +31,7 @@ struct Chooser<'c> {
     known: FxHashMap<Value<'c>, Summary>,
 }
 
-/// Marks functions `alwaysinline`. Without an effort, only those that must be, and the library's small ones.
+/// Marks functions `alwaysinline`. Without an effort, only those that must be.
 pub fn choose<'c>(module: &Module<'c>, kernel: Value<'c>, effort: Option<Effort>) {
     let mut chooser = Chooser { effort, known: FxHashMap::default() };
     for variable in module.variables() {

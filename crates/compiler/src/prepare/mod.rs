@@ -8,13 +8,14 @@ mod division;
 mod globals;
 mod inline;
 mod normalize;
+mod optimize;
 mod primitive;
 mod select;
 mod shape;
 mod turns;
 mod unroll;
 
-use weft_abi::{Effort, Variant};
+use weft_abi::Variant;
 use weft_program::Kernel;
 
 pub use self::primitive::Primitive;
@@ -36,40 +37,6 @@ pub struct Prepared<'c> {
     /// Its `uses` and sizes are the kernel's before optimisation.
     pub description: Kernel,
     pub sub_group_size: u32,
-}
-
-const COMBINE: &str = "instcombine<no-verify-fixpoint>";
-
-/// Short, and without the passes that would make control flow harder to vectorize.
-fn optimize(module: &Module, effort: Effort) -> Result<(), String> {
-    let run = |passes: String| module.run_passes(&format!("function({passes})"), None);
-    let hints = unroll::mark_loops_over_private_arrays(module);
-    let hoist = "loop-mssa(loop-rotate,licm<allowspeculation>)";
-    if !hints.has_loops {
-        let numbering = if effort == Effort::Tuned { ",gvn<no-pre;no-load-pre>,dse" } else { "" };
-        return run(format!("{COMBINE},simplifycfg{numbering},adce"));
-    }
-    let before = instruction_count(module);
-    let unroll = match effort {
-        Effort::Quick => "loop-unroll<O1;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>",
-        Effort::Tuned => "loop-unroll<O3;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>",
-    };
-    run(format!("{COMBINE},simplifycfg,{hoist}"))?;
-    let rotated = instruction_count(module);
-    run(unroll.into())?;
-    let unrolled = instruction_count(module) != rotated || before == 0;
-    match (effort, unrolled) {
-        (Effort::Quick, false) => run("instsimplify,simplifycfg,adce".into()),
-        (Effort::Quick, true) => run(format!("simplifycfg,sroa,early-cse,{COMBINE},simplifycfg,adce")),
-        (Effort::Tuned, _) => run(format!(
-            "simplifycfg,sroa,early-cse<memssa>,{COMBINE},simplifycfg,{hoist},{unroll},sroa,\
-             gvn<no-pre;no-load-pre>,dse,{COMBINE},simplifycfg,adce"
-        )),
-    }
-}
-
-fn instruction_count(module: &Module) -> usize {
-    module.functions().flat_map(Value::instructions).count()
 }
 
 fn has_generic_pointers(module: &Module) -> bool {
@@ -141,7 +108,7 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
         constants::fold_space_tests(module);
     }
     if !plain {
-        optimize(module, plan.variant.effort)?;
+        optimize::optimize(module, plan.variant.effort)?;
     }
     globals::move_to_block(module, layout)?;
     if unroll::is_irreducible(module) {

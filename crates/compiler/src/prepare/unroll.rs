@@ -1,10 +1,14 @@
-//! Finds the loops whose unrolling would let a private array live in registers.
+//! Chooses the loops to unroll.
+
+use weft_abi::Effort;
 
 use super::shape::Shape;
 use crate::llvm::{Module, Opcode, Value};
 
 /// A larger array would not fit in registers anyway.
 const LARGEST_ARRAY: u64 = 1024;
+
+const DISABLE: &str = "llvm.loop.unroll.disable";
 
 impl<'c> Shape<'c> {
     /// Adds the headers of the loops whose counters `value` is computed from.
@@ -24,19 +28,22 @@ impl<'c> Shape<'c> {
     }
 }
 
-pub struct Hints {
-    pub has_loops: bool,
+#[derive(Default)]
+pub struct Found {
+    pub any: bool,
+    pub any_chosen: bool,
 }
 
-/// Asks for the unrolling of each loop whose counter indexes a small private array, unless the source says otherwise.
-pub fn mark_loops_over_private_arrays(module: &Module) -> Hints {
-    let mut has_loops = false;
+/// Asks for the unrolling of each loop whose counter indexes a small private array, so that the array can live in
+/// registers. The source's own hints stand. Other loops are left to LLVM's judgement, or rolled for a quick build.
+pub fn choose(module: &Module, effort: Effort) -> Found {
+    let mut found = Found::default();
     for function in module.functions().filter(|function| !function.is_declaration()) {
         let shape = Shape::of(function);
         if shape.loops.loops.is_empty() {
             continue;
         }
-        has_loops = true;
+        found.any = true;
         let is_small_array = |slot: &Value| {
             slot.opcode() == Some(Opcode::LLVMAlloca) && module.size_of(slot.allocated_type()) <= LARGEST_ARRAY
         };
@@ -48,16 +55,21 @@ pub fn mark_loops_over_private_arrays(module: &Module) -> Hints {
                 addresses.push(user);
             }
         }
-        for data in shape.loops.loops.values().filter(|data| headers.contains(&data.header)) {
+        for data in shape.loops.loops.values() {
             let latches: Vec<_> =
                 data.latches.iter().map(|id| shape.blocks[id.as_u32() as usize].terminator()).collect();
-            let hints = latches.iter().flat_map(|&latch| module.context().loop_hints(latch));
-            if !hints.into_iter().any(|hint| hint.starts_with("llvm.loop.unroll")) {
+            let mut hints = latches.iter().flat_map(|&latch| module.context().loop_hints(latch));
+            if let Some(hint) = hints.find(|hint| hint.starts_with("llvm.loop.unroll")) {
+                found.any_chosen |= hint != DISABLE;
+            } else if headers.contains(&data.header) {
                 module.context().set_loop_hint(&latches, "llvm.loop.unroll.enable", &[]);
+                found.any_chosen = true;
+            } else if effort == Effort::Quick {
+                module.context().set_loop_hint(&latches, DISABLE, &[]);
             }
         }
     }
-    Hints { has_loops }
+    found
 }
 
 /// Whether some cycle has several entries, as `goto` can make.

@@ -12,12 +12,17 @@ use crate::Parameter;
 const ALIGNMENT: u32 = 128;
 
 impl Lowerer<'_, '_> {
-    fn parameter(&mut self, offset: u32, ty: Type) -> Values {
+    pub(super) fn among_parameters(&mut self, offset: Value) -> Address {
         let mut start = Address::In(Array::PushConstants, self.builder.int(Type::I32, BASE));
         if self.program.shader.indirect {
             start = Address::Global(self.load(start, Type::I64, Access::aligned(8))[0]);
         }
-        let place = self.advance_by(start, offset);
+        self.advance(start, offset)
+    }
+
+    fn parameter(&mut self, offset: u32, ty: Type) -> Values {
+        let bytes = self.builder.int(Type::I32, offset.into());
+        let place = self.among_parameters(bytes);
         self.load(place, ty, Access::aligned(1 << (offset | ALIGNMENT).trailing_zeros()))
     }
 
@@ -37,6 +42,7 @@ impl Lowerer<'_, '_> {
                     self.parts[value] = [self.builder.immediate(Add, within, start)][..].into();
                 }
                 Parameter::Value { offset } => self.parts[value] = self.parameter(offset, ty),
+                Parameter::Copy { .. } if self.homes.get(&value) == Some(&Array::PushConstants) => {}
                 Parameter::Copy { offset, size, align } => {
                     let copy = self.address(value);
                     let unit = align.min(4);

@@ -20,7 +20,10 @@ use rustc_hash::FxHashMap;
 use weft_abi::vulkan::{Field, Shader};
 use weft_ir::{FunctionId, Global, Module, Op, Query, Slot, Space, SubGroupOp};
 
-use crate::Request;
+use crate::{Parameter, Request};
+
+/// A larger struct is read from a buffer where it is needed, since push constants take no index that varies.
+const LARGEST_COPY: u32 = 128;
 
 /// What a slot of a lowered function stands for. The first three are the same in every function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,8 +81,9 @@ struct Program<'a> {
 
 pub fn lower(request: &Request) -> Result<Lowered, String> {
     let fits = |size: u32| size <= request.features.push_constants_size;
+    let is_large = |parameter: &Parameter| matches!(*parameter, Parameter::Copy { size, .. } if size > LARGEST_COPY);
     // Only lowering tells which facts about the launch are needed beside the arguments.
-    if fits(request.arguments_size) {
+    if fits(request.arguments_size) && !request.parameters.iter().any(is_large) {
         let direct = attempt(request, false)?;
         if fits(direct.shader.parameters_size()) {
             return Ok(direct);

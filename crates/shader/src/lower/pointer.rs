@@ -24,9 +24,10 @@ impl Lowerer<'_, '_> {
     /// Gives each slot, and each struct that is passed by value, its place.
     pub(super) fn place_variables(&mut self, order: &[Block], parameters: &[Parameter]) {
         let source = self.source;
-        let mut variables = Vec::new();
+        let (mut variables, mut in_buffer) = (Vec::new(), FxHashMap::default());
         for (&value, parameter) in source.params().iter().zip(parameters) {
-            if let Parameter::Copy { size, align, .. } = *parameter {
+            if let Parameter::Copy { offset, size, align } = *parameter {
+                in_buffer.extend(self.program.shader.indirect.then_some((value, offset)));
                 variables.push((value, SlotData { space: Space::Private, size: size.into(), align }));
             }
         }
@@ -58,6 +59,11 @@ impl Lowerer<'_, '_> {
         variables.sort_by_key(|(_, data)| std::cmp::Reverse(data.align));
         let mut arrays = FxHashMap::default();
         for (value, data) in variables {
+            if let Some(&offset) = in_buffer.get(&value).filter(|_| !escaped.contains(&value)) {
+                arrays.insert(value, Array::PushConstants);
+                self.parts[value] = [self.builder.int(Type::I32, offset.into())][..].into();
+                continue;
+            }
             let program = &mut *self.program;
             let (size, mut own_size) = (data.size.next_multiple_of(4), 0u64);
             let used = match data.space {
@@ -80,7 +86,10 @@ impl Lowerer<'_, '_> {
         let bits = self.scalar(pointer);
         match self.source.type_of(pointer).space() {
             Some(Space::Local) => Address::In(Array::Shared, bits),
-            Some(Space::Private) => Address::In(self.homes.get(&pointer).copied().unwrap_or(Array::Stack), bits),
+            Some(Space::Private) => match self.homes.get(&pointer) {
+                Some(Array::PushConstants) => self.among_parameters(bits),
+                home => Address::In(home.copied().unwrap_or(Array::Stack), bits),
+            },
             Some(Space::Generic) => Address::Generic(bits),
             _ => Address::Global(bits),
         }

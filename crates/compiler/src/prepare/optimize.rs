@@ -1,0 +1,29 @@
+//! The passes that every target's kernels get. The list is short, and leaves out what would make control flow harder
+//! to vectorize: jump threading, unswitching, and the widening of counters.
+
+use weft_abi::Effort;
+
+use super::unroll;
+use crate::llvm::Module;
+
+const COMBINE: &str = "instcombine<no-verify-fixpoint>";
+const HOIST: &str = "loop-mssa(loop-rotate,licm<allowspeculation>)";
+const UNROLL: &str = "loop-unroll<O3;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>";
+const NUMBER: &str = "gvn<no-pre;no-load-pre>,dse";
+
+pub fn optimize(module: &Module, effort: Effort) -> Result<(), String> {
+    let loops = unroll::choose(module, effort);
+    let passes = match effort {
+        Effort::Quick if !loops.any => format!("{COMBINE},simplifycfg,adce"),
+        Effort::Quick if !loops.any_chosen => format!("{COMBINE},simplifycfg,{HOIST},instsimplify,simplifycfg,adce"),
+        Effort::Quick => {
+            format!("{COMBINE},simplifycfg,{HOIST},{UNROLL},simplifycfg,sroa,early-cse,{COMBINE},simplifycfg,adce")
+        }
+        Effort::Tuned if !loops.any => format!("{COMBINE},simplifycfg,{NUMBER},adce"),
+        Effort::Tuned => format!(
+            "{COMBINE},simplifycfg,{HOIST},{UNROLL},simplifycfg,sroa,early-cse<memssa>,{COMBINE},simplifycfg,\
+             {HOIST},{UNROLL},sroa,{NUMBER},{COMBINE},simplifycfg,adce"
+        ),
+    };
+    module.run_passes(&format!("function({passes})"), None)
+}
