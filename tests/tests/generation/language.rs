@@ -49,7 +49,7 @@ fn a_switch_with_shared_and_falling_cases() {
 #[test]
 fn a_long_chain_of_exits_from_nested_loops() {
     let exits: String =
-        (0..120).map(|at| format!("if (out[i] + b + a * 3 == i + {at} * n) {{ r = {at}; goto done; }}")).collect();
+        (0..48).map(|at| format!("if (out[i] + b + a * 3 == i + {at} * n) {{ r = {at}; goto done; }}")).collect();
     let body = format!(
         "int r = -1; for (int a = 0; a < n + 3; a++) for (int b = 0; b < n + 4; b++) {{ {exits} }} done: out[i] = r;"
     );

@@ -61,6 +61,9 @@ impl Machine {
     pub fn new(triple: &str, cpu: &str, features: &str, level: OptLevel) -> Result<Self, String> {
         configure();
         register(triple);
+        // Under a small model, LLVM would turn a GPU's tables of pointers into tables of distances, which PTX lacks.
+        let is_gpu = triple.starts_with("nvptx");
+        let model = if is_gpu { LLVMCodeModel::LLVMCodeModelLarge } else { LLVMCodeModel::LLVMCodeModelDefault };
         let text = |text: &str| CString::new(text).map_err(|error| error.to_string());
         let (triple, cpu, features) = (text(triple)?, text(cpu)?, text(features)?);
         let (mut target, mut message) = (null_mut(), null_mut());
@@ -68,7 +71,7 @@ impl Machine {
             return Err(ffi!(take_message(message)));
         }
         let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), features.as_ptr());
-        let (relocation, model) = (LLVMRelocMode::LLVMRelocPIC, LLVMCodeModel::LLVMCodeModelDefault);
+        let relocation = LLVMRelocMode::LLVMRelocPIC;
         let raw = ffi!(LLVMCreateTargetMachine(target, triple, cpu, features, level, relocation, model));
         Ok(Self { raw, level, objects: OnceCell::new() })
     }
