@@ -1,0 +1,54 @@
+//! Runs a test's body on lavapipe, as it is or posing as another kind of GPU.
+
+use std::{env, fs, path::Path, process::Command, sync::Once};
+
+use weft_tests::{Child, Cl, repository};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Pose {
+    /// Its memory is treated as a discrete GPU's.
+    Itself,
+    Integrated,
+    /// With no optional feature, and at most 3 groups in each dimension of a dispatch.
+    Modest,
+    /// Without buffer device addresses.
+    Old,
+}
+
+/// The folder of the stand-in for the Vulkan loader. A child process finds it built.
+fn loader_folder() -> &'static Path {
+    static BUILD: Once = Once::new();
+    let folder = Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/vulkan"));
+    BUILD.call_once(|| {
+        if env::var_os("POSE").is_none() {
+            fs::create_dir_all(folder).unwrap();
+            let real = Command::new("cc").arg("-print-file-name=libvulkan.so.1").output().unwrap().stdout;
+            let mut compile = Command::new("cc");
+            compile.args(["-shared", "-fPIC", "-o"]).arg(folder.join("libvulkan.so.1"));
+            compile.arg(format!("-DREAL_LOADER={:?}", String::from_utf8(real).unwrap().trim()));
+            assert!(compile.arg(repository().join("tests/tests/vulkan/loader.c")).status().unwrap().success());
+        }
+    });
+    folder
+}
+
+pub fn in_child(pose: Pose, body: impl FnOnce()) {
+    let child = Child::new()
+        .env("WEFT_DEVICES", "vulkan,cpu")
+        .env("OPENCL_TEST_DEVICE", "llvmpipe")
+        .env("LD_LIBRARY_PATH", loader_folder())
+        .env("POSE", format!("{pose:?}").to_lowercase())
+        .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
+        .env("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT");
+    let validated = || {
+        body();
+        assert!(fs::read_to_string("/proc/self/maps").unwrap().contains("VkLayer_khronos_validation"));
+    };
+    child.stdout(validated, |output| assert_eq!(output, "", "the validation layers spoke, as {pose:?}"));
+}
+
+pub fn on_each(poses: &[Pose], body: impl Fn(&Cl)) {
+    for &pose in poses {
+        in_child(pose, || body(&Cl::new()));
+    }
+}
