@@ -146,10 +146,10 @@ impl Physical {
             && self.sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
     }
 
-    /// The most work-items in a group of a kernel that uses sub-groups.
+    /// The most work-items in a group of a kernel that uses sub-groups, which is dispatched as one row.
     pub fn max_group_of_sub_groups(&self) -> u32 {
-        let count = self.sizes.max_compute_workgroup_subgroups;
-        if self.controls_sub_group_size() { count.saturating_mul(self.sub_group_size()) } else { u32::MAX }
+        let count = if self.controls_sub_group_size() { self.sizes.max_compute_workgroup_subgroups } else { u32::MAX };
+        count.saturating_mul(self.sub_group_size().max(1)).min(self.properties.limits.max_compute_work_group_size[0])
     }
 
     fn sub_group_size(&self) -> u32 {
