@@ -25,14 +25,14 @@ fn every_work_item_of_an_uneven_range_knows_its_place() {
 
 #[test]
 fn arguments_may_pass_the_size_of_push_constants() {
-    let source = "typedef struct { int values[300]; } Big;
+    let source = "typedef struct { int values[70]; } Big;
         kernel void add(global int *out, Big big, char last) { out[get_global_id(0)] += big.values[get_global_id(0)] + last; }";
     on_each(ALL, |cl| {
-        let (kernel, out) = (cl.kernel(source), cl.zeroed::<i32>(300));
-        kernel.set(&[&out, &std::array::from_fn::<i32, 300, _>(|i| i as i32), &-3i8]);
+        let (kernel, out) = (cl.kernel(source), cl.zeroed::<i32>(70));
+        kernel.set(&[&out, &std::array::from_fn::<i32, 70, _>(|i| i as i32), &-3i8]);
         // More than the staging memory of a batch holds, where the grid is split.
-        (0..100).for_each(|_| drop(kernel.try_enqueue(Range::new([300]).group([10])).unwrap()));
-        assert_eq!(out.read(), (0..300).map(|i| 100 * (i - 3)).collect::<Vec<_>>());
+        (0..100).for_each(|_| drop(kernel.try_enqueue(Range::new([70]).group([1])).unwrap()));
+        assert_eq!(out.read(), (0..70).map(|i| 100 * (i - 3)).collect::<Vec<_>>());
     });
 }
 

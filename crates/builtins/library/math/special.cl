@@ -72,7 +72,7 @@ INNER real log_gamma(real x) {
     if (is_pole(x) | (a == INFINITY)) return INFINITY;
     if (a < STIRLING_FROM) {
         real f = x - nearest(x), logarithm = plain_log(magnitude(recurrence(x)));
-        return (x > R(0.5) ? logarithm : -logarithm) - log1p_core(f * gamma_tail(f), 0) + 0;
+        return (x > R(0.5) ? logarithm : -logarithm) - log1p_core(f * gamma_tail(f), 0);
     }
     if (!(a < R(0x1p60))) return a * (plain_log(a) - 1);
     real logarithm = stirling(a).hi;

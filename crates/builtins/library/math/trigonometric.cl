@@ -75,11 +75,10 @@ OVERLOAD real sinpi(real x) {
     return result == 0 ? with_sign(R(0.0), x) : result;
 }
 
-// Adding zero makes a zero positive.
 OVERLOAD real cospi(real x) {
     bits quadrant;
-    real r = half_turns_reduce(x, &quadrant);
-    return quadrant_cos(r, quadrant) + 0;
+    real r = half_turns_reduce(x, &quadrant), result = quadrant_cos(r, quadrant);
+    return result == 0 ? 0 : result;
 }
 
 OVERLOAD real tanpi(real x) {

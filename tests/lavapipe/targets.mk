@@ -1,0 +1,14 @@
+# `make test-vulkan` runs the tests that suit any device on Mesa's lavapipe, under the validation layers.
+
+TEST_PACKAGES += libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers
+
+# With AVX-512, the LLVM 15 in Debian 12's lavapipe miscompiles a selection between bit masks, as in copysign.
+ON_LAVAPIPE := GALLIUM_OVERRIDE_CPU_CAPS=avx \
+	WEFT_DEVICES=vulkan OPENCL_TEST_DEVICE=llvmpipe VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation \
+	VK_LAYER_SETTINGS_PATH="$(CURDIR)/tests/lavapipe/vk_layer_settings.txt"
+
+.PHONY: test-vulkan
+test: test-vulkan
+
+test-vulkan: test-packages build
+	$(ON_LAVAPIPE) cargo test --release --locked --workspace --no-fail-fast --test builtins --test math --test spirv
