@@ -129,7 +129,9 @@ impl Cl {
         self.device_text(CL_DEVICE_EXTENSIONS).split(' ').any(|listed| listed == name)
     }
 
+    /// Not a software GPU, although that has the same type.
     pub fn is_cpu(&self) -> bool {
         self.device_info::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0
+            && !self.device_text(CL_DEVICE_NAME).contains("Vulkan")
     }
 }

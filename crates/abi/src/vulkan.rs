@@ -43,6 +43,9 @@ pub struct Features {
     pub explicit_shared_layout: bool,
     /// The size of every subgroup, given votes, ballots, shuffles and arithmetic on all types. Otherwise 0.
     pub sub_group_size: u32,
+    /// Memory accesses and the work-items of a subgroup keep their order unasked, and must not be asked to: lavapipe
+    /// may take any barrier for one of the whole group.
+    pub implicit_order: bool,
     /// `Fma` rounds once.
     pub fused_multiply_add: bool,
     /// The execution mode `SignedZeroInfNanPreserve`, for 16, 32 and 64 bits.
@@ -65,6 +68,7 @@ impl Features {
         atomic_float_add: true,
         explicit_shared_layout: true,
         sub_group_size: 32,
+        implicit_order: false,
         fused_multiply_add: true,
         preserves_specials: [true; 3],
         preserves_denormals: [true; 3],

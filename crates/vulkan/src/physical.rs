@@ -199,6 +199,8 @@ impl Physical {
                 layout.workgroup_memory_explicit_layout16_bit_access,
             ]),
             sub_group_size: self.sub_group_size(),
+            // Other processors reorder more than x86 does.
+            implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
             fused_multiply_add,
             preserves_specials: [
                 limits.shader_signed_zero_inf_nan_preserve_float16,

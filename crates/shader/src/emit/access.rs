@@ -65,6 +65,7 @@ impl Body<'_, '_> {
                 if values.is_empty() { Spirv::Load } else { Spirv::Store }
             }
             Op::Atomic(op, ordering) => {
+                let ordering = if self.emitter.features.implicit_order { Ordering::Relaxed } else { ordering };
                 let scope = if class == StorageClass::Workgroup { Scope::Workgroup } else { Scope::Device };
                 operands.extend([self.word(scope as u32), self.semantics(op, ordering)]);
                 if op == AtomicOp::CompareExchange {
@@ -109,6 +110,9 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn synchronize(&mut self, op: &Op) {
+        if self.emitter.features.implicit_order && *op != Op::Barrier {
+            return;
+        }
         let semantics = self.semantics(AtomicOp::Exchange, Ordering::AcqRel);
         let scope = self.word(match op {
             Op::Fence(_) => Scope::Device,

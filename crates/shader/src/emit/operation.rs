@@ -83,10 +83,18 @@ impl Body<'_, '_> {
                 FUgt => FUnordGreaterThan, FUge => FUnordGreaterThanEqual,
             }),
             Op::Cast(CastOp::IntToPtr, _) => return args[0],
-            Op::Cast(op, _) => translate!(op, CastOp => Spirv {
-                Trunc | ZExt => UConvert, SExt => SConvert, FpTrunc | FpExt => FConvert, Bitcast => Bitcast,
-                FpToUi => ConvertFToU, FpToSi => ConvertFToS, UiToFp => ConvertUToF, SiToFp => ConvertSToF,
-            }),
+            Op::Cast(op @ (CastOp::Trunc | CastOp::ZExt | CastOp::SExt | CastOp::Bitcast), _) => {
+                translate!(op, CastOp => Spirv { Trunc | ZExt => UConvert, SExt => SConvert, Bitcast => Bitcast, })
+            }
+            // A driver would otherwise drop a conversion there and back, and its rounding with it.
+            Op::Cast(op, _) => {
+                let op = translate!(op, CastOp => Spirv {
+                    FpTrunc | FpExt => FConvert, FpToUi => ConvertFToU, FpToSi => ConvertFToS, UiToFp => ConvertUToF,
+                    SiToFp => ConvertSToF,
+                });
+                let result = self.compute(op, ty, &args);
+                return self.exact(result);
+            }
             Op::Select => Spirv::Select,
             Op::Intrinsic(op, _) => return self.function_of_lane(op, ty, &args),
             Op::Extract => return self.compute(Spirv::CompositeExtract, ty, &[args[0], lane(1)]),
