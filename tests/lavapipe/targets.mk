@@ -11,4 +11,5 @@ ON_LAVAPIPE := GALLIUM_OVERRIDE_CPU_CAPS=avx \
 test: test-vulkan
 
 test-vulkan: test-packages build
-	$(ON_LAVAPIPE) cargo test --release --locked --workspace --no-fail-fast --test builtins --test math --test spirv
+	$(ON_LAVAPIPE) cargo test --release --locked --workspace --no-fail-fast \
+		--test builtins --test generation --test math --test spirv

@@ -20,8 +20,8 @@ struct Entry {
 /// The right to run the stream's commands.
 struct Baton {
     executor: Executor,
-    /// Of the commands that the executor has taken.
-    completions: VecDeque<Arc<dyn Completion>>,
+    /// Of the commands that the executor has taken, each with whether it has yet to hear of its start.
+    completions: VecDeque<(Arc<dyn Completion>, bool)>,
 }
 
 #[derive(Default)]
@@ -102,18 +102,25 @@ impl Baton {
             self.executor.retire();
         }
         for Entry { command, urgency, completion } in entries {
-            if urgency.watched {
-                completion.started();
-            }
-            self.completions.push_back(completion);
+            self.completions.push_back((completion, urgency.watched));
+            self.announce_oldest();
             self.executor.record(command, urgency.timed);
         }
         self.executor.submit();
         let count = self.executor.outcomes.len();
-        for (outcome, completion) in self.executor.outcomes.drain(..).zip(self.completions.drain(..count)) {
+        for (outcome, (completion, _)) in self.executor.outcomes.drain(..).zip(self.completions.drain(..count)) {
             completion.finished(outcome);
         }
+        self.announce_oldest();
         count as u64
+    }
+
+    /// Only the oldest command can be running.
+    fn announce_oldest(&mut self) {
+        if let Some((completion, waits @ true)) = self.completions.front_mut() {
+            *waits = false;
+            completion.started();
+        }
     }
 }
 
