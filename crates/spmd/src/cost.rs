@@ -223,8 +223,14 @@ impl Subject<'_> {
         let vector = wide || ty.is_vector();
         let fill = if vector { f64::from(ty.size() * if wide { lanes.vector() } else { 1 }) / 32.0 } else { 0.5 };
         let (weight, latency) = match inst.op {
-            Op::Binary(op, _) if divides(op) && function.is_constant(inst.args[1]) => (6.0, 10.0),
-            Op::Binary(op, _) if divides(op) && wide && ty.lane_bits() > 32 => (8.0 * f64::from(lanes.vector()), 30.0),
+            Op::Binary(op, _)
+                if divides(op) && function.is_constant(inst.args[1]) && !(wide && ty.lane_bits() > 32) =>
+            {
+                (6.0, 10.0)
+            }
+            Op::Binary(op, _) if divides(op) && wide && ty.lane_bits() > 32 => {
+                (if self.machine.mask_registers { 18.0 } else { 40.0 }, 40.0)
+            }
             Op::Binary(op, _) if divides(op) => (24.0, 25.0),
             Op::Binary(BinaryOp::FDiv, _) | Op::Intrinsic(Intrinsic::Sqrt, _) => (12.0 * fill.clamp(0.5, 2.0), 14.0),
             Op::Binary(BinaryOp::Mul, _) => (2.0, 4.0),

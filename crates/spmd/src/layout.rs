@@ -80,7 +80,7 @@ impl Layout {
     /// Whether some lanes of a step may lie past the end.
     pub fn is_ragged(&self) -> bool {
         let whole = self.cover == Cover::Items { whole_tiles: true };
-        !whole && self.extent().map_or(1, |extent| extent[0]) % self.tile()[0] != 0
+        !whole && !self.extent().map_or(1, |extent| extent[0]).is_multiple_of(self.tile()[0])
     }
 
     /// The shape of the work-items' positions in one dimension.

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use weft_ir::{BinaryOp, Builder, CastOp, Flags, Function, InstData, Op, Space, Type, Value, ValueDef};
 
 use crate::{
-    analysis::{EXTEND_WITHOUT_WRAP, NO_WRAP_SPREAD},
+    analysis::{EXTEND_WITHOUT_WRAP, NO_WRAP_SPREAD, divides},
     classes::Classes,
     rewrite::{instructions, one, rewrite},
 };
@@ -44,6 +44,14 @@ pub fn simplify(function: Function) -> Function {
             }
             (Op::Binary(BinaryOp::SRem | BinaryOp::URem, _), Some(by @ 1..)) if is_id && by.count_ones() == 1 => {
                 one(out.immediate(BinaryOp::And, inst.args[0], by - 1))
+            }
+            (&Op::Binary(op, _), Some(by @ 1..=0x7fff_ffff)) if is_id && divides(op) && ty == Type::I64 => {
+                let id = truncate(out, inst.args[0], 0);
+                let op = if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) { BinaryOp::UDiv } else { BinaryOp::URem };
+                let narrow = out.immediate(op, id, by);
+                let wide = out.value(EXTEND_WITHOUT_WRAP, &[narrow], ty);
+                ids.extend([narrow, wide]);
+                one(wide)
             }
             (Op::Binary(BinaryOp::And, _), Some(0xffff_ffff)) if ty == Type::I64 => extend(out, inst.args[0], false),
             (Op::Binary(BinaryOp::And, _), Some(0x7fff_ffff)) if is_id => one(inst.args[0]),

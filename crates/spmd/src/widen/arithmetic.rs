@@ -1,12 +1,9 @@
 //! Operations without side effects.
 
-use weft_ir::{BinaryOp, CastOp, Flags, InstData, Intrinsic, Op, Predicate, Type, Value, Values};
+use weft_ir::{InstData, Intrinsic, Op, Predicate, Type, Value, Values};
 
 use super::Widener;
-use crate::{
-    RemarkKind,
-    analysis::{EXTEND_WITHOUT_WRAP, divides},
-};
+use crate::analysis::{EXTEND_WITHOUT_WRAP, divides};
 
 /// The operation without the promises that would make its result poison.
 pub fn without_promises(op: &Op) -> Op {
@@ -31,9 +28,9 @@ impl Widener<'_> {
             if let Op::Binary(division, _) = op
                 && divides(division)
                 && !shape.is_uniform()
-                && !self.source.is_constant(inst.args[1])
+                && let Some(result) = self.divide(division, inst, part)
             {
-                return self.divide(division, inst, part);
+                return result;
             }
             if !scalar && let Some(narrow) = self.compare_narrowly(inst, part) {
                 return narrow;
@@ -65,52 +62,5 @@ impl Widener<'_> {
         let (clamped, mut sides) = (self.out.resize(clamped, 32, true), [self.vector(id, part); 2]);
         sides[bound] = self.out.splat(clamped, self.lanes.vector());
         Some(self.out.compare(predicate, sides[0], sides[1]))
-    }
-
-    fn divide(&mut self, op: BinaryOp, inst: &InstData, part: u32) -> Value {
-        let (shape, ty) = (self.shape(inst.results[0]), self.kept_type(inst.results[0]));
-        let scalar = self.is_scalar(shape);
-        if !scalar && ty.lane_bits() <= 32 {
-            return self.divide_as_doubles(op, inst, part);
-        }
-        let mut mask = self.mask_for(part, shape.unknown);
-        let [a, b] =
-            [0, 1].map(|at| if scalar { self.scalar(inst.args[at], part) } else { self.vector(inst.args[at], part) });
-        if scalar {
-            mask = self.any(&[mask]);
-        } else {
-            self.remark(RemarkKind::Scalar, "there is no vector instruction for 64-bit division");
-        }
-        let one = self.out.int(ty, 1);
-        let b = self.out.select(mask, b, one);
-        self.out.binary(op, a, b)
-    }
-
-    /// A double holds the quotient of two 32-bit integers closely enough to truncate it, and nothing traps.
-    fn divide_as_doubles(&mut self, op: BinaryOp, inst: &InstData, part: u32) -> Value {
-        let signed = matches!(op, BinaryOp::SDiv | BinaryOp::SRem);
-        let (to, from) = if signed { (CastOp::SiToFp, CastOp::FpToSi) } else { (CastOp::UiToFp, CastOp::FpToUi) };
-        let (a, b, wide) = (self.vector(inst.args[0], part), self.vector(inst.args[1], part), self.wide(Type::F64));
-        let dividend = self.out.cast(to, a, wide);
-        let quotient = if self.is_level(inst.args[1]) {
-            // Half a unit away from zero keeps an exact multiple clear of the reciprocal's rounding error.
-            let (one, divisor) = (self.out.int(Type::F64, 1f64.to_bits() as i64), self.scalar(inst.args[1], part));
-            let divisor = self.out.cast(to, divisor, Type::F64);
-            let reciprocal = self.out.binary(BinaryOp::FDiv, one, divisor);
-            let reciprocal = self.out.splat(reciprocal, wide.lanes());
-            let half = self.out.int(wide, 0.5f64.to_bits() as i64);
-            let half = if signed { self.out.intrinsic(Intrinsic::CopySign, &[half, dividend]) } else { half };
-            let nudged = self.out.binary(BinaryOp::FAdd, dividend, half);
-            self.out.binary_with(BinaryOp::FMul, Flags::NONE, nudged, reciprocal)
-        } else {
-            let divisor = self.out.cast(to, b, wide);
-            self.out.binary(BinaryOp::FDiv, dividend, divisor)
-        };
-        let quotient = self.out.cast(from, quotient, self.out.type_of(a));
-        if matches!(op, BinaryOp::SDiv | BinaryOp::UDiv) {
-            return quotient;
-        }
-        let product = self.out.binary(BinaryOp::Mul, quotient, b);
-        self.out.binary(BinaryOp::Sub, a, product)
     }
 }

@@ -8,6 +8,7 @@ mod arithmetic;
 mod atomic;
 mod call;
 mod control;
+mod division;
 mod guess;
 mod load;
 mod mask;

@@ -1,0 +1,20 @@
+//! The transformations that only tuned CPU code gets, against results computed on the host.
+//!
+//! The differential generator in `cpu` covers control flow and barriers. These tests aim at the patterns that it
+//! seldom writes.
+
+mod borders;
+mod division;
+mod report;
+mod rows;
+
+use weft_tests::{Child, Cl};
+
+/// Runs `body` with tuned code for this processor, and for the narrower instruction sets that it has.
+fn with_tuned_code(body: impl Fn(&Cl)) {
+    let limits: &[&str] = if cfg!(target_arch = "x86_64") { &["", "avx2", "sse4"] } else { &[""] };
+    for limit in limits {
+        let child = Child::new().env("WEFT_CPU_EFFORT", "tuned").env("WEFT_CPU_ISA", limit);
+        child.env("WEFT_DEVICES", "cpu").run(|| body(&Cl::new()));
+    }
+}

@@ -1,0 +1,53 @@
+//! Ordinary ways to index stay regular: the report names no gather for them.
+
+use std::{io::Write, process::Stdio};
+
+use weft_tests::{build_folder, command};
+
+/// The kinds of the remarks on a kernel with this body, for AVX-512.
+fn remarks(body: &str) -> Vec<String> {
+    let source = format!("kernel void k(global float *out, global const float *in, int n) {{ {body} }}");
+    let mut weft = command(build_folder().join("weft"));
+    weft.args(["compile", "-", "--target", "avx512", "--group", "64", "--width", "32", "--report", "--json"]);
+    let mut child = weft.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "{source}");
+    let text = String::from_utf8(output.stdout).unwrap();
+    ["gather", "scatter", "scalar"]
+        .into_iter()
+        .filter(|kind| text.contains(&format!("\"{kind}\"")))
+        .map(Into::into)
+        .collect()
+}
+
+#[test]
+fn regular_indices_need_no_gather() {
+    for index in [
+        "(int)get_global_id(0) + n",
+        "(uint)get_global_id(0) - 1u",
+        "(int)(get_group_id(0) * get_local_size(0) * 16 + get_local_id(0))",
+        "get_global_id(0) * 3 + 1",
+        "get_global_id(0) / 2",
+        "get_local_id(0) ^ 1",
+        "n - get_global_id(0)",
+        "min((int)get_global_id(0), n)",
+        "(get_global_id(0) + 1) % n",
+    ] {
+        assert_eq!(remarks(&format!("out[get_global_id(0)] = in[{index}];")), [""; 0], "{index}");
+    }
+}
+
+#[test]
+fn a_private_array_with_a_uniform_index_needs_no_gather() {
+    let body = "float a[100] = {0};
+        for (int k = 0; k < n; k++) a[k] = in[k * n + get_global_id(0)];
+        out[get_global_id(0)] = a[n / 2];";
+    assert_eq!(remarks(body), [""; 0]);
+}
+
+#[test]
+fn an_index_from_memory_is_reported() {
+    assert_eq!(remarks("out[get_global_id(0)] = in[(int)in[get_global_id(0)]];"), ["gather"]);
+    assert_eq!(remarks("out[(int)in[get_global_id(0)]] = get_global_id(0);"), ["scatter"]);
+}
