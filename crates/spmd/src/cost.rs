@@ -298,8 +298,9 @@ impl Subject<'_> {
     fn idleness(&self, header: Block) -> f64 {
         let (function, schedule) = (&self.prepared.function, &self.prepared.schedule);
         let exits = self.analysis.carried[header].iter().map(|&exit| schedule.order[exit as usize]);
-        let mut conditions =
-            exits.flat_map(|exit| function.blocks[schedule.cfg.predecessors[exit][0]].terminator.operands());
+        let mut conditions = exits
+            .flat_map(|exit| &schedule.cfg.predecessors[exit])
+            .flat_map(|&from| function.blocks[from].terminator.operands());
         let even = conditions.all(|&condition| is_predictable(function, self.analysis, condition, 6));
         if even { 1.0 } else { 1.0 + 0.13 * f64::from(self.context.reach).log2() }
     }

@@ -1,13 +1,13 @@
 //! Puts control flow in the form that the analysis needs.
 //!
 //! There is one return. Edges of one terminator that share a target share their arguments. A loop has one latch, which
-//! only jumps; each edge out of it leads to a block of its own; and values leave it only as arguments of those edges.
+//! only jumps; its exits lead to blocks that nothing else reaches; and values leave it only as arguments.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use weft_ir::{
     Block, Constant, Edge, Function, Inst, Terminator, Value, ValueDef,
-    cfg::{Cfg, Dominators, Loops},
+    cfg::{Cfg, Dominators, Loop, Loops},
 };
 
 pub fn normalize(function: &mut Function) -> Result<(), String> {
@@ -20,7 +20,8 @@ pub fn normalize(function: &mut Function) -> Result<(), String> {
     add_latches(function, &loops);
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-    cfg.order.iter().for_each(|&block| split_edges(function, &loops, block));
+    let mut exits = FxHashMap::default();
+    cfg.order.iter().for_each(|&block| split_edges(function, &loops, block, &mut exits));
     if !loops.loops.is_empty() {
         close_loops(function);
     }
@@ -42,12 +43,17 @@ fn join_returns(function: &mut Function, cfg: &Cfg) {
     }
 }
 
+/// A new block that hands its parameters on to `target`.
+fn add_forwarder(function: &mut Function, target: Block) -> Block {
+    let (block, params) = (function.add_block(), function.blocks[target].params.clone());
+    let args = params.iter().map(|&param| function.add_param(block, function.type_of(param))).collect();
+    function.blocks[block].terminator = Terminator::Jump(Edge { block: target, args });
+    block
+}
+
 fn add_latches(function: &mut Function, loops: &Loops) {
     for data in loops.loops.values() {
-        let latch = function.add_block();
-        let params = function.blocks[data.header].params.clone();
-        let args = params.iter().map(|&param| function.add_param(latch, function.type_of(param))).collect();
-        function.blocks[latch].terminator = Terminator::Jump(Edge { block: data.header, args });
+        let latch = add_forwarder(function, data.header);
         for &from in &data.latches {
             let edges = function.blocks[from].terminator.edges_mut();
             edges.iter_mut().filter(|edge| edge.block == data.header).for_each(|edge| edge.block = latch);
@@ -55,18 +61,20 @@ fn add_latches(function: &mut Function, loops: &Loops) {
     }
 }
 
-fn split_edges(function: &mut Function, loops: &Loops, block: Block) {
+/// `exits` holds the block through which a loop's own blocks leave it for each target.
+fn split_edges(function: &mut Function, loops: &Loops, block: Block, exits: &mut FxHashMap<(Loop, Block), Block>) {
     let mut terminator = std::mem::take(&mut function.blocks[block].terminator);
     let mut first_arguments = FxHashMap::<Block, Vec<Value>>::default();
     let mut made = FxHashMap::<(Block, Vec<Value>), Block>::default();
     for edge in terminator.edges_mut() {
-        let leaves = loops.of(block).is_some_and(|around| !loops.contains(around, edge.block));
-        if leaves || *first_arguments.entry(edge.block).or_insert_with(|| edge.args.clone()) != edge.args {
+        if *first_arguments.entry(edge.block).or_insert_with(|| edge.args.clone()) != edge.args {
             *edge = Edge::to(*made.entry((edge.block, edge.args.clone())).or_insert_with(|| {
                 let between = function.add_block();
                 function.blocks[between].terminator = Terminator::Jump(edge.clone());
                 between
             }));
+        } else if let Some(left) = loops.of(block).filter(|&around| !loops.contains(around, edge.block)) {
+            edge.block = *exits.entry((left, edge.block)).or_insert_with(|| add_forwarder(function, edge.block));
         }
     }
     function.blocks[block].terminator = terminator;

@@ -30,7 +30,7 @@ impl Widener<'_> {
             Some(this) => {
                 region = &region[..region.iter().take_while(|&&inner| schedule.loops.contains(this, inner)).count()];
                 let exits = self.analysis.carried[block].iter().map(|&exit| schedule.order[exit as usize]);
-                exits.map(|exit| schedule.cfg.predecessors[exit][0]).collect()
+                exits.flat_map(|exit| &schedule.cfg.predecessors[exit]).copied().collect()
             }
             None => schedule.parent[block].into_iter().collect(),
         };
