@@ -45,7 +45,8 @@ def list_tests(suite: Suite, options: argparse.Namespace) -> dict[str, list[str]
 
 def run_test(suite: Suite, selection: list[str], log: Path, options: argparse.Namespace) -> str:
     program = program_of(suite, options)
-    command = [str(program), *suite.arguments, *shlex.split(options.extra), *selection]
+    # c11_atomics reads its options from the end.
+    command = [str(program), *suite.arguments, *selection, *shlex.split(options.extra)]
     log.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, log.open("wb") as output:
         report = Path(folder, "report.json")
