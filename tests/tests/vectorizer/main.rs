@@ -1,10 +1,11 @@
-//! The transformations that only tuned CPU code gets, against results computed on the host.
+//! The vectorizer's transformations, against results computed on the host.
 //!
 //! The differential generator in `cpu` covers control flow and barriers. These tests aim at the patterns that it
 //! seldom writes.
 
 mod borders;
 mod division;
+mod exits;
 mod report;
 mod rows;
 

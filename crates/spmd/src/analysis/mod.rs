@@ -96,7 +96,11 @@ impl Analysis {
         edges.iter().for_each(|edge| self.pass_arguments(function, schedule, block, edge));
         if let Some(header) = schedule.closes(block) {
             for exit in waiting {
-                if exit < schedule.end[header] {
+                let sources = &schedule.cfg.predecessors[schedule.order[exit as usize]];
+                if sources
+                    .iter()
+                    .any(|&from| schedule.loops.around(from).any(|it| schedule.loops.loops[it].header == header))
+                {
                     self.changed |= insert(&mut self.carried[header], exit);
                 }
             }
