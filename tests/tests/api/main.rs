@@ -1,0 +1,16 @@
+//! The host API: objects, commands, events and errors.
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each is an OpenCL call on handles and memory that its test owns"
+)]
+
+mod buffers;
+mod calls;
+mod devices;
+mod events;
+mod images;
+mod launches;
+mod pointers;
+mod process;
+mod programs;
+mod soak;
