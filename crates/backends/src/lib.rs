@@ -11,8 +11,12 @@ type Devices = Vec<Arc<dyn Device>>;
 type BackEnd = (&'static str, fn(&Devices) -> Devices);
 
 /// In the default order.
-const BACK_ENDS: &[BackEnd] =
-    &[("cpu", |_| weft_cpu::devices()), ("cuda", |_| weft_cuda::devices()), ("vulkan", vulkan)];
+const BACK_ENDS: &[BackEnd] = &[
+    ("cpu", |_| weft_cpu::devices()),
+    ("cuda", |_| weft_cuda::devices()),
+    ("vulkan", vulkan),
+    ("remote", |_| weft_remote::devices()),
+];
 
 fn vulkan(earlier: &Devices) -> Devices {
     let gpus = earlier.iter().map(|device| device.capabilities()).filter(|device| device.kind == Kind::Gpu);

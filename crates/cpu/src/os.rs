@@ -103,9 +103,8 @@ pub fn permitted_memory() -> u64 {
     limits.fold(physical, u64::min)
 }
 
-/// Starts a detached thread that takes none of the application's signals.
+/// Starts a detached thread on the permitted cores.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let builder = thread::Builder::new().name(name.into()).stack_size(THREAD_STACK);
     let start = move || {
         if let Some(mask) = AFFINITY.get() {
             // SAFETY: the mask has the size given. After a refusal the thread keeps the one that it inherited.
@@ -113,19 +112,7 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()>
         }
         body();
     };
-    // SAFETY: both sets are written before they are read, and this thread gets its own mask back.
-    unsafe {
-        let (mut blocked, mut before) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut blocked);
-        // A fault in a kernel should reach the application's crash handler.
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS] {
-            libc::sigdelset(&mut blocked, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut before);
-        let spawned = builder.spawn(start);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        spawned.map(drop)
-    }
+    weft_device::spawn(name, THREAD_STACK, start)
 }
 
 /// Tells `perf` the name of some code.

@@ -90,7 +90,7 @@ impl CudaStream {
             reported: AtomicU64::new(0),
         });
         let served = shared.clone();
-        match thread::Builder::new().name("weft-cuda".into()).spawn(move || served.serve()) {
+        match weft_device::spawn("weft-cuda", 2 << 20, move || served.serve()) {
             Ok(_) => Ok(Self(shared)),
             Err(error) => Err(Error::new(ErrorKind::Resources, format!("no thread could be started: {error}"))),
         }

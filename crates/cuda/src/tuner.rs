@@ -6,7 +6,6 @@ use std::{
         Arc, OnceLock, Weak,
         mpsc::{Sender, channel},
     },
-    thread,
 };
 
 use parking_lot::Mutex;
@@ -44,7 +43,7 @@ pub fn request(job: Job) {
         unsafe { libc::atexit(before_exit) };
         let serve =
             move || received.iter().filter_map(|job| job.run().err()).for_each(|error| tracing::warn!("{error}"));
-        if let Err(error) = thread::Builder::new().name("weft-cuda-tuner".into()).stack_size(16 << 20).spawn(serve) {
+        if let Err(error) = weft_device::spawn("weft-cuda-tuner", 16 << 20, serve) {
             tracing::warn!("no thread could be started to tune kernels: {error}");
         }
         jobs

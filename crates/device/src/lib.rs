@@ -37,8 +37,8 @@ use std::sync::Arc;
 pub use capabilities::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
 pub use command::{Command, Completion, Fill, Place, Side, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
-pub use host::{HostMemory, host_time};
-pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Specialization};
+pub use host::{HostMemory, host_time, spawn};
+pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Specialization, choose_group};
 pub use notes::{note, notes};
 pub use weft_abi::note::{Note, NoteState};
 

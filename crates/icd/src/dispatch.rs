@@ -190,6 +190,7 @@ pub extern "C" fn function_address(name: In<c_char>) -> *const c_void {
         b"clGetKernelSubGroupInfoKHR" => kernel_info::sub_group_info as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::suggest_group as _,
         b"clSetKernelArgDevicePointerEXT" => kernel::set_device_pointer_argument as _,
+        name if name == weft_abi::note::FUNCTION.to_bytes() => platform::notes as _,
         _ => std::ptr::null(),
     }
 }

@@ -1,5 +1,6 @@
 //! The platform.
 
+use std::ffi::{CString, c_char};
 use std::sync::{Arc, OnceLock};
 
 use weft_runtime::cl::{self, cl_device_type, cl_int, cl_uint};
@@ -91,6 +92,19 @@ pub extern "C" fn list_devices(
         _ => Err(error),
     };
     call("clGetDeviceIDs", platform, || find().or_else(quietly)).min(code)
+}
+
+/// What the back ends noted during discovery, for `weft doctor` and `weft info`.
+pub extern "C" fn notes() -> *const c_char {
+    static NOTES: OnceLock<CString> = OnceLock::new();
+    let gather = || {
+        call("clGetPlatformNotesWEFT", Handle::<Platform>::NULL, || {
+            the_platform().devices();
+            Ok(())
+        });
+        CString::new(weft_device::notes()).unwrap_or_default()
+    };
+    NOTES.get_or_init(gather).as_ptr()
 }
 
 /// The compiler is a process of its own, so there is nothing to unload here.

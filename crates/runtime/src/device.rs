@@ -26,7 +26,7 @@ pub struct Device {
     pub parent: Option<Arc<Device>>,
     /// How a sub-device was made.
     pub partition: Option<Partition>,
-    /// Bytes of this process's memory that buffers hold.
+    /// Bytes that buffers hold, on a CPU.
     allocated: Arc<AtomicU64>,
 }
 
@@ -140,11 +140,11 @@ impl Device {
         self.partition_sizes(partition)?.into_iter().map(create).collect()
     }
 
-    /// The system grants address space that it cannot back, and kills the process when it is touched. So a device
-    /// that uses the host's memory is held to the size that it reports.
+    /// The system grants address space that it cannot back, and kills the process when it is touched. So a CPU is
+    /// held to the size that it reports.
     pub(crate) fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>> {
         let allocation = self.back_end.allocate(size, placement)?;
-        if !self.is_host() {
+        if self.capabilities().kind != Kind::Cpu {
             return Ok(allocation);
         }
         let before = self.allocated.fetch_add(size, Ordering::Relaxed);

@@ -64,4 +64,6 @@ table! {
     WEFT_DEVICES => devices: Option<Vec<String>> = None, values::list;
     /// The servers whose devices join the platform, with semicolons between.
     WEFT_REMOTES => remotes: Option<String> = None, values::text;
+    /// The seconds that a server may be silent, at the start or later, before it is given up.
+    WEFT_REMOTE_TIME_LIMIT => remote_time_limit: Duration = Duration::from_secs(10), values::seconds;
 }

@@ -23,18 +23,6 @@ pub fn group_sizes(enqueued: [u32; 3], last: [u32; 3]) -> impl Iterator<Item = [
         .map(move |edges| [0, 1, 2].map(|axis| if short(edges, axis) { last[axis] } else { enqueued[axis] }))
 }
 
-/// Up to 256 work-items in whole warps, in a tile where the range has rows, since neighbouring rows share data.
-pub fn choose_group(global: [u64; 3], max_size: u32, max_extent: [u32; 3]) -> [u32; 3] {
-    let divisor = |axis: usize, limit: u32| {
-        let sizes = (1..=limit.min(max_extent[axis])).filter(|&size| global[axis].is_multiple_of(size.into()));
-        sizes.max_by_key(|&size| (size.is_multiple_of(32) && size * 4 >= limit, size)).unwrap_or(1)
-    };
-    let total = max_size.min(256);
-    let y = divisor(1, total / divisor(0, total.min(32)));
-    let x = divisor(0, total / y);
-    [x, y, divisor(2, total / (x * y))]
-}
-
 /// Groups of one size along one dimension.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Run {
@@ -114,14 +102,5 @@ mod tests {
         let run = |first, count, size| Run { first, count, size };
         assert_eq!(runs(23, 4, 3).collect::<Vec<_>>(), [run(0, 3, 4), run(3, 2, 4), run(5, 1, 3)]);
         assert_eq!(runs(3, 4, 3).collect::<Vec<_>>(), [run(0, 1, 3)]);
-    }
-
-    #[test]
-    fn chosen_groups_divide_the_range() {
-        let choose = |global| choose_group(global, 1024, [1024, 1024, 64]);
-        assert_eq!(choose([1 << 20, 1, 1]), [256, 1, 1]);
-        assert_eq!(choose([1920, 1080, 1]), [32, 8, 1]);
-        assert_eq!(choose([4, 2, 4096]), [4, 2, 32]);
-        assert_eq!(choose([1009, 1, 1]), [1, 1, 1]);
     }
 }

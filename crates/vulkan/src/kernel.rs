@@ -113,7 +113,7 @@ impl Kernel for VulkanKernel {
 
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
         let extent = self.owner.gpu.physical.properties.limits.max_compute_work_group_size;
-        dispatch::choose_group(global, self.max_group_size(), extent)
+        weft_device::choose_group(global, self.max_group_size(), extent)
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code> {

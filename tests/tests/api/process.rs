@@ -1,5 +1,6 @@
 //! How the driver behaves in the application's process: its symbols, forks and exits.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::ptr::{null, null_mut};
 
@@ -30,7 +31,7 @@ fn in_fork(body: impl FnOnce() -> bool) -> bool {
     let mut status = 0;
     unsafe {
         match libc::fork() {
-            0 => libc::_exit(if body() { 0 } else { 1 }),
+            0 => libc::_exit(if catch_unwind(AssertUnwindSafe(body)).unwrap_or(false) { 0 } else { 1 }),
             child => libc::waitpid(child, &mut status, 0) == child && status == 0,
         }
     }

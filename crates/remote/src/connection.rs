@@ -1,0 +1,372 @@
+//! The client's end of a connection.
+//!
+//! No caller ever blocks in a write: what the socket does not take at once goes to the writer thread. A caller that
+//! waits does the reading itself, so a round trip crosses no threads. The reader thread reads when commands are due
+//! and nobody waits.
+
+use std::io::{self, BufReader, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use rustc_hash::FxHashMap;
+use weft_device::{
+    Capabilities, Command, Completion, Error, ErrorKind, Result, Ticket, Times, Transfer, Urgency, host_time,
+};
+
+use crate::address::Address;
+use crate::line::Line;
+use crate::os::Sender;
+use crate::outbox::Outbox;
+use crate::pieces::packed;
+use crate::process::Process;
+use crate::protocol::{Answer, Id, Question, Reply, Request, check_greeting, greeting, malformed, read_message};
+
+/// How long the reader thread leaves the reading to a caller that may be about to wait.
+const GRACE: Duration = Duration::from_micros(200);
+/// A completion may run the application's destructor callbacks.
+const THREAD_STACK: usize = 2 << 20;
+
+pub struct Connection {
+    label: String,
+    socket: UnixStream,
+    process: Mutex<Option<Process>>,
+    state: Mutex<State>,
+    /// The reader has been put back, or the writer thread has stopped writing.
+    progressed: Condvar,
+    for_reader: Condvar,
+    for_writer: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    outbox: Outbox,
+    /// The writer thread has the socket, or has been asked to take it.
+    writing: bool,
+    /// Whoever takes this reads, and reports.
+    reader: Option<Box<Reader>>,
+    /// Callers that wait, and so would read.
+    waiters: usize,
+    lines: FxHashMap<Id, Line>,
+    answers: FxHashMap<Id, Result<Answer>>,
+    last_id: Id,
+    /// Commands in all lines.
+    unreported: usize,
+    /// Some of them must be reported with no further call.
+    due: bool,
+    lost: Option<Error>,
+    clock: Clock,
+}
+
+struct Reader {
+    input: BufReader<UnixStream>,
+    scratch: Vec<u8>,
+}
+
+/// Places the server's times on the host's clock.
+#[derive(Default)]
+struct Clock {
+    /// What to add, and when it was found.
+    offset: Option<(i64, u64)>,
+}
+
+impl Clock {
+    /// Takes in a message that the server sent at `sent` on its clock. The one that was least delayed is believed,
+    /// but less and less, since two clocks drift apart by up to a ten-thousandth.
+    fn observe(&mut self, sent: u64) -> i64 {
+        let now = host_time();
+        let seen = now.wrapping_sub(sent) as i64;
+        let offset =
+            self.offset.map_or(seen, |(offset, then)| seen.min(offset.saturating_add((now - then) as i64 / 10_000)));
+        self.offset = Some((offset, now));
+        offset
+    }
+}
+
+fn explain(error: &io::Error) -> String {
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, TimedOut, UnexpectedEof, WouldBlock};
+    match error.kind() {
+        WouldBlock | TimedOut => {
+            format!("it was silent for {:?}, which is WEFT_REMOTE_TIME_LIMIT", weft_settings::get().remote_time_limit)
+        }
+        UnexpectedEof | ConnectionReset | BrokenPipe => "the connection was closed".into(),
+        _ => error.to_string(),
+    }
+}
+
+impl Connection {
+    /// Starts the command and exchanges greetings. The error is why the server cannot be used.
+    pub fn open(address: &Address) -> std::result::Result<Arc<Self>, String> {
+        let (process, socket) = Process::start(&address.words)
+            .map_err(|error| format!("'{}' cannot be started: {error}", address.words[0]))?;
+        let connection = Arc::new(Self {
+            label: address.label.clone(),
+            socket,
+            process: Mutex::new(Some(process)),
+            state: Mutex::default(),
+            progressed: Condvar::new(),
+            for_reader: Condvar::new(),
+            for_writer: Condvar::new(),
+        });
+        connection.greet().map_err(|error| connection.lose(&explain(&error)))?;
+        Ok(connection)
+    }
+
+    fn greet(self: &Arc<Self>) -> io::Result<()> {
+        let limit = weft_settings::get().remote_time_limit;
+        self.socket.set_read_timeout(Some(limit.max(Duration::from_millis(1))))?;
+        // A command that has ended already has left its reason to be read.
+        _ = Sender { socket: &self.socket, may_block: false }.write(greeting().as_bytes());
+        let mut input = BufReader::with_capacity(16 << 10, self.socket.try_clone()?);
+        check_greeting(&mut input)?;
+        let mut state = self.state.lock();
+        state.reader = Some(Box::new(Reader { input, scratch: Vec::new() }));
+        state.outbox.put(&Request::Heartbeat(limit / 5), &[]);
+        drop(state);
+        let (reader, writer) = (self.clone(), self.clone());
+        weft_device::spawn("weft-remote-in", THREAD_STACK, move || reader.read_when_due())?;
+        weft_device::spawn("weft-remote-out", THREAD_STACK, move || writer.write_when_asked())
+    }
+
+    /// The server's devices, and the quickest of a few round trips.
+    pub fn survey(&self) -> Result<(Vec<Capabilities>, Duration)> {
+        let Answer::Devices(devices) = self.ask(Question::Devices, &[])? else { return Err(self.wrong_answer()) };
+        let (mut quickest, start) = (Duration::MAX, Instant::now());
+        // Over a slow network, fewer.
+        for _ in (0..8).take_while(|&trip| trip == 0 || start.elapsed() < Duration::from_millis(20)) {
+            let before = Instant::now();
+            let Answer::Time(sent) = self.ask(Question::Time, &[])? else { return Err(self.wrong_answer()) };
+            quickest = quickest.min(before.elapsed());
+            self.state.lock().clock.observe(sent);
+        }
+        Ok((devices, quickest))
+    }
+
+    pub fn wrong_answer(&self) -> Error {
+        Error::new(ErrorKind::Resources, self.lose("it answered another question than the one asked"))
+    }
+
+    /// Gives the server up, and returns the whole reason. The reader then fails whatever is unreported.
+    pub fn lose(&self, cause: &str) -> String {
+        // Locked throughout, so that the first cause is the one recorded.
+        let mut process = self.process.lock();
+        _ = self.socket.shutdown(Shutdown::Both);
+        let reason = cause.to_owned() + &process.take().map(Process::end).unwrap_or_default();
+        let lost = || Error::new(ErrorKind::Resources, format!("the server {} is lost: {reason}", self.label));
+        self.state.lock().lost.get_or_insert_with(lost);
+        reason
+    }
+
+    pub fn new_id(&self) -> Id {
+        let mut state = self.state.lock();
+        state.last_id += 1;
+        state.last_id
+    }
+
+    /// Sends a request with whatever is sent next.
+    pub fn tell(&self, request: &Request, payload: &[u8]) {
+        self.state.lock().outbox.put(request, payload);
+    }
+
+    pub fn forget(&self, id: Id) {
+        let mut state = self.state.lock();
+        state.lines.remove(&id);
+        state.outbox.put(&Request::Forget(id), &[]);
+        self.send(&mut state);
+        self.make_due(&mut state);
+    }
+
+    pub fn ask(&self, question: Question, payload: &[u8]) -> Result<Answer> {
+        self.ask_as(self.new_id(), question, payload)
+    }
+
+    pub fn ask_as(&self, id: Id, question: Question, payload: &[u8]) -> Result<Answer> {
+        let mut state = self.state.lock();
+        state.outbox.put(&Request::Ask(id, question), payload);
+        self.wait_for(&mut state, |state| state.answers.remove(&id).or_else(|| state.lost.clone().map(Err)))
+    }
+
+    pub fn open_stream(&self, device: u32) -> Id {
+        let stream = self.new_id();
+        let mut state = self.state.lock();
+        state.lines.insert(stream, Line::default());
+        state.outbox.put(&Request::Stream { stream, device }, &[]);
+        stream
+    }
+
+    pub fn submit(&self, stream: Id, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
+        let mut state = self.state.lock();
+        let State { lines, outbox, unreported, .. } = &mut *state;
+        *unreported += 1;
+        let (ticket, encoded) = lines.entry(stream).or_default().submit(stream, (command, urgency), completion, outbox);
+        if !urgency.awaited && (urgency.watched || outbox.is_full()) {
+            self.send(&mut state);
+            self.make_due(&mut state);
+        }
+        // A launch may hold the last reference to a kernel, whose end is a request too.
+        drop(state);
+        drop(encoded);
+        ticket
+    }
+
+    pub fn flush(&self) {
+        let mut state = self.state.lock();
+        self.send(&mut state);
+        self.make_due(&mut state);
+    }
+
+    pub fn wait(&self, stream: Id, Ticket(ticket): Ticket) {
+        let is_reported = |state: &mut State| state.lines.get(&stream).is_none_or(|line| line.reported >= ticket);
+        self.wait_for(&mut self.state.lock(), |state| is_reported(state).then_some(()));
+    }
+
+    fn send(&self, state: &mut State) {
+        if state.lost.is_some() {
+            state.outbox = Outbox::default();
+        } else if !state.writing && !state.outbox.is_empty() {
+            state.outbox.send_some(&self.socket);
+            if !state.outbox.is_empty() {
+                state.writing = true;
+                self.for_writer.notify_one();
+            }
+        }
+    }
+
+    fn make_due(&self, state: &mut State) {
+        if !state.due && state.unreported > 0 {
+            state.due = true;
+            self.for_reader.notify_one();
+        }
+    }
+
+    /// Reads, or lets another thread read, until `find` finds something.
+    fn wait_for<T>(&self, state: &mut MutexGuard<State>, mut find: impl FnMut(&mut State) -> Option<T>) -> T {
+        state.waiters += 1;
+        let found = loop {
+            if let Some(found) = find(state) {
+                break found;
+            }
+            self.send(state);
+            if !self.read_once(state) {
+                self.progressed.wait(state);
+            }
+        };
+        state.waiters -= 1;
+        // The reader thread sleeps through a long wait.
+        if state.waiters == 0 && state.due {
+            self.for_reader.notify_one();
+        }
+        found
+    }
+
+    fn read_when_due(&self) {
+        let mut state = self.state.lock();
+        let is_needed = |state: &State| state.due && state.waiters == 0;
+        loop {
+            self.for_reader.wait_while(&mut state, |state| !is_needed(state));
+            MutexGuard::unlocked(&mut state, || std::thread::sleep(GRACE));
+            while is_needed(&state) {
+                self.send(&mut state);
+                self.read_once(&mut state);
+            }
+        }
+    }
+
+    fn write_when_asked(&self) {
+        let mut state = self.state.lock();
+        loop {
+            self.for_writer.wait_while(&mut state, |state| !state.writing);
+            while !state.outbox.is_empty() && state.lost.is_none() {
+                let outbox = std::mem::take(&mut state.outbox);
+                // If the server has gone, the reader finds out, and why.
+                _ = MutexGuard::unlocked(&mut state, || outbox.send_all(&self.socket));
+            }
+            state.writing = false;
+            self.progressed.notify_all();
+        }
+    }
+
+    /// Takes in one reply, or fails everything if there will be none. Says false if another thread is doing so.
+    fn read_once(&self, state: &mut MutexGuard<State>) -> bool {
+        let Some(mut reader) = state.reader.take() else { return false };
+        match state.lost.clone() {
+            None => MutexGuard::unlocked(state, || {
+                if let Err(error) = self.receive(&mut reader) {
+                    tracing::warn!("the server {} is lost: {}", self.label, self.lose(&explain(&error)));
+                }
+            }),
+            Some(error) => self.abandon(state, &error),
+        }
+        state.reader = Some(reader);
+        self.progressed.notify_all();
+        true
+    }
+
+    fn abandon(&self, state: &mut MutexGuard<State>, error: &Error) {
+        // An upload's memory may be freed once it is reported.
+        self.progressed.wait_while(state, |state| state.writing);
+        state.outbox = Outbox::default();
+        let abandoned: Vec<_> = state.lines.iter_mut().map(|(&stream, line)| (stream, line.abandon())).collect();
+        MutexGuard::unlocked(state, || {
+            for (stream, (completions, _held)) in abandoned {
+                self.report(stream, completions, &Err(error.clone()));
+            }
+        });
+    }
+
+    fn receive(&self, Reader { input, scratch }: &mut Reader) -> io::Result<()> {
+        let unexpected = || malformed("a frame is malformed: it fits no command that was sent");
+        let (stream, count, outcome) = match read_message(input, scratch)? {
+            (Reply::Beat, 0) => return Ok(()),
+            (Reply::Answer(id, answer), 0) => {
+                self.state.lock().answers.insert(id, answer);
+                return Ok(());
+            }
+            (Reply::Piece { stream }, size) => {
+                let next = self.state.lock().lines.get_mut(&stream).and_then(Line::next_piece);
+                let (piece, target) = next.filter(|(piece, _)| piece.size() == size).ok_or_else(unexpected)?;
+                if let Some(address) = piece.dense_address(target) {
+                    // SAFETY: the runtime keeps the target until the command is reported, which only this thread does.
+                    return input.read_exact(unsafe { std::slice::from_raw_parts_mut(address as *mut u8, size) });
+                }
+                scratch.resize(size, 0);
+                input.read_exact(scratch)?;
+                // SAFETY: as above.
+                unsafe {
+                    Transfer::new(packed(scratch.as_ptr(), piece.extent), piece.within(target), piece.extent)
+                        .run_on_host()
+                };
+                return Ok(());
+            }
+            (Reply::Done { stream, count }, 0) => (stream, count, Ok(Times::default())),
+            (Reply::Ended { stream, outcome, now }, 0) => {
+                let offset = self.state.lock().clock.observe(now);
+                let place = |time: u64| time.wrapping_add_signed(offset);
+                (stream, 1, outcome.map(|times| Times { start: place(times.start), end: place(times.end) }))
+            }
+            _ => return Err(unexpected()),
+        };
+        let taken =
+            self.state.lock().lines.get_mut(&stream).and_then(|line| line.take(count as usize, outcome.is_ok()));
+        self.report(stream, taken.ok_or_else(unexpected)?, &outcome);
+        Ok(())
+    }
+
+    fn report(&self, stream: Id, completions: Vec<Arc<dyn Completion>>, outcome: &Result<Times>) {
+        let count = completions.len();
+        completions.into_iter().for_each(|completion| completion.finished(outcome.clone()));
+        let mut state = self.state.lock();
+        state.unreported -= count;
+        state.due &= state.unreported > 0;
+        let State { lines, outbox, .. } = &mut *state;
+        let Some(line) = lines.get_mut(&stream) else { return };
+        line.reported += count as u64;
+        let released = line.release(stream, outbox);
+        if !released.is_empty() {
+            self.send(&mut state);
+        }
+        drop(state);
+    }
+}

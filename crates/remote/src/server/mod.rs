@@ -1,0 +1,132 @@
+//! The server: serves one client over the standard input and output, until it goes.
+//!
+//! Idle threads wait at a turnstile. The one that it lets through reads what has come, arms it again, and then does
+//! the work itself. So a short command crosses no threads, and a long one holds nothing else up.
+
+mod lane;
+mod objects;
+mod output;
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use parking_lot::Mutex;
+use weft_device::Device;
+
+use self::lane::Room;
+use self::objects::{Job, Objects};
+use self::output::Output;
+use crate::os::{self, Turnstile};
+use crate::protocol::{check_greeting, greeting, read_message};
+
+/// The most threads that stay waiting at the turnstile.
+const IDLE_LIMIT: usize = 4;
+/// The most frames that are read before their work is started.
+const BATCH_LIMIT: usize = 1024;
+
+struct Server {
+    turnstile: Turnstile,
+    input: Mutex<Input>,
+    output: Arc<Output>,
+    room: Arc<Room>,
+    idle: AtomicUsize,
+}
+
+struct Input {
+    frames: BufReader<File>,
+    scratch: Vec<u8>,
+    objects: Objects,
+}
+
+/// Serves the devices that `discover` finds. It returns when the client has gone or has broken the protocol, with
+/// threads and kernels still running: the process should then exit.
+pub fn serve(discover: impl FnOnce() -> Vec<Arc<dyn Device>>) -> io::Result<()> {
+    match serve_until_error(discover) {
+        Err(error) if is_departure(&error) => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn is_departure(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset)
+}
+
+fn serve_until_error(discover: impl FnOnce() -> Vec<Arc<dyn Device>>) -> io::Result<()> {
+    let (input, mut output) = os::take_standard_streams()?;
+    output.write_all(greeting().as_bytes())?;
+    let mut frames = BufReader::with_capacity(16 << 10, input);
+    check_greeting(&mut frames)?;
+    let turnstile = Turnstile::new(frames.get_ref())
+        .map_err(|error| io::Error::other(format!("the standard input must be a pipe or a socket: {error}")))?;
+
+    let (sender, end) = mpsc::channel();
+    // A thread that panics would leave the client waiting for ever.
+    let (on_panic, earlier_hook) = (sender.clone(), std::panic::take_hook());
+    std::panic::set_hook(Box::new(move |panic| {
+        earlier_hook(panic);
+        _ = on_panic.send(io::Error::other("the server met a fault of its own"));
+    }));
+    let (output, room) = (Arc::new(Output::new(output, sender)), Arc::new(Room::default()));
+    let objects = Objects::new(discover(), output.clone(), room.clone());
+    let input = Mutex::new(Input { frames, scratch: Vec::new(), objects });
+    let server = Arc::new(Server { turnstile, input, output, room, idle: 0.into() });
+    // The first frames may have come with the greeting, so one thread reads without passing the turnstile.
+    let first = server.clone();
+    server.start(Box::new(move || first.take_turn()));
+    server.start(Box::new(|| ()));
+    Err(end.recv().unwrap_or_else(io::Error::other))
+}
+
+impl Server {
+    /// Runs a job on a new thread, which then waits at the turnstile.
+    fn start(self: &Arc<Self>, job: Job) {
+        let server = self.clone();
+        let started = thread::Builder::new().spawn(move || {
+            job();
+            server.listen();
+        });
+        self.output.check(started.map(drop));
+    }
+
+    fn listen(self: &Arc<Self>) {
+        while self.idle.fetch_add(1, Ordering::SeqCst) < IDLE_LIMIT {
+            self.turnstile.pass();
+            if self.idle.fetch_sub(1, Ordering::SeqCst) == 1 {
+                self.start(Box::new(|| ()));
+            }
+            self.take_turn();
+        }
+        self.idle.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    fn take_turn(self: &Arc<Self>) {
+        let mut jobs = Vec::new();
+        let read = self.read(&mut jobs);
+        self.output.check(read.and_then(|()| self.turnstile.arm()));
+        let own = jobs.pop();
+        jobs.into_iter().for_each(|job| self.start(job));
+        own.into_iter().for_each(|job| job());
+    }
+
+    /// Reads at least one frame, and goes on until none is left in the buffer, where the turnstile would not see it.
+    fn read(self: &Arc<Self>, jobs: &mut Vec<Job>) -> io::Result<()> {
+        let Input { frames, scratch, objects } = &mut *self.input.lock();
+        for count in 1.. {
+            if count % BATCH_LIMIT == 0 || self.room.is_full() {
+                jobs.drain(..).for_each(|job| self.start(job));
+                self.room.wait();
+            }
+            let (request, size) = read_message(frames, scratch)?;
+            let mut payload = vec![0; size];
+            frames.read_exact(&mut payload)?;
+            jobs.extend(objects.take_in(request, payload)?);
+            if frames.buffer().is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
