@@ -107,6 +107,8 @@ impl<'c> Exporter<'_, 'c> {
     }
 
     fn access(&self, op: &Op, access: Access, args: &[Value<'c>], ty: Type<'c>) -> Value<'c> {
+        // An application may lend memory that is less aligned than its vectors, and an aligned move would fault.
+        let access = Access { align: access.align.min(8), ..access };
         let align = self.int(32, access.align.into());
         let read = |name| self.intrinsic(name, &[ty, args[0].type_of()], &[args[0], align, args[1], ty.zero()]);
         let write =
