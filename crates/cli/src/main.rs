@@ -10,6 +10,7 @@ mod opencl;
 mod peak;
 mod probe;
 mod run;
+mod serve;
 mod survey;
 mod terminal;
 
@@ -40,6 +41,7 @@ enum Command {
     Info(info::Arguments),
     Peak(peak::Arguments),
     Compile(compile::Arguments),
+    Serve(serve::Arguments),
     Install(install::Install),
     Uninstall(install::Uninstall),
     Completions(manual::Completions),
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         Command::Info(arguments) => info::run(arguments),
         Command::Peak(arguments) => peak::run(arguments),
         Command::Compile(arguments) => compile::run(arguments),
+        Command::Serve(arguments) => serve::run(arguments),
         Command::Install(arguments) => install::install(arguments),
         Command::Uninstall(arguments) => install::uninstall(arguments),
         Command::Completions(arguments) => manual::completions(arguments, &Arguments::command()),

@@ -1,0 +1,15 @@
+# `make test` also runs the tests of the API on a remote device, through exec: and through OpenSSH on loopback.
+# `make test-remote REMOTE_TESTS='api builtins math spirv'` runs more of them there.
+
+TEST_PACKAGES += libopenmpi-dev openmpi-bin openssh-client openssh-server
+REMOTE_TESTS := api
+REMOTE_CARGO = cargo test --release --locked --workspace $(addprefix --test ,$(REMOTE_TESTS)) -- $(REMOTE_FILTER)
+# The soak takes minutes through ssh.
+REMOTE_FILTER := --skip soak
+
+.PHONY: test-remote
+test: test-remote
+
+test-remote: test-packages build
+	WEFT_DEVICES=remote WEFT_REMOTES="exec:env WEFT_DEVICES=cpu '$(CURDIR)/$(RELEASE)/weft' serve --stdio" $(REMOTE_CARGO)
+	tests/remote/over-ssh.sh $(RELEASE)/weft $(REMOTE_CARGO)

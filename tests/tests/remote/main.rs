@@ -1,0 +1,15 @@
+//! Remote devices beside local ones, servers that misbehave, and MPI. `make test-remote` also runs the other tests
+//! on a remote device.
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each is an OpenCL call on handles and memory that its test owns"
+)]
+
+#[path = "../api/calls.rs"]
+#[allow(dead_code, reason = "these tests need only some of them")]
+mod calls;
+mod cluster;
+mod faults;
+mod migration;
+mod mpi;
+mod transfers;
