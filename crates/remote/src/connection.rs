@@ -294,7 +294,8 @@ impl Connection {
         match state.lost.clone() {
             None => MutexGuard::unlocked(state, || {
                 if let Err(error) = self.receive(&mut reader) {
-                    tracing::warn!("the server {} is lost: {}", self.label, self.lose(&explain(&error)));
+                    let reason = self.lose(&explain(&error));
+                    tracing::warn!("the server {} is lost: {reason}", self.label);
                 }
             }),
             Some(error) => self.abandon(state, &error),
