@@ -29,6 +29,8 @@ pub struct Request<'a> {
     pub kernel: FunctionId,
     pub parameters: &'a [Parameter],
     pub arguments_size: u32,
+    /// The source asks some barrier to order global memory.
+    pub fences_global_memory: bool,
     pub features: &'a Features,
     pub variant: &'a Variant,
 }

@@ -70,9 +70,10 @@ impl Arranger<'_> {
     fn sequence(&self, first: Block, within: Option<Loop>, depth: u32, out: &mut Vec<Statement>) -> Pending {
         let mut pending = self.place(first, within, depth, out);
         let is_loop_body = within.is_some_and(|this| self.loops.loops[this].header == first);
-        while depth < DEPTH_LIMIT || is_loop_body {
-            let ready = pending.iter().find(|&(&position, &count)| self.is_ready(position, count, within));
-            let Some((&position, _)) = ready else { break };
+        if depth >= DEPTH_LIMIT && !is_loop_body {
+            return pending;
+        }
+        while let Some((&position, _)) = pending.iter().find(|&(&at, &count)| self.is_ready(at, count, within)) {
             pending.remove(&position);
             let block = self.cfg.order[position as usize];
             if pending.is_empty() {

@@ -32,6 +32,7 @@ pub fn generate(request: &Generate, features: &Features) -> Result<Generated, St
         kernel: imported.kernel,
         parameters: &prepared.description.arguments.iter().zip(0..).map(place).collect::<Vec<_>>(),
         arguments_size: prepared.description.arguments_size,
+        fences_global_memory: prepared.fences_global_memory,
         features,
         variant: &request.variant,
     };

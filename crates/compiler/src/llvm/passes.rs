@@ -25,6 +25,8 @@ const OPTIONS: &[&CStr] = &[
     // A loop that asks to be unrolled, or that indexes a private array, may grow this far.
     c"-pragma-unroll-threshold=8192",
     c"-unroll-full-max-count=256",
+    // Splitting live ranges otherwise takes time in the square of a function's blocks.
+    c"-grow-region-complexity-budget=500",
     // There is no run-time library to call for these.
     c"-expand-div-rem-bits=64",
     c"-expand-fp-convert-bits=64",

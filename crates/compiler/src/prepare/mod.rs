@@ -36,7 +36,19 @@ pub struct Prepared<'c> {
     pub kernel: Value<'c>,
     /// Its `uses` and sizes are the kernel's before optimisation.
     pub description: Kernel,
+    /// The source asks some barrier to order more than local memory.
+    pub fences_global_memory: bool,
     pub sub_group_size: u32,
+}
+
+fn fences_global_memory(module: &Module) -> bool {
+    const LOCAL_FENCE: u64 = 1;
+    module.functions().any(|function| match crate::describe::unmangled(&function.name()) {
+        "barrier" | "work_group_barrier" => {
+            function.users().any(|call| call.operand(0).as_integer() != Some(LOCAL_FENCE))
+        }
+        name => name == "wait_group_events",
+    })
 }
 
 fn has_generic_pointers(module: &Module) -> bool {
@@ -62,8 +74,9 @@ pub fn prepare_with<'c>(
     let (kernel, description) = select::keep_one(&module, name, &layout)?;
     let sub_group_size = description.required_sub_group_size.unwrap_or(plan.sub_group_size);
     globals::make_opaque(&layout);
+    let fences_global_memory = fences_global_memory(&module);
     define(&module, &description)?;
-    let prepared = Prepared { module, kernel, description, sub_group_size };
+    let prepared = Prepared { module, kernel, description, fences_global_memory, sub_group_size };
     finish(&prepared, plan, &layout)?;
     Ok(prepared)
 }
@@ -72,7 +85,13 @@ pub fn prepare_with<'c>(
 pub fn prepare_function<'c>(module: Module<'c>, name: &str, plan: Plan) -> Result<Prepared<'c>, String> {
     let kernel = module.function(name).ok_or_else(|| format!("there is no function '{name}'"))?;
     select::keep_reachable(&module, kernel)?;
-    let prepared = Prepared { module, kernel, description: Kernel::default(), sub_group_size: plan.sub_group_size };
+    let prepared = Prepared {
+        module,
+        kernel,
+        description: Kernel::default(),
+        fences_global_memory: false,
+        sub_group_size: plan.sub_group_size,
+    };
     finish(&prepared, plan, &[])?;
     Ok(prepared)
 }

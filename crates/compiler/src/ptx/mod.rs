@@ -23,7 +23,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     }
     let (context, variant) = (Context::new(), &request.variant);
     let plan = Plan { variant, sub_group_size: WARP_SIZE, has_fma: true };
-    let Prepared { module, kernel, description, sub_group_size } =
+    let Prepared { module, kernel, description, sub_group_size, .. } =
         prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::define_native_functions)?;
     if sub_group_size > WARP_SIZE {
         return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));

@@ -38,7 +38,7 @@ impl Body<'_, '_> {
                 (StorageClass::Function, vec![self.local(Local::Array(slot), array)])
             }
         };
-        if class == StorageClass::Workgroup && self.emitter.features.explicit_shared_layout {
+        if class == StorageClass::Workgroup && self.emitter.request.features.explicit_shared_layout {
             chain.push(self.word(0));
         }
         chain.push(self.value(offset.args[1]));
@@ -65,7 +65,7 @@ impl Body<'_, '_> {
                 if values.is_empty() { Spirv::Load } else { Spirv::Store }
             }
             Op::Atomic(op, ordering) => {
-                let ordering = if self.emitter.features.implicit_order { Ordering::Relaxed } else { ordering };
+                let ordering = if self.emitter.request.features.implicit_order { Ordering::Relaxed } else { ordering };
                 let scope = if class == StorageClass::Workgroup { Scope::Workgroup } else { Scope::Device };
                 operands.extend([self.word(scope as u32), self.semantics(op, ordering)]);
                 if op == AtomicOp::CompareExchange {
@@ -109,8 +109,14 @@ impl Body<'_, '_> {
         })
     }
 
+    pub(super) fn local_barrier(&mut self) {
+        let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
+        let operands = [Scope::Workgroup as u32, Scope::Workgroup as u32, semantics.bits()].map(|word| self.word(word));
+        self.put(Spirv::ControlBarrier, &operands);
+    }
+
     pub(super) fn synchronize(&mut self, op: &Op) {
-        if self.emitter.features.implicit_order && *op != Op::Barrier {
+        if self.emitter.request.features.implicit_order && *op != Op::Barrier {
             return;
         }
         let semantics = self.semantics(AtomicOp::Exchange, Ordering::AcqRel);

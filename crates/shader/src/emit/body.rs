@@ -5,11 +5,11 @@
 
 use cranelift_entity::SecondaryMap;
 use rspirv::spirv::{FunctionControl, LoopControl, Op, SelectionControl, StorageClass};
-use rustc_hash::FxHashMap;
-use weft_ir::{Block, Constant, Function, FunctionId, Slot, Terminator, Type, Value, ValueDef};
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_ir::{Block, Constant, Function, FunctionId, Inst, Slot, Terminator, Type, Value, ValueDef};
 
-use super::Emitter;
 use super::writer::{Id, Section};
+use super::{Emitter, barriers};
 use crate::structure::{Statement, structure};
 
 /// What a variable of the function holds.
@@ -32,6 +32,7 @@ pub(super) struct Body<'e, 'a> {
     locals: FxHashMap<Local, Id>,
     values: SecondaryMap<Value, Id>,
     scopes: Scopes,
+    publishing: FxHashSet<Inst>,
 }
 
 /// Which values are in sight where. A scope is a branch of a statement; a loop's body always runs, so it is none.
@@ -97,7 +98,8 @@ pub(super) fn emit(emitter: &mut Emitter, id: FunctionId) -> Result<(), String> 
     scopes.survey(function, &statements);
     scopes.count = 0;
     let (code, variables, locals, values) = Default::default();
-    let mut body = Body { emitter, function, code, variables, locals, values, scopes };
+    let publishing = barriers::publishing(function, emitter.request.fences_global_memory);
+    let mut body = Body { emitter, function, code, variables, locals, values, scopes, publishing };
 
     let result = body.result_type(&function.returns);
     let mut signature = vec![result];
@@ -272,7 +274,12 @@ impl Body<'_, '_> {
             let argument = self.read(Local::Argument(param), function.type_of(param));
             self.define(param, argument);
         }
-        data.insts.iter().for_each(|&inst| self.instruction(&function.insts[inst]));
+        for &inst in &data.insts {
+            match function.insts[inst].op {
+                weft_ir::Op::Barrier if !self.publishing.contains(&inst) => self.local_barrier(),
+                _ => self.instruction(&function.insts[inst]),
+            }
+        }
         if let Terminator::Return(values) = &data.terminator {
             for (at, &value) in values.iter().enumerate() {
                 let result = self.value(value);

@@ -1,6 +1,7 @@
 //! Writes a lowered module as SPIR-V: here the module's heading, and the variables that all functions share.
 
 mod access;
+mod barriers;
 mod body;
 mod operation;
 mod writer;
@@ -9,7 +10,7 @@ use rspirv::spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass,
 };
 use rustc_hash::FxHashMap;
-use weft_abi::vulkan::{ENTRY_POINT, Features, constant};
+use weft_abi::vulkan::{ENTRY_POINT, constant};
 use weft_ir::Type;
 
 use self::writer::{Id, Writer, text};
@@ -27,7 +28,7 @@ enum Variable {
 
 struct Emitter<'a> {
     lowered: &'a Lowered,
-    features: &'a Features,
+    request: &'a Request<'a>,
     writer: Writer,
     /// The extended instructions of GLSL.
     glsl: Id,
@@ -52,9 +53,8 @@ pub fn emit(lowered: &Lowered, request: &Request) -> Result<Vec<u32>, String> {
         id
     };
     let specialized = (0..constant::COUNT as u32).map(specialize).collect();
-    let features = request.features;
     let mut emitter =
-        Emitter { lowered, features, writer, glsl, functions, specialized, variables: FxHashMap::default() };
+        Emitter { lowered, request, writer, glsl, functions, specialized, variables: FxHashMap::default() };
     emitter.declare_group_size();
     for id in lowered.module.functions.keys() {
         body::emit(&mut emitter, id)?;
@@ -120,7 +120,7 @@ impl Emitter<'_> {
         let id = self.writer.declare(Op::Variable, pointer, &[class as u32]);
         match variable {
             Variable::BuiltIn(which) => self.writer.decorate(id, Decoration::BuiltIn, &[which as u32]),
-            Variable::Shared(_) if self.features.explicit_shared_layout => {
+            Variable::Shared(_) if self.request.features.explicit_shared_layout => {
                 self.writer.decorate(id, Decoration::Aliased, &[])
             }
             _ => {}
@@ -132,7 +132,7 @@ impl Emitter<'_> {
     fn shared_view(&mut self, element: Type) -> Id {
         const EXTENSION: &str = "SPV_KHR_workgroup_memory_explicit_layout";
         let length = self.shared_length(element.size());
-        if !self.features.explicit_shared_layout {
+        if !self.request.features.explicit_shared_layout {
             let operands = [self.writer.ty(element), length];
             return self.writer.shared_type(Op::TypeArray, &operands);
         }
@@ -159,7 +159,7 @@ impl Emitter<'_> {
         writer.heading.put(Op::ExecutionMode, &[entry, ExecutionMode::LocalSize as u32, 1, 1, 1]);
 
         let used = [writer.has(Capability::Float16), true, writer.has(Capability::Float64)];
-        let features = self.features;
+        let features = self.request.features;
         for (offered, capability, mode) in [
             (
                 features.preserves_specials,

@@ -38,7 +38,11 @@ pub(super) fn lower(program: &mut Program, id: FunctionId) -> Result<Function, S
     let order = Cfg::new(source).order;
     let mut blocks = FxHashMap::default();
     for &block in &order {
-        let lowered = if block == Function::ENTRY { block } else { lowerer.builder.function.add_block() };
+        let lowered = match block {
+            Function::ENTRY if id == request.kernel && request.features.implicit_order => lowerer.leave_idle_lanes(),
+            Function::ENTRY => block,
+            _ => lowerer.builder.function.add_block(),
+        };
         blocks.insert(block, lowered);
         if block != Function::ENTRY || id != request.kernel {
             source.blocks[block].params.iter().for_each(|&param| lowerer.add_param(lowered, param));

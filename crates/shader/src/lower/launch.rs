@@ -2,7 +2,7 @@
 
 use weft_abi::vulkan::Field;
 use weft_ir::BinaryOp::{Add, And, Mul, UDiv, URem};
-use weft_ir::{Access, Op, Query, Space, SubGroupOp, Type, Value, Values};
+use weft_ir::{Access, Block, Op, Predicate, Query, Space, SubGroupOp, Type, Value, Values};
 
 use super::pointer::{Address, BASE};
 use super::{Array, function::Lowerer};
@@ -83,6 +83,22 @@ impl Lowerer<'_, '_> {
             id = self.builder.binary(if earlier == axis { URem } else { UDiv }, id, size);
         }
         id
+    }
+
+    /// lavapipe lets the lanes beyond a row's end branch on what they did not load, and so meet more barriers than the
+    /// rest of the group. Returns the block in which only real work-items go on.
+    pub(super) fn leave_idle_lanes(&mut self) -> Block {
+        let mut size = self.built_in(Query::LocalSize(0));
+        for axis in 1..if self.program.flat_group { 3 } else { 1 } {
+            let factor = self.built_in(Query::LocalSize(axis));
+            size = self.builder.binary(Mul, size, factor);
+        }
+        let id = self.built_in(Query::LocalId(0));
+        let is_real = self.builder.compare(Predicate::Ult, id, size);
+        let [real, idle] = [(); 2].map(|()| self.builder.function.add_block());
+        self.builder.branch(is_real, real, idle);
+        self.builder.block = real;
+        real
     }
 
     fn group_id(&mut self, axis: u8) -> Value {

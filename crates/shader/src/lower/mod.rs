@@ -14,6 +14,7 @@ mod launch;
 mod memory;
 mod packing;
 mod pointer;
+mod prune;
 mod wide;
 
 use rustc_hash::FxHashMap;
@@ -128,7 +129,8 @@ impl Program<'_> {
         if let Some(&known) = self.functions.get(&source) {
             return Ok(known);
         }
-        let lowered = function::lower(self, source)?;
+        let mut lowered = function::lower(self, source)?;
+        prune::prune(&mut lowered);
         let id = self.module.functions.push(lowered);
         self.functions.insert(source, id);
         Ok(id)
