@@ -39,7 +39,7 @@ creators! {
 }
 
 pub extern "C" fn pipe_info(pipe: Handle<Memory>) -> cl_int {
-    call("clGetPipeInfo", pipe, || refuse(pipe, "pipes"))
+    call("clGetPipeInfo", pipe, || fail!(CL_INVALID_MEM_OBJECT, "Weft has no pipes"))
 }
 
 pub extern "C" fn set_default_device_queue(context: Handle<Context>) -> cl_int {

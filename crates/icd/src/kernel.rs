@@ -51,8 +51,8 @@ pub extern "C" fn set_argument(kernel: Handle<Kernel>, index: cl_uint, size: usi
     call("clSetKernelArg", kernel, || {
         let kernel = kernel.get()?;
         let kind = kernel.argument(index)?.kind;
-        let may_be_null = matches!(kind, ArgumentKind::Global | ArgumentKind::Constant | ArgumentKind::Local);
-        ensure!(may_be_null || !value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");
+        let needs_value = matches!(kind, ArgumentKind::Value | ArgumentKind::Image(..));
+        ensure!(!needs_value || !value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");
         match kind {
             ArgumentKind::Value => kernel.set_argument(index, Value::Bytes(value.slice(size))),
             ArgumentKind::Local => {

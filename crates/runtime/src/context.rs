@@ -136,15 +136,15 @@ impl Drop for Context {
 
 impl Home {
     /// Starts a job of the runtime's own, after some events.
-    pub fn start(&self, job: Job, waits: &[Arc<Event>], awaited: bool) -> Result<Arc<Event>> {
+    pub fn start(&self, mut job: Job, waits: &[Arc<Event>], awaited: bool) -> Result<Arc<Event>> {
         let mut service = self.service.lock();
         let schedule = match &*service {
             Some(schedule) => schedule.clone(),
-            None => service.insert(Arc::new(Schedule::new(self.device.back_end.create_stream()?, false))).clone(),
+            None => service.insert(Arc::new(Schedule::new(self.device.back_end.create_stream()?))).clone(),
         };
         drop(service);
         let urgency = Urgency { watched: true, awaited, timed: false };
-        Ok(schedule.add(Source::Service(schedule.clone()), job, waits, urgency))
+        Ok(schedule.add(Source::Service(schedule.clone()), &mut job, waits, urgency))
     }
 
     /// Runs commands of the runtime's own to their end.

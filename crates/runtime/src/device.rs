@@ -112,7 +112,12 @@ impl Device {
         match partition {
             &Partition::Equally(each) => {
                 ensure!(each != 0, CL_INVALID_VALUE, "a sub-device cannot have 0 compute units");
-                ensure!(each <= units, CL_DEVICE_PARTITION_FAILED, "{each} compute units are wanted of {units}");
+                ensure!(each <= units, CL_INVALID_DEVICE_PARTITION_COUNT, "{each} compute units are wanted of {units}");
+                ensure!(
+                    each < units,
+                    CL_DEVICE_PARTITION_FAILED,
+                    "a part of all {units} compute units is no partition"
+                );
                 Ok(vec![each; (units / each) as usize])
             }
             Partition::ByCounts(counts) => {

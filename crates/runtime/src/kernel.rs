@@ -210,11 +210,11 @@ impl Kernel {
                 if is_svm {
                     self.program().context.check_svm()?;
                 }
-                ensure!(
-                    is_pointer,
-                    CL_INVALID_ARG_VALUE,
-                    "argument {index} is no pointer to global or constant memory"
-                );
+                if !is_pointer {
+                    let error =
+                        error!(CL_INVALID_ARG_INDEX, "argument {index} is no pointer to global or constant memory");
+                    return Err(if is_svm { error.with_code(cl::CL_INVALID_ARG_VALUE) } else { error });
+                }
                 word = address.to_ne_bytes();
                 match address {
                     0 => (Binding::Plain, &word),

@@ -163,12 +163,13 @@ impl Program {
         self.state.lock().kernels -= 1;
     }
 
-    /// The indices of some devices, or of all if none is given.
+    /// The indices of some devices and of their sub-devices, or of all if none is given.
     fn select(&self, devices: &[Arc<Device>]) -> Result<Vec<usize>> {
-        if devices.is_empty() {
-            return Ok((0..self.devices.len()).collect());
-        }
-        distinct(devices).iter().map(|device| self.index_of(device)).collect()
+        devices.iter().try_for_each(|device| self.index_of(device).map(drop))?;
+        let is_named = |ancestor| devices.iter().any(|device| Arc::ptr_eq(device, ancestor));
+        Ok((0..self.devices.len())
+            .filter(|&index| devices.is_empty() || self.devices[index].lineage().any(is_named))
+            .collect())
     }
 
     fn specializations(&self) -> Vec<(u32, u64)> {

@@ -9,6 +9,7 @@ use weft_device::{Allocation, Urgency};
 
 use crate::event::Source;
 use crate::schedule::Schedule;
+use crate::work::Order;
 use crate::{Context, Device, Error, Event, Header, Object, Result, Work, ensure, error};
 
 #[repr(C)]
@@ -60,7 +61,6 @@ impl Queue {
         let known = Self::PROPERTIES | cl::CL_QUEUE_ON_DEVICE | cl::CL_QUEUE_ON_DEVICE_DEFAULT;
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} has bits that are no queue properties");
         ensure!(flags & !Self::PROPERTIES == 0, CL_INVALID_QUEUE_PROPERTIES, "Weft has no queues on the device");
-        let in_order = flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         Ok(Arc::new(Self {
             header: Header::new::<Self>(),
             context: context.clone(),
@@ -68,7 +68,7 @@ impl Queue {
             property_list,
             flags: flags.into(),
             home,
-            schedule: Schedule::new(device.back_end.create_stream()?, in_order),
+            schedule: Schedule::new(device.back_end.create_stream()?),
             fault: Mutex::default(),
             printf_buffer: OnceLock::new(),
         }))
@@ -81,11 +81,10 @@ impl Queue {
     /// OpenCL 1.0's clSetCommandQueueProperty. Returns the properties as they were.
     pub fn set_flags(&self, flags: cl_command_queue_properties, enable: bool) -> Result<cl_command_queue_properties> {
         ensure!(flags & !Self::PROPERTIES == 0, CL_INVALID_VALUE, "{flags:#x} has bits that are no queue properties");
+        // The order of commands may change, and those enqueued so far keep theirs.
+        self.schedule.finish();
         let old = self.flags();
-        let new = if enable { old | flags } else { old & !flags };
-        let keeps_order = (old ^ new) & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
-        ensure!(keeps_order, CL_INVALID_QUEUE_PROPERTIES, "a queue's order is fixed when it is created");
-        self.flags.store(new, Ordering::Relaxed);
+        self.flags.store(if enable { old | flags } else { old & !flags }, Ordering::Relaxed);
         Ok(old)
     }
 
@@ -100,9 +99,13 @@ impl Queue {
         how.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
         let mut work = Work::new(self);
         let answer = describe(&mut work)?;
-        let timed = how.wants_event && self.flags() & cl::CL_QUEUE_PROFILING_ENABLE != 0;
+        let flags = self.flags();
+        if flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 {
+            work.job.order = Order { after_all: true, before_all: true };
+        }
+        let timed = how.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0;
         let urgency = Urgency { watched: how.wants_event, awaited: how.blocking, timed };
-        let event = self.schedule.add(Source::Queue(self.clone()), work.job, how.waits, urgency);
+        let event = self.schedule.add(Source::Queue(self.clone()), &mut work.job, how.waits, urgency);
         if how.blocking {
             event.wait()?;
         } else {

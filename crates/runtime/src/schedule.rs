@@ -5,6 +5,7 @@
 //! because only then is it known which device wrote them last.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -17,7 +18,6 @@ use crate::work::{Commands, Job, Order, Uses};
 
 pub(crate) struct Schedule {
     pub stream: Box<dyn Stream>,
-    in_order: bool,
     state: Mutex<State>,
 }
 
@@ -44,22 +44,22 @@ struct Pending {
 }
 
 impl Schedule {
-    pub fn new(stream: Box<dyn Stream>, in_order: bool) -> Self {
-        Self { stream, in_order, state: Mutex::default() }
+    pub fn new(stream: Box<dyn Stream>) -> Self {
+        Self { stream, state: Mutex::default() }
     }
 
+    /// Leaves the job empty. It is large, and moving it would be a tenth of a launch's cost.
     #[inline]
-    pub fn add(&self, source: Source, job: Job, waits: &[Arc<Event>], urgency: Urgency) -> Arc<Event> {
-        let Job { command_type, mut commands, uses, order, remains } = job;
-        let event = Event::new(source, command_type, remains, urgency.timed);
+    pub fn add(&self, source: Source, job: &mut Job, waits: &[Arc<Event>], urgency: Urgency) -> Arc<Event> {
+        let event = Event::new(source, job.command_type, mem::take(&mut job.remains), urgency.timed);
         let mut state = self.state.lock();
-        if state.held.is_empty() && waits.is_empty() && uses.is_empty() {
+        if state.held.is_empty() && waits.is_empty() && job.uses.is_empty() {
             event.submitted(None, SmallVec::new());
-            state.last = Some(self.send(&event, &mut commands, urgency));
+            state.last = Some(self.send(&event, &mut job.commands, urgency));
             return event;
         }
 
-        let order = if self.in_order { Order { after_all: true, before_all: true } } else { order };
+        let (commands, uses, order) = (mem::take(&mut job.commands), mem::take(&mut job.uses), job.order);
         let (waits, ahead) = (waits.iter().cloned().collect(), SmallVec::new());
         let mut pending = Pending {
             event: event.clone(),
@@ -78,7 +78,7 @@ impl Schedule {
             state.last = Some(self.submit(&mut pending));
         } else {
             // The thread that will submit it is not the one that waits for it.
-            pending.urgency.watched |= std::mem::take(&mut pending.urgency.awaited);
+            pending.urgency.watched |= mem::take(&mut pending.urgency.awaited);
             state.barriers += usize::from(order.before_all);
             state.held.push_back(pending);
         }
@@ -177,7 +177,7 @@ impl Schedule {
             pending.uses.iter().for_each(|used| used.commit());
             &mut pending.commands
         };
-        pending.event.submitted(pending.failure.take(), std::mem::take(&mut pending.ahead));
+        pending.event.submitted(pending.failure.take(), mem::take(&mut pending.ahead));
         self.send(&pending.event, commands, pending.urgency)
     }
 

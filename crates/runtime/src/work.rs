@@ -32,7 +32,7 @@ pub(crate) struct Job {
     pub remains: Remains,
 }
 
-/// What a command demands in an out-of-order queue, beyond its wait list.
+/// What a command demands beyond its wait list. In an in-order queue, each demands both.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Order {
     pub after_all: bool,
