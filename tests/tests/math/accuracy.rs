@@ -79,6 +79,11 @@ fn powers_and_roots<T: Real>(trial: &Trial<T>) {
         ("powr(x, y)", 4.0, 16.0, |i| powr(i.x, i.y)),
         ("pown(x, n)", 4.0, 16.0, |i| i.x.powf(i.n.into())),
         ("rootn(x, n)", 4.0, 16.0, |i| rootn(i.x, i.n)),
+        ("x / y", 1.0, 2.5, |i| i.x / i.y),
+        ("(T)(MAXFLOAT / 4) / fmax(x, (T)(MAXFLOAT / 2))", 1.0, 2.5, |i| {
+            let [a, b] = [4.0, 2.0].map(|part| T::round(f64::from(f32::MAX / part)).value());
+            a / i.x.max(b)
+        }),
         ("sqrt(x)", 1.0, 3.0, |i| i.x.sqrt()),
         ("rsqrt(x)", 1.0, 2.0, |i| 1.0 / i.x.sqrt()),
         ("cbrt(x)", 2.0, 2.0, |i| cbrt(i.x)),

@@ -1,6 +1,6 @@
 //! Single and double precision.
 
-use weft_ir::{BinaryOp, CastOp, Constant, Intrinsic, Op, Predicate, Type, Value};
+use weft_ir::{BinaryOp, CastOp, Constant, Flags, Intrinsic, Op, Predicate, Type, Value};
 
 use super::function::Lowerer;
 
@@ -40,6 +40,9 @@ impl Lowerer<'_, '_> {
             Op::Cast(op @ (CastOp::FpToUiSat | CastOp::FpToSiSat), _) => {
                 self.saturate_float(op == CastOp::FpToSiSat, x, to)
             }
+            Op::Binary(BinaryOp::FDiv, flags) if to == Type::F32 && !flags.has(Flags::RECIPROCAL) => {
+                self.divide(x, args[1])
+            }
             Op::Intrinsic(Intrinsic::CopySign, _) => self.copy_sign(x, args[1]),
             Op::Intrinsic(Intrinsic::RecipEstimate, _) => {
                 let one = self.real(to, 1.0);
@@ -55,6 +58,24 @@ impl Lowerer<'_, '_> {
             }
             _ => self.builder.value(op.clone(), args, to),
         }
+    }
+
+    /// A shader's division holds only while the divisor and its reciprocal are normal, so both operands are scaled.
+    fn divide(&mut self, x: Value, y: Value) -> Value {
+        let (least, most) = (f32::MIN_POSITIVE, f32::MIN_POSITIVE.recip());
+        let known = self.builder.function.bits_of(y).map(|bits| f32::from_bits(bits as u32).abs());
+        if known.is_some_and(|size| (least..=most).contains(&size)) {
+            return self.builder.binary(BinaryOp::FDiv, x, y);
+        }
+        let small = self.features.preserves_denormals[1].then_some((Predicate::FOlt, least, 16_777_216.0));
+        let (size, mut scale) = (self.builder.intrinsic(Intrinsic::FAbs, &[y]), self.real(Type::F32, 1.0));
+        for (predicate, bound, factor) in small.into_iter().chain([(Predicate::FOgt, most, 0.25)]) {
+            let [bound, factor] = [bound.into(), factor].map(|value| self.real(Type::F32, value));
+            let is_beyond = self.builder.compare(predicate, size, bound);
+            scale = self.builder.select(is_beyond, factor, scale);
+        }
+        let [x, y] = [x, y].map(|value| self.builder.binary(BinaryOp::FMul, value, scale));
+        self.builder.binary(BinaryOp::FDiv, x, y)
     }
 
     fn saturate_float(&mut self, signed: bool, x: Value, to: Type) -> Value {
