@@ -28,6 +28,17 @@ fn normalize_follows_the_rules_for_zero_and_infinity<T: Real>(trial: &Trial<T>) 
     });
 }
 
+for_each_type!(a_small_element_of_a_huge_vector_keeps_its_digits);
+fn a_small_element_of_a_huge_vector_keeps_its_digits<T: Real>(trial: &Trial<T>) {
+    let exponent = T::MAX_EXPONENT / 2 + 1;
+    let expression = format!("normalize({}).x", vector::<T>(&format!("x, exp2((T){exponent})")));
+    let finite = format!("isfinite(x) ? {expression} : 0");
+    trial.check(&finite, 4.0, |i| {
+        let (x, y) = (i.x / 2.0, 2f64.powi(exponent - 1));
+        if i.x.is_finite() { x / x.hypot(y) } else { 0.0 }
+    });
+}
+
 for_each_type!(products);
 fn products<T: Real>(trial: &Trial<T>) {
     let (a, b) = (vector::<T>("1, 2, 3, 4"), vector::<T>("n & 7, 5, -6, 2"));

@@ -39,12 +39,18 @@ INNER real outwards(real square) { return square < 1 ? EITHER(0x1p-100f, 0x1p-60
     OVERLOAD real distance(V a, V b) { return length(a - b); } \
     OVERLOAD V normalize(V p) { \
         real square = dot(p, p); \
+        V result = p * rsqrt(square); \
         if (UNLIKELY(out_of_range(square) | (square == 0))) { \
-            p *= inwards(square); \
-            if (dot(p, p) == INFINITY) p = with_sign(magnitude(p) == (V)INFINITY ? (V)1 : (V)0, p); \
-            square = dot(p, p) == 0 ? 1 : dot(p, p); \
+            V scaled = p * inwards(square); \
+            real in_range = dot(scaled, scaled), factor = in_range == 0 ? 1 : rsqrt(in_range); \
+            /* A small element of a huge vector would be subnormal if it were scaled first. */ \
+            result = square < 1 ? scaled * factor : p * factor * inwards(square); \
+            if (in_range == INFINITY) { \
+                V axes = with_sign(magnitude(p) == (V)INFINITY ? (V)1 : (V)0, p); \
+                result = axes * rsqrt(dot(axes, axes)); \
+            } \
         } \
-        return p * rsqrt(square); \
+        return result; \
     }
 LENGTHS(real2)
 LENGTHS(real3)
