@@ -46,6 +46,8 @@ pub struct Features {
     /// Memory accesses and the work-items of a subgroup keep their order unasked, and must not be asked to: lavapipe
     /// may take any barrier for one of the whole group.
     pub implicit_order: bool,
+    /// The instructions that round to an integer hold for every double. Without AVX-512, lavapipe's stop at 2^24.
+    pub rounds_doubles: bool,
     /// `Fma` rounds once.
     pub fused_multiply_add: bool,
     /// The execution mode `SignedZeroInfNanPreserve`, for 16, 32 and 64 bits.
@@ -69,6 +71,7 @@ impl Features {
         explicit_shared_layout: true,
         sub_group_size: 32,
         implicit_order: false,
+        rounds_doubles: true,
         fused_multiply_add: true,
         preserves_specials: [true; 3],
         preserves_denormals: [true; 3],

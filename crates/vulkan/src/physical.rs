@@ -201,6 +201,7 @@ impl Physical {
             sub_group_size: self.sub_group_size(),
             // Other processors reorder more than x86 does.
             implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
+            rounds_doubles: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
             fused_multiply_add,
             preserves_specials: [
                 limits.shader_signed_zero_inf_nan_preserve_float16,

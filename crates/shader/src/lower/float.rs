@@ -48,16 +48,44 @@ impl Lowerer<'_, '_> {
                 let one = self.real(to, 1.0);
                 self.builder.binary(BinaryOp::FDiv, one, x)
             }
+            Op::Intrinsic(op @ (Intrinsic::RoundEven | Intrinsic::Floor | Intrinsic::Ceil | Intrinsic::FTrunc), _) => {
+                self.round(op, x)
+            }
             // A shader's own rounding may break ties either way.
             Op::Intrinsic(Intrinsic::Round, _) => {
                 let under_half =
                     self.real(to, if to == Type::F32 { 0.5f32.next_down().into() } else { 0.5f64.next_down() });
                 let nudge = self.copy_sign(under_half, x);
                 let sum = self.builder.binary(BinaryOp::FAdd, x, nudge);
-                self.builder.intrinsic(Intrinsic::FTrunc, &[sum])
+                self.round(Intrinsic::FTrunc, sum)
             }
             _ => self.builder.value(op.clone(), args, to),
         }
+    }
+
+    fn round(&mut self, op: Intrinsic, x: Value) -> Value {
+        if self.features.rounds_doubles || self.builder.type_of(x) != Type::F64 {
+            return self.builder.intrinsic(op, &[x]);
+        }
+        // From `whole` on, every double is an integer. Each result has the sign of `x`.
+        let [whole, one] = [2f64.powi(52), 1.0].map(|value| self.real(Type::F64, value));
+        let size = self.builder.intrinsic(Intrinsic::FAbs, &[x]);
+        let sum = self.builder.binary(BinaryOp::FAdd, size, whole);
+        let mut result = self.builder.binary(BinaryOp::FSub, sum, whole);
+        if op != Intrinsic::RoundEven {
+            let (nearest, exact) =
+                if op == Intrinsic::FTrunc { (result, size) } else { (self.copy_sign(result, x), x) };
+            let (overshoots, step) = if op == Intrinsic::Ceil {
+                (Predicate::FOlt, BinaryOp::FAdd)
+            } else {
+                (Predicate::FOgt, BinaryOp::FSub)
+            };
+            let (is_past, back) =
+                (self.builder.compare(overshoots, nearest, exact), self.builder.binary(step, nearest, one));
+            result = self.builder.select(is_past, back, nearest);
+        }
+        let (has_fraction, result) = (self.builder.compare(Predicate::FOlt, size, whole), self.copy_sign(result, x));
+        self.builder.select(has_fraction, result, x)
     }
 
     /// A shader's division holds only while the divisor and its reciprocal are normal, so both operands are scaled.
