@@ -8,6 +8,9 @@
 mod emit;
 mod lower;
 mod structure;
+mod text;
+
+pub use text::disassemble;
 
 use weft_abi::Variant;
 use weft_abi::vulkan::{Features, Shader};
@@ -48,9 +51,4 @@ pub fn compile(request: &Request) -> Result<Shader, String> {
 /// The module that [`compile`] writes as SPIR-V.
 pub fn lowered(request: &Request) -> Result<Module, String> {
     Ok(lower::lower(request)?.module)
-}
-
-pub fn disassemble(shader: &Shader) -> Result<String, String> {
-    use rspirv::binary::Disassemble;
-    Ok(rspirv::dr::load_words(&shader.words).map_err(|error| error.to_string())?.disassemble() + "\n")
 }

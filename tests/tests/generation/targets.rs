@@ -15,10 +15,10 @@ const SOURCE: &str = "
         vstore_half(sin(weights[n] * get_global_id(0)), get_global_id(0), halves);
     }";
 
-fn compile(arguments: &[&str]) -> String {
+fn compile(source: &str, arguments: &[&str]) -> String {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("kernels.cl");
-    std::fs::write(&file, SOURCE).unwrap();
+    std::fs::write(&file, source).unwrap();
     let mut command = Command::new(build_folder().join("weft"));
     let output =
         command.arg("compile").arg(file).args(arguments).env("XDG_CACHE_HOME", folder.path()).output().unwrap();
@@ -36,15 +36,34 @@ fn each_target_gets_its_widest_instructions_and_links() {
         ("riscv64", "vfm", "fmadd.s"),
         ("vulkan", " Fma ", "OpPhi"),
     ] {
-        let assembly = compile(&["--target", target, "--kernel", "saxpy"]);
+        let assembly = compile(SOURCE, &["--target", target, "--kernel", "saxpy"]);
         assert!(assembly.contains(present) && !assembly.contains(absent), "{target}:\n{assembly}");
         // A report is made with the code that the device would run.
-        assert!(compile(&["--target", target, "--report"]).contains("varied"));
+        assert!(compile(SOURCE, &["--target", target, "--report"]).contains("varied"));
     }
 }
 
 #[test]
 fn each_stage_can_be_shown() {
-    assert!(compile(&["--emit", "ir", "--kernel", "saxpy"]).contains("query global_id 0"));
-    assert!(compile(&["--emit", "llvm", "--kernel", "saxpy", "--target", "avx512"]).contains("<16 x float>"));
+    assert!(compile(SOURCE, &["--emit", "ir", "--kernel", "saxpy"]).contains("query global_id 0"));
+    assert!(compile(SOURCE, &["--emit", "llvm", "--kernel", "saxpy", "--target", "avx512"]).contains("<16 x float>"));
+}
+
+#[test]
+fn a_shader_for_a_gpu_with_every_feature_is_valid() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |program: &str, arguments: &[&str]| {
+        let mut command = Command::new(program);
+        let output = command.args(["--target-env", "vulkan1.2"]).args(arguments).current_dir(&folder).output().unwrap();
+        assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+    };
+    for options in ["-cl-std=CL3.0", "-cl-std=CL3.0 -cl-opt-disable"] {
+        let text = compile(include_str!("everything.cl"), &["--target", "vulkan", "--options", options]);
+        for capability in ["Float16", "AtomicFloat32AddEXT", "WorkgroupMemoryExplicitLayout8BitAccessKHR"] {
+            assert!(text.contains(&format!("OpCapability {capability}")), "{capability} is not used");
+        }
+        std::fs::write(folder.path().join("shader.spvasm"), text).unwrap();
+        run("spirv-as", &["shader.spvasm", "-o", "shader.spv"]);
+        run("spirv-val", &["--scalar-block-layout", "--workgroup-scalar-block-layout", "shader.spv"]);
+    }
 }
