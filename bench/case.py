@@ -79,4 +79,4 @@ def floats(*shape: int, low: float = 0, high: float = 1) -> Array:
 
 
 def ints(dtype: DTypeLike, high: int, *shape: int) -> Array:
-    return np.asarray(rng.integers(0, high, shape, np.dtype(dtype).type))  # type: ignore[arg-type]
+    return np.asarray(rng.integers(0, high, shape, np.dtype(dtype).type))

@@ -44,7 +44,7 @@ def convolve(s: int) -> Case:
     n = 1024 * s
     a, taps = floats(n, n), floats(7, 7)
     edge = np.pad(a, 3, "edge")
-    want = sum(taps[y, x] * edge[y : y + 256, x : x + n] for y in range(7) for x in range(7))
+    want = np.sum([taps[y, x] * edge[y : y + 256, x : x + n] for y, x in np.ndindex(7, 7)], 0)
     return Case("stencil", (n, n), (16, 16), [a, taps, i32(3), i32(n), i32(n)], n * n, want, 98 * n * n)
 
 
@@ -56,7 +56,9 @@ def upscale(s: int) -> Case:
         at = np.arange(2 * want.shape[axis])
         far = np.clip(at // 2 + at % 2 * 2 - 1, 0, want.shape[axis] - 1)
         want = f32(0.75) * want.take(at // 2, axis) + f32(0.25) * want.take(far, axis)
-    return Case("image", (2 * n, 2 * n), (16, 16), [Image(pixels)], 16 * n * n, want[:256], 4 * n * n * 48, tolerance=5e-3)
+    return Case(
+        "image", (2 * n, 2 * n), (16, 16), [Image(pixels)], 16 * n * n, want[:256], 4 * n * n * 48, tolerance=5e-3
+    )
 
 
 def _gemm(n: int, per_item: int) -> Case:
@@ -148,7 +150,9 @@ def lennard_jones(s: int) -> Case:
     near = ((np.arange(n) + ints(i32, 512, 64, n)) % n).astype(i32)
     r2 = ((atom[near[:, :4096], :3] - atom[:4096, :3]) ** 2).sum(2) + 0.1
     want = np.where(r2 < 0.7, r2**-3 * (r2**-3 - 1), 0).sum(0)
-    return Case("double", (n,), (128,), [atom, near, i32(64)], n, want, n * 64 * (14 + DIVISION), "double", tolerance=1e-10)
+    return Case(
+        "double", (n,), (128,), [atom, near, i32(64)], n, want, n * 64 * (14 + DIVISION), "double", tolerance=1e-10
+    )
 
 
 def _escape_times(c: Array) -> Array:
@@ -172,7 +176,7 @@ def mandelbrot(s: int) -> Case:
 def raycast(s: int) -> Case:
     n = 768 * s
     scene = floats(64, 8)
-    scene[:, :3] = scene[:, :3] * f32([10, 10, 5]) + f32([-5, -5, 8])
+    scene[:, :3] = scene[:, :3] * np.array([10, 10, 5], f32) + np.array([-5, -5, 8], f32)
     x, y = np.meshgrid(np.arange(n) / n - 0.5, np.arange(128) / n - 0.5)
     ray = np.stack([x, y, np.ones_like(x)], -1)
     along = ray / np.linalg.norm(ray, axis=-1, keepdims=True) @ scene[:, :3].T

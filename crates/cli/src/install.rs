@@ -78,8 +78,12 @@ impl Place {
         let pythons =
             prefix.join("lib").read_dir().into_iter().flatten().flatten().filter(|item| !item.path().is_symlink());
         let packages = pythons.map(|python| python.path().join("site-packages")).filter(|folder| folder.is_dir());
-        // A folder named pyopencl would pass for the package, so it is not made where conda may bring the real one.
-        let wheels = packages.map(|folder| folder.join("pyopencl/.libs")).filter(|folder| !is_conda || folder.is_dir());
+        // In a conda environment, PyOpenCL is likelier to come without a loader of its own.
+        let has_loader = |folder: &PathBuf| {
+            let mut items = folder.read_dir().into_iter().flatten().flatten();
+            items.any(|item| item.file_name().as_encoded_bytes().starts_with(b"libOpenCL"))
+        };
+        let wheels = packages.map(|folder| folder.join("pyopencl/.libs")).filter(|at| !is_conda || has_loader(at));
         let folders = is_conda.then(|| prefix.join("etc/OpenCL/vendors")).into_iter().chain(wheels);
         let registrations: Vec<_> = folders.map(|folder| folder.join(REGISTRATION)).collect();
         ensure!(!registrations.is_empty(), "{} has no site-packages folder", prefix.display());

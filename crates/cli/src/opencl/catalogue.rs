@@ -262,6 +262,9 @@ pub const DEVICE: &[Group] = &[
         (0x106D, "CL_DEVICE_LUID_KHR", Bytes),
         (0x106E, "CL_DEVICE_NODE_MASK_KHR", Number),
     ]),
+    (Extension("cl_khr_extended_versioning"), &[
+        (0x105F, "CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR", Number),
+    ]),
     (Extension("cl_khr_pci_bus_info"), &[
         (0x410F, "CL_DEVICE_PCI_BUS_INFO_KHR", Fields(PCI)),
     ]),

@@ -45,6 +45,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+        // Rust's own handlers would let a driver live through a signal that ends a C program.
+        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
+        libc::signal(libc::SIGBUS, libc::SIG_DFL);
     }
     if let Err(error) = serve(&request, &channel) {
         channel.send(Event::Refused(error));

@@ -1,0 +1,1 @@
+"""Builds Weft's packages: `make dist`."""
