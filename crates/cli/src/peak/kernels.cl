@@ -10,24 +10,27 @@ float total(TYPE value) {
 
 #ifdef ARITHMETIC
 #ifdef INTEGER
-#define STEP(x) x = x * scale + offset;
+// A linear step could be folded with the next.
+#define STEP(x) x = x * x + offset;
+#define SMALL(x) ((x) >> 24)
 #else
 #define STEP(x) x = mad(x, scale, offset);
+#define SMALL(x) (x)
 #endif
 #define STEPS STEP(a) STEP(b) STEP(c) STEP(d)
 
-// Four chains of multiply-adds, 32 in all a round. With a factor of -1, each step turns x into offset - x, which is exact
-// in every type; the compiler cannot know, since the factor is an argument.
-kernel void measured(global float *out, int factor, int rounds) {
+// Four chains of multiply-adds, 32 in all a round. With a factor of -1, a floating-point step turns x into offset - x,
+// which is exact in every type. The factor comes from memory, since a compiler may specialise on an argument.
+kernel void measured(global float *out, global const int *factor, int rounds) {
     union { TYPE whole; SCALAR lane[WIDTH]; } start;
     for (int i = 0; i < WIDTH; i++) start.lane[i] = (SCALAR)(int)((get_global_id(0) + i) % 8);
-    TYPE scale = (TYPE)((SCALAR)factor), one = (TYPE)((SCALAR)1), offset = start.whole * start.whole + (TYPE)((SCALAR)20);
+    TYPE scale = (TYPE)((SCALAR)*factor), one = (TYPE)((SCALAR)1), offset = start.whole * start.whole + (TYPE)((SCALAR)20);
     TYPE a = start.whole, b = a + one, c = b + one, d = c + one;
     for (int round = 0; round < rounds; round++) {
         STEPS STEPS STEPS STEPS STEPS STEPS STEPS STEPS
     }
     STEPS
-    out[get_global_id(0)] = total(a + b + c + d);
+    out[get_global_id(0)] = total(SMALL(a + b + c + d));
 }
 #endif
 

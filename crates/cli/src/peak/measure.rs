@@ -75,7 +75,7 @@ impl Bench {
         let mut source = match scalar {
             "double" => "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
             "half" => "#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n",
-            "int" => "#define INTEGER\n",
+            "uint" => "#define INTEGER\n",
             _ => "",
         }
         .to_string();
@@ -111,20 +111,22 @@ impl Bench {
         let items = self.properties.number("CL_DEVICE_MAX_COMPUTE_UNITS").max(1) as usize * 32 * LARGEST_GROUP;
         let out = self.session.buffer(items * 4)?;
         self.session.write(&out, &vec![0; items])?;
+        let factor = self.session.buffer(4)?;
+        self.session.write(&factor, &[-1i32 as u32])?;
         let mut rounds = 4;
         loop {
-            self.session.set_arguments(&kernel, &[Argument::Buffer(&out), Argument::Int(-1), Argument::Int(rounds)])?;
+            self.session
+                .set_arguments(&kernel, &[Argument::Buffer(&out), Argument::Buffer(&factor), Argument::Int(rounds)])?;
             // The first run may include compiling.
             let time = timed(|| self.run(&kernel, items, group))?.min(timed(|| self.run(&kernel, items, group))?);
-            if time > self.time.as_secs_f64() / 25.0 || rounds >= 1 << 22 {
+            if time > self.time.as_secs_f64() / 25.0 || rounds >= 1 << 18 {
                 break;
             }
             rounds *= 4;
         }
         let best = self.sample(|| self.run(&kernel, items, group))?[0];
-        // After an odd number of steps, the chain that began at s + k holds s * s + 20 - (s + k).
-        let lane = |s: usize| (0..4).map(|k| (s * s + 20 - s - k) as f32).sum::<f32>();
-        self.check(&out, items, |item| (0..width).map(|index| lane((item + index) % 8)).sum::<f32>().to_bits())?;
+        let lanes: [f32; 8] = std::array::from_fn(|start| lane_result(scalar, start as u32, rounds));
+        self.check(&out, items, |item| (0..width).map(|index| lanes[(item + index) % 8]).sum::<f32>().to_bits())?;
         Ok((items * width * STEPS_A_ROUND * 2) as f64 * f64::from(rounds) / best / 1e9)
     }
 
@@ -211,6 +213,18 @@ impl Bench {
         })?;
         Ok(times[times.len() / 2] * 1e3)
     }
+}
+
+/// What the arithmetic kernel makes of one lane.
+fn lane_result(scalar: &str, start: u32, rounds: i32) -> f32 {
+    let (offset, chains) = (start * start + 20, start..start + 4);
+    if scalar != "uint" {
+        // The number of steps is odd.
+        return chains.map(|x| (offset - x) as f32).sum();
+    }
+    let steps = rounds as usize * STEPS_A_ROUND / 4 + 1;
+    let ends = chains.map(|x| (0..steps).fold(x, |x, _| x.wrapping_mul(x).wrapping_add(offset)));
+    (ends.fold(0, u32::wrapping_add) >> 24) as f32
 }
 
 fn timed(work: impl FnOnce() -> Result<()>) -> Result<f64> {

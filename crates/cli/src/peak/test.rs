@@ -36,7 +36,7 @@ impl Section {
             Self::Float => arithmetic("float"),
             Self::Double => arithmetic("double"),
             Self::Half => arithmetic("half"),
-            Self::Int => arithmetic("int"),
+            Self::Int => arithmetic("uint"),
             Self::Transfer => vec![Test::Upload, Test::Download, Test::Copy],
             Self::Latency => vec![Test::RoundTrip, Test::Batched, Test::Build],
         }
@@ -76,7 +76,7 @@ impl Test {
     pub fn unit(self) -> &'static str {
         match self {
             Self::Read { .. } | Self::Upload | Self::Download | Self::Copy => "GB/s",
-            Self::Arithmetic { scalar: "int", .. } => "GOP/s",
+            Self::Arithmetic { scalar: "uint", .. } => "GOP/s",
             Self::Arithmetic { .. } => "GFLOP/s",
             Self::RoundTrip | Self::Batched => "us",
             Self::Build => "ms",
