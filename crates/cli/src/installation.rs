@@ -1,7 +1,9 @@
 //! Where the rest of this copy of Weft is.
 
 use std::{
+    ffi::{CStr, OsStr},
     fs,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -17,8 +19,16 @@ mod bundle {
     include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
 }
 
+/// This program's file. A bare chroot has no /proc to ask, so there it is the name that it was started by.
+pub fn own_path() -> Result<PathBuf> {
+    // SAFETY: the kernel always passes this C string, and it lives as long as the process.
+    let started_as = unsafe { CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as *const _) };
+    let path = std::env::current_exe().or_else(|_| fs::canonicalize(OsStr::from_bytes(started_as.to_bytes())));
+    path.context("this program's own path is unknown")
+}
+
 fn own_folder() -> Result<PathBuf> {
-    Ok(std::env::current_exe().context("this program's own path is unknown")?.with_file_name(""))
+    Ok(own_path()?.with_file_name(""))
 }
 
 /// Whether this program has a driver to offer.
@@ -46,7 +56,6 @@ pub fn driver() -> Result<PathBuf> {
 
 /// Replaces a file in one step, so that no process sees half of it and one that has it mapped keeps the old one.
 pub fn write_whole(path: &Path, contents: &mut impl std::io::Read, mode: u32) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
     let folder = path.parent().context("a file is in a folder")?;
     let mut write = || -> std::io::Result<()> {
         fs::create_dir_all(folder)?;

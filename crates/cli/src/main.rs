@@ -18,7 +18,7 @@ use std::{io, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-/// Weft, a portable OpenCL driver.
+/// A portable OpenCL driver, with tools for every vendor's
 #[derive(Parser)]
 #[command(
     name = "weft",

@@ -88,7 +88,7 @@ impl Facts {
 
     /// Registers this copy of Weft, where the program's loader will see it.
     pub fn install_weft(&self) -> String {
-        let weft = std::env::current_exe().map_or("weft".into(), quote);
+        let weft = crate::installation::own_path().map_or("weft".into(), quote);
         match self.program.as_ref().and_then(|program| program.environment.as_ref()) {
             Some(prefix) => format!("{weft} install --prefix {}", quote(prefix)),
             None => self.sudo(format!("{weft} install")),

@@ -1,9 +1,10 @@
 //! The probe's own process: `weft probe REQUEST`.
 
 use std::{
+    ffi::{CStr, OsStr, c_int, c_void},
     fs::File,
     io::{self, Write},
-    os::fd::AsFd,
+    os::{fd::AsFd, unix::ffi::OsStrExt},
     path::Path,
     process::ExitCode,
 };
@@ -142,8 +143,15 @@ fn exercise(device: &Device, channel: &Channel) -> Result<(), Failure> {
 }
 
 fn mapped_libraries() -> Vec<String> {
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
-    let maps = String::from_utf8_lossy(&maps);
-    let paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..])).filter(|path| path.contains(".so"));
-    paths.collect::<std::collections::BTreeSet<_>>().into_iter().map(String::from).collect()
+    unsafe extern "C" fn add(library: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: the dynamic linker passes a library with a name, and the list from below.
+        let (name, paths) = unsafe { (CStr::from_ptr((*library).dlpi_name), &mut *paths.cast::<Vec<String>>()) };
+        let path = std::fs::canonicalize(OsStr::from_bytes(name.to_bytes()));
+        paths.extend(path.map(|path| path.to_string_lossy().into_owned()));
+        0
+    }
+    let mut paths = Vec::<String>::new();
+    // SAFETY: the list outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
+    paths
 }

@@ -128,7 +128,7 @@ impl Probe {
     }
 
     fn spawn(&self, output: File) -> Result<Child> {
-        let mut command = Command::new(std::env::current_exe()?);
+        let mut command = Command::new(crate::installation::own_path()?);
         command.arg("probe").arg(serde_json::to_string(&self.request)?);
         for (name, value) in &self.variables {
             match value {
