@@ -76,6 +76,8 @@ impl Processor {
         let mut isa = found.map_or(CpuIsa::Sse2, |&(isa, ..)| isa);
         // Without a frame pointer LLVM cannot align the stack, and every spill of a register straddles cache lines.
         let mut attributes = vec![("prefer-vector-width", "512".to_owned()), ("frame-pointer", "all".to_owned())];
+        // Newton's step would make x / infinity a NaN. Kernels meet that in a sigmoid, under any math option.
+        attributes.push(("reciprocal-estimates", "!vec-divf,!divf".to_owned()));
         if let Some(&(capped, name, _)) = X86_LEVELS.iter().find(|&&(capped, ..)| Some(capped) == cap && capped < isa) {
             (isa, machine) = (capped, Machine::new(TRIPLE, name, &with_gathers(""), level)?);
             attributes.push(("tune-cpu", cpu.to_owned()));

@@ -58,7 +58,8 @@ fn describe(compute_units: u32) -> Capabilities {
         max_group_size: MAX_GROUP_SIZE,
         max_group_extent: [MAX_GROUP_SIZE; 3],
         preferred_group_multiple: SUB_GROUP_SIZE,
-        vector_widths: VectorWidths::of_register(machine::register_bytes()),
+        // A work-item is one lane, as on a GPU. Programs that widen their kernels on this advice only get larger code.
+        vector_widths: VectorWidths::SCALAR,
         sub_group_sizes: vec![8, 16, 32, 64],
         denormals: true,
         correctly_rounded_divide: true,

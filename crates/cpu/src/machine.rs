@@ -59,22 +59,6 @@ pub fn cache() -> (u64, u32) {
     (0..4).rev().find_map(level).unwrap_or((1 << 20, 64))
 }
 
-/// The bytes of the widest vector register that kernels use.
-pub fn register_bytes() -> u32 {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use weft_settings::CpuIsa;
-        let cap = weft_settings::get().cpu_isa.unwrap_or(CpuIsa::Avx512);
-        if cap >= CpuIsa::Avx512 && is_x86_feature_detected!("avx512vl") {
-            return 64;
-        }
-        if cap >= CpuIsa::Avx2 && is_x86_feature_detected!("avx2") {
-            return 32;
-        }
-    }
-    16
-}
-
 fn number(file: &str) -> Option<u32> {
     fs::read_to_string(format!("{FIRST_CORE}/{file}")).ok()?.trim().trim_end_matches('K').parse().ok()
 }

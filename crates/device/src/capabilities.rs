@@ -87,10 +87,4 @@ pub struct VectorWidths {
 
 impl VectorWidths {
     pub const SCALAR: Self = Self { char: 1, short: 1, int: 1, long: 1, half: 1, float: 1, double: 1 };
-
-    /// The widths that fill a register of `bytes`, up to OpenCL's 16 elements.
-    pub fn of_register(bytes: u32) -> Self {
-        let [char, short, int, long] = [1, 2, 4, 8].map(|size| (bytes / size).clamp(1, 16));
-        Self { char, short, int, long, half: short, float: int, double: long }
-    }
 }

@@ -24,3 +24,4 @@ fn allowed(kernel: &Kernel, sizes: &[usize]) -> Vec<usize> {
 
 /// Below, at and off a multiple of every vector width.
 const GROUP_SIZES: [usize; 5] = [2, 7, 16, 64, 70];
+mod mixing;

@@ -1,13 +1,17 @@
 //! Turns the vectorizer's Weft IR into LLVM IR for a CPU, where all memory is one flat space.
 
 mod body;
+mod chains;
 mod instruction;
+mod logic;
 mod masks;
 mod native;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Scalar, Type};
 
+pub use self::chains::shorten_chains;
+pub use self::logic::fuse_logic;
 pub use self::masks::widen_masks;
 use crate::llvm::{self, Builder, Context, Linkage};
 use crate::processor::Processor;

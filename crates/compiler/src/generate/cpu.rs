@@ -2,7 +2,7 @@
 
 use weft_abi::{Effort, cpu::Image};
 use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
-use weft_program::{ArgumentKind, CpuTarget, Generated};
+use weft_program::{ArgumentKind, CpuIsa, CpuTarget, Generated};
 use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, vectorize};
 
 use super::{support, timed};
@@ -11,7 +11,7 @@ use crate::llvm::{Context, OptLevel, Output};
 use crate::prepare::{Plan, Prepared, prepare};
 use crate::processor::Processor;
 use crate::{
-    export::{export, widen_masks},
+    export::{export, fuse_logic, shorten_chains, widen_masks},
     image,
 };
 
@@ -74,6 +74,12 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
         timed("clean-up", || module.run_passes(clean_up(effort), Some(&processor.machine)))?;
         if effort == Effort::Tuned && vectorized.width == 1 {
             timed("loop vectorizer", || module.run_passes(WITHIN_A_WORK_ITEM, Some(&processor.machine)))?;
+        }
+        if effort == Effort::Tuned {
+            shorten_chains(&context, &module)?;
+        }
+        if effort == Effort::Tuned && processor.x86 == Some(CpuIsa::Avx512) {
+            fuse_logic(&context, &module)?;
         }
         if !processor.vectors.mask_registers {
             widen_masks(&context, &module, processor.vectors.register_bits)?;

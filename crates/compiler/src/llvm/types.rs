@@ -101,6 +101,11 @@ impl<'c> Type<'c> {
         ffi!(Value::from_raw(LLVMConstNull(self.0)))
     }
 
+    /// Of an integer type, or a vector of one.
+    pub fn all_ones(self) -> Value<'c> {
+        ffi!(Value::from_raw(LLVMConstAllOnes(self.0)))
+    }
+
     pub fn poison(self) -> Value<'c> {
         ffi!(Value::from_raw(LLVMGetPoison(self.0)))
     }
