@@ -1,10 +1,16 @@
-// Moves a module from spir64's address spaces to NVPTX's, which takes changing the types of values in place.
+// What the PTX target needs of LLVM beyond its C API. Most of it moves a module from spir64's address spaces to
+// NVPTX's, which takes changing the types of values in place.
 
+#include "llvm-c/TargetMachine.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Scalar.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 
 using namespace llvm;
@@ -130,4 +136,12 @@ extern "C" LLVMValueRef weft_move_to_nvptx_spaces(LLVMValueRef kernel, LLVMTypeR
   }
   mover.finish(module);
   return wrap(moved);
+}
+
+// Only the old pass manager takes a threshold for one run.
+extern "C" void weft_unroll_loops(LLVMModuleRef module, LLVMTargetMachineRef machine, int threshold) {
+  legacy::PassManager passes;
+  passes.add(createTargetTransformInfoWrapperPass(reinterpret_cast<TargetMachine *>(machine)->getTargetIRAnalysis()));
+  passes.add(createLoopUnrollPass(3, false, false, threshold));
+  passes.run(*unwrap(module));
 }

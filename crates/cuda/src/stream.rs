@@ -7,7 +7,7 @@ use std::{
     collections::VecDeque,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, Ordering},
     },
     thread,
     time::{Duration, Instant},
@@ -23,8 +23,8 @@ use crate::{
     launch, transfer,
 };
 
-/// One in this many commands is watched even if nobody asks, so that what a stream keeps is bounded.
-const WATCH_EVERY: u64 = 256;
+/// One in this many commands has an event even if nobody asks, so that what a stream keeps is bounded.
+const MARK_EVERY: u64 = 256;
 /// A waiting thread spins this long before it starts to sleep between polls.
 const SPIN: Duration = Duration::from_millis(20);
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
@@ -42,6 +42,8 @@ struct Shared {
     wake: Condvar,
     /// The last ticket whose report has returned.
     reported: AtomicU64,
+    /// It is time for a submitting thread to report what has ended.
+    is_crowded: AtomicBool,
 }
 
 #[derive(Default)]
@@ -88,6 +90,7 @@ impl CudaStream {
             state: Mutex::default(),
             wake: Condvar::new(),
             reported: AtomicU64::new(0),
+            is_crowded: AtomicBool::new(false),
         });
         let served = shared.clone();
         match weft_device::spawn("weft-cuda", 2 << 20, move || served.serve()) {
@@ -98,12 +101,11 @@ impl CudaStream {
 }
 
 impl Stream for CudaStream {
-    fn submit(&self, command: Command, mut urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
+    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
         let shared = &*self.0;
         let mut state = shared.state.lock();
         state.last += 1;
         let ticket = state.last;
-        urgency.watched |= ticket.is_multiple_of(WATCH_EVERY);
         let entry =
             Entry { ticket, command, urgency, completion, issue_time: 0, start: None, end: None, failure: None };
         let is_held = state.blocked || !state.held.is_empty() || !shared.is_asynchronous(&entry.command);
@@ -112,10 +114,25 @@ impl Stream for CudaStream {
         } else {
             shared.issue(&mut state, entry);
         }
+        if ticket.is_multiple_of(MARK_EVERY) {
+            shared.is_crowded.store(!is_held, Ordering::Relaxed);
+        }
         if (urgency.watched || is_held) && !urgency.awaited {
             shared.want_all(&mut state);
         }
         Ticket(ticket)
+    }
+
+    fn make_room(&self) {
+        let shared = &self.0;
+        if shared.is_crowded.load(Ordering::Relaxed) && shared.is_crowded.swap(false, Ordering::Relaxed) {
+            // A report may drop the last other reference.
+            let shared = shared.clone();
+            let mut state = shared.state.lock();
+            if !state.issued.is_empty() {
+                shared.advance(&mut state);
+            }
+        }
     }
 
     fn flush(&self) {
@@ -207,7 +224,7 @@ impl Shared {
                 entry.start = Some(self.record(&cuda, state, true)?);
             }
             self.send(&cuda, &entry.command)?;
-            if timed || watched {
+            if timed || watched || entry.ticket.is_multiple_of(MARK_EVERY) {
                 entry.end = Some(self.record(&cuda, state, timed)?);
             }
             Ok(())

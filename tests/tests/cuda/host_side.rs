@@ -17,7 +17,9 @@ fn mocked() -> Child {
         });
     }
     let child = Child::new().env("MOCK_BUILT", "1").env_remove("OPENCL_TEST_DEVICE");
-    child.env("LD_LIBRARY_PATH", folder).env("WEFT_DEVICES", "cuda,cpu")
+    let others = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let folders = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&others))).unwrap();
+    child.env("LD_LIBRARY_PATH", folders).env("WEFT_DEVICES", "cuda,cpu")
 }
 
 fn fill(cl: &Cl, buffer: &Buffer<u8>, pattern: &[u8], offset: usize, size: usize) -> Owned {

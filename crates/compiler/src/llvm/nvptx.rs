@@ -1,11 +1,15 @@
 //! What only the PTX target asks of LLVM.
 
-use llvm_sys::{LLVMCallConv, LLVMInlineAsmDialect, core::*, debuginfo::LLVMStripModuleDebugInfo, prelude::*};
+use llvm_sys::{
+    LLVMCallConv, LLVMInlineAsmDialect, core::*, debuginfo::LLVMStripModuleDebugInfo, prelude::*,
+    target_machine::LLVMTargetMachineRef,
+};
 
-use super::{Builder, Module, Type, Value};
+use super::{Builder, Machine, Module, Type, Value};
 
 unsafe extern "C" {
     fn weft_move_to_nvptx_spaces(kernel: LLVMValueRef, extra: LLVMTypeRef) -> LLVMValueRef;
+    fn weft_unroll_loops(module: LLVMModuleRef, machine: LLVMTargetMachineRef, threshold: i32);
 }
 
 impl<'c> Module<'c> {
@@ -14,6 +18,11 @@ impl<'c> Module<'c> {
     pub fn move_to_nvptx(&self, kernel: Value<'c>, extra: Type<'c>) -> Value<'c> {
         ffi!(LLVMStripModuleDebugInfo(self.raw()));
         ffi!(Value::from_raw(weft_move_to_nvptx_spaces(kernel.raw(), extra.raw())))
+    }
+
+    /// Unrolls each loop, wholly or in part, up to about this many instructions.
+    pub fn unroll_loops(&self, machine: &Machine, size: i32) {
+        ffi!(weft_unroll_loops(self.raw(), machine.raw(), size));
     }
 
     /// Makes a function a kernel, with properties such as `reqntidx`.

@@ -7,7 +7,10 @@ mod primitives;
 mod queries;
 mod vectors;
 
-use weft_abi::cuda::{Hidden, Ptx};
+use weft_abi::{
+    Effort, Variant,
+    cuda::{Hidden, Ptx},
+};
 use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate};
 
 use crate::{
@@ -16,13 +19,17 @@ use crate::{
 };
 
 const WARP_SIZE: u32 = 32;
+/// A loop's counter and branch take issue slots from its work, and its loads overlap only within one pass of its body.
+const UNROLLED_SIZE: i32 = 512;
 
 pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated, String> {
     if request.emit == Emit::Ir {
         return Err("PTX is made without the Weft IR: emit llvm or asm".into());
     }
     let (context, variant) = (Context::new(), &request.variant);
-    let plan = Plan { variant, sub_group_size: WARP_SIZE, has_fma: true };
+    // What a quick build saves is little beside NVIDIA's assembler.
+    let thorough = Variant { effort: Effort::Tuned, ..variant.clone() };
+    let plan = Plan { variant: &thorough, sub_group_size: WARP_SIZE, has_fma: true };
     let Prepared { module, kernel, description, sub_group_size, .. } =
         prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::define_native_functions)?;
     if sub_group_size > WARP_SIZE {
@@ -49,6 +56,8 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     module.run_passes("always-inline,globaldce", Some(&machine))?;
     vectors::split(&module)?;
     if !plain {
+        module.run_passes("function(early-cse,instcombine<no-verify-fixpoint>)", Some(&machine))?;
+        module.unroll_loops(&machine, UNROLLED_SIZE);
         module.run_passes("default<O3>", Some(&machine))?;
         vectors::split(&module)?;
     }
