@@ -28,7 +28,7 @@ pub struct Variant {
     pub large: bool,
     /// The global offset is zero, and all groups have the enqueued size.
     pub regular: bool,
-    /// Each `global` and `constant` argument is null, or the start of an allocation that no other one points into.
+    /// No two `global` or `constant` arguments reach the same memory. For CUDA, each also starts an allocation.
     pub separate_buffers: bool,
     /// The largest tile of work-items, in x and y, that suits the launches: powers of two, or 0 where unknown.
     pub tile_limit: [u32; 2],

@@ -84,7 +84,7 @@ impl CpuKernel {
     }
 
     fn find_plan(&self, grid: &Grid, specialization: &Specialization) -> Option<Arc<Plan>> {
-        let fit = Fit::of(grid, self.threads);
+        let fit = Fit::of(grid, specialization, self.threads);
         let mut plans = self.plans.lock();
         let index = plans.iter().position(|plan| plan.serves(grid, fit, specialization))?;
         plans[..=index].rotate_right(1);
@@ -121,8 +121,14 @@ impl CpuKernel {
             quick.push(code);
         }
         let max_threads = self.private_budget / most_needed.max(1);
-        let plan =
-            Arc::new(Plan::new(self.source.clone(), grid, Fit::of(grid, self.threads), variant, quick, max_threads));
+        let plan = Arc::new(Plan::new(
+            self.source.clone(),
+            grid,
+            Fit::of(grid, specialization, self.threads),
+            variant,
+            quick,
+            max_threads,
+        ));
         plan.recall(specialization.arguments);
         let mut plans = self.plans.lock();
         plans.insert(0, plan.clone());

@@ -66,22 +66,23 @@ impl Shape {
     }
 }
 
-/// What tuned code may assume of a launch's range.
+/// What tuned code may assume of a launch's range and buffers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Fit {
     regular: bool,
+    disjoint: bool,
     tile_limit: [u32; 2],
 }
 
 impl Fit {
-    pub fn of(grid: &Grid, threads: u64) -> Self {
+    pub fn of(grid: &Grid, specialization: &Specialization, threads: u64) -> Self {
         // A tile either divides the range or leaves a small share of it to the quick code.
         let limit = |size: u64, most: u64| (1 << size.trailing_zeros().max((size / 8).max(1).ilog2())).min(most);
         let [width, height, depth] = grid.global;
         // Several registers a value must not cost threads their work.
         let share = (width * height * depth / threads).clamp(16, 256);
         let tile_limit = [limit(width, 1 << share.ilog2()) as u32, limit(height, 16) as u32];
-        Self { regular: grid.offset == [0; 3] && grid.is_uniform(), tile_limit }
+        Self { regular: grid.offset == [0; 3] && grid.is_uniform(), disjoint: specialization.disjoint, tile_limit }
     }
 }
 
@@ -128,7 +129,14 @@ impl Plan {
             history: Mutex::new(History::new(&source.description, quick[0].size)),
             source,
             shape,
-            variant: Variant { effort: Effort::Tuned, group, regular: fit.regular, tile_limit, ..variant },
+            variant: Variant {
+                effort: Effort::Tuned,
+                group,
+                regular: fit.regular,
+                separate_buffers: fit.disjoint,
+                tile_limit,
+                ..variant
+            },
             quick,
             max_threads,
             versions: Default::default(),
@@ -141,6 +149,7 @@ impl Plan {
     pub fn serves(&self, grid: &Grid, fit: Fit, specialization: &Specialization) -> bool {
         self.variant.large == specialization.large
             && self.variant.regular == fit.regular
+            && self.variant.separate_buffers == fit.disjoint
             && [fit.tile_limit, [0; 2]].contains(&self.variant.tile_limit)
             && self.variant.constants == specialization.constants
             && self.shape.is_none_or(|shape| shape == Shape::of(grid))

@@ -49,6 +49,8 @@ impl Grid {
 pub struct Specialization<'a> {
     /// As [`weft_abi::Variant::large`].
     pub large: bool,
+    /// Every pointer argument is null or a buffer, and no two of those buffers share a byte.
+    pub disjoint: bool,
     /// The formats of the images and the bits of the samplers, as [`weft_abi::Variant::constants`].
     pub constants: &'a [(u32, u64)],
     /// The argument block, for a back end that specialises on integers.

@@ -162,6 +162,7 @@ struct RemoteKernel {
 pub struct Prepared {
     kernel: Arc<Object>,
     large: bool,
+    disjoint: bool,
     constants: Vec<(u32, u64)>,
     group: [u32; 3],
 }
@@ -169,7 +170,7 @@ pub struct Prepared {
 impl Prepared {
     fn call_with(&self, grid: Grid, local_size: u64) -> Call {
         let (kernel, large, constants) = (self.kernel.id, self.large, self.constants.clone());
-        Call { kernel, grid, large, constants, local_size, printf: 0, globals: 0 }
+        Call { kernel, grid, large, disjoint: self.disjoint, constants, local_size, printf: 0, globals: 0 }
     }
 
     pub fn call(&self, launch: &Launch) -> Call {
@@ -195,14 +196,20 @@ impl Kernel for RemoteKernel {
 
     /// Only the first launch of each kind costs a round trip, so that the application learns at once if it fails.
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code> {
-        let &Specialization { large, constants, arguments, local_size } = specialization;
-        let serves =
-            |tried: &&Arc<Prepared>| tried.group == grid.group && tried.large == large && tried.constants == constants;
+        let &Specialization { large, disjoint, constants, arguments, local_size } = specialization;
+        let serves = |tried: &&Arc<Prepared>| {
+            (tried.group, tried.large, tried.disjoint) == (grid.group, large, disjoint) && tried.constants == constants
+        };
         if let Some(prepared) = self.tried.lock().iter().rfind(serves) {
             return Ok(prepared.clone());
         }
-        let prepared =
-            Arc::new(Prepared { kernel: self.object.clone(), large, constants: constants.to_vec(), group: grid.group });
+        let prepared = Arc::new(Prepared {
+            kernel: self.object.clone(),
+            large,
+            disjoint,
+            constants: constants.to_vec(),
+            group: grid.group,
+        });
         self.object.connection.ask(Question::Prepare(prepared.call_with(*grid, local_size)), arguments)?;
         let mut tried = self.tried.lock();
         if tried.len() == KEPT {

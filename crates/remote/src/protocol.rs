@@ -74,6 +74,7 @@ pub struct Call {
     pub kernel: Id,
     pub grid: Grid,
     pub large: bool,
+    pub disjoint: bool,
     pub constants: Vec<(u32, u64)>,
     pub local_size: u64,
     pub printf: u64,

@@ -58,7 +58,8 @@ impl Executable {
             let block = home.device.allocate(size, Placement::Device)?;
             let initializer = self.loaded.kernel(&described.initializer)?;
             let grid = Grid { dimensions: 1, offset: [0; 3], global: [1; 3], group: [1; 3] };
-            let specialization = Specialization { large: false, constants: &[], arguments: &[], local_size: 0 };
+            let specialization =
+                Specialization { large: false, disjoint: false, constants: &[], arguments: &[], local_size: 0 };
             let code = initializer.prepare(&grid, &specialization)?;
             let (arguments, address) = (Arguments::new(), block.address());
             home.run([

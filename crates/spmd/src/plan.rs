@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use weft_abi::Effort;
-use weft_ir::{Function, Module, Space};
+use weft_ir::{Function, InstData, Module, Op, Space};
 
 use crate::{
     Parameter, Request,
@@ -135,11 +135,16 @@ fn candidates(sources: &Sources, request: &Request, native: u32) -> Vec<Lanes> {
     };
     let private = sources.whole.functions.values().map(private).fold(0, u64::saturating_add);
     let (whole, split) = (size(sources.whole), size(sources.split));
-    let tuned = request.variant.effort == Effort::Tuned;
+    let (tuned, kernel) = (request.variant.effort == Effort::Tuned, &sources.whole.functions[request.kernel]);
+    let is_narrow = |inst: &InstData| {
+        matches!(inst.op, Op::Binary(..) | Op::Intrinsic(..))
+            && (8..=16).contains(&kernel.type_of(inst.results[0]).lane_bits())
+    };
+    let wider = (tuned && instructions(kernel).any(is_narrow)).then_some(native + 1);
     let mut all = Vec::new();
     for part_bits in 0..=if tuned { 4 } else { 0 } {
         let narrower = (1..native).rev().take(if tuned { 2 } else { 0 }).filter(|&bits| bits >= 2);
-        for vector_bits in [native, 0].into_iter().chain(narrower) {
+        for vector_bits in [native, 0].into_iter().chain(narrower).chain(wider) {
             let lanes = Lanes { vector_bits, part_bits };
             // Splitting the source's vectors multiplies the code as parts do.
             let small = if vector_bits == 0 { whole } else { split } << part_bits <= LARGEST_STEP.max(2 * whole - 1);

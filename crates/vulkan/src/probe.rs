@@ -40,7 +40,8 @@ fn run(gpu: &'static Gpu, capabilities: &Capabilities) -> Result<bool> {
     unsafe { values.write_unaligned([1.0 + f32::EPSILON, -1.0 - 2.0 * f32::EPSILON]) };
     let grid = Grid { dimensions: 1, offset: [0; 3], global: [1; 3], group: [1; 3] };
     let arguments = &buffer.address.to_le_bytes();
-    let code = kernel.prepare(&grid, &Specialization { large: false, constants: &[], arguments, local_size: 0 })?;
+    let code = kernel
+        .prepare(&grid, &Specialization { large: false, disjoint: false, constants: &[], arguments, local_size: 0 })?;
     let launch = Launch { code, grid, arguments: arguments[..].into(), local_size: 0, printf: 0, globals: 0 };
     Executor::new(gpu).run_alone(Command::Launch(launch))?;
     // SAFETY: as above, and the kernel has ended.

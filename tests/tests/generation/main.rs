@@ -2,6 +2,7 @@
 
 mod instruction_sets;
 mod language;
+mod mixing;
 mod peer_bugs;
 mod targets;
 
@@ -24,4 +25,3 @@ fn allowed(kernel: &Kernel, sizes: &[usize]) -> Vec<usize> {
 
 /// Below, at and off a multiple of every vector width.
 const GROUP_SIZES: [usize; 5] = [2, 7, 16, 64, 70];
-mod mixing;

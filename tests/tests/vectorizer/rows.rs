@@ -93,3 +93,20 @@ fn columns_are_read_and_written_across_the_rows_of_a_tile() {
         }
     });
 }
+
+#[test]
+fn a_sum_in_memory_stays_there_once_its_buffer_is_also_the_input() {
+    with_tuned_code(|cl| {
+        let kernel = cl.kernel(
+            "kernel void grow(global int *out, global const int *in, global const int *rounds) {
+                int i = get_global_id(0), n = *rounds;
+                for (int k = 0; k < n; k++) out[i] += in[i];
+            }",
+        );
+        let (sums, ones, rounds) = (cl.zeroed::<i32>(ROWS), cl.buffer(&[1; ROWS]), cl.buffer(&[5]));
+        kernel.run(ROWS, &[&sums, &ones, &rounds]);
+        assert_eq!(sums.read(), [5; ROWS]);
+        kernel.run(ROWS, &[&sums, &sums, &rounds]);
+        assert_eq!(sums.read(), [5 << 5; ROWS]);
+    });
+}

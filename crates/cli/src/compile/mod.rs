@@ -140,10 +140,10 @@ impl Arguments {
     fn variant(&self, kernel: &Kernel) -> Variant {
         let effort = if self.quick { Effort::Quick } else { Effort::Tuned };
         // The usual launch has code of its own.
-        let separate_buffers = matches!(self.target, Target::Cuda(_));
-        let regular = separate_buffers || matches!(self.target, Target::Cpu(_)) && effort == Effort::Tuned;
+        let regular =
+            matches!(self.target, Target::Cuda(_)) || matches!(self.target, Target::Cpu(_)) && effort == Effort::Tuned;
         let group = self.group.or(kernel.required_group_size);
-        Variant { effort, group, regular, separate_buffers, width: self.width, ..Variant::default() }
+        Variant { effort, group, regular, separate_buffers: regular, width: self.width, ..Variant::default() }
     }
 
     fn compile(&self) -> Result<()> {

@@ -101,6 +101,10 @@ impl<'c> Type<'c> {
         ffi!(Value::from_raw(LLVMConstNull(self.0)))
     }
 
+    pub fn may_hold_pointer(self) -> bool {
+        self.space().is_some() || self.parts().into_iter().any(Self::may_hold_pointer)
+    }
+
     /// Of an integer type, or a vector of one.
     pub fn all_ones(self) -> Value<'c> {
         ffi!(Value::from_raw(LLVMConstAllOnes(self.0)))

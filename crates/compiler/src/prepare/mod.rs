@@ -127,6 +127,9 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
         constants::fold_space_tests(module);
     }
     if !plain {
+        if plan.variant.separate_buffers {
+            normalize::restrict_buffers(prepared);
+        }
         optimize::optimize(module, plan.variant.effort)?;
     }
     globals::move_to_block(module, layout)?;

@@ -1,7 +1,9 @@
 //! Removes the differences among the front end's, the SPIR-V reader's and the library's functions.
 
+use weft_program::ArgumentKind;
+
 use super::{Prepared, Primitive};
-use crate::llvm::{Builder, Linkage, Module, Value};
+use crate::llvm::{AtomicOrdering, Builder, Linkage, Module, Opcode, Value};
 
 /// LLVM takes `restrict` to mean that no call touches the memory, but other work-items do during a barrier. So in a
 /// kernel that has one, it stays only on the kernel's pointers to `const`.
@@ -15,6 +17,23 @@ pub fn limit_restrict(Prepared { module, kernel, description, .. }: &Prepared) {
                 function.drop_attribute(Some(at as u32), "noalias");
             }
         }
+    }
+}
+
+/// Treats the kernel's separate buffers as `restrict`, where nothing else can reach them and its work-items do not
+/// talk through them.
+pub fn restrict_buffers(Prepared { module, kernel, description, .. }: &Prepared) {
+    use Opcode::*;
+    let forbids = |instruction: Value| match instruction.opcode() {
+        Some(LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence | LLVMIntToPtr) => true,
+        Some(LLVMLoad | LLVMStore) if instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic => true,
+        Some(LLVMLoad) => instruction.type_of().may_hold_pointer(),
+        _ => false,
+    };
+    let uses = description.uses;
+    if !uses.barriers && !uses.sub_groups && !module.functions().flat_map(Value::instructions).any(forbids) {
+        let buffers = (0..).zip(&description.arguments).filter(|(_, argument)| argument.kind == ArgumentKind::Global);
+        buffers.for_each(|(at, _)| kernel.put_attribute(Some(at), "noalias", 0));
     }
 }
 

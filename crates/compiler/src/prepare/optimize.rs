@@ -9,6 +9,8 @@ use crate::llvm::Module;
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 const HOIST: &str = "loop-mssa(loop-rotate,licm<allowspeculation>)";
 const UNROLL: &str = "loop-unroll<O3;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>";
+/// Takes arithmetic on bytes and shorts back out of the `int` that C promotes it to.
+const NARROW: &str = "aggressive-instcombine,instcombine<no-verify-fixpoint>";
 const NUMBER: &str = "gvn<no-pre;no-load-pre>,dse";
 
 pub fn optimize(module: &Module, effort: Effort) -> Result<(), String> {
@@ -19,10 +21,10 @@ pub fn optimize(module: &Module, effort: Effort) -> Result<(), String> {
         Effort::Quick => {
             format!("{COMBINE},simplifycfg,{HOIST},{UNROLL},simplifycfg,sroa,early-cse,{COMBINE},simplifycfg,adce")
         }
-        Effort::Tuned if !loops.any => format!("{COMBINE},simplifycfg,{NUMBER},adce"),
+        Effort::Tuned if !loops.any => format!("{COMBINE},simplifycfg,{NUMBER},{NARROW},adce"),
         Effort::Tuned => format!(
             "{COMBINE},simplifycfg,{HOIST},{UNROLL},simplifycfg,sroa,early-cse<memssa>,{COMBINE},simplifycfg,\
-             {HOIST},{UNROLL},sroa,{NUMBER},{COMBINE},simplifycfg,adce"
+             {HOIST},{UNROLL},sroa,{NUMBER},{NARROW},simplifycfg,adce"
         ),
     };
     module.run_passes(&format!("function({passes})"), None)

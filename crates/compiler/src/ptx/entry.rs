@@ -4,7 +4,7 @@ use weft_abi::Variant;
 use weft_program::{ArgumentKind, Kernel};
 
 use super::{queries::STEP, vectors::is_two_bytes};
-use crate::llvm::{Builder, Linkage, Module, Opcode, TypeKind, Value, space};
+use crate::llvm::{Builder, Linkage, Module, Opcode, Value, space};
 
 /// The most static shared memory that a kernel may have.
 const STATIC_LIMIT: u64 = 48 << 10;
@@ -93,9 +93,7 @@ fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> 
     // A pointer that is loaded or made from an integer may lead into any of the buffers.
     let has_stray_pointers = module.functions().flat_map(Value::instructions).any(|instruction| {
         let is_source = matches!(instruction.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMIntToPtr));
-        let ty = instruction.type_of();
-        is_source
-            && (ty.space().is_some() || matches!(ty.kind(), TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind))
+        is_source && instruction.type_of().may_hold_pointer()
     });
     module.run_passes("cgscc(function-attrs)", None)?;
     for (argument, at) in description.arguments.iter().zip(0..) {

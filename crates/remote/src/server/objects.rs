@@ -72,9 +72,9 @@ impl Kernel {
     }
 
     pub fn launch(&self, call: &Call, arguments: &[u8]) -> Result<Launch> {
-        let &Call { grid, large, local_size, printf, globals, .. } = call;
-        let code =
-            self.get()?.prepare(&grid, &Specialization { large, constants: &call.constants, arguments, local_size })?;
+        let &Call { grid, large, disjoint, local_size, printf, globals, .. } = call;
+        let specialization = Specialization { large, disjoint, constants: &call.constants, arguments, local_size };
+        let code = self.get()?.prepare(&grid, &specialization)?;
         Ok(Launch { code, grid, arguments: Arguments::from_slice(arguments), local_size, printf, globals })
     }
 }

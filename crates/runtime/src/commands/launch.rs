@@ -1,6 +1,6 @@
 //! Launches of kernels and of native functions.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use opencl_sys as cl;
 use smallvec::SmallVec;
@@ -26,6 +26,8 @@ struct Resolved {
     block: Arguments,
     local_size: u64,
     large: bool,
+    /// The addresses of the buffers, for as long as they are disjoint and the only pointers.
+    disjoint: Option<SmallVec<[Range<u64>; 8]>>,
     constants: SmallVec<[(u32, u64); 4]>,
 }
 
@@ -84,7 +86,7 @@ impl Work<'_> {
         let queue = self.queue;
         queue.context.check_owns(kernel)?;
         let instance = kernel.instance(&queue.device)?;
-        let Resolved { block, local_size, large, constants } = self.resolve(kernel)?;
+        let Resolved { block, local_size, large, disjoint, constants } = self.resolve(kernel)?;
         let grid = range.grid(instance, &queue.device)?;
         let description = instance.description();
         let (wanted, limit) =
@@ -95,7 +97,13 @@ impl Work<'_> {
         }
 
         let large = large || (0..3).any(|axis| grid.offset[axis] + grid.global[axis] >= SMALL_LIMIT);
-        let specialization = Specialization { large, constants: &constants, arguments: &block, local_size };
+        let specialization = Specialization {
+            large,
+            disjoint: disjoint.is_some(),
+            constants: &constants,
+            arguments: &block,
+            local_size,
+        };
         let code = instance.code.back_end.prepare(&grid, &specialization)?;
         let mut launch = Launch { code, grid, arguments: block, local_size, printf: 0, globals: 0 };
         if description.uses.globals
@@ -116,7 +124,13 @@ impl Work<'_> {
         let description = kernel.description();
         let bound = kernel.bound.lock();
         let block = Arguments::from_slice(&bound.block);
-        let mut resolved = Resolved { block, local_size: 0, large: false, constants: SmallVec::new() };
+        let mut resolved = Resolved {
+            block,
+            local_size: 0,
+            large: false,
+            disjoint: Some(SmallVec::new()),
+            constants: SmallVec::new(),
+        };
         for (index, (binding, argument)) in (0..).zip(bound.bindings.iter().zip(&description.arguments)) {
             let word = match binding {
                 Binding::Plain => continue,
@@ -165,7 +179,16 @@ impl Work<'_> {
             || matches!(argument.kind, ArgumentKind::Constant | ArgumentKind::Image(_, weft_program::Access::ReadOnly));
         let (bytes, access) = (0..memory.size, if only_reads { Access::Read } else { Access::Modify });
         resolved.large |= memory.size >= SMALL_LIMIT;
-        let Some(image) = &memory.image else { return self.touch(memory, bytes, access) };
+        let Some(image) = &memory.image else {
+            let address = self.touch(memory, bytes.clone(), access)?;
+            let own = address..address.saturating_add(bytes.end);
+            resolved
+                .disjoint
+                .take_if(|others| others.iter().any(|other| other.start < own.end && own.start < other.end));
+            resolved.disjoint.iter_mut().for_each(|others| others.push(own.clone()));
+            return Ok(address);
+        };
+        resolved.disjoint = None;
         let descriptor = image.describe(self.touch(memory.clone(), bytes, access)?);
         resolved.constants.push((index, descriptor.constant()));
         image.descriptor_address(&self.queue.context.homes, self.queue.home, &descriptor)
@@ -173,6 +196,7 @@ impl Work<'_> {
 
     fn pass_svm(&mut self, address: u64, resolved: &mut Resolved) -> Result<u64> {
         self.check_svm()?;
+        resolved.disjoint = None;
         let allocations = &self.queue.context.svm;
         // A pointer may rest just past the end of its allocation.
         let owner = allocations.find(address).or_else(|| allocations.find(address - 1));
@@ -189,6 +213,7 @@ impl Work<'_> {
 
     /// An address in no buffer is passed as it is: it may be meant for another of the context's devices.
     fn pass_device_pointer(&mut self, address: u64, resolved: &mut Resolved) -> Result<u64> {
+        resolved.disjoint = None;
         let buffer = self.queue.context.buffer_at(self.queue.home, address);
         resolved.large |= buffer.as_ref().is_none_or(|buffer| buffer.size >= SMALL_LIMIT);
         if let Some(buffer) = buffer {

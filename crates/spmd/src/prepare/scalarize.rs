@@ -23,6 +23,9 @@ pub fn scalarize(source: &Function) -> Function {
     let mut function = Function::new(&source.name);
     function.returns = flatten(source.returns.iter().copied());
     function.cold = source.cold;
+    let first_component =
+        |&at: &u32| source.params()[..at as usize].iter().map(|&it| source.type_of(it).lanes()).sum::<u32>();
+    function.no_alias = source.no_alias.iter().map(first_component).collect();
     function.slots = source.slots.clone();
     (1..source.blocks.len()).for_each(|_| _ = function.add_block());
     let mut this = Scalarizer { source, out: Builder::new(function), components: SecondaryMap::new() };

@@ -1,6 +1,6 @@
 //! Chooses how a vector of accesses reaches memory.
 
-use weft_ir::{Function, Inst, Op, Type, Value};
+use weft_ir::{Function, Inst, Op, Slot, Type, Value};
 
 use super::mask::SINK_SIZE;
 use crate::{Machine, analysis::Shape, lanes::Lanes, prepare::address::split_constant};
@@ -91,8 +91,21 @@ impl Group {
 }
 
 fn may_overlap(function: &Function, a: Value, b: Value) -> bool {
-    let [a, b] = [a, b].map(|pointer| function.type_of(pointer).space());
-    a == b || [a, b].contains(&Some(weft_ir::Space::Generic))
+    let spaces = [a, b].map(|pointer| function.type_of(pointer).space());
+    let [a, b] = [a, b].map(|pointer| object_of(function, pointer));
+    (spaces[0] == spaces[1] || spaces.contains(&Some(weft_ir::Space::Generic))) && a.zip(b).is_none_or(|(a, b)| a == b)
+}
+
+/// The variable or the `restrict` parameter that a pointer is an offset from.
+fn object_of(function: &Function, mut pointer: Value) -> Option<Result<Slot, u32>> {
+    while let Some(inst) = function.source(pointer) {
+        match inst.op {
+            Op::Offset { .. } => pointer = inst.args[0],
+            Op::Slot(slot) => return Some(Ok(slot)),
+            _ => return None,
+        }
+    }
+    function.no_alias.iter().find(|&&at| function.params()[at as usize] == pointer).map(|&at| Err(at))
 }
 
 /// Short vector accesses that cover what the lanes need. The lanes form runs, within which their distances are known.
