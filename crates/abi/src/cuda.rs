@@ -10,7 +10,7 @@ pub struct Ptx {
     pub text: String,
     /// The kernel's name in the text.
     pub entry: String,
-    /// Bytes of `local` variables that lie in dynamic shared memory, since there are too many for the static kind.
+    /// Bytes of dynamic shared memory that the `local` variables take, where the static kind will not do.
     pub dynamic_local_size: u32,
     /// A block runs this many consecutive groups along x, one work-item of each in a thread.
     pub groups_per_block: u32,

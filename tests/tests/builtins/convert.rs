@@ -1,6 +1,6 @@
 //! Conversions in every rounding mode, with and without saturation.
 
-use weft_tests::{Cl, skip_unless};
+use weft_tests::{Cl, skip_unless, sys::*};
 
 use crate::expression::{BATCH, evaluate, evaluate_integers, integer_types, integers, wrap};
 
@@ -96,6 +96,7 @@ fn integers_round_to_float_in_every_mode() {
 fn doubles_are_rounded_once_to_float_and_to_half() {
     let cl = Cl::new();
     skip_unless!(cl.has_extension("cl_khr_fp64") && cl.has_extension("cl_khr_fp16"), "no double, or no half");
+    let may_flush = cl.device_info::<u64>(CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_DENORM == 0;
     let inputs = [reals(5)];
     for (to, limits, lanes) in [("float", FLOAT, 1), ("float", FLOAT, 16), ("half", HALF, 1), ("half", HALF, 4)] {
         let expressions = MODES.map(|(mode, _)| format!("convert_{to}#_{mode}(x)"));
@@ -103,7 +104,9 @@ fn doubles_are_rounded_once_to_float_and_to_half() {
             MODES.into_iter().zip(evaluate(&cl, "double", "double", lanes, &expressions, &inputs))
         {
             for (&value, found) in inputs[0].iter().zip(results) {
-                assert!(same(found, round_to(limits, round, value)), "{value:e} to {to}, {mode}, gave {found:e}");
+                let expected = round_to(limits, round, value);
+                let is_flushed = may_flush && to == "float" && value.abs() < f32::MIN_POSITIVE.into() && found == 0.0;
+                assert!(same(found, expected) || is_flushed, "{value:e} to {to}, {mode}, gave {found:e}");
             }
         }
     }

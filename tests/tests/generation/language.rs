@@ -110,6 +110,15 @@ fn a_generic_pointer_knows_its_space() {
 }
 
 #[test]
+fn the_start_of_local_memory_is_not_null() {
+    let body = "
+        local int shared[64];
+        local int *volatile first = i % 2 ? shared : 0;
+        out[i] = first != 0;";
+    check("", body, "", 0, |i| i % 2);
+}
+
+#[test]
 fn program_scope_variables_last_between_kernels() {
     let cl = Cl::new();
     let size = cl.device_info::<usize>(weft_tests::sys::CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE);

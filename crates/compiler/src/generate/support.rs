@@ -38,7 +38,12 @@ fn compile(name: &str, target: &CpuTarget) -> Result<Object, String> {
     let bitcode = weft_builtins::bitcode(&symbol).ok_or_else(|| format!("the machine code needs '{name}'"))?;
     let processor = Processor::get(target, OptLevel::LLVMCodeGenLevelLess)?;
     let context = Context::new();
-    let plan = Plan { variant: &Variant::default(), sub_group_size: SUB_GROUP_SIZE, has_fma: processor.has_fma };
+    let plan = Plan {
+        variant: &Variant::default(),
+        sub_group_size: SUB_GROUP_SIZE,
+        has_fma: processor.has_fma,
+        is_gpu: false,
+    };
     let prepared = prepare_function(Module::from_bitcode_lazily(&context, bitcode)?, &symbol, plan)?;
     let imported = import(&prepared, Tags::WhereAsked)?;
     let module = export(&context, &imported.module, (imported.kernel, name), &processor)?;

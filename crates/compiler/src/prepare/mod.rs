@@ -29,6 +29,7 @@ pub struct Plan<'a> {
     pub sub_group_size: u32,
     /// A fused multiply-add is one instruction.
     pub has_fma: bool,
+    pub is_gpu: bool,
 }
 
 pub struct Prepared<'c> {
@@ -130,7 +131,7 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
         if plan.variant.separate_buffers {
             normalize::restrict_buffers(prepared);
         }
-        optimize::optimize(module, plan.variant.effort)?;
+        optimize::optimize(module, plan.variant.effort, plan.is_gpu)?;
     }
     globals::move_to_block(module, layout)?;
     if unroll::is_irreducible(module) {

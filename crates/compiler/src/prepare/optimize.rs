@@ -13,8 +13,8 @@ const UNROLL: &str = "loop-unroll<O3;no-partial;no-peeling;no-runtime;no-upperbo
 const NARROW: &str = "aggressive-instcombine,instcombine<no-verify-fixpoint>";
 const NUMBER: &str = "gvn<no-pre;no-load-pre>,dse";
 
-pub fn optimize(module: &Module, effort: Effort) -> Result<(), String> {
-    let loops = unroll::choose(module, effort);
+pub fn optimize(module: &Module, effort: Effort, is_gpu: bool) -> Result<(), String> {
+    let loops = unroll::choose(module, effort, is_gpu);
     let passes = match effort {
         Effort::Quick if !loops.any => format!("{COMBINE},simplifycfg,adce"),
         Effort::Quick if !loops.any_chosen => format!("{COMBINE},simplifycfg,{HOIST},instsimplify,simplifycfg,adce"),

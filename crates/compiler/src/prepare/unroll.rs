@@ -1,16 +1,27 @@
 //! Chooses the loops to unroll.
 
 use weft_abi::Effort;
+use weft_ir::cfg::Loop;
 
 use super::shape::Shape;
-use crate::llvm::{Module, Opcode, Value};
+use crate::llvm::{Module, Opcode, Value, space};
 
 /// A larger array would not fit in registers anyway.
 const LARGEST_ARRAY: u64 = 1024;
 
+/// The bytes that a GPU's thread loads at once.
+const WIDEST_LOAD: u64 = 16;
+/// About a thread's share of a GPU's first cache.
+const CACHE_SHARE: u64 = 128;
+
 const DISABLE: &str = "llvm.loop.unroll.disable";
 
 impl<'c> Shape<'c> {
+    fn instructions(&self, id: Loop) -> impl Iterator<Item = Value<'c>> {
+        let inside = self.blocks.iter().filter(move |block| self.loops.contains(id, self.ids[block]));
+        inside.flat_map(|block| block.instructions())
+    }
+
     /// Adds the headers of the loops whose counters `value` is computed from.
     fn find_counters(&self, value: Value<'c>, depth: u32, headers: &mut Vec<weft_ir::Block>) {
         match value.opcode() {
@@ -28,6 +39,16 @@ impl<'c> Shape<'c> {
     }
 }
 
+/// Whether a pass of a loop loads many vectors that a GPU takes in parts. Were the loop unrolled, the assembler would
+/// save registers by loading the first part of each, then the second, and so fetch every cache line several times.
+fn streams_wide_vectors<'c>(module: &Module, body: impl Iterator<Item = Value<'c>>) -> bool {
+    let loads = body.filter(|instruction| {
+        instruction.opcode() == Some(Opcode::LLVMLoad)
+            && instruction.operand(0).type_of().space() == Some(space::GLOBAL)
+    });
+    loads.map(|load| module.size_of(load.type_of())).filter(|&size| size > WIDEST_LOAD).sum::<u64>() >= CACHE_SHARE
+}
+
 #[derive(Default)]
 pub struct Found {
     pub any: bool,
@@ -36,7 +57,7 @@ pub struct Found {
 
 /// Asks for the unrolling of each loop whose counter indexes a small private array, so that the array can live in
 /// registers. The source's own hints stand. Other loops are left to LLVM's judgement, or rolled for a quick build.
-pub fn choose(module: &Module, effort: Effort) -> Found {
+pub fn choose(module: &Module, effort: Effort, is_gpu: bool) -> Found {
     let mut found = Found::default();
     for function in module.functions().filter(|function| !function.is_declaration()) {
         let shape = Shape::of(function);
@@ -55,7 +76,7 @@ pub fn choose(module: &Module, effort: Effort) -> Found {
                 addresses.push(user);
             }
         }
-        for data in shape.loops.loops.values() {
+        for (id, data) in shape.loops.loops.iter() {
             let latches: Vec<_> =
                 data.latches.iter().map(|id| shape.blocks[id.as_u32() as usize].terminator()).collect();
             let mut hints = latches.iter().flat_map(|&latch| module.context().loop_hints(latch));
@@ -64,7 +85,7 @@ pub fn choose(module: &Module, effort: Effort) -> Found {
             } else if headers.contains(&data.header) {
                 module.context().set_loop_hint(&latches, "llvm.loop.unroll.enable", &[]);
                 found.any_chosen = true;
-            } else if effort == Effort::Quick {
+            } else if effort == Effort::Quick || is_gpu && streams_wide_vectors(module, shape.instructions(id)) {
                 module.context().set_loop_hint(&latches, DISABLE, &[]);
             }
         }

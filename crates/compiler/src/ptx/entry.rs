@@ -3,7 +3,7 @@
 use weft_abi::Variant;
 use weft_program::{ArgumentKind, Kernel};
 
-use super::{queries::STEP, vectors::is_two_bytes};
+use super::{null, queries::STEP, vectors::is_two_bytes};
 use crate::llvm::{Builder, Linkage, Module, Opcode, Value, space};
 
 /// The most static shared memory that a kernel may have.
@@ -107,16 +107,18 @@ fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> 
     Ok(())
 }
 
-/// Puts the `local` variables in dynamic shared memory if they are too large for the static kind. Returns their bytes.
+/// Puts the `local` variables in dynamic shared memory if they are too large for the static kind, or must keep clear of
+/// the null pointer. Returns their bytes.
 fn move_local_variables<'c>(module: &Module<'c>, builder: &Builder<'c>, dynamic: Value<'c>) -> u64 {
     let is_local = |variable: &Value| variable.type_of().space() == Some(space::LOCAL) && !variable.is_declaration();
-    let (mut places, mut size) = (Vec::new(), 0u64);
+    let start = if null::is_mentioned(module) { u64::from(ALIGNMENT) } else { 0 };
+    let (mut places, mut size) = (Vec::new(), start);
     for variable in module.variables().filter(is_local) {
         let offset = size.next_multiple_of(variable.alignment().max(module.alignment_of(variable.value_type())).into());
         size = offset + module.size_of(variable.value_type());
         places.push((variable, offset));
     }
-    if size + u64::from(ALIGNMENT) <= STATIC_LIMIT {
+    if start == 0 && size + u64::from(ALIGNMENT) <= STATIC_LIMIT {
         return 0;
     }
     for (variable, offset) in places {

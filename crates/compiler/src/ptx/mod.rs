@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod entry;
+mod null;
 mod ordering;
 mod primitives;
 mod queries;
@@ -29,7 +30,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     let (context, variant) = (Context::new(), &request.variant);
     // What a quick build saves is little beside NVIDIA's assembler.
     let thorough = Variant { effort: Effort::Tuned, ..variant.clone() };
-    let plan = Plan { variant: &thorough, sub_group_size: WARP_SIZE, has_fma: true };
+    let plan = Plan { variant: &thorough, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
     let Prepared { module, kernel, description, sub_group_size, .. } =
         prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::define_native_functions)?;
     if sub_group_size > WARP_SIZE {
@@ -48,6 +49,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     let groups_per_block = entry::groups_per_block(&module, body, &description, variant);
     queries::lower(&module, body, variant, sub_group_size, groups_per_block);
     ordering::lower(&module);
+    null::guard_casts(&module);
     let entry = entry::wrap(&module, body, &description, variant, groups_per_block)?;
     primitives::define(&module, sub_group_size)?;
     hide_all_but(&module, &entry.name);

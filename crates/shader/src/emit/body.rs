@@ -6,11 +6,15 @@
 use cranelift_entity::SecondaryMap;
 use rspirv::spirv::{FunctionControl, LoopControl, Op, SelectionControl, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{Block, Constant, Function, FunctionId, Inst, Slot, Terminator, Type, Value, ValueDef};
+use weft_ir::{Block, Constant, Function, FunctionId, Inst, Slot, Space, Terminator, Type, Value, ValueDef};
 
 use super::writer::{Id, Section};
 use super::{Emitter, barriers};
 use crate::structure::{Statement, structure};
+
+/// A loop that loads this many bytes in a pass gains nothing from unrolling, and loses if the driver then separates the
+/// loads that share a cache line.
+const ENOUGH_IN_FLIGHT: u32 = 128;
 
 /// What a variable of the function holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -250,11 +254,26 @@ impl Body<'_, '_> {
         self.put(Op::Label, &[merge]);
     }
 
+    /// The bytes that these statements always take from buffers with the widest loads.
+    fn widely_loaded(&self, statements: &[Statement]) -> u32 {
+        let function = self.function;
+        let insts = statements.iter().flat_map(|statement| match statement {
+            Statement::Run(block) => &function.blocks[*block].insts[..],
+            _ => &[],
+        });
+        let loads = insts.map(|&inst| &function.insts[inst]).filter(|inst| {
+            matches!(inst.op, weft_ir::Op::Load(_)) && function.type_of(inst.args[0]).space() == Some(Space::Global)
+        });
+        loads.map(|load| function.type_of(load.results[0]).size()).filter(|&size| size == 16).sum()
+    }
+
     fn repeat(&mut self, header: Block, body: &[Statement], test: Option<(Value, bool)>) {
         let [top, start, latch, merge] = [(); 4].map(|()| self.emitter.writer.id());
         self.put(Op::Branch, &[top]);
         self.put(Op::Label, &[top]);
-        self.put(Op::LoopMerge, &[merge, latch, LoopControl::NONE.bits()]);
+        let control =
+            if self.widely_loaded(body) >= ENOUGH_IN_FLIGHT { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
+        self.put(Op::LoopMerge, &[merge, latch, control.bits()]);
         self.put(Op::Branch, &[start]);
         self.put(Op::Label, &[start]);
         self.statements(body);

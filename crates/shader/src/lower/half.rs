@@ -1,6 +1,7 @@
 //! Half precision. Where the GPU lacks it, or need not round it as OpenCL says, a half is held as its bits and computed
 //! with as a float.
 
+use weft_abi::vulkan::Field;
 use weft_ir::BinaryOp::*;
 use weft_ir::{CastOp, Intrinsic, Op, Predicate, Type, Value};
 
@@ -78,9 +79,19 @@ impl Lowerer<'_, '_> {
         builder.cast(CastOp::Bitcast, result, Type::F32)
     }
 
+    /// NVIDIA's driver drops a conversion to half and back, rounding and all, unless it cannot see that the bits stay.
+    fn hide_origin(&mut self, half: Value) -> Value {
+        let (bits, dimensions) = (self.as_integer(half), self.field(Field::Dimensions));
+        let zero = self.builder.immediate(LShr, dimensions, 16);
+        let zero = self.builder.resize(zero, 16, false);
+        let bits = self.builder.binary(Xor, bits, zero);
+        self.builder.cast(CastOp::Bitcast, bits, Type::F16)
+    }
+
     pub(super) fn float_to_half(&mut self, x: Value) -> Value {
         if self.has_native_half() {
-            return self.builder.cast(CastOp::FpTrunc, x, Type::F16);
+            let half = self.builder.cast(CastOp::FpTrunc, x, Type::F16);
+            return self.hide_origin(half);
         }
         // The last place of 0.5 is that of a subnormal half.
         let (bits, half) = (self.as_integer(x), self.real(Type::F32, 0.5));
