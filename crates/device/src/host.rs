@@ -6,10 +6,8 @@ use std::{io, mem, thread};
 
 use weft_abi::cpu::ALIGNMENT;
 
+use crate::mapping::{HUGE_PAGE, Mapping};
 use crate::{Allocation, Error, ErrorKind, Result};
-
-/// From this size on, memory is mapped on its own so that it can lie in huge pages.
-const HUGE_PAGE: usize = 2 << 20;
 
 /// Nanoseconds on the clock that all timestamps use.
 pub fn host_time() -> u64 {
@@ -47,7 +45,8 @@ pub struct HostMemory {
 #[derive(Debug)]
 enum Source {
     Heap(Layout),
-    Mapping { base: *mut libc::c_void, length: usize },
+    /// `None` once it has been released.
+    Mapping(Option<Mapping>),
 }
 
 // SAFETY: the memory is owned, and only its address is handed out.
@@ -73,17 +72,8 @@ impl HostMemory {
     }
 
     fn from_mapping(size: usize) -> Option<Self> {
-        let length = size.checked_add(HUGE_PAGE)?;
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new anonymous mapping touches nothing that exists.
-        let base = unsafe { libc::mmap(ptr::null_mut(), length, protection, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
-            return None;
-        }
-        let start = base.cast::<u8>().map_addr(|address| address.next_multiple_of(HUGE_PAGE));
-        // SAFETY: the range lies in the mapping, and advice changes no contents. A refusal only costs speed.
-        unsafe { libc::madvise(start.cast(), size, libc::MADV_HUGEPAGE) };
-        Some(Self { start: NonNull::new(start)?, source: Source::Mapping { base, length } })
+        let mapping = Mapping::new(size)?;
+        Some(Self { start: mapping.start(), source: Source::Mapping(Some(mapping)) })
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
@@ -99,12 +89,10 @@ impl Allocation for HostMemory {
 
 impl Drop for HostMemory {
     fn drop(&mut self) {
-        // SAFETY: each is released once, with the values that it was made with.
-        unsafe {
-            match self.source {
-                Source::Heap(layout) => std::alloc::dealloc(self.start.as_ptr(), layout),
-                Source::Mapping { base, length } => _ = libc::munmap(base, length),
-            }
+        match &mut self.source {
+            // SAFETY: it is released once, with the layout that it was made with.
+            Source::Heap(layout) => unsafe { std::alloc::dealloc(self.start.as_ptr(), *layout) },
+            Source::Mapping(mapping) => mapping.take().into_iter().for_each(Mapping::retire),
         }
     }
 }

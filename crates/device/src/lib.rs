@@ -30,6 +30,7 @@ mod command;
 mod error;
 mod host;
 mod launch;
+mod mapping;
 mod notes;
 
 use std::sync::Arc;
