@@ -32,7 +32,7 @@ impl Cpu {
 fn describe(compute_units: u32) -> Capabilities {
     let Identity { name, vendor, vendor_id, clock_mhz } = Identity::read();
     let (cache_size, cache_line_size) = machine::cache();
-    let memory = os::permitted_memory();
+    let memory = os::permitted_memory().min(weft_settings::get().cpu_memory.unwrap_or(u64::MAX));
     let mut uuid = *b"weft-cpu-device\0";
     uuid[12..].copy_from_slice(&vendor_id.to_le_bytes());
     Capabilities {

@@ -56,6 +56,8 @@ table! {
     WEFT_CPU_EFFORT => cpu_effort: Option<CpuEffort> = None, values::word::<CpuEffort>;
     /// The threads that run kernels, in place of one for each permitted core.
     WEFT_CPU_THREADS => cpu_threads: Option<usize> = None, values::count;
+    /// The most bytes that the CPU device offers as its global memory.
+    WEFT_CPU_MEMORY => cpu_memory: Option<u64> = None, values::device_memory;
     /// Writes kernels' addresses to /tmp/perf-PID.map, for perf.
     WEFT_PERF_MAP => perf_map: bool = false, values::switch;
     /// Text added to every device's name, for programs that choose devices by name.

@@ -110,3 +110,8 @@ pub fn bytes(value: &OsStr) -> Parsed<u64> {
     };
     digits.parse::<u64>().ok().and_then(|count| count.checked_mul(scale)).ok_or(EXPECTED)
 }
+
+/// A device must allow an allocation of 32 MiB, and one may take half.
+pub fn device_memory(value: &OsStr) -> Parsed<u64> {
+    bytes(value).ok().filter(|&bytes| bytes >= 64 << 20).ok_or("a size of at least 64M")
+}

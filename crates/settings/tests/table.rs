@@ -33,6 +33,7 @@ fn a_senseless_value_is_named_and_the_default_stands() {
         ("WEFT_BUILD_TIME_LIMIT", "nan"),
         ("WEFT_CPU_WIDTH", "3"),
         ("WEFT_CPU_THREADS", "0"),
+        ("WEFT_CPU_MEMORY", "4"),
         ("WEFT_PERF_MAP", "maybe"),
     ] {
         let (settings, complaints) = read(&[pair]);

@@ -44,6 +44,18 @@ fn memory_that_cannot_be_had_is_an_error() {
 }
 
 #[test]
+fn weft_cpu_memory_bounds_what_is_reported_and_given_out() {
+    weft_tests::skip_unless!(Cl::new().is_cpu(), "the setting is the CPU's");
+    weft_tests::Child::new().env("WEFT_CPU_MEMORY", "100M").run(|| {
+        let cl = Cl::new();
+        assert_eq!(cl.device_info::<u64>(CL_DEVICE_GLOBAL_MEM_SIZE), 100 << 20);
+        let allocate = |megabytes: usize| unsafe { cl.try_buffer::<u8>(0, megabytes << 20, null_mut()) };
+        let errors = [51, 50, 50, 1].map(allocate).map(Result::err);
+        assert_eq!(errors, [Some(CL_INVALID_BUFFER_SIZE), None, None, Some(CL_MEM_OBJECT_ALLOCATION_FAILURE)]);
+    });
+}
+
+#[test]
 fn ranges_outside_a_buffer_are_refused() {
     let cl = Cl::new();
     let (buffer, mut host) = (cl.zeroed::<u8>(16), [0u8; 32]);
