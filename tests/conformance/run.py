@@ -13,6 +13,7 @@ import argparse
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -28,6 +29,7 @@ from results import FAILURES, Result
 from suites import SUITES, Suite, conversion_tests
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
+SKIP_NOTICE = re.compile(rb"skip|not support|unsupported|not available|n't support", re.IGNORECASE)
 
 
 def program_of(suite: Suite, options: argparse.Namespace) -> Path:
@@ -40,13 +42,22 @@ def list_tests(suite: Suite, options: argparse.Namespace) -> dict[str, list[str]
     if suite.name == "conversions":
         return conversion_tests()
     listing = subprocess.run([program_of(suite, options), "--list"], capture_output=True, text=True, check=True)
-    return {name: [name] for name in listing.stdout.split() if name.startswith(suite.prefix)}
+    return {name: [name] for name in listing.stdout.split()}
+
+
+def skipped_itself(output: bytes) -> bool:
+    """Whether a sub-test printed nothing but that it does not apply. Many report that as a pass."""
+    body = re.search(rb"^(\w+)\.\.\.\n(.*)^\1 passed$", output, re.MULTILINE | re.DOTALL)
+    lines = [line for line in body[2].splitlines() if re.search(rb"\w", line)] if body else []
+    return bool(lines) and all(SKIP_NOTICE.search(line) for line in lines)
 
 
 def run_test(suite: Suite, selection: list[str], log: Path, options: argparse.Namespace) -> str:
     program = program_of(suite, options)
+    extra = shlex.split(options.extra)
+    settings = dict(word.split("=", 1) for word in extra if word.startswith("WEFT_"))
     # c11_atomics reads its options from the end.
-    command = [str(program), *suite.arguments, *selection, *shlex.split(options.extra)]
+    command = [str(program), *suite.arguments, *selection, *(word for word in extra if not word.startswith("WEFT_"))]
     log.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder, log.open("wb") as output:
         report = Path(folder, "report.json")
@@ -54,7 +65,7 @@ def run_test(suite: Suite, selection: list[str], log: Path, options: argparse.Na
         process = subprocess.Popen(
             command,
             cwd=program.parent,
-            env=os.environ | variables,
+            env=os.environ | variables | settings,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -74,7 +85,7 @@ def run_test(suite: Suite, selection: list[str], log: Path, options: argparse.Na
         return "crash"
     if status > 0 or not outcomes or "fail" in outcomes:
         return "fail"
-    return "pass" if "pass" in outcomes else "skip"
+    return "pass" if "pass" in outcomes and not skipped_itself(log.read_bytes()) else "skip"
 
 
 def run_suite(request: str, options: argparse.Namespace) -> bool:
@@ -113,7 +124,7 @@ def main() -> int:
     parser.add_argument("--driver", default=str(TARGET / "release" / "libweft.so"), help="the driver's library")
     parser.add_argument("--device", default="cpu", help="the folder of results; WEFT_* variables choose the device")
     parser.add_argument("--limit", type=float, default=1800, help="seconds for one sub-test")
-    parser.add_argument("--extra", default="", help="more arguments for each sub-test, which are recorded with it")
+    parser.add_argument("--extra", default="", help="arguments and WEFT_NAME=VALUE settings, recorded with each result")
     parser.add_argument("--logs", type=Path, default=TARGET / "conformance", help="where each sub-test's output goes")
     parser.add_argument("--record", action="store_true", help="write each outcome to the checked-in results")
     parser.add_argument("--unsettled", action="store_true", help="leave out what is recorded as pass or skip")

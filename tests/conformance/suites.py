@@ -11,8 +11,6 @@ class Suite:
     # Under test_conformance in the build.
     program: str
     arguments: tuple[str, ...] = ()
-    # Only the sub-tests whose names start with this.
-    prefix: str = ""
 
 
 def _plain(name: str, *arguments: str) -> Suite:
@@ -73,7 +71,8 @@ SUITES = {
         _plain("spirv_new"),
         _plain("subgroups"),
         Suite("svm", "SVM/test_svm"),
-        Suite("thread_dimensions", "thread_dimensions/test_thread_dimensions", ("-w",), prefix="full"),
+        # Its wimpy mode is the quick_* sub-tests: -w would only turn the full_* ones off.
+        _plain("thread_dimensions"),
         _plain("vectors", "-w"),
         _plain("workgroups"),
     ]
