@@ -15,6 +15,7 @@ use crate::{
     clean::incoming,
     lanes::Lanes,
     prepare::Prepared,
+    rewrite::instructions,
     widen::{
         irregular_term, is_predictable, likely_address_stride,
         pattern::{self, Group},
@@ -308,13 +309,18 @@ impl Subject<'_> {
     fn round(&self, body: &Body) -> f64 {
         let (pressure, at_barriers) = self.pressure(body);
         let spilled = (1.0 - f64::from(self.machine.registers - 2) / pressure.max(1.0)).max(0.0);
-        let throughput = body.throughput * (1.0 + 3.0 * spilled.min(0.1) + 2.0 * spilled)
-            + if self.context.several_steps { at_barriers } else { 0.0 };
+        // The bounds never overlap perfectly, so a share of each is added to the largest. Sixteen registers hold too
+        // few chains to fill the machine: there a few spills cost less than the waiting that they avoid.
+        let (reloads, shares) = match self.machine.registers {
+            ..=16 => (1.5 * spilled * spilled, [0.3, 0.3, 0.6]),
+            _ => (3.0 * spilled.min(0.1) + 2.0 * spilled, [0.1; 3]),
+        };
+        let throughput = body.throughput * (1.0 + reloads) + if self.context.several_steps { at_barriers } else { 0.0 };
         let overlap = (WINDOW / (body.throughput / VECTOR).max(1.0)).max(1.0);
-        // The bounds never overlap perfectly.
         let (chain, recurrence) = body.latencies();
         let bounds = [throughput, recurrence, chain / overlap];
-        bounds.into_iter().fold(0.0, f64::max) + 0.1 * bounds.iter().sum::<f64>() + body.inner
+        let rest: f64 = bounds.iter().zip(shares).map(|(bound, share)| bound * share).sum();
+        bounds.into_iter().fold(0.0, f64::max) + rest + body.inner
     }
 
     /// The most registers that the body needs at once, and the sum of those that are live at its barriers.
@@ -345,20 +351,26 @@ impl Subject<'_> {
         let mut lasting: FxHashSet<Value> = body.handed_on.iter().flat_map(|&(param, arg)| [param, arg]).collect();
         let loaded = body.groups.values().filter(|members| members.len() > 1).flatten();
         lasting.extend(loaded.flat_map(|&member| &function.insts[member].results));
-        let mut live = vec![0.0; at + 1];
+        // What follows from ids and arguments alone is computed again after a barrier, where it is needed.
+        let mut recomputed: FxHashSet<Value> = function.params().iter().copied().collect();
+        for inst in (!barriers.is_empty()).then(|| instructions(function)).into_iter().flatten() {
+            if inst.op.is_pure() && inst.args.iter().all(|arg| function.is_constant(*arg) || recomputed.contains(arg)) {
+                recomputed.extend(&inst.results);
+            }
+        }
+        let (mut live, mut kept) = (vec![0.0; at + 1], 0.0);
         for (&value, &(first, last)) in &spans {
             // The code generator finishes some parts before it starts others, where that saves registers.
             let brief = last - first < BRIEF && !lasting.contains(&value);
             let share = if brief { (2.0 / self.parts(self.shape(value).unknown)).min(1.0) } else { 1.0 };
             live[first] += share * self.registers(value);
             live[last] -= share * self.registers(value);
+            let crossed = barriers.partition_point(|&at| at < last) - barriers.partition_point(|&at| at < first);
+            kept += if recomputed.contains(&value) { 0.0 } else { crossed as f64 * share * self.registers(value) };
         }
         (1..live.len()).for_each(|at| live[at] += live[at - 1]);
         let operands: f64 =
             outside.iter().filter(|&&value| self.is_wide(value)).map(|&value| self.registers(value)).sum();
-        (
-            live.iter().copied().fold(0.0, f64::max) + (operands / 4.0).min(6.0),
-            barriers.iter().map(|&at| live[at]).sum(),
-        )
+        (live.iter().copied().fold(0.0, f64::max) + (operands / 4.0).min(6.0), kept)
     }
 }

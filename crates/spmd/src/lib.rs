@@ -12,7 +12,6 @@ mod cost;
 mod entry;
 mod lanes;
 mod layout;
-
 mod plan;
 mod prepare;
 mod reduction;
@@ -21,12 +20,17 @@ mod rewrite;
 mod widen;
 
 pub use request::{Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
+use weft_abi::Effort;
 use weft_ir::{Function, Module, Value};
 
 /// Builds the entry of a kernel. An error is a sentence on what in the kernel cannot be done.
 pub fn vectorize(mut whole: Module, request: &Request) -> Result<Vectorized, String> {
     whole.functions.values_mut().for_each(clean::clean);
-    let split = Module { functions: whole.functions.values().map(prepare::scalarize).collect(), ..Module::default() };
+    let split = |function: &Function| match request.variant.effort {
+        Effort::Quick => prepare::scalarize(function),
+        Effort::Tuned => prepare::shorten(prepare::scalarize(function)),
+    };
+    let split = Module { functions: whole.functions.values().map(split).collect(), ..Module::default() };
     let plan = plan::choose(&plan::Sources { whole: &whole, split: &split }, request)?;
     let (lanes, width_reason) = (plan.layout.lanes, plan.reason.to_owned());
     let mut parameters = request.parameters.to_vec();

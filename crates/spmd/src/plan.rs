@@ -20,10 +20,15 @@ use crate::{
 
 /// The most instructions, over all parts, that are worth the time to compile them.
 const LARGEST_STEP: usize = 24_000;
+/// A step of this many instructions must promise to be twice as fast as a tiny one: it overflows the processor's cache
+/// of decoded instructions, and takes long to compile.
+const COSTLY_STEP: f64 = 8_000.0;
 /// The most bytes of private variables, over all lanes, unless sub-groups need the lanes.
 const MOST_PRIVATE: u64 = 1 << 20;
 /// A larger step must promise to be this much faster: its code is longer and its edges are more ragged.
 const GAIN: f64 = 0.96;
+/// The same for unrolled rows, whose estimate has the copies overlap more than they do.
+const UNROLLED_GAIN: f64 = 0.75;
 
 pub struct Plan {
     pub layout: Layout,
@@ -38,6 +43,14 @@ impl Plan {
     fn new(layout: Layout, traits: Traits, prepared: Prepared, inputs: Vec<Input>, reason: &'static str) -> Self {
         let analysis = prepared.analyse(&inputs.iter().map(|input| input.shape(&layout)).collect::<Vec<_>>());
         Self { layout, traits, prepared, inputs, analysis, reason }
+    }
+
+    /// The time that the tiles on a launch's borders add, as a share of the rest. Larger tiles put more on the borders.
+    fn border_share(&self) -> f64 {
+        let (function, [columns, rows, _]) = (&self.prepared.function, self.layout.tile());
+        let has_border =
+            function.blocks[Function::ENTRY].terminator.edges().iter().any(|it| function.blocks[it.block].cold);
+        if has_border { f64::from(columns + rows) / 256.0 } else { 0.0 }
     }
 
     fn unrolled(&self) -> Option<Self> {
@@ -67,7 +80,10 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
         if layout.cover == (Cover::Items { whole_tiles: true }) && request.variant.regular && !request.variant.large {
             function = interior::split(address::simplify(function), &mut inputs, layout.tile());
         }
-        let prepared = Prepared::new(function, layout.lanes, !request.variant.large)?;
+        let mut prepared = Prepared::new(function, layout.lanes, !request.variant.large)?;
+        if layout.lanes == Lanes::ONE && request.variant.effort == Effort::Tuned {
+            prepared.expect_vector_loops(request.machine.register_bits);
+        }
         Ok::<_, String>(Plan::new(layout, traits, prepared, inputs, reason))
     };
     let native = (request.machine.register_bits / 32).ilog2();
@@ -88,7 +104,13 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
         callees: FxHashMap::default(),
     });
     let mut best: Option<(f64, Plan)> = None;
+    // For each size of a part, its least cost so far and the number of parts that gave it.
+    let mut leaders = FxHashMap::<u32, (f64, u32)>::default();
     for lanes in candidates(sources, request, native) {
+        let patience = if lanes.vector_bits == native { 2 } else { 1 };
+        if leaders.get(&lanes.vector_bits).is_some_and(|&(_, part_bits)| lanes.part_bits > part_bits + patience) {
+            continue;
+        }
         for layout in layouts(lanes, traits, request, false) {
             let plain = plan(layout, reason(lanes))?;
             let unrolled = (request.variant.effort == Effort::Tuned).then(|| plain.unrolled()).flatten();
@@ -105,9 +127,14 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
             let estimator = &mut estimators[usize::from(lanes.vector() > 1)];
             let mut estimate = |plan: Plan| (estimator.step(&plan.prepared, &plan.analysis, context), plan);
             let (plain, unrolled) = (estimate(plain), unrolled.map(estimate));
-            let (step, candidate) = unrolled.filter(|unrolled| unrolled.0 < plain.0 * GAIN).unwrap_or(plain);
-            if best.as_ref().is_none_or(|best| step / items < best.0 * GAIN) {
-                best = Some((step / items, candidate));
+            let (step, candidate) = unrolled.filter(|unrolled| unrolled.0 < plain.0 * UNROLLED_GAIN).unwrap_or(plain);
+            let size = instructions(&candidate.prepared.function).count() as f64 * f64::from(lanes.parts());
+            let cost = step / items * (1.0 + size / COSTLY_STEP) * (1.0 + candidate.border_share());
+            if leaders.get(&lanes.vector_bits).is_none_or(|leader| cost < leader.0) {
+                leaders.insert(lanes.vector_bits, (cost, lanes.part_bits));
+            }
+            if best.as_ref().is_none_or(|best| cost < best.0 * GAIN) {
+                best = Some((cost, candidate));
             }
         }
     }
@@ -135,7 +162,7 @@ fn candidates(sources: &Sources, request: &Request, native: u32) -> Vec<Lanes> {
     };
     let private = sources.whole.functions.values().map(private).fold(0, u64::saturating_add);
     let (whole, split) = (size(sources.whole), size(sources.split));
-    let (tuned, kernel) = (request.variant.effort == Effort::Tuned, &sources.whole.functions[request.kernel]);
+    let (tuned, kernel) = (request.variant.effort == Effort::Tuned, &sources.split.functions[request.kernel]);
     let is_narrow = |inst: &InstData| {
         matches!(inst.op, Op::Binary(..) | Op::Intrinsic(..))
             && (8..=16).contains(&kernel.type_of(inst.results[0]).lane_bits())

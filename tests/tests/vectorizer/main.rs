@@ -5,7 +5,9 @@
 
 mod borders;
 mod division;
+mod exchange;
 mod exits;
+mod narrow;
 mod report;
 mod rows;
 

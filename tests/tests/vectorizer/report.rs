@@ -4,16 +4,21 @@ use std::{io::Write, process::Stdio};
 
 use weft_tests::{build_folder, command};
 
-/// The kinds of the remarks on a kernel with this body, for AVX-512.
-fn remarks(body: &str) -> Vec<String> {
+/// What `weft compile` prints for a kernel with this body.
+fn compile(body: &str, options: &[&str]) -> String {
     let source = format!("kernel void k(global float *out, global const float *in, int n) {{ {body} }}");
     let mut weft = command(build_folder().join("weft"));
-    weft.args(["compile", "-", "--target", "avx512", "--group", "64", "--width", "32", "--report", "--json"]);
+    weft.args(["compile", "-"]).args(options);
     let mut child = weft.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     assert!(output.status.success(), "{source}");
-    let text = String::from_utf8(output.stdout).unwrap();
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The kinds of the remarks on a kernel with this body, for AVX-512.
+fn remarks(body: &str) -> Vec<String> {
+    let text = compile(body, &["--target", "avx512", "--group", "64", "--width", "32", "--report", "--json"]);
     ["gather", "scatter", "scalar"]
         .into_iter()
         .filter(|kind| text.contains(&format!("\"{kind}\"")))
@@ -50,4 +55,11 @@ fn a_private_array_with_a_uniform_index_needs_no_gather() {
 fn an_index_from_memory_is_reported() {
     assert_eq!(remarks("out[get_global_id(0)] = in[(int)in[get_global_id(0)]];"), ["gather"]);
     assert_eq!(remarks("out[(int)in[get_global_id(0)]] = get_global_id(0);"), ["scatter"]);
+}
+
+#[test]
+fn a_work_item_that_streams_through_its_own_stretch_has_its_loop_vectorized() {
+    let body = "for (int i = get_global_id(0) * n, end = i + n; i < end; i++) out[i] = 2 * in[i] + 1;";
+    let text = compile(body, &["--target", "avx2", "--emit", "llvm"]);
+    assert!(text.contains("store <8 x float>") && !text.contains("extractelement"), "{text}");
 }

@@ -168,13 +168,21 @@ impl Regions {
     }
 
     /// A variable of the source keeps one place, so that a region which leaves it alone neither loads nor stores it.
+    /// A region loads before it stores, so a place is free for another variable after the last region that needs it.
     fn assign_homes(&mut self, starts: Vec<Block>, shared: &FxHashSet<Value>) {
         let mut variables = Classes::default();
         if starts.len() > 1 {
             variables.join_parameters(&self.function, |arg| !matches!(self.function.def(arg), ValueDef::Constant(_)));
         }
+        let mut last = FxHashMap::<Value, Block>::default();
+        for &start in &starts {
+            last.extend(self.live_in[start].iter().map(|&value| (variables.find(value), start)));
+        }
         let mut places = FxHashMap::<(Value, u32), u64>::default();
+        // By size.
+        let mut free = FxHashMap::<u32, Vec<u64>>::default();
         for start in starts {
+            let mut released = Vec::new();
             let mut taken = FxHashMap::<Value, u32>::default();
             let mut live = Vec::new();
             for value in self.live_in[start].clone() {
@@ -183,11 +191,15 @@ impl Regions {
                     let variable = variables.find(value);
                     let copy = *taken.entry(variable).and_modify(|count| *count += 1).or_insert(0);
                     let size = scratch_type(self.function.type_of(value)).size().next_power_of_two();
-                    let place = places.entry((variable, copy));
-                    home = Home::Scratch(*place.or_insert_with(|| self.reserve(size.into(), size.min(64))));
+                    let place = *places.entry((variable, copy)).or_insert_with(|| {
+                        free.entry(size).or_default().pop().unwrap_or_else(|| self.reserve(size.into(), size.min(64)))
+                    });
+                    released.extend((last[&variable] == start).then_some((size, place)));
+                    home = Home::Scratch(place);
                 }
                 live.push((value, home));
             }
+            released.into_iter().for_each(|(size, place)| free.entry(size).or_default().push(place));
             self.regions.push(Region { start, live });
         }
     }

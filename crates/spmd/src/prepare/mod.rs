@@ -6,11 +6,13 @@ pub mod interior;
 mod normalize;
 mod private;
 mod scalarize;
+mod shorten;
 mod unroll;
 
 use cranelift_entity::SecondaryMap;
 pub use normalize::normalize;
 pub use scalarize::scalarize;
+pub use shorten::shorten;
 use weft_ir::{Block, Function, Slot};
 
 use crate::{
@@ -65,6 +67,16 @@ impl Prepared {
         normalize(&mut function).ok()?;
         let slot_strides = self.slot_strides.clone();
         Some(Self { schedule: Schedule::new(&function), function, slot_strides, rounds, ..*self })
+    }
+
+    /// Counts on LLVM's loop vectorizer, which runs on tuned code of width 1.
+    pub fn expect_vector_loops(&mut self, register_bits: u32) {
+        for header in self.schedule.loops.loops.values().map(|data| data.header) {
+            if let Some(size) = unroll::streamed_size(self, header) {
+                // A vector operation costs two scalar ones, and a few rounds are left over.
+                self.rounds[header] = 2.0 * (8 * size) as f64 / f64::from(register_bits) + 3.0 / ROUNDS;
+            }
+        }
     }
 
     pub fn analyse(&self, parameters: &[Shape]) -> Analysis {

@@ -93,19 +93,38 @@ fn mirror(predicate: Predicate) -> Option<(Predicate, Predicate)> {
     })
 }
 
+/// The loop at this header if it has one block, with its condition and the index of the edge that stays in it.
+fn single_block(Prepared { function, schedule, .. }: &Prepared, header: Block) -> Option<(Body<'_>, Value, usize)> {
+    let Terminator::Branch(condition, edges) = &function.blocks[header].terminator else { return None };
+    let stay = edges.iter().position(|edge| schedule.closes(edge.block) == Some(header))?;
+    schedule.loops.of(header).filter(|&this| !schedule.loops.contains(this, edges[1 - stay].block))?;
+    Some((Body { function, header, next: &edges[stay].args }, *condition, stay))
+}
+
+/// The size of the largest element, if the loop only streams through rows, with rounds that do not wait for each other.
+/// LLVM can run such a loop across lanes within one work-item.
+pub fn streamed_size(prepared: &Prepared, header: Block) -> Option<i64> {
+    let ((body, condition, _), function) = (single_block(prepared, header)?, &prepared.function);
+    let data = &function.blocks[header];
+    let counts = |&value: &Value| body.growth(value, 8).is_some();
+    let mut largest = None;
+    for at in (0..data.insts.len()).filter(|&at| !function.insts[data.insts[at]].op.is_pure()) {
+        let group = Group::starting(function, &data.insts[at..=at])?;
+        let growth = body.growth(function.insts[data.insts[at]].args[0], 8)?;
+        if group.volatile || group.element.is_vector() || growth != group.size() && (growth != 0 || group.stores) {
+            return None;
+        }
+        largest = largest.max(Some(growth));
+    }
+    let only_counts = data.params.iter().chain(&function.source(condition)?.args).all(counts);
+    largest.filter(|&size| size > 0 && only_counts)
+}
+
 /// The loop at this header, if it counts and reads rows.
 pub fn find(prepared: &Prepared, analysis: &Analysis, header: Block) -> Option<Counted> {
     use Predicate::*;
     let (function, lanes) = (&prepared.function, prepared.lanes);
-    let data = &function.blocks[header];
-    let Terminator::Branch(condition, edges) = &data.terminator else { return None };
-    let stay = edges.iter().position(|edge| prepared.schedule.closes(edge.block) == Some(header))?;
-    prepared
-        .schedule
-        .loops
-        .of(header)
-        .filter(|&this| !prepared.schedule.loops.contains(this, edges[1 - stay].block))?;
-    let body = Body { function, header, next: &edges[stay].args };
+    let (data, (body, condition, stay)) = (&function.blocks[header], single_block(prepared, header)?);
     let row_growth = |at: usize| {
         let group = Group::starting(function, &data.insts[at..=at]).filter(|group| !group.stores && !group.volatile)?;
         let shape = analysis.shape(function, group.base);
@@ -115,7 +134,7 @@ pub fn find(prepared: &Prepared, analysis: &Analysis, header: Block) -> Option<C
     };
     let growth = (0..data.insts.len()).filter_map(row_growth).map(i64::abs).min()?;
     let copies = (ROW_BYTES / growth).min(MOST_COPIES).min((LARGEST_BODY / data.insts.len()) as i64);
-    let compare = function.source(*condition)?;
+    let compare = function.source(condition)?;
     let Op::Compare(mut predicate, _) = compare.op else { return None };
     let side = compare.args.iter().position(|&arg| body.is_invariant(arg))?;
     predicate = if side == 0 { mirror(predicate)?.0 } else { predicate };

@@ -226,7 +226,8 @@ impl Widener<'_> {
         let (machine, masks) = (self.program.machine, parts.iter().map(|part| part.mask).collect::<Vec<_>>());
         let full = self.is_full(&masks);
         let contiguous = group.is_contiguous(shape, self.lanes);
-        let (method, cost) = match self.is_tuned() {
+        let is_rare = self.source.blocks[self.block].cold && !self.is_scalar(shape);
+        let (method, cost) = match self.is_tuned() && !is_rare {
             true => pattern::choose(group, shape, self.lanes, &machine, !full),
             // One instruction is quicker to compile than a load for each lane.
             false => {
@@ -251,8 +252,10 @@ impl Widener<'_> {
             parts.iter().flat_map(emit_part).collect()
         };
         let unmasked_is_better = match contiguous {
-            true => !direct || group.stores && !machine.mask_registers && self.is_tuned(),
-            false => self.is_tuned() && 2 * pattern::choose(group, shape, self.lanes, &machine, false).1 <= cost,
+            true => !direct || group.stores && !machine.mask_registers,
+            false => {
+                self.is_tuned() && !is_rare && 2 * pattern::choose(group, shape, self.lanes, &machine, false).1 <= cost
+            }
         };
         if full || !unmasked_is_better {
             return emit(self);

@@ -127,29 +127,66 @@ impl Widener<'_> {
         Some((first, last, self.out.binary(BinaryOp::And, within, holds)))
     }
 
+    /// For `id ^ key`, as butterflies and sorting networks have it: the lanes of a part trade places within an aligned
+    /// block. Returns the block's first id, whether the ids were aligned, and the lane that each one trades with.
+    fn exchange(&mut self, term: Value, part: u32) -> Option<(Value, Value, Value)> {
+        let inst = self.source.source(term).filter(|inst| matches!(inst.op, Op::Binary(BinaryOp::Xor, _)))?;
+        let side = inst.args.iter().position(|&arg| self.is_level(arg))?;
+        likely_stride(self.source, self.analysis, self.lanes, inst.args[1 - side], 0).filter(|&stride| stride == 1)?;
+        let [key, first] = [side, 1 - side].map(|at| {
+            let scalar = self.scalar(inst.args[at], part);
+            self.out.freeze(scalar)
+        });
+        let (inner, count) = (i64::from(self.lanes.inner()), self.lanes.vector());
+        let (far, skew) =
+            (self.out.immediate(BinaryOp::And, key, !inner), self.out.immediate(BinaryOp::And, first, inner));
+        let near = self.out.resize(key, 32, false);
+        let near = self.out.immediate(BinaryOp::And, near, inner);
+        let (near, lanes) = (self.out.splat(near, count), self.out.lanes(Type::I32, 0..count.into()));
+        let partners = self.out.binary(BinaryOp::Xor, lanes, near);
+        Some((self.out.binary(BinaryOp::Xor, first, far), self.out.compare_with(Predicate::Eq, skew, 0), partners))
+    }
+
+    /// Gives each lane what its partner has, if they trade.
+    fn trade(&mut self, value: Value, partners: Option<Value>) -> Value {
+        let Some(partners) = partners.filter(|_| !self.out.is_ones(value)) else { return value };
+        let ty = self.out.type_of(value);
+        if !ty.is_bool() {
+            return self.out.value(Op::Permute, &[value, partners], ty);
+        }
+        let words = self.out.resize(value, 32, true);
+        let words = self.trade(words, Some(partners));
+        self.out.compare_with(Predicate::Slt, words, 0)
+    }
+
     pub fn access_guessing(&mut self, group: &Group, stride: i64, parts: &[Part]) -> Vec<Value> {
         let (lanes, term) = (self.lanes, irregular_term(self.source, self.analysis, self.lanes, group.base));
         let Some(step) = likely_stride(self.source, self.analysis, lanes, term, 10) else {
             return self.access_parts(group, self.shape(group.base), parts);
         };
         let regular = Shape::counting(0, lanes.vector_bits, stride as i32, 0);
-        let bits = self.shape(term).varies();
+        let (bits, machine) = (self.shape(term).varies(), self.program.machine);
+        let can_trade =
+            machine.permute && !group.stores && group.size() == 4 && lanes.vector() * 32 == machine.register_bits;
         let mut loaded = vec![Vec::new(); parts.len()];
         // Parts with the same term share a test.
         for first in lanes.distinct_parts(bits) {
             let like = |(_, part): &(usize, Part)| lanes.parts_like(first, bits).any(|other| other == part.index);
             let (slots, class): (Vec<usize>, Vec<Part>) = parts.iter().copied().enumerate().filter(like).unzip();
-            let (start, agrees) = match self.unclamped(term, first) {
-                Some((start, _, agrees)) => (start, agrees),
-                None => self.test_lanes(term, first, step),
+            let exchange = can_trade.then(|| self.exchange(term, first)).flatten();
+            let partners = exchange.map(|(.., partners)| partners);
+            let (start, agrees) = match (exchange, self.unclamped(term, first)) {
+                (Some((start, agrees, _)), _) | (_, Some((start, _, agrees))) => (start, agrees),
+                _ => self.test_lanes(term, first, step),
             };
             let strided = |this: &mut Self| {
                 let restate = |part: &Part| {
                     let address = this.first_lane(group.base, part.index, (term, start));
-                    Part { place: Place::Strided(this.out.offset_by(address, group.first)), ..*part }
+                    let place = Place::Strided(this.out.offset_by(address, group.first));
+                    Part { place, mask: this.trade(part.mask, partners), ..*part }
                 };
                 let class: Vec<Part> = class.iter().map(restate).collect();
-                this.access_parts(group, regular, &class)
+                this.access_parts(group, regular, &class).into_iter().map(|it| this.trade(it, partners)).collect()
             };
             let irregular = |this: &mut Self| {
                 let restate = |part: &Part| Part { place: this.place(group.base, group.first, part.index), ..*part };

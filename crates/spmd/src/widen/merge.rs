@@ -55,7 +55,10 @@ impl Widener<'_> {
             };
             return loaded.iter().map(|loaded| group.offsets.iter().map(|&it| extract(loaded, it)).collect()).collect();
         }
-        let guess = self.guess_stride(group.base).filter(|_| self.is_tuned() && !self.is_scalar(shape));
+        // A guess doubles the code of an access, which quick code affords only where it gains most.
+        let repeats = self.schedule.loops.of(self.block).is_some();
+        let pays = |&stride: &i64| self.is_tuned() || repeats && stride == group.size();
+        let guess = self.guess_stride(group.base).filter(|stride| pays(stride) && !self.is_scalar(shape));
         let (merged, across) = match self.is_tuned() && guess.is_none() && self.is_full(&self.mask) {
             true => group.across_parts(shape, lanes),
             false => (group.clone(), 0),

@@ -80,6 +80,8 @@ struct Widener<'a> {
     /// The lanes that run the current block.
     mask: Parts,
     flow: control::Flow,
+    /// The source block that is being emitted.
+    block: Block,
     /// Instructions of the current block that were emitted along with an earlier one.
     done: FxHashSet<Inst>,
     /// Groups of stores, by their last member.
@@ -111,6 +113,7 @@ pub fn widen(
         values: SecondaryMap::new(),
         mask: Parts::new(),
         flow: control::Flow::default(),
+        block: Function::ENTRY,
         done: FxHashSet::default(),
         deferred: FxHashMap::default(),
         sink: None,
@@ -144,6 +147,7 @@ impl Widener<'_> {
         let source = self.source;
         let data = &source.blocks[block];
         self.done.clear();
+        self.block = block;
         for (index, &inst) in data.insts.iter().enumerate() {
             if self.done.contains(&inst) {
                 continue;
