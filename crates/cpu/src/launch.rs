@@ -106,7 +106,7 @@ impl PartRun<'_> {
                 tuned = self.plan.tuned(&self.launch.arguments);
                 if spent >= LONG && !asked.load(Relaxed) {
                     asked.store(true, Relaxed);
-                    self.plan.tune_later(&self.launch.arguments);
+                    self.plan.tune_midway(&self.launch.arguments, spent);
                 }
             }
             cells.boxes(run).try_for_each(|items| self.run_box(tuned, items, workspace))
@@ -115,9 +115,13 @@ impl PartRun<'_> {
         team.run(Task { cells: cells.count(), nanoseconds, max_threads, work }, workspace)
     }
 
+    /// Whether the quick code can start and stop at any work-item.
+    fn takes_any_box(&self) -> bool {
+        self.quick.is_groupless() || self.facts.enqueued_local_size == [1; 3]
+    }
+
     fn cell_size(&self, items: Range, team: &Team) -> [u64; 3] {
-        let (Geometry::Items { .. }, Geometry::Items { tile, .. }) =
-            (self.quick.geometry, self.tuned.unwrap_or(self.quick).geometry)
+        let (true, Geometry::Items { tile, .. }) = (self.takes_any_box(), self.tuned.unwrap_or(self.quick).geometry)
         else {
             return self.facts.enqueued_local_size;
         };
@@ -151,7 +155,7 @@ impl PartRun<'_> {
         if inner == items {
             return self.call(tuned, items, workspace);
         }
-        if volume(inner) == 0 || !self.quick.is_groupless() {
+        if volume(inner) == 0 || !self.takes_any_box() {
             return self.call(self.quick, items, workspace);
         }
         self.call(tuned, inner, workspace)?;

@@ -79,8 +79,9 @@ impl Fit {
         // A tile either divides the range or leaves a small share of it to the quick code.
         let limit = |size: u64, most: u64| (1 << size.trailing_zeros().max((size / 8).max(1).ilog2())).min(most);
         let [width, height, depth] = grid.global;
-        // Several registers a value must not cost threads their work.
-        let share = (width * height * depth / threads).clamp(16, 256);
+        // Several registers a value must not cost threads their work. A few groups of one are costly work-items.
+        let fewest = if grid.group == [1; 3] { 1 } else { 16 };
+        let share = (width * height * depth / threads).clamp(fewest, 256);
         let tile_limit = [limit(width, 1 << share.ilog2()) as u32, limit(height, 16) as u32];
         Self { regular: grid.offset == [0; 3] && grid.is_uniform(), disjoint: specialization.disjoint, tile_limit }
     }
@@ -121,7 +122,7 @@ impl Plan {
         quick: Vec<Arc<Code>>,
         max_threads: u64,
     ) -> Self {
-        let tile_limit = if quick[0].is_groupless() { fit.tile_limit } else { [0; 2] };
+        let tile_limit = if quick[0].is_groupless() || grid.group == [1; 3] { fit.tile_limit } else { [0; 2] };
         let required = source.description.required_group_size.is_some();
         let shape = (required || !quick[0].is_groupless()).then(|| Shape::of(grid));
         let group = shape.and_then(|_| parts(grid).next()).map(|part| part.group.map(|size| size as u32));
@@ -205,7 +206,7 @@ impl Plan {
     }
 
     /// Asks for tuned code in the background, unless some is on its way.
-    pub fn tune_later(self: &Arc<Self>, arguments: &[u8]) {
+    fn tune_later(self: &Arc<Self>, arguments: &[u8]) {
         if !self.may_change_tier() {
             return;
         }
@@ -216,13 +217,18 @@ impl Plan {
         }
         let Some(constants) = history.begin_version(arguments) else { return };
         drop(history);
-        // A kernel that is released before its turn costs no compilation.
-        let plan = Arc::downgrade(self);
-        tuner::submit(Box::new(move || {
-            if let Some(Err(error)) = plan.upgrade().map(|plan| plan.make_version(constants)) {
-                tracing::warn!("a kernel stays with its quick code: {error}");
-            }
-        }));
+        tuner::submit(self, constants);
+    }
+
+    /// Asks for tuned code for a launch that has run for this long and goes on.
+    pub fn tune_midway(self: &Arc<Self>, arguments: &[u8], spent: Duration) {
+        self.history.lock().add_time(spent);
+        self.tune_later(arguments);
+    }
+
+    /// What launches have taken since the last version came, for want of another.
+    pub fn quick_time(&self) -> Duration {
+        self.history.lock().time()
     }
 
     /// Makes tuned code for these arguments before it returns.
@@ -265,7 +271,7 @@ impl Plan {
     }
 
     /// After a failure the version stays pending in the history, so that no other is tried.
-    fn make_version(&self, constants: Vec<Constant>) -> Result<()> {
+    pub fn make_version(&self, constants: Vec<Constant>) -> Result<()> {
         let code = self.source.generate(&self.variant_with(&constants))?;
         self.install(Version { constants, code });
         Ok(())

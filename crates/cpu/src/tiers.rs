@@ -71,6 +71,10 @@ impl History {
         self.time += time;
     }
 
+    pub fn time(&self) -> Duration {
+        self.time
+    }
+
     pub fn is_hot(&self) -> bool {
         !self.pending && (self.time >= HOT_TIME || self.launches >= HOT_LAUNCHES)
     }

@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Global, Op, Space, Type};
+use crate::{Global, Op, Scalar, Space, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(u32);
@@ -227,6 +227,14 @@ impl Function {
     pub fn signed_of(&self, value: Value) -> Option<i64> {
         let unused = 64u32.checked_sub(self.type_of(value).lane_bits())?;
         self.bits_of(value).map(|bits| (bits as i64) << unused >> unused)
+    }
+
+    /// Puts the slots of one address space, and all pointers into it, in another.
+    pub fn move_space(&mut self, from: Space, to: Space) {
+        let types = self.values.values_mut().map(|value| &mut value.0).chain(&mut self.returns);
+        types.filter(|ty| ty.space() == Some(from)).for_each(|ty| ty.scalar = Scalar::Pointer(to));
+        self.slots.values_mut().filter(|slot| slot.space == from).for_each(|slot| slot.space = to);
+        self.constants.retain(|(ty, _), _| ty.space() != Some(from));
     }
 
     pub fn add_block(&mut self) -> Block {

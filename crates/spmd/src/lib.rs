@@ -25,6 +25,7 @@ use weft_ir::{Function, Module, Value};
 
 /// Builds the entry of a kernel. An error is a sentence on what in the kernel cannot be done.
 pub fn vectorize(mut whole: Module, request: &Request) -> Result<Vectorized, String> {
+    prepare::lone::dissolve(&mut whole, request);
     whole.functions.values_mut().for_each(clean::clean);
     let split = |function: &Function| match request.variant.effort {
         Effort::Quick => prepare::scalarize(function),

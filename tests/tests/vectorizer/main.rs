@@ -7,9 +7,11 @@ mod borders;
 mod division;
 mod exchange;
 mod exits;
+mod lone;
 mod narrow;
 mod report;
 mod rows;
+mod widths;
 
 use weft_tests::{Child, Cl};
 

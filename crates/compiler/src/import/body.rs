@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_ir::{Block, Builder, Constant, Edge, Function, Op, SlotData, Space, Terminator, Type, Value, Values};
 
-use super::{Importer, is_aggregate, simple_type};
+use super::{Importer, is_aggregate, rare, simple_type};
 use crate::llvm::{self, Opcode, space};
 
 /// An edge is rare when another is this many times as likely.
@@ -133,7 +133,10 @@ impl<'c> Body<'_, '_, 'c> {
             if warm.contains(&block) {
                 let weights = self.importer.source.context().branch_weights(block.terminator());
                 let likeliest = weights.iter().copied().max().unwrap_or(0);
-                let is_common = |at: usize| weights.get(at).is_none_or(|weight| weight * RARE > likeliest);
+                let function = &self.builder.function;
+                let guess = rare::edge(function, &function.blocks[self.blocks[&block]].terminator);
+                let is_common =
+                    |at: usize| weights.get(at).map_or(guess != Some(at), |weight| weight * RARE > likeliest);
                 warm.extend(block.successors().enumerate().filter(|&(at, _)| is_common(at)).map(|(_, next)| next));
             }
         }

@@ -8,6 +8,7 @@ mod data;
 mod instruction;
 mod intrinsic;
 mod memory;
+mod rare;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Location, Space, Type};

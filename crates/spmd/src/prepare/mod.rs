@@ -3,6 +3,7 @@
 pub mod address;
 pub mod ids;
 pub mod interior;
+pub mod lone;
 mod normalize;
 mod private;
 mod scalarize;
