@@ -62,3 +62,18 @@ fn long_quotients_are_exact_at_every_magnitude() {
         }
     });
 }
+
+#[test]
+fn a_zero_divisor_in_an_idle_lane_leaves_the_others_alone() {
+    with_tuned_code(|cl| {
+        let kernel = cl.kernel(
+            "kernel void divide(global ulong *out, global const int *skip) {
+                ulong i = get_global_id(0), by = i & 3;
+                if (!skip[i] && by > 0) out[i] = 0xfffffffeul / by;
+            }",
+        );
+        let out = cl.zeroed::<u64>(256);
+        kernel.run(256, &[&out, &cl.zeroed::<i32>(256)]);
+        assert!(out.read().into_iter().eq((0..256).map(|i| 0xffff_fffe_u64.checked_div(i & 3).unwrap_or(0))));
+    });
+}

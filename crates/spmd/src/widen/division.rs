@@ -58,6 +58,9 @@ impl Widener<'_> {
     /// Idle lanes divide by 1.
     fn divide_under(&mut self, op: BinaryOp, a: Value, b: Value, mask: Value) -> Value {
         let one = self.out.int(self.out.type_of(b), 1);
+        // LLVM may divide a constant by each side of the selection, and one zero there would void all the lanes.
+        let b = self.out.freeze(b);
+        let b = self.out.intrinsic(Intrinsic::UMax, &[b, one]);
         let b = self.out.select(mask, b, one);
         self.out.binary(op, a, b)
     }
