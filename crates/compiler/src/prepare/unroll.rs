@@ -14,6 +14,9 @@ const WIDEST_LOAD: u64 = 16;
 /// About a thread's share of a GPU's first cache.
 const CACHE_SHARE: u64 = 128;
 
+/// Instructions beside which a loop's counter and branch cost little.
+const LONG_BODY: usize = 16;
+
 const DISABLE: &str = "llvm.loop.unroll.disable";
 
 impl<'c> Shape<'c> {
@@ -47,6 +50,21 @@ fn streams_wide_vectors<'c>(module: &Module, body: impl Iterator<Item = Value<'c
             && instruction.operand(0).type_of().space() == Some(space::GLOBAL)
     });
     loads.map(|load| module.size_of(load.type_of())).filter(|&size| size > WIDEST_LOAD).sum::<u64>() >= CACHE_SHARE
+}
+
+/// Whether a loop is a long run of arithmetic that makes no use of its counter. Unrolling that folds nothing, and in one
+/// long block a CPU's scheduler would run the chains one after another to save registers.
+fn only_repeats<'c>(body: impl Iterator<Item = Value<'c>>) -> bool {
+    use Opcode::*;
+    let body: Vec<Value> = body.collect();
+    let is_counter = |phi: &&Value| phi.opcode() == Some(LLVMPHI) && phi.operands().any(|it| it.as_integer().is_some());
+    let only_counts = |&phi: &Value| {
+        let ends = |user: Value| user == phi || user.opcode() == Some(LLVMICmp);
+        phi.users().all(|user| ends(user) || user.users().all(ends))
+    };
+    body.len() >= LONG_BODY
+        && !body.iter().any(|instruction| matches!(instruction.opcode(), Some(LLVMLoad | LLVMStore)))
+        && body.iter().filter(is_counter).all(only_counts)
 }
 
 #[derive(Default)]
@@ -85,7 +103,10 @@ pub fn choose(module: &Module, effort: Effort, is_gpu: bool) -> Found {
             } else if headers.contains(&data.header) {
                 module.context().set_loop_hint(&latches, "llvm.loop.unroll.enable", &[]);
                 found.any_chosen = true;
-            } else if effort == Effort::Quick || is_gpu && streams_wide_vectors(module, shape.instructions(id)) {
+            } else if effort == Effort::Quick
+                || is_gpu && streams_wide_vectors(module, shape.instructions(id))
+                || !is_gpu && only_repeats(shape.instructions(id))
+            {
                 module.context().set_loop_hint(&latches, DISABLE, &[]);
             }
         }
