@@ -14,6 +14,15 @@ pub struct Ptx {
     pub dynamic_local_size: u32,
     /// A block runs this many consecutive groups along x, one work-item of each in a thread.
     pub groups_per_block: u32,
+    /// Unless all of these hold, the launch may reach vectors that are not aligned, and needs other code.
+    pub aligned_if: Vec<Multiple>,
+}
+
+/// The product of some integer arguments, by index, is a multiple of a power of two.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Multiple {
+    pub arguments: Vec<u32>,
+    pub zero_bits: u32,
 }
 
 /// The last parameter. Code for a [`crate::Variant::regular`] launch reads only the fields up to `globals`. Other

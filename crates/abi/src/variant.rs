@@ -30,6 +30,8 @@ pub struct Variant {
     pub regular: bool,
     /// No two `global` or `constant` arguments reach the same memory. For CUDA, each also starts an allocation.
     pub separate_buffers: bool,
+    /// For CUDA: the arguments fail a condition of [`crate::cuda::Ptx::aligned_if`].
+    pub misaligned: bool,
     /// The largest tile of work-items, in x and y, that suits the launches: powers of two, or 0 where unknown.
     pub tile_limit: [u32; 2],
     /// Arguments known in advance, by ascending index: an image's format, a sampler's bits, or an integer's value.

@@ -1,4 +1,4 @@
-//! The part of CUDA's driver API that Weft uses, loaded at run time. All of it is in CUDA 10.0.
+//! The part of CUDA's driver API that Weft uses, loaded at run time. All that it needs is in CUDA 10.0.
 
 use std::{
     ffi::{CStr, c_char, c_int, c_uint, c_void},
@@ -101,6 +101,8 @@ macro_rules! functions {
     ($($field:ident = $symbol:ident($($parameter:ty),*);)*) => {
         pub struct Api {
             $(pub $field: unsafe extern "C" fn($($parameter),*) -> Status,)*
+            /// From CUDA 11.7 on.
+            pub write_word: Option<unsafe extern "C" fn(Handle, u64, u32, c_uint) -> Status>,
         }
 
         impl Api {
@@ -109,7 +111,8 @@ macro_rules! functions {
                 // SAFETY: libcuda's initialisers ask nothing of the caller, and each function has the stated type.
                 unsafe {
                     let library: &Library = Box::leak(Box::new(Library::new("libcuda.so.1")?));
-                    Ok(Self { $($field: *library.get(concat!(stringify!($symbol), "\0").as_bytes())?,)* })
+                    let write_word = library.get(b"cuStreamWriteValue32_v2\0").ok().map(|function| *function);
+                    Ok(Self { write_word, $($field: *library.get(concat!(stringify!($symbol), "\0").as_bytes())?,)* })
                 }
             }
         }

@@ -5,9 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use weft_abi::{Variant, cuda::Ptx};
+use weft_abi::{
+    Variant,
+    cuda::{Multiple, Ptx},
+};
 use weft_device::{Error, ErrorKind, Result};
-use weft_program::{Emit, Target};
+use weft_program::{Argument, Emit, Target};
 
 use crate::{
     api::{FunctionAttribute, Handle, JitOption, Status},
@@ -34,6 +37,13 @@ pub struct Code {
     pub groups_per_block: u32,
     /// As its registers allow.
     pub max_threads: u32,
+    aligned_if: Vec<Multiple>,
+}
+
+/// An integer argument's value.
+pub fn bits(argument: &Argument, block: &[u8]) -> u64 {
+    let bytes = &block[argument.offset as usize..][..argument.size as usize];
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 impl Source {
@@ -64,6 +74,12 @@ impl Code {
         Self::assemble(source, ptx, variant, Some(registers))
     }
 
+    /// Whether these arguments keep the code's wide accesses aligned.
+    pub fn suits(&self, block: &[u8]) -> bool {
+        let zeros = |&index: &u32| bits(&self.source.description.arguments[index as usize], block).trailing_zeros();
+        self.aligned_if.iter().all(|multiple| multiple.arguments.iter().map(zeros).sum::<u32>() >= multiple.zero_bits)
+    }
+
     fn assemble(source: &Arc<Source>, ptx: &Ptx, variant: &Variant, registers: Option<u32>) -> Result<Self> {
         const ATTEMPT: &str = "load a kernel";
         let terminated = |text: &str| CString::new(text).map_err(|error| source.failure(&error.to_string()));
@@ -87,6 +103,7 @@ impl Code {
             dynamic_local_size: ptx.dynamic_local_size,
             groups_per_block: ptx.groups_per_block,
             max_threads: 0,
+            aligned_if: ptx.aligned_if.clone(),
         };
         // SAFETY: the handles are live, the name is terminated, and each answer's place is valid.
         unsafe {

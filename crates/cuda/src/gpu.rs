@@ -58,8 +58,8 @@ impl Gpu {
             (device, driver as u32, memory as u64, api.get(ATTEMPT, |uuid| (api.device_uuid)(uuid, device))?)
         };
         let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
-        // SAFETY: the answer's place is valid.
         let ask = |what| {
+            // SAFETY: the answer's place is valid.
             api.get(ATTEMPT, |value| unsafe { (api.device_attribute)(value, what, device) })
                 .map_or(0, |value| value as u32)
         };

@@ -63,6 +63,12 @@ impl Kernel for CudaKernel {
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };
+        Ok(self.code(variant, grid, specialization.arguments)?)
+    }
+}
+
+impl CudaKernel {
+    fn code(&self, variant: Variant, grid: &Grid, block: &[u8]) -> Result<Arc<Code>> {
         let mut shapes = self.shapes.lock();
         let index = match shapes.iter().position(|shape| shape.serves(&variant, grid.group)) {
             Some(index) => index,
@@ -76,11 +82,14 @@ impl Kernel for CudaKernel {
             }
         };
         shapes[..=index].rotate_right(1);
-        Ok(shapes[0].choose(grid, specialization.arguments))
+        if !shapes[0].quick.suits(block) {
+            let variant = Variant { misaligned: true, ..shapes[0].variant.clone() };
+            drop(shapes);
+            return self.code(variant, grid, block);
+        }
+        Ok(shapes[0].choose(grid, block))
     }
-}
 
-impl CudaKernel {
     fn has_separate_buffers(&self, block: &[u8]) -> bool {
         let pointers = self.source.description.arguments.iter();
         let pointers =
@@ -97,6 +106,7 @@ impl CudaKernel {
         // Code that assumes less will do, and saves a compilation.
         let serves = |made: &Variant| {
             made.constants == variant.constants
+                && made.misaligned == variant.misaligned
                 && made.large >= variant.large
                 && made.regular <= variant.regular
                 && made.separate_buffers <= variant.separate_buffers

@@ -1,6 +1,7 @@
 //! NVIDIA's GPUs, through libcuda and nothing else of CUDA. docs/cuda.md describes the design.
 
 mod api;
+mod beacon;
 mod clock;
 mod code;
 mod device;

@@ -18,6 +18,7 @@ use weft_device::{Command, Completion, Error, ErrorKind, Place, Result, Stream, 
 
 use crate::{
     api::{Handle, Status},
+    beacon::Beacon,
     clock::NON_BLOCKING,
     gpu::{Entered, Gpu},
     launch, transfer,
@@ -31,6 +32,8 @@ const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// The stream's thread polls on for this long after its last work, so that steady submissions need not wake it.
 const LINGER: Duration = Duration::from_millis(10);
+/// A command that CUDA took longer ago than this may well have ended, and CUDA then tells sooner than the beacon.
+const FRESH: u64 = 4_000;
 const SPARE_EVENTS: usize = 1024;
 
 pub struct CudaStream(Arc<Shared>);
@@ -38,6 +41,7 @@ pub struct CudaStream(Arc<Shared>);
 struct Shared {
     gpu: &'static Gpu,
     handle: Handle,
+    beacon: Option<Beacon>,
     state: Mutex<State>,
     wake: Condvar,
     /// The last ticket whose report has returned.
@@ -65,6 +69,10 @@ struct State {
     /// Those that keep no time, and those that do.
     spare_events: [Vec<Handle>; 2],
     last_end: u64,
+    /// When CUDA last took a command.
+    last_issue: u64,
+    /// The ticket after which the beacon was last set, and the count that it is to show.
+    signal: (u64, u32),
 }
 
 struct Entry {
@@ -87,6 +95,7 @@ impl CudaStream {
         let shared = Arc::new(Shared {
             gpu,
             handle,
+            beacon: Beacon::new(gpu),
             state: Mutex::default(),
             wake: Condvar::new(),
             reported: AtomicU64::new(0),
@@ -147,6 +156,7 @@ impl Stream for CudaStream {
         }
         let mut state = shared.state.lock();
         state.waiters += 1;
+        shared.watch_beacon(&mut state, ticket);
         let mut since = Instant::now();
         while !shared.has_reported(ticket) {
             if shared.advance(&mut state) {
@@ -182,6 +192,27 @@ impl Shared {
         if !self.has_reported(state.wanted) && std::mem::take(&mut state.parked) {
             self.wake.notify_one();
         }
+    }
+
+    /// Waits a little for a command that CUDA has only just taken, and that has no event.
+    fn watch_beacon(&self, state: &mut MutexGuard<'_, State>, ticket: u64) {
+        let is_last = state.issued.back().is_some_and(|entry| entry.ticket == ticket && entry.end.is_none());
+        let is_due = is_last && state.signal.0 != ticket && host_time() - state.last_issue < FRESH;
+        let count = state.signal.1.wrapping_add(1);
+        // SAFETY: the stream lives until its last command is reported, which takes this write, or CUDA's word on the
+        // whole stream or on a later event.
+        let is_set = |beacon: &&Beacon| is_due && unsafe { beacon.set(self.gpu, self.handle, count) };
+        if let Some(beacon) = self.beacon.as_ref().filter(is_set) {
+            state.signal = (ticket, count);
+            MutexGuard::unlocked(state, || beacon.watch(count));
+        }
+    }
+
+    /// Whether the beacon shows that all issued commands have ended.
+    fn is_signalled(&self, state: &State) -> bool {
+        let (ticket, count) = state.signal;
+        state.issued.back().is_some_and(|entry| entry.ticket == ticket)
+            && self.beacon.as_ref().is_some_and(|beacon| beacon.shows(count))
     }
 
     /// The stream's own thread.
@@ -229,7 +260,7 @@ impl Shared {
             }
             Ok(())
         });
-        entry.failure = outcome.err();
+        (entry.failure, state.last_issue) = (outcome.err(), host_time());
         state.issued.push_back(entry);
     }
 
@@ -314,6 +345,7 @@ impl Shared {
         while !state.issued.is_empty() {
             let marked = state.issued.iter().enumerate().find_map(|(index, entry)| Some((index + 1, entry.end?)));
             let outcome = match &cuda {
+                Ok(_) if marked.is_none() && self.is_signalled(state) => Ok(()),
                 // SAFETY: the handles are live.
                 Ok(cuda) => match unsafe {
                     marked.map_or_else(|| (cuda.query_stream)(self.handle), |(_, end)| (cuda.query_event)(end))

@@ -4,9 +4,11 @@ use std::sync::{Arc, OnceLock};
 
 use weft_abi::{Effort, Variant};
 use weft_device::Grid;
-use weft_program::{Argument, ArgumentKind};
 
-use crate::{code::Code, tuner};
+use crate::{
+    code::{Code, bits},
+    tuner,
+};
 
 /// The work-items after which a shape is tuned, if it has been launched a few times.
 const HOT_ITEMS: u64 = 1 << 22;
@@ -20,9 +22,9 @@ const MOST_GROUPS_PER_BLOCK: u32 = 4;
 const PLENTY_OF_GROUPS: u64 = 64;
 
 pub struct Tiers {
-    variant: Variant,
+    pub variant: Variant,
     group: [u32; 3],
-    quick: Arc<Code>,
+    pub quick: Arc<Code>,
     /// The integer arguments that have had one value in all launches, by index. `None` before the first.
     steady: Option<Vec<(u32, u64)>>,
     /// The most groups that a block could have run in all launches.
@@ -31,16 +33,6 @@ pub struct Tiers {
     tunings: u32,
     /// It holds for as long as `steady` and `groups_per_block` stay as they are.
     tuned: Option<Arc<OnceLock<Arc<Code>>>>,
-}
-
-fn is_integer(argument: &Argument) -> bool {
-    let name = argument.type_name.trim_start_matches('u');
-    argument.kind == ArgumentKind::Value && ["int", "long", "short", "char"].contains(&name)
-}
-
-fn bits(argument: &Argument, block: &[u8]) -> u64 {
-    let bytes = &block[argument.offset as usize..][..argument.size as usize];
-    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 impl Tiers {
@@ -74,7 +66,7 @@ impl Tiers {
         let source = &self.quick.source;
         let arguments = &source.description.arguments;
         let steady = self.steady.get_or_insert_with(|| {
-            let integers = (0..).zip(arguments).filter(|(_, argument)| is_integer(argument));
+            let integers = (0..).zip(arguments).filter(|(_, argument)| argument.is_integer);
             integers.map(|(index, argument)| (index, bits(argument, block))).collect()
         });
         let before = (steady.len(), self.groups_per_block);

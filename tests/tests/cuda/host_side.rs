@@ -124,12 +124,27 @@ fn a_launch_becomes_grids_that_cuda_takes() {
 }
 
 #[test]
+fn only_arguments_that_misalign_vectors_get_narrow_accesses() {
+    let body = || {
+        let cl = Cl::new();
+        let (kernel, a) = (cl.kernel(crate::gpu::ROWS_OF_VECTORS), cl.zeroed::<f32>(64));
+        for (offset, width, height) in [(16u64, 4, 1), (4, 4, 1), (0, 2, 6), (0, 2, 3), (0, 3, 4)] {
+            kernel.run(2, &[&a, &offset, &width, &height]);
+        }
+    };
+    mocked().stdout(body, |launches| {
+        let kinds: Vec<_> = launches.lines().skip(1).step_by(2).collect();
+        assert_eq!(kinds, ["vectors", "scalars", "vectors", "scalars", "vectors"]);
+    });
+}
+
+#[test]
 fn an_event_ends_with_no_further_call_and_has_ordered_times() {
     mocked().run(|| {
         let cl = Cl::with_queue(CL_QUEUE_PROFILING_ENABLE);
         let event = fill(&cl, &cl.zeroed(1 << 20), &[1, 2], 0, 1 << 20);
-        // SAFETY: `query` passes a matching size and place.
         let status = || {
+            // SAFETY: `query` passes a matching size and place.
             query::<i32>(|size, value, written| unsafe {
                 clGetEventInfo(event.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS, size, value, written)
             })

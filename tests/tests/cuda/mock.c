@@ -5,7 +5,8 @@
 // shows. Addresses on the device have a bit set that makes them fault on the host.
 //
 // MOCK_INIT is the result of cuInit. MOCK_INTEGRATED makes the GPU share the host's memory. A kernel named `fault`
-// faults, and one named `greedy` fits only 256 threads until its registers are limited.
+// faults, one named `greedy` fits only 256 threads until its registers are limited, and one named `wide` also prints
+// whether its code accesses vectors.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,8 +24,8 @@ typedef struct { size_t x, y, z, level; unsigned type; void *host; uint64_t addr
 typedef struct { Side from, to; size_t width, rows, slices; } Box;
 typedef struct Stream { struct Work *first, **end; int polls; } Stream;
 typedef struct { Stream *pending; double time; } Event;
-typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int faults; } Work;
-typedef struct { char name[256]; int max_threads; } Module;
+typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int faults; uint32_t *word, value; } Work;
+typedef struct { char name[256]; int max_threads, has_vectors; } Module;
 typedef struct Block { struct Block *next; uint64_t address; size_t size; } Block;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -58,6 +59,7 @@ static int drain(Stream *stream) {
                 memcpy(HOST(box->to.address) + (z * box->to.height + y) * box->to.pitch,
                        HOST(box->from.address) + (z * box->from.height + y) * box->from.pitch, box->width);
         if (work->faults) fault = ILLEGAL_ADDRESS;
+        if (work->word && !fault) *work->word = work->value;
         struct timespec now;
         clock_gettime(CLOCK_MONOTONIC, &now);
         if (work->event) *work->event = (Event){NULL, now.tv_sec * 1e3 + now.tv_nsec / 1e6};
@@ -95,8 +97,8 @@ static int set(Stream *stream, uint64_t to, uint32_t value, size_t size, size_t 
 
 static int allocate(uint64_t *address, size_t size, uint64_t mark) {
     IN_CONTEXT;
-    if (size > MEMORY - used) return OUT_OF_MEMORY;
-    used += size;
+    if (mark && size > MEMORY - used) return OUT_OF_MEMORY;
+    used += mark ? size : 0;
     Block block = {blocks, *address = (uint64_t)aligned_alloc(512, size) | mark, size};
     blocks = memcpy(malloc(sizeof block), &block, sizeof block);
     return OK;
@@ -107,7 +109,7 @@ static int release(uint64_t address) {
     Block **link = &blocks;
     while (REQUIRE(*link), (*link)->address != address) link = &(*link)->next;
     Block *block = *link;
-    *link = block->next, used -= block->size;
+    *link = block->next, used -= address & ON_DEVICE ? block->size : 0;
     return free(HOST(address)), free(block), OK;
 }
 
@@ -152,6 +154,7 @@ int cuModuleLoadDataEx(Module **module, const char *text, unsigned count, const 
     *module = calloc(1, sizeof **module);
     REQUIRE(sscanf(strstr(text, ".entry "), ".entry weft_%255[^(]", (*module)->name) == 1);
     (*module)->max_threads = strcmp((*module)->name, "greedy") ? 1024 : 256;
+    (*module)->has_vectors = !!strstr(text, ".v4.");
     for (unsigned i = 0; i < count; i++)
         if (options[i] == 0) (*module)->max_threads = 65536 / values[i];
     return OK;
@@ -165,6 +168,7 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
     IN_CONTEXT;
     REQUIRE(x && y && z && y <= 65535 && z <= 65535 && width * height * deep <= function->max_threads);
     dprintf(1, "%s %u,%u,%u of %u,%u,%u shared %u\n", function->name, x, y, z, width, height, deep, shared);
+    if (!strcmp(function->name, "wide")) dprintf(1, "%s\n", function->has_vectors ? "vectors" : "scalars");
     return add(stream, (Work){.faults = !strcmp(function->name, "fault")});
 }
 
@@ -172,6 +176,11 @@ int cuStreamCreate(Stream **stream, unsigned flags) { IN_CONTEXT; return *stream
 int cuStreamDestroy_v2(Stream *stream) { IN_CONTEXT; return REQUIRE(!stream->first), free(stream), OK; }
 int cuStreamQuery(Stream *stream) { IN_CONTEXT; return poll(stream); }
 int cuStreamSynchronize(Stream *stream) { IN_CONTEXT; return drain(stream); }
+int cuStreamWriteValue32_v2(Stream *stream, uint32_t *word, uint32_t value, unsigned flags) {
+    IN_CONTEXT;
+    REQUIRE(is_known((uint64_t)word, sizeof *word));
+    return add(stream, (Work){.word = word, .value = value}), (void)poll(stream), OK;
+}
 int cuEventCreate(Event **event, unsigned flags) { IN_CONTEXT; return *event = calloc(1, sizeof **event), OK; }
 int cuEventDestroy_v2(Event *event) { IN_CONTEXT; return REQUIRE(!event->pending), free(event), OK; }
 int cuEventRecord(Event *event, Stream *stream) { IN_CONTEXT; return event->pending = stream, add(stream, (Work){.event = event}); }

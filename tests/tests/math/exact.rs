@@ -55,7 +55,10 @@ fn choices<T: Real>(trial: &Trial<T>) {
     trial.check("fabs(minmag(x, y))", 0.0, |i| i.x.abs().min(i.y.abs()));
     trial.check("fdim(x, y)", 0.0, |i| if i.x <= i.y { 0.0 } else { i.x - i.y });
     trial.check("isnan(y) ? y : copysign(x, y)", 0.0, |i| if i.y.is_nan() { i.y } else { i.x.copysign(i.y) });
-    trial.check("nextafter(nextafter(x, y), x)", 0.0, |i| match i {
+    // The step from zero is subnormal, and a device that flushes it takes it for zero.
+    let there_and_back = "nextafter(nextafter(x, y), x)";
+    let flushed = format!("x == 0 && !isnan(y) && y != 0 ? copysign({there_and_back}, y) : {there_and_back}");
+    trial.check(if trial.keeps_subnormals { there_and_back } else { &flushed }, 0.0, |i| match i {
         _ if i.y.is_nan() => i.y,
         _ if i.x == 0.0 && i.y != 0.0 => 0f64.copysign(i.y),
         _ => i.x,

@@ -103,7 +103,7 @@ pub struct Trial<T> {
     cl: Cl,
     inputs: [Vec<T>; 3],
     integers: Vec<i32>,
-    keeps_subnormals: bool,
+    pub keeps_subnormals: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

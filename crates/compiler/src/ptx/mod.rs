@@ -1,5 +1,6 @@
 //! PTX for NVIDIA's GPUs. A work-item is a thread, a sub-group is a warp or half of one, and a group is a block.
 
+mod alignment;
 mod arithmetic;
 mod entry;
 mod null;
@@ -46,6 +47,11 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     machine.adopt(&module);
     hide_all_but(&module, &body.name());
     module.run_passes("globaldce", None)?;
+    if variant.misaligned {
+        alignment::assume_only_elements(&module);
+    }
+    let aligned_if = alignment::conditions(&module, body);
+    alignment::align_arrays(&module);
     let groups_per_block = entry::groups_per_block(&module, body, &description, variant);
     queries::lower(&module, body, variant, sub_group_size, groups_per_block);
     ordering::lower(&module);
@@ -78,6 +84,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
                 entry: entry.name,
                 dynamic_local_size: entry.dynamic_local_size,
                 groups_per_block,
+                aligned_if,
             }),
             _ => Code::Text(text),
         }
