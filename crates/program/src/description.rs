@@ -53,6 +53,11 @@ pub struct Uses {
     pub images: bool,
     /// A program-scope variable outside the constant address space.
     pub globals: bool,
+    pub doubles: bool,
+    /// An atomic operation on 64 bits.
+    pub long_atomics: bool,
+    /// An integer of more than 64 bits.
+    pub wide_integers: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

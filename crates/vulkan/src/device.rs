@@ -52,7 +52,9 @@ impl Device for Vulkan {
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {
         let gpu = self.gpu()?;
         let features = *self.features.get_or_init(|| self.physical.features(probe::fuses(gpu, &self.capabilities)));
-        Ok(Box::new(VulkanProgram { gpu, features, program: program.clone() }))
+        let loaded = VulkanProgram { gpu, features, program: program.clone() };
+        loaded.check()?;
+        Ok(Box::new(loaded))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use weft_abi::{Effort, Variant, vulkan::Features};
+use weft_abi::vulkan::{Features, Shader};
+use weft_abi::{Effort, Variant};
 use weft_device::{Code, Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
-use weft_program::{Emit, Target};
+use weft_program::{Emit, Failure, Target};
 
 use crate::dispatch::{self, Plan};
 use crate::gpu::Gpu;
@@ -23,6 +24,32 @@ pub struct VulkanProgram {
     pub gpu: &'static Gpu,
     pub features: Features,
     pub program: weft_program::Program,
+}
+
+impl VulkanProgram {
+    /// Shaders are made at first use. A kernel that may need what the GPU lacks is tried now, to fail at the build.
+    pub fn check(&self) -> Result<()> {
+        let is_in_doubt = |kernel: &&weft_program::Kernel| {
+            kernel.uses.wide_integers
+                || kernel.uses.doubles && !self.features.float64
+                || kernel.uses.long_atomics && !self.features.atomics64
+                || kernel.required_sub_group_size.is_some_and(|size| size != self.features.sub_group_size)
+        };
+        let variant = Variant { effort: Effort::Tuned, regular: true, ..Variant::default() };
+        let mut in_doubt = self.program.description().kernels.iter().filter(is_in_doubt);
+        in_doubt.try_for_each(|kernel| self.shader(&kernel.name, &variant).map(drop))
+    }
+
+    fn shader(&self, name: &str, variant: &Variant) -> Result<Shader> {
+        let generated =
+            weft_program::generate(&self.program, name, &Target::Vulkan(self.features), variant, Emit::Code);
+        let refused =
+            |failure: Failure| Error::new(ErrorKind::Compilation, failure.log.trim_start_matches("error: ").trim_end());
+        match generated.map_err(refused)?.code {
+            weft_program::Code::Vulkan(shader) => Ok(shader),
+            _ => Err(Error::new(ErrorKind::Compilation, "the compiler made no shader")),
+        }
+    }
 }
 
 impl Program for VulkanProgram {
@@ -69,18 +96,14 @@ impl VulkanKernel {
     }
 
     fn compile(&self, variant: &Variant) -> Result<Module> {
-        let (VulkanProgram { gpu, features, program }, name) = (&self.owner, &self.description.name);
-        let generated = weft_program::generate(program, name, &Target::Vulkan(*features), variant, Emit::Code);
-        let shader = match generated.map_err(|failure| Error::new(ErrorKind::Compilation, failure.to_string()))?.code {
-            weft_program::Code::Vulkan(shader) => shader,
-            _ => return Err(Error::new(ErrorKind::Compilation, "the compiler made no shader")),
-        };
+        let name = &self.description.name;
+        let shader = self.owner.shader(name, variant)?;
         if shader.private_size > MAX_PRIVATE_SIZE {
             let size = shader.private_size;
             let reason = format!("'{name}' needs {size} bytes of private memory, and the limit is {MAX_PRIVATE_SIZE}");
             return Err(Error::new(ErrorKind::Resources, reason));
         }
-        Module::new(gpu, shader)
+        Module::new(self.owner.gpu, shader)
     }
 
     fn plan(&self, variant: &Variant, last: Shape) -> Result<Plan> {

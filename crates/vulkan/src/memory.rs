@@ -128,6 +128,7 @@ impl Allocation for Buffer {
 pub struct Pinned(pub Buffer);
 
 impl Allocation for Pinned {
+    #[expect(clippy::misnamed_getters, reason = "the application needs the host's address, not the GPU's")]
     fn address(&self) -> u64 {
         self.0.host
     }

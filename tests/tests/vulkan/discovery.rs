@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use weft_tests::{Child, Cl, devices, platform, sys::*};
+use weft_tests::{Child, Cl, build_folder, command, devices, platform, sys::*};
 
 use crate::lavapipe::{Pose, in_child, on_each};
 
@@ -35,7 +35,9 @@ fn a_software_device_is_listed_only_when_asked_for() {
 fn a_gpu_that_lacks_a_feature_is_left_out_and_the_feature_is_named() {
     in_child(Pose::Old, || {
         assert!(!names().concat().contains("Vulkan"));
-        assert!(notes().contains("it lacks bufferDeviceAddress"), "{}", notes());
+        let report = command(build_folder().join("weft")).arg("doctor").output().unwrap().stdout;
+        let report = String::from_utf8_lossy(&report);
+        assert!(report.contains("it lacks bufferDeviceAddress"), "{report}");
     });
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_program::Uses;
 
-use crate::llvm::{Module, Opcode, Value, space};
+use crate::llvm::{Module, Opcode, TypeKind, Value, space};
 
 /// Each function, variable and piece of assembly that a function's body or a variable's initializer names, with the
 /// first instruction to name it, or the variable.
@@ -82,10 +82,32 @@ impl<'m, 'c> Reach<'m, 'c> {
             let slots = entry.instructions().filter(|slot| slot.opcode() == Some(Opcode::LLVMAlloca));
             summary.private_size =
                 slots.map(|slot| self.module.size_of(slot.allocated_type())).fold(0, u64::saturating_add);
+            summary.uses = value.instructions().map(type_uses).fold(summary.uses, either);
         } else if value.is_declaration() {
             summary.uses = builtin_uses(&value.name());
         }
         summary
+    }
+}
+
+/// The types that an instruction computes with, of those that some GPUs lack.
+fn type_uses(instruction: Value) -> Uses {
+    let mut uses = Uses::default();
+    let mut is_long = false;
+    for ty in instruction.operands().chain([instruction]).map(|value| value.type_of().element()) {
+        uses.doubles |= ty.kind() == TypeKind::LLVMDoubleTypeKind;
+        uses.wide_integers |= ty.bits() > Some(64);
+        is_long |= ty.bits() == Some(64);
+    }
+    uses.long_atomics = (is_long || uses.doubles) && is_atomic(instruction);
+    uses
+}
+
+fn is_atomic(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => true,
+        Some(Opcode::LLVMCall) => instruction.callee().is_some_and(|callee| callee.name().contains("atom")),
+        _ => false,
     }
 }
 
@@ -98,7 +120,7 @@ fn builtin_uses(mangled: &str) -> Uses {
         sub_groups: collective || name.contains("sub_group"),
         printf: name == "printf",
         images: mangled.contains("ocl_image"),
-        globals: false,
+        ..Uses::default()
     }
 }
 
@@ -109,5 +131,8 @@ fn either(a: Uses, b: Uses) -> Uses {
         printf: a.printf | b.printf,
         images: a.images | b.images,
         globals: a.globals | b.globals,
+        doubles: a.doubles | b.doubles,
+        long_atomics: a.long_atomics | b.long_atomics,
+        wide_integers: a.wide_integers | b.wide_integers,
     }
 }

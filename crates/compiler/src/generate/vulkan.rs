@@ -17,7 +17,8 @@ pub fn generate(request: &Generate, features: &Features) -> Result<Generated, St
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
     if prepared.sub_group_size != sub_group_size {
         let required = prepared.sub_group_size;
-        return Err(format!("it requires sub-groups of {required}, and this GPU's are of {sub_group_size}"));
+        let place = prepared.kernel.location().map_or(String::new(), |place| format!("{place}: "));
+        return Err(format!("{place}it requires sub-groups of {required}, and this GPU's are of {sub_group_size}"));
     }
     let imported = timed("import", || import(&prepared, Tags::Later))?;
     let place = |(&Argument { offset, size, .. }, at): (&Argument, u32)| match prepared.kernel.by_value_type(at) {

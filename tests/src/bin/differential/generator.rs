@@ -107,6 +107,7 @@ pub struct Scope {
 pub struct Generator {
     pub rng: Rng,
     features: Vec<Feature>,
+    sub_group_size: Option<u32>,
     pub launch: Launch,
     pub scope: Scope,
     pub helpers: usize,
@@ -116,12 +117,13 @@ pub struct Generator {
 }
 
 /// The kernel of a seed, with its marks.
-pub fn generate(seed: u64, without: &[Feature]) -> String {
+pub fn generate(seed: u64, without: &[Feature], sub_group_size: Option<u32>) -> String {
     let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let drawn = FEATURES.into_iter().filter(|&(_, share)| rng.u32(..100) < share);
     let features: Vec<_> = drawn.map(|(feature, _)| feature).filter(|feature| !without.contains(feature)).collect();
     let launch = draw_launch(&mut rng, &features);
-    Generator { rng, features, launch, scope: Scope::default(), helpers: 0, budget: 0, names: 0 }.program()
+    let scope = Scope::default();
+    Generator { rng, features, sub_group_size, launch, scope, helpers: 0, budget: 0, names: 0 }.program()
 }
 
 fn draw_launch(rng: &mut Rng, features: &[Feature]) -> Launch {
@@ -206,9 +208,11 @@ impl Generator {
             let [x, y, z] = [0, 1, 2].map(|axis| group.get(axis).copied().unwrap_or(1));
             text += &marks::statement(&format!("__attribute__((reqd_work_group_size({x}, {y}, {z})))"));
         }
-        if self.has(Feature::Groups) && self.has(Feature::SubGroups) && self.chance(60) {
-            let size = self.pick(&[8, 16, 32, 64]);
-            text += &marks::statement(&format!("__attribute__((intel_reqd_sub_group_size({size})))"));
+        if self.has(Feature::Groups) && self.has(Feature::SubGroups) {
+            let required = |size| format!("__attribute__((intel_reqd_sub_group_size({size})))");
+            let drawn = self.chance(60).then(|| marks::statement(&required(self.pick(&[8, 16, 32, 64]))));
+            // Shrinking must not cut a size that was asked for.
+            text.extend(self.sub_group_size.map(|size| required(size) + "\n").or(drawn));
         }
         text
     }

@@ -57,6 +57,9 @@ struct Arguments {
     /// What the kernels must not use
     #[arg(long, value_delimiter = ',')]
     without: Vec<Feature>,
+    /// The size that every kernel with sub-groups requires, for a device that has only one
+    #[arg(long)]
+    sub_group_size: Option<u32>,
     /// Runs this kernel, as an earlier run printed it or edited since, in place of generated ones
     #[arg(long)]
     file: Option<PathBuf>,
@@ -88,7 +91,7 @@ impl Arguments {
     fn kernel(&self, seed: u64) -> String {
         match &self.file {
             Some(path) => fs::read_to_string(path).expect("the kernel's file"),
-            None => generator::generate(seed, &self.without),
+            None => generator::generate(seed, &self.without, self.sub_group_size),
         }
     }
 }
