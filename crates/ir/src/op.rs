@@ -51,6 +51,8 @@ pub enum Op {
     /// `address, operand -> old value`, but see the operations that differ.
     Atomic(AtomicOp, Ordering),
     Fence(Ordering),
+    /// `address`, which need not be valid. It hints that the memory will be read soon.
+    Prefetch,
     /// `to, from, i64 size`, for ranges that are equal or disjoint. The alignment holds for both.
     Copy(Access),
     /// `to, from, i64 size`, for ranges that may overlap.

@@ -131,6 +131,7 @@ fn fits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (Op::Atomic(op, _), &[address, ref operands @ ..], _) => {
             is_address(address) && atomic_fits(*op, operands, results)
         }
+        (Op::Prefetch, &[address], []) => is_address(address),
         (Op::Fence(ordering), [], []) => *ordering != Ordering::Relaxed,
         (Op::Copy(_) | Op::Move(_), &[to, from, Type::I64], []) => is_address(to) && is_address(from),
         (Op::Fill(_), &[to, Type::I8, Type::I64], []) => is_address(to),

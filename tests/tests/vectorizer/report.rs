@@ -63,3 +63,16 @@ fn a_work_item_that_streams_through_its_own_stretch_has_its_loop_vectorized() {
     let text = compile(body, &["--target", "avx2", "--emit", "llvm"]);
     assert!(text.contains("store <8 x float>") && !text.contains("extractelement"), "{text}");
 }
+
+#[test]
+fn only_a_loop_that_leaps_asks_for_memory_early() {
+    let prefetches = |step: &str| {
+        let body = format!(
+            "float sum = 0;
+            for (int i = get_global_id(0); i < n; i += {step}) sum += in[i];
+            out[get_global_id(0)] = sum;"
+        );
+        compile(&body, &["--target", "avx2", "--width", "8", "--emit", "asm"]).contains("prefetcht0")
+    };
+    assert_eq!(["get_global_size(0)", "4096", "8"].map(prefetches), [true, true, false]);
+}

@@ -54,6 +54,11 @@ impl<'c> Exporter<'_, 'c> {
             Op::Offset { scale, in_bounds } => self.offset(args[0], args[1], scale, in_bounds),
             Op::Atomic(op, ordering) => self.atomic(op, ordering, args, ty),
             Op::Fence(ordering) => builder.fence(to_llvm(ORDERINGS, ordering).expect(LISTED)),
+            Op::Prefetch => {
+                // For reading, into every cache, as data.
+                let [read, locality, data] = [0, 3, 1].map(|bits| self.context.integer(32).constant(bits));
+                self.intrinsic("prefetch", &[args[0].type_of()], &[args[0], read, locality, data])
+            }
             ref op => match op.access() {
                 Some(access) => self.access(op, access, args, ty),
                 None => return Err(format!("`{op}` is left in {} after vectorization", source.name)),

@@ -50,6 +50,8 @@ impl Widener<'_> {
                 return;
             }
             self.done.extend(&group.members);
+        } else if self.is_tuned() && !group.stores {
+            self.prefetch(inst.args[0]);
         }
         let operands = group.members.iter().flat_map(|&member| &self.source.insts[member].args);
         let bits = operands.fold(0, |bits, &operand| bits | self.shape(operand).varies());

@@ -14,6 +14,7 @@ mod load;
 mod mask;
 mod merge;
 pub mod pattern;
+mod prefetch;
 mod route;
 mod serial;
 mod store;
@@ -86,6 +87,8 @@ struct Widener<'a> {
     done: FxHashSet<Inst>,
     /// Groups of stores, by their last member.
     deferred: FxHashMap<Inst, pattern::Group>,
+    /// The cache lines that the current block has asked for: a source pointer, and lines past it.
+    prefetched: FxHashSet<(Value, i64)>,
     /// Where idle lanes load and store.
     sink: Option<Slot>,
     shared: FxHashSet<Value>,
@@ -116,6 +119,7 @@ pub fn widen(
         block: Function::ENTRY,
         done: FxHashSet::default(),
         deferred: FxHashMap::default(),
+        prefetched: FxHashSet::default(),
         sink: None,
         shared: FxHashSet::default(),
     };
@@ -147,6 +151,7 @@ impl Widener<'_> {
         let source = self.source;
         let data = &source.blocks[block];
         self.done.clear();
+        self.prefetched.clear();
         self.block = block;
         for (index, &inst) in data.insts.iter().enumerate() {
             if self.done.contains(&inst) {
