@@ -9,7 +9,7 @@ dist:
 
 dist-arm: arm-tools
 	@scripts/install-packages.sh $(BUILD_PACKAGES) python3 g++-aarch64-linux-gnu
-	python3 -m packages --machine aarch64 $(DIST_FLAGS)
+	$(ARM_PATH) python3 -m packages --machine aarch64 $(DIST_FLAGS)
 
 test-dist: dist $(RELEASE)/nbody $(VENV)/installed
 	@scripts/install-packages.sh debootstrap

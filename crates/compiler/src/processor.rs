@@ -96,6 +96,7 @@ impl Processor {
             gather: wide.then_some(if SLOW_GATHERS.contains(&cpu) { 6 } else { 2 }),
             scatter: widest,
             permute: wide,
+            memory_operands: true,
         };
         let has_fma = machine.has_features("+fma");
         Ok(Self { machine, architecture: Architecture::X86_64, x86: Some(isa), vectors, has_fma, attributes })
@@ -111,6 +112,7 @@ impl Processor {
             gather: None,
             scatter: false,
             permute: false,
+            memory_operands: false,
         };
         let architecture = Architecture::Aarch64;
         Ok(Self { machine, architecture, x86: None, vectors, has_fma: true, attributes: Vec::new() })
@@ -129,6 +131,7 @@ impl Processor {
             gather: vector.then_some(2),
             scatter: vector,
             permute: false,
+            memory_operands: false,
         };
         let architecture = Architecture::Riscv64;
         Ok(Self { machine, architecture, x86: None, vectors, has_fma: true, attributes: Vec::new() })

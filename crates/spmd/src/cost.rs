@@ -315,6 +315,8 @@ impl Subject<'_> {
             ..=16 => (1.5 * spilled * spilled, [0.3, 0.3, 0.6]),
             _ => (3.0 * spilled.min(0.1) + 2.0 * spilled, [0.1; 3]),
         };
+        // Without operands in memory, each use of a spilled value takes an instruction of its own.
+        let reloads = if self.machine.memory_operands { reloads } else { 3.0 * reloads };
         let throughput = body.throughput * (1.0 + reloads) + if self.context.several_steps { at_barriers } else { 0.0 };
         let overlap = (WINDOW / (body.throughput / VECTOR).max(1.0)).max(1.0);
         let (chain, recurrence) = body.latencies();
@@ -328,7 +330,6 @@ impl Subject<'_> {
         let function = &self.prepared.function;
         let mut spans = FxHashMap::<Value, (usize, usize)>::default();
         let (mut at, mut barriers, mut outside) = (0, Vec::new(), FxHashSet::default());
-        // What comes from outside can be an operand in memory, at little cost.
         let mut touch = |value: Value, at: usize, defines: bool| match spans.get_mut(&value) {
             Some(span) => span.1 = at,
             None if defines => _ = spans.insert(value, (at, at)),
@@ -371,6 +372,8 @@ impl Subject<'_> {
         (1..live.len()).for_each(|at| live[at] += live[at - 1]);
         let operands: f64 =
             outside.iter().filter(|&&value| self.is_wide(value)).map(|&value| self.registers(value)).sum();
-        (live.iter().copied().fold(0.0, f64::max) + (operands / 4.0).min(6.0), kept)
+        // What comes from outside costs little if it can be an operand in memory.
+        let operands = if self.machine.memory_operands { (operands / 4.0).min(6.0) } else { operands };
+        (live.iter().copied().fold(0.0, f64::max) + operands, kept)
     }
 }

@@ -17,6 +17,8 @@ pub struct Machine {
     pub scatter: bool,
     /// [`weft_ir::Op::Permute`] of a register of 32-bit lanes is cheap.
     pub permute: bool,
+    /// Arithmetic can take an operand from memory.
+    pub memory_operands: bool,
 }
 
 /// Where a kernel's parameter comes from. Each number is an offset into the argument block.

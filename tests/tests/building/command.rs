@@ -15,7 +15,7 @@ kernel void look_up(global int *a, global const int *table) {
 ";
 
 fn weft(arguments: &str) -> Command {
-    let mut command = Command::new(build_folder().join("weft"));
+    let mut command = weft_tests::command(build_folder().join("weft"));
     command.args(arguments.split(' '));
     command
 }

@@ -19,7 +19,7 @@ fn compile(source: &str, arguments: &[&str]) -> String {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("kernels.cl");
     std::fs::write(&file, source).unwrap();
-    let mut command = Command::new(build_folder().join("weft"));
+    let mut command = weft_tests::command(build_folder().join("weft"));
     let output =
         command.arg("compile").arg(file).args(arguments).env("XDG_CACHE_HOME", folder.path()).output().unwrap();
     assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
@@ -41,6 +41,18 @@ fn each_target_gets_its_widest_instructions_and_links() {
         // A report is made with the code that the device would run.
         assert!(compile(SOURCE, &["--target", target, "--report"]).contains("varied"));
     }
+}
+
+#[test]
+fn a_loop_with_many_live_values_keeps_them_in_neon_registers() {
+    let source = "kernel void attract(global float4 *out, global const float4 *points, int n) {
+        float3 me = points[get_global_id(0)].xyz, sum = 0;
+        for (int j = 0; j < n; j++) sum += (points[j].xyz - me) * rsqrt(dot(points[j].xyz - me, points[j].xyz - me));
+        out[get_global_id(0)].xyz = sum;
+    }";
+    let assembly = compile(source, &["--target", "aarch64"]);
+    let block = assembly.split("\n.LBB").find(|block| block.contains("fsqrt\tv")).expect("the loop is NEON code");
+    assert!(!block.contains("[sp"), "{block}");
 }
 
 #[test]

@@ -9,7 +9,10 @@ use crate::calls::{enqueue, memory};
 
 /// The command that serves this build's CPU device.
 pub fn serve_command() -> String {
-    format!("env WEFT_DEVICES=cpu \"{}\" serve --stdio", build_folder().join("weft").display())
+    let weft = weft_tests::command(build_folder().join("weft"));
+    let words = [weft.get_program()].into_iter().chain(weft.get_args());
+    let quoted: Vec<_> = words.map(|word| format!("\"{}\"", word.display())).collect();
+    format!("env WEFT_DEVICES=cpu {} serve --stdio", quoted.join(" "))
 }
 
 /// A child whose devices are those of the servers that it can reach, and then the CPU.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::fs;
 use std::io::{Read, Write};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::ptr::null_mut;
 use std::time::Duration;
 
@@ -20,8 +20,8 @@ const ENDLESS: u32 = u32::MAX;
 pub fn servers() -> Vec<i32> {
     let own = format!("PPid:\t{}\n", std::process::id());
     let is_server = |id: &i32| {
-        fs::read_to_string(format!("/proc/{id}/status"))
-            .is_ok_and(|status| status.starts_with("Name:\tweft\n") && status.contains(&own))
+        let file = |name| fs::read_to_string(format!("/proc/{id}/{name}")).unwrap_or_default();
+        file("status").contains(&own) && file("cmdline").ends_with("serve\0--stdio\0")
     };
     fs::read_dir("/proc")
         .unwrap()
@@ -146,7 +146,7 @@ fn the_server_refuses_a_client_that_breaks_the_protocol() {
         (true, b"\0\0\0\0\xff\xff\xff\xff", "an oversized frame"),
         (true, b"\x01\0\0\0\0\0\0\0\x7f", "a frame is malformed"),
     ] {
-        let mut command = Command::new(build_folder().join("weft"));
+        let mut command = weft_tests::command(build_folder().join("weft"));
         command.args(["serve", "--stdio"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut server = command.spawn().unwrap();
         let (mut greeting, mut input) = ([0; 100], server.stdin.take().unwrap());

@@ -7,6 +7,7 @@ use weft_tests::{repository, skip_unless};
 #[test]
 fn four_ranks_keep_to_their_cores_share_an_empty_cache_and_are_right() {
     skip_unless!(Command::new("mpirun").arg("--version").output().is_ok(), "Open MPI is not installed");
+    skip_unless!(!weft_tests::is_emulated(), "Open MPI is not of the emulated machine");
     let folder = tempfile::tempdir().unwrap();
     let (source, program) = (repository().join("examples/mpi_heat.c"), folder.path().join("mpi_heat"));
     let mut compile = Command::new("mpicc");

@@ -2,6 +2,7 @@
 
 mod body;
 mod chains;
+mod hoisting;
 mod instruction;
 mod logic;
 mod masks;
@@ -11,6 +12,7 @@ use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Scalar, Type};
 
 pub use self::chains::shorten_chains;
+pub use self::hoisting::keep_loads_in_loops;
 pub use self::logic::fuse_logic;
 pub use self::masks::widen_masks;
 use crate::llvm::{self, Builder, Context, Linkage};

@@ -11,7 +11,7 @@ use crate::llvm::{Context, OptLevel, Output};
 use crate::prepare::{Plan, Prepared, prepare};
 use crate::processor::Processor;
 use crate::{
-    export::{export, fuse_logic, shorten_chains, widen_masks},
+    export::{export, fuse_logic, keep_loads_in_loops, shorten_chains, widen_masks},
     image,
 };
 
@@ -72,6 +72,9 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
     let symbol = format!("kernel.{}", request.kernel);
     let module = timed("export", || export(&context, &vectorized.module, (vectorized.entry, &symbol), &processor))?;
     if !plain {
+        if effort == Effort::Tuned && !processor.vectors.memory_operands {
+            keep_loads_in_loops(&context, &module, processor.vectors.registers)?;
+        }
         timed("clean-up", || module.run_passes(clean_up(effort), Some(&processor.machine)))?;
         if effort == Effort::Tuned && vectorized.width == 1 {
             timed("loop vectorizer", || module.run_passes(WITHIN_A_WORK_ITEM, Some(&processor.machine)))?;
