@@ -14,7 +14,7 @@ TEST_PACKAGES += python3-venv
 TEST_PACKAGES += spirv-tools
 
 # Python that is not a test, and so has type annotations. Each folder is a program of its own.
-PYTHON_SOURCE = $(sort $(dir $(shell find . -name '*.py' -not -path './target/*' -not -path './dist/*' -not -name 'test_*' -not -name conftest.py)))
+PYTHON_SOURCE = $(sort $(dir $(shell find . -name '*.py' -not -path './.*' -not -path './target/*' -not -path './dist/*' -not -name 'test_*' -not -name conftest.py)))
 
 .PHONY: build demo test lint test-rust test-python test-packages
 # Each step takes every core, and apt takes a lock.

@@ -51,7 +51,9 @@ def test_tuned_code_assembles_for_each_generation(target, tmp_path):
     source = tmp_path / "sum.cl"
     source.write_text(
         """#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-        kernel void scale(global half2 *out, global const half2 *in) { out[get_global_id(0)] = in[get_global_id(0)] * 3; }
+        kernel void scale(global half2 *out, global const half2 *in) {
+            out[get_global_id(0)] = in[get_global_id(0)] * 3;
+        }
         kernel void sum(global atomic_float *total, global const float *in) {
             float part = sub_group_reduce_add(native_exp(in[get_global_id(0)]));
             if (get_sub_group_local_id() == 0) atomic_fetch_add(total, part);

@@ -35,7 +35,7 @@ def test_array_arithmetic(queue, rng, dtype):
 
 def test_reduction(queue, rng):
     squares = ReductionKernel(
-        queue.context, np.int64, "0", "a + b", map_expr="(long)x[i] * x[i]", arguments="global const int *x"
+        queue.context, np.int64, "0", "a + b", map_expr="(long)x[i] * x[i]", arguments="const int *x"
     )
     for size in SIZES:
         a = rng.integers(-100_000, 100_000, size, np.int32)

@@ -11,12 +11,14 @@ use crate::outbox::{Outbox, Upload};
 use crate::pieces::{Piece, Pieces};
 use crate::protocol::{Id, Request, Step};
 
+type Held = VecDeque<(Command, Urgency)>;
+
 #[derive(Default)]
 pub struct Line {
     /// Oldest first. The last of them may be in `held`.
     unreported: VecDeque<Arc<dyn Completion>>,
     /// An upload of bytes that an earlier download has yet to bring, and all the commands after it.
-    held: VecDeque<(Command, Urgency)>,
+    held: Held,
     downloads: VecDeque<Download>,
     submitted: u64,
     /// The last command whose report has returned.
@@ -120,7 +122,7 @@ impl Line {
     }
 
     /// Takes every command, since the server has gone.
-    pub fn abandon(&mut self) -> (Vec<Arc<dyn Completion>>, VecDeque<(Command, Urgency)>) {
+    pub fn abandon(&mut self) -> (Vec<Arc<dyn Completion>>, Held) {
         self.downloads.clear();
         (self.unreported.drain(..).collect(), std::mem::take(&mut self.held))
     }

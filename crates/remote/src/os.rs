@@ -104,8 +104,8 @@ pub struct Turnstile {
 impl Turnstile {
     pub fn new(input: &File) -> io::Result<Self> {
         // SAFETY: the call takes only a flag.
-        let turnstile =
-            Self { poller: adopt(unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) })?, input: input.as_raw_fd() };
+        let poller = adopt(unsafe { libc::epoll_create1(libc::EPOLL_CLOEXEC) })?;
+        let turnstile = Self { poller, input: input.as_raw_fd() };
         turnstile.control(libc::EPOLL_CTL_ADD, 0).map(|()| turnstile)
     }
 

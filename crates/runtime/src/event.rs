@@ -163,7 +163,7 @@ impl Event {
         if !self.has_ended() {
             match (self.schedule(), self.ticket()) {
                 (Some(schedule), Some(ticket)) => schedule.stream.wait(ticket),
-                _ => _ = self.ended.wait_while(&mut self.state.lock(), |_| !self.has_ended()),
+                _ => self.ended.wait_while(&mut self.state.lock(), |_| !self.has_ended()),
             }
         }
         self.failure().map_or(Ok(()), |failure| Err(failure.error))

@@ -92,7 +92,7 @@ pub(crate) fn create_storage(
 
 /// Whether the properties ask for a device address.
 fn wants_address(properties: &[u64]) -> Result<bool> {
-    const ADDRESS: u64 = cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT as u64;
+    const ADDRESS: u64 = cl::CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT;
     match *properties {
         [] | [0] | [ADDRESS, 0, 0] => Ok(false),
         [ADDRESS, _, 0] => Ok(true),

@@ -110,7 +110,8 @@ impl<'a> Work<'a> {
     pub(crate) fn transfer(&mut self, source: Side, target: Side, extent: [u64; 3]) {
         let layout = |side: Side| (side.start.address(), side.row_pitch, side.slice_pitch);
         let is_one_memory = self.queue.device.is_host() || source.start == target.start;
-        if !(is_one_memory && layout(source) == layout(target)) && !extent.contains(&0) {
+        let is_in_place = is_one_memory && layout(source) == layout(target);
+        if !is_in_place && !extent.contains(&0) {
             self.job.commands.push(Command::Transfer(Transfer::new(source, target, extent)));
         }
     }

@@ -100,7 +100,8 @@ impl Module<'_> {
     pub fn function(&mut self, signature: &Signature, body: &str, called: bool) -> Step {
         let (symbol, annotations) = (&signature.symbol, self.annotations);
         let kernels = annotations.entry_points.get(&signature.id).map_or(&[][..], Vec::as_slice);
-        if !kernels.is_empty() && !(signature.defined && signature.result.is_void()) {
+        let can_be_kernel = signature.defined && signature.result.is_void();
+        if !kernels.is_empty() && !can_be_kernel {
             refuse!("an entry point must have a body and return nothing");
         }
         if !signature.defined {

@@ -45,8 +45,8 @@ fn memory_that_cannot_be_had_is_an_error() {
 
 #[test]
 fn weft_cpu_memory_bounds_what_is_reported_and_given_out() {
-    weft_tests::skip_unless!(Cl::new().is_cpu(), "the setting is the CPU's");
-    weft_tests::Child::new().env("WEFT_CPU_MEMORY", "100M").run(|| {
+    let child = weft_tests::Child::new().env("WEFT_DEVICES", "cpu").env("OPENCL_TEST_DEVICE", "");
+    child.env("WEFT_CPU_MEMORY", "100M").run(|| {
         let cl = Cl::new();
         assert_eq!(cl.device_info::<u64>(CL_DEVICE_GLOBAL_MEM_SIZE), 100 << 20);
         let allocate = |megabytes: usize| unsafe { cl.try_buffer::<u8>(0, megabytes << 20, null_mut()) };

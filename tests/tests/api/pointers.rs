@@ -59,7 +59,7 @@ fn system_svm_takes_any_pointer() {
 #[test]
 fn device_addresses_work_as_arguments_and_inside_buffers() {
     let cl = Cl::new();
-    let properties = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT.into(), 1, 0];
+    let properties = [CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, 1, 0];
     let target = memory(|code| unsafe {
         clCreateBufferWithProperties(cl.context(), properties.as_ptr(), 0, 256, null_mut(), code)
     })

@@ -86,7 +86,7 @@ impl Session {
         unsafe {
             let program =
                 create!(api, clCreateProgramWithSource(self.context.raw, 1, &mut text, &length), clReleaseProgram)?;
-            call!(api, clBuildProgram(program.raw, 1, &self.device, c"".as_ptr(), None, null_mut())).map_err(
+            call!(api, clBuildProgram(program.raw, 1, &self.device, c"-w".as_ptr(), None, null_mut())).map_err(
                 |error| {
                     let log = query("clGetProgramBuildInfo", |size, to, used| {
                         (api.clGetProgramBuildInfo)(program.raw, self.device, CL_PROGRAM_BUILD_LOG, size, to, used)

@@ -11,12 +11,12 @@ fn with_weft() -> Scene {
 }
 
 /// A value as `clinfo --raw` prints it.
-fn as_clinfo(name: &str, value: &Value, theirs: &str) -> String {
+fn as_clinfo(value: &Value, theirs: &str) -> String {
     match value {
         Value::Bool(is) => if *is { "CL_TRUE" } else { "CL_FALSE" }.into(),
         Value::Number(number) if theirs.starts_with("0x") => format!("{:#x}", number.as_u64().unwrap()),
         Value::Array(items) => {
-            let items: Vec<_> = items.iter().map(|item| as_clinfo(name, item, "")).collect();
+            let items: Vec<_> = items.iter().map(|item| as_clinfo(item, "")).collect();
             items.join(if theirs.contains(" | ") { " | " } else { " " })
         }
         Value::Object(item) if item.contains_key("version") => {
@@ -48,7 +48,7 @@ fn every_property_agrees_with_clinfo() {
         let theirs = if name.contains("UID_KHR") { theirs.replace('-', "") } else { theirs.into() };
         compared += 1;
         // clinfo spells an empty list of partitions so.
-        if as_clinfo(name, ours, &theirs) != theirs.replace("CL_NONE", if ours.is_array() { "" } else { "CL_NONE" }) {
+        if as_clinfo(ours, &theirs) != theirs.replace("CL_NONE", if ours.is_array() { "" } else { "CL_NONE" }) {
             differing.push(format!("{name}: {ours} against {theirs}"));
         }
     }
