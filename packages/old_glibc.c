@@ -4,9 +4,10 @@
 #include <stddef.h>
 #include <sys/syscall.h>
 
+long syscall(long number, ...);
+
 #pragma GCC visibility push(hidden)
 
-long syscall(long number, ...);
 enum { AT_FDCWD = -100, AT_SYMLINK_NOFOLLOW = 0x100 };
 
 // Zero is always a safe answer.
