@@ -17,11 +17,14 @@ use crate::{
     code::Code,
     plan::{Part, Plan, parts},
     share::{Task, Team, Work},
+    tuner,
     workspace::Workspace,
 };
 
 /// A launch that has run quick code for this long asks for tuned code, and changes to it between two chunks.
 const LONG: Duration = Duration::from_millis(8);
+/// A launch of less work than this may leave a core to the compiler. A longer one could leave it idle for long.
+const BRIEF_NANOSECONDS: f32 = 1e8;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
@@ -111,7 +114,11 @@ impl PartRun<'_> {
             }
             cells.boxes(run).try_for_each(|items| self.run_box(tuned, items, workspace))
         };
-        let (nanoseconds, max_threads) = (self.plan.nanoseconds(volume(items)), self.plan.max_threads);
+        let (nanoseconds, mut max_threads) = (self.plan.nanoseconds(volume(items)), self.plan.max_threads);
+        // On a shared core the tuned code would take twice as long to come.
+        if self.tuned.is_none() && nanoseconds.is_some_and(|time| time < BRIEF_NANOSECONDS) && tuner::is_working() {
+            max_threads = max_threads.min(team.pool.cores() as u64 - 1);
+        }
         team.run(Task { cells: cells.count(), nanoseconds, max_threads, work }, workspace)
     }
 

@@ -29,6 +29,7 @@ const FAN_OUT: usize = 3;
 
 pub struct Pool {
     threads: usize,
+    cores: usize,
     /// The workers that may stay awake without work. One core is left for the application.
     spin_limit: usize,
     pub tables: Tables,
@@ -68,6 +69,7 @@ impl Pool {
     pub fn new(threads: usize, cores: usize) -> Self {
         Self {
             threads,
+            cores,
             spin_limit: threads.min(cores) - 1,
             tables: Tables::default(),
             ready: Mutex::default(),
@@ -80,6 +82,10 @@ impl Pool {
 
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    pub fn cores(&self) -> usize {
+        self.cores
     }
 
     /// `limit`, unless a spinning thread would only delay the one that it waits for.

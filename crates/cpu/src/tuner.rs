@@ -24,6 +24,10 @@ pub fn submit(plan: &Arc<Plan>, constants: Vec<Constant>) {
     requests.get_or_insert_default().push((Arc::downgrade(plan), constants));
 }
 
+pub fn is_working() -> bool {
+    REQUESTS.lock().is_some()
+}
+
 fn serve() {
     while let Some((plan, constants)) = next() {
         if let Some(Err(error)) = plan.upgrade().map(|plan| plan.make_version(constants)) {
