@@ -31,6 +31,11 @@ pub fn is_emulated() -> bool {
     env::var_os(EMULATOR).is_some()
 }
 
+/// What is said of a program that cannot be started. Under qemu-user, `posix_spawn` gives only an exit status.
+pub fn start_failure(reason: &'static str) -> &'static str {
+    if is_emulated() { "exit status: 127" } else { reason }
+}
+
 /// A command that runs a program which was built with these tests, under their emulator if they have one.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let Some(emulator) = env::var_os(EMULATOR) else { return Command::new(program) };

@@ -22,7 +22,7 @@ fn a_missing_compiler_is_named_and_used_once_it_is_there() {
         let cl = Cl::new();
         assert_says(&failure_log(&cl, storing(1), ""), &format!("the compiler {} is missing", path.display()));
         fs::write(&path, "not a program").unwrap();
-        assert_says(&failure_log(&cl, storing(1), ""), "cannot be started");
+        assert_says(&failure_log(&cl, storing(1), ""), weft_tests::start_failure("cannot be started"));
         fs::remove_file(&path).unwrap();
         symlink(build_folder().join("weft-compiler"), &path).unwrap();
         assert_eq!(evaluate(&cl, "1", ""), 1);

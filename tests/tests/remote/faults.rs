@@ -44,7 +44,7 @@ fn a_bad_server_is_left_out_with_its_reason_and_the_others_work() {
     let serve = serve_command();
     let after_greeting = |bytes| format!("exec:sh -c '{serve} </dev/null && printf \"{bytes}\" && cat >/dev/null'");
     let cases = [
-        ("exec:/no/such/program".into(), "cannot be started: No such file"),
+        ("exec:/no/such/program".into(), weft_tests::start_failure("cannot be started: No such file")),
         ("exec:sh -c 'echo no licence >&2 && exit 3'".into(), "exit status: 3; it said \"no licence\""),
         (
             format!("exec:sh -c 'echo && echo Welcome && {serve}'"),

@@ -25,7 +25,7 @@ pub fn assemble(text: &str) -> Vec<u8> {
 }
 
 pub fn has_clang() -> bool {
-    Command::new(CLANG).arg("--version").output().is_ok()
+    Command::new(CLANG).arg("--version").output().is_ok_and(|output| output.status.success())
 }
 
 pub fn clang(source: &str, level: &str) -> Vec<u8> {

@@ -1,6 +1,7 @@
 //! Instructions, as LLVM has them on every target.
 
 use weft_ir::{Access, AtomicOp, CastOp, Flags, Function, InstData, Intrinsic, Op, Ordering, ReduceOp};
+use weft_program::Architecture;
 
 use super::Exporter;
 use crate::llvm::{AtomicOrdering, Opcode, RealPredicate, Type, Value};
@@ -85,8 +86,24 @@ impl<'c> Exporter<'_, 'c> {
                 let b_is_nan = builder.compare_floats(RealPredicate::LLVMRealUNO, b, b);
                 builder.select(builder.binary(Opcode::LLVMOr, wins, b_is_nan), a, b)
             }
+            // Arm's instructions pass over a quiet NaN, but not a signalling one.
+            Intrinsic::MinNum | Intrinsic::MaxNum
+                if self.processor.architecture == Architecture::Aarch64 && !flags.has(Flags::NO_NANS) =>
+            {
+                self.intrinsic(name(), &[ty], &[self.quiet(args[0]), self.quiet(args[1])]).with_flags(flags)
+            }
             _ => self.intrinsic(name(), &[ty], args).with_flags(flags),
         }
+    }
+
+    /// Makes a signalling NaN quiet, by a product with a 1 that LLVM cannot see.
+    fn quiet(&self, value: Value<'c>) -> Value<'c> {
+        if value.is_constant() {
+            return value;
+        }
+        let ty = value.type_of();
+        let one = self.intrinsic("arithmetic.fence", &[ty.element()], &[ty.element().real(1.0)]);
+        self.builder.binary(Opcode::LLVMFMul, value, ty.lanes().map_or(one, |lanes| self.builder.splat(one, lanes)))
     }
 
     fn reduce(&self, op: ReduceOp, vector: Value<'c>) -> Value<'c> {
