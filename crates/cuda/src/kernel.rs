@@ -140,7 +140,7 @@ fn choose_group(global: [u64; 3], multiprocessors: u64) -> [u32; 3] {
     let items = global.iter().fold(1u64, |items, &size| items.saturating_mul(size));
     let mut room = 1 << (items / (2 * multiprocessors).max(1)).clamp(64, 256).ilog2();
     let mut group = [1; 3];
-    for axis in 0..3 {
+    for axis in (0..3).filter(|&axis| global[axis] > 1) {
         let limit = if axis == 2 { room.min(64) } else { room };
         let mut divisors = (1..=limit).rev().filter(|&divisor| global[axis].is_multiple_of(divisor));
         let largest = divisors.clone().next().unwrap_or(1);

@@ -5,6 +5,7 @@ mod beacon;
 mod clock;
 mod code;
 mod device;
+mod events;
 mod gpu;
 mod kernel;
 mod launch;

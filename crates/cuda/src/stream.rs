@@ -1,7 +1,8 @@
 //! An in-order line of commands over a CUDA stream.
 //!
 //! The submitting thread gives CUDA whatever it takes without waiting. A thread that waits, or else the stream's own,
-//! runs the other commands and polls for those that have ended. No CUDA callback is used.
+//! runs the other commands and polls for those that have ended. In a burst it also takes over the calls to CUDA, which
+//! cost several times what the rest of an enqueue does. No CUDA callback is used.
 
 use std::{
     collections::VecDeque,
@@ -20,6 +21,7 @@ use crate::{
     api::{Handle, Status},
     beacon::Beacon,
     clock::NON_BLOCKING,
+    events::Events,
     gpu::{Entered, Gpu},
     launch, transfer,
 };
@@ -34,7 +36,11 @@ const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 const LINGER: Duration = Duration::from_millis(10);
 /// A command that CUDA took longer ago than this may well have ended, and CUDA then tells sooner than the beacon.
 const FRESH: u64 = 4_000;
-const SPARE_EVENTS: usize = 1024;
+/// A burst is this many commands in so many nanoseconds, with no wait between. They are then issued so many at a time.
+const BURST: u64 = 32;
+const BURST_TIME: u64 = BURST * 8_000;
+/// A burst is slowed to CUDA's pace once this many commands are held.
+const MOST_HELD: usize = 1024;
 
 pub struct CudaStream(Arc<Shared>);
 
@@ -42,6 +48,7 @@ struct Shared {
     gpu: &'static Gpu,
     handle: Handle,
     beacon: Option<Beacon>,
+    events: Events,
     state: Mutex<State>,
     wake: Condvar,
     /// The last ticket whose report has returned.
@@ -62,15 +69,17 @@ struct State {
     busy: bool,
     /// That thread is running a command, which later ones must not pass.
     blocked: bool,
+    /// A thread is giving CUDA the first of the held commands, outside the lock.
+    issuing: bool,
     /// Threads in `wait`. They poll, so the stream's thread need not.
     waiters: u32,
     parked: bool,
     closed: bool,
-    /// Those that keep no time, and those that do.
-    spare_events: [Vec<Handle>; 2],
     last_end: u64,
     /// When CUDA last took a command.
     last_issue: u64,
+    /// What that was at the last multiple of [`BURST`], or 0 after a wait.
+    burst_start: u64,
     /// The ticket after which the beacon was last set, and the count that it is to show.
     signal: (u64, u32),
 }
@@ -87,6 +96,14 @@ struct Entry {
     failure: Option<Error>,
 }
 
+impl State {
+    /// Returns whether the commands since the last call were a burst.
+    fn note_pace(&mut self) -> bool {
+        let start = std::mem::replace(&mut self.burst_start, self.last_issue);
+        self.last_issue - start < BURST_TIME
+    }
+}
+
 impl CudaStream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         let cuda = gpu.enter()?;
@@ -96,6 +113,7 @@ impl CudaStream {
             gpu,
             handle,
             beacon: Beacon::new(gpu),
+            events: Events::default(),
             state: Mutex::default(),
             wake: Condvar::new(),
             reported: AtomicU64::new(0),
@@ -115,16 +133,23 @@ impl Stream for CudaStream {
         let mut state = shared.state.lock();
         state.last += 1;
         let ticket = state.last;
-        let entry =
+        let mut entry =
             Entry { ticket, command, urgency, completion, issue_time: 0, start: None, end: None, failure: None };
-        let is_held = state.blocked || !state.held.is_empty() || !shared.is_asynchronous(&entry.command);
+        let is_late = state.blocked || state.issuing || !state.held.is_empty();
+        let starts_burst = !is_late && !urgency.awaited && ticket.is_multiple_of(BURST) && state.note_pace();
+        let is_held = is_late || starts_burst || !shared.is_asynchronous(&entry.command);
         if is_held {
             state.held.push_back(entry);
         } else {
-            shared.issue(&mut state, entry);
+            shared.issue(shared.gpu.enter().as_ref(), &mut entry);
+            state.last_issue = host_time();
+            state.issued.push_back(entry);
         }
         if ticket.is_multiple_of(MARK_EVERY) {
-            shared.is_crowded.store(!is_held, Ordering::Relaxed);
+            shared.is_crowded.store(true, Ordering::Relaxed);
+        }
+        if starts_burst {
+            shared.wake.notify_one();
         }
         if (urgency.watched || is_held) && !urgency.awaited {
             shared.want_all(&mut state);
@@ -139,7 +164,10 @@ impl Stream for CudaStream {
             let shared = shared.clone();
             let mut state = shared.state.lock();
             if !state.issued.is_empty() {
-                shared.advance(&mut state);
+                shared.conclude(&mut state);
+            }
+            while state.issuing && state.held.len() > MOST_HELD {
+                MutexGuard::unlocked(&mut state, || thread::sleep(SHORTEST_SLEEP));
             }
         }
     }
@@ -156,6 +184,7 @@ impl Stream for CudaStream {
         }
         let mut state = shared.state.lock();
         state.waiters += 1;
+        state.burst_start = 0;
         shared.watch_beacon(&mut state, ticket);
         let mut since = Instant::now();
         while !shared.has_reported(ticket) {
@@ -225,7 +254,8 @@ impl Shared {
             if advanced || seen != state.wanted {
                 (since, seen) = (Instant::now(), state.wanted);
             }
-            if advanced && state.issued.is_empty() && !state.held.is_empty() || state.closed {
+            if advanced && (state.issued.is_empty() && !state.held.is_empty() || self.can_issue(&state)) || state.closed
+            {
                 continue;
             }
             if self.has_reported(state.wanted) && since.elapsed() > LINGER {
@@ -247,21 +277,38 @@ impl Shared {
     }
 
     /// Gives a command to CUDA.
-    fn issue(&self, state: &mut State, mut entry: Entry) {
+    fn issue(&self, cuda: std::result::Result<&Entered, &Error>, entry: &mut Entry) {
         let Urgency { watched, timed, .. } = entry.urgency;
-        let outcome = self.gpu.enter().and_then(|cuda| {
+        let outcome = cuda.map_err(Error::clone).and_then(|cuda| {
+            // SAFETY: the stream lives as long as `self`.
+            let record = || unsafe { self.events.record(cuda, self.handle, timed) };
             if timed {
                 entry.issue_time = host_time();
-                entry.start = Some(self.record(&cuda, state, true)?);
+                entry.start = Some(record()?);
             }
-            self.send(&cuda, &entry.command)?;
+            self.send(cuda, &entry.command)?;
             if timed || watched || entry.ticket.is_multiple_of(MARK_EVERY) {
-                entry.end = Some(self.record(&cuda, state, timed)?);
+                entry.end = Some(record()?);
             }
             Ok(())
         });
-        (entry.failure, state.last_issue) = (outcome.err(), host_time());
-        state.issued.push_back(entry);
+        entry.failure = outcome.err();
+    }
+
+    fn can_issue(&self, state: &State) -> bool {
+        !state.blocked && !state.issuing && state.held.front().is_some_and(|next| self.is_asynchronous(&next.command))
+    }
+
+    fn issue_held(&self, state: &mut MutexGuard<'_, State>) {
+        let next = || state.held.pop_front_if(|next| self.is_asynchronous(&next.command));
+        let mut batch: Vec<_> = std::iter::from_fn(next).take(BURST as usize).collect();
+        state.issuing = true;
+        MutexGuard::unlocked(state, || {
+            let cuda = self.gpu.enter();
+            batch.iter_mut().for_each(|entry| self.issue(cuda.as_ref(), entry));
+        });
+        state.issuing = false;
+        state.issued.extend(batch);
     }
 
     fn send(&self, cuda: &Entered, command: &Command) -> Result<()> {
@@ -277,23 +324,18 @@ impl Shared {
         }
     }
 
-    fn record(&self, cuda: &Entered, state: &mut State, timed: bool) -> Result<Handle> {
-        const DISABLE_TIMING: u32 = 2;
-        // SAFETY: the handles are live, and the answer's place is valid.
-        unsafe {
-            let event = match state.spare_events[usize::from(timed)].pop() {
-                Some(event) => event,
-                None => cuda
-                    .get("make an event", |event| (cuda.create_event)(event, if timed { 0 } else { DISABLE_TIMING }))?,
-            };
-            let recorded = cuda.check((cuda.record_event)(event, self.handle), "record an event");
-            recorded.map(|()| event).inspect_err(|_| state.spare_events[usize::from(timed)].push(event))
+    /// Returns whether there was anything to do.
+    fn advance(&self, state: &mut MutexGuard<'_, State>) -> bool {
+        if self.can_issue(state) {
+            self.issue_held(state);
+            return true;
         }
+        self.conclude(state)
     }
 
     /// Reports what has ended, or runs the next held command. Returns whether it did either.
-    fn advance(&self, state: &mut MutexGuard<'_, State>) -> bool {
-        if state.busy {
+    fn conclude(&self, state: &mut MutexGuard<'_, State>) -> bool {
+        if state.busy || state.issuing && state.issued.is_empty() {
             return false;
         }
         state.busy = true;
@@ -302,7 +344,7 @@ impl Shared {
         advanced
     }
 
-    /// Runs a command that holds up its thread, now that all before it have ended, and issues those that follow it.
+    /// Runs a command that holds up its thread, now that all before it have ended, and issues the next few.
     fn run_held(&self, state: &mut MutexGuard<'_, State>) -> bool {
         let Some(entry) = state.held.pop_front() else { return false };
         state.blocked = true;
@@ -312,8 +354,8 @@ impl Shared {
             self.run(&entry.command).map(|()| Times { start, end: host_time() })
         });
         state.blocked = false;
-        while let Some(next) = state.held.pop_front_if(|next| self.is_asynchronous(&next.command)) {
-            self.issue(state, next);
+        if self.can_issue(state) {
+            self.issue_held(state);
         }
         MutexGuard::unlocked(state, || self.report(entry, outcome));
         true
@@ -360,7 +402,10 @@ impl Shared {
                 let Some(mut entry) = state.issued.pop_front() else { break };
                 let outcome = entry.failure.take().map_or(outcome.clone(), Err);
                 let outcome = outcome.and_then(|()| self.times(cuda.as_ref().map_err(Error::clone)?, state, &entry));
-                self.recycle(cuda.as_ref().ok(), state, &entry);
+                for event in entry.start.into_iter().chain(entry.end) {
+                    // SAFETY: `issue` recorded it, and its command has ended.
+                    unsafe { self.events.recycle(cuda.as_ref().ok(), event, entry.urgency.timed) };
+                }
                 ended.push((entry, outcome));
             }
         }
@@ -381,15 +426,6 @@ impl Shared {
         Ok(Times { start, end: state.last_end })
     }
 
-    fn recycle(&self, cuda: Option<&Entered>, state: &mut State, entry: &Entry) {
-        let spare = &mut state.spare_events[usize::from(entry.urgency.timed)];
-        spare.extend(entry.start.into_iter().chain(entry.end));
-        if let Some(cuda) = cuda.filter(|_| spare.len() > SPARE_EVENTS) {
-            // SAFETY: the events are live, and no longer in use.
-            spare.drain(SPARE_EVENTS..).for_each(|event| _ = unsafe { (cuda.destroy_event)(event) });
-        }
-    }
-
     fn report(&self, entry: Entry, outcome: Result<Times>) {
         entry.completion.finished(outcome);
         let ticket = entry.ticket;
@@ -401,10 +437,8 @@ impl Shared {
 impl Drop for Shared {
     fn drop(&mut self) {
         let Ok(cuda) = self.gpu.enter() else { return };
-        // SAFETY: the handles are live, and nothing else has them.
-        unsafe {
-            self.state.get_mut().spare_events.iter().flatten().for_each(|&event| _ = (cuda.destroy_event)(event));
-            let _ = (cuda.destroy_stream)(self.handle);
-        }
+        self.events.destroy(&cuda);
+        // SAFETY: the stream is live, and nothing else has it.
+        let _ = unsafe { (cuda.destroy_stream)(self.handle) };
     }
 }

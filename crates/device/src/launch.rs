@@ -35,12 +35,21 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn group_count(&self) -> [u64; 3] {
-        [0, 1, 2].map(|axis| self.global[axis].div_ceil(self.group[axis].into()))
+    /// The whole groups along an axis, and the work-items left over. Most launches need no division.
+    #[inline]
+    fn split(&self, axis: usize) -> (u64, u64) {
+        let (items, size) = (self.global[axis], u64::from(self.group[axis]));
+        if size.is_power_of_two() { (items >> size.ilog2(), items & (size - 1)) } else { (items / size, items % size) }
     }
 
+    #[inline]
+    pub fn group_count(&self) -> [u64; 3] {
+        [0, 1, 2].map(|axis| self.split(axis)).map(|(whole, rest)| whole + u64::from(rest > 0))
+    }
+
+    #[inline]
     pub fn is_uniform(&self) -> bool {
-        (0..3).all(|axis| self.global[axis].is_multiple_of(self.group[axis].into()))
+        (0..3).all(|axis| self.split(axis).1 == 0)
     }
 }
 

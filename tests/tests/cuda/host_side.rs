@@ -139,6 +139,42 @@ fn only_arguments_that_misalign_vectors_get_narrow_accesses() {
 }
 
 #[test]
+fn a_burst_keeps_its_order_around_copies_that_hold_a_thread_up() {
+    const LENGTH: usize = 3000;
+    mocked().run(|| {
+        let cl = Cl::new();
+        let buffer = cl.zeroed::<u8>(LENGTH);
+        let mut seen = vec![[0u8; LENGTH]; 3];
+        // Each fill leaves only its first byte, unless it passes another.
+        for at in 0..LENGTH {
+            let (queue, raw, byte, none) = (cl.queue(), buffer.raw(), at as u8, ptr::null_mut());
+            // SAFETY: the pattern is copied at once, and `seen` outlives the queue's work.
+            unsafe {
+                check(clEnqueueFillBuffer(
+                    queue,
+                    raw,
+                    ptr::from_ref(&byte).cast(),
+                    1,
+                    at,
+                    LENGTH - at,
+                    0,
+                    ptr::null(),
+                    none,
+                ));
+                if at % 1000 == 999 {
+                    let to = seen[at / 1000].as_mut_ptr().cast();
+                    check(clEnqueueReadBuffer(queue, raw, CL_FALSE, 0, LENGTH, to, 0, ptr::null(), none));
+                }
+            }
+        }
+        assert_eq!(buffer.read(), seen[2]);
+        for (bytes, last) in seen.iter().zip([999, 1999, 2999]) {
+            assert!(bytes.iter().copied().eq((0..LENGTH).map(|at| at.min(last) as u8)), "after fill {last}");
+        }
+    });
+}
+
+#[test]
 fn an_event_ends_with_no_further_call_and_has_ordered_times() {
     mocked().run(|| {
         let cl = Cl::with_queue(CL_QUEUE_PROFILING_ENABLE);

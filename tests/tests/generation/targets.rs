@@ -56,6 +56,19 @@ fn a_loop_with_many_live_values_keeps_them_in_neon_registers() {
 }
 
 #[test]
+fn ptx_that_streams_wide_vectors_is_offered_more_registers() {
+    for (ty, is_offered) in [("float8", true), ("float4", false)] {
+        let source = format!(
+            "kernel void fold(global {ty} *out, global const {ty} *in, int n) {{
+                size_t i = get_global_id(0);
+                out[i] = in[i] + in[i + n] + in[i + 2 * n] + in[i + 3 * n];
+            }}"
+        );
+        assert_eq!(compile(&source, &["--target", "sm_90"]).contains(".maxnreg 64"), is_offered, "{ty}");
+    }
+}
+
+#[test]
 fn each_stage_can_be_shown() {
     assert!(compile(SOURCE, &["--emit", "ir", "--kernel", "saxpy"]).contains("query global_id 0"));
     assert!(compile(SOURCE, &["--emit", "llvm", "--kernel", "saxpy", "--target", "avx512"]).contains("<16 x float>"));

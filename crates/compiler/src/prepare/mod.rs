@@ -19,6 +19,7 @@ use weft_abi::Variant;
 use weft_program::Kernel;
 
 pub use self::primitive::Primitive;
+pub use self::unroll::streams_wide_vectors;
 use crate::llvm::{Context, Module, Value, space};
 
 /// What the library and the optimiser may assume.

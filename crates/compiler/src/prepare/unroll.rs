@@ -44,7 +44,7 @@ impl<'c> Shape<'c> {
 
 /// Whether a pass of a loop loads many vectors that a GPU takes in parts. Were the loop unrolled, the assembler would
 /// save registers by loading the first part of each, then the second, and so fetch every cache line several times.
-fn streams_wide_vectors<'c>(module: &Module, body: impl Iterator<Item = Value<'c>>) -> bool {
+pub fn streams_wide_vectors<'c>(module: &Module, body: impl Iterator<Item = Value<'c>>) -> bool {
     let loads = body.filter(|instruction| {
         instruction.opcode() == Some(Opcode::LLVMLoad)
             && instruction.operand(0).type_of().space() == Some(space::GLOBAL)

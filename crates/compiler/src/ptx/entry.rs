@@ -5,6 +5,7 @@ use weft_program::{ArgumentKind, Kernel};
 
 use super::{null, queries::STEP, vectors::is_two_bytes};
 use crate::llvm::{Builder, Linkage, Module, Opcode, Value, space};
+use crate::prepare::streams_wide_vectors;
 
 /// The most static shared memory that a kernel may have.
 const STATIC_LIMIT: u64 = 48 << 10;
@@ -12,6 +13,10 @@ const STATIC_LIMIT: u64 = 48 << 10;
 const ALIGNMENT: u32 = 128;
 /// A body of more instructions than this keeps the memory system busy by itself.
 const SHORT_BODY: usize = 80;
+/// Left alone, the assembler saves registers by parting the loads of a wide vector, and its cache line is fetched
+/// again. Given a limit, it uses them all. This one fits the largest group, and any body of up to so many instructions.
+const REGISTERS: u32 = 64;
+const SHORT_STREAM: usize = 128;
 
 pub struct Entry {
     pub name: String,
@@ -39,6 +44,7 @@ pub fn wrap<'c>(
     let (context, builder) = (module.context(), Builder::new(module.context()));
     let (byte, long) = (context.integer(8), context.integer(64));
     let kind = |index: usize| description.arguments.get(index).map(|argument| argument.kind);
+    let streams = body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions());
     body.set_name("");
     body.use_plain_convention();
     body.remove_attribute("noinline");
@@ -60,7 +66,8 @@ pub fn wrap<'c>(
     entry.add_attribute("convergent");
     entry.add_attribute("nounwind");
     let group = variant.group.map(|[x, y, z]| [("reqntidx", x), ("reqntidy", y), ("reqntidz", z)]);
-    module.annotate_kernel(entry, group.as_ref().map_or(&[], |group| group));
+    let properties: Vec<_> = group.into_iter().flatten().chain(streams.then_some(("maxnreg", REGISTERS))).collect();
+    module.annotate_kernel(entry, &properties);
     builder.at_end(builder.add_block(entry));
 
     let dynamic = module.add_external_bytes(space::LOCAL, ALIGNMENT);
