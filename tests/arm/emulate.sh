@@ -8,4 +8,6 @@ here=$(cd "$(dirname "$0")" && pwd)
 export ARM_ROOT="$here/../../target/arm-root"
 export PATH="$here/tools:$PATH" LD_LIBRARY_PATH="$ARM_ROOT/usr/lib/aarch64-linux-gnu"
 export QEMU_CPU="${QEMU_CPU:-cortex-a76}" QEMU_LD_PREFIX=/usr/aarch64-linux-gnu OPENCL_TEST_EMULATOR=qemu-aarch64
+# With GLib before 2.76, a child that qemu forks can hang on the slice allocator's lock (QEMU issue 285).
+export G_SLICE=always-malloc
 exec qemu-aarch64 "$@"
