@@ -82,7 +82,7 @@ fn powers_and_roots<T: Real>(trial: &Trial<T>) {
         ("x / y", 1.0, 2.5, |i| i.x / i.y),
         ("(T)(MAXFLOAT / 4) / fmax(x, (T)(MAXFLOAT / 2))", 1.0, 2.5, |i| {
             let [a, b] = [4.0, 2.0].map(|part| T::round(f64::from(f32::MAX / part)).value());
-            a / i.x.max(b)
+            a / fmax(i.x, b)
         }),
         ("sqrt(x)", 1.0, 3.0, |i| i.x.sqrt()),
         ("rsqrt(x)", 1.0, 2.0, |i| 1.0 / i.x.sqrt()),

@@ -1,7 +1,7 @@
 //! The functions whose results are exact or correctly rounded.
 
 use crate::real::{Real, Trial, for_each_type};
-use crate::reference::{ldexp, logb, remainder};
+use crate::reference::{fmax, fmin, ldexp, logb, remainder};
 
 for_each_type!(rounding);
 fn rounding<T: Real>(trial: &Trial<T>) {
@@ -49,10 +49,10 @@ fn fma_rounds_once<T: Real>(trial: &Trial<T>) {
 for_each_type!(choices);
 fn choices<T: Real>(trial: &Trial<T>) {
     // Which of two zeros is chosen is left open.
-    trial.check("fabs(fmax(x, y))", 0.0, |i| i.x.max(i.y).abs());
-    trial.check("fabs(fmin(x, y))", 0.0, |i| i.x.min(i.y).abs());
-    trial.check("fabs(maxmag(x, y))", 0.0, |i| i.x.abs().max(i.y.abs()));
-    trial.check("fabs(minmag(x, y))", 0.0, |i| i.x.abs().min(i.y.abs()));
+    trial.check("fabs(fmax(x, y))", 0.0, |i| fmax(i.x, i.y).abs());
+    trial.check("fabs(fmin(x, y))", 0.0, |i| fmin(i.x, i.y).abs());
+    trial.check("fabs(maxmag(x, y))", 0.0, |i| fmax(i.x.abs(), i.y.abs()));
+    trial.check("fabs(minmag(x, y))", 0.0, |i| fmin(i.x.abs(), i.y.abs()));
     trial.check("fdim(x, y)", 0.0, |i| if i.x <= i.y { 0.0 } else { i.x - i.y });
     trial.check("isnan(y) ? y : copysign(x, y)", 0.0, |i| if i.y.is_nan() { i.y } else { i.x.copysign(i.y) });
     // The step from zero is subnormal, and a device that flushes it takes it for zero.

@@ -17,6 +17,15 @@ unsafe extern "C" {
     pub safe fn tgamma(x: f64) -> f64;
 }
 
+/// On Arm, Rust's `max` does not pass over a signalling NaN.
+pub fn fmax(x: f64, y: f64) -> f64 {
+    if x.is_nan() || y > x { y } else { x }
+}
+
+pub fn fmin(x: f64, y: f64) -> f64 {
+    -fmax(-x, -y)
+}
+
 /// C libraries differ by several ulp, which one Newton step removes.
 pub fn cbrt(x: f64) -> f64 {
     if x != 0.0 && x.abs() < 1e-200 {
