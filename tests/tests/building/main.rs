@@ -72,7 +72,7 @@ impl Scratch {
     }
 }
 
-/// The ids of this process's living children, which can only be compilers.
+/// The ids of this process's living children, which are compilers unless they serve a remote device.
 fn compilers() -> Vec<i32> {
     let own = std::process::id().to_string();
     let states = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path().join("stat"));
@@ -81,5 +81,6 @@ fn compilers() -> Vec<i32> {
         let mut fields = text.rsplit_once(") ")?.1.split(' ');
         (fields.next()? != "Z" && fields.next()? == own).then(|| text.split(' ').next()?.parse().ok())?
     });
-    children.collect()
+    let serves = |id| std::fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("--stdio"));
+    children.filter(|&id| !serves(id)).collect()
 }
