@@ -82,8 +82,9 @@ pub struct KernelLimits {
 /// Up to 256 work-items in whole warps, in a tile where the range has rows, since neighbouring rows share data.
 pub fn choose_group(global: [u64; 3], max_size: u32, max_extent: [u32; 3]) -> [u32; 3] {
     let divisor = |axis: usize, limit: u32| {
-        let sizes = (1..=limit.min(max_extent[axis])).filter(|&size| global[axis].is_multiple_of(size.into()));
-        sizes.max_by_key(|&size| (size.is_multiple_of(32) && size * 4 >= limit, size)).unwrap_or(1)
+        let most = global[axis].min(limit.min(max_extent[axis]).into()) as u32;
+        let whole_warps = (1..=most / 32).rev().map(|warps| 32 * warps).take_while(|size| size * 4 >= limit);
+        whole_warps.chain((1..=most).rev()).find(|&size| global[axis].is_multiple_of(size.into())).unwrap_or(1)
     };
     let total = max_size.min(256);
     let y = divisor(1, total / divisor(0, total.min(32)));

@@ -22,12 +22,23 @@ pub(crate) struct Executable {
 pub(crate) struct DeviceKernel {
     pub back_end: Box<dyn weft_device::Kernel>,
     limits: OnceLock<KernelLimits>,
+    /// The last global size that came without a group size, and the group chosen for it.
+    last_choice: Mutex<([u64; 3], [u32; 3])>,
 }
 
 impl DeviceKernel {
     #[inline]
     pub fn limits(&self) -> Result<&KernelLimits> {
         get_or_try(&self.limits, || Ok(self.back_end.limits()?))
+    }
+
+    /// The search for a divisor can take longer than all the rest of an enqueue.
+    pub fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
+        let mut last = self.last_choice.lock();
+        if last.0 != global {
+            *last = (global, self.back_end.choose_group(global));
+        }
+        last.1
     }
 }
 
@@ -44,7 +55,7 @@ impl Executable {
     pub fn kernel(&self, index: usize) -> Result<Arc<DeviceKernel>> {
         let make = || {
             let back_end = self.loaded.kernel(&self.program.description().kernels[index])?;
-            Ok(Arc::new(DeviceKernel { back_end, limits: OnceLock::new() }))
+            Ok(Arc::new(DeviceKernel { back_end, limits: OnceLock::new(), last_choice: Mutex::default() }))
         };
         get_or_try(&self.kernels[index], make).cloned()
     }

@@ -43,7 +43,7 @@ impl NdRange {
         let description = instance.description();
         let required = description.required_group_size.map(|size| size.map(u64::from));
         let Some(group) = local.or(required) else {
-            let group = instance.code.back_end.choose_group(global.map(|size| size.max(1)));
+            let group = instance.code.choose_group(global.map(|size| size.max(1)));
             return Ok(Grid { dimensions, offset, global, group });
         };
         if let Some(required) = required {
