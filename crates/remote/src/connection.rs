@@ -18,7 +18,7 @@ use weft_device::{
 
 use crate::address::Address;
 use crate::line::Line;
-use crate::os::Sender;
+use crate::os::{Sender, watch_for_input};
 use crate::outbox::Outbox;
 use crate::pieces::packed;
 use crate::process::Process;
@@ -26,6 +26,8 @@ use crate::protocol::{Answer, Id, Question, Reply, Request, check_greeting, gree
 
 /// How long the reader thread leaves the reading to a caller that may be about to wait.
 const GRACE: Duration = Duration::from_micros(200);
+/// With a round trip under this, a caller watches this long for its reply, since waking it would take a good part of one.
+const NEAR: Duration = Duration::from_micros(500);
 /// A completion may run the application's destructor callbacks.
 const THREAD_STACK: usize = 2 << 20;
 
@@ -58,6 +60,8 @@ struct State {
     due: bool,
     lost: Option<Error>,
     clock: Clock,
+    /// How long a caller watches for a reply before it sleeps.
+    patience: Duration,
 }
 
 struct Reader {
@@ -141,6 +145,7 @@ impl Connection {
             quickest = quickest.min(before.elapsed());
             self.state.lock().clock.observe(sent);
         }
+        self.state.lock().patience = if quickest < NEAR { NEAR } else { Duration::ZERO };
         Ok((devices, quickest))
     }
 
@@ -291,8 +296,11 @@ impl Connection {
     /// Takes in one reply, or fails everything if there will be none. Says false if another thread is doing so.
     fn read_once(&self, state: &mut MutexGuard<State>) -> bool {
         let Some(mut reader) = state.reader.take() else { return false };
+        let patience =
+            if state.waiters > 0 && reader.input.buffer().is_empty() { state.patience } else { Duration::ZERO };
         match state.lost.clone() {
             None => MutexGuard::unlocked(state, || {
+                watch_for_input(&self.socket, patience);
                 if let Err(error) = self.receive(&mut reader) {
                     let reason = self.lose(&explain(&error));
                     tracing::warn!("the server {} is lost: {reason}", self.label);

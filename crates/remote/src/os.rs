@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, IoSlice, Write};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 fn checked<T: TryInto<usize>>(result: T) -> io::Result<usize> {
     result.try_into().map_err(|_| io::Error::last_os_error())
@@ -47,6 +48,16 @@ pub fn write_both(output: &mut impl Write, start: &[u8], payload: &[u8]) -> io::
     let written = output.write_vectored(&[IoSlice::new(start), IoSlice::new(payload)]).unwrap_or(0);
     output.write_all(&start[written.min(start.len())..])?;
     output.write_all(&payload[written.saturating_sub(start.len())..])
+}
+
+/// Stays awake until the socket has input or the time is up, but gives way to any other thread.
+pub fn watch_for_input(socket: &UnixStream, limit: Duration) {
+    let (start, mut watched) =
+        (Instant::now(), libc::pollfd { fd: socket.as_raw_fd(), events: libc::POLLIN, revents: 0 });
+    // SAFETY: the call gets one valid entry.
+    while start.elapsed() < limit && unsafe { libc::poll(&mut watched, 1, 0) } == 0 {
+        std::thread::yield_now();
+    }
 }
 
 /// Lets a pipe or a socket hold a few payloads, so that its two ends seldom wait for each other. A refusal costs
