@@ -9,6 +9,7 @@ mod exchange;
 mod exits;
 mod lone;
 mod narrow;
+mod overlaps;
 mod report;
 mod rows;
 mod widths;

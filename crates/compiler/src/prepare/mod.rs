@@ -15,9 +15,10 @@ mod shape;
 mod turns;
 mod unroll;
 
-use weft_abi::Variant;
+use weft_abi::{Effort, Variant};
 use weft_program::Kernel;
 
+use self::optimize::Numbering;
 pub use self::primitive::Primitive;
 pub use self::unroll::streams_wide_vectors;
 use crate::llvm::{Context, Module, Value, space};
@@ -71,15 +72,22 @@ pub fn prepare_with<'c>(
     plan: Plan,
     define: fn(&Module, &Kernel) -> Result<(), String>,
 ) -> Result<Prepared<'c>, String> {
-    let module = Module::from_bitcode_lazily(context, bitcode)?;
-    let layout = crate::describe::globals_layout(&module).0;
-    let (kernel, description) = select::keep_one(&module, name, &layout)?;
-    let sub_group_size = description.required_sub_group_size.unwrap_or(plan.sub_group_size);
-    globals::make_opaque(&layout);
-    let fences_global_memory = fences_global_memory(&module);
-    define(&module, &description)?;
-    let prepared = Prepared { module, kernel, description, fences_global_memory, sub_group_size };
-    finish(&prepared, plan, &layout)?;
+    let attempt = |numbering| {
+        let module = Module::from_bitcode_lazily(context, bitcode)?;
+        let layout = crate::describe::globals_layout(&module).0;
+        let (kernel, description) = select::keep_one(&module, name, &layout)?;
+        let sub_group_size = description.required_sub_group_size.unwrap_or(plan.sub_group_size);
+        globals::make_opaque(&layout);
+        let fences_global_memory = fences_global_memory(&module);
+        define(&module, &description)?;
+        let prepared = Prepared { module, kernel, description, fences_global_memory, sub_group_size };
+        finish(&prepared, plan, &layout, numbering)?;
+        Ok::<_, String>(prepared)
+    };
+    let prepared = attempt(Numbering::Global)?;
+    if plan.variant.effort == Effort::Tuned && optimize::has_oversized_integers(&prepared.module) {
+        return attempt(Numbering::Local);
+    }
     Ok(prepared)
 }
 
@@ -94,11 +102,16 @@ pub fn prepare_function<'c>(module: Module<'c>, name: &str, plan: Plan) -> Resul
         fences_global_memory: false,
         sub_group_size: plan.sub_group_size,
     };
-    finish(&prepared, plan, &[])?;
+    finish(&prepared, plan, &[], Numbering::Global)?;
     Ok(prepared)
 }
 
-fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) -> Result<(), String> {
+fn finish<'c>(
+    prepared: &Prepared<'c>,
+    plan: Plan,
+    layout: &[(Value<'c>, u64)],
+    numbering: Numbering,
+) -> Result<(), String> {
     let Prepared { module, kernel, description, .. } = prepared;
     let plain = description.options.opt_disable;
     let simplify = if plain { "sroa,instsimplify,simplifycfg" } else { "lower-expect,sroa,early-cse,simplifycfg" };
@@ -132,7 +145,7 @@ fn finish<'c>(prepared: &Prepared<'c>, plan: Plan, layout: &[(Value<'c>, u64)]) 
         if plan.variant.separate_buffers {
             normalize::restrict_buffers(prepared);
         }
-        optimize::optimize(module, plan.variant.effort, plan.is_gpu)?;
+        optimize::optimize(module, plan.variant.effort, plan.is_gpu, numbering)?;
     }
     globals::move_to_block(module, layout)?;
     if unroll::is_irreducible(module) {
