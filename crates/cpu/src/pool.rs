@@ -30,8 +30,6 @@ const FAN_OUT: usize = 3;
 pub struct Pool {
     threads: usize,
     cores: usize,
-    /// The workers that may stay awake without work. One core is left for the application.
-    spin_limit: usize,
     pub tables: Tables,
     ready: Mutex<VecDeque<Arc<Line>>>,
     ready_count: AtomicUsize,
@@ -70,7 +68,6 @@ impl Pool {
         Self {
             threads,
             cores,
-            spin_limit: threads.min(cores) - 1,
             tables: Tables::default(),
             ready: Mutex::default(),
             ready_count: AtomicUsize::new(0),
@@ -88,9 +85,14 @@ impl Pool {
         self.cores
     }
 
+    /// The workers that may stay awake without work. One core is left for the application.
+    fn spin_limit(&self) -> usize {
+        self.threads.min(self.cores) - 1
+    }
+
     /// `limit`, unless a spinning thread would only delay the one that it waits for.
     pub fn patience(&self, limit: Duration) -> Duration {
-        if self.spin_limit > 0 { limit } else { Duration::ZERO }
+        if self.spin_limit() > 0 { limit } else { Duration::ZERO }
     }
 
     /// Makes sure of one worker, which is all that progress needs.
@@ -204,7 +206,7 @@ impl Pool {
 
     /// Sleeps if the worker is tired of spinning or there is no core for it, and says whether it did.
     fn sleep(self: &Arc<Self>, sleeper: &Arc<Sleeper>, tired: bool) -> bool {
-        let should_sleep = || tired || self.awake.load(SeqCst) > self.spin_limit;
+        let should_sleep = || tired || self.awake.load(SeqCst) > self.spin_limit();
         if !should_sleep() {
             return false;
         }

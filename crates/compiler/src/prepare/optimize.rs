@@ -4,7 +4,7 @@
 use weft_abi::Effort;
 
 use super::unroll;
-use crate::llvm::Module;
+use crate::llvm::{Module, Value};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 const HOIST: &str = "loop-mssa(loop-rotate,licm<allowspeculation>)";
@@ -22,8 +22,7 @@ pub enum Numbering {
 
 /// Whether there is an integer that the Weft IR has no type for, as [`Numbering::Global`] can leave.
 pub fn has_oversized_integers(module: &Module) -> bool {
-    let blocks = module.functions().flat_map(|function| function.blocks());
-    blocks.flat_map(|block| block.instructions()).any(|value| value.type_of().bits().is_some_and(|bits| bits > 128))
+    module.functions().flat_map(Value::instructions).any(|value| value.type_of().bits() > Some(128))
 }
 
 pub fn optimize(module: &Module, effort: Effort, is_gpu: bool, numbering: Numbering) -> Result<(), String> {
