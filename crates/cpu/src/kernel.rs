@@ -1,6 +1,6 @@
 //! Programs and kernels: the group size to choose, and the plan for each launch.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use weft_abi::Variant;
@@ -10,13 +10,14 @@ use weft_settings::CpuEffort;
 use crate::{
     code::{Code, Source},
     plan::{Fit, Plan, parts},
+    quick::{Quick, plain_variant},
     workspace::{LARGE, Workspace},
 };
 
 pub const MAX_GROUP_SIZE: u32 = 4096;
 /// For a kernel that requires none. The compiler assumes the same.
 pub const SUB_GROUP_SIZE: u32 = 32;
-/// The most plans, and the most variants of quick code, that a kernel keeps.
+/// The most plans that a kernel keeps.
 const KEPT: usize = 64;
 
 pub struct CpuProgram {
@@ -29,23 +30,23 @@ pub struct CpuProgram {
 impl Program for CpuProgram {
     fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>> {
         Ok(Box::new(CpuKernel {
-            source: Arc::new(Source { program: self.program.clone(), description: description.clone() }),
+            quick: Quick::new(Source { program: self.program.clone(), description: description.clone() }),
             threads: self.threads,
             private_budget: self.private_budget,
             plans: Mutex::default(),
-            quick: Mutex::default(),
+            planning: Mutex::default(),
         }))
     }
 }
 
 struct CpuKernel {
-    source: Arc<Source>,
+    quick: Arc<Quick>,
     threads: u64,
     private_budget: u64,
     /// The latest used is first.
     plans: Mutex<Vec<Arc<Plan>>>,
-    /// Locked while the compiler works, so that each variant is made once.
-    quick: Mutex<HashMap<Variant, Arc<Code>>>,
+    /// Held while a plan is made, so that each is made once.
+    planning: Mutex<()>,
 }
 
 impl Kernel for CpuKernel {
@@ -53,13 +54,19 @@ impl Kernel for CpuKernel {
         Ok(KernelLimits {
             max_group_size: MAX_GROUP_SIZE,
             preferred_group_multiple: SUB_GROUP_SIZE,
-            private_size: self.source.description.private_size,
+            private_size: self.quick.source.description.private_size,
             sub_group_size: self.sub_group_size(),
         })
     }
 
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
         choose_group(global, self.threads)
+    }
+
+    fn expect_launch(&self) {
+        if self.threads > 1 {
+            self.quick.expect();
+        }
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<weft_device::Code> {
@@ -80,7 +87,7 @@ impl Kernel for CpuKernel {
 
 impl CpuKernel {
     fn sub_group_size(&self) -> u32 {
-        self.source.description.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE)
+        self.quick.source.description.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE)
     }
 
     fn find_plan(&self, grid: &Grid, specialization: &Specialization) -> Option<Arc<Plan>> {
@@ -93,36 +100,22 @@ impl CpuKernel {
 
     #[cold]
     fn make_plan(&self, grid: &Grid, specialization: &Specialization) -> Result<Arc<Plan>> {
-        let mut variants = self.quick.lock();
+        let _planning = self.planning.lock();
         if let Some(plan) = self.find_plan(grid, specialization) {
             return Ok(plan);
         }
-        if variants.len() >= KEPT {
-            variants.clear();
-        }
-        let variant = Variant {
-            large: specialization.large,
-            constants: specialization.constants.to_vec(),
-            width: weft_settings::get().cpu_width,
-            ..Variant::default()
-        };
+        let variant =
+            Variant { large: specialization.large, constants: specialization.constants.to_vec(), ..plain_variant() };
         let (mut quick, mut most_needed) = (Vec::new(), 0);
         for part in parts(grid) {
             let size = part.group.map(|size| size as u32);
-            let variant = Variant { group: self.must_fix(size).then_some(size), ..variant.clone() };
-            let code = match variants.get(&variant) {
-                Some(code) => code.clone(),
-                None => {
-                    let code = Arc::new(self.source.generate(&variant)?);
-                    variants.entry(variant).or_insert(code).clone()
-                }
-            };
+            let code = self.quick.get(Variant { group: self.must_fix(size).then_some(size), ..variant.clone() })?;
             most_needed = most_needed.max(self.check_memory(&code, part.group)?);
             quick.push(code);
         }
         let max_threads = self.private_budget / most_needed.max(1);
         let plan = Arc::new(Plan::new(
-            self.source.clone(),
+            self.quick.source.clone(),
             grid,
             Fit::of(grid, specialization, self.threads),
             variant,
@@ -138,7 +131,7 @@ impl CpuKernel {
 
     /// Whether even quick code is made for one size of group: where that is free, or sub-groups span rows.
     fn must_fix(&self, group @ [x, y, z]: [u32; 3]) -> bool {
-        let description = &self.source.description;
+        let description = &self.quick.source.description;
         description.required_group_size == Some(group)
             || description.uses.sub_groups && y * z > 1 && !x.is_multiple_of(self.sub_group_size())
     }
@@ -147,7 +140,7 @@ impl CpuKernel {
     fn check_memory(&self, code: &Code, group: [u64; 3]) -> Result<u64> {
         let needs = code.needs(group, 0);
         if needs.total() > self.private_budget {
-            let (name, total, budget) = (&self.source.description.name, needs.total(), self.private_budget);
+            let (name, total, budget) = (&self.quick.source.description.name, needs.total(), self.private_budget);
             let reason = format!(
                 "the kernel '{name}' needs {total} bytes of private memory for groups of {group:?}, \
                  and the device has {budget}"

@@ -25,6 +25,8 @@ use crate::{
 const LONG: Duration = Duration::from_millis(8);
 /// A launch of less work than this may leave a core to the compiler. A longer one could leave it idle for long.
 const BRIEF_NANOSECONDS: f32 = 1e8;
+/// Quick code of more bytes than this is so long in being tuned that it keeps all its cores meanwhile.
+const SOON_TUNED: usize = 16 << 10;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
@@ -116,7 +118,8 @@ impl PartRun<'_> {
         };
         let (nanoseconds, mut max_threads) = (self.plan.nanoseconds(volume(items)), self.plan.max_threads);
         // On a shared core the tuned code would take twice as long to come.
-        if self.tuned.is_none() && nanoseconds.is_some_and(|time| time < BRIEF_NANOSECONDS) && tuner::is_working() {
+        let is_brief = nanoseconds.is_some_and(|time| time < BRIEF_NANOSECONDS);
+        if self.tuned.is_none() && is_brief && self.quick.size <= SOON_TUNED && tuner::is_working() {
             max_threads = max_threads.min(team.pool.cores() as u64 - 1);
         }
         team.run(Task { cells: cells.count(), nanoseconds, max_threads, work }, workspace)

@@ -14,6 +14,7 @@ mod machine;
 mod os;
 mod plan;
 mod pool;
+mod quick;
 mod share;
 mod stream;
 mod tiers;

@@ -99,6 +99,9 @@ pub trait Kernel: Send + Sync {
     /// The group size for a launch that names none. It must divide `global` and fit the limits.
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3];
 
+    /// A hint that the application has begun to set the kernel's arguments. It must not wait.
+    fn expect_launch(&self) {}
+
     /// Finds or makes the code for a launch. It is called at every enqueue, so a hit must be cheap. Whatever can be
     /// known to fail, such as private memory that cannot be had, should fail here, where the application sees it.
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code>;

@@ -225,7 +225,10 @@ impl Kernel {
         };
         let mut bound = self.bound.lock();
         bound.block[argument.offset as usize..][..bytes.len()].copy_from_slice(bytes);
-        bound.bindings[index as usize] = binding;
+        if let Binding::Unset = std::mem::replace(&mut bound.bindings[index as usize], binding) {
+            drop(bound);
+            self.instances.iter().flatten().for_each(|instance| instance.code.back_end.expect_launch());
+        }
         Ok(())
     }
 

@@ -102,3 +102,22 @@ fn a_later_process_starts_on_the_tuned_code() {
         });
     }
 }
+
+#[test]
+fn a_kernel_with_arguments_is_compiled_while_another_launch_waits() {
+    mapped_child().env("WEFT_CPU_THREADS", "2").env("WEFT_CPU_EFFORT", "quick").run(|| {
+        let (map, cl) = (PerfMap::new(), Cl::new());
+        let program = cl.build(
+            "kernel void first(global int *a) { *a += 1; }
+             kernel void unused(global int *a) { *a = 0; }
+             kernel __attribute__((reqd_work_group_size(1, 1, 1))) void second(global int *a, int b) { *a *= b; }",
+        );
+        let ([first, _unused, second], a) = (["first", "unused", "second"].map(|it| program.kernel(it)), cl.zeroed(1));
+        second.try_set(0, &a).unwrap();
+        first.run(1, &[&a]);
+        eventually(|| map.count("second [Quick]") == 1);
+        second.run(1, &[&a, &7]);
+        assert_eq!(a.read() as Vec<i32>, [7]);
+        assert_eq!(["first", "unused", "second"].map(|name| map.count(&format!("{name} [Quick]"))), [1, 0, 1]);
+    });
+}
