@@ -51,7 +51,8 @@ impl Source {
         let weft_program::Code::Cpu(image) = generated.code else {
             return Err(self.failure("the compiler's answer is not for a CPU"));
         };
-        tracing::debug!("'{name}' has code of width {} for {variant:?}: {:?}", generated.report.width, image.geometry);
+        let (width, size) = (generated.report.width, image.bytes.len());
+        tracing::debug!("'{name}' has code of width {width} for {variant:?}: {:?}, in {size} bytes", image.geometry);
         Code::map(&image, || format!("{name} [{:?}]", variant.effort)).map_err(|error| {
             Error::new(ErrorKind::Resources, format!("the code of the kernel '{name}' could not be mapped: {error}"))
         })

@@ -109,9 +109,8 @@ impl PartRun<'_> {
             let mut tuned = self.tuned;
             if tuned.is_none() && self.is_first {
                 tuned = self.plan.tuned(&self.launch.arguments);
-                if spent >= LONG && !asked.load(Relaxed) {
+                if spent >= LONG && !asked.load(Relaxed) && self.plan.tune_midway(&self.launch.arguments, spent) {
                     asked.store(true, Relaxed);
-                    self.plan.tune_midway(&self.launch.arguments, spent);
                 }
             }
             cells.boxes(run).try_for_each(|items| self.run_box(tuned, items, workspace))

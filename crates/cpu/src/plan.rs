@@ -220,10 +220,16 @@ impl Plan {
         tuner::submit(self, constants);
     }
 
-    /// Asks for tuned code for a launch that has run for this long and goes on.
-    pub fn tune_midway(self: &Arc<Self>, arguments: &[u8], spent: Duration) {
-        self.history.lock().add_time(spent);
+    /// Asks for tuned code for a launch that has run for this long and goes on. Says whether it has earned any.
+    pub fn tune_midway(self: &Arc<Self>, arguments: &[u8], spent: Duration) -> bool {
+        let mut history = self.history.lock();
+        if spent < history.owed() {
+            return false;
+        }
+        history.add_time(spent);
+        drop(history);
         self.tune_later(arguments);
+        true
     }
 
     /// What launches have taken since the last version came, for want of another.

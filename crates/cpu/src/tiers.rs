@@ -9,6 +9,10 @@ pub const MAX_VERSIONS: usize = 6;
 /// Quick code is hot once it has run for this long, or this often.
 const HOT_TIME: Duration = Duration::from_millis(1);
 const HOT_LAUNCHES: u32 = 48;
+/// Tuning takes a core from the launches. So each byte of quick code beyond the first few must be earned, with about a
+/// tenth of the time that it adds to the compiler's work.
+const FREE_SIZE: usize = 4 << 10;
+const TIME_PER_BYTE: Duration = Duration::from_micros(8);
 /// An argument that changes within this many launches is never a constant again.
 const STEADY_LAUNCHES: u64 = 16;
 /// Quick code of more bytes than this takes so long to compile that its kernel gets only one tuned version.
@@ -41,6 +45,8 @@ pub struct History {
     /// The arguments that may still become constants, each with the launch at which it took its value.
     steady: Vec<(Constant, Option<u64>)>,
     time: Duration,
+    /// What the size of the quick code adds to the time that makes it hot.
+    stake: Duration,
     launches: u32,
     versions: usize,
     pending: bool,
@@ -52,7 +58,8 @@ impl History {
         let steady = integers.filter(|_| quick_size <= COSTLY_SIZE).map(|(index, argument)| {
             (Constant { index, offset: argument.offset, size: argument.size, value: 0 }, None)
         });
-        Self { steady: steady.collect(), ..Self::default() }
+        let stake = TIME_PER_BYTE * (quick_size.min(COSTLY_SIZE).saturating_sub(FREE_SIZE) as u32);
+        Self { steady: steady.collect(), stake, ..Self::default() }
     }
 
     /// Notes the arguments of the launch with that number.
@@ -75,8 +82,13 @@ impl History {
         self.time
     }
 
+    /// The time that the quick code must still run for its size.
+    pub fn owed(&self) -> Duration {
+        self.stake.saturating_sub(self.time)
+    }
+
     pub fn is_hot(&self) -> bool {
-        !self.pending && (self.time >= HOT_TIME || self.launches >= HOT_LAUNCHES)
+        !self.pending && (self.time >= HOT_TIME + self.stake || self.launches >= HOT_LAUNCHES)
     }
 
     /// The constants of the next version, unless one is being made.
@@ -129,6 +141,16 @@ mod tests {
         assert!(history.is_hot());
         assert_eq!(next_version(&mut history, &[7, 99]), [(0, 7)]);
         assert!(!history.is_hot());
+    }
+
+    #[test]
+    fn large_code_runs_longer_before_it_is_hot() {
+        let (mut small, mut large) = (history(), History { stake: 50 * HOT_TIME, ..history() });
+        small.add_time(HOT_TIME);
+        large.add_time(HOT_TIME);
+        assert_eq!((small.is_hot(), large.is_hot(), large.owed()), (true, false, 49 * HOT_TIME));
+        large.add_time(50 * HOT_TIME);
+        assert_eq!((large.is_hot(), large.owed()), (true, Duration::ZERO));
     }
 
     #[test]
