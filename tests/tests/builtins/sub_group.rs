@@ -1,6 +1,6 @@
 //! The sub-group functions, in whole and partial sub-groups, and with some work-items left out.
 
-use weft_tests::{Cl, Range, skip_unless};
+use weft_tests::{Cl, Local, Range, skip_unless, sys::CL_KERNEL_WORK_GROUP_SIZE};
 
 /// It ends in a partial sub-group at every size.
 const GROUP: usize = 64 + 21;
@@ -164,5 +164,47 @@ fn a_sub_group_can_wait_for_a_later_one() {
         let out = cl.zeroed::<i32>(2 * GROUP);
         cl.kernel_with(source, options).run(Range::new([2 * GROUP]).group([GROUP]), &[&out]);
         assert_eq!(out.read(), [3; 2 * GROUP]);
+    }
+}
+
+#[test]
+fn one_sub_group_can_sum_all_those_of_the_largest_group() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_intel_required_subgroup_size"), "no choice of sub-group size");
+    let source = "__attribute__((intel_reqd_sub_group_size(32))) kernel void test(global int *out) {
+        local int parts[32];
+        int part = sub_group_reduce_add(1);
+        if (get_sub_group_local_id() == 0) parts[get_sub_group_id() % 32] = part;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        uint own = get_sub_group_local_id();
+        *out = sub_group_reduce_add(own < get_num_sub_groups() ? parts[own] : 0);
+    }";
+    let (kernel, out) = (cl.kernel_with(source, "-cl-std=CL3.0"), cl.zeroed::<i32>(1));
+    let most: usize = kernel.group_info(CL_KERNEL_WORK_GROUP_SIZE);
+    kernel.run(Range::new([most]).group([most]), &[&out]);
+    assert_eq!(out.read(), [most as i32]);
+}
+
+#[test]
+fn a_reduction_may_end_within_a_sub_group_without_barriers() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_intel_required_subgroup_size"), "no choice of sub-group size");
+    for size in [128, 256] {
+        let source = format!(
+            "__attribute__((intel_reqd_sub_group_size(32), reqd_work_group_size({size}, 1, 1)))
+            kernel void test(global int *out, local int *parts) {{
+                int id = get_local_id(0), part = sub_group_reduce_add(id);
+                if (get_sub_group_local_id() == 0) parts[get_sub_group_id()] = part;
+                barrier(CLK_LOCAL_MEM_FENCE);
+                #pragma unroll
+                for (int step = {size} / 64; step > 0; step /= 2)
+                    if (id < step) parts[id] += parts[id + step];
+                barrier(CLK_LOCAL_MEM_FENCE);
+                out[id] = parts[0];
+            }}"
+        );
+        let out = cl.zeroed::<i32>(size);
+        cl.kernel_with(&source, "-cl-std=CL3.0").run(Range::new([size]).group([size]), &[&out, &Local(128)]);
+        assert_eq!(out.read(), vec![(0..size as i32).sum(); size]);
     }
 }

@@ -69,6 +69,19 @@ fn ptx_that_streams_wide_vectors_is_offered_more_registers() {
 }
 
 #[test]
+fn ptx_keeps_the_order_of_a_reduction_that_has_no_barrier() {
+    for (barrier, is_volatile) in [("", true), ("sub_group_barrier(CLK_LOCAL_MEM_FENCE);", false)] {
+        let source = format!(
+            "kernel void fold(local int *parts) {{
+                uint id = get_sub_group_local_id();
+                for (uint step = 16; step > 0; step /= 2) {{ if (id < step) parts[id] += parts[id + step]; {barrier} }}
+            }}"
+        );
+        assert_eq!(compile(&source, &["--target", "sm_90"]).contains("ld.volatile.shared"), is_volatile);
+    }
+}
+
+#[test]
 fn each_stage_can_be_shown() {
     assert!(compile(SOURCE, &["--emit", "ir", "--kernel", "saxpy"]).contains("query global_id 0"));
     assert!(compile(SOURCE, &["--emit", "llvm", "--kernel", "saxpy", "--target", "avx512"]).contains("<16 x float>"));

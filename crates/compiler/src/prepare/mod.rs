@@ -7,6 +7,7 @@ mod constants;
 mod division;
 mod globals;
 mod inline;
+mod lock_step;
 mod normalize;
 mod optimize;
 mod primitive;
@@ -140,6 +141,9 @@ fn finish<'c>(
     if has_generic_pointers(module) {
         module.infer_address_spaces();
         constants::fold_space_tests(module);
+    }
+    if description.uses.sub_groups {
+        lock_step::keep_order(*kernel);
     }
     if !plain {
         if plan.variant.separate_buffers {
