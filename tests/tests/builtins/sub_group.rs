@@ -208,3 +208,20 @@ fn a_reduction_may_end_within_a_sub_group_without_barriers() {
         assert_eq!(out.read(), vec![(0..size as i32).sum(); size]);
     }
 }
+
+#[test]
+fn an_array_for_one_sub_group_has_room_for_a_group_of_64() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_intel_required_subgroup_size"), "no choice of sub-group size");
+    let source = "__attribute__((intel_reqd_sub_group_size(32))) kernel void test(global int4 *out) {
+        local int4 first[32], second[32];
+        int id = get_local_id(0);
+        first[id] = sub_group_reduce_add(1) + id;
+        second[id] = id;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[id] = first[id ^ 1] - second[id ^ 1];
+    }";
+    let out = cl.zeroed::<[i32; 4]>(64);
+    cl.kernel_with(source, "-cl-std=CL3.0").run(Range::new([64]).group([64]), &[&out]);
+    assert_eq!(out.read(), [[32; 4]; 64]);
+}

@@ -59,13 +59,19 @@ impl<'c> Type<'c> {
 }
 
 impl<'c> Module<'c> {
-    /// A read-only variable that only this module sees, and that has no initializer yet.
-    pub fn add_constant(&self, name: &str, of: Type<'c>, space: u32, align: u32) -> Value<'c> {
+    /// One that only this module sees, and that has no initializer yet.
+    pub fn add_variable(&self, of: Type<'c>, space: u32, align: u32) -> Value<'c> {
         let variable = ffi!(Value::from_raw(LLVMAddGlobalInAddressSpace(self.raw(), of.raw(), c"".as_ptr(), space)));
-        variable.set_name(name);
         variable.set_linkage(Linkage::LLVMInternalLinkage);
-        ffi!(LLVMSetGlobalConstant(variable.raw(), 1));
         variable.aligned(align)
+    }
+
+    /// The same, but read-only.
+    pub fn add_constant(&self, name: &str, of: Type<'c>, space: u32, align: u32) -> Value<'c> {
+        let variable = self.add_variable(of, space, align);
+        variable.set_name(name);
+        ffi!(LLVMSetGlobalConstant(variable.raw(), 1));
+        variable
     }
 
     /// A `getelementptr` as a constant number of bytes, and each other index with the bytes that it counts in.
