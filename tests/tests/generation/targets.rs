@@ -82,6 +82,20 @@ fn ptx_keeps_the_order_of_a_reduction_that_has_no_barrier() {
 }
 
 #[test]
+fn ptx_stores_a_vector_in_parts_where_a_constant_offset_misaligns_it() {
+    for (offset, store) in [(4, "st.global.v4"), (2, "st.global.v2"), (1, "st.global.u32")] {
+        let source = format!(
+            "kernel void fill(global int *records, int4 value) {{
+                *(global int4 *)(records + 8 * get_global_id(0) + {offset}) = value;
+            }}"
+        );
+        let ptx = compile(&source, &["--target", "sm_90"]);
+        assert!(ptx.lines().filter(|line| line.contains("st.global")).all(|line| line.contains(store)), "{ptx}");
+        assert!(ptx.contains(store), "{ptx}");
+    }
+}
+
+#[test]
 fn each_stage_can_be_shown() {
     assert!(compile(SOURCE, &["--emit", "ir", "--kernel", "saxpy"]).contains("query global_id 0"));
     assert!(compile(SOURCE, &["--emit", "llvm", "--kernel", "saxpy", "--target", "avx512"]).contains("<16 x float>"));

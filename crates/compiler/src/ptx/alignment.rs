@@ -1,5 +1,6 @@
 //! Vectors at addresses that are not aligned as their type says. Other vendors' devices take them, so programs have
-//! them, and NVIDIA's GPUs fault. They come from offsets and strides among the arguments, which the host can check.
+//! them, and NVIDIA's GPUs fault. They come from offsets and strides among the arguments, which the host can check,
+//! and from constant offsets.
 
 use rustc_hash::FxHashMap;
 use weft_abi::cuda::Multiple;
@@ -103,6 +104,20 @@ pub fn assume_only_elements(module: &Module) {
         if let Some((_, natural)) = bold_access(module, access) {
             access.aligned(natural);
         }
+    }
+}
+
+/// Lets an access claim no more alignment than the constant part of its address has.
+pub fn heed_constant_offsets(module: &Module) {
+    for access in module.functions().flat_map(Value::instructions) {
+        let Some((mut address, natural)) = bold_access(module, access) else { continue };
+        let mut offset = 0i64;
+        while address.opcode() == Some(Opcode::LLVMGetElementPtr) {
+            offset = offset.wrapping_add(module.address_terms(address).0);
+            address = address.operand(0);
+        }
+        let zero_bits = offset.trailing_zeros().min(access.alignment().ilog2());
+        access.aligned(natural.max(1 << zero_bits));
     }
 }
 

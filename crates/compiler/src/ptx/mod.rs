@@ -50,6 +50,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     if variant.misaligned {
         alignment::assume_only_elements(&module);
     }
+    alignment::heed_constant_offsets(&module);
     let aligned_if = alignment::conditions(&module, body);
     alignment::align_arrays(&module);
     let groups_per_block = entry::groups_per_block(&module, body, &description, variant);
