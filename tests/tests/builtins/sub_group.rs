@@ -216,7 +216,7 @@ fn an_array_for_one_sub_group_has_room_for_a_group_of_64() {
     let source = "__attribute__((intel_reqd_sub_group_size(32))) kernel void test(global int4 *out) {
         local int4 first[32], second[32];
         int id = get_local_id(0);
-        first[id] = sub_group_reduce_add(1) + id;
+        first[id] = 32 + id;
         second[id] = id;
         barrier(CLK_LOCAL_MEM_FENCE);
         out[id] = first[id ^ 1] - second[id ^ 1];

@@ -119,9 +119,7 @@ fn finish<'c>(
     let simplify = if plain { "sroa,instsimplify,simplifycfg" } else { "lower-expect,sroa,early-cse,simplifycfg" };
 
     division::guard(module);
-    if description.uses.sub_groups {
-        headroom::widen_local_arrays(prepared);
-    }
+    headroom::widen_local_arrays(prepared);
     normalize::limit_restrict(prepared);
     normalize::copy_by_value_parameters(module, *kernel);
     constants::fix_arguments(prepared, plan.variant);
