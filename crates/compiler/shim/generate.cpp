@@ -2,8 +2,10 @@
 
 #include "llvm-c/TargetMachine.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/IR/ReplaceConstant.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/Pass.h"
@@ -35,6 +37,26 @@ void weft_infer_address_spaces(LLVMModuleRef module, unsigned generic) {
   legacy::PassManager passes;
   passes.add(createInferAddressSpacesPass(generic));
   passes.run(*unwrap(module));
+}
+
+// The C interface can only add fast-math flags.
+void weft_allow_infinities(LLVMModuleRef module) {
+  auto release = [](auto &holder) {
+    holder.removeRetAttr(Attribute::NoFPClass);
+    for (unsigned at = 0; at < holder.arg_size(); at++)
+      holder.removeParamAttr(at, Attribute::NoFPClass);
+  };
+  for (Function &function : *unwrap(module)) {
+    release(function);
+    function.removeFnAttr("no-infs-fp-math");
+    for (BasicBlock &block : function)
+      for (Instruction &instruction : block) {
+        if (isa<FPMathOperator>(instruction))
+          instruction.setHasNoInfs(false);
+        if (auto *call = dyn_cast<CallBase>(&instruction))
+          release(*call);
+      }
+  }
 }
 
 // Writes the low 128 bits of an integer or floating-point constant.

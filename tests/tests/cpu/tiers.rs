@@ -121,3 +121,17 @@ fn a_kernel_with_arguments_is_compiled_while_another_launch_waits() {
         assert_eq!(["first", "unused", "second"].map(|name| map.count(&format!("{name} [Quick]"))), [1, 0, 1]);
     });
 }
+
+#[test]
+fn an_infinity_that_a_constant_argument_reveals_survives_finite_math() {
+    child().env("WEFT_CPU_EFFORT", "tuned").run(|| {
+        let source = "kernel void cap(global float *a, int count) {
+                int i = get_global_id(0);
+                a[i] = min(a[i] + 4, floor(a[i] / count));
+            }";
+        let cl = Cl::new();
+        let a = cl.buffer(&[3.0f32; 64]);
+        cl.kernel_with(source, "-cl-finite-math-only").run(64, &[&a, &0]);
+        assert_eq!(a.read(), [7.0; 64]);
+    });
+}

@@ -16,6 +16,7 @@ unsafe extern "C" {
     fn weft_split_block(first: LLVMValueRef);
     fn weft_delete_body(function: LLVMValueRef);
     fn weft_infer_address_spaces(module: LLVMModuleRef, generic: u32);
+    fn weft_allow_infinities(module: LLVMModuleRef);
 }
 
 /// What LLVM takes only as options of the whole process.
@@ -62,6 +63,11 @@ impl Module<'_> {
     /// Replaces generic pointers by specific ones where their origin is known.
     pub fn infer_address_spaces(&self) {
         ffi!(weft_infer_address_spaces(self.raw(), space::GENERIC));
+    }
+
+    /// Drops every promise that a value is not infinite.
+    pub fn allow_infinities(&self) {
+        ffi!(weft_allow_infinities(self.raw()));
     }
 
     /// Reads all that is left of a module that is read lazily. Returns whether the bitcode was sound.

@@ -120,6 +120,9 @@ fn finish<'c>(
 
     division::guard(module);
     headroom::widen_local_arrays(prepared);
+    // Programs promise finite numbers and then compute infinities. LLVM discards what follows from one that it can see,
+    // so a result would change once tuned code has an argument as a constant.
+    module.allow_infinities();
     normalize::limit_restrict(prepared);
     normalize::copy_by_value_parameters(module, *kernel);
     constants::fix_arguments(prepared, plan.variant);
