@@ -4,7 +4,7 @@ use std::{env, ptr, sync::Arc};
 
 use opencl_sys::*;
 
-use crate::{Owned, Plain, check, create, driver, query, query_text};
+use crate::{Owned, Plain, check, create, driver, query, query_list, query_text};
 
 /// The platform of the driver under test.
 pub fn platform() -> cl_platform_id {
@@ -127,6 +127,16 @@ impl Cl {
 
     pub fn has_extension(&self, name: &str) -> bool {
         self.device_text(CL_DEVICE_EXTENSIONS).split(' ').any(|listed| listed == name)
+    }
+
+    /// Whether a kernel may require sub-groups of that size.
+    pub fn has_sub_groups_of(&self, items: usize) -> bool {
+        const CL_DEVICE_SUB_GROUP_SIZES_INTEL: cl_device_info = 0x4108;
+        // SAFETY: `query_list` passes a matching size and place.
+        let ask = |size, value, written| unsafe {
+            clGetDeviceInfo(self.device(), CL_DEVICE_SUB_GROUP_SIZES_INTEL, size, value, written)
+        };
+        self.has_extension("cl_intel_required_subgroup_size") && query_list(ask).unwrap().contains(&items)
     }
 
     /// Not a software GPU, although that has the same type.

@@ -170,7 +170,7 @@ fn a_sub_group_can_wait_for_a_later_one() {
 #[test]
 fn one_sub_group_can_sum_all_those_of_the_largest_group() {
     let cl = Cl::new();
-    skip_unless!(cl.has_extension("cl_intel_required_subgroup_size"), "no choice of sub-group size");
+    skip_unless!(cl.has_sub_groups_of(32), "no sub-groups of 32");
     let source = "__attribute__((intel_reqd_sub_group_size(32))) kernel void test(global int *out) {
         local int parts[32];
         int part = sub_group_reduce_add(1);
@@ -188,7 +188,7 @@ fn one_sub_group_can_sum_all_those_of_the_largest_group() {
 #[test]
 fn a_reduction_may_end_within_a_sub_group_without_barriers() {
     let cl = Cl::new();
-    skip_unless!(cl.has_extension("cl_intel_required_subgroup_size"), "no choice of sub-group size");
+    skip_unless!(cl.has_sub_groups_of(32), "no sub-groups of 32");
     for size in [128, 256] {
         let source = format!(
             "__attribute__((intel_reqd_sub_group_size(32), reqd_work_group_size({size}, 1, 1)))
@@ -212,7 +212,7 @@ fn a_reduction_may_end_within_a_sub_group_without_barriers() {
 #[test]
 fn an_array_for_one_sub_group_has_room_for_a_group_of_64() {
     let cl = Cl::new();
-    skip_unless!(cl.has_extension("cl_intel_required_subgroup_size"), "no choice of sub-group size");
+    skip_unless!(cl.has_sub_groups_of(32), "no sub-groups of 32");
     let source = "__attribute__((intel_reqd_sub_group_size(32))) kernel void test(global int4 *out) {
         local int4 first[32], second[32];
         int id = get_local_id(0);

@@ -3,7 +3,7 @@
 
 use std::{ffi::c_void, ptr};
 
-use weft_tests::{Buffer, Cl, Range, check, create, query, query_list, skip_unless, sys::*};
+use weft_tests::{Buffer, Cl, Range, check, create, query, skip_unless, sys::*};
 
 use crate::tools::{assemble, build};
 
@@ -11,7 +11,6 @@ pub const MODULE: &str = include_str!("julia.spvasm");
 
 // From cl_ext_buffer_device_address.
 const CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT: u64 = 0x5000;
-const CL_DEVICE_SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 const CL_MEM_DEVICE_ADDRESS_EXT: u32 = 0x5001;
 const CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT: u32 = 0x5002;
 
@@ -38,12 +37,7 @@ fn addressed(cl: &Cl, values: &[f32]) -> (Buffer<f32>, u64) {
 fn a_kernel_reaches_its_arrays_through_addresses_in_structs() {
     let cl = Cl::new();
     skip_unless!(cl.has_extension("cl_ext_buffer_device_address"), "the device's buffers have no addresses");
-    skip_unless!(cl.has_extension("cl_intel_required_subgroup_size"), "the device has no fixed sub-group size");
-    // SAFETY: `query_list` passes a matching size and place.
-    let sizes = query_list::<usize>(|size, value, written| unsafe {
-        clGetDeviceInfo(cl.device(), CL_DEVICE_SUB_GROUP_SIZES_INTEL, size, value, written)
-    });
-    skip_unless!(sizes.unwrap().contains(&16), "the device has no sub-groups of 16");
+    skip_unless!(cl.has_sub_groups_of(16), "the device has no sub-groups of 16");
     assert!(cl.has_extension("cl_khr_il_program"));
     let kernel = build(&cl, &assemble(MODULE)).kernel("swap_halves");
     let values: Vec<f32> = (0..COUNT).map(|index| index as f32).collect();
