@@ -1,6 +1,8 @@
 //! Shared virtual memory and device addresses.
 
 use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread;
 
 use weft_tests::sys::*;
 use weft_tests::{Cl, Code, check, platform, skip_unless};
@@ -54,6 +56,29 @@ fn system_svm_takes_any_pointer() {
     check(unsafe { clSetKernelArgSVMPointer(kernel.raw(), 0, values.as_mut_ptr().cast()) });
     kernel.run(100, &[]);
     assert_eq!(values, [2; 100]);
+}
+
+#[test]
+fn float_atomics_of_the_host_and_a_kernel_lose_nothing() {
+    const ITEMS: usize = 1 << 20;
+    let cl = Cl::new();
+    skip_unless!(has_svm(&cl, CL_DEVICE_SVM_FINE_GRAIN_SYSTEM), "the device has no system SVM");
+    let source = "kernel void add(global atomic_float *sum) {
+        atomic_fetch_add_explicit(sum, 1.0f, memory_order_relaxed, memory_scope_all_devices);
+    }";
+    let (kernel, sum) = (cl.kernel_with(source, "-cl-std=CL3.0"), AtomicU32::new(0));
+    check(unsafe { clSetKernelArgSVMPointer(kernel.raw(), 0, sum.as_ptr().cast()) });
+    // The first launch waits for its code, and the host would be done by then.
+    kernel.run(ITEMS, &[]);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            for _ in 0..ITEMS {
+                sum.fetch_update(Relaxed, Relaxed, |bits| Some((f32::from_bits(bits) + 1.0).to_bits())).unwrap();
+            }
+        });
+        kernel.run(ITEMS, &[]);
+    });
+    assert_eq!(f32::from_bits(sum.into_inner()), 3.0 * ITEMS as f32);
 }
 
 #[test]
