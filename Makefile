@@ -13,6 +13,11 @@ TEST_PACKAGES += clinfo
 TEST_PACKAGES += python3-venv
 TEST_PACKAGES += spirv-tools
 
+# A test fails if it skips itself for a reason that contains none of these. Runs on other devices have their own lists.
+MAY_SKIP := is no CUDA GPU; it needs root; this processor lacks it
+MAY_SKIP += $(if $(filter x86_64,$(shell uname -m)),,; is no x86 processor)
+MAY_SKIP += $(if $(filter 1,$(shell nproc)),; cannot be partitioned)
+
 # Python that is not a test, and so has type annotations. Each folder is a program of its own.
 PYTHON_SOURCE = $(sort $(dir $(shell find . -name '*.py' -not -path './.*' -not -path './target/*' -not -path './dist/*' -not -name 'test_*' -not -name conftest.py)))
 
@@ -31,6 +36,8 @@ $(RELEASE)/nbody: examples/nbody.c
 	@scripts/install-packages.sh $(HOST_PACKAGES)
 	$(CC) -O2 -Wall -Wextra $< -lOpenCL -lm -o $@
 
+# Only here is it certain that test-rust has kept programs for the Python tests.
+test: export OPENCL_TEST_MAY_SKIP :=
 test: test-packages lint demo test-rust test-python
 
 test-packages:
@@ -50,7 +57,7 @@ lint: test-packages $(VENV)/installed
 
 test-rust: test-packages build
 	rm -rf "$(KEPT)"
-	OPENCL_TEST_KEEP="$(KEPT)" cargo test --release --locked --workspace --no-fail-fast
+	OPENCL_TEST_MAY_SKIP="$(MAY_SKIP)" OPENCL_TEST_KEEP="$(KEPT)" cargo test --release --locked --workspace --no-fail-fast
 
 test-python: build $(VENV)/installed
 	XDG_CACHE_HOME="$(CURDIR)/$(RELEASE)/test-cache" $(WEFT_RUN) $(VENV)/bin/pytest -q -p no:cacheprovider tests/python

@@ -26,6 +26,7 @@ arm-tools: $(ARM_ROOT)/usr/bin/clinfo
 $(ARM_ROOT)/usr/bin/clinfo:
 	scripts/unpack-packages.sh arm64 $(ARM_ROOT) ocl-icd-libopencl1 ocl-icd-opencl-dev clinfo
 
+test-arm: export OPENCL_TEST_MAY_SKIP := $(MAY_SKIP); is no x86 processor; an emulator; the emulated machine
 test-arm: build test-packages arm-tools
 	$(ARM_CARGO) build $(ARM_OPTIONS)
 	ln -sf ../../release/weft-compiler $(ARM_RELEASE)/

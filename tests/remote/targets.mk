@@ -10,6 +10,7 @@ REMOTE_FILTER := --skip soak
 .PHONY: test-remote
 test: test-remote
 
+test-remote: export OPENCL_TEST_MAY_SKIP := no SVM; no system SVM; no native kernels; cannot be partitioned
 test-remote: test-packages build
 	WEFT_DEVICES=remote WEFT_REMOTES="exec:env WEFT_DEVICES=cpu '$(CURDIR)/$(RELEASE)/weft' serve --stdio" $(REMOTE_CARGO)
 	tests/remote/over-ssh.sh $(RELEASE)/weft $(REMOTE_CARGO)

@@ -5,15 +5,20 @@ use std::{
     env,
     ffi::OsStr,
     fs,
+    panic::{self, AssertUnwindSafe},
     process::{self, Command, Output, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
+use weft_test_runner::{Skip, skip};
+
 /// Which of its test's children a process is.
 const WHICH: &str = "OPENCL_TEST_CHILD";
 /// Ends the test runner's own output in a child.
 const MARK: &str = "\n--- the child's body ---\n";
+/// Stands before the reason for which a body skipped its test.
+const SKIP_MARK: &str = "\n--- the child skips ---\n";
 /// Turns a hang into a failure. It is far above what any test needs.
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -78,13 +83,19 @@ impl Child {
         match env::var(WHICH) {
             Ok(which) if which == index => {
                 print!("{MARK}");
-                body();
+                let Err(payload) = panic::catch_unwind(AssertUnwindSafe(body)) else { process::exit(0) };
+                let Skip(reason) = *payload.downcast().unwrap_or_else(|payload| panic::resume_unwind(payload));
+                print!("{SKIP_MARK}{reason}");
                 process::exit(0)
             }
             Ok(_) => {}
             Err(_) => {
                 self.0.env(WHICH, index);
-                check(&self.wait());
+                let output = self.wait();
+                if let Some((_, reason)) = String::from_utf8_lossy(&output.stdout).split_once(SKIP_MARK) {
+                    skip(reason.into());
+                }
+                check(&output);
             }
         }
     }

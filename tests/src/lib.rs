@@ -23,15 +23,18 @@
 //! | `OPENCL_TEST_DEVICE` | Text in the device's name |
 //! | `OPENCL_TEST_EMULATOR` | The program that runs the tests' executables, where the system cannot |
 //! | `OPENCL_TEST_KEEP` | A folder that gets the binary of every program that is built |
+//! | `OPENCL_TEST_MAY_SKIP` | The only reasons for which a test may skip itself, with semicolons between |
 //! | `WEFT_DEVICES` | Its first device is the one under test. Without it, that is the CPU |
 //!
 //! Each folder of `tests/tests` is one executable with a module for each subject, since every executable costs a link.
+//! It runs under [`weft_test_runner`], which counts a test that [`skip_unless!`] ends as ignored.
 
 mod buffer;
 mod call;
 mod child;
 mod context;
 mod environment;
+mod features;
 mod fenced;
 mod kernel;
 mod program;
@@ -45,20 +48,4 @@ pub use fenced::Fenced;
 pub use kernel::{Argument, Kernel, Local, Range};
 pub use opencl_sys as sys;
 pub use program::{BuildFailure, Program};
-
-/// Ends a test that cannot run on this device or machine, and says so even when the output is captured.
-#[macro_export]
-macro_rules! skip_unless {
-    ($condition:expr, $($reason:tt)+) => {
-        if !$condition {
-            return $crate::report_skip(format_args!($($reason)+));
-        }
-    };
-}
-
-#[doc(hidden)]
-pub fn report_skip(reason: std::fmt::Arguments) {
-    use std::io::Write;
-    let thread = std::thread::current();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {reason}", thread.name().unwrap_or_default());
-}
+pub use weft_test_runner::skip_unless;

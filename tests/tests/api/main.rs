@@ -4,6 +4,10 @@
     reason = "each is an OpenCL call on handles and memory that its test owns"
 )]
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod buffers;
 mod calls;
 mod devices;

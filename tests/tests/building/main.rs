@@ -1,5 +1,9 @@
 //! Building programs: sources, options, linking, binaries, the compiler process, the cache and the `weft` command.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod binaries;
 mod cache;
 mod command;

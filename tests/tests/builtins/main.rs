@@ -1,5 +1,9 @@
 //! The built-in functions other than math, a family to a module.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod async_copy;
 mod atomic;
 mod collective;

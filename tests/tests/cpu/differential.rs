@@ -7,10 +7,9 @@ fn generated_kernels_agree_with_unoptimised_scalar_code() {
     let output = command(env!("CARGO_BIN_EXE_differential")).args(["--count=320", "--jobs=2", "--shrink"]).output();
     let output = output.expect("the generator starts");
     let (report, log) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    log.lines()
-        .filter(|line| line.starts_with("SKIPPED"))
-        .for_each(|line| weft_tests::report_skip(format_args!("{line}")));
     assert_eq!(report, "320 compared, 0 failed\n", "{report}{log}");
+    let skipped: Vec<_> = log.lines().filter_map(|line| line.strip_prefix("SKIPPED ")).collect();
+    skip_unless!(skipped.is_empty(), "it passed only in part, without {}", skipped.join(", "));
 }
 
 #[test]

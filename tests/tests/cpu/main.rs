@@ -1,6 +1,11 @@
 //! The CPU device: how launches are shared among threads, the tiers of code, and what it takes from its process.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod differential;
+mod features;
 mod private_memory;
 mod process;
 mod ranges;

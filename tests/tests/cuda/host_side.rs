@@ -5,7 +5,7 @@ use std::{path::Path, process::Command, ptr, sync::OnceLock};
 use weft_tests::{Buffer, Child, Cl, Local, Owned, Range, check, create, devices, query, repository, sys::*};
 
 /// A child whose libcuda is the mock, and whose first device is its GPU.
-fn mocked() -> Child {
+pub fn mocked() -> Child {
     static BUILT: OnceLock<()> = OnceLock::new();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("mock-cuda");
     if std::env::var_os("MOCK_BUILT").is_none() {

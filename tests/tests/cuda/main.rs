@@ -1,4 +1,9 @@
 //! The CUDA back end: its host side over a mock of libcuda, and on a real GPU what is particular to one.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
+mod features;
 mod gpu;
 mod host_side;

@@ -1,5 +1,9 @@
 //! Code generation: what the language allows, on every instruction set, and faults that other drivers have had.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod instruction_sets;
 mod language;
 mod mixing;

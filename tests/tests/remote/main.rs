@@ -5,6 +5,10 @@
     reason = "each is an OpenCL call on handles and memory that its test owns"
 )]
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 #[path = "../api/calls.rs"]
 #[allow(dead_code, reason = "these tests need only some of them")]
 mod calls;

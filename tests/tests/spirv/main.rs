@@ -1,5 +1,9 @@
 //! SPIR-V as input.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod back_end;
 mod fuzz;
 mod instructions;

@@ -3,6 +3,10 @@
 //! The differential generator in `cpu` covers control flow and barriers. These tests aim at the patterns that it
 //! seldom writes.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod borders;
 mod division;
 mod exchange;

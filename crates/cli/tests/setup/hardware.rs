@@ -2,10 +2,7 @@
 
 use std::os::unix::fs::chown;
 
-use crate::{
-    needs_root,
-    scene::{NOBODY, Report, Scene},
-};
+use crate::scene::{NOBODY, Report, Scene};
 
 const NVIDIA: &str = "-DGPU_VENDOR=0x10de";
 const AMD: &str = "-DGPU_VENDOR=0x1002";
@@ -172,7 +169,7 @@ fn rusticl_is_not_enabled() {
 
 #[test]
 fn a_device_that_works_only_under_sudo() {
-    needs_root!();
+    skip_unless!(crate::scene::is_root(), "it needs root");
     let machine = Machine::running("ubuntu");
     machine.graphics("1002:744c", "amdgpu").guarded_node("kfd", 109);
     machine.runtime("libamdocl64.so", &[AMD, "-DHAS_DEVICE=!geteuid()"]);
@@ -193,7 +190,7 @@ fn a_jetson_needs_weft_and_the_video_group() {
     let machine = Machine::running("ubuntu");
     machine.board("NVIDIA Jetson Nano Developer Kit", "nvidia,jetson-nano\0nvidia,tegra210\0").node("nvmap", 0o666);
     machine.assert_advice(&["jetson-no-opencl"], " install");
-    needs_root!();
+    skip_unless!(crate::scene::is_root(), "it needs root");
     machine.guarded_node("nvmap", 44).guarded_node("nvhost-ctrl-gpu", 44);
     machine.assert_advice(&["device-permission", "jetson-no-opencl"], "sudo usermod -aG video ada");
 }

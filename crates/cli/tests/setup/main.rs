@@ -2,20 +2,13 @@
 //!
 //! They need a C compiler, the OpenCL headers, ocl-icd and clinfo, and the rest of `cargo build`'s output.
 
+#[macro_use]
+extern crate weft_test_runner;
+use weft_test_runner::main;
+
 mod doctor;
 mod hardware;
 mod info;
 mod install;
 mod loader;
 mod scene;
-
-/// Ends a test that only root can set up, and says so even when the output is captured.
-#[macro_export]
-macro_rules! needs_root {
-    () => {
-        if !$crate::scene::is_root() {
-            let line = format!("SKIPPED {}: it needs root\n", std::thread::current().name().unwrap_or_default());
-            return drop(std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()));
-        }
-    };
-}
