@@ -38,6 +38,7 @@ $(RELEASE)/nbody: examples/nbody.c
 
 # Only here is it certain that test-rust has kept programs for the Python tests.
 test: export OPENCL_TEST_MAY_SKIP :=
+test-rust test-python: export WEFT_VERIFY := 1
 test: test-packages lint demo test-rust test-python
 
 test-packages:

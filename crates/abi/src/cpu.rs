@@ -90,4 +90,6 @@ pub struct Image {
     /// A bound on the bytes of stack that a call uses.
     pub stack_size: u64,
     pub geometry: Geometry,
+    /// A work-item may wait for another, and so perhaps for another group.
+    pub waits: bool,
 }

@@ -28,7 +28,8 @@ pub struct Variant {
     pub large: bool,
     /// The global offset is zero, and all groups have the enqueued size.
     pub regular: bool,
-    /// No two `global` or `constant` arguments reach the same memory. For CUDA, each also starts an allocation.
+    /// Each `global` or `constant` argument is null or the start of a buffer, and no two reach the same memory. For
+    /// CUDA, each also starts an allocation.
     pub separate_buffers: bool,
     /// For CUDA: the arguments fail a condition of [`crate::cuda::Ptx::aligned_if`].
     pub misaligned: bool,

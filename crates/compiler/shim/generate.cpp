@@ -40,7 +40,7 @@ void weft_infer_address_spaces(LLVMModuleRef module, unsigned generic) {
 }
 
 // The C interface can only add fast-math flags.
-void weft_allow_infinities(LLVMModuleRef module) {
+void weft_drop_fast_math(LLVMModuleRef module) {
   auto release = [](auto &holder) {
     holder.removeRetAttr(Attribute::NoFPClass);
     for (unsigned at = 0; at < holder.arg_size(); at++)
@@ -48,16 +48,23 @@ void weft_allow_infinities(LLVMModuleRef module) {
   };
   for (Function &function : *unwrap(module)) {
     release(function);
-    function.removeFnAttr("no-infs-fp-math");
+    for (const char *name : {"no-infs-fp-math", "no-nans-fp-math", "no-signed-zeros-fp-math", "unsafe-fp-math",
+                             "approx-func-fp-math", "less-precise-fpmad"})
+      function.removeFnAttr(name);
     for (BasicBlock &block : function)
       for (Instruction &instruction : block) {
-        if (isa<FPMathOperator>(instruction))
-          instruction.setHasNoInfs(false);
+        if (isa<FPMathOperator>(instruction)) {
+          FastMathFlags kept;
+          kept.setApproxFunc(instruction.getOpcode() == Instruction::FDiv && instruction.hasApproxFunc());
+          instruction.copyFastMathFlags(kept);
+        }
         if (auto *call = dyn_cast<CallBase>(&instruction))
           release(*call);
       }
   }
 }
+
+bool weft_is_normal_float(LLVMValueRef constant) { return unwrap<Constant>(constant)->isNormalFP(); }
 
 // Writes the low 128 bits of an integer or floating-point constant.
 bool weft_constant_bits(LLVMValueRef constant, uint64_t *words) {

@@ -23,6 +23,7 @@ pub struct Code {
     pub entry: Entry,
     pub geometry: Geometry,
     pub size: usize,
+    pub waits: bool,
     stack_size: u64,
     _pages: Option<os::Mapping>,
 }
@@ -83,7 +84,14 @@ impl Code {
             // The map has no notion of time, so an address must not be used twice.
             mem::forget(pages.take());
         }
-        Ok(Self { entry, geometry: image.geometry, size, stack_size: image.stack_size, _pages: pages })
+        Ok(Self {
+            entry,
+            geometry: image.geometry,
+            size,
+            waits: image.waits,
+            stack_size: image.stack_size,
+            _pages: pages,
+        })
     }
 
     /// What one thread needs to run groups of this size. A need that overflows is one that cannot be met.

@@ -115,7 +115,9 @@ impl PartRun<'_> {
             }
             cells.boxes(run).try_for_each(|items| self.run_box(tuned, items, workspace))
         };
-        let (nanoseconds, mut max_threads) = (self.plan.nanoseconds(volume(items)), self.plan.max_threads);
+        // Groups that wait for each other need a thread each, however little work they are.
+        let nanoseconds = self.plan.nanoseconds(volume(items)).filter(|_| !self.quick.waits);
+        let mut max_threads = self.plan.max_threads;
         // On a shared core the tuned code would take twice as long to come.
         let is_brief = nanoseconds.is_some_and(|time| time < BRIEF_NANOSECONDS);
         if self.tuned.is_none() && is_brief && self.quick.size <= SOON_TUNED && tuner::is_working() {

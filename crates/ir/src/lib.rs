@@ -26,4 +26,4 @@ pub use op::{
 };
 pub use text::ParseError;
 pub use types::{Scalar, Space, TAG_SHIFT, Type};
-pub use verify::verify;
+pub use verify::{verify, verify_alone};

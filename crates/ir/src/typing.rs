@@ -49,7 +49,7 @@ impl Op {
     }
 }
 
-pub(crate) fn check(module: &Module, function: &Function, inst: &InstData) -> Result<(), String> {
+pub(crate) fn check(module: Option<&Module>, function: &Function, inst: &InstData) -> Result<(), String> {
     let types = |of: &Function, values: &[Value]| values.iter().map(|&value| of.type_of(value)).collect::<Vec<_>>();
     let (args, results) = (types(function, &inst.args), types(function, &inst.results));
     if inst.op.access().is_some_and(|access| !access.align.is_power_of_two()) {
@@ -61,6 +61,7 @@ pub(crate) fn check(module: &Module, function: &Function, inst: &InstData) -> Re
             args.is_empty() && results == [Type::pointer(slot.space)]
         }
         Op::Call(callee) => {
+            let Some(module) = module else { return Ok(()) };
             let callee = module.functions.get(callee).ok_or("there is no such function")?;
             args == types(callee, callee.params()) && results == callee.returns
         }

@@ -18,13 +18,19 @@ pub fn verify(module: &Module) -> Result<(), String> {
     }
     let mut callees = SecondaryMap::<FunctionId, Vec<FunctionId>>::new();
     for (id, function) in &module.functions {
-        callees[id] = verify_function(module, function).map_err(|fault| format!("in {}: {fault}", function.name))?;
+        callees[id] =
+            verify_function(Some(module), function).map_err(|fault| format!("in {}: {fault}", function.name))?;
     }
     let mut visits = SecondaryMap::new();
     match module.functions.keys().find_map(|id| find_cycle(id, &callees, &mut visits)) {
         Some(id) => Err(format!("{} calls itself", module.functions[id].name)),
         None => Ok(()),
     }
+}
+
+/// The same for one function, apart from what it says of other functions and of globals.
+pub fn verify_alone(function: &Function) -> Result<(), String> {
+    verify_function(None, function).map(drop)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,7 +59,7 @@ fn find_cycle(
 }
 
 /// Returns the functions that it calls.
-fn verify_function(module: &Module, function: &Function) -> Result<Vec<FunctionId>, String> {
+fn verify_function(module: Option<&Module>, function: &Function) -> Result<Vec<FunctionId>, String> {
     let is_pointer =
         |at: u32| function.params().get(at as usize).is_some_and(|&v| function.type_of(v).space().is_some());
     if let Some(at) = function.no_alias.iter().find(|&&at| !is_pointer(at)) {
@@ -97,7 +103,7 @@ fn verify_function(module: &Module, function: &Function) -> Result<Vec<FunctionI
 }
 
 struct Checker<'a> {
-    module: &'a Module,
+    module: Option<&'a Module>,
     function: &'a Function,
     dominators: Dominators,
     /// The block of each value that has been defined so far.
@@ -120,7 +126,7 @@ impl Checker<'_> {
                     "has the wrong number of lanes"
                 }
                 ValueDef::Constant(Constant::Address(global))
-                    if !self.module.globals.is_valid(*global) || ty.space().is_none() =>
+                    if self.module.is_some_and(|module| !module.globals.is_valid(*global)) || ty.space().is_none() =>
                 {
                     "is no pointer to a global"
                 }

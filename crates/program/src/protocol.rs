@@ -10,6 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 use weft_abi::Variant;
+use weft_optimizations::OptimizationSet;
 
 use crate::{Capabilities, Description, Kind, Options, Target};
 
@@ -74,6 +75,7 @@ pub struct Generate<'a> {
     pub kernel: &'a str,
     pub target: Target,
     pub variant: Variant,
+    pub disabled: OptimizationSet,
     pub emit: Emit,
 }
 

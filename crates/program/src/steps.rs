@@ -108,7 +108,8 @@ pub fn generated_earlier(program: &Program, kernel: &str, target: &Target, varia
 }
 
 fn generation<'a>(bitcode: &'a [u8], kernel: &'a str, target: &Target, variant: &Variant, emit: Emit) -> Request<'a> {
-    Request::Generate(Generate { bitcode, kernel, target: target.clone(), variant: variant.clone(), emit })
+    let disabled = weft_settings::get().disabled;
+    Request::Generate(Generate { bitcode, kernel, target: target.clone(), variant: variant.clone(), disabled, emit })
 }
 
 /// A hint that a build is likely soon, to be given when a context is created. It returns at once, and starts a

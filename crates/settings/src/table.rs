@@ -3,6 +3,7 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use tracing::Level;
+use weft_optimizations::OptimizationSet;
 
 use crate::{
     Variable,
@@ -48,6 +49,12 @@ table! {
     WEFT_BUILD_TIME_LIMIT => build_time_limit: Duration = Duration::from_secs(600), values::seconds;
     /// The bytes of memory that one compiler process may use.
     WEFT_BUILD_MEMORY_LIMIT => build_memory_limit: u64 = 8 << 30, values::bytes;
+    /// The optimisations to turn off, with commas between.
+    WEFT_DISABLE => disabled: OptimizationSet = OptimizationSet::default(), values::optimizations;
+    /// A file to which the compiler adds the name and the count of each optimisation that it uses in a kernel.
+    WEFT_STATISTICS => statistics: Option<PathBuf> = None, values::path;
+    /// Verifies the IR after every pass of the compiler.
+    WEFT_VERIFY => verify: bool = cfg!(debug_assertions), values::switch;
     /// The newest x86 instruction set that kernels may use: sse2, sse4, avx2 or avx512.
     WEFT_CPU_ISA => cpu_isa: Option<CpuIsa> = None, values::word::<CpuIsa>;
     /// The work-items in one vector, a power of two up to 64, in place of the compiler's choice.

@@ -3,6 +3,7 @@
 use std::{ffi::OsStr, path::PathBuf, str::FromStr, time::Duration};
 
 use tracing::Level;
+use weft_optimizations::{Optimization, OptimizationSet};
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -81,6 +82,11 @@ pub fn text(value: &OsStr) -> Parsed<String> {
 
 pub fn list(value: &OsStr) -> Parsed<Vec<String>> {
     Ok(lower_case(value).split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
+}
+
+pub fn optimizations(value: &OsStr) -> Parsed<OptimizationSet> {
+    let named: Option<OptimizationSet> = list(value)?.iter().map(|name| Optimization::named(name)).collect();
+    named.ok_or("names of optimisations as WEFT_STATISTICS gives them, with commas between")
 }
 
 pub fn count(value: &OsStr) -> Parsed<usize> {

@@ -35,6 +35,7 @@ fn a_senseless_value_is_named_and_the_default_stands() {
         ("WEFT_CPU_THREADS", "0"),
         ("WEFT_CPU_MEMORY", "4"),
         ("WEFT_PERF_MAP", "maybe"),
+        ("WEFT_DISABLE", "inline,magic"),
     ] {
         let (settings, complaints) = read(&[pair]);
         assert_eq!(settings, read(&[]).0);

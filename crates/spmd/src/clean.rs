@@ -7,6 +7,8 @@ use weft_ir::{
     cfg::{Cfg, Dominators},
 };
 
+use crate::verify::verify;
+
 type Replacements = SecondaryMap<Value, Option<Value>>;
 
 fn resolve(replaced: &Replacements, mut value: Value) -> Value {
@@ -22,6 +24,7 @@ pub fn clean(function: &mut Function) {
     while replace_trivial_parameters(function, &cfg, &mut replaced) {}
     share_computations(function, &cfg, &mut replaced);
     sweep(function, &cfg);
+    verify("clean", function);
 }
 
 /// What the edges into a block pass for its parameter at `index`.

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
+mod barriers;
 mod classes;
 mod clean;
 mod cost;
@@ -17,27 +18,40 @@ mod prepare;
 mod reduction;
 mod request;
 mod rewrite;
+mod verify;
 mod widen;
 
+pub use barriers::may_miss_a_barrier;
 pub use request::{Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
 use weft_abi::Effort;
 use weft_ir::{Function, Module, Value};
+use weft_optimizations::count;
+
+use crate::verify::verify;
 
 /// Builds the entry of a kernel. An error is a sentence on what in the kernel cannot be done.
 pub fn vectorize(mut whole: Module, request: &Request) -> Result<Vectorized, String> {
     prepare::lone::dissolve(&mut whole, request);
+    whole.functions.values().for_each(|function| verify("dissolve", function));
     whole.functions.values_mut().for_each(clean::clean);
-    let split = |function: &Function| match request.variant.effort {
-        Effort::Quick => prepare::scalarize(function),
-        Effort::Tuned => prepare::shorten(prepare::scalarize(function)),
+    let split = |function: &Function| {
+        let mut function = prepare::scalarize(function);
+        verify("scalarize", &function);
+        if request.variant.effort == Effort::Tuned {
+            function = prepare::shorten(function);
+            verify("shorten", &function);
+        }
+        function
     };
-    let split = Module { functions: whole.functions.values().map(split).collect(), ..Module::default() };
+    let (functions, splitting) = count(|| whole.functions.values().map(split).collect());
+    let split = Module { functions, ..Module::default() };
     let plan = plan::choose(&plan::Sources { whole: &whole, split: &split }, request)?;
     let (lanes, width_reason) = (plan.layout.lanes, plan.reason.to_owned());
     let mut parameters = request.parameters.to_vec();
     if lanes.vector() > 1 {
         parameters = split_parameters(&whole.functions[request.kernel], request.parameters);
         whole.functions = split.functions;
+        splitting.keep();
     }
     let mut program = widen::Program::new(whole, request.machine, request.variant.effort);
     let (function, geometry) = entry::build(&mut program, plan, &Request { parameters: &parameters, ..*request })?;

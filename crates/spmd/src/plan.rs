@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use weft_abi::Effort;
 use weft_ir::{Function, InstData, Module, Op, Space};
+use weft_optimizations::{Optimization, Statistics, count};
 
 use crate::{
     Parameter, Request,
@@ -16,6 +17,7 @@ use crate::{
         interior,
     },
     rewrite::instructions,
+    verify::verify,
 };
 
 /// The most instructions, over all parts, that are worth the time to compile them.
@@ -37,12 +39,22 @@ pub struct Plan {
     pub inputs: Vec<Input>,
     pub analysis: Analysis,
     pub reason: &'static str,
+    /// What fired while it was made, which counts only if it is chosen.
+    statistics: Statistics,
 }
 
 impl Plan {
-    fn new(layout: Layout, traits: Traits, prepared: Prepared, inputs: Vec<Input>, reason: &'static str) -> Self {
-        let analysis = prepared.analyse(&inputs.iter().map(|input| input.shape(&layout)).collect::<Vec<_>>());
-        Self { layout, traits, prepared, inputs, analysis, reason }
+    fn new(
+        sources: &Sources,
+        request: &Request,
+        traits: Traits,
+        layout: Layout,
+        reason: &'static str,
+    ) -> Result<Self, String> {
+        let (prepared, statistics) = count(|| prepare(sources, request, layout));
+        let (prepared, inputs) = prepared?;
+        let analysis = analyse(&prepared, &inputs, &layout);
+        Ok(Self { layout, traits, prepared, inputs, analysis, reason, statistics })
     }
 
     /// The time that the tiles on a launch's borders add, as a share of the rest. Larger tiles put more on the borders.
@@ -54,9 +66,40 @@ impl Plan {
     }
 
     fn unrolled(&self) -> Option<Self> {
-        let prepared = self.prepared.unrolled(&self.analysis)?;
-        Some(Self::new(self.layout, self.traits, prepared, self.inputs.clone(), self.reason))
+        let (prepared, statistics) = count(|| {
+            self.statistics.keep();
+            self.prepared.unrolled(&self.analysis)
+        });
+        let prepared = prepared?;
+        let analysis = analyse(&prepared, &self.inputs, &self.layout);
+        Some(Self { prepared, analysis, statistics, inputs: self.inputs.clone(), ..*self })
     }
+}
+
+fn analyse(prepared: &Prepared, inputs: &[Input], layout: &Layout) -> Analysis {
+    prepared.analyse(&inputs.iter().map(|input| input.shape(layout)).collect::<Vec<_>>())
+}
+
+/// The kernel as it is to be widened to a layout, and where each of its parameters comes from.
+fn prepare(sources: &Sources, request: &Request, layout: Layout) -> Result<(Prepared, Vec<Input>), String> {
+    let choices = [
+        (matches!(layout.cover, Cover::Items { .. }), Optimization::IgnoreGroups),
+        (layout.row_bits > 0, Optimization::TileRows),
+        (layout.lanes.parts() > 1, Optimization::SeveralRegisters),
+    ];
+    choices.iter().filter(|(is_made, _)| *is_made).for_each(|(_, optimization)| optimization.record());
+    let kernel = sources.of(layout.lanes).functions[request.kernel].clone();
+    let (mut function, mut inputs) = ids::lower(kernel, &layout, request.variant);
+    verify("ids", &function);
+    if layout.cover == (Cover::Items { whole_tiles: true }) && request.variant.regular && !request.variant.large {
+        function = interior::split(address::simplify(function), &mut inputs, layout.tile());
+        verify("interior", &function);
+    }
+    let mut prepared = Prepared::new(function, layout.lanes, !request.variant.large)?;
+    if layout.lanes == Lanes::ONE && request.variant.effort == Effort::Tuned {
+        prepared.expect_vector_loops(request.machine.register_bits);
+    }
+    Ok((prepared, inputs))
 }
 
 /// The kernel's module with its vectors whole, and split into components.
@@ -72,20 +115,17 @@ impl Sources<'_> {
 }
 
 pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
+    // Estimates prepare callees too, which is no part of the code.
+    let (plan, _) = count(|| cheapest(sources, request));
+    plan.inspect(|plan| plan.statistics.keep())
+}
+
+fn cheapest(sources: &Sources, request: &Request) -> Result<Plan, String> {
     let has_local = request.parameters.iter().any(|parameter| matches!(parameter, Parameter::Local(_)));
-    let traits = Traits::of(&sources.whole.functions[request.kernel], has_local);
-    let plan = |layout: Layout, reason: &'static str| {
-        let kernel = sources.of(layout.lanes).functions[request.kernel].clone();
-        let (mut function, mut inputs) = ids::lower(kernel, &layout, request.variant);
-        if layout.cover == (Cover::Items { whole_tiles: true }) && request.variant.regular && !request.variant.large {
-            function = interior::split(address::simplify(function), &mut inputs, layout.tile());
-        }
-        let mut prepared = Prepared::new(function, layout.lanes, !request.variant.large)?;
-        if layout.lanes == Lanes::ONE && request.variant.effort == Effort::Tuned {
-            prepared.expect_vector_loops(request.machine.register_bits);
-        }
-        Ok::<_, String>(Plan::new(layout, traits, prepared, inputs, reason))
-    };
+    let mut traits = Traits::of(&sources.whole.functions[request.kernel], has_local);
+    traits.groups |= !Optimization::IgnoreGroups.is_enabled();
+    traits.rows &= Optimization::TileRows.is_enabled();
+    let plan = |layout, reason| Plan::new(sources, request, traits, layout, reason);
     let native = (request.machine.register_bits / 32).ilog2();
     let fixed = match request.variant.width {
         _ if traits.sub_groups => Some((request.sub_group_size, "a sub-group is one logical vector")),
@@ -169,7 +209,7 @@ fn candidates(sources: &Sources, request: &Request, native: u32) -> Vec<Lanes> {
     };
     let wider = (tuned && instructions(kernel).any(is_narrow)).then_some(native + 1);
     let mut all = Vec::new();
-    for part_bits in 0..=if tuned { 4 } else { 0 } {
+    for part_bits in 0..=if tuned && Optimization::SeveralRegisters.is_enabled() { 4 } else { 0 } {
         let narrower = (1..native).rev().take(if tuned { 2 } else { 0 }).filter(|&bits| bits >= 2);
         for vector_bits in [native, 0].into_iter().chain(narrower).chain(wider) {
             let lanes = Lanes { vector_bits, part_bits };

@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use weft_ir::Flags;
+use weft_optimizations::Optimization;
 
 use crate::llvm::{Block, Builder, Context, Module, Opcode, Value};
 
@@ -52,7 +53,7 @@ fn reorder<'c>(builder: &Builder<'c>, block: Block<'c>) {
             }
             terms.sort_by_key(|&term| time(term));
             let soonest = terms[1..].iter().fold(time(terms[0]), |sum, &term| sum.max(time(term)) + 1);
-            if soonest < done {
+            if soonest < done && Optimization::ShortenChains.fires() {
                 builder.before(root);
                 result = terms[1..].iter().fold(terms[0], |sum, &term| builder.binary(opcode, sum, term));
                 root.replace_uses_with(result);

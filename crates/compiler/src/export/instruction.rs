@@ -135,6 +135,10 @@ impl<'c> Exporter<'_, 'c> {
         let read = |name| self.intrinsic(name, &[ty, args[0].type_of()], &[args[0], align, args[1], ty.zero()]);
         let write =
             |name| self.intrinsic(name, &[args[1].type_of(), args[0].type_of()], &[args[1], args[0], align, args[2]]);
+        // LLVM's masked accesses cannot be volatile, so this keeps one from leaving its loop or merging with the next.
+        if access.volatile && matches!(op, Op::MaskedLoad(_) | Op::Gather(_) | Op::MaskedStore(_) | Op::Scatter(_)) {
+            self.builder.compiler_fence();
+        }
         match op {
             Op::Load(_) => self.builder.load(ty, args[0], access.align).with_volatile(access.volatile),
             Op::Store(_) => self.builder.store(args[0], args[1], access.align).with_volatile(access.volatile),

@@ -3,6 +3,7 @@
 //! LLVM's code generator joins only two operations, so a majority, for one, takes it three instructions.
 
 use rustc_hash::FxHashSet;
+use weft_optimizations::Optimization;
 
 use crate::llvm::{Builder, Context, Module, Opcode, Value};
 
@@ -62,7 +63,9 @@ pub fn fuse_logic<'c>(context: &'c Context, module: &Module<'c>) -> Result<(), S
             cone.table(root, depth, root).map(|table| (table, cone))
         });
         let Some((table, cone)) = found.filter(|(_, cone)| cone.operations.len() > 2) else { continue };
-        if let ([a, b, c], 128 | 256 | 512) = (&cone.inputs[..], lanes * bits) {
+        if let ([a, b, c], 128 | 256 | 512) = (&cone.inputs[..], lanes * bits)
+            && Optimization::TernaryLogic.fires()
+        {
             let name = format!("llvm.x86.avx512.pternlog.{}.{}", if bits == 32 { 'd' } else { 'q' }, lanes * bits);
             builder.before(root);
             let arguments = [*a, *b, *c, context.integer(32).constant(table.into())];

@@ -4,6 +4,7 @@
 //! The optimiser undoes any other form, so this runs after it.
 
 use rustc_hash::FxHashMap;
+use weft_optimizations::Optimization;
 
 use crate::llvm::{Builder, Context, IntPredicate, Module, Opcode, Type, Value};
 
@@ -39,6 +40,9 @@ fn broadcast_of(shuffle: Value) -> Option<Value> {
 pub fn widen_masks<'c>(context: &'c Context, module: &Module<'c>, register_bits: u32) -> Result<(), String> {
     let mut masks = Masks { context, builder: Builder::new(context), register_bits, wide: FxHashMap::default() };
     let instructions: Vec<Value> = module.functions().flat_map(Value::instructions).collect();
+    if !instructions.iter().any(|&instruction| is_mask(instruction)) || !Optimization::WidenMasks.fires() {
+        return Ok(());
+    }
     let phis: Vec<Value> =
         instructions.iter().copied().filter(|&it| is_mask(it) && it.opcode() == Some(Opcode::LLVMPHI)).collect();
     for &phi in &phis {

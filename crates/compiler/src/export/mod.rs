@@ -43,9 +43,7 @@ pub fn export<'c>(
     while let Some(id) = exporter.pending.pop() {
         body::export(&mut exporter, id)?;
     }
-    if cfg!(debug_assertions) {
-        exporter.module.verify().map_err(|fault| format!("the exported IR is wrong: {fault}"))?;
-    }
+    exporter.module.verify_after("export")?;
     Ok(exporter.module)
 }
 

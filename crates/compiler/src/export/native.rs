@@ -22,9 +22,18 @@ impl<'c> Exporter<'_, 'c> {
         builder.shuffle(half(0..all / 2), half(all / 2..all), 0..all)
     }
 
-    /// The processor's estimate, if it has one for this many lanes.
+    /// The processor's estimate, if it has one. A scalar gets the same as a lane of any vector.
     fn estimate(&self, of_root: bool, x: Value<'c>) -> Option<Value<'c>> {
-        let all = x.type_of().lanes().filter(|&lanes| lanes >= 4 && lanes.is_power_of_two())?;
+        let (ty, builder) = (x.type_of(), &self.builder);
+        self.processor.x86?;
+        let Some(all) = ty.lanes() else {
+            return Some(builder.extract(self.estimate(of_root, builder.splat(x, 4))?, self.int(32, 0)));
+        };
+        let whole = all.next_power_of_two().max(4);
+        if all != whole {
+            let padded = builder.shuffle(x, ty.poison(), (0..whole).map(|lane| (lane % all) as i32));
+            return Some(builder.shuffle(self.estimate(of_root, padded)?, padded, 0..all as i32));
+        }
         let name = if of_root { "rsqrt" } else { "rcp" };
         if self.has(CpuIsa::Avx512) {
             let lanes = all.min(16);

@@ -1,12 +1,13 @@
 //! The path to a CPU: prepare, import, vectorize, export, generate code, link.
 
 use weft_abi::{Effort, cpu::Image};
+use weft_optimizations::Optimization;
 use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
 use weft_program::{ArgumentKind, CpuIsa, CpuTarget, Generated};
 use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, vectorize};
 
-use super::{support, timed};
-use crate::import::{Tags, import};
+use super::{import_kernel, support, timed};
+use crate::import::Tags;
 use crate::llvm::{Context, OptLevel, Output};
 use crate::prepare::{Plan, Prepared, prepare};
 use crate::processor::Processor;
@@ -40,8 +41,13 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
         if effort == Effort::Quick { OptLevel::LLVMCodeGenLevelLess } else { OptLevel::LLVMCodeGenLevelDefault };
     let mut processor = timed("target", || Processor::get(target, level))?;
     let context = Context::new();
-    let plan =
-        Plan { variant: &request.variant, sub_group_size: SUB_GROUP_SIZE, has_fma: processor.has_fma, is_gpu: false };
+    let plan = Plan {
+        variant: &request.variant,
+        sub_group_size: SUB_GROUP_SIZE,
+        has_fma: processor.has_fma,
+        is_gpu: false,
+        lock_step: true,
+    };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
     context.discard_names();
     let plain = prepared.description.options.opt_disable;
@@ -49,7 +55,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
         processor = Processor::get(target, OptLevel::LLVMCodeGenLevelNone)?;
     }
 
-    let imported = timed("import", || import(&prepared, Tags::WhereAsked))?;
+    let imported = timed("import", || import_kernel(&prepared, Tags::WhereAsked))?;
     let source_text = (request.emit == Emit::Ir).then(|| imported.module.to_string());
     let wanted = Request {
         kernel: imported.kernel,
@@ -64,7 +70,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
         let text = format!("; Before vectorization\n{source}\n; After vectorization\n{}", vectorized.module);
         return Ok(Generated { code: Code::Text(text), report });
     }
-    if cfg!(debug_assertions) {
+    if weft_settings::get().verify {
         weft_ir::verify(&vectorized.module).map_err(|fault| format!("the vectorized IR is wrong: {fault}"))?;
     }
 
@@ -76,7 +82,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
             keep_loads_in_loops(&context, &module, processor.vectors.registers)?;
         }
         timed("clean-up", || module.run_passes(clean_up(effort), Some(&processor.machine)))?;
-        if effort == Effort::Tuned && vectorized.width == 1 {
+        if effort == Effort::Tuned && vectorized.width == 1 && Optimization::VectorizeLoops.fires() {
             timed("loop vectorizer", || module.run_passes(WITHIN_A_WORK_ITEM, Some(&processor.machine)))?;
         }
         if effort == Effort::Tuned {
@@ -101,7 +107,14 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
                 [&object[..]].into_iter().chain(support.iter().map(|object| &object[..])).collect();
             let image::Linked { bytes, relocations, entry, stack_size } =
                 image::link(&objects, &symbol, processor.architecture)?;
-            Code::Cpu(Image { bytes, relocations, entry, stack_size, geometry: vectorized.geometry })
+            Code::Cpu(Image {
+                bytes,
+                relocations,
+                entry,
+                stack_size,
+                geometry: vectorized.geometry,
+                waits: prepared.waits,
+            })
         }
     };
     Ok(Generated { code, report })

@@ -4,17 +4,47 @@ mod cpu;
 mod support;
 mod vulkan;
 
-use std::time::Instant;
+use std::{
+    fs::File,
+    io::{self, Write},
+    path::Path,
+    time::Instant,
+};
 
+use weft_optimizations::{Statistics, count, without};
 use weft_program::{Failure, Generated, Target, protocol::Generate};
 
+use crate::import::{Imported, Tags, import};
+use crate::prepare::Prepared;
+
 pub fn generate(request: &Generate<'_>) -> Result<Generated, Failure> {
-    let generated = match &request.target {
+    let for_target = || match &request.target {
         Target::Cpu(target) => cpu::generate(request, target),
         Target::Vulkan(features) => vulkan::generate(request, features),
         Target::Cuda(target) => crate::ptx::generate(request, *target),
     };
+    let (generated, statistics) = count(|| without(request.disabled, for_target));
+    if let Some(path) = &weft_settings::get().statistics {
+        append(path, &statistics).map_err(|error| {
+            Failure::new(format!("{}, which WEFT_STATISTICS names, cannot be written: {error}", path.display()))
+        })?;
+    }
     generated.map_err(|fault| Failure::new(format!("in the kernel '{}': {fault}", request.kernel)))
+}
+
+/// In one write, since several compilers may share the file.
+fn append(path: &Path, statistics: &Statistics) -> io::Result<()> {
+    File::options().create(true).append(true).open(path)?.write_all(statistics.to_string().as_bytes())
+}
+
+/// For a target that brings work-items together only at the joins and the tops of loops.
+fn import_kernel(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
+    let imported = import(prepared, tags)?;
+    if !weft_spmd::may_miss_a_barrier(&imported.module.functions[imported.kernel])? {
+        return Ok(imported);
+    }
+    prepared.schedule_barriers()?;
+    import(prepared, tags)
 }
 
 /// Runs one stage, and logs how long it took.

@@ -4,6 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
 use weft_abi::Variant;
+use weft_optimizations::count;
 use weft_program::CpuTarget;
 
 use super::cpu::SUB_GROUP_SIZE;
@@ -23,7 +24,7 @@ pub fn objects_for(object: &[u8], target: &CpuTarget) -> Result<Vec<Object>, Str
     while let Some(name) = names.get(objects.len()) {
         let key = (target.clone(), name.clone());
         let known = KNOWN.with_borrow(|known| known.get(&key).cloned());
-        let object = known.map_or_else(|| compile(name, target), Ok)?;
+        let object = known.map_or_else(|| count(|| compile(name, target)).0, Ok)?;
         KNOWN.with_borrow_mut(|known| known.insert(key, object.clone()));
         let mut needed = undefined_symbols(&object)?;
         needed.retain(|name| !names.contains(name));
@@ -43,6 +44,7 @@ fn compile(name: &str, target: &CpuTarget) -> Result<Object, String> {
         sub_group_size: SUB_GROUP_SIZE,
         has_fma: processor.has_fma,
         is_gpu: false,
+        lock_step: true,
     };
     let prepared = prepare_function(Module::from_bitcode_lazily(&context, bitcode)?, &symbol, plan)?;
     let imported = import(&prepared, Tags::WhereAsked)?;

@@ -5,22 +5,28 @@ use weft_program::protocol::{Code, Emit, Generate, Report};
 use weft_program::{Argument, Generated};
 use weft_shader::{Parameter, Request};
 
-use super::timed;
-use crate::import::{Tags, import};
+use super::{import_kernel, timed};
+use crate::import::Tags;
 use crate::llvm::Context;
 use crate::prepare::{Plan, prepare};
 
 pub fn generate(request: &Generate, features: &Features) -> Result<Generated, String> {
     let context = Context::new();
     let sub_group_size = features.sub_group_size.max(1);
-    let plan = Plan { variant: &request.variant, sub_group_size, has_fma: features.fused_multiply_add, is_gpu: true };
+    let plan = Plan {
+        variant: &request.variant,
+        sub_group_size,
+        has_fma: features.fused_multiply_add,
+        is_gpu: true,
+        lock_step: true,
+    };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
     if prepared.sub_group_size != sub_group_size {
         let required = prepared.sub_group_size;
         let place = prepared.kernel.location().map_or(String::new(), |place| format!("{place}: "));
         return Err(format!("{place}it requires sub-groups of {required}, and this GPU's are of {sub_group_size}"));
     }
-    let imported = timed("import", || import(&prepared, Tags::Later))?;
+    let imported = timed("import", || import_kernel(&prepared, Tags::Later))?;
     let place = |(&Argument { offset, size, .. }, at): (&Argument, u32)| match prepared.kernel.by_value_type(at) {
         Some(ty) => {
             let declared = prepared.kernel.parameter_attribute(at, "align").unwrap_or(1) as u32;

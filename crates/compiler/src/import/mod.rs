@@ -44,7 +44,7 @@ pub fn import(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
         tagged: tags == Tags::WhereAsked && source.functions().any(asks),
     };
     let kernel = importer.function(prepared.kernel)?;
-    if cfg!(debug_assertions) {
+    if weft_settings::get().verify {
         weft_ir::verify(&importer.module).map_err(|fault| format!("the imported IR is wrong: {fault}"))?;
     }
     Ok(Imported { module: importer.module, kernel })

@@ -61,6 +61,12 @@ impl<'c> Builder<'c> {
         ffi!(Block::from_raw(LLVMGetInsertBlock(self.raw)))
     }
 
+    /// Moves an instruction here.
+    pub fn take(&self, instruction: Value<'c>) {
+        ffi!(LLVMInstructionRemoveFromParent(instruction.raw()));
+        ffi!(LLVMInsertIntoBuilder(self.raw, instruction.raw()));
+    }
+
     pub fn binary(&self, opcode: Opcode, a: Value<'c>, b: Value<'c>) -> Value<'c> {
         build!(self, LLVMBuildBinOp(opcode, a.raw(), b.raw()))
     }
@@ -173,6 +179,11 @@ impl<'c> Builder<'c> {
 
     pub fn fence(&self, order: AtomicOrdering) -> Value<'c> {
         build!(self, LLVMBuildFence(order, 0))
+    }
+
+    /// A fence that binds the optimiser, and is no instruction.
+    pub fn compiler_fence(&self) -> Value<'c> {
+        build!(self, LLVMBuildFence(AtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent, 1))
     }
 
     /// With the function's calling convention.

@@ -9,6 +9,7 @@ use super::{Context, Linkage, Module, Opcode, Type, TypeKind, Value};
 unsafe extern "C" {
     fn weft_constant_bits(constant: LLVMValueRef, words: *mut u64) -> bool;
     fn weft_constant_data(constant: LLVMValueRef, length: *mut usize) -> *const c_char;
+    fn weft_is_normal_float(constant: LLVMValueRef) -> bool;
     fn weft_expand_constant_users(constant: LLVMValueRef);
 }
 
@@ -128,6 +129,11 @@ impl<'c> Value<'c> {
 
     pub fn is_zero(self) -> bool {
         ffi!(LLVMIsNull(self.raw())) != 0
+    }
+
+    /// Whether each lane of a floating-point constant is finite, and neither zero nor subnormal.
+    pub fn is_normal_float(self) -> bool {
+        ffi!(weft_is_normal_float(self.raw()))
     }
 
     /// The bits of an integer or floating-point constant.

@@ -167,6 +167,14 @@ impl<'c> Value<'c> {
         ffi!(LLVMIsInBounds(self.raw())) != 0
     }
 
+    /// The pointer that this one is an offset from.
+    pub fn base_pointer(mut self) -> Self {
+        while self.opcode().or(self.expression()) == Some(Opcode::LLVMGetElementPtr) {
+            self = self.operand(0);
+        }
+        self
+    }
+
     /// The path of an `extractvalue` or an `insertvalue`.
     pub fn field_path(self) -> Vec<u32> {
         ffi!(std::slice::from_raw_parts(LLVMGetIndices(self.raw()), LLVMGetNumIndices(self.raw()) as usize)).to_vec()

@@ -16,7 +16,7 @@ unsafe extern "C" {
     fn weft_split_block(first: LLVMValueRef);
     fn weft_delete_body(function: LLVMValueRef);
     fn weft_infer_address_spaces(module: LLVMModuleRef, generic: u32);
-    fn weft_allow_infinities(module: LLVMModuleRef);
+    fn weft_drop_fast_math(module: LLVMModuleRef);
 }
 
 /// What LLVM takes only as options of the whole process.
@@ -46,13 +46,12 @@ impl Module<'_> {
     /// Runs a pipeline, written as for `opt -passes`.
     pub fn run_passes(&self, pipeline: &str, machine: Option<&Machine>) -> Result<(), String> {
         configure();
-        let pipeline = CString::new(pipeline).map_err(|error| error.to_string())?;
+        let passes = CString::new(pipeline).map_err(|error| error.to_string())?;
         let options = ffi!(LLVMCreatePassBuilderOptions());
-        let error =
-            ffi!(LLVMRunPasses(self.raw(), pipeline.as_ptr(), machine.map_or(null_mut(), Machine::raw), options));
+        let error = ffi!(LLVMRunPasses(self.raw(), passes.as_ptr(), machine.map_or(null_mut(), Machine::raw), options));
         ffi!(LLVMDisposePassBuilderOptions(options));
         if error.is_null() {
-            return Ok(());
+            return self.verify_after(pipeline);
         }
         let message = ffi!(LLVMGetErrorMessage(error));
         let text = ffi!(CStr::from_ptr(message)).to_string_lossy().into_owned();
@@ -60,14 +59,22 @@ impl Module<'_> {
         Err(text)
     }
 
+    /// Verifies the module, under WEFT_VERIFY.
+    pub fn verify_after(&self, pass: &str) -> Result<(), String> {
+        if !weft_settings::get().verify {
+            return Ok(());
+        }
+        self.verify().map_err(|fault| format!("LLVM's IR is wrong after {pass}: {fault}"))
+    }
+
     /// Replaces generic pointers by specific ones where their origin is known.
     pub fn infer_address_spaces(&self) {
         ffi!(weft_infer_address_spaces(self.raw(), space::GENERIC));
     }
 
-    /// Drops every promise that a value is not infinite.
-    pub fn allow_infinities(&self) {
-        ffi!(weft_allow_infinities(self.raw()));
+    /// Drops every promise about floats, and every permission to change their values but that to approximate a quotient.
+    pub fn drop_fast_math(&self) {
+        ffi!(weft_drop_fast_math(self.raw()));
     }
 
     /// Reads all that is left of a module that is read lazily. Returns whether the bitcode was sound.

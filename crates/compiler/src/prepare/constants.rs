@@ -2,6 +2,7 @@
 
 use weft_abi::{SMALL_LIMIT, Variant, image::Descriptor};
 use weft_ir::{Query, Space};
+use weft_optimizations::Optimization;
 use weft_program::ArgumentKind;
 
 use super::{Plan, Prepared, Primitive};
@@ -28,7 +29,12 @@ fn constants<'c>(prepared: &Prepared<'c>, variant: &Variant) -> Vec<(Value<'c>, 
 /// Replaces the integers and samplers whose values are known.
 pub fn fix_arguments(prepared: &Prepared, variant: &Variant) {
     for (parameter, kind, bits) in constants(prepared, variant) {
-        if kind == ArgumentKind::Sampler || parameter.type_of().bits().is_some() {
+        let optimization = match kind {
+            ArgumentKind::Sampler => Optimization::ConstantFormats,
+            _ if parameter.type_of().bits().is_some() => Optimization::ConstantArguments,
+            _ => continue,
+        };
+        if optimization.fires() {
             parameter.replace_uses_with(parameter.type_of().with_bits(bits.into()));
         }
     }
@@ -55,7 +61,7 @@ pub fn fix_image_formats(prepared: &Prepared, variant: &Variant) {
             };
             let users = parameter.users().filter(is_format).flat_map(Value::users);
             for load in users.filter(|user| user.opcode() == Some(Opcode::LLVMLoad)).collect::<Vec<_>>() {
-                if load.type_of().bits() == Some(32) {
+                if load.type_of().bits() == Some(32) && Optimization::ConstantFormats.fires() {
                     load.replace_uses_with(load.type_of().constant(bits));
                 }
             }
@@ -75,8 +81,12 @@ pub fn fold_primitives(prepared: &Prepared, plan: Plan) {
             name => {
                 let Some(Primitive::Query(query)) = Primitive::named(name) else { continue };
                 match range(prepared, plan.variant, query) {
-                    Some(range) if range.end - range.start == 1 => replace_calls(function, range.start),
-                    Some(range) if !options.opt_disable => function.set_result_range(range),
+                    Some(range) if range.end - range.start == 1 && Optimization::ConstantGroups.fires() => {
+                        replace_calls(function, range.start);
+                    }
+                    Some(range) if !options.opt_disable && Optimization::IdRanges.fires() => {
+                        function.set_result_range(range);
+                    }
                     _ => {}
                 }
             }

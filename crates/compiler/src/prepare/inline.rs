@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use weft_abi::Effort;
+use weft_optimizations::Optimization;
 
 use super::Primitive;
 use crate::llvm::{Module, Opcode, Value, space};
@@ -85,7 +86,7 @@ impl<'c> Chooser<'c> {
         let worthwhile = self.effort.is_some_and(|effort| summary.size <= SMALL || growth <= growth_limit(effort));
         summary.inlined = summary.needs_kernel
             || function.has_attribute("alwaysinline")
-            || (worthwhile && !function.has_attribute("noinline"));
+            || (worthwhile && !function.has_attribute("noinline") && Optimization::Inline.fires());
         self.known.insert(function, summary);
         summary
     }

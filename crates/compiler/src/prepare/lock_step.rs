@@ -11,8 +11,7 @@ use super::shape::Shape;
 use crate::llvm::{Opcode, Value, space};
 
 fn is_barrier(instruction: Value) -> bool {
-    let primitive = instruction.callee().and_then(|callee| Primitive::named(&callee.name()));
-    matches!(primitive, Some(Primitive::Barrier | Primitive::SubGroup(SubGroupOp::Barrier)))
+    matches!(Primitive::called_by(instruction), Some(Primitive::Barrier | Primitive::SubGroup(SubGroupOp::Barrier)))
 }
 
 fn local_address(instruction: Value) -> Option<Value> {
@@ -24,13 +23,6 @@ fn local_address(instruction: Value) -> Option<Value> {
     (address.type_of().space() == Some(space::LOCAL)).then_some(address)
 }
 
-fn array_of(mut address: Value) -> Value {
-    while address.opcode() == Some(Opcode::LLVMGetElementPtr) {
-        address = address.operand(0);
-    }
-    address
-}
-
 /// Makes a loop's accesses to a local array volatile if it has no barrier, writes the array, and reads it elsewhere.
 pub fn keep_order(kernel: Value) {
     let shape = Shape::of(kernel);
@@ -40,7 +32,7 @@ pub fn keep_order(kernel: Value) {
         if is_barrier(instruction) {
             ordered.insert(innermost);
         } else if let Some(address) = local_address(instruction) {
-            accesses.entry((innermost, array_of(address))).or_default().push((instruction, address));
+            accesses.entry((innermost, address.base_pointer())).or_default().push((instruction, address));
         }
     }
     for ((innermost, _), accesses) in accesses {

@@ -2,9 +2,13 @@
 //!
 //! This serves every target. Afterwards only the kernel itself holds a primitive or a local variable, no program-scope
 //! variable is left, only the kernel has `byval` parameters (which it never writes), and every loop is reducible.
+//! Floats round in one way only, and where work-items run in lock-step, a loop that may wait gives way.
 
+mod aliasing;
 mod constants;
+mod convergence;
 mod division;
+mod floats;
 mod globals;
 mod headroom;
 mod inline;
@@ -12,14 +16,19 @@ mod lock_step;
 mod normalize;
 mod optimize;
 mod primitive;
+mod retry;
 mod select;
 mod shape;
+mod stops;
 mod turns;
 mod unroll;
+mod waiting;
 
 use weft_abi::{Effort, Variant};
+use weft_optimizations::{Optimization, count};
 use weft_program::Kernel;
 
+pub use self::convergence::erase_marks;
 use self::optimize::Numbering;
 pub use self::primitive::Primitive;
 pub use self::unroll::streams_wide_vectors;
@@ -34,6 +43,8 @@ pub struct Plan<'a> {
     /// A fused multiply-add is one instruction.
     pub has_fma: bool,
     pub is_gpu: bool,
+    /// Work-items share a thread or a program counter, so one that spins can keep another from running.
+    pub lock_step: bool,
 }
 
 pub struct Prepared<'c> {
@@ -44,6 +55,18 @@ pub struct Prepared<'c> {
     /// The source asks some barrier to order more than local memory.
     pub fences_global_memory: bool,
     pub sub_group_size: u32,
+    /// Its work-items take turns, since a loop of theirs may wait for another's.
+    pub waits: bool,
+}
+
+impl Prepared<'_> {
+    /// Makes work-items meet at a barrier in a loop even if they come to it in different rounds.
+    pub fn schedule_barriers(&self) -> Result<(), String> {
+        let shape = shape::Shape::of(self.kernel);
+        let barriers = self.kernel.instructions().filter(|&it| Primitive::called_by(it) == Some(Primitive::Barrier));
+        let in_loops: Vec<_> = barriers.filter(|it| shape.loops.of(shape.ids[&it.block()]).is_some()).collect();
+        turns::take_turns(&self.module, self.kernel, &[], &in_loops)
+    }
 }
 
 fn fences_global_memory(module: &Module) -> bool {
@@ -82,14 +105,16 @@ pub fn prepare_with<'c>(
         globals::make_opaque(&layout);
         let fences_global_memory = fences_global_memory(&module);
         define(&module, &description)?;
-        let prepared = Prepared { module, kernel, description, fences_global_memory, sub_group_size };
-        finish(&prepared, plan, &layout, numbering)?;
+        let mut prepared = Prepared { module, kernel, description, fences_global_memory, sub_group_size, waits: false };
+        finish(&mut prepared, plan, &layout, numbering)?;
         Ok::<_, String>(prepared)
     };
-    let prepared = attempt(Numbering::Global)?;
+    let (prepared, statistics) = count(|| attempt(Numbering::Global));
+    let prepared = prepared?;
     if plan.variant.effort == Effort::Tuned && optimize::has_oversized_integers(&prepared.module) {
         return attempt(Numbering::Local);
     }
+    statistics.keep();
     Ok(prepared)
 }
 
@@ -97,68 +122,77 @@ pub fn prepare_with<'c>(
 pub fn prepare_function<'c>(module: Module<'c>, name: &str, plan: Plan) -> Result<Prepared<'c>, String> {
     let kernel = module.function(name).ok_or_else(|| format!("there is no function '{name}'"))?;
     select::keep_reachable(&module, kernel)?;
-    let prepared = Prepared {
+    let mut prepared = Prepared {
         module,
         kernel,
         description: Kernel::default(),
         fences_global_memory: false,
         sub_group_size: plan.sub_group_size,
+        waits: false,
     };
-    finish(&prepared, plan, &[], Numbering::Global)?;
+    finish(&mut prepared, plan, &[], Numbering::Global)?;
     Ok(prepared)
 }
 
 fn finish<'c>(
-    prepared: &Prepared<'c>,
+    prepared: &mut Prepared<'c>,
     plan: Plan,
     layout: &[(Value<'c>, u64)],
     numbering: Numbering,
 ) -> Result<(), String> {
-    let Prepared { module, kernel, description, .. } = prepared;
+    let Prepared { module, kernel, description, .. } = &*prepared;
     let plain = description.options.opt_disable;
     let simplify = if plain { "sroa,instsimplify,simplifycfg" } else { "lower-expect,sroa,early-cse,simplifycfg" };
+    let simplify = format!("function({simplify})");
 
     division::guard(module);
+    module.verify_after("the guarding of divisions")?;
     headroom::widen_local_arrays(prepared);
-    // Programs promise finite numbers and then compute infinities. LLVM discards what follows from one that it can see,
-    // so a result would change once tuned code has an argument as a constant.
-    module.allow_infinities();
-    normalize::limit_restrict(prepared);
+    aliasing::limit_restrict(prepared);
     normalize::copy_by_value_parameters(module, *kernel);
+    module.verify_after("the copying of parameters")?;
+    convergence::mark_loops(module)?;
+    floats::use_permissions(module)?;
+    floats::fix_meanings(module, plan);
     constants::fix_arguments(prepared, plan.variant);
+    module.verify_after("the settling of floats and arguments")?;
     // The library is already simplified, so this comes first. It also drops calls that are never made.
-    module.run_passes(&format!("function({simplify})"), None)?;
-    let add_library = || {
-        crate::builtins::link(module)?;
-        normalize::reset_attributes(module, *kernel);
-        constants::fold_primitives(prepared, plan);
+    module.run_passes(&simplify, None)?;
 
-        inline::choose(module, *kernel, if plain { None } else { Some(plan.variant.effort) });
-        module.run_passes("always-inline", None)?;
-        constants::fix_image_formats(prepared, plan.variant);
-        module.run_passes(&format!("function({simplify})"), None)
-    };
-    add_library()?;
-    if description.uses.sub_groups && turns::may_wait(*kernel) {
-        turns::take_turns(module, *kernel)?;
-        add_library()?;
-    }
-    if has_generic_pointers(module) {
+    crate::builtins::link(module)?;
+    normalize::reset_attributes(module, *kernel);
+    floats::fix_meanings(module, plan);
+    constants::fold_primitives(prepared, plan);
+    module.verify_after("the linking of the library")?;
+    inline::choose(module, *kernel, if plain { None } else { Some(plan.variant.effort) });
+    module.run_passes("always-inline", None)?;
+    constants::fix_image_formats(prepared, plan.variant);
+    module.run_passes(&simplify, None)?;
+
+    if has_generic_pointers(module) && Optimization::InferAddressSpaces.fires() {
         module.infer_address_spaces();
         constants::fold_space_tests(module);
+        module.verify_after("the inference of address spaces")?;
     }
     if description.uses.sub_groups {
         lock_step::keep_order(*kernel);
     }
-    if !plain {
+    if !plain && Optimization::ScalarPasses.fires() {
         if plan.variant.separate_buffers {
-            normalize::restrict_buffers(prepared);
+            aliasing::restrict_buffers(prepared);
         }
         optimize::optimize(module, plan.variant.effort, plan.is_gpu, numbering)?;
     }
     globals::move_to_block(module, layout)?;
+    module.verify_after("the moving of program-scope variables")?;
     if unroll::is_irreducible(module) {
         module.run_passes("function(lower-switch,fix-irreducible)", None)?;
     }
-    if cfg!(debug_assertions) { module.verify() } else { Ok(()) }
+    let waiting = if plan.lock_step { waiting::gather_in_kernel(module, *kernel)? } else { Vec::new() };
+    if !waiting.is_empty() {
+        turns::take_turns(module, *kernel, &waiting, &[])?;
+        prepared.waits = true;
+        prepared.description.uses.barriers = true;
+    }
+    Ok(())
 }

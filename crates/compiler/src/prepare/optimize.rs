@@ -2,6 +2,7 @@
 //! to vectorize: jump threading, unswitching, and the widening of counters.
 
 use weft_abi::Effort;
+use weft_optimizations::Optimization;
 
 use super::unroll;
 use crate::llvm::{Module, Value};
@@ -28,8 +29,10 @@ pub fn has_oversized_integers(module: &Module) -> bool {
 pub fn optimize(module: &Module, effort: Effort, is_gpu: bool, numbering: Numbering) -> Result<(), String> {
     let loops = unroll::choose(module, effort, is_gpu);
     let number = match numbering {
-        Numbering::Global => "gvn<no-pre;no-load-pre>,dse",
-        Numbering::Local => "early-cse<memssa>,dse",
+        Numbering::Global if effort == Effort::Tuned && Optimization::GlobalValueNumbering.fires() => {
+            "gvn<no-pre;no-load-pre>,dse"
+        }
+        _ => "early-cse<memssa>,dse",
     };
     let passes = match effort {
         Effort::Quick if !loops.any => format!("{COMBINE},simplifycfg,adce"),

@@ -2,6 +2,11 @@
 
 use weft_ir::{Intrinsic, Query, ReduceOp, Space, SubGroupOp};
 
+use crate::llvm::{Module, Type, Value};
+
+/// LLVM's encoding of `memory(inaccessiblemem: readwrite)`: the call stays in its place, but loads may pass it.
+const INACCESSIBLE_MEMORY: u64 = 3 << 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Primitive {
     Query(Query),
@@ -10,6 +15,8 @@ pub enum Primitive {
     Math(Intrinsic),
     /// Whether a generic pointer points into this space.
     Is(Space),
+    /// Does nothing, but keeps LLVM from threading an edge through its block. The library has no use for it.
+    Converge,
 }
 
 impl Primitive {
@@ -18,6 +25,7 @@ impl Primitive {
         Some(match name {
             "barrier" => Self::Barrier,
             "sub_group_barrier" => Self::SubGroup(SubGroupOp::Barrier),
+            "converge" => Self::Converge,
             "ballot" => Self::SubGroup(SubGroupOp::Ballot),
             "rsqrt" | "rsqrt_estimate" | "recip_estimate" => Self::Math(Intrinsic::from_name(name)?),
             "is_global" => Self::Is(Space::Global),
@@ -36,12 +44,39 @@ impl Primitive {
         })
     }
 
+    pub fn called_by(instruction: Value) -> Option<Self> {
+        Self::named(&instruction.callee()?.name())
+    }
+
+    /// Its function under this symbol, declared if need be.
+    pub fn declare<'c>(self, module: &Module<'c>, symbol: &str, signature: Type<'c>) -> Value<'c> {
+        let function = module.declare_function(symbol, signature);
+        self.describe(function);
+        function
+    }
+
+    /// Tells LLVM what its function does.
+    pub fn describe(self, function: Value) {
+        function.add_attribute("nounwind");
+        function.add_attribute("willreturn");
+        if self.is_pure() {
+            function.remove_attribute("convergent");
+            function.add_attribute("speculatable");
+            function.put_attribute(None, "memory", 0);
+        } else {
+            function.add_attribute("convergent");
+        }
+        if self.is_exchange() || self == Self::Converge {
+            function.put_attribute(None, "memory", INACCESSIBLE_MEMORY);
+        }
+    }
+
     pub fn is_pure(self) -> bool {
         matches!(self, Self::Query(_) | Self::Math(_) | Self::Is(_))
     }
 
     /// Passes values among a sub-group, and touches no memory.
-    pub fn is_exchange(self) -> bool {
+    fn is_exchange(self) -> bool {
         matches!(self, Self::SubGroup(op) if op != SubGroupOp::Barrier)
     }
 

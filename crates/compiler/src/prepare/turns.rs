@@ -1,140 +1,172 @@
-//! Lets the sub-groups of a group wait for each other on atomics, though they may share one thread.
+//! Lets the work-items of a group wait for each other, though they share a thread or run in lock-step.
 //!
-//! The kernel is cut into pieces, and each work-item keeps the number of its next piece. A sub-group runs its lowest
-//! piece, which brings its work-items together again after a branch, until it reaches a barrier or goes round a loop
-//! that polls. Then the group meets, and lets all that only gave way go on, or else opens the barrier.
+//! From its first waiting loop on, the kernel is cut into pieces, and each work-item keeps the number of its next
+//! piece. It runs until it comes to a [stop](super::stops). Then the group votes: all that only gave way go on, or else
+//! the barrier opens, or else the kernel ends.
+//!
+//! ```text
+//! while (atomic_xchg(lock, 1));        for (piece = SPIN; vote(piece) != END;)
+//! *count += 1;                    =>       if (piece == SPIN && !atomic_xchg(lock, 1)) {
+//! atomic_xchg(lock, 0);                        *count += 1; atomic_xchg(lock, 0); piece = END;
+//!                                          }
+//! ```
+//!
+//! Between two votes, a sub-group whose work-items have stopped before its own operations runs its lowest piece, which
+//! brings them together again after a branch.
 
-use rustc_hash::FxHashMap;
+use weft_ir::{ReduceOp, SubGroupOp};
 
-use super::Primitive;
-use super::shape::Shape;
-use crate::llvm::{AtomicOperation, AtomicOrdering, Block, Builder, IntPredicate, Module, Opcode, Value};
+use super::stops::{self, END, Pieces, Stop};
+use super::{Primitive, convergence};
+use crate::llvm::{AtomicOperation, AtomicOrdering, Block, Builder, IntPredicate, Module, Opcode, Value, space};
 
-/// What a sub-group does before a piece. It is the low two bits of the piece's number.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Stop {
-    Gather,
-    GiveWay,
-    Barrier,
-    End,
+/// The words of local memory that votes use in turn: one is counted while the last is read and the next is cleared. So
+/// a vote needs only one barrier.
+const BALLOT_BOXES: u64 = 3;
+
+/// Cuts the kernel from these blocks on. `waiting` are the headers of the loops that must give way.
+pub fn take_turns<'c>(
+    module: &Module<'c>,
+    kernel: Value<'c>,
+    waiting: &[Block<'c>],
+    barriers: &[Value<'c>],
+) -> Result<(), String> {
+    hoist_invariants(module, kernel);
+    let pieces = stops::cut(module, kernel, waiting, barriers)?;
+    let builder = Builder::new(module.context());
+    let word = module.context().integer(32);
+    let boxes = module.add_variable(word.array(BALLOT_BOXES), space::LOCAL, 4);
+    boxes.set_initializer(word.array(BALLOT_BOXES).poison());
+    Scheduler { module, builder, kernel, boxes, pieces }.build();
+    module.run_passes("function(sroa,instsimplify,adce)", None)
 }
 
-/// Whether its result could be what a loop waits for. Counters and lock-free retries end without anyone's help.
-fn polls(instruction: Value) -> bool {
-    let polls = match instruction.opcode() {
-        Some(Opcode::LLVMLoad) => instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic,
-        Some(Opcode::LLVMAtomicCmpXchg) => instruction.operand(1).is_constant(),
-        Some(Opcode::LLVMAtomicRMW) => {
-            use AtomicOperation::{LLVMAtomicRMWBinOpOr, LLVMAtomicRMWBinOpXchg};
-            matches!(instruction.atomic_operation(), LLVMAtomicRMWBinOpXchg | LLVMAtomicRMWBinOpOr)
-                || instruction.operand(1).as_integer() == Some(0)
-        }
-        _ => false,
-    };
-    polls && instruction.users().next().is_some()
-}
-
-fn stop_before(instruction: Value) -> Option<Stop> {
-    match Primitive::named(&instruction.callee()?.name())? {
-        Primitive::Barrier => Some(Stop::Barrier),
-        Primitive::SubGroup(_) => Some(Stop::Gather),
-        _ => None,
-    }
-}
-
-pub fn may_wait(kernel: Value) -> bool {
-    let polling: Vec<_> = kernel.instructions().filter(|&instruction| polls(instruction)).collect();
-    !polling.is_empty() && {
-        let shape = Shape::of(kernel);
-        !shape.loops.reducible || polling.iter().any(|poll| shape.loops.of(shape.ids[&poll.block()]).is_some())
-    }
-}
-
-/// The blocks that start pieces, with their numbers. Numbers rise along every edge but a loop's back edge, and a loop's
-/// are consecutive, so that work-items which have left it wait for the rest.
-fn pieces<'c>(shape: &Shape<'c>) -> Vec<(Block<'c>, u64)> {
-    let mut stops = FxHashMap::default();
-    let mut add = |block, stop: Stop| {
-        let known = stops.entry(block).or_insert(stop);
-        *known = stop.max(*known);
-    };
-    shape.blocks[0].successors().for_each(|first| add(shape.ids[&first], Stop::Gather));
-    for &block in &shape.blocks {
-        let (id, stop) = (shape.ids[&block], block.instructions().find_map(stop_before));
-        stop.inspect(|&stop| add(id, stop));
-        let at_latches =
-            if block.instructions().any(polls) { Some(Stop::GiveWay) } else { stop.and(Some(Stop::Gather)) };
-        for around in shape.loops.around(id) {
-            for &latch in &shape.loops.loops[around].latches {
-                at_latches.inspect(|&stop| add(latch, stop));
+/// Moves integers and addresses that follow from ids and arguments to the entry. They would otherwise be kept from
+/// turn to turn, as values of which nothing is known.
+fn hoist_invariants<'c>(module: &Module<'c>, kernel: Value<'c>) {
+    use Opcode::*;
+    let shape = super::shape::Shape::of(kernel);
+    let entry = shape.blocks[0];
+    let builder = Builder::new(module.context());
+    builder.before(entry.terminator());
+    for &block in &shape.cfg.order[1..] {
+        for instruction in shape.block(block).instructions().collect::<Vec<_>>() {
+            let is_arithmetic = matches!(
+                instruction.opcode(),
+                Some(LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMAnd | LLVMOr | LLVMXor)
+                    | Some(LLVMTrunc | LLVMZExt | LLVMSExt | LLVMICmp | LLVMGetElementPtr | LLVMAddrSpaceCast)
+            );
+            let is_query = matches!(Primitive::called_by(instruction), Some(Primitive::Query(_)));
+            let is_ready = |operand: Value| operand.opcode().is_none() || operand.block() == entry;
+            if (is_arithmetic || is_query) && instruction.operands().all(is_ready) {
+                builder.take(instruction);
             }
         }
     }
-    let mut stops: Vec<_> = stops.into_iter().collect();
-    stops.sort_by_cached_key(|&(block, _)| {
-        let headers = shape.loops.around(block).map(|around| shape.loops.loops[around].header);
-        let inside_out: Vec<_> = [block].into_iter().chain(headers).map(|block| shape.cfg.position(block)).collect();
-        inside_out.into_iter().rev().collect::<Vec<_>>()
-    });
-    let number = |((id, stop), index): ((weft_ir::Block, _), u64)| {
-        (shape.blocks[id.as_u32() as usize], index << 2 | stop as u64)
-    };
-    stops.into_iter().zip(0..).map(number).collect()
 }
 
-/// The kernel then calls built-ins again, and keeps its values in private variables.
-pub fn take_turns<'c>(module: &Module<'c>, kernel: Value<'c>) -> Result<(), String> {
-    module.run_passes("function(lower-switch,fix-irreducible,loop-simplify)", None)?;
-    let stops: Vec<_> = kernel.instructions().filter(|&instruction| stop_before(instruction).is_some()).collect();
-    stops.iter().for_each(|stop| stop.split_block());
-    module.run_passes("function(reg2mem)", None)?;
-    let shape = Shape::of(kernel);
-    let pieces = pieces(&shape);
-    stops.into_iter().filter(|&stop| stop_before(stop) == Some(Stop::Barrier)).for_each(Value::erase);
+struct Scheduler<'m, 'c> {
+    module: &'m Module<'c>,
+    builder: Builder<'c>,
+    kernel: Value<'c>,
+    boxes: Value<'c>,
+    pieces: Pieces<'c>,
+}
 
-    let (builder, word) = (Builder::new(module.context()), module.context().integer(32));
-    builder.at_entry(kernel);
-    let state = builder.allocate(word, 4);
-    let [meet, admit, turn, dispatch, after, end] = [(); 6].map(|()| builder.add_block(kernel));
-    for (index, &block) in shape.blocks.iter().enumerate() {
-        let suspend = |number| {
-            builder.store(state, word.constant(number), 4);
-            builder.jump(if index == 0 { meet } else { after });
-        };
-        if block.terminator().opcode() == Some(Opcode::LLVMRet) {
-            block.terminator().erase();
-            builder.at_end(block);
-            suspend(u32::MAX.into());
-            continue;
+impl<'c> Scheduler<'_, 'c> {
+    fn build(&self) {
+        let (builder, pieces, context) = (&self.builder, &self.pieces, self.module.context());
+        let [turn, dispatch, vote, again, end] = [(); 5].map(|()| builder.add_block(self.kernel));
+        builder.at_entry(self.kernel);
+        let runs = builder.allocate(context.integer(1), 1);
+        let current_box = builder.allocate(context.integer(32), 4);
+        builder.store(current_box, self.number(0), 4);
+        self.clear_box(self.number(0));
+        self.barrier();
+
+        builder.at_end(pieces.start);
+        builder.store(runs, builder.compare(IntPredicate::LLVMIntNE, self.own_piece(), self.number(END)), 1);
+        builder.jump(turn);
+
+        builder.at_end(turn);
+        builder.store(pieces.spins, self.number(0), 4);
+        builder.branch(builder.load(context.integer(1), runs, 1), dispatch, pieces.stopped);
+        builder.at_end(dispatch);
+        builder.switch(self.own_piece(), &pieces.starts, pieces.stopped);
+
+        builder.at_end(pieces.stopped);
+        if pieces.gathers {
+            let lowest = self.lowest_piece();
+            builder.store(runs, self.equal(self.own_piece(), lowest), 1);
+            builder.branch(self.equal(self.stop_of(lowest), self.number(Stop::Gather as u64)), again, vote);
+        } else {
+            builder.jump(vote);
         }
-        for (next, edge) in block.successors().zip(0..) {
-            if let Some(&(_, number)) = pieces.iter().find(|piece| piece.0 == next) {
-                builder.at_end(builder.add_block(kernel));
-                block.set_successor(edge, builder.block());
-                suspend(number);
-            }
-        }
+
+        builder.at_end(vote);
+        let stop = self.stop_of(self.own_piece());
+        let weakest = self.vote(stop, current_box);
+        builder.store(runs, self.equal(stop, weakest), 1);
+        builder.branch(self.equal(weakest, self.number(Stop::End as u64)), end, again);
+
+        builder.at_end(again);
+        builder.jump(turn);
+        builder.at_end(end);
+        builder.leave(None);
+        [turn, pieces.stopped, again].into_iter().for_each(|block| convergence::mark(self.module, block));
     }
 
-    let least = |symbol, value| builder.call(module.declare_function(symbol, word.function(&[word])), &[value]);
-    let own = || builder.load(word, state, 4);
-    let lowest = || least("_Z20sub_group_reduce_minj", own());
-    let next_stop = || builder.binary(Opcode::LLVMAnd, lowest(), word.constant(3));
-    let on_equal =
-        |a, b, then, otherwise| builder.branch(builder.compare(IntPredicate::LLVMIntEQ, a, b), then, otherwise);
-    builder.at_end(meet);
-    let stop = next_stop();
-    let weakest = least("_Z21work_group_reduce_minj", stop);
-    on_equal(weakest, word.constant(Stop::End as u64), end, admit);
-    builder.at_end(admit);
-    on_equal(stop, weakest, turn, meet);
-    builder.at_end(turn);
-    on_equal(own(), lowest(), dispatch, after);
-    builder.at_end(dispatch);
-    builder.switch(own(), &pieces.iter().map(|&(block, number)| (number, block)).collect::<Vec<_>>(), after);
-    builder.at_end(after);
-    on_equal(next_stop(), word.constant(Stop::Gather as u64), turn, meet);
-    builder.at_end(end);
-    builder.leave(None);
-    Ok(())
+    fn number(&self, value: u64) -> Value<'c> {
+        self.module.context().integer(32).constant(value)
+    }
+
+    fn equal(&self, a: Value<'c>, b: Value<'c>) -> Value<'c> {
+        self.builder.compare(IntPredicate::LLVMIntEQ, a, b)
+    }
+
+    fn own_piece(&self) -> Value<'c> {
+        self.builder.load(self.module.context().integer(32), self.pieces.next, 4)
+    }
+
+    fn stop_of(&self, piece: Value<'c>) -> Value<'c> {
+        self.builder.binary(Opcode::LLVMAnd, piece, self.number(Stop::End as u64))
+    }
+
+    /// In the sub-group. Nobody waits for a work-item that is at a barrier.
+    fn lowest_piece(&self) -> Value<'c> {
+        let (builder, own) = (&self.builder, self.own_piece());
+        let is_held = builder.compare(IntPredicate::LLVMIntUGE, self.stop_of(own), self.number(Stop::Barrier as u64));
+        let counted = builder.select(is_held, self.number(END), own);
+        let least = Primitive::SubGroup(SubGroupOp::Reduce(ReduceOp::UMin));
+        let least = least.declare(self.module, "__weft_reduce_umin_i32", own.type_of().function(&[own.type_of()]));
+        builder.call(least, &[counted])
+    }
+
+    /// The weakest stop in the group. A work-item that still waits to gather is behind one that gave way.
+    fn vote(&self, stop: Value<'c>, current_box: Value<'c>) -> Value<'c> {
+        let (builder, word) = (&self.builder, stop.type_of());
+        let ballot = builder.intrinsic(self.module, "llvm.umax", &[word], &[stop, self.number(Stop::GiveWay as u64)]);
+        let index = builder.load(word, current_box, 4);
+        let following = builder.binary(Opcode::LLVMAdd, index, self.number(1));
+        let following = builder.select(self.equal(following, self.number(BALLOT_BOXES)), self.number(0), following);
+        builder.store(current_box, following, 4);
+        let least = AtomicOperation::LLVMAtomicRMWBinOpUMin;
+        builder.atomic(least, self.ballot_box(index), ballot, AtomicOrdering::LLVMAtomicOrderingMonotonic);
+        self.clear_box(following);
+        self.barrier();
+        builder.load(word, self.ballot_box(index), 4)
+    }
+
+    fn ballot_box(&self, index: Value<'c>) -> Value<'c> {
+        self.builder.address(index.type_of(), self.boxes, &[index], true)
+    }
+
+    fn clear_box(&self, index: Value<'c>) {
+        self.builder.store(self.ballot_box(index), self.number(Stop::End as u64), 4);
+    }
+
+    fn barrier(&self) {
+        let signature = self.module.context().void().function(&[]);
+        self.builder.call(Primitive::Barrier.declare(self.module, "__weft_barrier", signature), &[]);
+    }
 }

@@ -1,7 +1,7 @@
 //! Chooses the loops to unroll.
 
 use weft_abi::Effort;
-use weft_ir::cfg::Loop;
+use weft_optimizations::Optimization;
 
 use super::shape::Shape;
 use crate::llvm::{Module, Opcode, Value, space};
@@ -20,11 +20,6 @@ const LONG_BODY: usize = 16;
 const DISABLE: &str = "llvm.loop.unroll.disable";
 
 impl<'c> Shape<'c> {
-    fn instructions(&self, id: Loop) -> impl Iterator<Item = Value<'c>> {
-        let inside = self.blocks.iter().filter(move |block| self.loops.contains(id, self.ids[block]));
-        inside.flat_map(|block| block.instructions())
-    }
-
     /// Adds the headers of the loops whose counters `value` is computed from.
     fn find_counters(&self, value: Value<'c>, depth: u32, headers: &mut Vec<weft_ir::Block>) {
         match value.opcode() {
@@ -95,12 +90,11 @@ pub fn choose(module: &Module, effort: Effort, is_gpu: bool) -> Found {
             }
         }
         for (id, data) in shape.loops.loops.iter() {
-            let latches: Vec<_> =
-                data.latches.iter().map(|id| shape.blocks[id.as_u32() as usize].terminator()).collect();
+            let latches: Vec<_> = data.latches.iter().map(|&latch| shape.block(latch).terminator()).collect();
             let mut hints = latches.iter().flat_map(|&latch| module.context().loop_hints(latch));
             if let Some(hint) = hints.find(|hint| hint.starts_with("llvm.loop.unroll")) {
                 found.any_chosen |= hint != DISABLE;
-            } else if headers.contains(&data.header) {
+            } else if headers.contains(&data.header) && Optimization::UnrollPrivateLoops.fires() {
                 module.context().set_loop_hint(&latches, "llvm.loop.unroll.enable", &[]);
                 found.any_chosen = true;
             } else if effort == Effort::Quick

@@ -17,10 +17,12 @@ use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate
 
 use crate::{
     llvm::{Context, Linkage, Machine, Module, OptLevel, Output},
-    prepare::{Plan, Prepared, prepare_with},
+    prepare::{Plan, Prepared, erase_marks, prepare_with},
 };
 
 const WARP_SIZE: u32 = 32;
+/// From this architecture on, each thread of a warp has its own program counter and is sure to go on.
+const FIRST_INDEPENDENT_THREADS: u32 = 70;
 /// A loop's counter and branch take issue slots from its work, and its loads overlap only within one pass of its body.
 const UNROLLED_SIZE: i32 = 512;
 
@@ -31,7 +33,13 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     let (context, variant) = (Context::new(), &request.variant);
     // What a quick build saves is little beside NVIDIA's assembler.
     let thorough = Variant { effort: Effort::Tuned, ..variant.clone() };
-    let plan = Plan { variant: &thorough, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
+    let plan = Plan {
+        variant: &thorough,
+        sub_group_size: WARP_SIZE,
+        has_fma: true,
+        is_gpu: true,
+        lock_step: target.sm < FIRST_INDEPENDENT_THREADS,
+    };
     let Prepared { module, kernel, description, sub_group_size, .. } =
         prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::define_native_functions)?;
     if sub_group_size > WARP_SIZE {
@@ -70,10 +78,9 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
         module.run_passes("default<O3>", Some(&machine))?;
         vectors::split(&module)?;
     }
+    erase_marks(&module);
     arithmetic::relax_divisions(&module, description.options);
-    if cfg!(debug_assertions) {
-        module.verify()?;
-    }
+    module.verify_after("relax_divisions")?;
 
     let code = if request.emit == Emit::Llvm {
         Code::Text(module.to_string())

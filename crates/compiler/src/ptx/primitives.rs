@@ -23,6 +23,9 @@ pub fn define(module: &Module, sub_group_size: u32) -> Result<(), String> {
     for function in module.functions().filter(|function| function.is_declaration()) {
         let name = function.name();
         let (Some(primitive), Some(call)) = (Primitive::named(&name), function.users().next()) else { continue };
+        if primitive == Primitive::Converge {
+            continue;
+        }
         let result = call.type_of();
         let parameters: Vec<_> =
             function.parameters().zip(0..).map(|(p, at)| format!("{:?} %p{at}", p.type_of())).collect();
@@ -63,7 +66,7 @@ fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
             };
             lanes(size) + &rest
         }
-        Primitive::Query(_) | Primitive::Math(_) => return None,
+        Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge => return None,
     })
 }
 

@@ -21,7 +21,9 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn half_operation(&mut self, op: &Op, args: &[Value], from: Type, to: Type) -> Value {
         match *op {
-            Op::Binary(FAdd | FSub | FMul, _) | Op::Intrinsic(Intrinsic::FMulAdd, _) if self.has_native_half() => {
+            Op::Binary(FAdd | FSub | FMul, _) | Op::Intrinsic(Intrinsic::Fma | Intrinsic::FMulAdd, _)
+                if self.has_native_half() =>
+            {
                 return self.builder.value(op.clone(), args, to);
             }
             Op::Intrinsic(Intrinsic::CopySign, _) => return self.copy_sign(args[0], args[1]),

@@ -17,13 +17,26 @@ use weft_ir::{Block, Constant, Edge, Function, Slot, Value, ValueDef};
 
 use crate::lanes::Lanes;
 
-/// What the lanes are.
+/// What the lanes are, and so the level at which a value is called uniform.
 #[derive(Clone, Copy)]
-pub struct Setting<'a> {
-    pub lanes: Lanes,
-    /// The bytes between neighbouring lanes' copies of each private slot.
-    pub slot_strides: &'a SecondaryMap<Slot, u32>,
-    pub lanes_are_sub_group: bool,
+pub enum Level<'a> {
+    /// The work-items of one step, which run each instruction at the same moment.
+    Vector {
+        lanes: Lanes,
+        /// The bytes between neighbouring lanes' copies of each private slot.
+        slot_strides: &'a SecondaryMap<Slot, u32>,
+    },
+    /// Any two work-items of a group. Others may run between them, and their private memory lies anywhere.
+    Group,
+}
+
+impl Level<'_> {
+    fn lanes(self) -> Lanes {
+        match self {
+            Self::Vector { lanes, .. } => lanes,
+            Self::Group => Lanes { vector_bits: 1, part_bits: 0 },
+        }
+    }
 }
 
 /// Positions in the schedule, ascending.
@@ -47,12 +60,12 @@ fn insert(set: &mut Positions, position: u32) -> bool {
 
 impl Analysis {
     /// The function must be in the form that [`crate::prepare::normalize`] gives.
-    pub fn new(function: &Function, schedule: &Schedule, setting: Setting, parameters: &[Shape]) -> Self {
+    pub fn new(function: &Function, schedule: &Schedule, level: Level, parameters: &[Shape]) -> Self {
         let mut this = Self { changed: true, ..Self::default() };
         function.params().iter().zip(parameters).for_each(|(&param, &shape)| this.shapes[param] = Some(shape));
         while std::mem::take(&mut this.changed) {
             for &block in &schedule.order {
-                this.visit(function, schedule, setting, block);
+                this.visit(function, schedule, level, block);
             }
         }
         this
@@ -71,21 +84,26 @@ impl Analysis {
         self.waiting[block].is_empty() && self.carried[block].is_empty()
     }
 
+    /// The blocks at which other lanes may be waiting while this one runs.
+    pub fn waiting_beside(&self, block: Block) -> impl Iterator<Item = u32> {
+        self.waiting[block].iter().chain(&self.carried[block]).copied()
+    }
+
     pub fn diverges(&self, function: &Function, block: Block) -> bool {
         let terminator = &function.blocks[block].terminator;
         terminator.edges().len() > 1 && !self.shape(function, terminator.operands()[0]).is_uniform()
     }
 
-    fn visit(&mut self, function: &Function, schedule: &Schedule, setting: Setting, block: Block) {
+    fn visit(&mut self, function: &Function, schedule: &Schedule, level: Level, block: Block) {
         let data = &function.blocks[block];
         for &param in &data.params {
             if self.blended[block] {
-                self.shapes[param] = Some(self.shape(function, param).forget(setting.lanes.all()));
+                self.shapes[param] = Some(self.shape(function, param).forget(level.lanes().all()));
             }
             self.shapes[param].get_or_insert(Shape::UNIFORM);
         }
         for inst in data.insts.iter().map(|&inst| &function.insts[inst]).filter(|inst| !inst.results.is_empty()) {
-            let shape = transfer::result_shape(function, setting, inst, |value| self.shape(function, value));
+            let shape = transfer::result_shape(function, level, inst, |value| self.shape(function, value));
             inst.results.iter().for_each(|&result| self.shapes[result] = Some(shape));
         }
         let mut waiting = self.waiting[block].clone();

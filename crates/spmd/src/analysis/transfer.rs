@@ -1,8 +1,11 @@
 //! The shape of an instruction's results, from the shapes of its arguments.
 
-use weft_ir::{AtomicOp, BinaryOp, CastOp, Flags, Function, InstData, Op, Predicate, Space, SubGroupOp, Type, Value};
+use weft_ir::{
+    Access, AtomicOp, BinaryOp, CastOp, Flags, Function, InstData, Op, Predicate, Space, SubGroupOp, Type, Value,
+};
+use weft_optimizations::Optimization;
 
-use super::{Setting, Shape};
+use super::{Level, Shape};
 
 /// A sign extension across which no two lanes that matter wrap differently, as long as they differ by at most
 /// [`NO_WRAP_SPREAD`]. It exists only inside the vectorizer.
@@ -16,28 +19,36 @@ pub fn counts(ty: Type) -> bool {
     !ty.is_vector() && !ty.is_float() && (2..=64).contains(&ty.lane_bits())
 }
 
-pub fn result_shape(function: &Function, setting: Setting, inst: &InstData, shape: impl Fn(Value) -> Shape) -> Shape {
-    let lanes = setting.lanes;
+pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: impl Fn(Value) -> Shape) -> Shape {
+    let lanes = level.lanes();
     let varies = inst.args.iter().fold(0, |bits, &arg| bits | shape(arg).varies());
     // Idle lanes of a masked operation get a made-up result, so no two lanes of a vector can be known to agree.
     let masked = Shape::opaque(if varies & lanes.inner() == 0 { varies } else { varies | lanes.inner() });
     let ty = function.type_of(inst.results[0]);
+    let across_group = matches!(level, Level::Group);
     match inst.op {
+        // Without a data race, a plain load that the whole group makes has no write beside it. These may have.
+        Op::Load(Access { volatile: true, .. }) | Op::Atomic(..) | Op::SubGroup(_) if across_group => {
+            Shape::opaque(lanes.all())
+        }
         Op::Load(_) | Op::Atomic(AtomicOp::Load, _) => masked,
         Op::Slot(slot) => {
             let data = function.slots[slot];
-            match setting.slot_strides[slot] {
-                stride if data.space == Space::Private => {
-                    Shape::counting(0, lanes.bits(), stride as i32, data.align.trailing_zeros())
+            let aligned = data.align.trailing_zeros();
+            match (data.space, level) {
+                (Space::Private, Level::Vector { slot_strides, .. }) => {
+                    Shape::counting(0, lanes.bits(), slot_strides[slot] as i32, aligned)
                 }
-                _ => Shape::UNIFORM.with_known(data.align.trailing_zeros(), 0),
+                (Space::Private, Level::Group) => Shape::opaque(lanes.all()),
+                _ => Shape::UNIFORM.with_known(aligned, 0),
             }
         }
-        Op::SubGroup(_) if !setting.lanes_are_sub_group => Shape::opaque(lanes.all()),
         Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::opaque(lanes.all()),
         Op::SubGroup(_) => Shape::UNIFORM,
         Op::Binary(op, _) if divides(op) && !function.is_constant(inst.args[1]) => masked,
-        Op::Compare(predicate, _) if counts(function.type_of(inst.args[0])) => {
+        Op::Compare(predicate, _)
+            if counts(function.type_of(inst.args[0])) && Optimization::LowBitShapes.is_enabled() =>
+        {
             let width = function.type_of(inst.args[0]).lane_bits();
             compare(predicate, shape(inst.args[0]), shape(inst.args[1]), width)
         }
@@ -94,6 +105,7 @@ fn arithmetic(function: &Function, inst: &InstData, width: u32, shape: impl Fn(V
 
 fn bitwise(op: BinaryOp, value: Shape, operand: u64, width: u32) -> Option<Shape> {
     let apply: fn(u64, u64) -> u64 = match op {
+        _ if !Optimization::LowBitShapes.is_enabled() => return None,
         BinaryOp::And => |small, operand| small & operand,
         BinaryOp::Or => |small, operand| small | operand,
         BinaryOp::Xor => |small, operand| small ^ operand,

@@ -2,7 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{Block, Builder, InstData, Op, Terminator, Value, ValueDef, Values};
+use weft_abi::cpu::ALIGNMENT;
+use weft_ir::{BinaryOp, Block, Builder, CastOp, InstData, Op, Terminator, Type, Value, ValueDef, Values};
 
 use super::regions::{Region, Regions};
 
@@ -52,11 +53,23 @@ impl Copier<'_> {
         }
     }
 
+    /// The address of a private variable whose room starts at this offset of the scratch memory.
+    fn variable(&mut self, offset: u64, align: u32) -> Value {
+        let start = self.out.offset_by(self.scratch, offset as i64);
+        if align <= ALIGNMENT as u32 {
+            return start;
+        }
+        let bits = self.out.cast(CastOp::PtrToInt, start, Type::I64);
+        let negated = self.out.immediate(BinaryOp::Mul, bits, -1);
+        let padding = self.out.immediate(BinaryOp::And, negated, i64::from(align) - 1);
+        self.out.offset(start, padding, 1)
+    }
+
     fn emit(&mut self, inst: &InstData) -> Values {
         if let Op::Slot(slot) = inst.op
             && let Some(offset) = self.regions.variables[slot]
         {
-            return Values::from_elem(self.out.offset_by(self.scratch, offset as i64), 1);
+            return Values::from_elem(self.variable(offset, self.regions.function.slots[slot].align), 1);
         }
         let args: Values = inst.args.iter().map(|&arg| self.get(arg)).collect();
         let types: Vec<_> = inst.results.iter().map(|&result| self.regions.function.type_of(result)).collect();

@@ -5,6 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 use weft_ir::{Block, Location, Op};
+use weft_optimizations::Optimization;
 
 use crate::{analysis::Analysis, prepare::Prepared};
 
@@ -21,7 +22,7 @@ pub fn limit_copies(prepared: &mut Prepared, group: &Analysis) {
             schedule.cfg.predecessors[block].iter().flat_map(|&from| &open[from]).copied().collect();
         regions.sort_unstable();
         regions.dedup();
-        if regions.len() > MOST_COPIES && group.is_convergent(block) {
+        if regions.len() > MOST_COPIES && group.is_convergent(block) && Optimization::BarriersAtJoins.fires() {
             function.append(block, Op::Barrier, &[], &[], Location::default());
             function.blocks[block].insts.rotate_right(1);
         }

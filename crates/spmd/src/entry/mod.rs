@@ -19,6 +19,7 @@ use weft_ir::{
     BinaryOp, Block, Builder, CastOp, Edge, Function, Intrinsic, Op, Predicate, SlotData, Space, Terminator, Type,
     Value,
 };
+use weft_optimizations::Optimization;
 
 use crate::{
     Parameter, Request,
@@ -26,7 +27,8 @@ use crate::{
     layout::{Cover, Layout},
     plan::Plan,
     prepare::ids::{Input, id_type},
-    widen::{Program, widen},
+    verify::verify,
+    widen::{Program, Role, widen},
 };
 
 struct Entry<'a> {
@@ -49,17 +51,20 @@ struct Entry<'a> {
 pub fn build(program: &mut Program, plan: Plan, request: &Request) -> Result<(Function, Geometry), String> {
     let Plan { layout, mut prepared, inputs, analysis, traits, .. } = plan;
     let shared: Vec<bool> = inputs.iter().map(|input| input.is_shared()).collect();
-    let one_step = !traits.barriers || layout.steps() == Some(1);
+    let one_step = !traits.barriers || layout.steps() == Some(1) && Optimization::DropBarriers.fires();
     let group = (!one_step).then(|| prepared.analyse_group(shared.iter().copied()));
     let in_step = group.as_ref().is_none_or(|group| {
         let function = &prepared.function;
         let waits = |block: Block| function.blocks[block].insts.iter().any(|&it| function.insts[it].op == Op::Barrier);
         prepared.schedule.order.iter().all(|&block| group.is_convergent(block) || !waits(block))
+            && Optimization::UniformBarriers.fires()
     });
     if let Some(group) = &group {
         joins::limit_copies(&mut prepared, group);
     }
-    let step = widen(program, &prepared, &analysis, group.as_ref(), layout.is_ragged())?;
+    // A pointer into shared virtual memory may lie anywhere in its allocation, even at the end.
+    let role = Role::Kernel { group: group.as_ref(), parameters_start_objects: request.variant.separate_buffers };
+    let step = widen(program, &prepared, &analysis, role, layout.is_ragged())?;
     let regions = Regions::new(step, in_step.then_some(&shared), prepared.function.slots.len(), one_step);
     let geometry = match layout.cover {
         Cover::Items { whole_tiles } => Geometry::Items { tile: [layout.tile()[0], layout.tile()[1]], whole_tiles },
@@ -132,6 +137,7 @@ fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Reque
     out.block = done;
     groups.inspect(|groups| groups.close(&mut out));
     out.terminate(Terminator::Return(Default::default()));
+    verify("entry", &out.function);
     clean(&mut out.function);
     out.function
 }
@@ -178,10 +184,18 @@ impl Entry<'_> {
         }
         let nest = Nest::open(out, self.steps, self.scratch, regions.step_scratch);
         let latch = dispatch.map(|_| out.function.add_block());
-        if let Some(latch) = latch.filter(|_| index > 0) {
-            let (awaited, run) = (out.load(Type::I32, nest.cursor, 4), out.function.add_block());
-            let waits = out.compare_with(Predicate::Eq, awaited, index as i64);
-            out.branch(waits, run, latch);
+        if let Some((latch, address)) = latch.zip(self.next_region).filter(|_| index > 0) {
+            let awaited = out.load(Type::I32, nest.cursor, 4);
+            let [run, pass] = [(); 2].map(|()| out.function.add_block());
+            let waits_here = out.compare_with(Predicate::Eq, awaited, index as i64);
+            out.branch(waits_here, run, pass);
+            // A step that waits at another barrier keeps the group going, unless some step has named a region.
+            out.block = pass;
+            let named = out.load(Type::I32, address, 4);
+            let is_unnamed = out.compare_with(Predicate::Eq, named, 0);
+            let next = out.select(is_unnamed, awaited, named);
+            out.store(address, next, 4);
+            out.jump(latch, &[]);
             out.block = run;
         }
         self.bind_step(&nest);

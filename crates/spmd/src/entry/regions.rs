@@ -2,9 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
+use weft_abi::cpu::ALIGNMENT;
 use weft_ir::{
     BinaryOp, Block, Edge, Function, Intrinsic, Op, Slot, Space, Terminator, Type, Value, ValueDef, cfg::Cfg,
 };
+use weft_optimizations::Optimization;
 
 use crate::{analysis::divides, classes::Classes, rewrite::instructions, widen::Widened};
 
@@ -98,12 +100,14 @@ impl Regions {
             let used: FxHashSet<Slot> = used.collect();
             for (slot, data) in this.function.slots.clone().iter().take(variables) {
                 if data.space == Space::Private && used.contains(&slot) {
-                    this.variables[slot] = Some(this.reserve(data.size, data.align));
+                    // A variable that needs more alignment than scratch memory has is moved up when the kernel runs.
+                    let align = data.align.min(ALIGNMENT as u32);
+                    this.variables[slot] = Some(this.reserve(data.size + u64::from(data.align - align), align));
                 }
             }
         }
         this.assign_homes(starts, &shared);
-        this.step_scratch = this.step_scratch.next_multiple_of(weft_abi::cpu::ALIGNMENT as u64);
+        this.step_scratch = this.step_scratch.next_multiple_of(ALIGNMENT as u64);
         this
     }
 
@@ -116,7 +120,8 @@ impl Regions {
     fn find_recomputed(&mut self) {
         let function = &self.function;
         function.params().iter().for_each(|&param| self.recomputed[param] = Some(0));
-        for inst in instructions(function).filter(|inst| inst.op.is_pure()) {
+        let is_enabled = Optimization::Rematerialize.is_enabled();
+        for inst in instructions(function).filter(|inst| inst.op.is_pure() && is_enabled) {
             let own = match inst.op {
                 Op::Binary(op, _) if divides(op) || op == BinaryOp::FDiv => RECOMPUTED - 3,
                 Op::Intrinsic(Intrinsic::Sqrt, _) => RECOMPUTED,
@@ -126,6 +131,9 @@ impl Regions {
                 inst.args.iter().map(|&arg| if function.is_constant(arg) { Some(0) } else { self.recomputed[arg] });
             let total = costs.sum::<Option<u32>>().map(|total| total + own);
             self.recomputed[inst.results[0]] = total.filter(|&total| total <= RECOMPUTED);
+            if self.recomputed[inst.results[0]].is_some() {
+                Optimization::Rematerialize.record();
+            }
         }
     }
 
@@ -187,12 +195,13 @@ impl Regions {
             let mut live = Vec::new();
             for value in self.live_in[start].clone() {
                 let mut home = Home::Shared;
-                if !shared.contains(&value) {
+                if !(shared.contains(&value) && Optimization::ShareValues.fires()) {
                     let variable = variables.find(value);
                     let copy = *taken.entry(variable).and_modify(|count| *count += 1).or_insert(0);
                     let size = scratch_type(self.function.type_of(value)).size().next_power_of_two();
                     let place = *places.entry((variable, copy)).or_insert_with(|| {
-                        free.entry(size).or_default().pop().unwrap_or_else(|| self.reserve(size.into(), size.min(64)))
+                        let reused = free.entry(size).or_default().pop_if(|_| Optimization::ReuseScratch.fires());
+                        reused.unwrap_or_else(|| self.reserve(size.into(), size.min(64)))
                     });
                     released.extend((last[&variable] == start).then_some((size, place)));
                     home = Home::Scratch(place);

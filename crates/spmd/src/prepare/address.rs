@@ -8,6 +8,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use weft_ir::{BinaryOp, Builder, CastOp, Flags, Function, InstData, Op, Space, Type, Value, ValueDef};
+use weft_optimizations::Optimization;
 
 use crate::{
     analysis::{EXTEND_WITHOUT_WRAP, NO_WRAP_SPREAD, divides},
@@ -21,6 +22,7 @@ const DEPTH: u32 = 6;
 /// Undoes the spellings of additions and extensions that hide them, and uses that ids are small and not negative.
 pub fn simplify(function: Function) -> Function {
     let ids = instructions(&function).filter(|inst| inst.op == EXTEND_WITHOUT_WRAP);
+    let ids = ids.filter(|_| Optimization::IdArithmetic.is_enabled());
     let mut ids: FxHashSet<Value> = ids.flat_map(|inst| [inst.args[0], inst.results[0]]).collect();
     rewrite(function, |out, inst| {
         let ty = out.type_of(*inst.results.first()?);
@@ -35,7 +37,7 @@ pub fn simplify(function: Function) -> Function {
             ids.insert(wide);
             one(wide)
         };
-        match (&inst.op, operand) {
+        let replacement = match (&inst.op, operand) {
             (Op::Binary(BinaryOp::Or, flags), _) if flags.has(Flags::DISJOINT) && !ty.is_bool() => {
                 one(out.binary(BinaryOp::Add, inst.args[0], inst.args[1]))
             }
@@ -73,7 +75,11 @@ pub fn simplify(function: Function) -> Function {
                 one(out.value(inst.op.clone(), &[inst.args[0], index], ty))
             }
             _ => None,
+        };
+        if is_id && replacement.is_some() {
+            Optimization::IdArithmetic.record();
         }
+        replacement
     })
 }
 
@@ -148,7 +154,7 @@ pub fn narrow(function: Function, small_parameters: bool) -> Function {
     rewrite(function, |out, inst| {
         let &pointer = inst.args.first()?;
         match inst.op {
-            Op::Offset { in_bounds: true, .. } if small[pointer] => {
+            Op::Offset { in_bounds: true, .. } if small[pointer] && Optimization::NarrowOffsets.fires() => {
                 let narrowed = flatten(out, inst);
                 mark_chain(&out.function, narrowed, &mut small);
                 one(narrowed)
@@ -159,6 +165,9 @@ pub fn narrow(function: Function, small_parameters: bool) -> Function {
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) if small[pointer] => {
                 let loose = |source: &&InstData| matches!(source.op, Op::Offset { in_bounds: false, .. });
                 let source = out.function.source(pointer).filter(loose)?.clone();
+                if !Optimization::NarrowOffsets.fires() {
+                    return None;
+                }
                 let mut args = inst.args.clone();
                 args[0] = flatten(out, &source);
                 let types: Vec<Type> = inst.results.iter().map(|&result| out.type_of(result)).collect();

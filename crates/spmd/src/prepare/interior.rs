@@ -9,6 +9,7 @@ use weft_ir::{
     BinaryOp, Block, Builder, CastOp, Function, InstData, Intrinsic, Op, Predicate, Terminator, Type, Value, ValueDef,
     Values, cfg::Cfg,
 };
+use weft_optimizations::Optimization;
 
 use super::ids::Input;
 use crate::{
@@ -68,7 +69,7 @@ pub fn split(mut source: Function, inputs: &mut Vec<Input>, tile: [u32; 3]) -> F
     let order = Cfg::new(&source).order;
     let interior = this.copy(&order[1..]);
     let Splitter { mut out, limits, .. } = this;
-    if limits.iter().flatten().all(Vec::is_empty) {
+    if limits.iter().flatten().all(Vec::is_empty) || !Optimization::InteriorTiles.fires() {
         return source;
     }
     out.block = Function::ENTRY;

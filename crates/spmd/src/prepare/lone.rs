@@ -3,6 +3,7 @@
 //! Such a work-item has nobody to wait for, and its local memory is as good as private.
 
 use weft_ir::{Function, InstData, Module, Op, Query, Space, Type, Values};
+use weft_optimizations::Optimization;
 
 use crate::{
     Parameter, Request,
@@ -28,6 +29,9 @@ pub fn dissolve(module: &mut Module, request: &Request) {
     let signals = |function: &Function| instructions(function).any(|inst| may_signal(function, inst));
     let has_local_arguments = request.parameters.iter().any(|parameter| matches!(parameter, Parameter::Local(_)));
     if !traits.groups || traits.sub_groups || has_local_arguments || module.functions.values().any(signals) {
+        return;
+    }
+    if !Optimization::DissolveGroups.fires() {
         return;
     }
     module.functions.values_mut().for_each(|function| function.move_space(Space::Local, Space::Private));

@@ -17,10 +17,11 @@ pub use shorten::shorten;
 use weft_ir::{Block, Function, Slot};
 
 use crate::{
-    analysis::{Analysis, Schedule, Setting, Shape},
+    analysis::{Analysis, Level, Schedule, Shape},
     clean::clean,
     cost::ROUNDS,
     lanes::Lanes,
+    verify::verify,
 };
 
 /// A scalar function that is ready to be widened to these lanes.
@@ -39,13 +40,17 @@ impl Prepared {
     pub fn new(mut function: Function, lanes: Lanes, small_parameters: bool) -> Result<Self, String> {
         if lanes.vector() > 1 {
             function = private::expand_copies(function);
+            verify("expand_copies", &function);
         }
         function = address::simplify(function);
+        verify("simplify", &function);
         if lanes.width() > 1 {
             function = address::narrow(function, small_parameters);
+            verify("narrow", &function);
         }
         clean(&mut function);
         let slot_strides = private::replicate(&mut function, lanes)?;
+        verify("replicate", &function);
         normalize(&mut function)?;
         let rounds = SecondaryMap::with_default(1.0);
         Ok(Self { schedule: Schedule::new(&function), function, lanes, small_parameters, slot_strides, rounds })
@@ -59,11 +64,13 @@ impl Prepared {
         for counted in &found {
             let rest;
             (function, rest) = unroll::unroll(function, counted);
+            verify("unroll", &function);
             // Where lanes run different numbers of rounds, some lane nearly always has the most that can be left.
             let left = if analysis.carried[counted.header].is_empty() { 1 } else { counted.copies };
             (rounds[counted.header], rounds[rest]) = (1.0 / f64::from(counted.copies), f64::from(left) / ROUNDS);
         }
         function = address::narrow(function, self.small_parameters);
+        verify("narrow", &function);
         clean(&mut function);
         normalize(&mut function).ok()?;
         let slot_strides = self.slot_strides.clone();
@@ -81,16 +88,13 @@ impl Prepared {
     }
 
     pub fn analyse(&self, parameters: &[Shape]) -> Analysis {
-        let setting = Setting { lanes: self.lanes, slot_strides: &self.slot_strides, lanes_are_sub_group: true };
-        Analysis::new(&self.function, &self.schedule, setting, parameters)
+        let level = Level::Vector { lanes: self.lanes, slot_strides: &self.slot_strides };
+        Analysis::new(&self.function, &self.schedule, level, parameters)
     }
 
     /// Finds what is the same for a whole work-group, given which parameters are.
     pub fn analyse_group(&self, shared: impl Iterator<Item = bool>) -> Analysis {
-        let lanes = Lanes { vector_bits: 1, part_bits: 0 };
-        let slot_strides = SecondaryMap::with_default(1);
-        let setting = Setting { lanes, slot_strides: &slot_strides, lanes_are_sub_group: false };
         let parameters: Vec<Shape> = shared.map(|shared| Shape::opaque((!shared).into())).collect();
-        Analysis::new(&self.function, &self.schedule, setting, &parameters)
+        Analysis::new(&self.function, &self.schedule, Level::Group, &parameters)
     }
 }

@@ -10,6 +10,8 @@ use weft_ir::{
     cfg::{Cfg, Dominators, Loop, Loops},
 };
 
+use crate::verify::verify;
+
 pub fn normalize(function: &mut Function) -> Result<(), String> {
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg, &Dominators::new(&cfg));
@@ -25,6 +27,7 @@ pub fn normalize(function: &mut Function) -> Result<(), String> {
     if !loops.loops.is_empty() {
         close_loops(function);
     }
+    verify("normalize", function);
     Ok(())
 }
 

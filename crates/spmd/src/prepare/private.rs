@@ -9,6 +9,7 @@ use weft_ir::{
     Access, BinaryOp, Builder, CastOp, Constant, Edge, Function, InstData, Op, Predicate, Slot, Space, Terminator,
     Type, Value, ValueDef, Values, cfg::Cfg,
 };
+use weft_optimizations::Optimization;
 
 use crate::{
     classes::Classes,
@@ -60,7 +61,7 @@ pub fn expand_copies(function: Function) -> Function {
         let wished = slot.and_then(|slot| units.get(&slot)).map_or(4, |&unit| u64::from(unit));
         let unit = 1u32 << (wished | size | u64::from(access.align)).trailing_zeros();
         let (count, ty) = (size / u64::from(unit), Type::int(unit * 8));
-        if count > UNROLLED && (slot.is_none() || count > i32::MAX as u64) {
+        if count > UNROLLED && (slot.is_none() || count > i32::MAX as u64) || !Optimization::ExpandCopies.fires() {
             return None;
         }
         let filling = matches!(inst.op, Op::Fill(_)).then(|| {
@@ -105,7 +106,8 @@ pub fn expand_copies(function: Function) -> Function {
 /// Gives every lane a copy of each private slot, and returns the bytes between neighbouring lanes' addresses.
 pub fn replicate(function: &mut Function, lanes: Lanes) -> Result<SecondaryMap<Slot, u32>, String> {
     let mut strides = SecondaryMap::new();
-    if lanes.vector() > 1 && function.slots.values().any(|slot| slot.space == Space::Private) {
+    let has_private = function.slots.values().any(|slot| slot.space == Space::Private);
+    if lanes.vector() > 1 && has_private && Optimization::InterleavePrivate.is_enabled() {
         interleave(function, lanes, &mut strides);
     }
     for (slot, data) in function.slots.iter_mut().filter(|(_, data)| data.space == Space::Private) {
@@ -117,6 +119,7 @@ pub fn replicate(function: &mut Function, lanes: Lanes) -> Result<SecondaryMap<S
         if strides[slot] == 0 {
             strides[slot] = size as u32;
         } else {
+            Optimization::InterleavePrivate.record();
             data.align = data.align.max(64);
         }
     }

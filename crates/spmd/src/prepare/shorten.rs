@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{BinaryOp, Builder, CastOp, Function, InstData, Intrinsic, Op, Predicate, Type, Value, ValueDef};
+use weft_optimizations::Optimization;
 
 use crate::{
     clean::clean,
@@ -47,6 +48,9 @@ struct Shortener {
 
 /// The function must be scalarized.
 pub fn shorten(function: Function) -> Function {
+    if !Optimization::ShortArithmetic.is_enabled() {
+        return function;
+    }
     let mut this = Shortener::default();
     let mut function = rewrite(function, |out, inst| {
         let &[result] = &inst.results[..] else { return None };
@@ -59,7 +63,7 @@ pub fn shorten(function: Function) -> Function {
             let twin = this.twin_of_result(out, inst);
             this.twins.extend(twin.map(|twin| (result, twin)));
         }
-        one(replacement?)
+        one(replacement.inspect(|_| Optimization::ShortArithmetic.record())?)
     });
     if !this.twins.is_empty() {
         clean(&mut function);

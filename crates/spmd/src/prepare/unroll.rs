@@ -4,6 +4,7 @@
 
 use rustc_hash::FxHashMap;
 use weft_ir::{BinaryOp, Block, Builder, CastOp, Edge, Function, Op, Predicate, Terminator, Type, Value, ValueDef};
+use weft_optimizations::Optimization;
 
 use super::Prepared;
 use crate::{analysis::Analysis, widen::pattern::Group};
@@ -145,7 +146,7 @@ pub fn find(prepared: &Prepared, analysis: &Analysis, header: Block) -> Option<C
     let barrier = data.insts.iter().any(|&inst| matches!(function.insts[inst].op, Op::Barrier | Op::SubGroup(_)));
     let fits = copies >= 2 && towards.contains(&predicate) && matches!(function.type_of(counter).lane_bits(), 32 | 64);
     let test = (predicate, compare.args[side]);
-    (fits && !barrier).then(|| Counted {
+    (fits && !barrier && Optimization::UnrollRows.fires()).then(|| Counted {
         header,
         copies: 1 << copies.ilog2(),
         stay,

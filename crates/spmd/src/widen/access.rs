@@ -1,6 +1,7 @@
 //! Loads and stores: finds the addresses of each part, and the way to reach them.
 
 use weft_ir::{Access, BinaryOp, CastOp, Constant, Function, Inst, InstData, Intrinsic, Op, Type, Value, ValueDef};
+use weft_optimizations::Optimization;
 
 use super::{
     Widener,
@@ -28,6 +29,8 @@ pub struct Part {
     pub index: u32,
     pub mask: Value,
     pub place: Place,
+    /// The lanes have traded places, so only `place` says where they point, and not the group's own address.
+    pub permuted: bool,
 }
 
 impl Widener<'_> {
@@ -42,7 +45,8 @@ impl Widener<'_> {
         } else if let Some(deferred) = self.deferred.remove(&insts[index]) {
             group = deferred;
         } else if self.is_tuned() && !group.is_contiguous(shape, self.lanes) {
-            group = Group::starting(self.source, &insts[index..]).unwrap_or(group);
+            let merged = Group::starting(self.source, &insts[index..]);
+            group = merged.filter(|it| it.members.len() > 1 && Optimization::MergeAccesses.fires()).unwrap_or(group);
             if let (true, [earlier @ .., _, last]) = (group.stores, &group.members[..]) {
                 // Stores go together at the last of them, where all their values exist.
                 self.done.extend(&group.members[..=earlier.len()]);
@@ -98,7 +102,12 @@ impl Widener<'_> {
     }
 
     pub fn part(&mut self, group: &Group, index: u32, bits: u32) -> Part {
-        Part { index, mask: self.mask_for(index, bits), place: self.place(group.base, group.first, index) }
+        Part {
+            index,
+            mask: self.mask_for(index, bits),
+            place: self.place(group.base, group.first, index),
+            permuted: false,
+        }
     }
 
     /// Where the lanes of a part point, `bytes` past a source pointer.
@@ -108,8 +117,8 @@ impl Widener<'_> {
             return Place::Strided(self.out.offset_by(first, bytes));
         }
         match self.index_from(pointer, bytes, part, |this, base| this.is_level(base)) {
-            Some(indexed) => indexed,
-            None => {
+            Some(indexed) if Optimization::IndexedAddresses.fires() => indexed,
+            _ => {
                 let pointers = self.vector(pointer, part);
                 Place::Pointers(self.out.offset_by(pointers, bytes))
             }
@@ -117,18 +126,23 @@ impl Widener<'_> {
     }
 
     /// The place of a group of loads as indices from the start of its object, where that is known.
-    fn place_from_root(&mut self, group: &Group, part: u32) -> Option<Place> {
+    fn place_from_root(&mut self, group: &Group, part: Part) -> Option<Place> {
+        if part.permuted {
+            return None;
+        }
         let is_root = |this: &Self, base: Value| match this.source.def(base) {
-            ValueDef::Parameter(block) => *block == Function::ENTRY && this.is_kernel,
+            ValueDef::Parameter(block) => *block == Function::ENTRY && this.parameters_start_objects,
             ValueDef::Constant(constant) => matches!(constant, Constant::Address(_)),
             ValueDef::Result(inst) => matches!(this.source.insts[*inst].op, Op::Slot(_)) && this.is_level(base),
         };
-        let Some(Place::Indexed(base, index, scale)) = self.index_from(group.base, group.first, part, is_root) else {
+        let Some(Place::Indexed(base, index, scale)) = self.index_from(group.base, group.first, part.index, is_root)
+        else {
             return None;
         };
         let (root, bytes) = split_constant(&self.out.function, base);
         let whole = !group.stores && bytes % scale == 0 && scale % i64::from(group.align.min(8)) == 0;
-        whole.then(|| Place::Indexed(root, self.out.immediate(BinaryOp::Add, index, bytes / scale), scale))
+        (whole && Optimization::IdleLanesLoadStart.fires())
+            .then(|| Place::Indexed(root, self.out.immediate(BinaryOp::Add, index, bytes / scale), scale))
     }
 
     /// Follows narrowed offsets down to a base that `is_base` accepts, or to a private variable.
@@ -197,7 +211,7 @@ impl Widener<'_> {
     pub fn run_addresses(&mut self, group: &Group, part: Part, shape: Shape, run_bits: u32) -> Vec<Value> {
         let mut place = part.place;
         if !self.out.is_ones(part.mask) {
-            place = match self.place_from_root(group, part.index) {
+            place = match self.place_from_root(group, part) {
                 // Some lane reads the group from this object, so it is large enough to be read at its start.
                 Some(Place::Indexed(root, index, scale)) => {
                     let start = self.out.int(self.wide(Type::I32), 0);
@@ -241,6 +255,9 @@ impl Widener<'_> {
         let emit = |this: &mut Self| {
             if !direct {
                 this.remark_on(group, shape, &method);
+                if matches!(&method, Method::Pieces(pieces) if pieces.length > 1) {
+                    Optimization::TransposeAccesses.record();
+                }
             }
             let emit_part = |&part: &Part| match (group.stores, &method) {
                 (false, _) if direct => this.load_contiguous(group, part),
@@ -259,7 +276,7 @@ impl Widener<'_> {
                 self.is_tuned() && !is_rare && 2 * pattern::choose(group, shape, self.lanes, &machine, false).1 <= cost
             }
         };
-        if full || !unmasked_is_better {
+        if full || !unmasked_is_better || !Optimization::UnmaskedAccess.fires() {
             return emit(self);
         }
         let (all, mask) = (self.all(&masks), self.constant_mask(true)[0]);

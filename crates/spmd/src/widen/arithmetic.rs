@@ -1,6 +1,7 @@
 //! Operations without side effects.
 
-use weft_ir::{InstData, Intrinsic, Op, Predicate, Type, Value, Values};
+use weft_ir::{BinaryOp, InstData, Intrinsic, Op, Predicate, Type, Value, Values};
+use weft_optimizations::Optimization;
 
 use super::Widener;
 use crate::analysis::{EXTEND_WITHOUT_WRAP, divides};
@@ -15,12 +16,23 @@ pub fn without_promises(op: &Op) -> Op {
     }
 }
 
+fn uses_low_bits(op: &Op) -> bool {
+    use BinaryOp::*;
+    matches!(op, Op::Compare(..) | Op::Binary(And | Or | Xor | LShr | AShr, _))
+        && Optimization::LowBitShapes.is_enabled()
+}
+
 impl Widener<'_> {
     pub fn compute(&mut self, inst: &InstData) {
         let result = inst.results[0];
         let (shape, ty) = (self.shape(result), self.kept_type(result));
-        // A value with strides is computed for one lane, which may be idle, on behalf of others.
-        let borrowed = shape.strided() != 0 || self.lanes.width() > 1 && matches!(inst.op, Op::Offset { .. });
+        let strided_arguments = inst.args.iter().fold(0, |bits, &arg| bits | self.shape(arg).strided());
+        if uses_low_bits(&inst.op) && strided_arguments & !shape.unknown != 0 {
+            Optimization::LowBitShapes.record();
+        }
+        // What follows from strides is computed for one lane, which may be idle, on behalf of others.
+        let borrowed = (shape.strided() | strided_arguments) & !shape.unknown != 0
+            || self.lanes.width() > 1 && matches!(inst.op, Op::Offset { .. });
         let op = if borrowed || inst.op == EXTEND_WITHOUT_WRAP { without_promises(&inst.op) } else { inst.op.clone() };
         let scalar = self.is_scalar(shape);
         let parts = self.lanes.distinct_parts(shape.unknown);
@@ -52,6 +64,9 @@ impl Widener<'_> {
         let Op::Compare(predicate, _) = inst.op else { return None };
         let bound = inst.args.iter().position(|&arg| self.is_level(arg))?;
         let id = self.source.source(inst.args[1 - bound]).filter(|id| id.op == EXTEND_WITHOUT_WRAP)?.args[0];
+        if !Optimization::NarrowComparisons.fires() {
+            return None;
+        }
         let (wide, most) = (self.scalar(inst.args[bound], part), self.out.int(Type::I64, i32::MAX.into()));
         let clamped = if matches!(predicate, Predicate::Slt | Predicate::Sle | Predicate::Sgt | Predicate::Sge) {
             let (least, capped) = (self.out.int(Type::I64, -1), self.out.intrinsic(Intrinsic::SMin, &[wide, most]));

@@ -1,6 +1,7 @@
 //! Atomic operations. A group runs on one thread, so those on its local memory need no lock.
 
 use weft_ir::{AtomicOp, BinaryOp, Builder, InstData, Op, Ordering, Predicate, ReduceOp, Space, Type, Value, Values};
+use weft_optimizations::Optimization;
 
 use super::{Parts, Widener};
 use crate::reduction::{combine, identity};
@@ -35,7 +36,8 @@ fn apply(out: &mut Builder, op: AtomicOp, old: Value, operand: Value) -> Value {
 
 /// Builds the operation for one work-item.
 fn perform(out: &mut Builder, op: AtomicOp, ordering: Ordering, args: &[Value], types: &[Type]) -> Values {
-    if !matches!(out.type_of(args[0]).space(), Some(Space::Local | Space::Private)) {
+    let is_own = matches!(out.type_of(args[0]).space(), Some(Space::Local | Space::Private));
+    if !is_own || !Optimization::PlainLocalAtomics.fires() {
         return out.emit(Op::Atomic(op, ordering), args, types);
     }
     let mut results = Values::from_iter(types.first().map(|&ty| out.load(ty, args[0], ty.size())));
@@ -58,7 +60,9 @@ impl Widener<'_> {
         let types = self.result_types(inst);
         let one_address = self.lanes.vector() > 1 && self.shape(inst.args[0]).is_uniform();
         // Floating-point sums round at each step, so they go lane by lane.
-        if let Some(reduction) = reduction(op).filter(|_| one_address && types[0].is_int()) {
+        if let Some(reduction) = reduction(op).filter(|_| one_address && types[0].is_int())
+            && Optimization::CombineAtomics.fires()
+        {
             let (before, total) = self.scan(reduction, inst.args[1]);
             let address = self.scalar(inst.args[0], 0);
             let old = perform(&mut self.out, op, ordering, &[address, total], &types)[0];

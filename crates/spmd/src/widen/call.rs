@@ -1,8 +1,9 @@
 //! Calls. A function is widened once for each set of argument shapes; a cold one stays scalar.
 
 use weft_ir::{FunctionId, InstData, Op, Type, Value};
+use weft_optimizations::Optimization;
 
-use super::{Widener, widen};
+use super::{Role, Widener, widen};
 use crate::{analysis::Shape, prepare::Prepared};
 
 /// Past this many copies of one function, its arguments are taken as wholly unknown.
@@ -10,7 +11,7 @@ const MOST_VARIANTS: usize = 3;
 
 impl Widener<'_> {
     pub fn call(&mut self, callee: FunctionId, inst: &InstData) -> Result<(), String> {
-        if self.lanes.width() == 1 || self.program.module.functions[callee].cold {
+        if self.lanes.width() == 1 || self.program.module.functions[callee].cold || !Optimization::WidenCalls.fires() {
             self.each_lane(inst, "a rare path is taken by each work-item in turn");
             return Ok(());
         }
@@ -24,7 +25,8 @@ impl Widener<'_> {
             Some(&variant) => variant,
             None => {
                 let prepared = Prepared::new(self.program.module.functions[callee].clone(), self.lanes, false)?;
-                let mut function = widen(self.program, &prepared, &prepared.analyse(&key.1), None, key.2)?.function;
+                let mut function =
+                    widen(self.program, &prepared, &prepared.analyse(&key.1), Role::Callee, key.2)?.function;
                 function.name = format!("{}.wide{}", function.name, self.program.variants.len());
                 let variant = self.program.module.functions.push(function);
                 self.program.variants.insert(key.clone(), variant);

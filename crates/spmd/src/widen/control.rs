@@ -7,6 +7,7 @@ use std::{collections::BTreeMap, rc::Rc};
 
 use cranelift_entity::SecondaryMap;
 use weft_ir::{BinaryOp, Block, Edge, Function, Intrinsic, Op, Predicate, Terminator, Type, Value};
+use weft_optimizations::Optimization;
 
 use super::{Parts, Widener};
 use crate::analysis::divides;
@@ -162,7 +163,7 @@ impl Widener<'_> {
     }
 
     fn emit_block(&mut self, block: Block, mut state: State) -> Result<(), String> {
-        if !state.live && self.wants_lanes(block) {
+        if !state.live && (self.wants_lanes(block) || !Optimization::SpeculateBlocks.fires()) {
             self.skip_if_idle(&mut state);
         }
         let data = &self.source.blocks[block];
@@ -248,7 +249,7 @@ impl Widener<'_> {
         let position = self.schedule.position[edge.block];
         let mut new = Pending { mask, args: self.arguments(edge) };
         if let Some(old) = waiting.get(&position) {
-            debug_assert!(self.analysis.blended[edge.block], "the analysis did not foresee a blend");
+            assert!(self.analysis.blended[edge.block], "the analysis did not foresee a blend");
             new.mask.iter_mut().zip(&old.mask).for_each(|(new, &old)| *new = self.out.binary(BinaryOp::Or, old, *new));
             // The block's own mask serves as well as the edge's: its other lanes write again when they do arrive.
             for (new, old) in new.args.iter_mut().zip(&old.args) {

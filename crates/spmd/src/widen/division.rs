@@ -1,6 +1,7 @@
 //! Integer division. No vector unit has it, so vectors divide as doubles, which also cannot trap in idle lanes.
 
 use weft_ir::{BinaryOp, CastOp, InstData, Intrinsic, Predicate, Type, Value};
+use weft_optimizations::Optimization;
 
 use super::Widener;
 use crate::RemarkKind;
@@ -18,7 +19,8 @@ impl Widener<'_> {
     pub fn divide(&mut self, op: BinaryOp, inst: &InstData, part: u32) -> Option<Value> {
         let (shape, ty) = (self.shape(inst.results[0]), self.kept_type(inst.results[0]));
         let (scalar, bits) = (self.is_scalar(shape), ty.lane_bits());
-        let long = !scalar && bits == 64 && self.program.machine.mask_registers;
+        let long =
+            !scalar && bits == 64 && self.program.machine.mask_registers && Optimization::DivideLong.is_enabled();
         if self.source.is_constant(inst.args[1])
             && (!long || self.source.signed_of(inst.args[1]).is_none_or(|by| by.unsigned_abs().is_power_of_two()))
         {
@@ -31,10 +33,13 @@ impl Widener<'_> {
         }
         let (a, b) = (self.vector(inst.args[0], part), self.vector(inst.args[1], part));
         let level = self.is_level(inst.args[1]).then(|| self.scalar(inst.args[1], part));
-        Some(if bits <= 32 {
-            self.divide_words(op, a, b, level)
-        } else if long {
+        Some(if long {
+            Optimization::DivideLong.record();
             self.divide_long(op, a, b, level)
+        } else if !Optimization::DivideAsDoubles.fires() {
+            self.divide_under(op, a, b, mask)
+        } else if bits <= 32 {
+            self.divide_words(op, a, b, level)
         } else {
             // Most values of `size_t` fit a word.
             self.remark(RemarkKind::Scalar, "64-bit numbers past 2^31 are divided one at a time");

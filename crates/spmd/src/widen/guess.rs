@@ -1,6 +1,7 @@
 //! Addresses that are usually regular, as clamped, wrapped and extended indices are: tested when the kernel runs.
 
 use weft_ir::{BinaryOp, CastOp, Function, Intrinsic, Op, Predicate, Type, Value, Values};
+use weft_optimizations::Optimization;
 
 use super::{
     Widener,
@@ -161,7 +162,8 @@ impl Widener<'_> {
 
     pub fn access_guessing(&mut self, group: &Group, stride: i64, parts: &[Part]) -> Vec<Value> {
         let (lanes, term) = (self.lanes, irregular_term(self.source, self.analysis, self.lanes, group.base));
-        let Some(step) = likely_stride(self.source, self.analysis, lanes, term, 10) else {
+        let step = likely_stride(self.source, self.analysis, lanes, term, 10);
+        let Some(step) = step.filter(|_| Optimization::GuessStride.is_enabled()) else {
             return self.access_parts(group, self.shape(group.base), parts);
         };
         let regular = Shape::counting(0, lanes.vector_bits, stride as i32, 0);
@@ -174,16 +176,21 @@ impl Widener<'_> {
             let like = |(_, part): &(usize, Part)| lanes.parts_like(first, bits).any(|other| other == part.index);
             let (slots, class): (Vec<usize>, Vec<Part>) = parts.iter().copied().enumerate().filter(like).unzip();
             let exchange = can_trade.then(|| self.exchange(term, first)).flatten();
+            let exchange = exchange.filter(|_| Optimization::GuessExchange.fires());
             let partners = exchange.map(|(.., partners)| partners);
             let (start, agrees) = match (exchange, self.unclamped(term, first)) {
-                (Some((start, agrees, _)), _) | (_, Some((start, _, agrees))) => (start, agrees),
-                _ => self.test_lanes(term, first, step),
+                (Some((start, agrees, _)), _) => (start, agrees),
+                (_, Some((start, _, agrees))) if Optimization::GuessClamp.fires() => (start, agrees),
+                _ => {
+                    Optimization::GuessStride.record();
+                    self.test_lanes(term, first, step)
+                }
             };
             let strided = |this: &mut Self| {
                 let restate = |part: &Part| {
                     let address = this.first_lane(group.base, part.index, (term, start));
                     let place = Place::Strided(this.out.offset_by(address, group.first));
-                    Part { place, mask: this.trade(part.mask, partners), ..*part }
+                    Part { place, mask: this.trade(part.mask, partners), permuted: partners.is_some(), ..*part }
                 };
                 let class: Vec<Part> = class.iter().map(restate).collect();
                 this.access_parts(group, regular, &class).into_iter().map(|it| this.trade(it, partners)).collect()

@@ -1,6 +1,7 @@
 //! The ways to load one part.
 
 use weft_ir::{Access, BinaryOp, CastOp, Op, Type, Value};
+use weft_optimizations::Optimization;
 
 use super::{
     Widener,
@@ -38,6 +39,7 @@ impl Widener<'_> {
 
     /// Gathers the aligned words that hold bytes or shorts. Such a word lies in the same page as its element.
     fn gather_narrow(&mut self, group: &Group, shape: Shape, part: Part, bytes: i64) -> Value {
+        Optimization::GatherWords.record();
         let words = self.wide(Type::I32);
         let (pointers, within) = if let Place::Indexed(base, index, scale) = part.place {
             let base = self.out.offset_by(base, bytes);
@@ -54,7 +56,8 @@ impl Widener<'_> {
             let within = self.out.immediate(BinaryOp::And, addresses, 3);
             (self.out.offset(pointers, within, -1), self.out.resize(within, 32, false))
         };
-        let loaded = self.out.value(Op::Gather(Access::aligned(4)), &[pointers, part.mask], words);
+        let access = Access { align: 4, volatile: group.volatile };
+        let loaded = self.out.value(Op::Gather(access), &[pointers, part.mask], words);
         let shift = self.out.immediate(BinaryOp::Shl, within, 3);
         let shifted = self.out.binary(BinaryOp::LShr, loaded, shift);
         let narrow = self.out.resize(shifted, group.element.lane_bits(), false);

@@ -1,6 +1,7 @@
 //! Restates a group of scattered accesses so that each lane moves more at a time.
 
 use weft_ir::{BinaryOp, CastOp, Type, Value};
+use weft_optimizations::Optimization;
 
 use super::{Widener, pattern::Group};
 use crate::{analysis::Shape, lanes::Lanes};
@@ -44,7 +45,7 @@ impl Widener<'_> {
     /// Returns what each member loads, for each distinct part of the index bits.
     pub fn access_merged(&mut self, group: &Group, bits: u32) -> Vec<Vec<Value>> {
         let (shape, lanes) = (self.shape(group.base), self.lanes);
-        if let Some(words) = group.in_words(shape, lanes) {
+        if let Some(words) = group.in_words(shape, lanes).filter(|_| Optimization::LoadWords.fires()) {
             let loaded = self.access_merged(&words, bits);
             let mut extract = |loaded: &[Value], offset: i64| {
                 let word = words.offsets.iter().zip(loaded).find(|word| *word.0 == offset * group.size() / 4);
@@ -59,10 +60,10 @@ impl Widener<'_> {
         let repeats = self.schedule.loops.of(self.block).is_some();
         let pays = |&stride: &i64| self.is_tuned() || repeats && stride == group.size();
         let guess = self.guess_stride(group.base).filter(|stride| pays(stride) && !self.is_scalar(shape));
-        let (merged, across) = match self.is_tuned() && guess.is_none() && self.is_full(&self.mask) {
-            true => group.across_parts(shape, lanes),
-            false => (group.clone(), 0),
-        };
+        let may_merge = self.is_tuned() && guess.is_none() && self.is_full(&self.mask);
+        let merged = may_merge.then(|| group.across_parts(shape, lanes));
+        let merged = merged.filter(|&(_, across)| across != 0 && Optimization::MergeRegisters.fires());
+        let (merged, across) = merged.unwrap_or_else(|| (group.clone(), 0));
         let parts = lanes.distinct_parts(bits & !across);
         let parts: Vec<_> = parts.map(|index| self.part(&merged, index, bits)).collect();
         let values = match guess {

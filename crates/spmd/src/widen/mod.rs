@@ -37,6 +37,7 @@ use crate::{
     clean::clean,
     lanes::Lanes,
     prepare::Prepared,
+    verify::verify,
 };
 
 /// What the functions of one kernel share while they are widened.
@@ -63,6 +64,13 @@ pub struct Widened {
     pub shared: FxHashSet<Value>,
 }
 
+/// What is known of a function beyond its own code.
+#[derive(Clone, Copy)]
+pub enum Role<'a> {
+    Kernel { group: Option<&'a Analysis>, parameters_start_objects: bool },
+    Callee,
+}
+
 /// One value for each distinct part, or for each part where it is a mask.
 type Parts = Values;
 
@@ -74,8 +82,8 @@ struct Widener<'a> {
     /// The analysis whose lanes are the steps of a group, where barriers make that matter.
     group: Option<&'a Analysis>,
     lanes: Lanes,
-    /// Its pointer parameters are the starts of small objects.
-    is_kernel: bool,
+    /// Each pointer parameter is null or the start of its object.
+    parameters_start_objects: bool,
     out: Builder,
     values: SecondaryMap<Value, Parts>,
     /// The lanes that run the current block.
@@ -98,9 +106,13 @@ pub fn widen(
     program: &mut Program,
     prepared: &Prepared,
     analysis: &Analysis,
-    group: Option<&Analysis>,
+    role: Role,
     masked: bool,
 ) -> Result<Widened, String> {
+    let (group, parameters_start_objects) = match role {
+        Role::Kernel { group, parameters_start_objects } => (group, parameters_start_objects),
+        Role::Callee => (None, false),
+    };
     let (source, lanes) = (&prepared.function, prepared.lanes);
     let mut function = Function::new(&source.name);
     function.slots = source.slots.clone();
@@ -111,7 +123,7 @@ pub fn widen(
         analysis,
         group,
         lanes,
-        is_kernel: prepared.small_parameters,
+        parameters_start_objects,
         out: Builder::new(function),
         values: SecondaryMap::new(),
         mask: Parts::new(),
@@ -129,6 +141,7 @@ pub fn widen(
     let mask = if masked { this.add_mask_parameters(Function::ENTRY) } else { this.constant_mask(true) };
     this.emit_function(args, mask)?;
     let mut function = this.out.function;
+    verify("widen", &function);
     clean(&mut function);
     Ok(Widened { function, shared: this.shared })
 }

@@ -1,6 +1,7 @@
 //! Chooses how a vector of accesses reaches memory.
 
 use weft_ir::{Function, Inst, Op, Slot, Type, Value};
+use weft_optimizations::Optimization;
 
 use super::mask::SINK_SIZE;
 use crate::{Machine, analysis::Shape, lanes::Lanes, prepare::address::split_constant};
@@ -132,6 +133,7 @@ pub fn choose(group: &Group, shape: Shape, lanes: Lanes, machine: &Machine, mask
     let known = |bit: u32| shape.unknown >> bit & 1 == 0 && shape.displacement(1 << bit) % group.size() == 0;
     let longest = if masked { 0 } else { (0..lanes.vector_bits).take_while(|&bit| known(bit)).count() as u32 };
     let addressing = u32::from(masked || shape.unknown & lanes.inner() != 0);
+    let widest = if Optimization::TransposeAccesses.is_enabled() { lanes.vector_bits } else { 0 };
     let mut options = Vec::new();
     for run_bits in [longest, 0] {
         let places =
@@ -139,7 +141,7 @@ pub fn choose(group: &Group, shape: Shape, lanes: Lanes, machine: &Machine, mask
         let mut needed: Vec<i64> = (0..1 << run_bits).flat_map(places).collect();
         needed.sort_unstable();
         needed.dedup();
-        for length in (0..=lanes.vector_bits).rev().map(|bits| 1u32 << bits) {
+        for length in (0..=widest).rev().map(|bits| 1u32 << bits) {
             let Some(starts) = cover(group, &needed, length, run_bits == 0) else { continue };
             let gaps = starts.iter().any(|&start| (start..start + i64::from(length)).any(|at| !needed.contains(&at)));
             if gaps && group.stores && !(group.can_mask(machine) && machine.mask_registers) {
@@ -157,7 +159,8 @@ pub fn choose(group: &Group, shape: Shape, lanes: Lanes, machine: &Machine, mask
             options.push((Method::Pieces(Pieces { run_bits, length, starts }), cost));
         }
     }
-    let in_one_word = group.size() >= 4 || i64::from(group.align) >= group.size();
+    let in_one_word =
+        group.size() >= 4 || i64::from(group.align) >= group.size() && Optimization::GatherWords.is_enabled();
     if group.stores && machine.scatter && group.size() >= 4 {
         options.push((Method::Indexed, count * (vector * 3 + 2)));
     } else if let Some(each) = machine.gather.filter(|_| !group.stores && in_one_word) {

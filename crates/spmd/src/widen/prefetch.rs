@@ -2,6 +2,7 @@
 //! A processor's own prefetchers stay within a page.
 
 use weft_ir::{BinaryOp, Block, CastOp, InstData, Op, Space, Type, Value, ValueDef};
+use weft_optimizations::Optimization;
 
 use super::Widener;
 use crate::{clean::incoming, prepare::address::split_constant};
@@ -32,7 +33,7 @@ impl Widener<'_> {
             loops.of(block) != Some(around) || insts.any(|&inst| self.source.insts[inst].op == Op::Barrier)
         };
         let mut blocks = self.schedule.region(header).iter().filter(|&&block| loops.contains(around, block));
-        if by.is_none() && factor.unsigned_abs() < LEAP || blocks.any(is_long) {
+        if by.is_none() && factor.unsigned_abs() < LEAP || blocks.any(is_long) || !Optimization::Prefetch.fires() {
             return;
         }
         let (base, bytes) = split_constant(self.source, address);

@@ -1,6 +1,7 @@
 //! Sub-group operations. The logical vector is the sub-group.
 
 use weft_ir::{BinaryOp, CastOp, InstData, Op, Predicate, ReduceOp, SubGroupOp, Type, Value};
+use weft_optimizations::Optimization;
 
 use super::{Parts, Widener};
 use crate::reduction::{combine, identity};
@@ -35,8 +36,15 @@ impl Widener<'_> {
             let active = self.out.select(self.mask[part as usize], vector, neutral);
             total = Some(total.map_or(active, |total| combine(&mut self.out, op, total, active)));
         }
-        let total = total.unwrap_or(neutral);
-        if self.lanes.vector() == 1 { total } else { self.out.value(Op::Reduce(op), &[total], ty) }
+        let mut total = total.unwrap_or(neutral);
+        // The order of float operations is spelt out, so that every version of the kernel rounds alike.
+        while ty.is_float() && self.out.type_of(total).is_vector() {
+            let half = self.out.type_of(total).lanes() as i32 / 2;
+            let low = self.out.swizzle(total, 0..half);
+            let high = self.out.swizzle(total, half..2 * half);
+            total = combine(&mut self.out, op, low, high);
+        }
+        if self.out.type_of(total).is_vector() { self.out.value(Op::Reduce(op), &[total], ty) } else { total }
     }
 
     fn lanes_of(&self, ty: Type) -> Type {
@@ -63,7 +71,11 @@ impl Widener<'_> {
             self.out.immediate(BinaryOp::And, index, lanes.all().into())
         };
         let indices: Parts = (0..lanes.parts()).map(wanted).collect();
-        if self.program.machine.permute && lanes.vector() > 1 && ty.space().is_none() {
+        if self.program.machine.permute
+            && lanes.vector() > 1
+            && ty.space().is_none()
+            && Optimization::PermuteShuffles.fires()
+        {
             return self.permute(value, &indices);
         }
         let array = self.spill(value);

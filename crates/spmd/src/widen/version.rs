@@ -1,6 +1,7 @@
 //! Chooses the regions that get a second copy, without masks, for when all lanes are active.
 
 use weft_ir::{Block, Function, Op, Value};
+use weft_optimizations::Optimization;
 
 use super::{Widener, control::State};
 use crate::analysis::Analysis;
@@ -45,6 +46,7 @@ impl Widener<'_> {
         // Steps that took different copies would wait at different barriers.
         let fits =
             ops.clone().count() << self.lanes.part_bits <= LARGEST_REGION && ops.clone().all(|op| *op != Op::Barrier);
-        (fits && ops.clone().any(|op| !op.is_pure())).then_some(schedule.position[block] + region.len() as u32)
+        let pays = fits && ops.clone().any(|op| !op.is_pure());
+        (pays && Optimization::UnmaskedRegion.fires()).then_some(schedule.position[block] + region.len() as u32)
     }
 }

@@ -1,0 +1,186 @@
+//! Every optimisation, with the condition that makes it sound.
+
+/// Where an optimisation can fire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// On every device.
+    All,
+    /// On a CPU and through CUDA, whose hot kernels are compiled again.
+    Tuned,
+    Cpu,
+    /// On x86 processors with AVX2 or later.
+    Avx2,
+    Avx512,
+    /// On processors whose masks lie in ordinary vector registers: all but those with AVX-512.
+    VectorMasks,
+    Cuda,
+    Vulkan,
+}
+
+macro_rules! table {
+    ($($(#[doc = $condition:literal])+ $variant:ident = $name:literal in $scope:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Optimization {
+            $($(#[doc = $condition])+ $variant,)*
+        }
+
+        impl Optimization {
+            /// In the order of the compiler's stages.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// As `WEFT_DISABLE` takes it.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub const fn scope(self) -> Scope {
+                match self { $(Self::$variant => Scope::$scope,)* }
+            }
+        }
+    };
+}
+
+impl Optimization {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|optimization| optimization.name() == name)
+    }
+}
+
+table! {
+    // On LLVM's IR, for every target.
+
+    /// Fuses a product into the sum that is its only use. The source must allow contraction, and it is decided before
+    /// anything is known of the launch, so that every version of a kernel rounds alike.
+    ContractProducts = "contract-products" in All,
+    /// Divides by a literal by multiplying with its reciprocal. The source must allow that, and it is decided as early.
+    ReciprocalDivisors = "reciprocal-divisors" in All,
+    /// Replaces an integer argument by its value. The driver runs this code only where the argument has that value.
+    ConstantArguments = "constant-arguments" in Tuned,
+    /// Replaces an image's format or a sampler by its value, on the same condition.
+    ConstantFormats = "constant-formats" in All,
+    /// Replaces a group's size, or an id that can only be 0, by a constant. Every group that the code runs has that size.
+    ConstantGroups = "constant-groups" in All,
+    /// Tells LLVM the range of an id or a size. Global ones are bounded only in a small launch.
+    IdRanges = "id-ranges" in All,
+    /// Inlines a function that need not be inlined. Always sound.
+    Inline = "inline" in All,
+    /// Gives a generic pointer the address space of its origin, where all its origins have the same.
+    InferAddressSpaces = "infer-address-spaces" in All,
+    /// Takes buffers as `restrict`. They do not overlap, the kernel has no other way to reach memory, and its work-items
+    /// do not talk to each other.
+    RestrictBuffers = "restrict-buffers" in Tuned,
+    /// Unrolls a loop whose counter indexes a small private array. LLVM proves the count.
+    UnrollPrivateLoops = "unroll-private-loops" in All,
+    /// Runs LLVM's scalar passes. No flag is left that would let them change a float, and loops whose shape matters
+    /// carry convergence marks.
+    ScalarPasses = "scalar-passes" in All,
+    /// Numbers values across blocks and through memory. No integer may result that the Weft IR has no type for.
+    GlobalValueNumbering = "global-value-numbering" in Tuned,
+    /// Lets a loop around a compare-and-exchange run without giving way. It goes round only when the exchange fails,
+    /// and expects what it has just read, so each failure is another work-item's success.
+    LockFreeRetry = "lock-free-retry" in Cpu,
+
+    // The vectorizer's scalar passes.
+
+    /// Runs several groups of one work-item in one step. There is no offset, no local argument, and nothing by which
+    /// groups could wait for each other.
+    DissolveGroups = "dissolve-groups" in Cpu,
+    /// Computes in 16 bits what comes from bytes and shorts. Only the low bits are used, or the range is known to fit.
+    ShortArithmetic = "short-arithmetic" in Cpu,
+    /// Runs tiles of the launch without regard to groups. The kernel has no barrier, local memory or query of its group.
+    IgnoreGroups = "ignore-groups" in Cpu,
+    /// Puts several rows into one step. The tile divides the group, or the launch has none to respect.
+    TileRows = "tile-rows" in Cpu,
+    /// Keeps each value in several registers. Always sound.
+    SeveralRegisters = "several-registers" in Cpu,
+    /// Rewrites arithmetic on an id as that of a number under 2^31. The launch is small, or the id is a local one.
+    IdArithmetic = "id-arithmetic" in Cpu,
+    /// Gives inner tiles a copy without border tests. One test of the tile's first and last ids implies all of those.
+    InteriorTiles = "interior-tiles" in Cpu,
+    /// Turns a copy or a fill of known size into loads and stores. Its ranges are equal or disjoint.
+    ExpandCopies = "expand-copies" in Cpu,
+    /// Computes an offset in 32 bits. It is in bounds of an object under 2 GiB, traced to a variable or an argument.
+    NarrowOffsets = "narrow-offsets" in Cpu,
+    /// Interleaves the lanes' copies of a private variable. All its accesses are aligned and of one size, and its
+    /// address neither escapes nor becomes an integer.
+    InterleavePrivate = "interleave-private" in Cpu,
+    /// Unrolls a counted loop along a row. The unrolled body runs only where all the tests that it skips would pass.
+    UnrollRows = "unroll-rows" in Cpu,
+    /// Follows strides through masks, shifts and comparisons. The low bits are known, and no lane carries out of them.
+    LowBitShapes = "low-bit-shapes" in Cpu,
+
+    // Widening.
+
+    /// Does accesses at constant distances together. None is volatile, and none passes an access that may overlap it.
+    MergeAccesses = "merge-accesses" in Cpu,
+    /// Loads neighbouring bytes and shorts as words. The words lie between the first and the last byte that is needed.
+    LoadWords = "load-words" in Cpu,
+    /// Accesses the neighbouring addresses of several registers together. All lanes are active.
+    MergeRegisters = "merge-registers" in Cpu,
+    /// Accesses short vectors and transposes them. A load covers only bytes between two that it needs, or the rest of
+    /// an aligned block, and a store masks its gaps.
+    TransposeAccesses = "transpose-accesses" in Cpu,
+    /// Gathers the aligned words that hold bytes or shorts. Each element is aligned, and so within one word.
+    GatherWords = "gather-words" in Avx2,
+    /// Addresses lanes by a base and 32-bit indices. Every term is a narrowed offset.
+    IndexedAddresses = "indexed-addresses" in Cpu,
+    /// Lets idle lanes load from the start of the object. The pointer is known to be that start, and an active lane
+    /// loads as much from the same object.
+    IdleLanesLoadStart = "idle-lanes-load-start" in Cpu,
+    /// Accesses memory at a guessed stride. All active lanes are tested against it first.
+    GuessStride = "guess-stride" in Cpu,
+    /// The same for a clamped index. It rises, so a test of its first and last lanes suffices.
+    GuessClamp = "guess-clamp" in Cpu,
+    /// Loads at `id ^ key` as a vector and a permutation. The first id is tested for alignment, and the mask is permuted
+    /// too.
+    GuessExchange = "guess-exchange" in Avx2,
+    /// Gives an access a second form without a mask, after a test that all lanes are active.
+    UnmaskedAccess = "unmasked-access" in Cpu,
+    /// The same for a region. It has no barrier, since all steps must meet at the same one.
+    UnmaskedRegion = "unmasked-region" in Cpu,
+    /// Runs a short block even if no lane is active. It touches no memory and cannot trap.
+    SpeculateBlocks = "speculate-blocks" in Cpu,
+    /// Prefetches for a loop that leaps. A prefetch never faults.
+    Prefetch = "prefetch" in Cpu,
+    /// Compares an id with a 64-bit bound in 32 bits. The id is under 2^31 - 1, and the bound is clamped.
+    NarrowComparisons = "narrow-comparisons" in Cpu,
+    /// Divides integers as doubles. They have at most 32 bits, by their type or by a test.
+    DivideAsDoubles = "divide-as-doubles" in Cpu,
+    /// Divides 64-bit integers by two estimates that are never too high, and one correction.
+    DivideLong = "divide-long" in Avx512,
+    /// Does the lanes' atomic operations as one. They are on one address, and on integers.
+    CombineAtomics = "combine-atomics" in Cpu,
+    /// Does an atomic operation on local or private memory without a lock. A group runs on one thread.
+    PlainLocalAtomics = "plain-local-atomics" in Cpu,
+    /// Widens a function for the shapes of its arguments, in place of calling it for each lane. Always sound.
+    WidenCalls = "widen-calls" in Cpu,
+    /// Shuffles a sub-group's values in registers. The index is taken modulo the size.
+    PermuteShuffles = "permute-shuffles" in Avx2,
+
+    // Barriers.
+
+    /// Drops the barriers of a group that is one step. All its lanes reach each one together.
+    DropBarriers = "drop-barriers" in Cpu,
+    /// Lets the last step name the next region for all. Every barrier is reached by the whole group or by nobody.
+    UniformBarriers = "uniform-barriers" in Cpu,
+    /// Keeps a value once for the group across a barrier. It follows from arguments, the group's id and plain loads
+    /// of shared memory, in blocks that the whole group runs.
+    ShareValues = "share-values" in Cpu,
+    /// Computes a value again after a barrier. It follows from ids and arguments alone.
+    Rematerialize = "rematerialize" in Cpu,
+    /// Gives a variable the scratch memory of another. No region's start has both live.
+    ReuseScratch = "reuse-scratch" in Cpu,
+    /// Adds a barrier at a join, to end the copying of regions. The whole group comes together there.
+    BarriersAtJoins = "barriers-at-joins" in Cpu,
+
+    // On the vector code.
+
+    /// Runs LLVM's vectorizers within one work-item. They keep the order of float operations.
+    VectorizeLoops = "vectorize-loops" in Cpu,
+    /// Regroups sums and exclusive ors of integers. They carry no promise against overflow.
+    ShortenChains = "shorten-chains" in Cpu,
+    /// Does a bitwise function of three vectors in one instruction. Always sound.
+    TernaryLogic = "ternary-logic" in Avx512,
+    /// Keeps masks as vectors of integers. No later pass makes use of poison.
+    WidenMasks = "widen-masks" in VectorMasks,
+}
