@@ -11,6 +11,8 @@ mod classes;
 mod clean;
 mod cost;
 mod entry;
+#[cfg(test)]
+mod file_tests;
 mod lanes;
 mod layout;
 mod plan;

@@ -9,6 +9,7 @@ mod features;
 mod private_memory;
 mod process;
 mod ranges;
+mod repeatability;
 mod threads;
 mod tiers;
 

@@ -4,13 +4,15 @@
 extern crate weft_test_runner;
 use weft_test_runner::main;
 
+mod barrier_loops;
 mod instruction_sets;
 mod language;
 mod mixing;
 mod peer_bugs;
 mod targets;
+mod waiting;
 
-use weft_tests::{Cl, Kernel, sys::CL_KERNEL_WORK_GROUP_SIZE};
+use weft_tests::{Child, Cl, Kernel, sys::CL_KERNEL_WORK_GROUP_SIZE};
 
 /// Runs `check` on the kernel as it is optimised, and as it is without optimisation.
 fn both_ways(source: &str, options: &str, check: impl Fn(&Cl, &Kernel)) {
@@ -18,6 +20,13 @@ fn both_ways(source: &str, options: &str, check: impl Fn(&Cl, &Kernel)) {
     for more in ["", "-cl-opt-disable"] {
         println!("options: {options} {more}");
         check(&cl, &cl.kernel_with(source, &format!("{options} {more}")));
+    }
+}
+
+/// Gives `check` the build options for unoptimised, quick and tuned code in turn, each in a process of its own.
+fn in_each_tier(check: impl Fn(&Cl, &str)) {
+    for (effort, more) in [("quick", "-cl-opt-disable"), ("quick", ""), ("tuned", "")] {
+        Child::new().env("WEFT_CPU_EFFORT", effort).run(|| check(&Cl::new(), &format!("-cl-std=CL3.0 {more}")));
     }
 }
 

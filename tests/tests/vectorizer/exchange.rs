@@ -31,3 +31,29 @@ fn partners_are_found_for_any_key_alignment_and_mask() {
         });
     }
 }
+
+#[test]
+fn records_are_exchanged_once_under_a_mask() {
+    crate::with_tuned_code(|cl| {
+        for fields in [2, 3, 4] {
+            let kernel = cl.kernel(&format!(
+                "kernel void swap(global int *out, global const int *in, int keys) {{
+                    int i = get_global_id(0);
+                    for (int key = 0; key < keys; key++)
+                        if ((i ^ key) > i) {{
+                            global const int *record = ((global const int (*)[{fields}])in)[i ^ key];
+                            out[key * {ITEMS} + i] = record[0] * 1000 + record[{fields} - 1];
+                        }}
+                }}"
+            ));
+            let (data, out) = ((0..ITEMS as i32 * fields).collect::<Vec<i32>>(), cl.zeroed::<i32>(40 * ITEMS));
+            kernel.run(ITEMS, &[&out, &*cl.fenced(&data), &40]);
+            let wanted = (0..40 * ITEMS as i32).map(|at| {
+                let (key, i) = (at / ITEMS as i32, at % ITEMS as i32);
+                let first = (i ^ key) * fields;
+                if i ^ key > i { first * 1000 + first + fields - 1 } else { 0 }
+            });
+            assert!(out.read().into_iter().eq(wanted), "records of {fields}");
+        }
+    });
+}

@@ -14,6 +14,7 @@ mod exits;
 mod lone;
 mod narrow;
 mod overlaps;
+mod pointers;
 mod report;
 mod rows;
 mod widths;

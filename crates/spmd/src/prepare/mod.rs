@@ -5,7 +5,7 @@ pub mod ids;
 pub mod interior;
 pub mod lone;
 mod normalize;
-mod private;
+pub mod private;
 mod scalarize;
 mod shorten;
 mod unroll;

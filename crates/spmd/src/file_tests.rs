@@ -1,0 +1,201 @@
+//! Each file under tests/ is a kernel in the Weft IR, beside a snapshot of what some passes make of it.
+//!
+//! `INSTA_UPDATE=always cargo test -p weft-spmd` writes the snapshots anew. A line `; run: PASSES` names the passes, as
+//! [`Case::run`] lists them, and `; set: WORDS` changes the request, as [`Case::set`] does.
+
+use std::{fmt::Write, fs, path::Path};
+
+use weft_abi::{Effort, Variant};
+use weft_ir::{Function, FunctionId, Module};
+use weft_optimizations::count;
+
+use crate::{
+    Machine, Parameter, Request,
+    analysis::Analysis,
+    clean::clean,
+    lanes::Lanes,
+    layout::{Cover, Layout, Traits},
+    may_miss_a_barrier,
+    prepare::{self, Prepared, address, ids, ids::Input, interior, lone, private},
+    vectorize,
+    widen::{Program, Role, widen},
+};
+
+/// It has all that AVX2 has, in registers of four words, which keeps the snapshots short.
+const MACHINE: Machine = Machine {
+    register_bits: 128,
+    registers: 16,
+    mask_registers: false,
+    masked_access_bits: Some(32),
+    gather: Some(6),
+    scatter: false,
+    permute: true,
+    memory_operands: true,
+};
+
+/// The kernel is the module's last function. Each of its arguments takes 16 bytes.
+struct Case {
+    module: Module,
+    kernel: FunctionId,
+    machine: Machine,
+    variant: Variant,
+    lanes: Lanes,
+    /// Where the kernel's parameters come from, once `ids` has run.
+    inputs: Vec<Input>,
+    layout: Option<Layout>,
+    /// What an analysis has found, in place of the module.
+    findings: Option<String>,
+}
+
+impl Case {
+    fn set(&mut self, word: &str) {
+        match word.split_once('=').unwrap_or((word, "")) {
+            ("quick", _) => self.variant.effort = Effort::Quick,
+            ("large", _) => self.variant.large = true,
+            ("interior-pointers", _) => self.variant.separate_buffers = false,
+            ("fast-gathers", _) => self.machine.gather = Some(1),
+            ("mask-registers", _) => self.machine.mask_registers = true,
+            ("cheapest", _) => self.variant.width = None,
+            ("group", size) => self.variant.group = Some([size.parse().unwrap(), 1, 1]),
+            ("parts", "2") => (self.lanes.part_bits, self.variant.width) = (1, Some(8)),
+            _ => panic!("there is no setting {word:?}"),
+        }
+    }
+
+    fn function(&self) -> Function {
+        self.module.functions[self.kernel].clone()
+    }
+
+    fn request<'a>(&'a self, parameters: &'a [Parameter]) -> Request<'a> {
+        Request { kernel: self.kernel, parameters, machine: self.machine, variant: &self.variant, sub_group_size: 4 }
+    }
+
+    fn analysed(&self) -> (Prepared, Analysis) {
+        let layout = self.layout.expect("ids comes first");
+        let prepared = Prepared::new(self.function(), self.lanes, !self.variant.large).unwrap();
+        let analysis = prepared.analyse(&self.inputs.iter().map(|input| input.shape(&layout)).collect::<Vec<_>>());
+        (prepared, analysis)
+    }
+
+    fn run(&mut self, pass: &str) {
+        let mut function = self.function();
+        let parameters: Vec<_> = (0..function.params().len() as u32).map(|at| Parameter::Value(16 * at)).collect();
+        match pass {
+            "clean" => clean(&mut function),
+            "scalarize" => function = prepare::scalarize(&function),
+            "shorten" => function = prepare::shorten(function),
+            "simplify" => function = address::simplify(function),
+            "narrow" => function = address::narrow(function, !self.variant.large),
+            "expand-copies" => function = private::expand_copies(function),
+            "replicate" => _ = private::replicate(&mut function, self.lanes).unwrap(),
+            "normalize" => prepare::normalize(&mut function).unwrap(),
+            "interior" => function = interior::split(function, &mut self.inputs, [self.lanes.width(), 1, 1]),
+            "dissolve" => {
+                let mut module = self.module.clone();
+                lone::dissolve(&mut module, &self.request(&parameters));
+                function = module.functions[self.kernel].clone();
+            }
+            "ids" => {
+                let cover = match Traits::of(&function, false).groups {
+                    true => Cover::Tiles(self.variant.group),
+                    false => Cover::Items { whole_tiles: true },
+                };
+                let layout = self.layout.insert(Layout { lanes: self.lanes, row_bits: 0, cover });
+                (function, self.inputs) = ids::lower(function, layout, &self.variant);
+            }
+            "unroll" => {
+                let (prepared, analysis) = self.analysed();
+                function = prepared.unrolled(&analysis).unwrap_or(prepared).function;
+            }
+            "analyse" => {
+                let (prepared, analysis) = self.analysed();
+                self.findings = Some(annotated(&prepared, &analysis));
+            }
+            "analyse-group" => {
+                let (prepared, _) = self.analysed();
+                let analysis = prepared.analyse_group(self.inputs.iter().map(|input| input.is_shared()));
+                self.findings = Some(annotated(&prepared, &analysis));
+            }
+            "barriers" => {
+                self.findings = Some(format!("may miss a barrier: {}\n", may_miss_a_barrier(&function).unwrap()))
+            }
+            "widen" => {
+                let (prepared, analysis) = self.analysed();
+                let mut program = Program::new(self.module.clone(), self.machine, self.variant.effort);
+                let role = Role::Kernel { group: None, parameters_start_objects: self.variant.separate_buffers };
+                function = widen(&mut program, &prepared, &analysis, role, false).unwrap().function;
+                self.module = program.module;
+            }
+            "vectorize" => {
+                self.module = vectorize(self.module.clone(), &self.request(&parameters)).unwrap().module;
+                function = self.function();
+            }
+            _ => panic!("there is no pass {pass:?}"),
+        }
+        self.module.functions[self.kernel] = function;
+        weft_ir::verify(&self.module).unwrap_or_else(|fault| panic!("after {pass}: {fault}"));
+    }
+}
+
+/// Each block with whether all lanes run it together, and each instruction with the shape of its result.
+fn annotated(Prepared { function, schedule, lanes, .. }: &Prepared, analysis: &Analysis) -> String {
+    let describe = |&value: &weft_ir::Value| {
+        let shape = analysis.shape(function, value);
+        let strides: Vec<_> = (0..lanes.bits()).map(|bit| shape.displacement(1 << bit)).collect();
+        match (shape.unknown, shape.strided()) {
+            (0, 0) => format!("{value} uniform"),
+            (0, _) => format!("{value} strides {strides:?}"),
+            (unknown, 0) => format!("{value} varies with bits {unknown:#b}"),
+            (unknown, _) => format!("{value} strides {strides:?}, varies with bits {unknown:#b}"),
+        }
+    };
+    let mut text = String::new();
+    for &block in &schedule.order {
+        let data = &function.blocks[block];
+        let lanes = if analysis.is_convergent(block) { "convergent" } else { "divergent" };
+        writeln!(text, "{block}: {lanes}").unwrap();
+        data.params.iter().for_each(|param| writeln!(text, "    ; {}", describe(param)).unwrap());
+        for &inst in &data.insts {
+            let shape =
+                function.insts[inst].results.first().map_or(String::new(), |it| format!("  ; {}", describe(it)));
+            writeln!(text, "    {}{shape}", function.display_inst(inst)).unwrap();
+        }
+        writeln!(text, "    {}", function.display_terminator(&data.terminator)).unwrap();
+    }
+    text
+}
+
+fn outcome(path: &Path) -> String {
+    let text = fs::read_to_string(path).unwrap();
+    let words = |prefix| text.lines().filter_map(move |line| line.strip_prefix(prefix)).flat_map(str::split_whitespace);
+    let module: Module = text.parse().unwrap();
+    let variant =
+        Variant { effort: Effort::Tuned, regular: true, separate_buffers: true, width: Some(4), ..Variant::default() };
+    let mut case = Case {
+        kernel: module.functions.keys().next_back().unwrap(),
+        module,
+        machine: MACHINE,
+        variant,
+        lanes: Lanes { vector_bits: 2, part_bits: 0 },
+        inputs: Vec::new(),
+        layout: None,
+        findings: None,
+    };
+    words("; set:").for_each(|word| case.set(word));
+    let ((), statistics) = count(|| words("; run:").for_each(|pass| case.run(pass)));
+    let fired: String = statistics.to_string().lines().map(|line| format!("; {line}\n")).collect();
+    fired + &case.findings.unwrap_or_else(|| case.module.to_string())
+}
+
+#[test]
+fn each_file_gives_its_snapshot() {
+    insta::glob!("../tests", "*/*.ir", |path| {
+        let mut settings = insta::Settings::clone_current();
+        settings.set_snapshot_path(path.parent().unwrap());
+        settings.set_prepend_module_to_snapshot(false);
+        settings.set_omit_expression(true);
+        settings.remove_snapshot_suffix();
+        settings.remove_input_file();
+        settings.bind(|| insta::assert_snapshot!(path.file_stem().unwrap().to_str().unwrap(), outcome(path)));
+    });
+}
