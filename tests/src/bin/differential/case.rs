@@ -1,134 +1,159 @@
-//! What every generated kernel is given, and how its first line describes its launch.
+//! A kernel with its launch and its arguments, all of which its text gives: a parameter's name says what it gets.
 
-use std::fmt;
+use std::ops::Range;
 
-use fastrand::Rng;
-use weft_tests::{Argument, Cl, Fenced, Local, Range};
+use crate::{
+    launch::Launch,
+    memory::{INEXACT, INPUTS, Memory, OUTPUTS},
+};
 
-/// The elements of each input.
-pub const INPUT_LENGTH: usize = 1 << 14;
-pub const MAX_ITEMS: usize = 1536;
-pub const MAX_GROUP: usize = 256;
-pub const INPUT_TYPES: [&str; 5] = ["uint", "uchar", "short", "float", "ulong"];
+/// Each output starts at a multiple of this among the results.
+const ALIGNMENT: usize = 128;
 
-/// Each output's name and type, the bytes of an element, and the elements that one work-item owns.
-pub const OUTPUTS: [(&str, &str, usize, usize); 7] = [
-    ("rows", "uint", 4, 4),
-    ("quads", "uint", 4, 4),
-    ("triples", "uint", 4, 3),
-    ("mirror", "uint", 4, 1),
-    ("bytes", "uchar", 1, 1),
-    ("shorts", "ushort", 2, 1),
-    ("longs", "ulong", 8, 1),
+/// The parameters that are no plain buffers. Numbers come twice: a driver may make constants of integers, but not of a
+/// vector or a struct.
+const OTHER_PARAMETERS: [&str; 16] = [
+    "read_only image2d_t in_image",
+    "sampler_t in_sampler",
+    "global uint *mirror_again",
+    "global const uint *quads_again",
+    "global uint *mirror_last",
+    "global const uint *in_uint_last",
+    "global const uint *in_uint_middle",
+    "ulong mirror_address",
+    "local uint *tile0",
+    "int n_",
+    "int stride_",
+    "uint wrap_",
+    "int key_",
+    "int4 numbers",
+    "settings given",
+    "float scale",
 ];
-/// Words that only atomics touch.
-const COUNTERS: usize = 32;
 
-pub struct Launch {
-    pub range: Range,
-    /// Between 1 and the number of work-items.
-    pub n: usize,
-    /// Up to 7.
-    pub stride: usize,
-    /// `wrap`, as the kernel sees it, is 2^32 less this.
-    pub shortfall: usize,
+/// The declarations of all that a kernel may take, with their names. The last is one that every kernel has.
+pub fn parameters() -> impl Iterator<Item = (String, String)> {
+    let inputs = INPUTS.iter().map(|input| format!("global const {} *{}", input.element, input.name));
+    let outputs = OUTPUTS.iter().map(|output| format!("global {} *{}", output.element, output.name));
+    let declarations = OTHER_PARAMETERS.map(String::from).into_iter().chain(inputs).chain(outputs);
+    declarations.map(|declaration| (name_in(&declaration).to_owned(), declaration))
 }
 
-impl Launch {
-    fn parse(source: &str) -> Self {
-        let field = |name: &str| {
-            let words = source.lines().next()?.split(' ');
-            let (_, list) = words.filter_map(|word| word.split_once('=')).find(|&(key, _)| key == name)?;
-            list.split(',').map(|number| number.parse().ok()).collect::<Option<Vec<usize>>>()
-        };
-        let needed = |name| field(name).unwrap_or_else(|| panic!("the kernel's first line lacks {name}"));
-        let range = Range { global: needed("global"), group: field("group"), offset: field("offset") };
-        Self { range, n: needed("n")[0], stride: needed("stride")[0], shortfall: needed("shortfall")[0] }
-    }
-
-    pub fn items(&self) -> usize {
-        self.range.global.iter().product()
-    }
-
-    /// The name and the bytes of each buffer that the kernel writes, and of its elements.
-    fn outputs(&self) -> impl Iterator<Item = (&'static str, usize, usize)> {
-        let owned = OUTPUTS.map(|(name, _, element, count)| (name, self.items() * count * element, element));
-        owned.into_iter().chain([("counters", 4 * COUNTERS, 4)])
-    }
+fn name_in(declaration: &str) -> &str {
+    declaration.trim().rsplit([' ', '*']).next().unwrap_or_default()
 }
 
-impl fmt::Display for Launch {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        let Self { range: Range { global, group, offset }, n, stride, shortfall } = self;
-        write!(formatter, "//")?;
-        for (name, sizes) in [("global", Some(global)), ("group", group.as_ref()), ("offset", offset.as_ref())] {
-            if let Some(sizes) = sizes {
-                write!(formatter, " {name}={}", sizes.iter().map(usize::to_string).collect::<Vec<_>>().join(","))?;
-            }
+pub enum Argument {
+    Buffer(&'static Memory),
+    /// An SVM pointer, so many bytes into the memory.
+    Pointer(&'static Memory, usize),
+    /// The memory's address as a `ulong`.
+    Address(&'static Memory),
+    Image,
+    /// It takes whole coordinates, and clamps them to the edge.
+    Sampler,
+    /// So many bytes.
+    Local(usize),
+    /// A type, and the words of its value.
+    Value(&'static str, Vec<u32>),
+}
+
+impl Argument {
+    fn named(name: &str, launch: &Launch) -> Option<Self> {
+        let numbers = [launch.n, launch.stride, launch.shortfall.wrapping_neg(), launch.key].map(|it| it as u32);
+        if let Some(at) = ["n_", "stride_", "wrap_", "key_"].iter().position(|&number| number == name) {
+            return Some(Self::Value("int", vec![numbers[at]]));
         }
-        write!(formatter, " n={n} stride={stride} shortfall={shortfall}")
-    }
-}
-
-/// The kernel's parameters. The numbers come twice: a driver may make constants of integers, but not of a vector.
-pub fn parameters() -> String {
-    let outputs: String = OUTPUTS.iter().map(|(name, element, ..)| format!("global {element} *{name}, ")).collect();
-    let inputs: String = INPUT_TYPES.iter().map(|name| format!("global const {name} *in_{name}, ")).collect();
-    format!(
-        "{outputs}global uint *counters,\n{inputs}\nlocal uint *tile0, int n_, int stride_, uint wrap_, int4 numbers"
-    )
-}
-
-pub struct Bench {
-    inputs: Vec<Fenced<u8>>,
-    cl: Cl,
-}
-
-impl Bench {
-    pub fn new(cl: Cl) -> Self {
-        let mut rng = Rng::with_seed(1);
-        let mut element = |name: &str| {
-            // Small numbers make comparisons and loop counts interesting.
-            let bits = if rng.u8(..4) == 0 { rng.u64(..16) } else { rng.u64(..) }.to_le_bytes();
-            match name {
-                "uchar" => bits[..1].to_vec(),
-                "short" => bits[..2].to_vec(),
-                "uint" => bits[..4].to_vec(),
-                "float" => (f32::from(rng.i16(-2000..2000)) / 16.0).to_le_bytes().to_vec(),
-                _ => bits.to_vec(),
-            }
-        };
-        let contents = INPUT_TYPES.map(|name| (0..INPUT_LENGTH).flat_map(|_| element(name)).collect::<Vec<u8>>());
-        Self { inputs: contents.iter().map(|bytes| cl.fenced(bytes)).collect(), cl }
-    }
-
-    /// The bytes of all the outputs, or why there are none.
-    pub fn run(&self, source: &str, options: &str) -> Result<Vec<u8>, String> {
-        let launch = Launch::parse(source);
-        let program = self.cl.try_build(source, &format!("-cl-std=CL3.0 -w {options}"));
-        let kernel = program.map_err(|failure| format!("the build failed: {}", failure.log))?.kernel("generated");
-        let outputs: Vec<_> = launch.outputs().map(|(_, size, _)| self.cl.fenced(&vec![0x11u8; size])).collect();
-        let numbers = [launch.n as i32, launch.stride as i32, -(launch.shortfall as i32), 0];
-        let mut arguments: Vec<_> = outputs.iter().chain(&self.inputs).map(|it| &**it as &dyn Argument).collect();
-        arguments.extend([&Local(4 * MAX_GROUP) as &dyn Argument, &numbers[0], &numbers[1], &numbers[2], &numbers]);
-        kernel.try_run(launch.range, &arguments).map_err(|code| format!("the launch failed with {code}"))?;
-        Ok(outputs.iter().flat_map(|output| output.read()).collect())
-    }
-}
-
-/// Where two sets of results differ, if they do.
-pub fn difference<'a>(source: &str, mut wanted: &'a [u8], mut got: &'a [u8]) -> Option<String> {
-    let number = |bytes: &[u8]| bytes.iter().rev().fold(0u64, |value, &byte| value << 8 | u64::from(byte));
-    let mut sentences = Vec::new();
-    for (name, size, element) in Launch::parse(source).outputs() {
-        let [wanted, got] = [&mut wanted, &mut got].map(|rest| rest.split_off(..size).expect("all the outputs"));
-        let pairs = wanted.chunks(element).map(number).zip(got.chunks(element).map(number)).enumerate();
-        let wrong: Vec<_> = pairs.filter(|(_, (wanted, got))| wanted != got).collect();
-        if let Some((index, (wanted, got))) = wrong.first() {
-            let others: Vec<_> = wrong.iter().skip(1).take(6).map(|(index, _)| index).collect();
-            let count = wrong.len();
-            sentences.push(format!("{name}[{index}] is {got:#x}, not {wanted:#x} ({count} wrong, next {others:?})"));
+        match name {
+            "in_image" => Some(Self::Image),
+            "in_sampler" => Some(Self::Sampler),
+            "tile0" => Some(Self::Local(4 * launch.group_size())),
+            "numbers" => Some(Self::Value("int4", numbers.into())),
+            "given" => Some(Self::Value("settings", numbers.into())),
+            "scale" => Some(Self::Value("float", vec![1.1f32.to_bits()])),
+            _ => Memory::named(name).map(Self::Buffer).or_else(|| Self::second_way(name, launch)),
         }
     }
-    (!sentences.is_empty()).then(|| sentences.join("; "))
+
+    fn second_way(name: &str, launch: &Launch) -> Option<Self> {
+        let (name, way) = name.rsplit_once('_')?;
+        let memory = Memory::named(name)?;
+        match way {
+            "again" => Some(Self::Buffer(memory)),
+            "last" => Some(Self::Pointer(memory, memory.size(launch) - memory.unit)),
+            "middle" => Some(Self::Pointer(memory, memory.size(launch) / 2)),
+            "address" => Some(Self::Address(memory)),
+            _ => None,
+        }
+    }
+
+    pub fn memory(&self) -> Option<&'static Memory> {
+        match self {
+            Self::Buffer(memory) | Self::Pointer(memory, _) | Self::Address(memory) => Some(memory),
+            Self::Image | Self::Sampler | Self::Local(_) | Self::Value(..) => None,
+        }
+    }
+}
+
+pub struct Case {
+    pub source: String,
+    pub launch: Launch,
+    pub arguments: Vec<Argument>,
+}
+
+impl Case {
+    pub fn parse(source: String) -> Self {
+        let launch = Launch::parse(&source);
+        let list = source.split_once("void generated(").and_then(|(_, rest)| rest.split_once(')'));
+        let (list, _) = list.expect("a kernel named `generated`");
+        let argument = |name| Argument::named(name, &launch).unwrap_or_else(|| panic!("no argument is named {name}"));
+        let arguments = list.split(',').map(name_in).map(argument).collect();
+        Self { source, launch, arguments }
+    }
+
+    /// The memory that the kernel may write, and the place of each among the results.
+    pub fn outputs(&self) -> impl Iterator<Item = (&'static Memory, Range<usize>)> {
+        let is_named = |output: &&Memory| self.arguments.iter().any(|argument| argument.memory() == Some(output));
+        OUTPUTS.iter().filter(is_named).scan(0usize, |end, output| {
+            let start = end.next_multiple_of(ALIGNMENT);
+            *end = start + output.size(&self.launch);
+            Some((output, start..*end))
+        })
+    }
+
+    /// The results of a kernel that does nothing.
+    pub fn first_contents(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for (output, range) in self.outputs() {
+            bytes.resize(range.start, 0);
+            bytes.extend(output.contents(range.len()));
+        }
+        bytes
+    }
+
+    /// Where the results that OpenCL defines differ, if they do.
+    pub fn difference(&self, wanted: &[u8], got: &[u8]) -> Option<String> {
+        self.compare(wanted, got, |output| output.name != INEXACT)
+    }
+
+    /// The same for the results that it leaves open.
+    pub fn inexact_difference(&self, wanted: &[u8], got: &[u8]) -> Option<String> {
+        self.compare(wanted, got, |output| output.name == INEXACT)
+    }
+
+    fn compare(&self, wanted: &[u8], got: &[u8], counts: fn(&Memory) -> bool) -> Option<String> {
+        let number = |bytes: &[u8]| bytes.iter().rev().fold(0u64, |value, &byte| value << 8 | u64::from(byte));
+        let mut sentences = Vec::new();
+        for (Memory { name, unit, .. }, range) in self.outputs().filter(|(output, _)| counts(output)) {
+            let [wanted, got] = [wanted, got].map(|results| results[range.clone()].chunks(*unit).map(number));
+            let wrong: Vec<_> = wanted.zip(got).enumerate().filter(|(_, (wanted, got))| wanted != got).collect();
+            if let Some((index, (wanted, got))) = wrong.first() {
+                let others: Vec<_> = wrong.iter().skip(1).take(6).map(|(index, _)| index).collect();
+                let count = wrong.len();
+                let sentence = format!("{name}[{index}] is {got:#x}, not {wanted:#x} ({count} wrong, next {others:?})");
+                sentences.push(sentence);
+            }
+        }
+        (!sentences.is_empty()).then(|| sentences.join("; "))
+    }
 }

@@ -2,33 +2,48 @@
 
 use std::{convert::Infallible, fmt, str::FromStr};
 
-pub const REFERENCE: &str = "WEFT_DEVICES=cpu WEFT_CPU_WIDTH=1 WEFT_CPU_EFFORT=quick -cl-opt-disable";
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Configuration(String);
 
 impl Configuration {
-    /// Every width, with the compiler's own choice, at both efforts and in each instruction set that this machine has.
-    /// The choice that users get, and widths of one register or less, come several times, as the rest compile slowly.
-    pub fn all() -> Vec<Self> {
-        let mut all = Vec::new();
-        for (isa, lanes) in instruction_sets() {
-            for effort in ["quick", "tuned"] {
-                for width in [0, 1, 2, 4, 8, 16, 32, 64] {
-                    let text = if width == 0 { String::new() } else { width.to_string() };
-                    let settings = [("ISA", isa), ("EFFORT", effort), ("WIDTH", &text)];
-                    let set = settings.iter().filter(|(_, value)| !value.is_empty());
-                    let words: String = set.map(|(name, value)| format!(" WEFT_CPU_{name}={value}")).collect();
-                    let turns = match width {
-                        0 => 12,
-                        2.. if width <= lanes => 6,
-                        _ => 1,
-                    };
-                    all.extend(vec![Self(format!("WEFT_DEVICES=cpu{words}")); turns]);
+    /// The CPU device as users get it.
+    pub fn plain() -> Self {
+        Self("WEFT_DEVICES=cpu".into())
+    }
+
+    /// Turns for the CPU device. Every second one is as users get it. The others go through each width, and the
+    /// compiler's choice, in each instruction set that this machine has, and then twice more through those that compile
+    /// quickly: the compiler's choice, and widths of at most one register.
+    pub fn turns() -> Vec<Self> {
+        let (mut all, mut cheap) = (Vec::new(), Vec::new());
+        for InstructionSet { name, lanes, is_present } in instruction_sets() {
+            if !is_present {
+                eprintln!("SKIPPED {name}: this processor lacks it");
+                continue;
+            }
+            let isa = if name.is_empty() { Self::plain() } else { Self::plain().with("WEFT_CPU_ISA", name) };
+            for width in [0, 1, 2, 4, 8, 16, 32, 64] {
+                let turn = if width == 0 { isa.clone() } else { isa.with("WEFT_CPU_WIDTH", &width.to_string()) };
+                if width != 1 && width <= lanes {
+                    cheap.push(turn.clone());
                 }
+                all.push(turn);
             }
         }
-        all
+        [all, cheap.clone(), cheap].concat().into_iter().flat_map(|turn| [Self::plain(), turn]).collect()
+    }
+
+    pub fn with(&self, variable: &str, value: &str) -> Self {
+        Self(format!("{} {variable}={value}", self.0))
+    }
+
+    /// The same with quick and with tuned code, unless it has chosen.
+    pub fn tiers(&self) -> Vec<Self> {
+        let variable = "WEFT_CPU_EFFORT";
+        if self.variables().any(|(name, _)| name == variable) {
+            return vec![self.clone()];
+        }
+        ["quick", "tuned"].map(|effort| self.with(variable, effort)).into()
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -40,24 +55,27 @@ impl Configuration {
     }
 }
 
-/// Each with the 32-bit lanes of a register.
+pub struct InstructionSet {
+    /// As `WEFT_CPU_ISA` takes it.
+    pub name: &'static str,
+    /// The 32-bit lanes of a register.
+    lanes: u32,
+    pub is_present: bool,
+}
+
 #[cfg(target_arch = "x86_64")]
-fn instruction_sets() -> Vec<(&'static str, u32)> {
-    let sets = [
-        ("avx512", 16, is_x86_feature_detected!("avx512vl")),
-        ("avx2", 8, is_x86_feature_detected!("avx2")),
-        ("sse4", 4, is_x86_feature_detected!("sse4.2")),
-        ("sse2", 4, true),
-    ];
-    for (name, ..) in sets.iter().filter(|(.., present)| !present) {
-        eprintln!("SKIPPED {name}: this processor lacks it");
-    }
-    sets.into_iter().filter_map(|(name, lanes, present)| present.then_some((name, lanes))).collect()
+pub fn instruction_sets() -> Vec<InstructionSet> {
+    vec![
+        InstructionSet { name: "avx512", lanes: 16, is_present: is_x86_feature_detected!("avx512vl") },
+        InstructionSet { name: "avx2", lanes: 8, is_present: is_x86_feature_detected!("avx2") },
+        InstructionSet { name: "sse4", lanes: 4, is_present: is_x86_feature_detected!("sse4.2") },
+        InstructionSet { name: "sse2", lanes: 4, is_present: true },
+    ]
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn instruction_sets() -> Vec<(&'static str, u32)> {
-    vec![("", 4)]
+pub fn instruction_sets() -> Vec<InstructionSet> {
+    vec![InstructionSet { name: "", lanes: 4, is_present: true }]
 }
 
 impl FromStr for Configuration {

@@ -2,13 +2,13 @@
 //!
 //! A marked span is `«label¦text»`. An expression's label is its type.
 
-use crate::types::Type;
+use std::fmt::Display;
 
 const REMOVABLE: &str = "statement";
 /// A statement that may also give way to one of those directly inside it.
 const TRANSPARENT: &str = "control";
 
-pub fn expression(of: Type, text: &str) -> String {
+pub fn expression(of: impl Display, text: &str) -> String {
     format!("«{of}¦{text}»")
 }
 
@@ -82,7 +82,8 @@ pub fn shrink(mut marked: String, mut still_fails: impl FnMut(&str) -> bool) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::types::UINT;
+
+    const UINT: &str = "uint";
 
     #[test]
     fn shrinking_keeps_only_what_the_failure_needs() {

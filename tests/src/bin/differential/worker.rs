@@ -1,70 +1,100 @@
 //! A process that runs kernels under one configuration, since a driver reads its settings once and a kernel may crash.
 
 use std::{
-    env, fmt,
+    env, fs,
     io::{self, Read, Write},
+    os::unix::process::ExitStatusExt,
     process::{Child, Stdio},
     ptr,
 };
 
-use weft_tests::Cl;
+use tempfile::NamedTempFile;
+use weft_optimizations::Optimization;
+use weft_tests::{Cl, is_emulated};
 
-use crate::{case::Bench, configuration::Configuration};
+use crate::{
+    bench::Bench,
+    capabilities::{Capabilities, Capability},
+    case::Case,
+    configuration::Configuration,
+};
 
-/// A kernel that takes this much processor time is in an endless loop.
-const PROCESSOR_SECONDS: libc::time_t = 20;
-/// The same for a device whose time does not count as the process's.
-const WALL_SECONDS: u32 = 600;
+/// A kernel that takes this much of the processors' time on the CPU device is in an endless loop. The compiler is
+/// another process, so its time does not count.
+const PROCESSOR_SECONDS: u32 = 3;
 
-#[derive(Clone)]
+#[derive(Clone, Copy, clap::Args)]
+pub struct Limits {
+    /// Launches of each kernel, all of which must agree. The last waits a second, for code that is being tuned
+    #[arg(long, default_value_t = 1)]
+    launches: usize,
+    /// The seconds after which a kernel's build and launches count as a hang
+    #[arg(long, default_value_t = 120)]
+    time_limit: u32,
+}
+
 pub enum Outcome {
+    /// Of one launch, or of two that differ.
     Results(Vec<u8>),
     /// By the build or the launch.
     Refused(String),
+    Hung,
     Died(String),
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Results(_) => formatter.write_str("it ran"),
-            Self::Refused(reason) | Self::Died(reason) => formatter.write_str(reason),
-        }
-    }
 }
 
 pub struct Worker {
     pub configuration: Configuration,
+    limits: Limits,
+    /// The compiler adds a line for each optimisation that fires.
+    statistics: NamedTempFile,
     process: Option<Child>,
-    last: Option<(String, Outcome)>,
 }
 
 impl Worker {
-    pub fn new(configuration: Configuration) -> Self {
-        Self { configuration, process: None, last: None }
+    pub fn new(configuration: Configuration, limits: Limits) -> Self {
+        Self { configuration, limits, statistics: NamedTempFile::new().expect("a temporary file"), process: None }
+    }
+
+    pub fn capabilities(&mut self) -> Capabilities {
+        let Outcome::Results(text) = self.run("") else { panic!("no device answers under '{}'", self.configuration) };
+        Capabilities::parse(&String::from_utf8_lossy(&text))
     }
 
     pub fn run(&mut self, source: &str) -> Outcome {
-        if let Some((_, outcome)) = self.last.as_ref().filter(|(last, _)| last == source) {
-            return outcome.clone();
-        }
+        fs::write(&self.statistics, "").expect("the statistics are cleared");
         let mut process = self.process.take().unwrap_or_else(|| self.start());
         let (input, output) = process.stdin.as_mut().zip(process.stdout.as_mut()).expect("the worker's pipes");
-        let outcome = match send(input, source.as_bytes()).and_then(|()| Ok((receive(output)?, receive(output)?))) {
-            Ok((reason, results)) => {
+        match send(input, source.as_bytes()).and_then(|()| Ok((receive(output)?, receive(output)?))) {
+            Ok((reason, results)) if reason.is_empty() => {
                 self.process = Some(process);
-                let reason = String::from_utf8_lossy(&reason);
-                if reason.is_empty() { Outcome::Results(results) } else { Outcome::Refused(reason.into()) }
+                Outcome::Results(results)
             }
-            Err(_) => Outcome::Died(process.wait().expect("the worker's status").to_string()),
-        };
-        self.last.insert((source.into(), outcome)).1.clone()
+            // A GPU takes no more work from a process whose kernel has faulted.
+            Ok((reason, _)) => {
+                process.wait().expect("the worker's status");
+                Outcome::Refused(String::from_utf8_lossy(&reason).into())
+            }
+            Err(_) => match process.wait().expect("the worker's status") {
+                status if matches!(status.signal(), Some(libc::SIGPROF | libc::SIGALRM)) => Outcome::Hung,
+                status => Outcome::Died(status.to_string()),
+            },
+        }
+    }
+
+    /// The optimisations that fired in the last kernel.
+    pub fn fired(&self) -> Vec<Optimization> {
+        let lines = fs::read_to_string(&self.statistics).expect("the statistics");
+        lines.lines().filter_map(|line| Optimization::named(line.split(' ').next()?)).collect()
     }
 
     fn start(&self) -> Child {
         weft_tests::command(env::current_exe().expect("the executable's path"))
             .arg(format!("--worker={}", self.configuration.options()))
+            .arg(format!("--launches={}", self.limits.launches))
+            .arg(format!("--time-limit={}", self.limits.time_limit))
             .env("WEFT_CACHE_SIZE", "0")
+            .env("WEFT_VERIFY", "1")
+            .env("WEFT_STATISTICS", self.statistics.path())
             .envs(self.configuration.variables())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -81,23 +111,33 @@ impl Drop for Worker {
     }
 }
 
-/// The worker's side: answers each source with a reason for refusal, which may be empty, and the results.
-pub fn serve(options: &str) {
+/// Ends the process after so many seconds of the processors' time, or of the clock's. 0 is no limit.
+fn limit_time(processor_seconds: u32, seconds: u32) {
+    let it_value = libc::timeval { tv_sec: processor_seconds.into(), tv_usec: 0 };
+    let timer = libc::itimerval { it_interval: it_value, it_value };
+    // SAFETY: the timer is readable.
+    unsafe {
+        libc::syscall(libc::SYS_setitimer, libc::ITIMER_PROF, &timer, ptr::null_mut::<libc::itimerval>());
+        libc::alarm(seconds);
+    }
+}
+
+/// The worker's side: answers each source with a reason for refusal, which may be empty, and the results. An empty
+/// source asks for the capabilities.
+pub fn serve(options: &str, limits: Limits) {
     let bench = Bench::new(Cl::new());
+    let is_quick = bench.capabilities.has(Capability::Cpu) && !is_emulated() && limits.launches == 1;
     while let Ok(source) = receive(&mut io::stdin()) {
-        let it_value = libc::timeval { tv_sec: PROCESSOR_SECONDS, tv_usec: 0 };
-        let timer = libc::itimerval { it_interval: it_value, it_value };
-        // SAFETY: the timer is readable. Either signal ends the process.
-        unsafe {
-            libc::syscall(libc::SYS_setitimer, libc::ITIMER_PROF, &timer, ptr::null_mut::<libc::itimerval>());
-            libc::alarm(WALL_SECONDS);
-        }
-        let (reason, results) = match bench.run(&String::from_utf8_lossy(&source), options) {
+        limit_time(if is_quick { PROCESSOR_SECONDS } else { 0 }, limits.time_limit);
+        let answer = match source.is_empty() {
+            true => Ok(bench.capabilities.to_string().into()),
+            false => bench.run(&Case::parse(String::from_utf8_lossy(&source).into()), options, limits.launches),
+        };
+        limit_time(0, 0);
+        let (reason, results) = match answer {
             Ok(results) => (String::new(), results),
             Err(reason) => (reason, Vec::new()),
         };
-        // SAFETY: it only cancels the alarm.
-        unsafe { libc::alarm(0) };
         let mut output = io::stdout();
         send(&mut output, reason.as_bytes()).and_then(|()| send(&mut output, &results)).expect("the parent listens");
     }

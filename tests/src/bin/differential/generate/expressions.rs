@@ -1,12 +1,17 @@
 //! Expressions without side effects. One that is asked to be uniform has the same value in a whole group.
 
-use crate::{
-    generator::{Feature, Generator, Variable},
-    marks,
+use super::{
+    Feature, Generator, Variable,
     types::{Class, INT, Type, UINT},
 };
+use crate::marks;
 
-impl Generator {
+/// C leaves a shift by too many bits undefined.
+fn shift_count(of: Type, count: &str) -> String {
+    format!("(({of})({count} & ({of})({})))", of.bits - 1)
+}
+
+impl Generator<'_> {
     pub fn expression(&mut self, of: Type, uniform: bool, depth: u32) -> String {
         let uniform = uniform || self.chance(8);
         let text = if depth == 0 { self.leaf(of, uniform) } else { self.operation(of, uniform, depth - 1) };
@@ -84,7 +89,7 @@ impl Generator {
         let (a, b) = (operand(self, of), operand(self, of));
         match self.rng.u32(..12) {
             0 => format!("(({of})({} ? {a} : {b}))", self.condition(uniform)),
-            1 if of.lanes > 1 => format!("({a} < {} ? {b} : {})", self.constant(of), operand(self, of)),
+            1 if of.lanes > 1 => format!("select({}, {b}, {a} < {})", operand(self, of), self.constant(of)),
             2 | 3 if of.is_float() => format!("{}({a}, {b})", self.pick(&["fmin", "fmax"])),
             _ if of.is_float() => format!("({a} {} {b})", self.pick(&["+", "-", "*"])),
             2 | 3 if self.has(Feature::Builtins) => {
@@ -96,9 +101,10 @@ impl Generator {
                 format!("{}({a}, {b})", self.pick(&functions))
             }
             4 => self.division(of, &a, &b),
-            5 => format!("(({of})({a} >> {b}))"),
+            5 => format!("(({of})({a} >> {}))", shift_count(of, &b)),
             _ => {
                 let operator = self.pick(&["+", "+", "+", "-", "*", "*", "^", "^", "&", "|", "<<"]);
+                let b = if operator == "<<" { shift_count(of, &b) } else { b };
                 if of.lanes > 1 {
                     let unsigned = of.unsigned();
                     format!("as_{of}(as_{unsigned}({a}) {operator} as_{unsigned}({b}))")
@@ -131,6 +137,9 @@ impl Generator {
         let uniform = uniform || self.chance(15);
         let comparison = self.pick(&["<", "<", "<=", ">", ">=", "==", "!="]);
         let text = match self.rng.u32(..13) {
+            _ if !uniform && !self.scope.flags.is_empty() && self.chance(25) => {
+                format!("{}{}", self.pick(&["", "!"]), self.pick(&self.scope.flags.clone()))
+            }
             0 | 1 => format!("({} {} {})", self.condition(uniform), self.pick(&["&&", "||"]), self.condition(uniform)),
             2 | 3 if !uniform => format!("({} {} n)", self.id(), self.pick(&["<", "<", ">="])),
             4 if !uniform => format!("({} {comparison} {})", self.id(), self.rng.u32(..40)),
@@ -140,7 +149,12 @@ impl Generator {
             7 | 8 => {
                 let of = self.any_type();
                 let (a, b) = (self.expression(of, uniform, 0), self.expression(of, uniform, 0));
-                format!("{}({a} {comparison} {b})", if of.lanes > 1 { self.pick(&["any", "all"]) } else { "" })
+                match (of.lanes, self.pick(&["any", "all"])) {
+                    (1, _) => format!("({a} {comparison} {b})"),
+                    // The oracle's vectors have a fourth lane.
+                    (3, function) => format!("{function}(({a} {comparison} {b}).s0122)"),
+                    (_, function) => format!("{function}({a} {comparison} {b})"),
+                }
             }
             _ => format!("({} % {}u {comparison} 1u)", self.expression(UINT, uniform, 0), self.pick(&[3, 4, 16])),
         };

@@ -1,10 +1,10 @@
 //! Assignments, stores and control flow.
 
-use crate::{
-    generator::{Feature, Generator, Variable},
-    marks,
+use super::{
+    Feature, Generator, Variable,
     types::{INT, Type, UINT},
 };
+use crate::marks;
 
 const MAX_DEPTH: u32 = 4;
 
@@ -17,9 +17,7 @@ pub struct Flow {
     exits: Vec<String>,
     /// Ways out that a group must take as a whole.
     common_exits: Vec<String>,
-    depth: u32,
-    /// The atomic function that may be applied to the local `bins`.
-    pub bins: Option<&'static str>,
+    pub depth: u32,
 }
 
 impl Flow {
@@ -37,6 +35,11 @@ impl Flow {
         Self { together: self.together && together, depth: self.depth + 1, ..self.clone() }
     }
 
+    /// Inside a construct that no jump may leave.
+    pub fn sealed(&self, together: bool) -> Self {
+        Self { exits: Vec::new(), common_exits: Vec::new(), ..self.inside(together) }
+    }
+
     /// Makes these jumps leave a new construct, for whichever work-items can reach it.
     fn with_exits(mut self, jumps: &[&str]) -> Self {
         for exits in [&mut self.exits, &mut self.common_exits] {
@@ -48,7 +51,7 @@ impl Flow {
     }
 }
 
-impl Generator {
+impl Generator<'_> {
     pub fn block(&mut self, flow: &Flow) -> String {
         let mut text = self.statement(flow);
         while self.budget > 0 && self.chance(55) {
@@ -59,27 +62,91 @@ impl Generator {
 
     pub fn statement(&mut self, flow: &Flow) -> String {
         self.budget = self.budget.saturating_sub(1);
-        let may_nest = flow.depth < MAX_DEPTH && self.budget > 0;
-        let in_kernel = !self.scope.in_helper;
-        if flow.together && self.chance(35) {
-            return marks::statement(&self.collective(flow, may_nest));
+        let may_nest = self.may_nest(flow);
+        // A subject that is put off comes inside a branch or a loop, or after another statement.
+        let feature = match self.rng.u32(..100) {
+            0..55 if self.subject_is_due => self.subject,
+            0..20 => self.subject,
+            75.. => self.pick(&self.features.clone()),
+            _ => Feature::Control,
+        };
+        if let Some(text) = self.about(feature, flow) {
+            return text;
         }
-        let text = match self.rng.u32(..24) {
+        let choice = if self.subject_is_due && self.chance(50) { self.rng.u32(..9) } else { self.rng.u32(..24) };
+        let text = match choice {
             0..=4 if may_nest => return marks::control(&self.branch(flow)),
             5..=8 if may_nest => return marks::control(&self.repeat(flow)),
             9 if may_nest => self.switch(flow),
             10 | 11 if may_nest && self.has(Feature::Goto) => self.jumps(flow),
             12..=14 if flow.depth > 0 || self.chance(25) => self.exit(flow),
-            15 | 16 if in_kernel => self.store(),
-            17 | 18 if in_kernel && self.has(Feature::Atomics) => self.atomic(flow),
-            19 | 20 if self.helpers > 0 => self.call(),
-            21 | 22 if !self.scope.arrays.is_empty() => {
-                let (element, of) = self.array_element();
-                format!("{element} = {};", of.bounded(&self.expression(of, false, 1)))
+            15 | 16 if !self.scope.in_helper => self.store(),
+            17 | 18 if flow.together => self.collective(flow),
+            19 | 20 if !self.scope.flags.is_empty() => {
+                format!("{} = {};", self.pick(&self.scope.flags.clone()), self.condition(false))
             }
             _ => self.assignment(flow),
         };
         marks::statement(&text)
+    }
+
+    /// A statement that is about a feature, if it has any that may stand here.
+    pub fn about(&mut self, feature: Feature, flow: &Flow) -> Option<String> {
+        let was_due = self.subject_is_due;
+        self.subject_is_due &= feature != self.subject;
+        let text = match feature {
+            Feature::Calls if self.helpers > 0 => Some(self.call()),
+            _ if self.scope.in_helper => None,
+            Feature::Goto if self.may_nest(flow) => Some(self.jumps(flow)),
+            Feature::Arrays if !self.scope.arrays.is_empty() => {
+                let (element, of) = self.array_element();
+                Some(format!("{element} = {};", of.bounded(&self.expression(of, false, 1))))
+            }
+            Feature::Groups if flow.together => Some(self.collective(flow)),
+            Feature::BarrierLoops if flow.together => self.barrier_loop(flow),
+            Feature::SubGroups if flow.together => Some(self.sub_group()),
+            Feature::Waiting if flow.together => self.wait(),
+            Feature::Atomics => Some(self.atomic(flow)),
+            Feature::Locks => Some(self.lock(flow)),
+            Feature::Records => Some(self.records(flow)),
+            Feature::Windows => Some(self.window()),
+            Feature::Pointers => Some(self.pointers(flow)),
+            Feature::Aliases => Some(self.aliases()),
+            Feature::Streams => Some(self.stream()),
+            Feature::Stencils => Some(self.stencil()),
+            Feature::Images => Some(self.image()),
+            Feature::Arithmetic => Some(self.arithmetic()),
+            Feature::Relaxed => Some(self.relaxed()),
+            _ => None,
+        };
+        self.subject_is_due |= was_due && text.is_none();
+        text.map(|text| marks::statement(&text))
+    }
+
+    fn may_nest(&self, flow: &Flow) -> bool {
+        flow.depth < MAX_DEPTH && self.budget > 0
+    }
+
+    /// Some statements, or none.
+    pub fn filler(&mut self, flow: &Flow) -> String {
+        if self.may_nest(flow) && self.chance(45) { self.block(flow) } else { String::new() }
+    }
+
+    /// A block that only some work-items may run.
+    pub fn guarded(&mut self, lines: &str) -> String {
+        let condition = match self.rng.u32(..10) {
+            0..3 => return format!("{{\n{lines}\n}}"),
+            3..6 => format!("in_uint[gid] % {}u != 0", self.pick(&[2, 3, 8])),
+            _ => self.condition(false),
+        };
+        format!("if ({condition}) {{\n{lines}\n}}")
+    }
+
+    /// Arithmetic, or none. It makes vectors pay in a kernel whose accesses do not.
+    pub fn work(&mut self, target: &str) -> String {
+        let rounds = self.rng.u32(8..24);
+        let text = format!("for (int j = 0; j < {rounds}; j++) {target} = ({target} ^ {target} >> 7) * 77u;");
+        if self.chance(50) { marks::statement(&text) } else { String::new() }
     }
 
     /// A varying `uint` that may be assigned.
@@ -125,25 +192,13 @@ impl Generator {
         format!("{place} {} {};", self.pick(&["=", "=", "+=", "^="]), self.expression(of, false, 1))
     }
 
-    /// Each counter sees one function, whose result does not depend on the order.
-    fn atomic(&mut self, flow: &Flow) -> String {
-        let (uniform_place, uniform_value) = (self.chance(50), self.chance(30));
-        let (index, value) = (self.expression(UINT, uniform_place, 0), self.expression(UINT, uniform_value, 0));
-        let (function, first) = self.pick(&[("add", 0), ("add", 0), ("xor", 8), ("max", 16)]);
-        match flow.bins {
-            Some(function) => format!("atomic_{function}(&bins[{index} % 8u], {value});"),
-            None if self.chance(20) => "atomic_add(&counters[24], atomic_inc(&counters[25]) * 3u ^ 5u);".into(),
-            None => format!("atomic_{function}(&counters[{first} + {index} % 8u], {value});"),
-        }
-    }
-
     fn call(&mut self) -> String {
         let (helper, target) = (self.rng.usize(1..=self.helpers), self.target());
         let (p, q) = (self.expression(UINT, false, 0), self.expression(UINT, false, 0));
         let element = (!self.scope.arrays.is_empty()).then(|| self.array_element()).filter(|&(_, of)| of == UINT);
         let place = element.map_or_else(|| self.target(), |(element, _)| element);
         format!(
-            "{{\nuint result = helper{helper}({p}, {q}, &{place}, in_uint, gid, n, stride, wrap);\n{target} += result;\n}}"
+            "{{\nuint result = helper{helper}({p}, {q}, &{place}, in_uint, gid, n, stride, wrap, key);\n{target} += result;\n}}"
         )
     }
 
@@ -167,7 +222,7 @@ impl Generator {
     }
 
     fn branch(&mut self, flow: &Flow) -> String {
-        let inner = flow.inside(self.chance(45));
+        let inner = flow.inside(self.chance(55));
         let (condition, then) = (self.condition(inner.together), self.block(&inner));
         let otherwise = if self.chance(40) { format!(" else {{\n{}}}", self.block(&inner)) } else { String::new() };
         format!("if ({condition}) {{\n{then}}}{otherwise}")

@@ -1,0 +1,95 @@
+//! Arithmetic as particular fields write it: on pixels, in hashes, through tables, and at the end of a search.
+
+use super::{
+    Generator,
+    types::{INT, Type, UINT},
+};
+use crate::{capabilities::Capability, marks};
+
+impl Generator<'_> {
+    pub fn arithmetic(&mut self) -> String {
+        let target = self.target();
+        match self.rng.u32(..10) {
+            0..4 => {
+                let value = self.pixel(3);
+                match self.rng.u32(..4) {
+                    0 => format!("bytes[gid] = convert_uchar_sat({value});"),
+                    1 => format!("shorts[gid] = {value};"),
+                    2 => format!("bytes[gid] = {value} > {} ? 255 : 0;", self.pixel(1)),
+                    _ => format!("bytes[gid] = {value};"),
+                }
+            }
+            4..7 => self.hash_rounds(&target),
+            7 => {
+                let spaces = if self.device.has(Capability::ProgramVariables) { 2 } else { 1 };
+                let (name, space) = (self.name("table"), self.pick(&["constant", "global"][..spaces]));
+                let length = self.pick(&[4, 16, 64]);
+                let values: Vec<_> = (0..length).map(|_| format!("{}u", self.rng.u32(..))).collect();
+                self.definitions.push(format!("{space} uint {name}[{length}] = {{{}}};", values.join(", ")));
+                format!("{target} += {name}[{} % {length}u];", self.expression(UINT, false, 0))
+            }
+            8 => {
+                let of = Type { bits: self.pick(&[32, 64]), ..UINT };
+                let (number, divisor) = (self.expression(of, false, 1), self.expression(of, false, 0));
+                let divisor = self.pick(&[format!("({divisor} | 1)"), "n".into(), "(gid + 1)".into()]);
+                format!("{target} += (uint)({number} {} {divisor}) + gid / n;", self.pick(&["/", "%"]))
+            }
+            // Few work-items find a match.
+            _ => {
+                let found = self.expression(UINT, false, 1);
+                format!(
+                    "if (in_uint[gid] == in_uint[key] && in_uint[gid + 1] == in_uint[key + 1]) \
+                     quads[gid * 4] = in_uint[{found} % 1000u];"
+                )
+            }
+        }
+    }
+
+    /// An `int` that comes from bytes and shorts. A level multiplies its range by at most 16, so none overflows.
+    fn pixel(&mut self, depth: u32) -> String {
+        if depth == 0 {
+            let index = format!("gid{} + {}", self.pick(&["", "", "", " * 2", " * 4"]), self.rng.u32(..4));
+            return match self.rng.u32(..8) {
+                0 => format!("(int)in_short[{index}]"),
+                1 => format!("(int)(char)in_uchar[{index}]"),
+                2 => self.pick(&["key", "128", "3"]).into(),
+                _ => format!("(int)in_uchar[{index}]"),
+            };
+        }
+        let shallower = self.rng.u32(..depth);
+        let (a, b) = (self.pixel(depth - 1), self.pixel(shallower));
+        let text = match self.rng.u32(..10) {
+            0 | 1 => format!("({a} * {} + {b})", self.rng.u32(2..16)),
+            2 => format!("({a} + {b} >> {})", self.rng.u32(1..9)),
+            3 => format!("{}({a}, {b})", self.pick(&["min", "max"])),
+            4 => format!("(int)abs({a} - {b})"),
+            5 => format!("({a} > {} ? {b} : 7)", self.rng.i32(-20..300)),
+            _ => format!("({a} {} {b})", self.pick(&["+", "+", "-", "&", "^"])),
+        };
+        marks::expression(INT, &text)
+    }
+
+    fn hash_rounds(&mut self, target: &str) -> String {
+        let mut names = ["a", "b", "c", "d"];
+        let mut rounds = String::new();
+        for _ in 0..self.rng.u32(2..10) {
+            let [a, b, c, d] = names;
+            let mixed = match self.rng.u32(..5) {
+                0 => format!("({b} & {c} | {b} & {d} | {c} & {d})"),
+                1 => format!("({b} & {c} | ~{b} & {d})"),
+                2 => format!("({c} ^ ({b} | ~{d}))"),
+                3 => format!("bitselect({b}, {c}, {d})"),
+                _ => format!("({b} ^ {c} ^ {d})"),
+            };
+            let (constant, word, turn) = (self.rng.u32(..), self.rng.u32(..8), self.rng.u32(1..32));
+            let round = format!("{a} = {b} + rotate({a} + {mixed} + {constant}u + in_uint[{word}], {turn}u);");
+            rounds += &marks::statement(&round);
+            names.rotate_right(1);
+        }
+        if self.chance(50) {
+            rounds = format!("for (int j = 0; j < {}; j++) {{\n{rounds}}}\n", self.pick(&["4", "stride"]));
+        }
+        let first = self.expression(UINT, false, 0);
+        format!("{{\nuint a = {first}, b = gid, c = {target}, d = ~b * 5u;\n{rounds}{target} = a ^ b ^ c ^ d;\n}}")
+    }
+}
