@@ -19,13 +19,20 @@ float total(TYPE value) {
 #endif
 #define STEPS STEP(a) STEP(b) STEP(c) STEP(d)
 
+// A number from 0 to 7 in each lane, from that lane's own word in memory.
+TYPE field(global const uint *seeds, int index) {
+    union { TYPE whole; SCALAR lane[WIDTH]; } parts;
+    for (int i = 0; i < WIDTH; i++) parts.lane[i] = (SCALAR)(int)(seeds[get_global_id(0) * WIDTH + i] >> 3 * index & 7);
+    return parts.whole;
+}
+
 // Four chains of multiply-adds, 32 in all a round. With a factor of -1, a floating-point step turns x into offset - x,
-// which is exact in every type. The factor comes from memory, since a compiler may specialise on an argument.
-kernel void measured(global float *out, global const int *factor, int rounds) {
-    union { TYPE whole; SCALAR lane[WIDTH]; } start;
-    for (int i = 0; i < WIDTH; i++) start.lane[i] = (SCALAR)(int)((get_global_id(0) + i) % 8);
-    TYPE scale = (TYPE)((SCALAR)*factor), one = (TYPE)((SCALAR)1), offset = start.whole * start.whole + (TYPE)((SCALAR)20);
-    TYPE a = start.whole, b = a + one, c = b + one, d = c + one;
+// which is exact in every type. Every operand comes from memory, since a compiler may specialise on arguments and ids,
+// and would compute only once what it knows two lanes or two work-items to share.
+kernel void measured(global float *out, global const uint *seeds, global const int *factor, int rounds) {
+    TYPE a = field(seeds, 0), b = field(seeds, 1), c = field(seeds, 2), d = field(seeds, 3);
+    TYPE offset = field(seeds, 4) + (TYPE)((SCALAR)20);
+    TYPE scale = (TYPE)((SCALAR)*factor);
     for (int round = 0; round < rounds; round++) {
         STEPS STEPS STEPS STEPS STEPS STEPS STEPS STEPS
     }

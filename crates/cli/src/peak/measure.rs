@@ -1,5 +1,6 @@
 //! Takes the figures on one device, in the probe's process. A figure counts only if the results were right.
 
+use std::array::from_fn;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -113,10 +114,14 @@ impl Bench {
         self.session.write(&out, &vec![0; items])?;
         let factor = self.session.buffer(4)?;
         self.session.write(&factor, &[-1i32 as u32])?;
+        let mut random = fastrand::Rng::with_seed(0);
+        let seeds: Vec<_> = (0..items * width).map(|_| random.u32(..)).collect();
+        let seed_buffer = self.session.buffer(seeds.len() * 4)?;
+        self.session.write(&seed_buffer, &seeds)?;
         let mut rounds = 4;
         loop {
-            self.session
-                .set_arguments(&kernel, &[Argument::Buffer(&out), Argument::Buffer(&factor), Argument::Int(rounds)])?;
+            let [out, seeds, factor] = [&out, &seed_buffer, &factor].map(Argument::Buffer);
+            self.session.set_arguments(&kernel, &[out, seeds, factor, Argument::Int(rounds)])?;
             // The first run may include compiling.
             let time = timed(|| self.run(&kernel, items, group))?.min(timed(|| self.run(&kernel, items, group))?);
             if time > self.time.as_secs_f64() / 25.0 || rounds >= 1 << 18 {
@@ -125,8 +130,8 @@ impl Bench {
             rounds *= 4;
         }
         let best = self.sample(|| self.run(&kernel, items, group))?[0];
-        let lanes: [f32; 8] = std::array::from_fn(|start| lane_result(scalar, start as u32, rounds));
-        self.check(&out, items, |item| (0..width).map(|index| lanes[(item + index) % 8]).sum::<f32>().to_bits())?;
+        let lane_result = lane_results(scalar == "uint", rounds);
+        self.check(&out, items, |item| seeds[item * width..][..width].iter().map(&lane_result).sum::<f32>().to_bits())?;
         Ok((items * width * STEPS_A_ROUND * 2) as f64 * f64::from(rounds) / best / 1e9)
     }
 
@@ -215,16 +220,20 @@ impl Bench {
     }
 }
 
-/// What the arithmetic kernel makes of one lane.
-fn lane_result(scalar: &str, start: u32, rounds: i32) -> f32 {
-    let (offset, chains) = (start * start + 20, start..start + 4);
-    if scalar != "uint" {
-        // The number of steps is odd.
-        return chains.map(|x| (offset - x) as f32).sum();
-    }
+/// What the arithmetic kernel makes of a lane's seed.
+fn lane_results(is_integer: bool, rounds: i32) -> impl Fn(&u32) -> f32 {
     let steps = rounds as usize * STEPS_A_ROUND / 4 + 1;
-    let ends = chains.map(|x| (0..steps).fold(x, |x, _| x.wrapping_mul(x).wrapping_add(offset)));
-    (ends.fold(0, u32::wrapping_add) >> 24) as f32
+    let chain_end = |start: u32, offset: u32| match is_integer {
+        true => (0..steps).fold(start, |x, _| x.wrapping_mul(x).wrapping_add(offset)),
+        // The number of steps is odd.
+        false => offset - start,
+    };
+    let ends: [[u32; 8]; 8] = from_fn(|offset| from_fn(|start| chain_end(start as u32, offset as u32 + 20)));
+    move |seed| {
+        let field = |index: u32| (seed >> (3 * index) & 7) as usize;
+        let sum = (0..4).map(|chain| ends[field(4)][field(chain)]).fold(0, u32::wrapping_add);
+        (if is_integer { sum >> 24 } else { sum }) as f32
+    }
 }
 
 fn timed(work: impl FnOnce() -> Result<()>) -> Result<f64> {

@@ -81,6 +81,22 @@ fn peak_gives_every_figure_on_weft() {
     assert!(report.status == 0 && results.len() == 31 && results.iter().all(has_value), "{:#}", report.json);
 }
 
+/// If lanes or work-items had operands in common, a compiler could do less work than is counted.
+#[test]
+fn the_kernel_of_peak_keeps_every_multiply_add() {
+    const STEPS: usize = 32 + 4;
+    const LANES_IN_A_REGISTER: usize = 8;
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/peak/kernels.cl");
+    for (type_name, lanes, items) in [("float", 1, 32), ("float4", 4, 16), ("float16", 16, 1)] {
+        let options = format!("--options=-DARITHMETIC -DSCALAR=float -DTYPE={type_name} -DWIDTH={lanes}");
+        let scene = Scene::new();
+        let mut compile = scene.weft(&["compile", source, &options, "--target=avx2", "--emit=asm"]);
+        let assembly = succeed(compile.args(["--group=256,1,1", &format!("--width={items}")]));
+        let steps = assembly.lines().filter(|line| line.contains("vfmadd") && line.contains("ymm")).count();
+        assert!(steps * LANES_IN_A_REGISTER >= STEPS * lanes * items, "{type_name} has {steps} multiply-adds");
+    }
+}
+
 #[test]
 fn peak_gives_no_figure_for_a_wrong_result_beside_a_right_one() {
     let scene = with_weft();
