@@ -167,8 +167,7 @@ impl Module<'_> {
             refuse!("a variable outside a function cannot have storage class {class:?}");
         }
         let initializer = match (space, operands.rest()) {
-            // Producers give local variables a null initializer that no OpenCL device honours.
-            (Space::Local, _) => Value::undefined(&ty),
+            (Space::Local, []) => Value::undefined(&ty),
             (_, []) => Value::zero(&ty),
             (_, ids) => self.constants(&ids[..1])?.remove(0).expect(&ty)?,
         };

@@ -8,5 +8,6 @@ mod back_end;
 mod fuzz;
 mod instructions;
 mod julia;
+mod local_variables;
 mod refusals;
 mod tools;

@@ -49,6 +49,11 @@ pub fn kernel<'c>(module: &Module<'c>, function: Value<'c>) -> Kernel {
     describe(module, function, &mut Reach::new(module))
 }
 
+/// The variables in local memory that a kernel reaches.
+pub fn local_variables<'c>(module: &Module<'c>, kernel: Value<'c>) -> Vec<Value<'c>> {
+    Reach::new(module).summary(kernel).locals.clone()
+}
+
 /// The offset of each program-scope variable in their block, and the block's size.
 pub fn globals_layout<'c>(module: &Module<'c>) -> (Vec<(Value<'c>, u64)>, u64) {
     lay_out(module, module.variables().filter(|variable| variable.type_of().space() == Some(space::GLOBAL)))

@@ -2,6 +2,7 @@
 
 mod clang;
 mod executable;
+mod local_initializers;
 mod source;
 
 use weft_program::{
@@ -75,6 +76,7 @@ fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Desc
             module.materialize().then_some(()).ok_or_else(|| unreadable("it is damaged".into()))?;
             module.verify().map_err(unreadable)?;
         }
+        local_initializers::lower(module)?;
         description = describe::program(module);
         executable::check_kernels(module, &description)?;
     }
