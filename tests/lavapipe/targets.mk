@@ -14,3 +14,4 @@ test: test-vulkan
 test-vulkan: test-packages build
 	OPENCL_TEST_MAY_SKIP="$(LAVAPIPE_MAY_SKIP)" $(ON_LAVAPIPE) cargo test --release --locked --workspace --no-fail-fast \
 		--test builtins --test generation --test math --test spirv
+	OPENCL_TEST_MAY_SKIP="has no SVM; has no system SVM" $(ON_LAVAPIPE) cargo test --release --locked --workspace --test api comparing

@@ -83,7 +83,9 @@ impl Kernel for CpuKernel {
             Some(plan) => plan,
             None => self.make_plan(grid, specialization)?,
         };
-        if weft_settings::get().cpu_effort == Some(CpuEffort::Tuned) {
+        if weft_settings::get().cpu_effort == Some(CpuEffort::Tuned)
+            && !self.quick.source.description.options.opt_disable
+        {
             plan.tune_now(specialization.arguments)?;
         }
         Ok(plan)

@@ -58,6 +58,10 @@ pub struct Uses {
     pub long_atomics: bool,
     /// An integer of more than 64 bits.
     pub wide_integers: bool,
+    /// A pointer that is made from an integer, or read from anywhere but a pointer variable of its own.
+    pub indirect_pointers: bool,
+    /// The result of an atomic operation, an atomic operation on floats, or a volatile read of shared memory.
+    pub observes_order: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +76,8 @@ pub struct Argument {
     /// Empty where the program does not say, as is `type_name`.
     pub name: String,
     pub type_name: String,
+    /// The same with typedefs resolved.
+    pub base_type_name: String,
     pub qualifiers: Qualifiers,
 }
 

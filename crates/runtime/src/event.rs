@@ -1,7 +1,7 @@
 //! Events: the state of a command, or a state that the application sets.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{self as cl, cl_command_type, cl_int};
 use parking_lot::{Condvar, Mutex};
@@ -27,6 +27,8 @@ pub struct Event {
     ticket: AtomicU64,
     state: Mutex<State>,
     ended: Condvar,
+    /// As [`crate::Work::gate`].
+    pub(crate) gate: OnceLock<Arc<Event>>,
 }
 
 pub(crate) enum Source {
@@ -101,6 +103,7 @@ impl Event {
             ticket: NO_TICKET.into(),
             state: Mutex::new(State { remains, profile, ..State::default() }),
             ended: Condvar::new(),
+            gate: OnceLock::new(),
         })
     }
 
@@ -165,6 +168,9 @@ impl Event {
                 (Some(schedule), Some(ticket)) => schedule.stream.wait(ticket),
                 _ => self.ended.wait_while(&mut self.state.lock(), |_| !self.has_ended()),
             }
+        }
+        if let Some(gate) = self.gate.get() {
+            gate.wait()?;
         }
         self.failure().map_or(Ok(()), |failure| Err(failure.error))
     }
@@ -231,16 +237,16 @@ impl Event {
     }
 
     /// Takes in the outcome of one of the command's steps.
-    fn record(state: &mut State, outcome: weft_device::Result<Times>) {
+    fn record(state: &mut State, outcome: weft_device::Result<Option<Times>>) {
         match (outcome, &mut state.profile) {
             (Err(error), _) => _ = state.failure.get_or_insert_with(|| Failure::fault(error.into())),
-            (Ok(times), Some(profile)) => {
+            (Ok(Some(times)), Some(profile)) => {
                 // A device's clock is placed on the host's only roughly, and durations matter more than instants.
                 let start = times.start.max(profile.submitted).max(profile.end);
                 profile.start = if profile.end == 0 { start } else { profile.start };
                 profile.end = start + times.end.saturating_sub(times.start);
             }
-            (Ok(_), None) => {}
+            (Ok(_), _) => {}
         }
     }
 
@@ -268,6 +274,28 @@ impl Event {
         dependents.iter().filter_map(|dependent| dependent.schedule()).for_each(Schedule::advance);
     }
 
+    /// Takes in the outcome of the command's last step.
+    fn end(&self, outcome: weft_device::Result<Option<Times>>) {
+        let mut state = self.state.lock();
+        Self::record(&mut state, outcome);
+        let (remains, ahead) = (std::mem::take(&mut state.remains), std::mem::take(&mut state.ahead));
+        let failure = state.failure.clone();
+        drop(state);
+
+        let failure = failure.or_else(|| ahead.iter().find_map(|event| event.failure()).map(Failure::inherited));
+        if let Some(Failure { error, is_fault: true }) = &failure {
+            self.report(error);
+        }
+        // Before the status changes, so that whoever sees it also sees printf's output and the memory freed.
+        remains.conclude(failure.is_none());
+
+        let mut state = self.state.lock();
+        let status = failure.as_ref().map_or(cl::CL_COMPLETE, |failure| failure.error.code());
+        state.failure = failure;
+        self.announce(&mut state, status);
+        self.release_dependents(state);
+    }
+
     /// Tells whoever may want to know that a device failed this command.
     #[cold]
     fn report(&self, error: &Error) {
@@ -291,36 +319,24 @@ impl Completion for Event {
     }
 
     fn finished(&self, outcome: weft_device::Result<Times>) {
-        let mut state = self.state.lock();
-        Self::record(&mut state, outcome);
-        let (remains, ahead) = (std::mem::take(&mut state.remains), std::mem::take(&mut state.ahead));
-        let failure = state.failure.clone();
-        drop(state);
-
-        let failure = failure.or_else(|| ahead.iter().find_map(|event| event.failure()).map(Failure::inherited));
-        if let Some(Failure { error, is_fault: true }) = &failure {
-            self.report(error);
-        }
-        // Before the status changes, so that whoever sees it also sees printf's output and the memory freed.
-        remains.conclude(failure.is_none());
-
-        let mut state = self.state.lock();
-        let status = failure.as_ref().map_or(cl::CL_COMPLETE, |failure| failure.error.code());
-        state.failure = failure;
-        self.announce(&mut state, status);
-        self.release_dependents(state);
+        self.end(outcome.map(Some));
     }
 }
 
-/// Hears of a step of a command that is not its last.
-pub(crate) struct EarlyStep(pub Arc<Event>);
+/// Hears of one step of a command that has several.
+pub(crate) struct Step {
+    pub event: Arc<Event>,
+    pub is_last: bool,
+    pub is_profiled: bool,
+}
 
-impl Completion for EarlyStep {
+impl Completion for Step {
     fn started(&self) {
-        self.0.started();
+        self.event.started();
     }
 
     fn finished(&self, outcome: weft_device::Result<Times>) {
-        Event::record(&mut self.0.state.lock(), outcome);
+        let outcome = outcome.map(|times| self.is_profiled.then_some(times));
+        if self.is_last { self.event.end(outcome) } else { Event::record(&mut self.event.state.lock(), outcome) }
     }
 }

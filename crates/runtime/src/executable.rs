@@ -7,6 +7,7 @@ use weft_device::{
     Allocation, Arguments, Command, Fill, Grid, KernelLimits, Launch, Place, Placement, Side, Specialization,
 };
 
+use crate::compare::References;
 use crate::context::Home;
 use crate::storage::get_or_try;
 use crate::{Device, Result};
@@ -17,6 +18,7 @@ pub(crate) struct Executable {
     /// In the description's order.
     kernels: Vec<OnceLock<Arc<DeviceKernel>>>,
     globals: Mutex<Option<Arc<Box<dyn Allocation>>>>,
+    pub references: References,
 }
 
 pub(crate) struct DeviceKernel {
@@ -49,6 +51,7 @@ impl Executable {
             kernels: program.description().kernels.iter().map(|_| OnceLock::new()).collect(),
             program: program.clone(),
             globals: Mutex::default(),
+            references: References::default(),
         }))
     }
 

@@ -8,6 +8,7 @@
 
 mod callbacks;
 mod commands;
+mod compare;
 mod context;
 mod device;
 mod error;

@@ -9,7 +9,7 @@ use weft_device::{Allocation, Urgency};
 
 use crate::event::Source;
 use crate::schedule::Schedule;
-use crate::work::Order;
+use crate::work::{Job, Order};
 use crate::{Context, Device, Error, Event, Header, Object, Result, Work, ensure, error};
 
 #[repr(C)]
@@ -104,14 +104,24 @@ impl Queue {
             work.job.order = Order { after_all: true, before_all: true };
         }
         let timed = how.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0;
-        let urgency = Urgency { watched: how.wants_event, awaited: how.blocking, timed };
+        let urgency = Urgency { watched: how.wants_event || work.gate.is_some(), awaited: how.blocking, timed };
         let event = self.schedule.add(Source::Queue(self.clone()), &mut work.job, how.waits, urgency);
+        if let Some(gate) = work.gate {
+            self.add_marker(event.gate.get_or_init(|| gate).clone(), work.job.order);
+        }
         if how.blocking {
             event.wait()?;
         } else {
             self.schedule.stream.make_room();
         }
         Ok((event, answer))
+    }
+
+    #[cold]
+    fn add_marker(self: &Arc<Self>, wait: Arc<Event>, order: Order) {
+        let mut job = Job { order, ..Job::new(cl::CL_COMMAND_MARKER) };
+        let urgency = Urgency { watched: true, ..Urgency::default() };
+        self.schedule.add(Source::Queue(self.clone()), &mut job, &[wait], urgency);
     }
 
     pub fn flush(&self) {

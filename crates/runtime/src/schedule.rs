@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use weft_device::{Command, Stream, Ticket, Urgency};
 
 use crate::Event;
-use crate::event::{EarlyStep, Failure, Source};
+use crate::event::{Failure, Source, Step};
 use crate::work::{Commands, Job, Order, Uses};
 
 pub(crate) struct Schedule {
@@ -183,14 +183,27 @@ impl Schedule {
 
     #[inline]
     fn send(&self, event: &Arc<Event>, commands: &mut Commands, urgency: Urgency) -> Ticket {
-        let last = commands.pop().unwrap_or(Command::Marker);
-        if !commands.is_empty() {
-            for command in commands.drain(..) {
-                self.stream.submit(command, Urgency { watched: false, ..urgency }, Arc::new(EarlyStep(event.clone())));
-            }
-        }
-        let ticket = self.stream.submit(last, urgency, event.clone());
+        let ticket = if commands.len() > 1 {
+            self.send_steps(event, commands, urgency)
+        } else {
+            self.stream.submit(commands.pop().unwrap_or(Command::Marker), urgency, event.clone())
+        };
         event.set_ticket(ticket);
+        ticket
+    }
+
+    /// The profile of a launch is the kernel's alone, without the steps around it.
+    fn send_steps(&self, event: &Arc<Event>, commands: &mut Commands, urgency: Urgency) -> Ticket {
+        let is_launch = |command: &Command| matches!(command, Command::Launch(_));
+        let has_launch = commands.iter().any(is_launch);
+        let count = commands.len();
+        let mut ticket = Ticket::default();
+        for (index, command) in commands.drain(..).enumerate() {
+            let is_last = index + 1 == count;
+            let step = Step { event: event.clone(), is_last, is_profiled: !has_launch || is_launch(&command) };
+            let urgency = Urgency { watched: urgency.watched && is_last, ..urgency };
+            ticket = self.stream.submit(command, urgency, Arc::new(step));
+        }
         ticket
     }
 }

@@ -14,16 +14,34 @@ use crate::{Context, Result, ensure, error, limits};
 /// Commands hold it too, so that memory freed while in use outlives them.
 type Shared = Arc<Box<dyn Allocation>>;
 
-/// A context's allocations and their sizes, by address.
+/// A context's allocations, by address.
 #[derive(Default)]
-pub(crate) struct SvmAllocations(RwLock<BTreeMap<u64, (u64, Shared)>>);
+pub(crate) struct SvmAllocations(RwLock<BTreeMap<u64, Entry>>);
+
+struct Entry {
+    size: u64,
+    has_atomics: bool,
+    allocation: Shared,
+}
 
 impl SvmAllocations {
     /// The allocation that an address lies in, with its bounds.
     pub fn find(&self, address: u64) -> Option<(Range<u64>, Shared)> {
         let allocations = self.0.read();
-        let (&start, (size, allocation)) = allocations.range(..=address).next_back()?;
+        let (&start, Entry { size, allocation, .. }) = allocations.range(..=address).next_back()?;
         (address - start < *size).then(|| (start..start + size, allocation.clone()))
+    }
+
+    /// The same for a pointer that is not null, which may rest just past the end of its allocation.
+    pub fn find_pointee(&self, address: u64) -> Option<(Range<u64>, Shared)> {
+        self.find(address).or_else(|| self.find(address - 1))
+    }
+
+    /// Whether an address lies in an allocation that was made with CL_MEM_SVM_ATOMICS.
+    pub fn has_atomics(&self, address: u64) -> bool {
+        let allocations = self.0.read();
+        let nearest = allocations.range(..=address).next_back();
+        nearest.is_some_and(|(&start, entry)| entry.has_atomics && address - start < entry.size)
     }
 }
 
@@ -58,7 +76,8 @@ impl Context {
         ensure!(is_offered, CL_INVALID_VALUE, "{} has only coarse-grained SVM", device.name());
         let allocation = device.allocate(size, Placement::Shared)?;
         let address = allocation.address();
-        self.svm.0.write().insert(address, (size, Arc::new(allocation)));
+        let has_atomics = flags & cl::CL_MEM_SVM_ATOMICS != 0;
+        self.svm.0.write().insert(address, Entry { size, has_atomics, allocation: Arc::new(allocation) });
         Ok(address)
     }
 

@@ -10,7 +10,7 @@ use weft_device::{Command, Place, Side, Transfer};
 
 use crate::region::Region;
 use crate::residency::{Access, Use};
-use crate::{Memory, Queue, Result, ensure};
+use crate::{Event, Memory, Queue, Result, ensure};
 
 pub(crate) type Commands = SmallVec<[Command; 1]>;
 pub(crate) type Uses = Vec<Use>;
@@ -19,6 +19,9 @@ pub(crate) type Uses = Vec<Use>;
 pub struct Work<'a> {
     pub(crate) queue: &'a Queue,
     pub(crate) job: Job,
+    /// An event of the runtime's own. Whoever waits for the command also waits for this, as do the later commands of an
+    /// in-order queue.
+    pub(crate) gate: Option<Arc<Event>>,
 }
 
 /// What a schedule is given.
@@ -67,7 +70,7 @@ impl Job {
 impl<'a> Work<'a> {
     #[inline]
     pub(crate) fn new(queue: &'a Queue) -> Self {
-        Self { queue, job: Job::new(cl::CL_COMMAND_MARKER) }
+        Self { queue, job: Job::new(cl::CL_COMMAND_MARKER), gate: None }
     }
 
     /// Sets the type that the command's event reports.

@@ -41,6 +41,8 @@ macro_rules! table {
 table! {
     /// Writes the reason for every error to stderr; `debug` and `trace` add what the driver does.
     WEFT_LOG => log: Option<Level> = None, values::level;
+    /// Runs each launch again as reference code, and writes the differences to stderr.
+    WEFT_COMPARE => compare: bool = false, values::switch;
     /// The path of weft-compiler, where it is not beside the library.
     WEFT_COMPILER => compiler: Option<PathBuf> = None, values::path;
     /// The most bytes that the build cache keeps; 0 turns it off.

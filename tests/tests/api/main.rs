@@ -10,6 +10,7 @@ use weft_test_runner::main;
 
 mod buffers;
 mod calls;
+mod comparing;
 mod devices;
 mod events;
 mod images;

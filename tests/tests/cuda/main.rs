@@ -4,6 +4,7 @@
 extern crate weft_test_runner;
 use weft_test_runner::main;
 
+mod comparing;
 mod differential;
 mod features;
 mod gpu;

@@ -12,14 +12,20 @@ mod peer_bugs;
 mod targets;
 mod waiting;
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use weft_tests::{Child, Cl, Kernel, sys::CL_KERNEL_WORK_GROUP_SIZE};
 
 /// Runs `check` on the kernel as it is optimised, and as it is without optimisation.
 fn both_ways(source: &str, options: &str, check: impl Fn(&Cl, &Kernel)) {
     let cl = Cl::new();
     for more in ["", "-cl-opt-disable"] {
-        println!("options: {options} {more}");
-        check(&cl, &cl.kernel_with(source, &format!("{options} {more}")));
+        let options = format!("{options} {more}");
+        let outcome = catch_unwind(AssertUnwindSafe(|| check(&cl, &cl.kernel_with(source, &options))));
+        outcome.unwrap_or_else(|payload| {
+            eprintln!("that was with the options {options:?}");
+            resume_unwind(payload)
+        });
     }
 }
 

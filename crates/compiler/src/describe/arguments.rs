@@ -28,7 +28,8 @@ pub fn describe<'c>(module: &Module<'c>, kernel: Value<'c>) -> (Vec<Argument>, u
         let qualifiers =
             Qualifiers { is_const: has("const"), is_restrict: has("restrict"), is_volatile: has("volatile") };
         let is_integer = parameter.type_of().bits().is_some();
-        Argument { kind, offset, size, is_integer, name: text(&names), type_name: text(&types), qualifiers }
+        let [name, type_name, base_type_name] = [&names, &types, &base_types].map(|list| text(list));
+        Argument { kind, offset, size, is_integer, name, type_name, base_type_name, qualifiers }
     });
     (arguments.collect(), end)
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_program::Uses;
 
-use crate::llvm::{Module, Opcode, TypeKind, Value, space};
+use crate::llvm::{AtomicOrdering, Module, Opcode, TypeKind, Value, space};
 
 /// Each function, variable and piece of assembly that a function's body or a variable's initializer names, with the
 /// first instruction to name it, or the variable.
@@ -82,7 +82,7 @@ impl<'m, 'c> Reach<'m, 'c> {
             let slots = entry.instructions().filter(|slot| slot.opcode() == Some(Opcode::LLVMAlloca));
             summary.private_size =
                 slots.map(|slot| self.module.size_of(slot.allocated_type())).fold(0, u64::saturating_add);
-            summary.uses = value.instructions().map(type_uses).fold(summary.uses, either);
+            summary.uses = value.instructions().map(instruction_uses).fold(summary.uses, either);
         } else if value.is_declaration() {
             summary.uses = builtin_uses(&value.name());
         }
@@ -90,8 +90,8 @@ impl<'m, 'c> Reach<'m, 'c> {
     }
 }
 
-/// The types that an instruction computes with, of those that some GPUs lack.
-fn type_uses(instruction: Value) -> Uses {
+/// What one instruction does, and the types that it computes with, of those that some GPUs lack.
+fn instruction_uses(instruction: Value) -> Uses {
     let mut uses = Uses::default();
     let mut is_long = false;
     for ty in instruction.operands().chain([instruction]).map(|value| value.type_of().element()) {
@@ -100,7 +100,31 @@ fn type_uses(instruction: Value) -> Uses {
         is_long |= ty.bits() == Some(64);
     }
     uses.long_atomics = (is_long || uses.doubles) && is_atomic(instruction);
+    uses.indirect_pointers = makes_pointer(instruction);
+    uses.observes_order = observes_order(instruction);
     uses
+}
+
+fn makes_pointer(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::LLVMIntToPtr) => true,
+        Some(Opcode::LLVMLoad) if instruction.type_of().may_hold_pointer() => {
+            let place = instruction.operand(0);
+            let is_variable = place.opcode() == Some(Opcode::LLVMAlloca) && place.allocated_type().space().is_some();
+            !is_variable
+        }
+        _ => false,
+    }
+}
+
+fn observes_order(instruction: Value) -> bool {
+    let is_users_function = instruction.callee().is_some_and(|callee| !callee.is_declaration());
+    if is_atomic(instruction) && !is_users_function {
+        return instruction.users().next().is_some() || instruction.type_of().float_bits().is_some();
+    }
+    instruction.opcode() == Some(Opcode::LLVMLoad)
+        && instruction.operand(0).type_of().space() != Some(space::PRIVATE)
+        && (instruction.is_volatile() || instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic)
 }
 
 fn is_atomic(instruction: Value) -> bool {
@@ -134,5 +158,7 @@ fn either(a: Uses, b: Uses) -> Uses {
         doubles: a.doubles | b.doubles,
         long_atomics: a.long_atomics | b.long_atomics,
         wide_integers: a.wide_integers | b.wide_integers,
+        indirect_pointers: a.indirect_pointers | b.indirect_pointers,
+        observes_order: a.observes_order | b.observes_order,
     }
 }

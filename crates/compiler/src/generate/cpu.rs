@@ -1,6 +1,6 @@
 //! The path to a CPU: prepare, import, vectorize, export, generate code, link.
 
-use weft_abi::{Effort, cpu::Image};
+use weft_abi::{Effort, Variant, cpu::Image};
 use weft_optimizations::Optimization;
 use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
 use weft_program::{ArgumentKind, CpuIsa, CpuTarget, Generated};
@@ -57,11 +57,12 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
 
     let imported = timed("import", || import_kernel(&prepared, Tags::WhereAsked))?;
     let source_text = (request.emit == Emit::Ir).then(|| imported.module.to_string());
+    let variant = Variant { width: if plain { Some(1) } else { request.variant.width }, ..request.variant.clone() };
     let wanted = Request {
         kernel: imported.kernel,
         parameters: &parameters(&prepared),
         machine: processor.vectors,
-        variant: &request.variant,
+        variant: &variant,
         sub_group_size: prepared.sub_group_size,
     };
     let vectorized = timed("vectorize", || vectorize(imported.module, &wanted))?;

@@ -31,6 +31,13 @@ struct Resolved {
     constants: SmallVec<[(u32, u64); 4]>,
 }
 
+/// `const` can be cast away, so it proves nothing.
+#[inline]
+pub(crate) fn only_reads(memory: &Memory, argument: &Argument) -> bool {
+    memory.flags & cl::CL_MEM_READ_ONLY != 0
+        || matches!(argument.kind, ArgumentKind::Constant | ArgumentKind::Image(_, weft_program::Access::ReadOnly))
+}
+
 impl NdRange {
     #[inline]
     fn grid(&self, instance: &Instance, device: &Device) -> Result<Grid> {
@@ -112,6 +119,14 @@ impl Work<'_> {
             launch.globals = globals.address();
             self.keep(globals);
         }
+        if weft_settings::get().compare {
+            return self.launch_compared(kernel, instance, launch, &constants);
+        }
+        self.add_launch(description, launch)
+    }
+
+    #[inline]
+    pub(crate) fn add_launch(&mut self, description: &weft_program::Kernel, launch: Launch) -> Result<()> {
         if description.uses.printf {
             return self.launch_printing(launch);
         }
@@ -174,10 +189,8 @@ impl Work<'_> {
         argument: &Argument,
         resolved: &mut Resolved,
     ) -> Result<u64> {
-        // `const` can be cast away, so it proves nothing.
-        let only_reads = memory.flags & cl::CL_MEM_READ_ONLY != 0
-            || matches!(argument.kind, ArgumentKind::Constant | ArgumentKind::Image(_, weft_program::Access::ReadOnly));
-        let (bytes, access) = (0..memory.size, if only_reads { Access::Read } else { Access::Modify });
+        let bytes = 0..memory.size;
+        let access = if only_reads(&memory, argument) { Access::Read } else { Access::Modify };
         resolved.large |= memory.size >= SMALL_LIMIT;
         let Some(image) = &memory.image else {
             let address = self.touch(memory, bytes.clone(), access)?;
@@ -197,9 +210,7 @@ impl Work<'_> {
     fn pass_svm(&mut self, address: u64, resolved: &mut Resolved) -> Result<u64> {
         self.check_svm()?;
         resolved.disjoint = None;
-        let allocations = &self.queue.context.svm;
-        // A pointer may rest just past the end of its allocation.
-        let owner = allocations.find(address).or_else(|| allocations.find(address - 1));
+        let owner = self.queue.context.svm.find_pointee(address);
         resolved.large |= owner.as_ref().is_none_or(|(bounds, _)| bounds.end - bounds.start >= SMALL_LIMIT);
         match owner {
             Some((_, allocation)) => self.keep(allocation),

@@ -8,3 +8,4 @@ mod svm;
 
 pub use buffer::Rectangle;
 pub use launch::NdRange;
+pub(crate) use launch::only_reads;

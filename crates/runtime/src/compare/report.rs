@@ -1,0 +1,179 @@
+//! What is written to stderr: each kernel's first difference at once, and a summary at exit.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use weft_program::{Argument, ArgumentKind};
+
+use super::difference::Difference;
+use super::element::{Element, Number, bits_of};
+use super::footprint::{Subject, View};
+use super::trial::Trial;
+use crate::{Error, fork};
+
+static LAUNCHES: AtomicU64 = AtomicU64::new(0);
+static TALLY: Mutex<Tally> = Mutex::new(Tally { agreeing: 0, differing: BTreeMap::new(), left_out: BTreeMap::new() });
+
+pub enum Outcome {
+    Agrees,
+    Differs(Finding),
+    /// With the reason.
+    NotCompared(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Unexplained,
+    MayDependOnOrder,
+    DependsOnOrder,
+}
+
+pub struct Finding {
+    verdict: Verdict,
+    text: String,
+}
+
+/// Counts of launches.
+struct Tally {
+    agreeing: u64,
+    /// By verdict and kernel.
+    differing: BTreeMap<(Verdict, String), u64>,
+    /// By kernel and reason.
+    left_out: BTreeMap<(String, String), u64>,
+}
+
+impl Outcome {
+    pub fn not_compared(obstacle: &Error) -> Self {
+        Self::NotCompared(obstacle.reason().into())
+    }
+}
+
+impl Verdict {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Unexplained => "DIFFERS",
+            Self::MayDependOnOrder => "may depend on order",
+            Self::DependsOnOrder => "depends on order",
+        }
+    }
+
+    fn explanation(self) -> &'static str {
+        match self {
+            Self::Unexplained => {
+                "The order of work-items does not explain it. Unless the kernel has undefined behaviour, Weft is at fault"
+            }
+            Self::MayDependOnOrder => {
+                "It reads atomics or volatile memory, or has floating-point atomics, so both results may be right"
+            }
+            Self::DependsOnOrder => {
+                "The reference code itself gives another result in reverse order: a race, or uninitialised memory"
+            }
+        }
+    }
+}
+
+impl Finding {
+    pub fn new(verdict: Verdict, trial: &Trial, view: &View, difference: &Difference) -> Self {
+        let kernel = trial.description();
+        let subject = match view.subject {
+            Subject::Argument(index) => {
+                let Argument { name, type_name, .. } = &kernel.arguments[index];
+                format!("argument {index} ({})", format!("{type_name} {name}").trim())
+            }
+            Subject::Declared(index) => format!("pointer {index} of clSetKernelExecInfo"),
+            Subject::Globals => "the program-scope variables".into(),
+        };
+        let [chosen, reference] = difference.values.map(|bits| view.element.show(bits));
+        let (grid, axes) = (&trial.grid, trial.grid.dimensions as usize);
+        let (global, group, offset) = (&grid.global[..axes], &grid.group[..axes], &grid.offset[..axes]);
+        let lines = [
+            format!(
+                "kernel '{}' {} in launch {}, on {}",
+                kernel.name,
+                verdict.label(),
+                trial.number,
+                trial.device().name()
+            ),
+            format!("  {subject}, {}: {chosen}, but {reference} in the reference", difference.place(view)),
+            format!("  elements of it that differ: {}", difference.count),
+            format!("  global size {global:?}, local size {group:?}, offset {offset:?}{}", scalars(trial)),
+            format!("  {}", verdict.explanation()),
+        ];
+        Self { verdict, text: lines.join("\n") }
+    }
+}
+
+/// The values of the scalar arguments, for which tuned code may have been made.
+fn scalars(trial: &Trial) -> String {
+    let show = |(index, argument): (usize, &Argument)| {
+        let element = Element::of_argument(argument);
+        let is_scalar = element.number != Number::Unknown && element.size == argument.size.into();
+        (argument.kind == ArgumentKind::Value && is_scalar).then(|| {
+            let bits = bits_of(&trial.arguments[argument.offset as usize..][..argument.size as usize]);
+            let name = if argument.name.is_empty() { format!("argument {index}") } else { argument.name.clone() };
+            format!(", {name} = {}", element.show(bits))
+        })
+    };
+    trial.description().arguments.iter().enumerate().filter_map(show).collect()
+}
+
+/// Returns the launch's number. The first call sees to the summary.
+pub fn count_launch() -> u64 {
+    static SUMMARY: Once = Once::new();
+    // SAFETY: the library is never unloaded.
+    SUMMARY.call_once(|| _ = unsafe { libc::atexit(summarize) });
+    LAUNCHES.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+pub fn record(kernel: &str, outcome: Outcome) {
+    let mut tally = TALLY.lock();
+    match outcome {
+        Outcome::Agrees => tally.agreeing += 1,
+        Outcome::NotCompared(reason) => *tally.left_out.entry((kernel.into(), reason)).or_default() += 1,
+        Outcome::Differs(Finding { verdict, text }) => {
+            let count = tally.differing.entry((verdict, kernel.into())).or_default();
+            *count += 1;
+            if *count == 1 {
+                say(&text);
+            }
+        }
+    }
+}
+
+extern "C" fn summarize() {
+    // In a forked child, the launches were the parent's, and the tally may be locked for ever.
+    if fork::happened() {
+        return;
+    }
+    let tally = TALLY.lock();
+    let launches = LAUNCHES.load(Ordering::Relaxed);
+    let differing: u64 = tally.differing.values().sum();
+    let of_faults = tally.differing.iter().filter(|((verdict, _), _)| *verdict == Verdict::Unexplained);
+    let unexplained: u64 = of_faults.map(|(_, count)| count).sum();
+    let compared = tally.agreeing + differing;
+    let mut lines = vec![format!(
+        "compared {compared} of {launches} launches: {} agree, {unexplained} differ, {} differ as their order allows",
+        tally.agreeing,
+        differing - unexplained,
+    )];
+    for ((verdict, kernel), count) in &tally.differing {
+        lines.push(format!("  {count} of '{kernel}': {}", verdict.label()));
+    }
+    for ((kernel, reason), count) in &tally.left_out {
+        lines.push(format!("  {count} of '{kernel}': not compared, since {reason}"));
+    }
+    let unfinished = launches - compared - tally.left_out.values().sum::<u64>();
+    if unfinished > 0 {
+        lines.push(format!("  {unfinished}: not compared, since they failed or had not ended"));
+    }
+    say(&lines.join("\n"));
+}
+
+fn say(text: &str) {
+    let text: String = text.lines().map(|line| format!("weft: {line}\n")).collect();
+    // A closed stderr must not harm the application.
+    let _ = std::io::stderr().write_all(text.as_bytes());
+}

@@ -1,0 +1,63 @@
+//! The thread that runs the reference code. A stream's own threads must not wait for it.
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::report::{self, Outcome};
+use super::trial::Trial;
+use super::{Gate, obstacle};
+use crate::Result;
+
+/// Saved bytes that may wait for their turn. An in-order queue has one launch waiting at most.
+const MAX_WAITING: usize = 2 << 30;
+/// The thread may run a kernel itself, as an application's does while it waits.
+const STACK_SIZE: usize = 8 << 20;
+
+struct Backlog {
+    trials: VecDeque<(Trial, Gate)>,
+    bytes: usize,
+    has_thread: bool,
+}
+
+static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { trials: VecDeque::new(), bytes: 0, has_thread: false });
+static POSTED: Condvar = Condvar::new();
+
+/// Makes sure that the thread exists.
+pub fn start() -> Result<()> {
+    let mut backlog = BACKLOG.lock();
+    if !backlog.has_thread {
+        weft_device::spawn("weft-compare", STACK_SIZE, serve).map_err(obstacle)?;
+        backlog.has_thread = true;
+    }
+    Ok(())
+}
+
+pub fn post(trial: Trial, gate: Gate) {
+    let mut backlog = BACKLOG.lock();
+    if backlog.bytes > MAX_WAITING {
+        drop(backlog);
+        let reason = obstacle("over 2 GiB of other launches' memory was waiting to be compared");
+        return report::record(&trial.description().name, Outcome::not_compared(&reason));
+    }
+    backlog.bytes += trial.size();
+    backlog.trials.push_back((trial, gate));
+    POSTED.notify_one();
+}
+
+fn serve() {
+    loop {
+        let mut backlog = BACKLOG.lock();
+        POSTED.wait_while(&mut backlog, |backlog| backlog.trials.is_empty());
+        let Some((trial, gate)) = backlog.trials.pop_front() else { continue };
+        backlog.bytes -= trial.size();
+        drop(backlog);
+
+        let judged = catch_unwind(AssertUnwindSafe(|| trial.judge())).unwrap_or_else(|_| Err(obstacle("a panic")));
+        let failed = |error: crate::Error| Outcome::NotCompared(format!("its reference failed: {}", error.reason()));
+        report::record(&trial.description().name, judged.unwrap_or_else(failed));
+        drop(trial);
+        drop(gate);
+    }
+}
