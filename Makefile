@@ -13,8 +13,12 @@ TEST_PACKAGES += clinfo
 TEST_PACKAGES += python3-venv
 TEST_PACKAGES += spirv-tools
 
+# Some tests of SPIR-V need this clang, which not every distribution has.
+SPIRV_CLANG := clang-22
+WITHOUT_CLANG := $(SPIRV_CLANG) is not installed
+
 # A test fails if it skips itself for a reason that contains none of these. Runs on other devices have their own lists.
-MAY_SKIP := is no CUDA GPU; it needs root; this processor lacks it
+MAY_SKIP := is no CUDA GPU; it needs root; this processor lacks it; $(WITHOUT_CLANG)
 MAY_SKIP += $(if $(filter x86_64,$(shell uname -m)),,; is no x86 processor)
 MAY_SKIP += $(if $(filter 1,$(shell nproc)),; cannot be partitioned)
 
@@ -43,6 +47,7 @@ test: test-packages lint demo test-rust test-python
 
 test-packages:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) $(HOST_PACKAGES) $(TEST_PACKAGES)
+	@! apt-cache show $(SPIRV_CLANG) >/dev/null 2>&1 || scripts/install-packages.sh $(SPIRV_CLANG)
 
 $(VENV)/installed: tests/python/requirements.txt | test-packages
 	python3 -m venv $(VENV)
