@@ -43,11 +43,16 @@ pub struct Features {
     pub explicit_shared_layout: bool,
     /// The size of every subgroup, given votes, ballots, shuffles and arithmetic on all types. Otherwise 0.
     pub sub_group_size: u32,
+    pub reconvergence: Reconvergence,
+    /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`
+    pub memory_model: bool,
     /// Memory accesses and the work-items of a subgroup keep their order unasked, and must not be asked to: lavapipe
     /// may take any barrier for one of the whole group.
     pub implicit_order: bool,
     /// The instructions that round to an integer hold for every double. Without AVX-512, lavapipe's stop at 2^24.
     pub rounds_doubles: bool,
+    /// Division and square root of doubles are correctly rounded.
+    pub divides_doubles: bool,
     /// `Fma` rounds once.
     pub fused_multiply_add: bool,
     /// The execution mode `SignedZeroInfNanPreserve`, for 16, 32 and 64 bits.
@@ -56,6 +61,17 @@ pub struct Features {
     pub preserves_denormals: [bool; 3],
     /// The execution mode `RoundingModeRTE`, likewise.
     pub rounds_to_even: [bool; 3],
+}
+
+/// Which work-items a GPU promises to bring together again at the end of a statement, if they began it together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Reconvergence {
+    /// A whole group.
+    OfGroups,
+    /// A whole sub-group: `VK_KHR_shader_subgroup_uniform_control_flow`.
+    OfSubGroups,
+    /// Any: `VK_KHR_shader_maximal_reconvergence`.
+    Maximal,
 }
 
 impl Features {
@@ -70,8 +86,11 @@ impl Features {
         atomic_float_add: true,
         explicit_shared_layout: true,
         sub_group_size: 32,
+        reconvergence: Reconvergence::OfSubGroups,
+        memory_model: true,
         implicit_order: false,
         rounds_doubles: true,
+        divides_doubles: false,
         fused_multiply_add: true,
         preserves_specials: [true; 3],
         preserves_denormals: [true; 3],
@@ -104,7 +123,7 @@ pub struct Shader {
     /// The parameters lie in a buffer, aligned to 128, and the push constants hold only its address. Otherwise the push
     /// constants are the parameters.
     pub indirect: bool,
-    /// Read-only data, which the device keeps in a buffer aligned to 128.
+    /// Data that the device keeps in a buffer aligned to 128. The shader writes only a word of its own, for fences.
     pub constants: Vec<u8>,
     /// Offsets in `constants` of each `u64` to which that buffer's address must be added.
     pub relocations: Vec<u64>,

@@ -59,7 +59,7 @@ impl Kernel for CudaKernel {
         let variant = Variant {
             large: specialization.large,
             regular: launch::is_regular(grid),
-            separate_buffers: self.has_separate_buffers(specialization.arguments),
+            separate_buffers: self.has_separate_buffers(specialization),
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };
@@ -90,14 +90,15 @@ impl CudaKernel {
         Ok(shapes[0].choose(grid, block))
     }
 
-    fn has_separate_buffers(&self, block: &[u8]) -> bool {
+    fn has_separate_buffers(&self, specialization: &Specialization) -> bool {
+        let block = specialization.arguments;
         let pointers = self.source.description.arguments.iter();
         let pointers =
             pointers.filter(|argument| matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant));
         let addresses = pointers.filter_map(|argument| block[argument.offset as usize..].first_chunk());
         let addresses: SmallVec<[u64; 16]> =
             addresses.map(|&bytes| u64::from_ne_bytes(bytes)).filter(|&address| address != 0).collect();
-        self.source.gpu.blocks.are_separate(&addresses)
+        self.source.gpu.blocks.are_separate(&addresses, specialization.disjoint)
     }
 
     #[cold]

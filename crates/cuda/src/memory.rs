@@ -51,13 +51,14 @@ impl Blocks {
         self.known.read().range(..=address).next_back().is_some_and(|(start, span)| address - start < span.size)
     }
 
-    /// Whether each address is the start of another block.
-    pub fn are_separate(&self, addresses: &[u64]) -> bool {
+    /// Whether each address is the start of another block. Unless they `are_buffers`, one may be meant as the end of
+    /// the block before, so it must not be that as well.
+    pub fn are_separate(&self, addresses: &[u64], are_buffers: bool) -> bool {
         let known = self.known.read();
-        addresses
-            .iter()
-            .enumerate()
-            .all(|(at, address)| known.contains_key(address) && !addresses[..at].contains(address))
+        addresses.iter().enumerate().all(|(at, address)| {
+            let Some(span) = known.get(address) else { return false };
+            !addresses[..at].contains(address) && (are_buffers || !addresses.contains(&(address + span.size)))
+        })
     }
 
     fn take_spare(&self, size: u64, kind: Kind) -> Option<Span> {
@@ -103,6 +104,8 @@ impl Block {
         const PORTABLE_AND_MAPPED: u32 = 3;
         const ATTACH_GLOBAL: u32 = 1;
         let (cuda, blocks) = (gpu.enter()?, &gpu.blocks);
+        // A spare byte keeps SVM allocations from touching, so that they can be seen to be separate.
+        let size = size.saturating_add((placement == Placement::Shared && gpu.has_managed_memory).into());
         let size = size.max(1).checked_next_multiple_of(GRAIN).unwrap_or(u64::MAX);
         let kind = match placement {
             Placement::Device => Kind::Device,
@@ -154,5 +157,20 @@ impl Drop for Block {
         }
         blocks.spare.lock().push_back(self.span);
         blocks.trim(self.gpu, limit);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_starts_of_different_blocks_are_separate() {
+        let blocks = Blocks::default();
+        let span = |address| (address, Span { address, size: 512, kind: Kind::Device });
+        blocks.known.write().extend([512, 1024, 4096].map(span));
+        assert!(blocks.are_separate(&[512, 1024, 4096], true) && blocks.are_separate(&[512, 4096], false));
+        assert!(!blocks.are_separate(&[512, 512], true) && !blocks.are_separate(&[512, 4100], true));
+        assert!(!blocks.are_separate(&[1024, 512], false), "the first may be the end of the second");
     }
 }

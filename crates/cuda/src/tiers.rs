@@ -1,4 +1,7 @@
 //! One shape of launch runs quick code at first, and code made for its group size and its integers once it is hot.
+//!
+//! Tuned code assumes its [`Variant`] and its group size, which every launch of a shape shares. It also assumes the
+//! steady integers and the groups in a block, which [`Tiers::observe`] checks before each launch.
 
 use std::sync::{Arc, OnceLock};
 
@@ -66,7 +69,8 @@ impl Tiers {
         let source = &self.quick.source;
         let arguments = &source.description.arguments;
         let steady = self.steady.get_or_insert_with(|| {
-            let integers = (0..).zip(arguments).filter(|(_, argument)| argument.is_integer);
+            // A variant's constants have 64 bits.
+            let integers = (0..).zip(arguments).filter(|(_, argument)| argument.is_integer && argument.size <= 8);
             integers.map(|(index, argument)| (index, bits(argument, block))).collect()
         });
         let before = (steady.len(), self.groups_per_block);

@@ -183,4 +183,31 @@ table! {
     TernaryLogic = "ternary-logic" in Avx512,
     /// Keeps masks as vectors of integers. No later pass makes use of poison.
     WidenMasks = "widen-masks" in VectorMasks,
+
+    // For NVIDIA's GPUs.
+
+    /// Lets a block run several groups, one work-item of each in a thread. They share nothing of the block's, none can
+    /// wait, and the driver runs this code only on a multiple of that many groups.
+    GroupsPerBlock = "groups-per-block" in Cuda,
+    /// Takes a buffer as aligned for any access. Each pointer argument starts an allocation.
+    AlignedBuffers = "aligned-buffers" in Cuda,
+    /// Reads a buffer through the read-only cache. The kernel never writes it, and nothing else can reach it.
+    ReadOnlyCache = "read-only-cache" in Cuda,
+    /// Takes no vote at a branch around a sub-group operation. Its condition is the same in the whole sub-group.
+    UniformVotes = "uniform-votes" in Cuda,
+    /// Does not hide the operand of an approximate instruction from the assembler. It cannot become a constant.
+    UnknownOperands = "unknown-operands" in Cuda,
+    /// Runs LLVM's full optimiser. Sub-group operations have their masks by then, and loops their convergence marks.
+    PtxPasses = "ptx-passes" in Cuda,
+
+    // For shaders.
+
+    /// Gives a private variable an array of its own. Its address is only ever offset and accessed.
+    OwnArrays = "own-arrays" in Vulkan,
+    /// Divides each term of a local or private address by the element's size. The terms are multiples of that size.
+    SplitIndices = "split-indices" in Vulkan,
+    /// Lets a barrier order only local memory. No barrier of the kernel names more, and no global write precedes it.
+    LocalBarriers = "local-barriers" in Vulkan,
+    /// Asks for no coherence of plain global accesses. The kernel has no fence, ordered atomic or global barrier.
+    PrivateAccesses = "private-accesses" in Vulkan,
 }

@@ -10,7 +10,7 @@ mod lower;
 mod structure;
 mod text;
 
-pub use text::disassemble;
+pub use text::{disassemble, outline};
 
 use weft_abi::Variant;
 use weft_abi::vulkan::{Features, Shader};
@@ -41,11 +41,17 @@ pub struct Request<'a> {
 /// An error names the construct that cannot be translated, and its line.
 pub fn compile(request: &Request) -> Result<Shader, String> {
     let lowered = lower::lower(request)?;
-    if cfg!(debug_assertions) {
-        weft_ir::verify(&lowered.module).map_err(|fault| format!("the lowered IR is wrong: {fault}"))?;
-    }
+    verify_after("lowering", || weft_ir::verify(&lowered.module))?;
     let words = emit::emit(&lowered, request)?;
     Ok(Shader { words, ..lowered.shader })
+}
+
+/// Runs a check under WEFT_VERIFY.
+fn verify_after(pass: &str, check: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
+    if !weft_settings::get().verify {
+        return Ok(());
+    }
+    check().map_err(|fault| format!("the IR is wrong after {pass}: {fault}"))
 }
 
 /// The module that [`compile`] writes as SPIR-V.

@@ -5,10 +5,12 @@
 //! elsewhere, the block is guarded by a test of the variable. So work-items meet again as early as they can, and no
 //! barrier is copied.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use weft_ir::cfg::{Cfg, Dominators, Loop, Loops};
 use weft_ir::{Block, Function, Terminator, Value};
+
+use crate::verify_after;
 
 /// A sequence nested deeper than this leaves its blocks to an outer one, since drivers limit the depth.
 const DEPTH_LIMIT: u32 = 20;
@@ -43,7 +45,9 @@ pub fn structure(function: &Function) -> Result<Vec<Statement>, String> {
         return Err(format!("'{}' has a loop with several entries", function.name));
     }
     let mut statements = Vec::new();
-    Arranger { function, cfg, loops }.sequence(Function::ENTRY, None, 0, &mut statements);
+    let arranger = Arranger { function, cfg, loops };
+    arranger.sequence(Function::ENTRY, None, 0, &mut statements);
+    verify_after("structuring", || arranger.verify(&statements))?;
     Ok(statements)
 }
 
@@ -57,7 +61,36 @@ fn merge(pending: &mut Pending, more: Pending) {
     more.into_iter().for_each(|(position, count)| *pending.entry(position).or_default() += count);
 }
 
+/// Each block that these statements run, in order, with the header of the innermost loop around it.
+fn list_blocks(statements: &[Statement], around: Option<Block>, found: &mut Vec<(Block, Option<Block>)>) {
+    for statement in statements {
+        match statement {
+            Statement::Run(block) => found.push((*block, around)),
+            Statement::Head(_) => {}
+            Statement::If(_, arms) => arms.iter().for_each(|arm| list_blocks(arm, around, found)),
+            Statement::Guard(_, body) => list_blocks(body, around, found),
+            Statement::Loop { header, body, .. } => list_blocks(body, Some(*header), found),
+        }
+    }
+}
+
 impl Arranger<'_> {
+    /// Every block must run once, in its own loop, and after all that lead to it other than by a back edge.
+    fn verify(&self, statements: &[Statement]) -> Result<(), String> {
+        let (mut found, mut placed) = (Vec::new(), BTreeSet::new());
+        list_blocks(statements, None, &mut found);
+        for (block, around) in found {
+            let is_forward = |from: &&Block| self.cfg.position(**from) < self.cfg.position(block);
+            let is_in_order = self.cfg.predecessors[block].iter().filter(is_forward).all(|from| placed.contains(from));
+            let is_at_home = around == self.loops.of(block).map(|home| self.loops.loops[home].header);
+            if !is_in_order || !is_at_home || !placed.insert(block) {
+                return Err(format!("{block} is out of place"));
+            }
+        }
+        let missing = self.cfg.order.iter().find(|block| !placed.contains(block));
+        missing.map_or(Ok(()), |block| Err(format!("{block} is never run")))
+    }
+
     /// Whether a block belongs directly in this loop, and `count` is all the forward edges to it.
     fn is_ready(&self, position: u32, count: usize, within: Option<Loop>) -> bool {
         let Some(&block) = self.cfg.order.get(position as usize) else { return false };

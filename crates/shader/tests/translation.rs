@@ -1,4 +1,4 @@
-//! What becomes of small kernels in the Weft IR. The integration tests run shaders, and have them validated.
+//! What a file under passes/ cannot show: the limit on depth, and refusals.
 
 use weft_abi::{Variant, vulkan::Features};
 use weft_ir::Module;
@@ -21,26 +21,6 @@ fn translate(body: &str, features: &Features) -> Result<String, String> {
     disassemble(&compile(&request)?)
 }
 
-fn barriers(assembly: &str) -> Vec<&str> {
-    assembly.lines().filter(|line| line.contains("OpControlBarrier")).collect()
-}
-
-#[test]
-fn a_block_that_several_branches_share_is_not_copied() {
-    let body = "
-        v2: i1 = sgt v1, i32 0
-        branch v2, b1, b2
-    b1:
-        v3: i1 = eq v1, i32 5
-        branch v3, b2, b3
-    b2:
-        barrier
-        jump b3
-    b3:
-        return";
-    assert_eq!(barriers(&translate(body, &Features::TYPICAL).unwrap()).len(), 1);
-}
-
 #[test]
 fn a_long_chain_of_returns_nests_no_deeper_than_a_driver_allows() {
     let step =
@@ -57,21 +37,6 @@ fn a_long_chain_of_returns_nests_no_deeper_than_a_driver_allows() {
         deepest = deepest.max(open.len());
     }
     assert!(open.is_empty() && (2..=32).contains(&deepest), "the depth is {deepest}");
-}
-
-#[test]
-fn a_local_barrier_orders_global_memory_only_after_a_global_write() {
-    let assembly = translate("barrier\nstore align 4 v0, v1\nbarrier\nbarrier\nreturn", &Features::TYPICAL).unwrap();
-    let [before, after, again] = barriers(&assembly)[..] else { panic!("{assembly}") };
-    assert!(before == again && before != after, "{assembly}");
-}
-
-#[test]
-fn bytes_are_stored_atomically_without_8_bit_storage() {
-    let body = "store align 1 v0, i8 7\nreturn";
-    let without = translate(body, &Features { storage8: false, ..Features::TYPICAL }).unwrap();
-    assert!(without.contains("OpAtomicOr") && !without.contains("StorageBuffer8BitAccess"), "{without}");
-    assert!(!translate(body, &Features::TYPICAL).unwrap().contains("OpAtomic"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use ash::{ext, khr, vk};
-use weft_abi::vulkan::Features;
+use weft_abi::vulkan::{Features, Reconvergence};
 
 pub struct Physical {
     pub instance: &'static ash::Instance,
@@ -29,6 +29,8 @@ pub struct FeatureSets {
     pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     pub float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     pub layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
+    pub uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
+    pub reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
 }
 
 impl FeatureSets {
@@ -44,6 +46,12 @@ impl FeatureSets {
         }
         if wanted(khr::workgroup_memory_explicit_layout::NAME) {
             chain = chain.push_next(&mut self.layout);
+        }
+        if wanted(khr::shader_subgroup_uniform_control_flow::NAME) {
+            chain = chain.push_next(&mut self.uniform_flow);
+        }
+        if wanted(khr::shader_maximal_reconvergence::NAME) {
+            chain = chain.push_next(&mut self.reconvergence);
         }
         chain
     }
@@ -169,6 +177,26 @@ impl Physical {
         if works { size } else { 0 }
     }
 
+    fn reconvergence(&self) -> Reconvergence {
+        if all(&[self.offered.reconvergence.shader_maximal_reconvergence]) {
+            Reconvergence::Maximal
+        } else if all(&[self.offered.uniform_flow.shader_subgroup_uniform_control_flow]) {
+            Reconvergence::OfSubGroups
+        } else {
+            Reconvergence::OfGroups
+        }
+    }
+
+    /// Whether the driver is known to keep subnormal doubles, though it offers no mode that promises them. Later
+    /// versions of lavapipe flush them.
+    fn keeps_subnormal_doubles(&self) -> bool {
+        match self.properties12.driver_id {
+            vk::DriverId::NVIDIA_PROPRIETARY => true,
+            vk::DriverId::MESA_LLVMPIPE => vk::api_version_major(self.properties.driver_version) <= 22,
+            _ => false,
+        }
+    }
+
     /// Whether `Fma` is fused is not among what Vulkan tells.
     pub fn features(&self, fused_multiply_add: bool) -> Features {
         let FeatureSets { core, version11, version12, float_atomics, layout, .. } = &self.offered;
@@ -181,12 +209,21 @@ impl Physical {
             }
             _ => [all(&offered); 3],
         };
+        let preserves_denormals = modes(
+            limits.denorm_behavior_independence,
+            [
+                limits.shader_denorm_preserve_float16,
+                limits.shader_denorm_preserve_float32,
+                limits.shader_denorm_preserve_float64,
+            ],
+        );
         Features {
             push_constants_size: self.properties.limits.max_push_constants_size.min(256),
             storage8: all(&[version12.storage_buffer8_bit_access]),
             storage16: all(&[version11.storage_buffer16_bit_access]),
             float16: all(&[version12.shader_float16]),
-            float64: all(&[core.shader_float64]),
+            // OpenCL has no doubles without subnormal values.
+            float64: all(&[core.shader_float64]) && (preserves_denormals[2] || self.keeps_subnormal_doubles()),
             atomics64: all(&[version12.shader_buffer_int64_atomics, version12.shader_shared_int64_atomics]),
             atomic_float_add: all(&[
                 float_atomics.shader_buffer_float32_atomic_add,
@@ -199,9 +236,12 @@ impl Physical {
                 layout.workgroup_memory_explicit_layout16_bit_access,
             ]),
             sub_group_size: self.sub_group_size(),
+            reconvergence: self.reconvergence(),
+            memory_model: all(&[version12.vulkan_memory_model, version12.vulkan_memory_model_device_scope]),
             // Other processors reorder more than x86 does.
             implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
             rounds_doubles: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
+            divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             fused_multiply_add,
             preserves_specials: [
                 limits.shader_signed_zero_inf_nan_preserve_float16,
@@ -209,14 +249,7 @@ impl Physical {
                 limits.shader_signed_zero_inf_nan_preserve_float64,
             ]
             .map(|flag| all(&[flag])),
-            preserves_denormals: modes(
-                limits.denorm_behavior_independence,
-                [
-                    limits.shader_denorm_preserve_float16,
-                    limits.shader_denorm_preserve_float32,
-                    limits.shader_denorm_preserve_float64,
-                ],
-            ),
+            preserves_denormals,
             rounds_to_even: modes(
                 limits.rounding_mode_independence,
                 [
@@ -240,6 +273,8 @@ impl Physical {
                 .shader_float16(used.float16)
                 .shader_buffer_int64_atomics(used.atomics64)
                 .shader_shared_int64_atomics(used.atomics64)
+                .vulkan_memory_model(used.memory_model)
+                .vulkan_memory_model_device_scope(used.memory_model)
                 .shader_subgroup_extended_types(used.sub_group_size > 0),
             size_control: none.size_control.subgroup_size_control(true),
             float_atomics: (none.float_atomics.shader_buffer_float32_atomic_add(true))
@@ -248,11 +283,15 @@ impl Physical {
                 .workgroup_memory_explicit_layout_scalar_block_layout(true)
                 .workgroup_memory_explicit_layout8_bit_access(true)
                 .workgroup_memory_explicit_layout16_bit_access(true),
+            uniform_flow: none.uniform_flow.shader_subgroup_uniform_control_flow(true),
+            reconvergence: none.reconvergence.shader_maximal_reconvergence(true),
         };
         let extensions = [
             (ext::subgroup_size_control::NAME, self.controls_sub_group_size()),
             (ext::shader_atomic_float::NAME, used.atomic_float_add),
             (khr::workgroup_memory_explicit_layout::NAME, used.explicit_shared_layout),
+            (khr::shader_subgroup_uniform_control_flow::NAME, used.reconvergence == Reconvergence::OfSubGroups),
+            (khr::shader_maximal_reconvergence::NAME, used.reconvergence == Reconvergence::Maximal),
         ];
         (sets, extensions.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect())
     }

@@ -2,14 +2,14 @@
 
 use weft_tests::{Child, Cl, Range, devices, skip_unless, sys::*};
 
-const NO_GPU: &str = "the device under test is no CUDA GPU";
+pub const NO_GPU: &str = "the device under test is no CUDA GPU";
 
 pub const ROWS_OF_VECTORS: &str = "kernel void wide(global char *bytes, ulong offset, int width, int height) {
     global float *row = (global float *)(bytes + offset) + get_global_id(0) * width * height;
     *(global float4 *)row += (float4)(1, 2, 3, 4);
 }";
 
-fn is_cuda(cl: &Cl) -> bool {
+pub fn is_cuda(cl: &Cl) -> bool {
     cl.device_text(CL_DEVICE_VENDOR).contains("CUDA")
 }
 
@@ -82,23 +82,22 @@ fn an_offset_or_a_stride_may_misalign_vectors() {
 }
 
 #[test]
-fn tuned_code_gives_way_when_a_launch_differs() {
-    const COUNT: usize = 1 << 22;
+fn a_uniform_function_waits_for_work_items_that_come_in_a_later_round() {
     let cl = Cl::new();
     skip_unless!(is_cuda(&cl), "{NO_GPU}");
-    let kernel = cl.kernel("kernel void add(global int *sum, global const int *x, int by) { size_t i = get_global_id(0); sum[i] += x[i] + by; }");
-    let (sum, ones, mut expected) = (cl.zeroed::<i32>(COUNT), cl.buffer(&vec![1; COUNT]), vec![0; COUNT]);
-    for (count, by) in [(COUNT, 3), (COUNT - 256, 3), (COUNT, 5)] {
-        // Long enough for tuned code to arrive.
-        for _ in 0..100 {
-            kernel.run(Range::new([count]).group([256]), &[&sum, &ones, &by]);
-            std::thread::sleep(std::time::Duration::from_millis(5));
-        }
-        expected[..count].iter_mut().for_each(|sum| *sum += 100 * (1 + by));
-        assert!(sum.read() == expected, "{count} work-items, by {by}");
+    for (scope, size) in [("sub_group", 32), ("work_group", 128)] {
+        let source = format!(
+            "kernel void sum(global uint *out, global uint *tickets) {{
+                for (int done = 0; done < 3;) {{
+                    if (atomic_inc(tickets) % 3) continue;
+                    out[get_global_id(0)] += {scope}_reduce_add(++done);
+                }}
+            }}"
+        );
+        let (out, tickets) = (cl.zeroed::<u32>(1024), cl.zeroed::<u32>(1));
+        cl.kernel_with(&source, "-cl-std=CL3.0").run(Range::new([1024]).group([128]), &[&out, &tickets]);
+        assert_eq!(out.read(), [6 * size; 1024], "{scope}");
     }
-    kernel.run(Range::new([COUNT]).group([256]), &[&sum, &sum, &0]);
-    assert!(sum.read().into_iter().eq(expected.iter().map(|sum| 2 * sum)));
 }
 
 /// Each of these is a way in which LLVM's PTX for a vector has been wrong. They run on any device.

@@ -132,9 +132,9 @@ fn only_arguments_that_misalign_vectors_get_narrow_accesses() {
             kernel.run(2, &[&a, &offset, &width, &height]);
         }
     };
-    mocked().stdout(body, |launches| {
+    mocked().env("MOCK_SHOW", ".v4.").stdout(body, |launches| {
         let kinds: Vec<_> = launches.lines().skip(1).step_by(2).collect();
-        assert_eq!(kinds, ["vectors", "scalars", "vectors", "scalars", "vectors"]);
+        assert_eq!(kinds, [" .v4.", "", " .v4.", "", " .v4."]);
     });
 }
 
@@ -255,5 +255,65 @@ fn the_gpu_is_absent_if_libcuda_does_not_start() {
     mocked().env("MOCK_INIT", "803").run(|| {
         assert!(devices(CL_DEVICE_TYPE_GPU).is_empty());
         assert_eq!(devices(CL_DEVICE_TYPE_CPU).len(), 1);
+    });
+}
+
+/// Launches until the mock has printed `mark`, which the child finds in its own output.
+fn launch_until(mark: &str, launch: impl Fn()) {
+    let start = std::time::Instant::now();
+    while !std::fs::read_to_string("/proc/self/fd/1").unwrap().contains(mark) {
+        assert!(start.elapsed().as_secs() < 300, "no launch shows {mark}");
+        launch();
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+}
+
+/// Each launch's grid and the words of MOCK_SHOW that its code has, without repeats.
+fn distinct_launches(output: &str) -> Vec<String> {
+    let lines: Vec<_> = output.lines().collect();
+    let describe = |pair: &[&str]| format!("{}{}", pair[0].split(' ').nth(1).unwrap(), pair[1]);
+    let mut launches: Vec<_> = lines.chunks(2).map(describe).collect();
+    launches.dedup();
+    launches
+}
+
+#[test]
+fn tuned_code_is_launched_for_as_long_as_its_assumptions_hold() {
+    let body = || {
+        let cl = Cl::new();
+        let source = "kernel void add(global int *to, global const int *from, int by) {
+            to[get_global_id(0)] = from[get_global_id(0)] + by;
+        }";
+        let (kernel, [a, b]) = (cl.kernel(source), [(); 2].map(|()| cl.zeroed::<i32>(1)));
+        let launch = |groups: usize, from: &Buffer<i32>, by: i32| {
+            kernel.run(Range::new([groups * 256]).group([256]), &[&a, from, &by]);
+        };
+        launch_until("1234567", || launch(4096, &b, 1234567));
+        launch(4096, &a, 1234567);
+        launch(4096, &b, 1234567);
+        launch(4096, &b, 5);
+        launch_until(".reqntid .nc", || launch(4096, &b, 5));
+        launch(4095, &b, 5);
+    };
+    let (quick, tuned) = ("4096,1,1 .nc", "1024,1,1 .reqntid 1234567 .nc");
+    mocked().env("MOCK_SHOW", ".reqntid 1234567 .nc").stdout(body, |output| {
+        let expected = [quick, tuned, "4096,1,1", tuned, quick, "1024,1,1 .reqntid .nc", "4095,1,1 .nc"];
+        assert_eq!(distinct_launches(output), expected);
+    });
+}
+
+#[test]
+fn an_address_that_has_become_a_constant_still_rules_out_the_read_only_cache() {
+    let body = || {
+        let cl = Cl::new();
+        let source = "kernel void poke(global int *out, global const int *in, ulong address) {
+            ((global int *)address)[get_global_id(0)] = 2;
+            out[get_global_id(0)] = in[get_global_id(0)];
+        }";
+        let (kernel, [a, b]) = (cl.kernel(source), [(); 2].map(|()| cl.zeroed::<i32>(1)));
+        launch_until(".reqntid", || kernel.run(Range::new([4095 * 256]).group([256]), &[&a, &b, &(1u64 << 40)]));
+    };
+    mocked().env("MOCK_SHOW", ".reqntid .nc").stdout(body, |output| {
+        assert_eq!(distinct_launches(output), ["4095,1,1", "4095,1,1 .reqntid"]);
     });
 }

@@ -9,3 +9,5 @@ mod differential;
 mod features;
 mod gpu;
 mod host_side;
+mod ptx;
+mod tuned;

@@ -5,8 +5,8 @@
 // shows. Addresses on the device have a bit set that makes them fault on the host.
 //
 // MOCK_INIT is the result of cuInit. MOCK_INTEGRATED makes the GPU share the host's memory. A kernel named `fault`
-// faults, one named `greedy` fits only 256 threads until its registers are limited, and one named `wide` also prints
-// whether its code accesses vectors.
+// faults, and one named `greedy` fits only 256 threads until its registers are limited. If MOCK_SHOW is set, a line
+// after each launch has those of its words that occur in the code.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -25,7 +25,7 @@ typedef struct { Side from, to; size_t width, rows, slices; } Box;
 typedef struct Stream { struct Work *first, **end; int polls; } Stream;
 typedef struct { Stream *pending; double time; } Event;
 typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int faults; uint32_t *word, value; } Work;
-typedef struct { char name[256]; int max_threads, has_vectors; } Module;
+typedef struct { char name[256], shown[256]; int max_threads; } Module;
 typedef struct Block { struct Block *next; uint64_t address; size_t size; } Block;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -154,7 +154,10 @@ int cuModuleLoadDataEx(Module **module, const char *text, unsigned count, const 
     *module = calloc(1, sizeof **module);
     REQUIRE(sscanf(strstr(text, ".entry "), ".entry weft_%255[^(]", (*module)->name) == 1);
     (*module)->max_threads = strcmp((*module)->name, "greedy") ? 1024 : 256;
-    (*module)->has_vectors = !!strstr(text, ".v4.");
+    char word[64];
+    int length;
+    for (const char *words = getenv("MOCK_SHOW"); words && sscanf(words, "%63s%n", word, &length) == 1; words += length)
+        if (strstr(text, word)) strcat(strcat((*module)->shown, " "), word);
     for (unsigned i = 0; i < count; i++)
         if (options[i] == 0) (*module)->max_threads = 65536 / values[i];
     return OK;
@@ -168,7 +171,7 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
     IN_CONTEXT;
     REQUIRE(x && y && z && y <= 65535 && z <= 65535 && width * height * deep <= function->max_threads);
     dprintf(1, "%s %u,%u,%u of %u,%u,%u shared %u\n", function->name, x, y, z, width, height, deep, shared);
-    if (!strcmp(function->name, "wide")) dprintf(1, "%s\n", function->has_vectors ? "vectors" : "scalars");
+    if (getenv("MOCK_SHOW")) dprintf(1, "%s\n", function->shown);
     return add(stream, (Work){.faults = !strcmp(function->name, "fault")});
 }
 

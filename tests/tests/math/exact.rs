@@ -1,5 +1,7 @@
 //! The functions whose results are exact or correctly rounded.
 
+use weft_tests::{Cl, skip_unless};
+
 use crate::real::{Real, Trial, for_each_type};
 use crate::reference::{fmax, fmin, ldexp, logb, remainder};
 
@@ -85,4 +87,39 @@ fn common_functions<T: Real>(trial: &Trial<T>) {
     trial.check("smoothstep((T)1, (T)5, (T)(n & 7))", 0.0, |i| {
         [0.0, 0.0, 0.15625, 0.5, 0.84375, 1.0, 1.0, 1.0][i.n as usize & 7]
     });
+}
+
+/// Any bits at all; quotients that are exact, lie beside a tie or tie as subnormal numbers; and squares beside a tie.
+#[test]
+fn doubles_are_divided_and_rooted_with_one_rounding() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_khr_fp64"), "the device has no double");
+    let mut random = fastrand::Rng::with_seed(9);
+    let special = [0.0, 1.0, 2.0, 5e-324, f64::MIN_POSITIVE, f64::MAX, 2f64.next_down(), f64::INFINITY, f64::NAN];
+    let mut pair = |at: usize| {
+        let [a, b] = [(); 2].map(|()| f64::from_bits(random.u64(..)));
+        let [near_one, other] = [(); 2].map(|()| 1.0 + random.f64());
+        let [tiny, whole] = [f64::from_bits(random.u64(..1 << 54) >> random.u32(..54)), random.u32(..1 << 26).into()];
+        match at % 8 {
+            0 => [special[at / 8 % 9].copysign(a), special[at / 72 % 9].copysign(b)],
+            1 => [tiny, f64::from(1 << random.u32(..4))],
+            2 => [tiny, near_one],
+            3 => [near_one, tiny],
+            4 => [near_one.mul_add(other, other * f64::EPSILON / 2.0), other],
+            5 => [near_one * near_one.next_up(), near_one],
+            6 => [whole * whole, whole],
+            _ => [a, b],
+        }
+    };
+    let pairs: Vec<_> = (0..1 << 17).map(&mut pair).collect();
+    let values = cl.buffer(&pairs);
+    let source = "kernel void apply(global double2 *values) {
+        double2 pair = values[get_global_id(0)];
+        values[get_global_id(0)] = (double2)(pair.x / pair.y, sqrt(pair.x));
+    }";
+    cl.kernel(source).run(pairs.len(), &[&values]);
+    let bits = |value: f64| (!value.is_nan()).then(|| value.to_bits());
+    for ([x, y], got) in pairs.into_iter().zip(values.read()) {
+        assert_eq!(got.map(bits), [x / y, x.sqrt()].map(bits), "{x:e} and {y:e} give {got:?}");
+    }
 }

@@ -54,6 +54,23 @@ fn neighbouring_work_items_store_neighbouring_bytes_and_shorts() {
 }
 
 #[test]
+fn coherent_accesses_reach_every_type_with_and_without_the_memory_model() {
+    let source = "kernel void pass(global float4 *wide, volatile global uchar *bytes, global atomic_uint *total) {
+        int i = get_global_id(0);
+        wide[i] = i;
+        bytes[i] = i;
+        barrier(CLK_GLOBAL_MEM_FENCE);
+        atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE, memory_order_seq_cst, memory_scope_device);
+        atomic_fetch_add(total, (uint)wide[i ^ 1].w + bytes[i ^ 2] + (atomic_load(total) >> 20));
+    }";
+    on_each(ALL, |cl| {
+        let (wide, bytes, total) = (cl.zeroed::<[f32; 4]>(128), cl.zeroed::<u8>(128), cl.zeroed::<u32>(1));
+        cl.kernel_with(source, "-cl-std=CL3.0").run(Range::new([128]).group([32]), &[&wide, &bytes, &total]);
+        assert_eq!(total.read(), [127 * 128]);
+    });
+}
+
+#[test]
 fn the_times_of_launches_are_in_order() {
     on_each(&[Pose::Itself], |_| {
         let cl = weft_tests::Cl::with_queue(CL_QUEUE_PROFILING_ENABLE);

@@ -30,7 +30,7 @@ static void posed_vkGetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysic
         if (poses_as("old")) newer->bufferDeviceAddress = VK_FALSE;
         if (poses_as("modest"))
             newer->storageBuffer8BitAccess = newer->shaderFloat16 = newer->shaderBufferInt64Atomics =
-                newer->shaderSubgroupExtendedTypes = VK_FALSE;
+                newer->shaderSubgroupExtendedTypes = newer->vulkanMemoryModel = VK_FALSE;
     }
 }
 

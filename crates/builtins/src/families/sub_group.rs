@@ -2,7 +2,7 @@
 
 use super::combine::{self, Operation, Span};
 use super::integer::low_bits;
-use super::work_item::group_size;
+use super::work_item::{group_size, scoped_barrier};
 use crate::body::{Body, Like, Value};
 use crate::signature::Signature;
 use crate::types::{BOOL, INT, UINT, ULONG, VOID};
@@ -107,8 +107,10 @@ fn query(b: &Body, name: &str) -> Option<Value> {
 }
 
 fn exchange(b: &Body, name: &str, arguments: &[Value]) -> Option<Value> {
+    let barrier = || b.call(VOID, "__weft_sub_group_barrier", &[]);
     let index = match (name, &arguments[1..]) {
-        ("barrier", [] | [_]) => return Some(b.call(VOID, "__weft_sub_group_barrier", &[])),
+        ("barrier", []) => return Some(barrier()),
+        ("barrier", &[scope]) => return Some(scoped_barrier(b, arguments[0], scope, barrier)),
         ("broadcast" | "non_uniform_broadcast" | "shuffle", &[index]) => index,
         ("broadcast_first", []) => lowest(b, active(b)),
         ("shuffle_xor", &[mask]) => b.xor(local_id(b), mask),

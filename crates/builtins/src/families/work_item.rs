@@ -34,6 +34,20 @@ pub fn barrier(b: &Body) -> Value {
     b.call(VOID, "__weft_barrier", &[])
 }
 
+/// A barrier orders memory only among its own work-items. One that names a wider scope gets a fence on each side.
+pub fn scoped_barrier(b: &Body, flags: Value, scope: Value, barrier: impl FnOnce() -> Value) -> Value {
+    const LOCAL_FENCE: u32 = 1;
+    const DEVICE: u32 = 2;
+    const ALL_DEVICES: u32 = 3;
+    let is_wide = b.or(b.eq(scope, DEVICE), b.eq(scope, ALL_DEVICES));
+    let needs_fences = b.and(is_wide, b.gt(flags, LOCAL_FENCE));
+    let fence = || b.when(needs_fences, || b.emit(VOID, format_args!("fence acq_rel")));
+    fence();
+    barrier();
+    fence();
+    NOTHING
+}
+
 fn along(b: &Body, query: &str, dimension: Value, beyond: u32) -> Value {
     let answers = (0..3).zip(axes(b, query));
     answers.fold(ULONG.number(beyond), |rest, (axis, answer)| b.select(b.eq(dimension, axis), answer, rest))
@@ -58,7 +72,8 @@ pub fn define(b: &Body, signature: &Signature, arguments: &[Value]) -> Option<Va
             let (ids, offsets) = (axes(b, "global_id"), axes(b, "global_offset"));
             linear(b, [0, 1, 2].map(|axis| b.sub(ids[axis], offsets[axis])), axes(b, "global_size"))
         }
-        ("barrier", [_]) | ("work_group_barrier", [_] | [_, _]) => barrier(b),
+        ("barrier" | "work_group_barrier", [_]) => barrier(b),
+        ("work_group_barrier", &[flags, scope]) => scoped_barrier(b, flags, scope, || barrier(b)),
         ("mem_fence", [_]) => b.emit(VOID, format_args!("fence acq_rel")),
         ("read_mem_fence", [_]) => b.emit(VOID, format_args!("fence acquire")),
         ("write_mem_fence", [_]) => b.emit(VOID, format_args!("fence release")),

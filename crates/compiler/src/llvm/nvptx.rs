@@ -47,6 +47,16 @@ impl<'c> Module<'c> {
         ffi!(Value::from_raw(LLVMAddGlobalInAddressSpace(self.raw(), bytes.raw(), c"dynamic".as_ptr(), space)))
             .aligned(align)
     }
+
+    /// Adds a word of constant memory that holds 0. The host could change it, so no compiler may count on that.
+    pub fn add_opaque_zero(&self) -> Value<'c> {
+        const CONSTANT_BANK: u32 = 4;
+        let word = self.context().integer(32);
+        let zero = ffi!(LLVMAddGlobalInAddressSpace(self.raw(), word.raw(), c"zero".as_ptr(), CONSTANT_BANK));
+        ffi!(LLVMSetInitializer(zero, word.zero().raw()));
+        ffi!(LLVMSetExternallyInitialized(zero, 1));
+        ffi!(Value::from_raw(zero)).aligned(4)
+    }
 }
 
 impl<'c> Builder<'c> {

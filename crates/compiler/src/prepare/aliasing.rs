@@ -51,7 +51,7 @@ fn synchronizes(instruction: Value) -> bool {
 /// Whether an instruction or a constant expression gives a pointer that need not come from an argument or a variable:
 /// one from memory, from an integer, or from null and an offset. An argument that has become a constant leaves such
 /// a pointer among the operands.
-fn makes_pointer(value: Value) -> bool {
+pub fn makes_pointer(value: Value) -> bool {
     let makes = match value.opcode().or(value.expression()) {
         Some(Opcode::LLVMIntToPtr) => true,
         Some(Opcode::LLVMLoad) => value.type_of().may_hold_pointer(),

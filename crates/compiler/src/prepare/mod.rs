@@ -28,9 +28,11 @@ use weft_abi::{Effort, Variant};
 use weft_optimizations::{Optimization, count};
 use weft_program::Kernel;
 
+pub use self::aliasing::makes_pointer;
 pub use self::convergence::erase_marks;
 use self::optimize::Numbering;
 pub use self::primitive::Primitive;
+pub use self::shape::Shape;
 pub use self::unroll::streams_wide_vectors;
 use crate::llvm::{Context, Module, Value, space};
 
@@ -72,7 +74,7 @@ impl Prepared<'_> {
 fn fences_global_memory(module: &Module) -> bool {
     const LOCAL_FENCE: u64 = 1;
     module.functions().any(|function| match crate::describe::unmangled(&function.name()) {
-        "barrier" | "work_group_barrier" => {
+        "barrier" | "work_group_barrier" | "sub_group_barrier" => {
             function.users().any(|call| call.operand(0).as_integer() != Some(LOCAL_FENCE))
         }
         name => name == "wait_group_events",

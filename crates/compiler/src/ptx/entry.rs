@@ -1,11 +1,13 @@
 //! The function that CUDA launches: it makes the kernel's arguments, and runs its body for each of the block's groups.
 
+use rustc_hash::FxHashSet;
 use weft_abi::Variant;
+use weft_optimizations::Optimization;
 use weft_program::{ArgumentKind, Kernel};
 
 use super::{null, queries::STEP, vectors::is_two_bytes};
 use crate::llvm::{Builder, Linkage, Module, Opcode, Value, space};
-use crate::prepare::streams_wide_vectors;
+use crate::prepare::{makes_pointer, streams_wide_vectors};
 
 /// The most static shared memory that a kernel may have.
 const STATIC_LIMIT: u64 = 48 << 10;
@@ -24,14 +26,26 @@ pub struct Entry {
 }
 
 /// A short kernel has too few bytes in flight to fill the memory system, unless a thread does several work-items.
+///
+/// A thread runs them one after another, each from another group. That is sound if:
+/// - they share nothing that belongs to a block: no local memory, barrier or sub-group;
+/// - none can wait for another, which takes a loop;
+/// - the launch is one grid, whose groups along x are a multiple of the result. The host keeps to that.
 pub fn groups_per_block(module: &Module, body: Value, description: &Kernel, variant: &Variant) -> u32 {
     let has_local_memory = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
         || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL));
     let is_alone = !(has_local_memory || description.uses.barriers || description.uses.sub_groups);
-    let blocks: Vec<_> = body.blocks().collect();
-    let is_short = body.instructions().count() <= SHORT_BODY
-        && (0..blocks.len()).all(|index| blocks[index].successors().all(|next| !blocks[..=index].contains(&next)));
-    if is_alone && is_short && variant.regular && variant.separate_buffers { variant.width.unwrap_or(1) } else { 1 }
+    let is_short = body.instructions().count() <= SHORT_BODY && !module.functions().any(may_loop);
+    let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
+    variant.width.filter(|&groups| groups > 1 && is_suitable && Optimization::GroupsPerBlock.fires()).unwrap_or(1)
+}
+
+fn may_loop(function: Value) -> bool {
+    let mut passed = FxHashSet::default();
+    function.blocks().any(|block| {
+        passed.insert(block);
+        block.successors().any(|next| passed.contains(&next))
+    })
 }
 
 pub fn wrap<'c>(
@@ -96,17 +110,20 @@ pub fn wrap<'c>(
 }
 
 /// Lets loads be wide, and those from a buffer that is never written pass stores and use the read-only cache.
+///
+/// The alignment holds because each argument starts an allocation. That cache does not see the launch's own stores, so
+/// nothing else may reach the buffer: no other argument, as [`Variant::separate_buffers`] says, and no pointer
+/// from memory or from an integer. LLVM calls no argument `readonly` that has an atomic or volatile access.
 fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> Result<(), String> {
-    // A pointer that is loaded or made from an integer may lead into any of the buffers.
-    let has_stray_pointers = module.functions().flat_map(Value::instructions).any(|instruction| {
-        let is_source = matches!(instruction.opcode(), Some(Opcode::LLVMLoad | Opcode::LLVMIntToPtr));
-        is_source && instruction.type_of().may_hold_pointer()
-    });
+    let has_stray_pointers = module.functions().flat_map(Value::instructions).any(makes_pointer);
     module.run_passes("cgscc(function-attrs)", None)?;
     for (argument, at) in description.arguments.iter().zip(0..) {
         if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
-            body.put_attribute(Some(at), "align", ALIGNMENT.into());
-            if !has_stray_pointers && body.parameter_attribute(at, "readonly").is_some() {
+            if Optimization::AlignedBuffers.fires() {
+                body.put_attribute(Some(at), "align", ALIGNMENT.into());
+            }
+            let is_only_read = !has_stray_pointers && body.parameter_attribute(at, "readonly").is_some();
+            if is_only_read && Optimization::ReadOnlyCache.fires() {
                 body.put_attribute(Some(at), "noalias", 0);
             }
         }

@@ -2,18 +2,21 @@
 
 mod alignment;
 mod arithmetic;
+mod convergence;
 mod entry;
 mod null;
 mod ordering;
 mod primitives;
 mod queries;
+mod uniformity;
 mod vectors;
 
 use weft_abi::{
     Effort, Variant,
     cuda::{Hidden, Ptx},
 };
-use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate};
+use weft_optimizations::Optimization;
+use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
 
 use crate::{
     llvm::{Context, Linkage, Machine, Module, OptLevel, Output},
@@ -41,7 +44,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
         lock_step: target.sm < FIRST_INDEPENDENT_THREADS,
     };
     let Prepared { module, kernel, description, sub_group_size, .. } =
-        prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::define_native_functions)?;
+        prepare_with(&context, request.bitcode, request.kernel, plan, before_the_library)?;
     if sub_group_size > WARP_SIZE {
         return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));
     }
@@ -62,25 +65,29 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     let aligned_if = alignment::conditions(&module, body);
     alignment::align_arrays(&module);
     let groups_per_block = entry::groups_per_block(&module, body, &description, variant);
+    module.verify_after("the settling of alignments")?;
+    convergence::pass_masks(&module, body, variant, sub_group_size)?;
+    module.verify_after("the passing of masks")?;
     queries::lower(&module, body, variant, sub_group_size, groups_per_block);
     ordering::lower(&module);
     null::guard_casts(&module);
+    module.verify_after("the lowering of queries, orderings and casts")?;
     let entry = entry::wrap(&module, body, &description, variant, groups_per_block)?;
     primitives::define(&module, sub_group_size)?;
     hide_all_but(&module, &entry.name);
-    arithmetic::set_modes(&module, description.options);
+    arithmetic::set_modes(&module);
     vectors::inline_where_two_bytes_pass(&module);
     module.run_passes("always-inline,globaldce", Some(&machine))?;
     vectors::split(&module)?;
-    if !plain {
+    if !plain && Optimization::PtxPasses.fires() {
         module.run_passes("function(early-cse,instcombine<no-verify-fixpoint>)", Some(&machine))?;
         module.unroll_loops(&machine, UNROLLED_SIZE);
         module.run_passes("default<O3>", Some(&machine))?;
         vectors::split(&module)?;
     }
     erase_marks(&module);
-    arithmetic::relax_divisions(&module, description.options);
-    module.verify_after("relax_divisions")?;
+    arithmetic::finish_approximations(&module, &entry.name, description.options);
+    module.verify_after("the finishing of approximations")?;
 
     let code = if request.emit == Emit::Llvm {
         Code::Text(module.to_string())
@@ -99,6 +106,11 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     };
     let report = Report { width: WARP_SIZE, width_reason: "that is a warp".into(), ..Report::default() };
     Ok(Generated { code, report })
+}
+
+fn before_the_library(module: &Module, kernel: &Kernel) -> Result<(), String> {
+    convergence::mark_uniform_calls(module);
+    arithmetic::choose_instructions(module, kernel)
 }
 
 /// PTX allows few characters in a name, and reserves some names.

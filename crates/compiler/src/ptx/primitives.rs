@@ -1,35 +1,86 @@
 //! The library's primitives other than the queries, written in LLVM's text over NVVM's intrinsics.
 
+use weft_abi::Variant;
 use weft_ir::{Intrinsic, ReduceOp, Space, SubGroupOp};
 
 use super::WARP_SIZE;
 use crate::{
-    llvm::{Module, Type},
+    llvm::{Builder, Module, Type, Value},
     prepare::Primitive,
 };
 
-/// `%active` is the mask of the warp's active lanes, and `%first` is the lane at which this sub-group starts.
-fn lanes(size: u32) -> String {
-    let start = WARP_SIZE - size;
+/// Ends the name of a sub-group operation that takes the mask of its lanes.
+const AMONG: &str = ".among";
+/// The lanes of the warp that are set aside for this sub-group, and those of them that hold a work-item.
+const SEGMENT: &str = "__weft_segment";
+const MEMBERS: &str = "__weft_members";
+
+/// What stands for a sub-group operation's callee once the call has a mask, which lies within one sub-group.
+pub fn among<'c>(module: &Module<'c>, call: Value<'c>) -> Value<'c> {
+    let mask = module.context().integer(32);
+    let parameters: Vec<_> = call.arguments().map(Value::type_of).chain([mask]).collect();
+    let name = call.callee().expect("it is a call").name() + AMONG;
+    let function = module.declare_function(&name, call.type_of().function(&parameters));
+    function.add_attribute("convergent");
+    function
+}
+
+/// The mask of a work-item's whole sub-group. Only a group's last can be short.
+pub fn members<'c>(module: &Module<'c>, builder: &Builder<'c>, variant: &Variant, size: u32) -> Value<'c> {
+    let are_all_full = variant.group.is_some_and(|group| group.iter().product::<u32>().is_multiple_of(size));
+    let signature = module.context().integer(32).function(&[]);
+    builder.call(module.declare_function(if are_all_full { SEGMENT } else { MEMBERS }, signature), &[])
+}
+
+/// Defines `%first`, the lane at which this sub-group starts, and `%segment`.
+fn segment(size: u32) -> String {
+    let (start, bits) = (WARP_SIZE - size, u32::MAX >> (WARP_SIZE - size));
     format!(
-        "%active = call i32 @llvm.nvvm.activemask()
-         %lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
-         %first = and i32 %lane, {start}\n"
+        "%lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
+         %first = and i32 %lane, {start}
+         %segment = shl i32 {bits}, %first\n"
     )
 }
+
+/// Returns the lanes of `%segment` that come before the block's end.
+const OCCUPIED: &str = "
+    %width = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+    %height = call i32 @llvm.nvvm.read.ptx.sreg.ntid.y()
+    %depth = call i32 @llvm.nvvm.read.ptx.sreg.ntid.z()
+    %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+    %y = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+    %z = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+    %area = mul i32 %width, %height
+    %threads = mul i32 %area, %depth
+    %rows_before = mul i32 %z, %height
+    %row = add i32 %rows_before, %y
+    %row_start = mul i32 %row, %width
+    %thread = add i32 %row_start, %x
+    %warp_start = sub i32 %thread, %lane
+    %left = sub i32 %threads, %warp_start
+    %absent = call i32 @llvm.usub.sat.i32(i32 32, i32 %left)
+    %present = lshr i32 -1, %absent
+    %members = and i32 %present, %segment
+    ret i32 %members";
 
 pub fn define(module: &Module, sub_group_size: u32) -> Result<(), String> {
     let mut text = String::new();
     for function in module.functions().filter(|function| function.is_declaration()) {
         let name = function.name();
-        let (Some(primitive), Some(call)) = (Primitive::named(&name), function.users().next()) else { continue };
-        if primitive == Primitive::Converge {
-            continue;
-        }
-        let result = call.type_of();
-        let parameters: Vec<_> =
+        let Some(result) = function.users().next().map(Value::type_of) else { continue };
+        let mut parameters: Vec<_> =
             function.parameters().zip(0..).map(|(p, at)| format!("{:?} %p{at}", p.type_of())).collect();
-        let body = body(primitive, result, sub_group_size).ok_or_else(|| format!("PTX has no '{name}'"))?;
+        let plain_name = name.strip_suffix(AMONG).inspect(|_| {
+            parameters.pop();
+            parameters.push("i32 %mask".into());
+        });
+        let body = match Primitive::named(plain_name.unwrap_or(&name)) {
+            Some(Primitive::Converge) => continue,
+            Some(primitive) => body(primitive, result, sub_group_size).ok_or_else(|| format!("PTX has no '{name}'"))?,
+            None if name == SEGMENT => segment(sub_group_size) + "ret i32 %segment",
+            None if name == MEMBERS => segment(sub_group_size) + OCCUPIED,
+            None => continue,
+        };
         text +=
             &format!("define {result:?} @{name}({}) alwaysinline convergent {{\n{body}\n}}\n", parameters.join(", "));
     }
@@ -52,19 +103,17 @@ fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
         Primitive::Math(Intrinsic::RecipEstimate) => unary("rcp.approx.ftz.f", "float"),
         Primitive::SubGroup(operation) => {
             let rest = match operation {
-                SubGroupOp::Barrier => "call void @llvm.nvvm.bar.warp.sync(i32 %active)\nret void".into(),
-                SubGroupOp::Ballot => format!(
-                    "%all = call i32 @llvm.nvvm.vote.ballot.sync(i32 %active, i1 %p0)
-                     %shifted = lshr i32 %all, %first
-                     %bits = and i32 %shifted, {}
+                SubGroupOp::Barrier => "call void @llvm.nvvm.bar.warp.sync(i32 %mask)\nret void".into(),
+                SubGroupOp::Ballot => "%all = call i32 @llvm.nvvm.vote.ballot.sync(i32 %mask, i1 %p0)
+                     %own = and i32 %all, %mask
+                     %bits = lshr i32 %own, %first
                      %r = zext i32 %bits to i64
-                     ret i64 %r",
-                    u32::MAX >> (WARP_SIZE - size)
-                ),
+                     ret i64 %r"
+                    .into(),
                 SubGroupOp::Shuffle => shuffle("%r", result, "idx", "%p0", "%p1", size) + &format!("ret {result:?} %r"),
                 SubGroupOp::Reduce(operation) => reduce(operation, result, size),
             };
-            lanes(size) + &rest
+            segment(size) + &rest
         }
         Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge => return None,
     })
@@ -84,7 +133,7 @@ fn shuffle(name: &str, ty: Type, mode: &str, value: &str, lane: &str, size: u32)
     for (word, next) in (0..words).zip(1..) {
         text += &format!(
             "{name}.from{word} = extractelement <2 x i32> {name}.0, i32 {word}
-             {name}.to{word} = call i32 @llvm.nvvm.shfl.sync.{mode}.i32(i32 %active, i32 {name}.from{word}, i32 {lane}, i32 {control})
+             {name}.to{word} = call i32 @llvm.nvvm.shfl.sync.{mode}.i32(i32 %mask, i32 {name}.from{word}, i32 {lane}, i32 {control})
              {name}.{next} = insertelement <2 x i32> {name}.{word}, i32 {name}.to{word}, i32 {word}\n"
         );
     }
@@ -105,10 +154,10 @@ fn combine(name: &str, operation: ReduceOp, ty: Type, a: &str, b: &str) -> Strin
     }
 }
 
-/// A full warp takes a butterfly. Any other visits its active lanes in turn.
+/// A full sub-group takes a butterfly. Any other set of lanes is visited in turn.
 fn reduce(operation: ReduceOp, ty: Type, size: u32) -> String {
     let mut text =
-        "%full = icmp eq i32 %active, -1\nbr i1 %full, label %butterfly, label %start\nbutterfly:\n".to_owned();
+        "%full = icmp eq i32 %mask, %segment\nbr i1 %full, label %butterfly, label %start\nbutterfly:\n".to_owned();
     let mut sum = "%p0".to_owned();
     for distance in (0..size.ilog2()).rev().map(|step| 1u32 << step) {
         let (other, next) = (format!("%other{distance}"), format!("%sum{distance}"));
@@ -116,26 +165,19 @@ fn reduce(operation: ReduceOp, ty: Type, size: u32) -> String {
         text += &combine(&next, operation, ty, &sum, &other);
         sum = next;
     }
-    let (fetch, add) = (
-        shuffle("%value", ty, "idx", "%p0", "%source", WARP_SIZE),
-        combine("%both", operation, ty, "%total", "%value"),
-    );
-    let start = WARP_SIZE - size;
+    let fetch = shuffle("%value", ty, "idx", "%p0", "%source", WARP_SIZE);
+    let add = combine("%both", operation, ty, "%total", "%value");
     text + &format!(
         "ret {ty:?} {sum}
          start:
          br label %visit
          visit:
-         %left = phi i32 [%active, %start], [%rest, %visit]
+         %left = phi i32 [%mask, %start], [%rest, %visit]
          %total = phi {ty:?} [%p0, %start], [%kept, %visit]
-         %begun = phi i1 [false, %start], [%has_begun, %visit]
          %source = call i32 @llvm.cttz.i32(i32 %left, i1 true)
          {fetch}{add}
-         %its_first = and i32 %source, {start}
-         %counts = icmp eq i32 %its_first, %first
-         %with = select i1 %begun, {ty:?} %both, {ty:?} %value
-         %kept = select i1 %counts, {ty:?} %with, {ty:?} %total
-         %has_begun = or i1 %begun, %counts
+         %is_first = icmp eq i32 %left, %mask
+         %kept = select i1 %is_first, {ty:?} %value, {ty:?} %both
          %less = add i32 %left, -1
          %rest = and i32 %left, %less
          %more = icmp ne i32 %rest, 0

@@ -22,7 +22,8 @@ struct Answers<'a, 'c> {
     builder: Builder<'c>,
     variant: &'a Variant,
     hidden: Value<'c>,
-    /// A GPU's registers have 32 bits, which is enough for a small launch.
+    /// A GPU's registers have 32 bits. Unless the launch is [`Variant::large`], every id and size along an axis is under
+    /// 2^31, and so is each sum and product on the way to one. Linear ids are made from these in 64 bits.
     index: Type<'c>,
     sub_group_size: u32,
     groups_per_block: u32,

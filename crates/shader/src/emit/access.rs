@@ -12,8 +12,8 @@ const LOWERED: &str = "lowering leaves no such access";
 const ALL_MEMORY: MemorySemantics = MemorySemantics::UNIFORM_MEMORY.union(MemorySemantics::WORKGROUP_MEMORY);
 
 impl Body<'_, '_> {
-    /// A pointer to a value of type `ty` at a lowered address.
-    fn pointer(&mut self, address: Value, ty: Type) -> (Id, StorageClass) {
+    /// A pointer to a value of type `ty` at a lowered address. Only global memory can be marked `coherent`.
+    fn pointer(&mut self, address: Value, ty: Type, coherent: bool) -> (Id, StorageClass) {
         let (function, element) = (self.function, self.ty(ty));
         let Some(offset) = function.source(address).filter(|inst| matches!(inst.op, Op::Offset { .. })) else {
             let writer = &mut self.emitter.writer;
@@ -23,8 +23,15 @@ impl Body<'_, '_> {
                 _ => {}
             }
             let class = StorageClass::PhysicalStorageBuffer;
-            let (pointer, bits) = (writer.pointer(class, element), self.value(address));
-            return (self.typed(Spirv::ConvertUToPtr, pointer, &[bits]), class);
+            let pointer = writer.pointer(class, element);
+            if !coherent {
+                let bits = self.value(address);
+                return (self.typed(Spirv::ConvertUToPtr, pointer, &[bits]), class);
+            }
+            let block = writer.coherent_block(element);
+            let (to_block, bits) = (writer.pointer(class, block), self.value(address));
+            let chain = [self.typed(Spirv::ConvertUToPtr, to_block, &[bits]), self.word(0)];
+            return (self.typed(Spirv::AccessChain, pointer, &chain), class);
         };
         let Some(&Op::Slot(slot)) = function.source(offset.args[0]).map(|inst| &inst.op) else {
             unreachable!("{LOWERED}")
@@ -49,27 +56,35 @@ impl Body<'_, '_> {
     /// Returns 0 where there is no result.
     pub(super) fn access(&mut self, inst: &InstData) -> Id {
         let ty = self.function.type_of(*inst.args.get(1).unwrap_or_else(|| &inst.results[0]));
-        let (pointer, class) = self.pointer(inst.args[0], ty);
+        let coherence = self.emitter.coherence;
+        let coherent =
+            matches!(inst.op, Op::Load(access) | Op::Store(access) if coherence.needs_decoration(access.volatile));
+        let (pointer, class) = self.pointer(inst.args[0], ty, coherent);
         let values: Vec<_> = inst.args[1..].iter().rev().map(|&value| self.value(value)).collect();
         let mut operands = vec![pointer];
         let op = match inst.op {
             Op::Load(access) | Op::Store(access) => {
-                let volatile = if access.volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
+                let (mask, scope) = coherence.access(class, access.volatile, !values.is_empty());
                 operands.extend(&values);
                 match class {
                     StorageClass::PhysicalStorageBuffer => {
-                        operands.extend([(volatile | MemoryAccess::ALIGNED).bits(), access.align])
+                        operands.extend([(mask | MemoryAccess::ALIGNED).bits(), access.align])
                     }
-                    _ => operands.push(volatile.bits()),
+                    _ => operands.push(mask.bits()),
                 }
+                operands.extend(scope.map(|scope| self.word(scope as u32)));
                 if values.is_empty() { Spirv::Load } else { Spirv::Store }
             }
             Op::Atomic(op, ordering) => {
                 let ordering = if self.emitter.request.features.implicit_order { Ordering::Relaxed } else { ordering };
-                let scope = if class == StorageClass::Workgroup { Scope::Workgroup } else { Scope::Device };
-                operands.extend([self.word(scope as u32), self.semantics(op, ordering)]);
+                let scope = match class {
+                    StorageClass::Workgroup if ordering == Ordering::Relaxed => Scope::Workgroup,
+                    StorageClass::Workgroup => coherence.scope,
+                    _ => Scope::Device,
+                };
+                operands.extend([self.word(scope as u32), self.atomic_semantics(op, ordering)]);
                 if op == AtomicOp::CompareExchange {
-                    operands.push(self.semantics(AtomicOp::Load, ordering));
+                    operands.push(self.atomic_semantics(AtomicOp::Load, ordering));
                 }
                 operands.extend(&values);
                 self.atomic(op, ty)
@@ -97,37 +112,38 @@ impl Body<'_, '_> {
         })
     }
 
-    /// Vulkan has nothing stronger than acquire and release.
-    fn semantics(&mut self, op: AtomicOp, ordering: Ordering) -> Id {
+    fn atomic_semantics(&mut self, op: AtomicOp, ordering: Ordering) -> Id {
+        let coherence = self.emitter.coherence;
         let acquires = op != AtomicOp::Store && !matches!(ordering, Ordering::Relaxed | Ordering::Release);
         let releases = op != AtomicOp::Load && !matches!(ordering, Ordering::Relaxed | Ordering::Acquire);
-        self.word(match (acquires, releases) {
-            (false, false) => 0,
-            (true, false) => (MemorySemantics::ACQUIRE | ALL_MEMORY).bits(),
-            (false, true) => (MemorySemantics::RELEASE | ALL_MEMORY).bits(),
-            (true, true) => (MemorySemantics::ACQUIRE_RELEASE | ALL_MEMORY).bits(),
-        })
+        let mut semantics = coherence.semantics(acquires, releases, ALL_MEMORY);
+        // The model would otherwise let a driver take a loop's relaxed load out of it.
+        semantics.set(MemorySemantics::VOLATILE, coherence.has_model);
+        self.word(semantics.bits())
     }
 
-    pub(super) fn local_barrier(&mut self) {
-        let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
-        let operands = [Scope::Workgroup as u32, Scope::Workgroup as u32, semantics.bits()].map(|word| self.word(word));
+    fn barrier(&mut self, waiting: Scope, scope: Scope, memory: MemorySemantics) {
+        let semantics = self.emitter.coherence.semantics(true, true, memory);
+        let operands = [waiting as u32, scope as u32, semantics.bits()].map(|word| self.word(word));
         self.put(Spirv::ControlBarrier, &operands);
     }
 
+    pub(super) fn local_barrier(&mut self) {
+        self.barrier(Scope::Workgroup, Scope::Workgroup, MemorySemantics::WORKGROUP_MEMORY);
+    }
+
     pub(super) fn synchronize(&mut self, op: &Op) {
-        if self.emitter.request.features.implicit_order && *op != Op::Barrier {
-            return;
-        }
-        let semantics = self.semantics(AtomicOp::Exchange, Ordering::AcqRel);
-        let scope = self.word(match op {
-            Op::Fence(_) => Scope::Device,
-            Op::Barrier => Scope::Workgroup,
-            _ => Scope::Subgroup,
-        } as u32);
+        let coherence = self.emitter.coherence;
         match op {
-            Op::Fence(_) => self.put(Spirv::MemoryBarrier, &[scope, semantics]),
-            _ => self.put(Spirv::ControlBarrier, &[scope, scope, semantics]),
+            Op::Barrier => self.barrier(Scope::Workgroup, coherence.scope, ALL_MEMORY),
+            _ if self.emitter.request.features.implicit_order => {}
+            Op::Fence(_) => {
+                let semantics = coherence.semantics(true, true, ALL_MEMORY);
+                let operands = [Scope::Device as u32, semantics.bits()].map(|word| self.word(word));
+                self.put(Spirv::MemoryBarrier, &operands);
+            }
+            _ if coherence.scope == Scope::Device => self.barrier(Scope::Subgroup, Scope::Device, ALL_MEMORY),
+            _ => self.barrier(Scope::Subgroup, Scope::Subgroup, ALL_MEMORY),
         }
     }
 }

@@ -7,6 +7,7 @@ use cranelift_entity::SecondaryMap;
 use rspirv::spirv::{FunctionControl, LoopControl, Op, SelectionControl, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_ir::{Block, Constant, Function, FunctionId, Inst, Slot, Space, Terminator, Type, Value, ValueDef};
+use weft_optimizations::Optimization;
 
 use super::writer::{Id, Section};
 use super::{Emitter, barriers};
@@ -295,7 +296,9 @@ impl Body<'_, '_> {
         }
         for &inst in &data.insts {
             match function.insts[inst].op {
-                weft_ir::Op::Barrier if !self.publishing.contains(&inst) => self.local_barrier(),
+                weft_ir::Op::Barrier if !self.publishing.contains(&inst) && Optimization::LocalBarriers.fires() => {
+                    self.local_barrier()
+                }
                 _ => self.instruction(&function.insts[inst]),
             }
         }

@@ -3,6 +3,7 @@
 mod access;
 mod barriers;
 mod body;
+mod coherence;
 mod operation;
 mod writer;
 
@@ -10,9 +11,10 @@ use rspirv::spirv::{
     AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, MemoryModel, Op, StorageClass,
 };
 use rustc_hash::FxHashMap;
-use weft_abi::vulkan::{ENTRY_POINT, constant};
-use weft_ir::Type;
+use weft_abi::vulkan::{ENTRY_POINT, Reconvergence, constant};
+use weft_ir::{Op as WeftOp, Type};
 
+use self::coherence::Coherence;
 use self::writer::{Id, Writer, text};
 use crate::{Request, lower::Lowered};
 
@@ -29,6 +31,7 @@ enum Variable {
 struct Emitter<'a> {
     lowered: &'a Lowered,
     request: &'a Request<'a>,
+    coherence: Coherence,
     writer: Writer,
     /// The extended instructions of GLSL.
     glsl: Id,
@@ -53,8 +56,9 @@ pub fn emit(lowered: &Lowered, request: &Request) -> Result<Vec<u32>, String> {
         id
     };
     let specialized = (0..constant::COUNT as u32).map(specialize).collect();
+    let coherence = Coherence::of(lowered, request);
     let mut emitter =
-        Emitter { lowered, request, writer, glsl, functions, specialized, variables: FxHashMap::default() };
+        Emitter { lowered, request, coherence, writer, glsl, functions, specialized, variables: FxHashMap::default() };
     emitter.declare_group_size();
     for id in lowered.module.functions.keys() {
         body::emit(&mut emitter, id)?;
@@ -148,9 +152,12 @@ impl Emitter<'_> {
     fn write_heading(&mut self) {
         let (writer, entry) = (&mut self.writer, self.functions[self.lowered.kernel.as_u32() as usize]);
         writer.heading.put(Op::ExtInstImport, &[vec![self.glsl], text(b"GLSL.std.450")].concat());
-        writer
-            .heading
-            .put(Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, MemoryModel::GLSL450 as u32]);
+        let model = if self.coherence.has_model { MemoryModel::Vulkan } else { MemoryModel::GLSL450 };
+        if self.coherence.has_model {
+            writer.require(Capability::VulkanMemoryModel);
+            writer.require(Capability::VulkanMemoryModelDeviceScope);
+        }
+        writer.heading.put(Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, model as u32]);
         let mut interface: Vec<_> = self.variables.values().copied().collect();
         interface.sort_unstable();
         let start = vec![ExecutionModel::GLCompute as u32, entry];
@@ -174,5 +181,21 @@ impl Emitter<'_> {
                 writer.heading.put(Op::ExecutionMode, &[entry, mode as u32, 16 << at]);
             }
         }
+        self.ask_for_reconvergence(entry);
+    }
+
+    /// A GPU that schedules its threads one by one need not bring a sub-group together again after a branch or a loop.
+    fn ask_for_reconvergence(&mut self, entry: Id) {
+        let mut insts = self.lowered.module.functions[self.lowered.kernel].insts.values();
+        let (extension, mode) = match self.request.features.reconvergence {
+            _ if !insts.any(|inst| matches!(inst.op, WeftOp::SubGroup(_))) => return,
+            Reconvergence::OfGroups => return,
+            Reconvergence::OfSubGroups => {
+                ("SPV_KHR_subgroup_uniform_control_flow", ExecutionMode::SubgroupUniformControlFlowKHR)
+            }
+            Reconvergence::Maximal => ("SPV_KHR_maximal_reconvergence", ExecutionMode::MaximallyReconvergesKHR),
+        };
+        self.writer.use_extension(extension);
+        self.writer.heading.put(Op::ExecutionMode, &[entry, mode as u32]);
     }
 }

@@ -60,6 +60,10 @@ impl Writer {
 
     pub fn extend(&mut self, extension: &'static str, capability: Capability) {
         self.require(capability);
+        self.use_extension(extension);
+    }
+
+    pub fn use_extension(&mut self, extension: &'static str) {
         if !self.extensions.contains(&extension) {
             self.extensions.push(extension);
         }
@@ -134,6 +138,16 @@ impl Writer {
             self.decorations.put(Op::MemberDecorate, &[block, member, Decoration::Offset as u32, offset]);
         }
         block
+    }
+
+    /// A block whose one member is `Coherent`.
+    pub fn coherent_block(&mut self, member: Id) -> Id {
+        // No other struct's key has an operand that is no type.
+        self.once(Op::TypeStruct, &[member, 0], |this| {
+            let block = this.block(&[(member, 0)]);
+            this.decorations.put(Op::MemberDecorate, &[block, 0, Decoration::Coherent as u32]);
+            block
+        })
     }
 
     /// Of a scalar type.

@@ -20,7 +20,12 @@ impl Lowerer<'_, '_> {
             return Err("this GPU has no 64-bit atomic operations".into());
         }
         let operands = inst.args[1..].iter().map(|&value| self.scalar(value)).collect();
-        let (update, address) = (Update { op, ordering, ty, operands }, self.address(inst.args[0]));
+        let mut update = Update { op, ordering, ty, operands };
+        (update.op, update.ordering) = self.without_total_order(op, ordering);
+        if op == AtomicOp::Load && update.op != op {
+            update.operands.push(self.builder.int(self.held(ty), 0));
+        }
+        let address = self.address(inst.args[0]);
         let old =
             self.in_its_space(address, &[self.held(ty)], |this, address| [this.update(address, &update)][..].into())[0];
         Ok(match op {

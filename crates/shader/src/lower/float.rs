@@ -40,9 +40,11 @@ impl Lowerer<'_, '_> {
             Op::Cast(op @ (CastOp::FpToUiSat | CastOp::FpToSiSat), _) => {
                 self.saturate_float(op == CastOp::FpToSiSat, x, to)
             }
-            Op::Binary(BinaryOp::FDiv, flags) if to == Type::F32 && !flags.has(Flags::RECIPROCAL) => {
+            Op::Binary(BinaryOp::FDiv, flags) if to == Type::F32 && !flags.has(Flags::APPROXIMATE) => {
                 self.divide(x, args[1])
             }
+            Op::Binary(BinaryOp::FDiv, flags) if self.must_correct(to, flags) => self.divide_doubles(x, args[1]),
+            Op::Intrinsic(Intrinsic::Sqrt, flags) if self.must_correct(to, flags) => self.square_root_of_double(x),
             Op::Intrinsic(Intrinsic::CopySign, _) => self.copy_sign(x, args[1]),
             Op::Intrinsic(Intrinsic::RecipEstimate, _) => {
                 let one = self.real(to, 1.0);
@@ -61,6 +63,10 @@ impl Lowerer<'_, '_> {
             }
             _ => self.builder.value(op.clone(), args, to),
         }
+    }
+
+    fn must_correct(&self, ty: Type, flags: Flags) -> bool {
+        ty == Type::F64 && !self.features.divides_doubles && !flags.has(Flags::APPROXIMATE)
     }
 
     fn round(&mut self, op: Intrinsic, x: Value) -> Value {

@@ -178,7 +178,8 @@ impl Lowerer<'_, '_> {
             }
             Op::Copy(access) | Op::Move(access) | Op::Fill(access) => self.bulk_access(inst, *access),
             Op::Atomic(op, ordering) => self.atomic(inst, *op, *ordering)?,
-            Op::Fence(_) | Op::Barrier => self.builder.emit(inst.op.clone(), &[], &[]),
+            Op::Fence(ordering) => self.fence(*ordering),
+            Op::Barrier => self.builder.emit(Op::Barrier, &[], &[]),
             Op::Query(query) => [self.query(*query)][..].into(),
             Op::SubGroup(op) => self.sub_group(*op, &inst.args),
             Op::Call(callee) => {

@@ -6,12 +6,14 @@
 
 mod atomic;
 mod bulk;
+mod double;
 mod float;
 mod function;
 mod half;
 mod integer;
 mod launch;
 mod memory;
+mod ordering;
 mod packing;
 mod pointer;
 mod prune;
@@ -21,7 +23,8 @@ use rustc_hash::FxHashMap;
 use weft_abi::vulkan::{Field, Shader};
 use weft_ir::{FunctionId, Global, Module, Op, Query, Slot, Space, SubGroupOp};
 
-use crate::{Parameter, Request};
+use self::ordering::Sequential;
+use crate::{Parameter, Request, verify_after};
 
 /// A larger struct is read from a buffer where it is needed, since push constants take no index that varies.
 const LARGEST_COPY: u32 = 128;
@@ -77,6 +80,8 @@ struct Program<'a> {
     stack_size: u64,
     /// Bytes in an element of shared memory, where it cannot be seen as several types.
     shared_word: u32,
+    sequential: Sequential,
+    fence_word: Option<u64>,
     flat_group: bool,
 }
 
@@ -85,8 +90,10 @@ pub fn lower(request: &Request) -> Result<Lowered, String> {
     let is_large = |parameter: &Parameter| matches!(*parameter, Parameter::Copy { size, .. } if size > LARGEST_COPY);
     // Only lowering tells which facts about the launch are needed beside the arguments.
     if fits(request.arguments_size) && !request.parameters.iter().any(is_large) {
-        let direct = attempt(request, false)?;
+        let (direct, statistics) = weft_optimizations::count(|| attempt(request, false));
+        let direct = direct?;
         if fits(direct.shader.parameters_size()) {
+            statistics.keep();
             return Ok(direct);
         }
     }
@@ -115,6 +122,8 @@ fn attempt(request: &Request, indirect: bool) -> Result<Lowered, String> {
         placed: FxHashMap::default(),
         stack_size: 0,
         shared_word: if has_long_local_atomics && request.features.atomics64 { 8 } else { 4 },
+        sequential: Sequential::of(request.module),
+        fence_word: None,
         flat_group: uses_sub_groups,
     };
     let kernel = program.function(request.kernel)?;
@@ -130,6 +139,7 @@ impl Program<'_> {
             return Ok(known);
         }
         let mut lowered = function::lower(self, source)?;
+        verify_after("the lowering of a function", || weft_ir::verify_alone(&lowered))?;
         prune::prune(&mut lowered);
         let id = self.module.functions.push(lowered);
         self.functions.insert(source, id);
@@ -144,6 +154,16 @@ impl Program<'_> {
             fields.len() - 1
         });
         self.shader.fields_offset + 8 * index as u32
+    }
+
+    /// The offset among the constants of the word that sequentially consistent fences write.
+    fn fence_word(&mut self) -> u64 {
+        let constants = &mut self.shader.constants;
+        *self.fence_word.get_or_insert_with(|| {
+            let start = constants.len().next_multiple_of(4);
+            constants.resize(start + 4, 0);
+            start as u64
+        })
     }
 
     /// The offset of a global among the constants.

@@ -5,6 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_ir::{BinaryOp, Block, Op, Predicate, SlotData, Space, TAG_SHIFT, Type, Value};
+use weft_optimizations::Optimization;
 
 use super::{Array, function::Lowerer};
 use crate::Parameter;
@@ -68,7 +69,7 @@ impl Lowerer<'_, '_> {
             let (size, mut own_size) = (data.size.next_multiple_of(4), 0u64);
             let used = match data.space {
                 Space::Local => &mut program.shader.local_size,
-                _ if escaped.contains(&value) => &mut program.stack_size,
+                _ if escaped.contains(&value) || !Optimization::OwnArrays.fires() => &mut program.stack_size,
                 _ => {
                     arrays.insert(value, Array::Own(self.builder.function.slots.push(SlotData { size, ..data })));
                     &mut own_size
@@ -169,7 +170,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn element_index(&mut self, mut pointer: Value, size: u32) -> Value {
         let (size, mut constant) = (i64::from(size), -BASE);
         let mut index = self.builder.int(Type::I32, 0);
-        loop {
+        while Optimization::SplitIndices.is_enabled() {
             let function = &self.builder.function;
             let split = |value, wanted| match function.source(value) {
                 Some(inst) if matches!(inst.op, Op::Binary(op, _) if op == wanted) => {
@@ -189,6 +190,7 @@ impl Lowerer<'_, '_> {
                 break;
             }
             pointer = rest;
+            Optimization::SplitIndices.record();
         }
         let rest = match self.builder.function.signed_of(pointer) {
             Some(known) => self.builder.int(Type::I32, known.div_euclid(size)),

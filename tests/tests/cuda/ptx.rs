@@ -1,0 +1,79 @@
+//! What the PTX must say for results to be right on a GPU. None of it is run.
+
+use std::{fs, process::Output};
+
+use weft_tests::{build_folder, command};
+
+/// The PTX of a kernel with this body, for groups of 256.
+fn ptx(body: &str, options: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let source =
+        format!("kernel void k(global uint *a, global float *x, int n) {{ uint i = get_global_id(0); {body} }}");
+    fs::write(folder.path().join("k.cl"), source).unwrap();
+    let mut weft = command(build_folder().join("weft"));
+    weft.args(["compile", "k.cl", "--target=sm_90", "--group=256"]).arg(format!("--options=-cl-std=CL3.0 {options}"));
+    let Output { status, stdout, stderr } = weft.current_dir(&folder).output().unwrap();
+    assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
+    String::from_utf8(stdout).unwrap()
+}
+
+/// The last operand of each instruction that names lanes.
+fn masks(ptx: &str) -> Vec<&str> {
+    assert!(!ptx.contains("activemask"), "{ptx}");
+    let instructions =
+        ptx.lines().filter(|line| ["shfl.sync", "vote.sync", "warp.sync"].iter().any(|it| line.contains(it)));
+    instructions.map(|line| line.split_whitespace().last().unwrap().trim_end_matches(';')).collect()
+}
+
+const RETRY: &str = "while (atomic_cmpxchg(a, 0, i) != 0) {}";
+
+#[test]
+fn a_function_that_all_reach_names_the_whole_warp() {
+    for call in [
+        "sub_group_reduce_add(i)",
+        "sub_group_any(x[i] > 0)",
+        "sub_group_shuffle(i, n)",
+        "work_group_scan_inclusive_add(i)",
+    ] {
+        for options in ["", "-cl-opt-disable"] {
+            let ptx = ptx(&format!("{RETRY} a[i] = {call};"), options);
+            assert!(masks(&ptx).contains(&"-1") || !options.is_empty(), "{ptx}");
+        }
+        let ptx = ptx(&format!("for (int round = 0; round < n; round++) {{ {RETRY} a[i] += {call}; }}"), "");
+        assert!(masks(&ptx).iter().all(|&mask| mask == "-1"), "{ptx}");
+    }
+    let ptx = ptx("while (n) { if (atomic_inc(a) % 3) continue; a[i] += sub_group_reduce_add(n--); }", "");
+    assert_eq!(masks(&ptx), ["-1"; 5], "{ptx}");
+}
+
+#[test]
+fn a_function_under_a_condition_names_the_lanes_that_voted_for_it() {
+    let shuffle = "a[i] = sub_group_shuffle(i, n);";
+    for body in [
+        format!("if (x[i] > 0) {{ {RETRY} {shuffle} }}"),
+        format!("if (x[i] > 0 || atomic_inc(a)) {shuffle}"),
+        format!("if (x[1] > 0) for (;;) atomic_inc(a); if (x[i] > 0 || atomic_inc(a)) {shuffle}"),
+        format!("switch (a[i]) {{ case 1: atomic_inc(a); case 5: {shuffle} break; case 9: __builtin_unreachable(); }}"),
+        format!("if (x[i] > 0) goto inside; while (atomic_inc(a)) {{ {shuffle} inside: atomic_dec(a); }}"),
+    ] {
+        let ptx = ptx(&body, "");
+        let masks = masks(&ptx);
+        assert!(ptx.contains("vote.sync.ballot") && masks.iter().any(|mask| mask.starts_with('%')), "{ptx}");
+    }
+}
+
+#[test]
+fn the_assembler_can_neither_fuse_nor_fold_what_is_rounded() {
+    let ptx = ptx("x[i] = x[i] * x[1] / (x[2] + x[3]) + native_sin(n ? 2.0f : x[0]);", "-cl-fast-relaxed-math");
+    assert!(!["add.f32", "mul.f32", "sub.f32"].iter().any(|unrounded| ptx.contains(unrounded)), "{ptx}");
+    assert_eq!(ptx.matches("xor.b32").count(), 1, "only the sine's operand can be known: {ptx}");
+}
+
+#[test]
+fn only_a_barrier_with_the_devices_scope_has_fences() {
+    for (scope, fences) in [("work_group", 0), ("device", 2)] {
+        let ptx =
+            ptx(&format!("a[i] = 1; work_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_{scope}); x[i] = a[n];"), "");
+        assert_eq!(ptx.matches("membar.gl").count(), fences, "{ptx}");
+    }
+}
