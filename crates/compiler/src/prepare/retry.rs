@@ -10,7 +10,7 @@
 use weft_ir::cfg::Loop;
 
 use super::shape::Shape;
-use crate::llvm::{IntPredicate, Opcode, RealPredicate, Value};
+use crate::llvm::{AtomicOperation, IntPredicate, Opcode, RealPredicate, Value};
 
 /// How deep a condition is searched.
 const DEPTH: u32 = 6;
@@ -72,13 +72,23 @@ fn says_unequal(condition: Value, outcome: bool) -> bool {
     }
 }
 
+/// OpenCL 1.x has no atomic load, so programs add 0.
+fn only_reads(value: Value) -> bool {
+    use AtomicOperation::{LLVMAtomicRMWBinOpAdd, LLVMAtomicRMWBinOpOr};
+    match value.opcode() {
+        Some(Opcode::LLVMAtomicRMW) => {
+            matches!(value.atomic_operation(), LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpOr)
+                && value.operand(1).is_zero()
+        }
+        opcode => opcode == Some(Opcode::LLVMLoad),
+    }
+}
+
 /// Whether the expected value was read from the same address in this round or the last.
 fn expects_latest<'c>(shape: &Shape<'c>, id: Loop, exchange: Value<'c>) -> bool {
     let (address, expected) = (without_casts(exchange.operand(0)), without_casts(exchange.operand(1)));
     let is_reload = |value: Value<'c>| {
-        value.opcode() == Some(Opcode::LLVMLoad)
-            && shape.is_inside(id, value)
-            && without_casts(value.operand(0)) == address
+        only_reads(value) && shape.is_inside(id, value) && without_casts(value.operand(0)) == address
     };
     let is_carried = expected.opcode() == Some(Opcode::LLVMPHI)
         && shape.ids[&expected.block()] == shape.loops.loops[id].header

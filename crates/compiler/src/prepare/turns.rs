@@ -76,7 +76,8 @@ struct Scheduler<'m, 'c> {
 impl<'c> Scheduler<'_, 'c> {
     fn build(&self) {
         let (builder, pieces, context) = (&self.builder, &self.pieces, self.module.context());
-        let [turn, dispatch, vote, again, end] = [(); 5].map(|()| builder.add_block(self.kernel));
+        // Sub-groups make different numbers of turns in a round, so those are a loop of their own, with no barrier.
+        let [round, turn, dispatch, vote, end] = [(); 5].map(|()| builder.add_block(self.kernel));
         builder.at_entry(self.kernel);
         let runs = builder.allocate(context.integer(1), 1);
         let current_box = builder.allocate(context.integer(32), 4);
@@ -86,6 +87,8 @@ impl<'c> Scheduler<'_, 'c> {
 
         builder.at_end(pieces.start);
         builder.store(runs, builder.compare(IntPredicate::LLVMIntNE, self.own_piece(), self.number(END)), 1);
+        builder.jump(round);
+        builder.at_end(round);
         builder.jump(turn);
 
         builder.at_end(turn);
@@ -98,7 +101,7 @@ impl<'c> Scheduler<'_, 'c> {
         if pieces.gathers {
             let lowest = self.lowest_piece();
             builder.store(runs, self.equal(self.own_piece(), lowest), 1);
-            builder.branch(self.equal(self.stop_of(lowest), self.number(Stop::Gather as u64)), again, vote);
+            builder.branch(self.equal(self.stop_of(lowest), self.number(Stop::Gather as u64)), turn, vote);
         } else {
             builder.jump(vote);
         }
@@ -107,13 +110,10 @@ impl<'c> Scheduler<'_, 'c> {
         let stop = self.stop_of(self.own_piece());
         let weakest = self.vote(stop, current_box);
         builder.store(runs, self.equal(stop, weakest), 1);
-        builder.branch(self.equal(weakest, self.number(Stop::End as u64)), end, again);
-
-        builder.at_end(again);
-        builder.jump(turn);
+        builder.branch(self.equal(weakest, self.number(Stop::End as u64)), end, round);
         builder.at_end(end);
         builder.leave(None);
-        [turn, pieces.stopped, again].into_iter().for_each(|block| convergence::mark(self.module, block));
+        [round, turn, pieces.stopped].into_iter().for_each(|block| convergence::mark(self.module, block));
     }
 
     fn number(&self, value: u64) -> Value<'c> {
