@@ -66,6 +66,8 @@ pub enum Op {
     /// Waits for the work-group, and orders all its memory accesses.
     Barrier,
     SubGroup(SubGroupOp),
+    /// Does nothing, but says that the program has all of a sub-group come here, as for a uniform collective.
+    Meet,
 }
 
 impl Op {

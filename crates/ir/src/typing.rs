@@ -137,7 +137,7 @@ fn fits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (Op::Copy(_) | Op::Move(_), &[to, from, Type::I64], []) => is_address(to) && is_address(from),
         (Op::Fill(_), &[to, Type::I8, Type::I64], []) => is_address(to),
         (Op::Query(Query::Printf | Query::Globals), [], &[r]) => r == Type::pointer(Space::Global),
-        (Op::Query(_), [], [Type::I64]) | (Op::Barrier | Op::SubGroup(SubGroupOp::Barrier), [], []) => true,
+        (Op::Query(_), [], [Type::I64]) | (Op::Barrier | Op::Meet | Op::SubGroup(SubGroupOp::Barrier), [], []) => true,
         (Op::SubGroup(SubGroupOp::Ballot), [Type::BOOL], [Type::I64]) => true,
         (Op::SubGroup(SubGroupOp::Shuffle), &[value, Type::I32], &[r]) => value == r && !r.is_vector(),
         (Op::SubGroup(SubGroupOp::Reduce(op)), &[value], &[r]) => {

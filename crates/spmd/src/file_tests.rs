@@ -15,7 +15,7 @@ use crate::{
     clean::clean,
     lanes::Lanes,
     layout::{Cover, Layout, Traits},
-    may_miss_a_barrier,
+    may_miss_a_meeting,
     prepare::{self, Prepared, address, ids, ids::Input, interior, lone, private},
     vectorize,
     widen::{Program, Role, widen},
@@ -116,8 +116,8 @@ impl Case {
                 let analysis = prepared.analyse_group(self.inputs.iter().map(|input| input.is_shared()));
                 self.findings = Some(annotated(&prepared, &analysis));
             }
-            "barriers" => {
-                self.findings = Some(format!("may miss a barrier: {}\n", may_miss_a_barrier(&function).unwrap()))
+            "meetings" => {
+                self.findings = Some(format!("may miss a meeting: {}\n", may_miss_a_meeting(&function, 4).unwrap()))
             }
             "widen" => {
                 let (prepared, analysis) = self.analysed();

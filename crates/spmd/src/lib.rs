@@ -6,7 +6,6 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
-mod barriers;
 mod classes;
 mod clean;
 mod cost;
@@ -15,6 +14,7 @@ mod entry;
 mod file_tests;
 mod lanes;
 mod layout;
+mod meetings;
 mod plan;
 mod prepare;
 mod reduction;
@@ -23,7 +23,7 @@ mod rewrite;
 mod verify;
 mod widen;
 
-pub use barriers::may_miss_a_barrier;
+pub use meetings::may_miss_a_meeting;
 pub use request::{Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
 use weft_abi::Effort;
 use weft_ir::{Function, Module, Value};

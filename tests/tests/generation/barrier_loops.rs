@@ -44,24 +44,25 @@ fn barriers_meet_whatever_the_shape_of_their_loop() {
 }
 
 #[test]
-fn a_collective_has_its_whole_sub_group_after_a_flag_at_the_top_of_its_loop() {
+fn collectives_have_all_their_work_items_whatever_the_shape_of_their_loop() {
     skip_unless!(Cl::new().has_extension("cl_khr_subgroups"), "the device has no sub-groups");
     let source = "
-        kernel void count(global uint *out, int rounds) {
-            uint i = get_global_id(0), missed = 0;
+        #define STEP missed += MISSING; dirty = (i * 7 + rounds) % 5 == 0
+        kernel void count(global uint *labels, int rounds) {
+            uint i = get_local_id(0), missed = 0, row[64];
+            row[i] = i;
             bool dirty = true;
-            for (;;) {
-                if (dirty) out[i] = 99;
-                missed += get_sub_group_size() - sub_group_reduce_add(1 + out[i] / 100);
-                dirty = (i * 7 + rounds) % 5 == 0;
-                if (--rounds == 0) break;
-            }
-            out[i] = missed;
+            LOOP
+            labels[i] = missed;
         }";
+    let counts = ["get_sub_group_size() - sub_group_reduce_add(1)", "64 - work_group_reduce_add(1)"];
     in_each_tier(|cl, options| {
-        let out = cl.zeroed::<u32>(64);
-        cl.kernel_with(source, options).run(Range::new([64]).group([64]), &[&out, &9]);
-        assert_eq!(out.read(), [0; 64]);
+        for (shape, missing) in LOOPS.iter().flat_map(|shape| counts.map(|missing| (shape, missing))) {
+            let out = cl.buffer(&[1u32; 64]);
+            let kernel = cl.kernel_with(&source.replace("LOOP", shape).replace("MISSING", missing), options);
+            kernel.run(Range::new([64]).group([64]), &[&out, &9]);
+            assert_eq!(out.read(), [0; 64], "{missing} in {shape}");
+        }
     });
 }
 

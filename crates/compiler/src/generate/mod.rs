@@ -11,6 +11,7 @@ use std::{
     time::Instant,
 };
 
+use weft_ir::{Function, Op};
 use weft_optimizations::{Statistics, count, without};
 use weft_program::{Failure, Generated, Target, protocol::Generate};
 
@@ -39,12 +40,14 @@ fn append(path: &Path, statistics: &Statistics) -> io::Result<()> {
 
 /// For a target that brings work-items together only at the joins and the tops of loops.
 fn import_kernel(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
-    let imported = import(prepared, tags)?;
-    if !weft_spmd::may_miss_a_barrier(&imported.module.functions[imported.kernel])? {
-        return Ok(imported);
+    let mut imported = import(prepared, tags)?;
+    if weft_spmd::may_miss_a_meeting(&imported.module.functions[imported.kernel], prepared.sub_group_size)? {
+        prepared.schedule_meetings()?;
+        imported = import(prepared, tags)?;
     }
-    prepared.schedule_barriers()?;
-    import(prepared, tags)
+    let Function { blocks, insts, .. } = &mut imported.module.functions[imported.kernel];
+    blocks.values_mut().for_each(|block| block.insts.retain(|&inst| insts[inst].op != Op::Meet));
+    Ok(imported)
 }
 
 /// Runs one stage, and logs how long it took.

@@ -39,6 +39,7 @@ impl<'c> Body<'_, '_, 'c> {
             Some(Primitive::SubGroup(op)) => Op::SubGroup(op),
             Some(Primitive::Math(op)) => Op::Intrinsic(op, Flags::NONE),
             Some(Primitive::Is(space)) => return Ok([self.points_into(args[0], space)][..].into()),
+            Some(Primitive::Meet) => Op::Meet,
             Some(Primitive::Converge) => return Ok(Values::new()),
             None => Op::Call(self.importer.function(callee)?),
         };

@@ -101,10 +101,27 @@ pub fn mark<'c>(module: &Module<'c>, block: Block<'c>) {
     builder.call(converge, &[]);
 }
 
-/// For a target that runs more of LLVM's passes, once those are done.
-pub fn erase_marks(module: &Module) {
-    if let Some(converge) = module.function("__weft_converge") {
-        converge.users().collect::<Vec<_>>().into_iter().for_each(Value::erase);
-        converge.erase();
+/// Marks each call of a function that all of a sub-group must reach. The library builds those and the non-uniform ones
+/// from the same primitives.
+pub fn mark_uniform_calls(module: &Module) {
+    let is_uniform = |function: &Value| {
+        let name = function.name();
+        let name = unmangled(&name);
+        let word = name.strip_prefix("sub_group_").or(name.strip_prefix("work_group_")).unwrap_or_default();
+        let is_listed = matches!(word, "all" | "any" | "broadcast") || name == "sub_group_barrier";
+        function.is_declaration() && (is_listed || word.starts_with("reduce_") || word.starts_with("scan_"))
+    };
+    let builder = Builder::new(module.context());
+    for call in module.functions().filter(is_uniform).flat_map(Value::users).collect::<Vec<_>>() {
+        builder.before(call);
+        builder.call(Primitive::Meet.declare(module, "__weft_meet", module.context().void().function(&[])), &[]);
+    }
+}
+
+/// Takes away the marks of one kind, once they have done their work.
+pub fn erase_marks(module: &Module, mark: Primitive) {
+    if let Some(function) = module.functions().find(|function| Primitive::named(&function.name()) == Some(mark)) {
+        function.users().collect::<Vec<_>>().into_iter().for_each(Value::erase);
+        function.erase();
     }
 }

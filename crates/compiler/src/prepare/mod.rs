@@ -62,11 +62,17 @@ pub struct Prepared<'c> {
 }
 
 impl Prepared<'_> {
-    /// Makes work-items meet at a barrier in a loop even if they come to it in different rounds.
-    pub fn schedule_barriers(&self) -> Result<(), String> {
+    /// Makes work-items meet at a barrier or a uniform collective even if they come to it in different rounds of a loop.
+    pub fn schedule_meetings(&self) -> Result<(), String> {
         let shape = shape::Shape::of(self.kernel);
-        let barriers = self.kernel.instructions().filter(|&it| Primitive::called_by(it) == Some(Primitive::Barrier));
-        let in_loops: Vec<_> = barriers.filter(|it| shape.loops.of(shape.ids[&it.block()]).is_some()).collect();
+        let is_meeting =
+            |&call: &Value| matches!(Primitive::called_by(call), Some(Primitive::Barrier | Primitive::Meet));
+        let in_loops: Vec<_> = self
+            .kernel
+            .instructions()
+            .filter(is_meeting)
+            .filter(|it| shape.loops.of(shape.ids[&it.block()]).is_some())
+            .collect();
         turns::take_turns(&self.module, self.kernel, &[], &in_loops)
     }
 }
@@ -154,6 +160,7 @@ fn finish<'c>(
     normalize::copy_by_value_parameters(module, *kernel);
     module.verify_after("the copying of parameters")?;
     convergence::mark_loops(module)?;
+    convergence::mark_uniform_calls(module);
     floats::use_permissions(module)?;
     floats::fix_meanings(module, plan);
     constants::fix_arguments(prepared, plan.variant);

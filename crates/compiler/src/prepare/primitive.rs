@@ -17,6 +17,8 @@ pub enum Primitive {
     Is(Space),
     /// Does nothing, but keeps LLVM from threading an edge through its block. The library has no use for it.
     Converge,
+    /// The same, before a function that all of a sub-group must reach.
+    Meet,
 }
 
 impl Primitive {
@@ -26,6 +28,7 @@ impl Primitive {
             "barrier" => Self::Barrier,
             "sub_group_barrier" => Self::SubGroup(SubGroupOp::Barrier),
             "converge" => Self::Converge,
+            "meet" => Self::Meet,
             "ballot" => Self::SubGroup(SubGroupOp::Ballot),
             "rsqrt" | "rsqrt_estimate" | "recip_estimate" => Self::Math(Intrinsic::from_name(name)?),
             "is_global" => Self::Is(Space::Global),
@@ -66,13 +69,17 @@ impl Primitive {
         } else {
             function.add_attribute("convergent");
         }
-        if self.is_exchange() || self == Self::Converge {
+        if self.is_exchange() || self.is_mark() {
             function.put_attribute(None, "memory", INACCESSIBLE_MEMORY);
         }
     }
 
     pub fn is_pure(self) -> bool {
         matches!(self, Self::Query(_) | Self::Math(_) | Self::Is(_))
+    }
+
+    pub fn is_mark(self) -> bool {
+        matches!(self, Self::Converge | Self::Meet)
     }
 
     /// Passes values among a sub-group, and touches no memory.

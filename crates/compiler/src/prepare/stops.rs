@@ -23,6 +23,9 @@ pub enum Stop {
 /// The piece of a work-item that has returned.
 pub const END: u64 = u32::MAX as u64;
 
+/// In the number of a piece that all of a sub-group must reach: it is the lowest only when nobody else can run.
+const AFTER_ALL_OTHERS: u64 = 1 << 30;
+
 /// The rounds that a work-item makes in one turn. Most loops that only seem to wait, such as those that probe a hash
 /// table, have ended by then.
 const SPINS: u64 = 4;
@@ -53,24 +56,35 @@ struct Contents {
 fn stop_before(instruction: Value) -> Option<Stop> {
     match Primitive::called_by(instruction)? {
         Primitive::Barrier => Some(Stop::Barrier),
-        Primitive::SubGroup(_) => Some(Stop::Gather),
+        Primitive::SubGroup(_) | Primitive::Meet => Some(Stop::Gather),
         _ => None,
     }
 }
 
-/// Cuts all that can follow these loops' headers and these barriers.
+fn is_sub_group_operation(call: Value) -> bool {
+    matches!(Primitive::called_by(call), Some(Primitive::SubGroup(_)))
+}
+
+fn is_meet(call: Value) -> bool {
+    Primitive::called_by(call) == Some(Primitive::Meet)
+}
+
+/// Cuts all that can follow these loops' headers and these calls.
 pub fn cut<'c>(
     module: &Module<'c>,
     kernel: Value<'c>,
     waiting: &[Block<'c>],
-    barriers: &[Value<'c>],
+    meetings: &[Value<'c>],
 ) -> Result<Pieces<'c>, String> {
     let calls: Vec<_> = kernel.instructions().filter_map(|call| Some((call, stop_before(call)?))).collect();
     calls.iter().for_each(|(call, _)| call.split_block());
     module.run_passes("function(reg2mem)", None)?;
     let shape = Shape::of(kernel);
-    let scheduled = reachable(waiting.iter().copied().chain(barriers.iter().map(|barrier| barrier.block())));
-    let calls: Vec<_> = calls.into_iter().filter(|(call, _)| scheduled.contains(&call.block())).collect();
+    let scheduled = reachable(waiting.iter().copied().chain(meetings.iter().map(|call| call.block())));
+    let mut calls: Vec<_> = calls.into_iter().filter(|(call, _)| scheduled.contains(&call.block())).collect();
+    let replaced: Vec<_> = calls.iter().map(|&(call, _)| call).filter(|&call| !is_sub_group_operation(call)).collect();
+    // Lanes that miss no meeting need not wait for one, and a program that leaves some out keeps its lock-step.
+    calls.retain(|&(call, _)| !(meetings.is_empty() && is_meet(call)));
     let contents = contents(&shape, waiting, &calls);
 
     let (builder, word) = (Builder::new(module.context()), module.context().integer(32));
@@ -85,7 +99,10 @@ pub fn cut<'c>(
     let (mut entries, mut back_edges) = (FxHashMap::default(), FxHashMap::default());
     for place in in_order(&shape, &calls, &contents) {
         match place {
-            Place::Call(call, stop) => _ = entries.insert(call.block(), cutter.stop(stop, call.block(), stopped)),
+            Place::Call(call, stop) => {
+                let flags = stop as u64 | if is_meet(call) { AFTER_ALL_OTHERS } else { 0 };
+                entries.insert(call.block(), cutter.add_piece(flags, call.block(), stopped));
+            }
             Place::BackEdge(id) => {
                 let header = shape.block(shape.loops.loops[id].header);
                 back_edges.insert(id, cutter.back_edge(header, contents[&id]));
@@ -109,7 +126,7 @@ pub fn cut<'c>(
             cutter.suspend(block, END, if scheduled.contains(&block) { stopped } else { start });
         }
     }
-    calls.into_iter().filter(|&(_, stop)| stop == Stop::Barrier).for_each(|(call, _)| call.erase());
+    replaced.into_iter().for_each(Value::erase);
     Ok(cutter.pieces)
 }
 
@@ -180,9 +197,13 @@ impl<'c> Cutter<'c> {
         self.builder.jump(then);
     }
 
-    /// Adds the piece that starts at `resume`, and returns a block that stops before it.
     fn stop(&mut self, stop: Stop, resume: Block<'c>, then: Block<'c>) -> Block<'c> {
-        let piece = (self.pieces.starts.len() as u64) << 2 | stop as u64;
+        self.add_piece(stop as u64, resume, then)
+    }
+
+    /// Adds the piece that starts at `resume`, with these bits in its number. Returns a block that stops before it.
+    fn add_piece(&mut self, flags: u64, resume: Block<'c>, then: Block<'c>) -> Block<'c> {
+        let piece = (self.pieces.starts.len() as u64) << 2 | flags;
         self.pieces.starts.push((piece, resume));
         let block = self.builder.add_block(self.kernel);
         self.suspend(block, piece, then);

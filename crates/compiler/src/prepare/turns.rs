@@ -24,15 +24,16 @@ use crate::llvm::{AtomicOperation, AtomicOrdering, Block, Builder, IntPredicate,
 /// a vote needs only one barrier.
 const BALLOT_BOXES: u64 = 3;
 
-/// Cuts the kernel from these blocks on. `waiting` are the headers of the loops that must give way.
+/// `waiting` are the headers of the loops that must give way, and `meetings` the calls that work-items may come to in
+/// different rounds.
 pub fn take_turns<'c>(
     module: &Module<'c>,
     kernel: Value<'c>,
     waiting: &[Block<'c>],
-    barriers: &[Value<'c>],
+    meetings: &[Value<'c>],
 ) -> Result<(), String> {
     hoist_invariants(module, kernel);
-    let pieces = stops::cut(module, kernel, waiting, barriers)?;
+    let pieces = stops::cut(module, kernel, waiting, meetings)?;
     let builder = Builder::new(module.context());
     let word = module.context().integer(32);
     let boxes = module.add_variable(word.array(BALLOT_BOXES), space::LOCAL, 4);

@@ -18,11 +18,9 @@ use weft_ir::Block;
 use weft_optimizations::Optimization;
 
 use super::{primitives, uniformity::Uniformity};
-use crate::describe::unmangled;
-use crate::llvm::{Builder, Module, Opcode, Value};
-use crate::prepare::{Primitive, Shape};
+use crate::llvm::{self, Builder, Module, Opcode, Value};
+use crate::prepare::{Primitive, Shape, erase_marks};
 
-const UNIFORM_MARK: &str = "__weft_uniform_call";
 /// Gives each loop a preheader and one latch.
 const SIMPLIFY_LOOPS: &str = "function(loop-simplify)";
 /// Leaves only branches that skip one region, and loops that are left at their latch.
@@ -49,35 +47,19 @@ fn is_sub_group_operation(instruction: &Value) -> bool {
     matches!(Primitive::called_by(*instruction), Some(Primitive::SubGroup(_)))
 }
 
-/// Marks each call of a function that all of a sub-group must reach. The library builds those and the non-uniform ones
-/// from the same primitives.
-pub fn mark_uniform_calls(module: &Module) {
-    let is_uniform = |function: &Value| {
-        let name = function.name();
-        let name = unmangled(&name);
-        let word = name.strip_prefix("sub_group_").or(name.strip_prefix("work_group_")).unwrap_or_default();
-        let is_listed = matches!(word, "all" | "any" | "broadcast") || name == "sub_group_barrier";
-        function.is_declaration() && (is_listed || word.starts_with("reduce_") || word.starts_with("scan_"))
-    };
-    let builder = Builder::new(module.context());
-    for call in module.functions().filter(is_uniform).flat_map(Value::users).collect::<Vec<_>>() {
-        builder.before(call);
-        builder.call(Primitive::Converge.declare(module, UNIFORM_MARK, module.context().void().function(&[])), &[]);
-    }
-}
-
 /// The marked blocks at which lanes may meet though they are in different rounds of a loop.
 ///
 /// Anywhere else the votes find the whole sub-group by themselves. They also serve the programs that break the rule and
 /// call such a function from a part of it, whose other lanes would be waited for in vain.
-fn meeting_places<'c>(module: &Module<'c>, shape: &Shape<'c>) -> FxHashSet<Block> {
+fn meeting_places(shape: &Shape) -> FxHashSet<Block> {
     let barriers = shape.blocks.iter().filter(|block| {
         block.instructions().any(|instruction| Primitive::called_by(instruction) == Some(Primitive::Barrier))
     });
     let in_step = |block: Block| shape.loops.around(block).filter(move |&id| shape.runs_each_round(id, block));
     let in_step: FxHashSet<_> = barriers.flat_map(|block| in_step(shape.ids[block])).collect();
-    let marks = module.function(UNIFORM_MARK).into_iter().flat_map(Value::users);
-    let blocks = marks.filter_map(|mark| shape.ids.get(&mark.block()).copied());
+    let holds_mark =
+        |block: &&llvm::Block| block.instructions().any(|it| Primitive::called_by(it) == Some(Primitive::Meet));
+    let blocks = shape.blocks.iter().filter(holds_mark).map(|block| shape.ids[block]);
     blocks.filter(|&block| shape.loops.of(block).is_some_and(|id| !in_step.contains(&id))).collect()
 }
 
@@ -86,8 +68,7 @@ pub fn pass_masks<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, s
     if body.instructions().any(|instruction| is_sub_group_operation(&instruction)) {
         add_masks(module, body, variant, size)?;
     }
-    let marks = module.function(UNIFORM_MARK).into_iter().flat_map(Value::users);
-    marks.collect::<Vec<_>>().into_iter().for_each(Value::erase);
+    erase_marks(module, Primitive::Meet);
     Ok(())
 }
 
@@ -99,8 +80,7 @@ fn add_masks<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, size: 
         module.run_passes(pipeline, None)?;
         let calls: Vec<_> = body.instructions().filter(is_sub_group_operation).collect();
         let shape = Shape::of(body);
-        let tracer =
-            Tracer { shape: &shape, whole: meeting_places(module, &shape), uniformity: Uniformity::of(&shape) };
+        let tracer = Tracer { shape: &shape, whole: meeting_places(&shape), uniformity: Uniformity::of(&shape) };
         let Some(sources) = tracer.trace(&calls) else { continue };
 
         let builder = Builder::new(module.context());

@@ -16,11 +16,11 @@ use weft_abi::{
     cuda::{Hidden, Ptx},
 };
 use weft_optimizations::Optimization;
-use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
+use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate};
 
 use crate::{
     llvm::{Context, Linkage, Machine, Module, OptLevel, Output},
-    prepare::{Plan, Prepared, erase_marks, prepare_with},
+    prepare::{Plan, Prepared, Primitive, erase_marks, prepare_with},
 };
 
 const WARP_SIZE: u32 = 32;
@@ -44,7 +44,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
         lock_step: target.sm < FIRST_INDEPENDENT_THREADS,
     };
     let Prepared { module, kernel, description, sub_group_size, .. } =
-        prepare_with(&context, request.bitcode, request.kernel, plan, before_the_library)?;
+        prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::choose_instructions)?;
     if sub_group_size > WARP_SIZE {
         return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));
     }
@@ -85,7 +85,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
         module.run_passes("default<O3>", Some(&machine))?;
         vectors::split(&module)?;
     }
-    erase_marks(&module);
+    erase_marks(&module, Primitive::Converge);
     arithmetic::finish_approximations(&module, &entry.name, description.options);
     module.verify_after("the finishing of approximations")?;
 
@@ -106,11 +106,6 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     };
     let report = Report { width: WARP_SIZE, width_reason: "that is a warp".into(), ..Report::default() };
     Ok(Generated { code, report })
-}
-
-fn before_the_library(module: &Module, kernel: &Kernel) -> Result<(), String> {
-    convergence::mark_uniform_calls(module);
-    arithmetic::choose_instructions(module, kernel)
 }
 
 /// PTX allows few characters in a name, and reserves some names.

@@ -75,7 +75,7 @@ pub fn define(module: &Module, sub_group_size: u32) -> Result<(), String> {
             parameters.push("i32 %mask".into());
         });
         let body = match Primitive::named(plain_name.unwrap_or(&name)) {
-            Some(Primitive::Converge) => continue,
+            Some(primitive) if primitive.is_mark() => continue,
             Some(primitive) => body(primitive, result, sub_group_size).ok_or_else(|| format!("PTX has no '{name}'"))?,
             None if name == SEGMENT => segment(sub_group_size) + "ret i32 %segment",
             None if name == MEMBERS => segment(sub_group_size) + OCCUPIED,
@@ -115,7 +115,7 @@ fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
             };
             segment(size) + &rest
         }
-        Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge => return None,
+        Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge | Primitive::Meet => return None,
     })
 }
 
