@@ -81,6 +81,24 @@ impl<'a> Annotations<'a> {
                 self.contraction_off |= mode == ExecutionMode::ContractionOff;
                 self.modes.entry(function).or_default().push((mode, operands.rest()));
             }
+            // `Volatile` decorates an object, and so holds for every pointer that is derived from it.
+            Op::AccessChain
+            | Op::InBoundsAccessChain
+            | Op::PtrAccessChain
+            | Op::InBoundsPtrAccessChain
+            | Op::Bitcast
+            | Op::CopyObject
+            | Op::PtrCastToGeneric
+            | Op::GenericCastToPtr
+            | Op::GenericCastToPtrExplicit
+            | Op::Select
+            | Op::Phi => {
+                let _type = operands.word()?;
+                let id = operands.word()?;
+                if operands.rest().iter().any(|&source| self.of(source).volatile) {
+                    self.decorations.entry(id).or_default().volatile = true;
+                }
+            }
             _ => {}
         }
         Ok(())

@@ -161,3 +161,14 @@ fn an_imported_function_links_with_one_from_source() {
     };
     assert_eq!(results(&cl, &linked, 1), [6]);
 }
+
+/// Otherwise a loop that polls the object would read it once, and never end.
+#[test]
+fn every_access_to_an_object_that_is_decorated_volatile_is_volatile() {
+    let body = "%second = OpPtrAccessChain %ints %out %1i\n%value = OpLoad %int %second";
+    for (decorations, count) in [("OpDecorate %out Volatile", 2), ("", 0)] {
+        let module = Parts { decorations, body, results: "%value", ..Parts::default() }.assemble();
+        let text = weft_spirv_reader::translate(&module, &[], &|_| true).unwrap();
+        assert_eq!(text.matches("load volatile").count() + text.matches("store volatile").count(), count, "{text}");
+    }
+}

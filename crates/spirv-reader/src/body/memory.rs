@@ -42,8 +42,10 @@ pub fn family(op: Op) -> Option<Translate> {
     Some(match op {
         Op::Variable => variable,
         Op::Load => |body, Definition { ty, operands, .. }| {
-            let pointer = body.next(operands)?;
-            body.load(&ty, &pointer, Access::read(operands)?)
+            let pointer = operands.word()?;
+            let access = body.access(pointer, operands)?;
+            let pointer = body.value(pointer)?;
+            body.load(&ty, &pointer, access)
         },
         Op::AccessChain | Op::InBoundsAccessChain | Op::PtrAccessChain | Op::InBoundsPtrAccessChain => access_chain,
         Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => compare_pointers,
@@ -92,10 +94,19 @@ fn compare_pointers(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }
 }
 
 impl Body<'_, '_> {
+    /// Reads the memory operands of an access through the pointer with that id.
+    fn access(&self, pointer: u32, operands: &mut Operands<'_>) -> Step<Access> {
+        let access = Access::read(operands)?;
+        Ok(Access { volatile: access.volatile || self.module.annotations.of(pointer).volatile, ..access })
+    }
+
     pub(super) fn write_memory(&mut self, op: Op, operands: &mut Operands<'_>) -> Step {
-        let (target, source) = (self.next(operands)?, self.next(operands)?);
+        let target_id = operands.word()?;
+        let source_id = operands.word()?;
+        let (target, source) = (self.value(target_id)?, self.value(source_id)?);
         if op == Op::Store {
-            return self.store(&target, &source, Access::read(operands)?);
+            let access = self.access(target_id, operands)?;
+            return self.store(&target, &source, access);
         }
         let (size, natural) = if op == Op::CopyMemory {
             let ty = self.module.pointee(&target.ty)?;
@@ -103,10 +114,11 @@ impl Body<'_, '_> {
         } else {
             (self.next_unsigned(operands, 64)?, 1)
         };
-        let first = Access::read(operands)?;
+        let first = self.access(target_id, operands)?;
         let second = if operands.is_empty() { first } else { Access::read(operands)? };
         let [to, from] = [first, second].map(|access| access.alignment.unwrap_or(natural));
-        self.copy((&target, to), (&source, from), &size, first.volatile || second.volatile)
+        let volatile = first.volatile || second.volatile || self.module.annotations.of(source_id).volatile;
+        self.copy((&target, to), (&source, from), &size, volatile)
     }
 
     pub(super) fn load(&mut self, ty: &Type, pointer: &Value, access: Access) -> Step<Value> {
