@@ -31,6 +31,12 @@ fn generated_kernels_are_right_and_reach_every_optimisation() {
 }
 
 #[test]
+fn generated_kernels_have_no_undefined_behaviour_and_no_race() {
+    let (_, report) = differential(&["--count=400", "--jobs=2", "--validate"]);
+    assert_eq!(report, "400 compared, 0 failed\n");
+}
+
+#[test]
 fn a_difference_is_found_and_named() {
     let report = verdict("rows[gid] = 1;\n#ifdef __OPENCL_VERSION__\nif (gid == 31) rows[gid] = 2;\n#endif", &[]);
     assert!(report.contains("results differ: in quick code, rows[31] is 0x2, not 0x1"), "{report}");

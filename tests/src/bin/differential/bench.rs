@@ -13,11 +13,14 @@ use crate::{
 /// Before the last of several launches, a driver gets this long to finish the code that it makes in the background.
 const TUNING_TIME: Duration = Duration::from_secs(1);
 
-/// The bytes of a [`Memory`]. On a CPU an inaccessible page follows them, and precedes those of `in_uint`.
+/// A multiple of every page size.
+const FENCE: usize = 64 << 10;
+
+/// The bytes of a [`Memory`]. On a CPU an inaccessible page follows them.
 struct Storage {
     memory: &'static Memory,
     buffer: Fenced<u8>,
-    /// Where SVM pointers to it start. Without system SVM that is a copy, which only an input can have.
+    /// Where SVM pointers to it start. For an input that is a copy from `clSVMAlloc`, and for an output system SVM.
     address: *mut c_void,
 }
 
@@ -34,6 +37,24 @@ fn store(cl: &Cl, memory: &'static Memory, contents: &[u8]) -> Storage {
     let ask = |size, value, written| unsafe { clGetMemObjectInfo(buffer.raw(), CL_MEM_HOST_PTR, size, value, written) };
     let address = query(ask).expect("clGetMemObjectInfo");
     Storage { memory, buffer, address }
+}
+
+/// A copy that lasts as long as the process. An allocation may have an inaccessible page after it, but no call can ask
+/// for one, so the end of a larger allocation stands in for it.
+fn allocate_svm(cl: &Cl, contents: &[u8], is_fenced: bool) -> *mut c_void {
+    let size = contents.len();
+    // SAFETY: the copy and the fence lie within the allocation, which is never freed, and the copying blocks.
+    unsafe {
+        let allocation = clSVMAlloc(cl.context(), CL_MEM_READ_WRITE, size + 2 * FENCE, 0);
+        assert!(!allocation.is_null(), "clSVMAlloc");
+        let end = allocation.add(size).map_addr(|address| address.next_multiple_of(FENCE));
+        let (start, from) = (end.sub(size), contents.as_ptr().cast());
+        check(clEnqueueSVMMemcpy(cl.queue(), CL_TRUE, start, from, size, 0, ptr::null(), ptr::null_mut()));
+        if is_fenced {
+            assert_eq!(libc::mprotect(end, FENCE, libc::PROT_NONE), 0);
+        }
+        start
+    }
 }
 
 fn image(cl: &Cl) -> Owned {
@@ -64,17 +85,11 @@ impl Bench {
         let capabilities = Capabilities::of(&cl);
         let input = |memory: &'static Memory| {
             let contents = memory.contents(memory.input_size());
-            let mut storage = store(&cl, memory, &contents);
-            if capabilities.has(Capability::Svm) && !capabilities.has(Capability::SystemSvm) {
-                let (from, size) = (contents.as_ptr().cast(), contents.len());
-                // SAFETY: the copy blocks, and both sides have that size. The allocation lasts as long as the process.
-                unsafe {
-                    let to = clSVMAlloc(cl.context(), CL_MEM_READ_WRITE, size, 0);
-                    check(clEnqueueSVMMemcpy(cl.queue(), CL_TRUE, to, from, size, 0, ptr::null(), ptr::null_mut()));
-                    storage.address = to;
-                }
+            let storage = store(&cl, memory, &contents);
+            if !capabilities.has(Capability::Svm) {
+                return storage;
             }
-            storage
+            Storage { address: allocate_svm(&cl, &contents, capabilities.has(Capability::Cpu)), ..storage }
         };
         let image_and_sampler = capabilities.has(Capability::Images).then(|| (image(&cl), sampler(&cl)));
         Self { inputs: INPUTS.iter().map(input).collect(), image_and_sampler, capabilities, cl }

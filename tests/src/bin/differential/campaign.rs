@@ -107,7 +107,7 @@ impl<'a> Campaign<'a> {
             return false;
         }
         let cases: Vec<_> = kernels.iter().map(|(_, kernel)| Case::parse(marks::strip(kernel))).collect();
-        let batch = oracle.build(&cases, Care::Trusting);
+        let batch = oracle.build(&cases, if self.arguments.validate { Care::Doubting } else { Care::Trusting });
         for (number, ((seed, kernel), case)) in kernels.iter().zip(&cases).enumerate() {
             let wanted = batch.as_ref().map_or_else(|_| oracle.doubt(case), |batch| batch.run(number, case));
             for configuration in self.configurations(*seed) {
@@ -119,7 +119,11 @@ impl<'a> Campaign<'a> {
                     trials.push(Trial::new(configuration, &self.device, self.arguments.limits));
                 }
                 let trial = trials.iter_mut().find(|trial| trial.configuration == *configuration).expect("its trial");
-                let verdict = wanted.clone().map_err(Failure::invalid).and_then(|wanted| trial.judge(case, &wanted));
+                let verdict = match &wanted {
+                    Err(reason) => Err(Failure::invalid(reason.clone())),
+                    Ok(_) if self.arguments.validate => Ok(()),
+                    Ok(wanted) => trial.judge(case, wanted),
+                };
                 self.count(*seed, trial, verdict.is_ok());
                 if let Err(failure) = verdict {
                     self.report(*seed, kernel, failure, trial, oracle);

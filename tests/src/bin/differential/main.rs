@@ -68,6 +68,9 @@ struct Arguments {
     /// Prints the kernels, and runs nothing
     #[arg(long)]
     print: bool,
+    /// Only has the oracle look for undefined behaviour and races in the kernels
+    #[arg(long)]
+    validate: bool,
     /// Kernels to run at once
     #[arg(long, default_value_t = 1)]
     jobs: usize,

@@ -113,11 +113,13 @@ impl Trial {
 
     /// The optimisations that mend a failing kernel when they are turned off, each alone.
     pub fn blame(&mut self, case: &Case, wanted: &[u8], device: &Capabilities, limits: Limits) -> Vec<&str> {
-        let _ = self.judge(case, wanted);
+        // A compiler that fails reports no counts.
+        let is_refused = self.judge(case, wanted).is_err_and(|failure| failure.kind == Kind::Refused);
+        let suspects = Optimization::ALL.iter().filter(|suspect| is_refused || self.fired.contains(suspect));
         let mends = |name: &&str| {
             let without = self.configuration.with("WEFT_DISABLE", name);
             Self::new(&without, device, limits).judge(case, wanted).is_ok()
         };
-        self.fired.iter().map(|fired| fired.name()).filter(mends).collect()
+        suspects.map(|suspect| suspect.name()).filter(mends).collect()
     }
 }

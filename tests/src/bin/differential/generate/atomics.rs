@@ -31,7 +31,7 @@ const OPERATIONS: [(&str, &str, &str); 10] = [
 
 impl Generator<'_> {
     pub fn atomic(&mut self, flow: &Flow) -> String {
-        match self.rng.u32(..if flow.together { 16 } else { 7 }) {
+        match self.rng.u32(..if flow.together { 21 } else { 7 }) {
             0 | 1 => {
                 let (word, (function, of, _)) = (self.some_counter(), self.pick(&OPERATIONS));
                 format!("atomic_{function}({}, ({of}){});", word.address(of), self.amount())
@@ -50,7 +50,7 @@ impl Generator<'_> {
             }
             10 => self.histogram(flow),
             11 => self.compaction(),
-            12 => self.share_out(),
+            12..15 => self.share_out(),
             _ => self.snapshot(flow),
         }
     }

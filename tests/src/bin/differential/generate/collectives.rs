@@ -16,8 +16,9 @@ impl Generator<'_> {
         let Some(held) = self.free_tile() else { return Space::Local.barrier() };
         let (tile, barrier) = (held.name, held.space.barrier());
         let fill = format!("{barrier}\n{tile}[lid] = {value};\n{barrier}\n");
-        match self.rng.u32(..12) {
+        match self.rng.u32(..14) {
             0 => barrier,
+            8 if self.has(Feature::Arrays) || self.has(Feature::Pointers) => self.private_room(flow),
             1 => {
                 let (name, attribute, space) = (self.name("pass_on"), self.inlining(), held.space.name());
                 self.definitions.push(format!(
@@ -45,7 +46,7 @@ impl Generator<'_> {
             }
             5 if self.device.has(Capability::WorkGroupFunctions) => self.work_group_function(),
             // Barriers in a row, each under a condition of its own.
-            6 => {
+            6 | 7 => {
                 let round = |_| format!("if ({}) {barrier}\n{target} = {target} * 3u + 1u;\n", self.condition(true));
                 (0..5).map(round).collect()
             }

@@ -54,8 +54,8 @@ use Feature::*;
 
 /// Each feature, its weight as a subject, and the percentage of other kernels that have it.
 const SHARES: [(Feature, u32, u32); 27] = [
-    (Control, 6, 0),
-    (Groups, 6, 20),
+    (Control, 5, 0),
+    (Groups, 8, 20),
     (BarrierLoops, 9, 3),
     (SubGroups, 6, 4),
     (NonUniform, 0, 12),
@@ -67,11 +67,11 @@ const SHARES: [(Feature, u32, u32); 27] = [
     (Svm, 0, 25),
     (Pointers, 8, 5),
     (Aliases, 5, 4),
-    (Streams, 6, 4),
+    (Streams, 9, 4),
     (Stencils, 5, 3),
     (Images, 1, 1),
-    (Arithmetic, 5, 3),
-    (Relaxed, 5, 0),
+    (Arithmetic, 6, 3),
+    (Relaxed, 6, 0),
     (Vectors, 3, 20),
     (Narrow, 0, 35),
     (Long, 0, 30),
@@ -93,12 +93,13 @@ impl Feature {
         }
     }
 
-    /// The features that a kernel about it has half the time.
+    /// The features that a kernel about it more often has than not.
     fn companions(self) -> &'static [Self] {
         match self {
             Atomics => &[Groups, SubGroups],
             Locks | Pointers => &[Groups],
             Windows | Aliases => &[Svm],
+            Streams => &[Narrow],
             _ => &[],
         }
     }
@@ -129,7 +130,7 @@ pub fn draw(rng: &mut Rng, is_large: bool, device: &Capabilities, without: &[Fea
     let mut features = vec![subject];
     for (feature, _, share) in possible() {
         let share = if is_large { (3 * share).min(60) } else { share };
-        if rng.u32(..100) < if subject.companions().contains(&feature) { 45 } else { share } {
+        if rng.u32(..100) < if subject.companions().contains(&feature) { 60 } else { share } {
             features.push(feature);
         }
     }

@@ -6,8 +6,8 @@ use crate::{capabilities::Capability, marks};
 impl Generator<'_> {
     pub fn pointers(&mut self, flow: &Flow) -> String {
         let (target, value) = (self.target(), self.expression(UINT, false, 0));
-        let lines = match self.rng.u32(..12) {
-            0..5 => return self.private_room(flow),
+        let lines = match self.rng.u32(..if flow.together { 20 } else { 12 }) {
+            0..5 | 12.. => return self.private_room(flow),
             5 | 6 if flow.together => {
                 let Some(tile) = self.free_tile() else { return self.private_room(flow) };
                 let (space, barrier) = (tile.space.name(), tile.space.barrier());
@@ -51,13 +51,13 @@ impl Generator<'_> {
     }
 
     /// A part of a private array, at an address that went through an integer. What is read from it may cross a barrier.
-    fn private_room(&mut self, flow: &Flow) -> String {
+    pub fn private_room(&mut self, flow: &Flow) -> String {
         let (room, kept) = (self.name("room"), self.name("kept"));
         let alignment = self.pick(&[8, 16, 64]);
-        let start = match self.rng.u32(..5) {
+        let start = match self.rng.u32(..7) {
             0 => format!("(private uint *)(((uintptr_t){room} + {alignment} - 1) & ~(uintptr_t)({alignment} - 1))"),
-            1 => format!("(private uint *)((uintptr_t){room} / {alignment} * {alignment} + {alignment})"),
-            2 => format!("(private uint *)(((uintptr_t){room} & -(uintptr_t){alignment}) + {alignment})"),
+            1 | 3 => format!("(private uint *)((uintptr_t){room} / {alignment} * {alignment} + {alignment})"),
+            2 | 4 => format!("(private uint *)(((uintptr_t){room} & -(uintptr_t){alignment}) + {alignment})"),
             _ => {
                 let index = self.pick(&["stride", "(gid % 8)", "3"]);
                 self.through_integer("private", &room, index)

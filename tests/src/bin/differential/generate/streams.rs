@@ -7,7 +7,7 @@ impl Generator<'_> {
     /// An element of some input, as a `uint`, with `{}` for its index.
     fn reader(&mut self) -> &'static str {
         match self.rng.u32(..8) {
-            0 | 1 if self.has(Feature::Narrow) => "(uint)in_uchar[{}]",
+            0 | 1 | 5 if self.has(Feature::Narrow) => "(uint)in_uchar[{}]",
             2 if self.has(Feature::Narrow) => "(uint)in_short[{}]",
             3 if self.has(Feature::Float) => "(uint)(int)(in_float[{}] * 4)",
             4 if self.has(Feature::Long) => "(uint)(in_ulong[{}] >> 8)",
@@ -31,8 +31,10 @@ impl Generator<'_> {
             2 => format!("{row} - key % 4"),
             _ => format!("{row} - stride / 2"),
         };
-        let lines = match self.rng.u32(..12) {
-            0..3 => format!("for ({of} j = 0; j < {length}; j++) {fold} {};", read(&format!("gid * {row} + j"))),
+        let lines = match self.rng.u32(..16) {
+            0..3 | 12 | 13 => {
+                format!("for ({of} j = 0; j < {length}; j++) {fold} {};", read(&format!("gid * {row} + j")))
+            }
             3 => {
                 format!("for (int j = (int)({length}) - 1; j >= 0; j--) {fold} {};", read(&format!("gid * {row} + j")))
             }
@@ -42,7 +44,7 @@ impl Generator<'_> {
                 read(&format!("gid * {} + j", row.min(8)))
             ),
             6 => format!("for ({of} j = gid; j < n * 6 + items; j += items) {fold} {};", read("j")),
-            7 => format!("for ({of} j = 0; j < key % 8 + 20; j++) {fold} {};", read("j * 512 + gid")),
+            7 | 14 => format!("for ({of} j = 0; j < key % 8 + 20; j++) {fold} {};", read("j * 512 + gid")),
             8 => format!("for ({of} j = 0; j < stride + 2; j++) {fold} {};", read("j * n + x")),
             9 => format!("for ({of} j = 0; j < stride + 2; j++) {fold} {} * {};", read("y * 9 + j"), read("j * n + x")),
             // Many values that the loop does not change.
