@@ -4,7 +4,7 @@
 //! cancel, and the sum depends only on the first and the last value.
 
 use super::{
-    Feature, Generator,
+    Generator,
     sharing::{Word, reset},
     statements::Flow,
     types::{Type, UINT},
@@ -169,7 +169,7 @@ impl Generator<'_> {
     }
 
     /// Each work-item reads a word that others change, and must still have that value after a barrier.
-    fn snapshot(&mut self, flow: &Flow) -> String {
+    pub fn snapshot(&mut self, flow: &Flow) -> String {
         let (word, setup) = if self.chance(50) {
             (self.counter(), String::new())
         } else {
@@ -185,7 +185,7 @@ impl Generator<'_> {
         };
         let kept = self.pick(&["", "", " * 3u + 1u", " % 7u > 2u"]);
         let between = self.filler(&flow.sealed(true));
-        let meeting = if self.has(Feature::SubGroups) { self.group_function() } else { word.space.barrier() };
+        let meeting = if self.chance(20) { self.group_function() } else { word.space.barrier() };
         format!(
             "{{\n{setup}uint {seen} = {read}{kept};\natomic_add(&{balance}, {seen});\natomic_inc(&{});\n\
              {between}{meeting}\natomic_sub(&{balance}, {seen});\n}}",

@@ -3,7 +3,7 @@
 //! A round has three phases, each ended by a barrier: one is private, one reads the tile, and one writes it. The shapes
 //! differ in how the loop is spelled, where it is left, and what depends on the flag.
 
-use super::{Generator, sharing::Word, statements::Flow, types::UINT};
+use super::{Feature, Generator, sharing::Word, statements::Flow, types::UINT};
 use crate::{capabilities::Capability, marks};
 
 /// How the group agrees that there is another round.
@@ -19,7 +19,10 @@ struct Agreement {
 impl Generator<'_> {
     pub fn barrier_loop(&mut self, flow: &Flow) -> Option<String> {
         let held = self.free_tile()?;
-        let (tile, target, flag) = (held.name, self.target(), self.name("changed"));
+        let (tile, flag) = (held.name, self.name("changed"));
+        // LLVM threads edges through the top of a loop only if no other variable is carried round it.
+        let is_in_memory = self.chance(55);
+        let target = if is_in_memory { "triples[gid * 3 + 1]".into() } else { self.target() };
         let [more] = self.group_words();
         let barrier = match more.space == held.space {
             true => held.space.barrier(),
@@ -37,12 +40,13 @@ impl Generator<'_> {
         );
 
         let (apart, together) = (flow.sealed(false), flow.sealed(true));
-        let mut private = self.on_flag(&flag, &format!("{tile}[lid]"));
-        private += &self.holding(held, |this| this.filler(&together));
+        let filler = |this: &mut Self, flow| if is_in_memory { String::new() } else { this.filler(flow) };
+        let mut private = self.on_flag(&flag, &format!("{tile}[lid]"), &target);
+        private += &self.holding(held, |this| filler(this, &together));
         let seen = self.name("seen");
         let reading = self.reading(held, |this| {
             let read = format!("{seen} = {tile}[{}];\n{}\n", this.neighbour(false), agreement.on_reading);
-            read + &marks::statement(&format!("{target} = {target} * 5u + {seen};")) + &this.filler(&apart)
+            read + &marks::statement(&format!("{target} = {target} * 5u + {seen};")) + &filler(this, &apart)
         });
         // Elements only fall, so the tile comes to rest within six rounds.
         let floor = self.pick(&["0", "(lid & 1)", "lid % 3"]);
@@ -52,7 +56,7 @@ impl Generator<'_> {
         );
         let round = format!("{private}{barrier}\n{reading}{barrier}\n{writing}{barrier}\n");
         let tail = match self.rng.u32(..5) {
-            0 => self.on_flag(&flag, &seen),
+            0 => self.on_flag(&flag, &seen, &target),
             1 => marks::statement(&format!("if ({flag}) continue;\n{target} += 9;")),
             _ => String::new(),
         };
@@ -67,19 +71,18 @@ impl Generator<'_> {
             1 => format!("for (bool again = true; again; again = {condition}) {{\n{round}{tail}}}"),
             2 => format!("for (int turn = 0; turn <= stride; turn++) {{\n{round}if (!({condition})) break;\n{tail}}}"),
             3 => format!("for (;;) {{\n{round}if ({condition}) continue;\nbreak;\n}}"),
-            4 if self.has(super::Feature::Goto) => {
+            4 if self.has(Feature::Goto) => {
                 let label = self.name("again");
                 format!("{label}: {{\n{round}}}\nif ({condition}) goto {label};")
             }
             _ => format!("for (;;) {{\n{round}if (!({condition})) break;\n{tail}}}"),
         };
-        let after = marks::statement(&format!("{target} += {tile}[lid] + {flag};"));
+        let after = marks::statement(&format!("{target} += {tile}[lid];"));
         Some(format!("{{\n{setup}uint {seen} = 0;\n{looped}\n{after}}}"))
     }
 
     /// Work that depends on a flag, or none. `own` is a value that the work-item may read.
-    fn on_flag(&mut self, flag: &str, own: &str) -> String {
-        let target = self.target();
+    fn on_flag(&mut self, flag: &str, own: &str, target: &str) -> String {
         marks::statement(&match self.rng.u32(..8) {
             0 => return String::new(),
             1 => format!("if ({flag}) {target} += {own};"),

@@ -18,6 +18,7 @@ impl Generator<'_> {
         let fill = format!("{barrier}\n{tile}[lid] = {value};\n{barrier}\n");
         match self.rng.u32(..14) {
             0 => barrier,
+            9 | 10 if self.has(Feature::Atomics) => self.snapshot(flow),
             8 if self.has(Feature::Arrays) || self.has(Feature::Pointers) => self.private_room(flow),
             1 => {
                 let (name, attribute, space) = (self.name("pass_on"), self.inlining(), held.space.name());
