@@ -49,9 +49,10 @@ fn every_kind_of_lock_lets_each_work_item_in_once() {
 }
 
 /// Each ends once `*turn` is `me`.
-const WAITS: [&str; 7] = [
+const WAITS: [&str; 8] = [
     "while (*turn != me);",
     "while (look(turn) != me);",
+    "while (*(global int *)turn != me) FENCE;",
     "while (atomic_cmpxchg(turn, me, me) != me);",
     "while (atomic_max(turn, INT_MIN) != me);",
     "while (atomic_add(turn, zero) != me);",

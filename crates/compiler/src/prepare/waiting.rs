@@ -10,7 +10,8 @@ use weft_optimizations::Optimization;
 use super::{Primitive, retry, shape::Shape};
 use crate::llvm::{self, AtomicOrdering, Module, Opcode, Value, space};
 
-/// Whether each function holds a poll: a read whose result another work-item may be changing.
+/// Whether each function holds a poll: a read whose result another work-item may be changing, or a fence that
+/// makes plain loads into such reads.
 #[derive(Default)]
 struct Polls<'c>(FxHashMap<Value<'c>, bool>);
 
@@ -19,6 +20,7 @@ impl<'c> Polls<'c> {
         let is_used = || instruction.users().next().is_some();
         match instruction.opcode() {
             Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => is_used(),
+            Some(Opcode::LLVMFence) => true,
             Some(Opcode::LLVMLoad) => {
                 let is_atomic = instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic;
                 let is_shared = instruction.operand(0).type_of().space() != Some(space::PRIVATE);
@@ -118,12 +120,16 @@ impl<'s, 'c> Slice<'s, 'c> {
         let (shape, id) = (self.shape, self.id);
         let stores = shape.instructions(id).filter(|it| it.opcode() == Some(Opcode::LLVMStore));
         let written: FxHashSet<_> = stores.map(|store| store.operand(1).base_pointer()).collect();
+        // OpenCL 1.x programs spin on a plain load, with a fence to keep it in the loop.
+        let spins_on_loads =
+            written.is_empty() && shape.instructions(id).any(|it| it.opcode() == Some(Opcode::LLVMFence));
         let mut seen = FxHashSet::default();
         while let Some(instruction) = self.pending.pop() {
             if !shape.is_inside(id, instruction) || !seen.insert(instruction) {
                 continue;
             }
-            if polls.contains(&instruction) || may_read_back(instruction, &written) {
+            let is_fenced_load = spins_on_loads && instruction.opcode() == Some(Opcode::LLVMLoad);
+            if polls.contains(&instruction) || is_fenced_load || may_read_back(instruction, &written) {
                 return true;
             }
             if instruction.opcode() == Some(Opcode::LLVMPHI) {
