@@ -52,8 +52,8 @@ def main() -> int:
         print(f"{first.name} has no device; `weft doctor` can say why", file=sys.stderr)
         return 1
     machine = f"{found[first]['device']}, {len(os.sched_getaffinity(0))} cores"
-    rows = [[d.name, record["device"], record["version"]] for d, record in found.items()]
-    print(f"# {machine}\n\n" + table(["driver", "device", "version"], rows))
+    rows = [[d.name, record["platform"], record["device"], record["version"]] for d, record in found.items()]
+    print(f"# {machine}\n\n" + table(["driver", "platform", "device", "version"], rows))
     benchmark = Benchmark(list(found), options.only, options.rounds, options.scale, found[first]["cpu"])
     for part in options.parts:
         getattr(benchmark, part)()

@@ -1,6 +1,6 @@
 #!/bin/sh
 # unpack-packages.sh ARCHITECTURE FOLDER PACKAGE...
-# Unpacks another architecture's Debian packages, without their dependencies, into a folder. The system is unchanged.
+# Unpacks Debian packages of any architecture, without their dependencies, into a folder. The system is unchanged.
 set -eu
 
 architecture=$1

@@ -29,6 +29,7 @@ from results import FAILURES, Result
 from suites import SUITES, Suite, conversion_tests
 
 TARGET = Path(__file__).resolve().parents[2] / "target"
+DEVICE = re.compile(r"Compute Device Name = (.*), Compute Device Vendor .* Compute Device Version = (.*?),")
 SKIP_NOTICE = re.compile(rb"skip|not support|unsupported|not available|n't support", re.IGNORECASE)
 
 
@@ -52,6 +53,12 @@ def skipped_itself(output: bytes) -> bool:
     return bool(lines) and all(SKIP_NOTICE.search(line) for line in lines)
 
 
+def device_of(log: Path) -> str:
+    """The device that answered a sub-test, with its version, in which a driver names its platform."""
+    found = DEVICE.search(log.read_text(errors="replace"))
+    return f"{found[1]} ({found[2]})" if found else "a device that the sub-test did not name"
+
+
 def run_test(suite: Suite, selection: list[str], log: Path, options: argparse.Namespace) -> str:
     program = program_of(suite, options)
     extra = shlex.split(options.extra)
@@ -62,10 +69,12 @@ def run_test(suite: Suite, selection: list[str], log: Path, options: argparse.Na
     with tempfile.TemporaryDirectory() as folder, log.open("wb") as output:
         report = Path(folder, "report.json")
         variables = {"OCL_ICD_VENDORS": options.driver, "CL_CONFORMANCE_RESULTS_FILENAME": str(report)}
+        # A loader would put the drivers that this names before the one under test.
+        inherited = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
         process = subprocess.Popen(
             command,
             cwd=program.parent,
-            env=os.environ | variables | settings,
+            env=inherited | variables | settings,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -105,6 +114,8 @@ def run_suite(request: str, options: argparse.Namespace) -> bool:
             continue
         log, start = options.logs / options.device / name / f"{test}.log", time.monotonic()
         outcome = run_test(suite, tests[test], log, options)
+        if not counts:
+            print(f"{name} runs on {device_of(log)}", flush=True)
         counts[outcome] += 1
         is_expected &= outcome not in FAILURES or before in FAILURES
         change = f", recorded as {before}" if before not in (outcome, "unrun") else ""

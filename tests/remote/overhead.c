@@ -1,7 +1,7 @@
 // What a remote device costs beside the bare ssh that carries it. The two take turns, and each figure is a median.
 //
 //     cc -O2 tests/remote/overhead.c -lOpenCL -o overhead
-//     tests/remote/over-ssh.sh target/release/weft target/release/weft run -- ./overhead loopback
+//     tests/remote/over-ssh.sh target/openssh target/release/weft target/release/weft run -- ./overhead loopback
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl.h>
 #include <stdio.h>

@@ -67,6 +67,7 @@ extern "C" fn prepare() {
     unsafe {
         env::set_var(PREPARED, "1");
         env::set_var("OCL_ICD_VENDORS", driver());
+        env::remove_var("OCL_ICD_FILENAMES");
         env::set_var("WEFT_VERIFY", "1");
         env::set_var("XDG_CACHE_HOME", own_folder().join("test-cache"));
     }
