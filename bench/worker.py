@@ -141,7 +141,12 @@ def libraries(queue: Any, scale: int) -> Iterator[Record]:
 def describe(queue: Any) -> Iterator[Record]:
     device = queue.device
     is_cpu = bool(device.type & cl.device_type.CPU)
-    yield {"platform": device.platform.name, "device": device.name.strip(), "version": device.driver_version, "cpu": is_cpu}
+    yield {
+        "platform": device.platform.name,
+        "device": device.name.strip(),
+        "version": device.driver_version,
+        "cpu": is_cpu,
+    }
 
 
 def main() -> None:
