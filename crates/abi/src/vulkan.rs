@@ -51,6 +51,9 @@ pub struct Features {
     pub implicit_order: bool,
     /// The instructions that round to an integer hold for every double. Without AVX-512, lavapipe's stop at 2^24.
     pub rounds_doubles: bool,
+    /// A work-item that has left a loop keeps what it computed there. lavapipe overwrites that while others go on,
+    /// unless it depends on the way out.
+    pub keeps_loop_values: bool,
     /// Division and square root of doubles are correctly rounded.
     pub divides_doubles: bool,
     /// `Fma` rounds once.
@@ -90,6 +93,7 @@ impl Features {
         memory_model: true,
         implicit_order: false,
         rounds_doubles: true,
+        keeps_loop_values: true,
         divides_doubles: false,
         fused_multiply_add: true,
         preserves_specials: [true; 3],

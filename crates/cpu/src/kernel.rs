@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use weft_abi::Variant;
 use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
-use weft_settings::CpuEffort;
+use weft_settings::Tier;
 
 use crate::{
     code::{Code, Source},
@@ -83,9 +83,7 @@ impl Kernel for CpuKernel {
             Some(plan) => plan,
             None => self.make_plan(grid, specialization)?,
         };
-        if weft_settings::get().cpu_effort == Some(CpuEffort::Tuned)
-            && !self.quick.source.description.options.opt_disable
-        {
+        if weft_settings::get().cpu_effort == Some(Tier::Tuned) && !self.quick.source.description.options.opt_disable {
             plan.tune_now(specialization.arguments)?;
         }
         Ok(plan)

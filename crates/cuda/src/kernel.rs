@@ -87,7 +87,7 @@ impl CudaKernel {
             drop(shapes);
             return self.code(variant, grid, block);
         }
-        Ok(shapes[0].choose(grid, block))
+        shapes[0].choose(grid, block)
     }
 
     fn has_separate_buffers(&self, specialization: &Specialization) -> bool {

@@ -6,7 +6,8 @@
 use std::sync::{Arc, OnceLock};
 
 use weft_abi::{Effort, Variant};
-use weft_device::Grid;
+use weft_device::{Grid, Result};
+use weft_settings::Tier;
 
 use crate::{
     code::{Code, bits},
@@ -49,19 +50,25 @@ impl Tiers {
     }
 
     /// Takes note of a launch, and gives the best code that is ready for it.
-    pub fn choose(&mut self, grid: &Grid, block: &[u8]) -> Arc<Code> {
+    pub fn choose(&mut self, grid: &Grid, block: &[u8]) -> Result<Arc<Code>> {
         if self.observe(grid, block) {
             (self.tuned, self.heat) = (None, 0);
         }
         if let Some(tuned) = &self.tuned {
-            return tuned.get().unwrap_or(&self.quick).clone();
+            return Ok(tuned.get().unwrap_or(&self.quick).clone());
         }
         let items = grid.global.iter().fold(1u64, |items, &size| items.saturating_mul(size));
         self.heat = self.heat.saturating_add(items.clamp(LEAST_HEAT, MOST_HEAT));
-        if self.heat >= HOT_ITEMS && self.tunings <= MAX_TUNINGS && !self.quick.source.description.options.opt_disable {
-            self.tune();
+        let may_tune = self.tunings <= MAX_TUNINGS && !self.quick.source.description.options.opt_disable;
+        match weft_settings::get().cuda_effort {
+            None if may_tune && self.heat >= HOT_ITEMS => tuner::request(self.job()),
+            Some(Tier::Tuned) if may_tune => {
+                self.job().run()?;
+                return self.choose(grid, block);
+            }
+            _ => {}
         }
-        self.quick.clone()
+        Ok(self.quick.clone())
     }
 
     /// Returns whether the launch breaks an assumption that held until now.
@@ -78,14 +85,16 @@ impl Tiers {
         if self.groups_per_block > 1 {
             let counts = grid.group_count();
             let groups = counts.iter().fold(1u64, |groups, &count| groups.saturating_mul(count));
-            let is_plenty = groups >= PLENTY_OF_GROUPS * u64::from(source.gpu.capabilities.compute_units);
+            let is_plenty = groups >= PLENTY_OF_GROUPS * u64::from(source.gpu.capabilities.compute_units)
+                || weft_settings::get().cuda_effort == Some(Tier::Tuned);
             let dividing = 1 << counts[0].trailing_zeros().min(31);
             self.groups_per_block = if is_plenty { self.groups_per_block.min(dividing) } else { 1 };
         }
         before != (steady.len(), self.groups_per_block)
     }
 
-    fn tune(&mut self) {
+    /// Makes a place for tuned code, and gives the job that fills it.
+    fn job(&mut self) -> tuner::Job {
         self.tunings += 1;
         if self.tunings > MAX_TUNINGS {
             (self.steady, self.groups_per_block) = (Some(Vec::new()), 1);
@@ -98,6 +107,6 @@ impl Tiers {
         variant.constants.sort_unstable();
         let place = self.tuned.insert(Arc::default());
         let (source, threads) = (self.quick.source.clone(), self.group.iter().product());
-        tuner::request(tuner::Job { source, variant, threads, place: Arc::downgrade(place) });
+        tuner::Job { source, variant, threads, place: Arc::downgrade(place) }
     }
 }

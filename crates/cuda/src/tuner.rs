@@ -52,7 +52,7 @@ pub fn request(job: Job) {
 }
 
 impl Job {
-    fn run(self) -> Result<()> {
+    pub fn run(self) -> Result<()> {
         if self.place.strong_count() == 0 {
             return Ok(());
         }

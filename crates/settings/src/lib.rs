@@ -8,7 +8,7 @@ mod values;
 use std::sync::OnceLock;
 
 pub use table::{Settings, VARIABLES};
-pub use values::{CpuEffort, CpuIsa};
+pub use values::{CpuIsa, Tier};
 
 /// A row of the table, for listings.
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ use weft_optimizations::OptimizationSet;
 
 use crate::{
     Variable,
-    values::{self, CpuEffort, CpuIsa},
+    values::{self, CpuIsa, Tier},
 };
 
 macro_rules! table {
@@ -62,7 +62,9 @@ table! {
     /// The work-items in one vector, a power of two up to 64, in place of the compiler's choice.
     WEFT_CPU_WIDTH => cpu_width: Option<u32> = None, values::width;
     /// Runs only `quick` or only `tuned` code, made before the launch starts.
-    WEFT_CPU_EFFORT => cpu_effort: Option<CpuEffort> = None, values::word::<CpuEffort>;
+    WEFT_CPU_EFFORT => cpu_effort: Option<Tier> = None, values::word::<Tier>;
+    /// The same for NVIDIA's GPUs through CUDA.
+    WEFT_CUDA_EFFORT => cuda_effort: Option<Tier> = None, values::word::<Tier>;
     /// The threads that run kernels, in place of one for each permitted core.
     WEFT_CPU_THREADS => cpu_threads: Option<usize> = None, values::count;
     /// The most bytes that the CPU device offers as its global memory.

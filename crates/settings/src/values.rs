@@ -31,12 +31,12 @@ impl FromStr for CpuIsa {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CpuEffort {
+pub enum Tier {
     Quick,
     Tuned,
 }
 
-impl FromStr for CpuEffort {
+impl FromStr for Tier {
     type Err = &'static str;
 
     fn from_str(word: &str) -> Parsed<Self> {

@@ -22,6 +22,7 @@ impl Case {
     fn set(&mut self, word: &str) {
         match word {
             "no-narrow-storage" => (self.features.storage8, self.features.storage16) = (false, false),
+            "loses-loop-values" => self.features.keeps_loop_values = false,
             "no-half" => self.features.float16 = false,
             "no-explicit-layout" => self.features.explicit_shared_layout = false,
             "no-memory-model" => self.features.memory_model = false,

@@ -87,6 +87,12 @@ impl Gpu {
         self.outcome("submit commands", unsafe { self.raw.queue_submit(*self.queue.lock(), &[submission], fence) })
     }
 
+    /// Runs `work` while nothing is being submitted.
+    pub fn between_submissions<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _queue = self.queue.lock();
+        work()
+    }
+
     /// Waits for a fence, and resets it.
     ///
     /// # Safety

@@ -241,6 +241,7 @@ impl Physical {
             // Other processors reorder more than x86 does.
             implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
             rounds_doubles: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
+            keeps_loop_values: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
             divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             fused_multiply_add,
             preserves_specials: [

@@ -1,6 +1,6 @@
 //! Shader modules and pipelines, with the driver's machine code kept in the disk cache.
 
-use ash::vk;
+use ash::{prelude::VkResult, vk};
 use gpu_allocator::MemoryLocation;
 use weft_abi::vulkan::{ENTRY_POINT, Shader, constant};
 use weft_device::{Command, Error, ErrorKind, Place, Result, Transfer};
@@ -94,16 +94,44 @@ impl Pipeline {
             let cache =
                 gpu.raw.create_pipeline_cache(&vk::PipelineCacheCreateInfo::default().initial_data(&earlier), None);
             let cache = cache.map_err(failed("make a pipeline cache"))?;
-            let made = gpu.raw.create_compute_pipelines(cache, &[info], None);
+            let made = create(gpu, &info, cache, !earlier.is_empty());
             let data = gpu.raw.get_pipeline_cache_data(cache).unwrap_or_default();
             gpu.raw.destroy_pipeline_cache(cache, None);
             if data.len() > earlier.len().max(size_of::<vk::PipelineCacheHeaderVersionOne>()) {
                 weft_program::keep_artifact(&identity, &data);
             }
-            let refused = |(_, code)| Error { kind: ErrorKind::Compilation, ..failed("compile a kernel")(code) };
-            Ok(Self { gpu, raw: made.map_err(refused)?[0] })
+            let refused = |code| Error { kind: ErrorKind::Compilation, ..failed("compile a kernel")(code) };
+            Ok(Self { gpu, raw: made.map_err(refused)? })
         }
     }
+}
+
+/// With NVIDIA's driver (580), a pipeline that is made while another thread submits can run the instructions of a
+/// destroyed one whose memory it took. So there it is made between submissions, and from the cache, which a first
+/// attempt fills without holding anyone up.
+///
+/// # Safety
+/// The description and the cache are valid.
+unsafe fn create(
+    gpu: &Gpu,
+    info: &vk::ComputePipelineCreateInfo,
+    cache: vk::PipelineCache,
+    is_cached: bool,
+) -> VkResult<vk::Pipeline> {
+    let attempt = || {
+        // SAFETY: the caller's promise.
+        let made = unsafe { gpu.raw.create_compute_pipelines(cache, std::slice::from_ref(info), None) };
+        made.map(|pipelines| pipelines[0]).map_err(|(_, code)| code)
+    };
+    if gpu.physical.properties12.driver_id != vk::DriverId::NVIDIA_PROPRIETARY {
+        return attempt();
+    }
+    if !is_cached {
+        let first = attempt()?;
+        // SAFETY: nothing has used it.
+        unsafe { gpu.raw.destroy_pipeline(first, None) };
+    }
+    gpu.between_submissions(attempt)
 }
 
 impl Drop for Pipeline {

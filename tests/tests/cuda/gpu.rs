@@ -100,6 +100,26 @@ fn a_uniform_function_waits_for_work_items_that_come_in_a_later_round() {
     }
 }
 
+#[test]
+fn sub_groups_of_one_warp_wait_for_each_other() {
+    let cl = Cl::new();
+    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let source = "__attribute__((intel_reqd_sub_group_size(8))) kernel void relay(global int *out, int looks) {
+        local int turn;
+        if (get_local_id(0) == 0) turn = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (get_sub_group_local_id() == 0) {
+            int seen, tries = 0, rank = get_num_sub_groups() - 1 - get_sub_group_id();
+            do for (int look = 0; look <= looks; look++) seen = atomic_and(&turn, -1);
+            while (seen != rank && ++tries < 1000000);
+            out[rank] = atomic_inc(&turn) == rank && seen == rank;
+        }
+    }";
+    let out = cl.zeroed::<i32>(8);
+    cl.kernel_with(source, "-cl-std=CL3.0").run(Range::new([64]).group([64]), &[&out, &0]);
+    assert_eq!(out.read(), [1; 8]);
+}
+
 /// Each of these is a way in which LLVM's PTX for a vector has been wrong. They run on any device.
 #[test]
 fn vectors_of_bytes_and_halves_keep_their_lanes() {

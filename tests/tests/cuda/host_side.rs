@@ -317,3 +317,16 @@ fn an_address_that_has_become_a_constant_still_rules_out_the_read_only_cache() {
         assert_eq!(distinct_launches(output), ["4095,1,1", "4095,1,1 .reqntid"]);
     });
 }
+
+#[test]
+fn a_setting_chooses_the_tier() {
+    let body = || {
+        let cl = Cl::new();
+        let kernel = cl.kernel("kernel void fill(global int *to, int value) { to[get_global_id(0)] = value; }");
+        kernel.run(Range::new([512]).group([64]), &[&cl.zeroed::<i32>(512), &1234567]);
+    };
+    for (tier, expected) in [("quick", "8,1,1"), ("tuned", "2,1,1 1234567")] {
+        let child = mocked().env("WEFT_CUDA_EFFORT", tier).env("MOCK_SHOW", "1234567");
+        child.stdout(body, |output| assert_eq!(distinct_launches(output), [expected]));
+    }
+}

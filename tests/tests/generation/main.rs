@@ -10,6 +10,7 @@ mod language;
 mod mixing;
 mod peer_bugs;
 mod targets;
+mod threads;
 mod waiting;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -71,6 +71,20 @@ fn coherent_accesses_reach_every_type_with_and_without_the_memory_model() {
 }
 
 #[test]
+fn a_work_item_keeps_what_it_loaded_in_a_loop_that_others_are_still_in() {
+    let source = "kernel void search(global int *out, global const int *sorted) {
+        int found;
+        do found = *sorted++; while (found < 10 * get_global_id(0));
+        out[get_global_id(0)] = found;
+    }";
+    on_each(&[Pose::Itself], |cl| {
+        let out = cl.zeroed::<i32>(8);
+        cl.kernel(source).run(8, &[&out, &cl.buffer(&(0..30).map(|at| 3 * at + 1).collect::<Vec<i32>>())]);
+        assert_eq!(out.read(), [1, 10, 22, 31, 40, 52, 61, 70]);
+    });
+}
+
+#[test]
 fn the_times_of_launches_are_in_order() {
     on_each(&[Pose::Itself], |_| {
         let cl = weft_tests::Cl::with_queue(CL_QUEUE_PROFILING_ENABLE);

@@ -34,6 +34,7 @@ use self::optimize::Numbering;
 pub use self::primitive::Primitive;
 pub use self::shape::Shape;
 pub use self::unroll::streams_wide_vectors;
+pub use self::waiting::gather_in_kernel as gather_waiting_loops;
 use crate::llvm::{Context, Module, Value, space};
 
 /// What the library and the optimiser may assume.

@@ -38,7 +38,7 @@ struct Flow {
 /// Where a block's mask comes from.
 #[derive(Clone, Copy)]
 enum Source {
-    Whole,
+    Entry,
     Dominator(Flow),
     Loop { preheader: Flow, latch: Flow },
 }
@@ -47,7 +47,8 @@ fn is_sub_group_operation(instruction: &Value) -> bool {
     matches!(Primitive::called_by(*instruction), Some(Primitive::SubGroup(_)))
 }
 
-/// The marked blocks at which lanes may meet though they are in different rounds of a loop.
+/// The marked blocks at which lanes may meet though they are in different rounds of a loop. Their mask is of all that
+/// entered the outermost loop, which is the whole sub-group.
 ///
 /// Anywhere else the votes find the whole sub-group by themselves. They also serve the programs that break the rule and
 /// call such a function from a part of it, whose other lanes would be waited for in vain.
@@ -80,7 +81,8 @@ fn add_masks<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, size: 
         module.run_passes(pipeline, None)?;
         let calls: Vec<_> = body.instructions().filter(is_sub_group_operation).collect();
         let shape = Shape::of(body);
-        let tracer = Tracer { shape: &shape, whole: meeting_places(&shape), uniformity: Uniformity::of(&shape) };
+        let tracer =
+            Tracer { shape: &shape, meeting_places: meeting_places(&shape), uniformity: Uniformity::of(&shape) };
         let Some(sources) = tracer.trace(&calls) else { continue };
 
         let builder = Builder::new(module.context());
@@ -130,7 +132,7 @@ fn let_all_paths_return<'c>(module: &Module<'c>, body: Value<'c>) {
 
 struct Tracer<'a, 'c> {
     shape: &'a Shape<'c>,
-    whole: FxHashSet<Block>,
+    meeting_places: FxHashSet<Block>,
     uniformity: Uniformity<'a, 'c>,
 }
 
@@ -147,7 +149,7 @@ impl<'c> Tracer<'_, 'c> {
             }
             let source = self.source(block)?;
             match source {
-                Source::Whole => {}
+                Source::Entry => {}
                 Source::Dominator(flow) => pending.push(flow.from),
                 Source::Loop { preheader, latch } => pending.extend([preheader.from, latch.from]),
             }
@@ -158,9 +160,11 @@ impl<'c> Tracer<'_, 'c> {
 
     fn source(&self, block: Block) -> Option<Source> {
         let Shape { cfg, loops, dominators, .. } = self.shape;
-        let Some(mut dominator) = dominators.parent(block).filter(|_| !self.whole.contains(&block)) else {
-            return Some(Source::Whole);
-        };
+        let Some(mut dominator) = dominators.parent(block) else { return Some(Source::Entry) };
+        if let Some(outermost) = loops.around(block).last().filter(|_| self.meeting_places.contains(&block)) {
+            let header = loops.loops[outermost].header;
+            return self.flow(dominators.parent(header)?, |next| next == header).map(Source::Dominator);
+        }
         if let Some(headed) = loops.headed_by(block) {
             let &[latch] = &loops.loops[headed].latches[..] else { return None };
             let enters = |next| next == block;
@@ -219,7 +223,7 @@ fn build_masks<'c>(
     for &block in &shape.cfg.order {
         let mask = match sources.get(&block) {
             None => continue,
-            Some(Source::Whole) => members,
+            Some(Source::Entry) => members,
             Some(&Source::Dominator(flow)) => lanes(flow, masks[&flow.from]),
             Some(Source::Loop { .. }) => {
                 builder.before(shape.block(block).instructions().next().expect("a block has a terminator"));

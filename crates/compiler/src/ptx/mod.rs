@@ -7,6 +7,7 @@ mod entry;
 mod null;
 mod ordering;
 mod primitives;
+mod progress;
 mod queries;
 mod uniformity;
 mod vectors;
@@ -20,11 +21,11 @@ use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate
 
 use crate::{
     llvm::{Context, Linkage, Machine, Module, OptLevel, Output},
-    prepare::{Plan, Prepared, Primitive, erase_marks, prepare_with},
+    prepare::{Plan, Prepared, Primitive, erase_marks, prepare, prepare_with},
 };
 
 const WARP_SIZE: u32 = 32;
-/// From this architecture on, each thread of a warp has its own program counter and is sure to go on.
+/// From this architecture on, each thread of a warp has its own program counter.
 const FIRST_INDEPENDENT_THREADS: u32 = 70;
 /// A loop's counter and branch take issue slots from its work, and its loads overlap only within one pass of its body.
 const UNROLLED_SIZE: i32 = 512;
@@ -43,8 +44,13 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
         is_gpu: true,
         lock_step: target.sm < FIRST_INDEPENDENT_THREADS,
     };
-    let Prepared { module, kernel, description, sub_group_size, .. } =
-        prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::choose_instructions)?;
+    let prepared = prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::choose_instructions)?;
+    if plan.lock_step {
+        progress::meet_across_rounds(&prepared, || prepare(&context, request.bitcode, request.kernel, plan))?;
+    } else {
+        progress::yield_in_waiting_loops(&prepared)?;
+    }
+    let Prepared { module, kernel, description, sub_group_size, .. } = prepared;
     if sub_group_size > WARP_SIZE {
         return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));
     }

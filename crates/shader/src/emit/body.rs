@@ -6,7 +6,7 @@
 use cranelift_entity::SecondaryMap;
 use rspirv::spirv::{FunctionControl, LoopControl, Op, SelectionControl, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{Block, Constant, Function, FunctionId, Inst, Slot, Space, Terminator, Type, Value, ValueDef};
+use weft_ir::{Block, Constant, Function, FunctionId, Inst, Query, Slot, Space, Terminator, Type, Value, ValueDef};
 use weft_optimizations::Optimization;
 
 use super::writer::{Id, Section};
@@ -40,9 +40,11 @@ pub(super) struct Body<'e, 'a> {
     publishing: FxHashSet<Inst>,
 }
 
-/// Which values are in sight where. A scope is a branch of a statement; a loop's body always runs, so it is none.
+/// Which values are in sight where. A scope is a branch of a statement; a loop's body always runs, so it is none
+/// unless it has a decoy exit.
 #[derive(Default)]
 struct Scopes {
+    has_decoy_exits: bool,
     open: Vec<u32>,
     count: u32,
     of: SecondaryMap<Value, u32>,
@@ -80,6 +82,7 @@ impl Scopes {
                     continue;
                 }
                 Statement::Head(_) => continue,
+                Statement::Loop { body, .. } if self.has_decoy_exits => std::slice::from_ref(body),
                 Statement::Loop { body, .. } => {
                     self.survey(function, body);
                     continue;
@@ -99,7 +102,7 @@ impl Scopes {
 pub(super) fn emit(emitter: &mut Emitter, id: FunctionId) -> Result<(), String> {
     let function = &emitter.lowered.module.functions[id];
     let statements = structure(function)?;
-    let mut scopes = Scopes::default();
+    let mut scopes = Scopes { has_decoy_exits: !emitter.request.features.keeps_loop_values, ..Scopes::default() };
     scopes.survey(function, &statements);
     scopes.count = 0;
     let (code, variables, locals, values) = Default::default();
@@ -277,15 +280,30 @@ impl Body<'_, '_> {
         self.put(Op::LoopMerge, &[merge, latch, control.bits()]);
         self.put(Op::Branch, &[start]);
         self.put(Op::Label, &[start]);
+        if self.scopes.has_decoy_exits {
+            self.decoy_exit(merge);
+            self.scopes.enter();
+        }
         self.statements(body);
         let (condition, goes_on) = match test {
             Some((value, goes_on)) => (self.value(value), goes_on),
             None => (self.is_heading_for(header), true),
         };
+        if self.scopes.has_decoy_exits {
+            self.scopes.open.pop();
+        }
         self.put(Op::BranchConditional, &if goes_on { [condition, latch, merge] } else { [condition, merge, latch] });
         self.put(Op::Label, &[latch]);
         self.put(Op::Branch, &[top]);
         self.put(Op::Label, &[merge]);
+    }
+
+    /// A second way out of a loop, which nobody takes. With it, whatever outlives the loop must be in a variable.
+    fn decoy_exit(&mut self, merge: Id) {
+        let operands = [self.query(Query::GroupId(2)), self.word(u32::MAX)];
+        let (never, rest) = (self.compute(Op::IEqual, Type::BOOL, &operands), self.emitter.writer.id());
+        self.put(Op::BranchConditional, &[never, merge, rest]);
+        self.put(Op::Label, &[rest]);
     }
 
     fn run(&mut self, block: Block) {

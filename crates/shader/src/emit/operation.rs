@@ -148,7 +148,7 @@ impl Body<'_, '_> {
         }
     }
 
-    fn query(&mut self, query: Query) -> Id {
+    pub(super) fn query(&mut self, query: Query) -> Id {
         let specialized = |first: u32, axis: u8| self.emitter.specialized[first as usize + usize::from(axis)];
         let (which, axis) = match query {
             Query::LocalSize(axis) => return specialized(constant::GROUP_SIZE, axis),
