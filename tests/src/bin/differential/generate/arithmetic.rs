@@ -9,13 +9,19 @@ use crate::{capabilities::Capability, marks};
 impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
-        match self.rng.u32(..10) {
-            0..4 => {
-                let value = self.pixel(3);
+        match self.rng.u32(..13) {
+            10 | 11 => {
+                let (channels, index) = (self.pick(&[4, 4, 8]), self.pick(&["gid", "in_uchar[gid]"]));
+                let channel = |at| format!("in_uchar[{index} * {channels} + {at}] * {}u", 3 + 2 * at);
+                format!("{target} += {};", (0..channels).map(channel).collect::<Vec<_>>().join(" + "))
+            }
+            0..4 | 12 => {
+                let start = self.pick(&["gid", "gid", "gid * 2", "gid * 4", "gid * 8"]);
+                let value = self.pixel(start, 3);
                 match self.rng.u32(..4) {
                     0 => format!("bytes[gid] = convert_uchar_sat({value});"),
                     1 => format!("shorts[gid] = {value};"),
-                    2 => format!("bytes[gid] = {value} > {} ? 255 : 0;", self.pixel(1)),
+                    2 => format!("bytes[gid] = {value} > {} ? 255 : 0;", self.pixel(start, 1)),
                     _ => format!("bytes[gid] = {value};"),
                 }
             }
@@ -46,9 +52,9 @@ impl Generator<'_> {
     }
 
     /// An `int` that comes from bytes and shorts. A level multiplies its range by at most 16, so none overflows.
-    fn pixel(&mut self, depth: u32) -> String {
+    fn pixel(&mut self, start: &str, depth: u32) -> String {
         if depth == 0 {
-            let index = format!("gid{} + {}", self.pick(&["", "", "", " * 2", " * 4"]), self.rng.u32(..4));
+            let index = format!("{start} + {}", self.rng.u32(..4));
             return match self.rng.u32(..8) {
                 0 => format!("(int)in_short[{index}]"),
                 1 => format!("(int)(char)in_uchar[{index}]"),
@@ -57,7 +63,7 @@ impl Generator<'_> {
             };
         }
         let shallower = self.rng.u32(..depth);
-        let (a, b) = (self.pixel(depth - 1), self.pixel(shallower));
+        let (a, b) = (self.pixel(start, depth - 1), self.pixel(start, shallower));
         let text = match self.rng.u32(..10) {
             0 | 1 => format!("({a} * {} + {b})", self.rng.u32(2..16)),
             2 => format!("({a} + {b} >> {})", self.rng.u32(1..9)),

@@ -5,6 +5,7 @@ use super::{
     sharing::{Word, reset},
     types::UINT,
 };
+use crate::capabilities::Capability;
 
 impl Generator<'_> {
     pub fn wait(&mut self) -> Option<String> {
@@ -59,7 +60,7 @@ impl Generator<'_> {
     /// Waits until the word has this value, which it keeps until the waiter acts.
     fn wait_until(&mut self, word: &Word, value: &str) -> String {
         let space = word.space.name();
-        let look = match self.rng.u32(..11) {
+        let look = match self.rng.u32(..12) {
             0 => "atomic_cmpxchg(at, wanted, wanted)".into(),
             1 => "atomic_cmpxchg(at, -1, -1)".into(),
             2 => "atomic_max(at, INT_MIN)".into(),
@@ -67,6 +68,7 @@ impl Generator<'_> {
             4 => "atomic_and(at, -1)".into(),
             5 => format!("atomic_{}(at, 0)", self.pick(&["or", "xor", "add", "sub"])),
             6 => format!("atomic_{}(at, zero)", self.pick(&["or", "add"])),
+            8 if self.device.has(Capability::Cpu) => format!("(mem_fence({}), *({space} int *)at)", word.space.fence()),
             7 => format!("(mem_fence({}), *at)", word.space.fence()),
             _ => format!(
                 "atomic_load_explicit((volatile {space} atomic_int *)at, memory_order_relaxed, memory_scope_work_group)"
