@@ -32,7 +32,7 @@ struct Arguments {
     /// How many kernels
     #[arg(long, default_value_t = 1)]
     count: u64,
-    /// A configuration, in place of the CPU's widths and instruction sets. Seeds take turns among several for one device
+    /// A configuration, in place of the CPU's turns. Seeds take turns among several, which must name one device
     #[arg(long, allow_hyphen_values = true)]
     under: Vec<Configuration>,
     /// Runs each kernel under every configuration

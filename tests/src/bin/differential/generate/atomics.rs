@@ -90,7 +90,8 @@ impl Generator<'_> {
         let (function, _, new) = self.pick(&OPERATIONS[..8]);
         let (at, amount) = (self.reserve_counters(2), self.expression(Type { bits: 64, ..UINT }, false, 0));
         self.guarded(&format!(
-            "ulong amount = {amount};\nulong old = atom_{function}(&long_counters[{at}], amount);\nulong next = {new};\n\
+            "ulong amount = {amount};\nulong old = atom_{function}(&long_counters[{at}], amount);\n\
+             ulong next = {new};\n\
              atom_add(&long_counters[{at} + 1], next * next - old * old);"
         ))
     }
@@ -101,7 +102,8 @@ impl Generator<'_> {
         let new = self.pick(&["old + amount", "old + amount", "max(old, amount)", "old ^ amount"]);
         let attempts = match self.rng.u32(..4) {
             0 if self.device.has(Capability::OrderedAtomics) => format!(
-                "uint old = 0;\nwhile (!atomic_compare_exchange_{}_explicit((volatile global atomic_uint *)at, &old, {new}, \
+                "uint old = 0;\nwhile (!atomic_compare_exchange_{}_explicit((volatile global atomic_uint *)at, \
+                 &old, {new}, \
                  memory_order_relaxed, memory_order_relaxed, memory_scope_device)) {{}}",
                 self.pick(&["weak", "strong"])
             ),

@@ -51,7 +51,8 @@ impl Generator<'_> {
         // Elements only fall, so the tile comes to rest within six rounds.
         let floor = self.pick(&["0", "(lid & 1)", "lid % 3"]);
         let writing = format!(
-            "{flag} = {tile}[lid] > {floor};\nif ({flag}) {{\n{tile}[lid] -= 1 + ({seen} & 1 && {tile}[lid] > 1);\n{}\n}}\n",
+            "{flag} = {tile}[lid] > {floor};\nif ({flag}) {{\n\
+             {tile}[lid] -= 1 + ({seen} & 1 && {tile}[lid] > 1);\n{}\n}}\n",
             agreement.on_change
         );
         let round = format!("{private}{barrier}\n{reading}{barrier}\n{writing}{barrier}\n");

@@ -36,8 +36,8 @@ impl Generator<'_> {
             ),
             3 => format!(
                 "{fill}for (uint step = 1; step < size; step *= 2) {{\n\
-                 uint before = lid >= step ? {tile}[lid - step] : 0;\n{barrier}\n{tile}[lid] += before;\n{barrier}\n}}\n\
-                 {target} ^= {tile}[lid];"
+                 uint before = lid >= step ? {tile}[lid - step] : 0;\n{barrier}\n\
+                 {tile}[lid] += before;\n{barrier}\n}}\n{target} ^= {tile}[lid];"
             ),
             4 => {
                 let [cell] = self.group_words();

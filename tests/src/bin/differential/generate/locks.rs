@@ -58,7 +58,8 @@ impl Generator<'_> {
             ),
             4 => format!("for (int left = 2; left > 0;) {{\nif ({attempt}) {{\n{section}\nleft--;\n}}\n}}"),
             5 => format!(
-                "for (uint pause = 1; !({attempt}); pause = pause % 4 + 1) {{\nfor (volatile int j = 0; j < pause; j++) {{}}\n}}\n{section}"
+                "for (uint pause = 1; !({attempt}); pause = pause % 4 + 1) {{\n\
+                 for (volatile int j = 0; j < pause; j++) {{}}\n}}\n{section}"
             ),
             0 | 1 => {
                 format!("bool done = false;\nwhile (!done) {{\nif ({attempt}) {{\n{section}\ndone = true;\n}}\n}}")
@@ -112,8 +113,8 @@ impl Generator<'_> {
         let (fence, load) = (format!("mem_fence({});", total.space.fence()), self.atomic_load(&serving));
         let (amount, barrier) = (self.expression(UINT, false, 0), total.space.barrier());
         let locked = self.guarded(&format!(
-            "uint ticket = atomic_inc(&{});\nwhile ({load} != ticket) {{}}\n{fence}\n*{} += {amount} + ticket;\n{fence}\n\
-             atomic_inc(&{});",
+            "uint ticket = atomic_inc(&{});\nwhile ({load} != ticket) {{}}\n{fence}\n*{} += {amount} + ticket;\n\
+             {fence}\natomic_inc(&{});",
             tickets.place,
             total.address("uint"),
             serving.place

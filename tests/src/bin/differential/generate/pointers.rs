@@ -25,12 +25,14 @@ impl Generator<'_> {
                 format!("{target} += *{};", self.through_integer("global const", "in_uint", &index))
             }
             8 => format!(
-                "global const uint *table[3] = {{in_uint + n, in_uint, in_uint + gid}};\n{target} += table[{} % 3][{}];",
+                "global const uint *table[3] = {{in_uint + n, in_uint, in_uint + gid}};\n\
+                 {target} += table[{} % 3][{}];",
                 self.small_number(false),
                 self.id()
             ),
             9 => format!(
-                "global const uint *p = in_uint + {}, *end = p + {} % 6;\nwhile (p < end) {target} = {target} * 3u + *p++;",
+                "global const uint *p = in_uint + {}, *end = p + {} % 6;\n\
+                 while (p < end) {target} = {target} * 3u + *p++;",
                 self.index(false),
                 self.small_number(false)
             ),

@@ -198,7 +198,8 @@ impl Generator<'_> {
         let element = (!self.scope.arrays.is_empty()).then(|| self.array_element()).filter(|&(_, of)| of == UINT);
         let place = element.map_or_else(|| self.target(), |(element, _)| element);
         format!(
-            "{{\nuint result = helper{helper}({p}, {q}, &{place}, in_uint, gid, n, stride, wrap, key);\n{target} += result;\n}}"
+            "{{\nuint result = helper{helper}({p}, {q}, &{place}, in_uint, gid, n, stride, wrap, key);\n\
+             {target} += result;\n}}"
         )
     }
 

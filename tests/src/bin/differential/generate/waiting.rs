@@ -45,8 +45,8 @@ impl Generator<'_> {
                 let semaphores = format!("(volatile {} int *){}", tile.space.name(), tile.name);
                 format!(
                     "{0}\n{1}[lid] = 0;\n{0}\nif ({is_leader}) {{\n\
-                     while (rank > 0 && atomic_dec({semaphores} + rank) <= 0) atomic_inc({semaphores} + rank);\n{step}\n\
-                     if (rank + 1 < get_num_sub_groups()) atomic_inc({semaphores} + rank + 1);\n}}",
+                     while (rank > 0 && atomic_dec({semaphores} + rank) <= 0) atomic_inc({semaphores} + rank);\n\
+                     {step}\nif (rank + 1 < get_num_sub_groups()) atomic_inc({semaphores} + rank + 1);\n}}",
                     tile.space.barrier(),
                     tile.name
                 )

@@ -68,7 +68,8 @@ VECTORS(float) VECTORS(double)
 
 // Of vectors only.
 #define any(x) ({ __auto_type v_ = (x); count_negative_lanes(&v_, sizeof v_[0], sizeof v_) > 0; })
-#define all(x) ({ __auto_type v_ = (x); count_negative_lanes(&v_, sizeof v_[0], sizeof v_) * sizeof v_[0] == sizeof v_; })
+#define all(x) \
+    ({ __auto_type v_ = (x); count_negative_lanes(&v_, sizeof v_[0], sizeof v_) * sizeof v_[0] == sizeof v_; })
 #define select(a, b, mask) ({ __auto_type a_ = (a); __auto_type b_ = (b); __auto_type c_ = (mask); \
     select_lanes(&a_, &b_, &c_, sizeof a_[0], sizeof a_); a_; })
 

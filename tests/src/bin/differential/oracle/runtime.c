@@ -206,7 +206,7 @@ static void run_group(unsigned count) {
 }
 
 static unsigned long smaller(unsigned long a, unsigned long b) { return a < b ? a : b; }
-static unsigned long groups_along(int axis) { return (launch.size[axis] + launch.group[axis] - 1) / launch.group[axis]; }
+static unsigned long groups_along(int axis) { return (launch.size[axis] - 1) / launch.group[axis] + 1; }
 
 // Returns the number of work-items.
 static unsigned place_group(unsigned long number) {
