@@ -28,6 +28,8 @@ pub struct Options {
     pub uniform_groups: bool,
     /// `-create-library`
     pub create_library: bool,
+    /// A byte to fill private and local variables with, in an executable. No option of the API sets it.
+    pub fill: Option<u8>,
 }
 
 /// The options that still matter when machine code is made. The portable IR keeps them with each kernel.

@@ -63,7 +63,7 @@ fn a_difference_is_named_and_the_application_gets_the_chosen_result() {
             "argument 2 (real4* out), element 70, lane 2: 1.5 (0x3fc00000), but 3.0 (0x40400000) in the reference",
             "elements of it that differ: 2",
             "global size [64], local size [16], offset [8], from = 70",
-            "compared 3 of 3 launches: 1 agree, 2 differ, 0 differ as their order allows",
+            "compared 3 of 3 launches: 1 agree, 2 differ, 0 are not determined",
             "2 of 'wrong': DIFFERS",
         ],
     );
@@ -186,6 +186,35 @@ fn a_kernel_that_depends_on_order_is_told_from_a_wrong_one() {
             "1 of 'ids': DIFFERS",
         ],
     );
+}
+
+#[test]
+fn a_result_from_an_uninitialised_variable_is_told_from_a_wrong_one() {
+    let source = "
+        kernel void from_private(CELLS, global int *out, int at) {
+            int cells[4];
+            cells[at] = 0;
+            out[0] = WHICH_CODE + 16 * cells[3 - at];
+        }
+        kernel void from_local(CELLS, global int *out, int at) {
+            local int cells[4];
+            cells[at] = 0;
+            out[0] = WHICH_CODE + 16 * cells[3 - at];
+        }
+        kernel void from_neither(CELLS, global int *out, int at) {
+            local int shared[4];
+            int own[4];
+            shared[at] = own[at] = 5;
+            out[0] = WHICH_CODE + 16 * (shared[at * at] + own[at * at]);
+        }";
+    let body = |cl: &Cl| {
+        let program = cl.build_with(&format!("{WHICH_CODE}{source}"), "-cl-std=CL3.0");
+        let (cells, out) = (cl.zeroed::<i32>(1), cl.zeroed::<i32>(1));
+        for name in ["from_private", "from_local", "from_neither"] {
+            program.kernel(name).run(1, &[&cells, &cells, &out, &1]);
+        }
+    };
+    expect_report(body, &["'from_private': depends on", "'from_local': depends on", "'from_neither': DIFFERS"]);
 }
 
 const FOLLOW: &str = "typedef struct { global int *target, *next; } Link;

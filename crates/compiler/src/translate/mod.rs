@@ -2,7 +2,7 @@
 
 mod clang;
 mod executable;
-mod local_initializers;
+mod initializers;
 mod source;
 
 use weft_program::{
@@ -76,7 +76,8 @@ fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Desc
             module.materialize().then_some(()).ok_or_else(|| unreadable("it is damaged".into()))?;
             module.verify().map_err(unreadable)?;
         }
-        local_initializers::lower(module)?;
+        initializers::lower_locals(module, request.options.fill)?;
+        request.options.fill.into_iter().for_each(|byte| initializers::fill_private(module, byte));
         description = describe::program(module);
         executable::check_kernels(module, &description)?;
     }

@@ -10,7 +10,10 @@ use crate::{Device, Result};
 
 const MIRROR: &[u8] = include_bytes!("mirror.cl");
 
-/// The order in which work-items get their ids.
+/// No number that a program is likely to use, and true as a flag.
+const FILL: u8 = 0xa5;
+
+/// The order in which work-items get their ids. Variables start as zeros in the usual one, and as [`FILL`] in the others.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     Usual,
@@ -43,5 +46,6 @@ fn link(program: &Program, language: &Capabilities, order: Order) -> std::result
         inputs.push(weft_program::compile(Input::Source(MIRROR), &[], &options, language)?.program);
     }
     let code = CodeOptions { opt_disable: true, ..CodeOptions::default() };
-    Ok(weft_program::link(&inputs, &Options { code, ..Options::default() }, language)?.program)
+    let fill = Some(if order == Order::Usual { 0 } else { FILL });
+    Ok(weft_program::link(&inputs, &Options { code, fill, ..Options::default() }, language)?.program)
 }

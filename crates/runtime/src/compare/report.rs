@@ -56,20 +56,20 @@ impl Verdict {
         match self {
             Self::Unexplained => "DIFFERS",
             Self::MayDependOnOrder => "may depend on order",
-            Self::DependsOnOrder => "depends on order",
+            Self::DependsOnOrder => "depends on order or on uninitialised variables",
         }
     }
 
     fn explanation(self) -> &'static str {
         match self {
             Self::Unexplained => {
-                "The order of work-items does not explain it. Unless the kernel has undefined behaviour, Weft is at fault"
+                "Neither order nor uninitialised variables explain it. Unless the kernel has undefined behaviour, Weft is at fault"
             }
             Self::MayDependOnOrder => {
                 "It reads atomics or volatile memory, or has floating-point atomics, so both results may be right"
             }
             Self::DependsOnOrder => {
-                "The reference code itself gives another result in reverse order: a race, or uninitialised memory"
+                "The reference code itself gives another result in reverse order, with other bytes in its variables"
             }
         }
     }
@@ -155,7 +155,7 @@ extern "C" fn summarize() {
     let unexplained: u64 = of_faults.map(|(_, count)| count).sum();
     let compared = tally.agreeing + differing;
     let mut lines = vec![format!(
-        "compared {compared} of {launches} launches: {} agree, {unexplained} differ, {} differ as their order allows",
+        "compared {compared} of {launches} launches: {} agree, {unexplained} differ, {} are not determined",
         tally.agreeing,
         differing - unexplained,
     )];
