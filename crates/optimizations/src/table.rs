@@ -78,7 +78,7 @@ table! {
     GlobalValueNumbering = "global-value-numbering" in Tuned,
     /// Lets a loop around a compare-and-exchange run without giving way. It goes round only when the exchange fails,
     /// and expects what it has just read, so each failure is another work-item's success.
-    LockFreeRetry = "lock-free-retry" in Cpu,
+    LockFreeRetry = "lock-free-retry" in All,
 
     // The vectorizer's scalar passes.
 

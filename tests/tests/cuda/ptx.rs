@@ -6,16 +6,12 @@ use weft_tests::{build_folder, command};
 
 /// The PTX of a kernel with this body, for groups of 256.
 fn ptx(body: &str, options: &str) -> String {
-    ptx_for("sm_90", body, options)
-}
-
-fn ptx_for(target: &str, body: &str, options: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let source =
         format!("kernel void k(global uint *a, global float *x, int n) {{ uint i = get_global_id(0); {body} }}");
     fs::write(folder.path().join("k.cl"), source).unwrap();
     let mut weft = command(build_folder().join("weft"));
-    weft.args(["compile", "k.cl", "--target", target, "--group=256"]).arg(format!("--options=-cl-std=CL3.0 {options}"));
+    weft.args(["compile", "k.cl", "--target=sm_90", "--group=256"]).arg(format!("--options=-cl-std=CL3.0 {options}"));
     let Output { status, stdout, stderr } = weft.current_dir(&folder).output().unwrap();
     assert!(status.success(), "{}", String::from_utf8_lossy(&stderr));
     String::from_utf8(stdout).unwrap()
@@ -29,7 +25,8 @@ fn masks(ptx: &str) -> Vec<&str> {
     instructions.map(|line| line.split_whitespace().last().unwrap().trim_end_matches(';')).collect()
 }
 
-const RETRY: &str = "while (atomic_cmpxchg(a, 0, i) != 0) {}";
+const RETRY: &str =
+    "uint seen = *a, last; do { last = seen; seen = atomic_cmpxchg(a, last, last + i); } while (seen != last);";
 
 #[test]
 fn a_function_that_all_reach_names_the_whole_warp() {
@@ -46,8 +43,6 @@ fn a_function_that_all_reach_names_the_whole_warp() {
         let ptx = ptx(&format!("for (int round = 0; round < n; round++) {{ {RETRY} a[i] += {call}; }}"), "");
         assert!(masks(&ptx).iter().all(|&mask| mask == "-1"), "{ptx}");
     }
-    let ptx = ptx("while (n) { if (atomic_inc(a) % 3) continue; a[i] += sub_group_reduce_add(n--); }", "");
-    assert_eq!(masks(&ptx), ["-1"; 5], "{ptx}");
 }
 
 #[test]
@@ -83,17 +78,15 @@ fn only_a_barrier_with_the_devices_scope_has_fences() {
 }
 
 #[test]
-fn a_loop_that_may_wait_has_the_load_that_makes_it_yield() {
+fn work_items_take_turns_in_a_loop_that_may_wait_and_not_in_a_retry() {
     let waits = "int seen; do { for (int j = 0; j <= n; j++) seen = atomic_and(a, -1); } while (seen != i);";
-    let retries =
-        "uint seen = *a, last; do { last = seen; seen = atomic_cmpxchg(a, last, last + i); } while (seen != last);";
-    for (body, yields) in [(waits, true), (retries, false)] {
-        assert_eq!(ptx(body, "").contains("ld.volatile.shared"), yields, "{body}");
+    for (body, votes) in [(waits, true), (RETRY, false)] {
+        assert_eq!(ptx(body, "").contains("atom.shared.min"), votes, "{body}");
     }
 }
 
 #[test]
-fn an_old_gpu_votes_where_its_threads_may_come_to_a_barrier_in_different_rounds() {
+fn work_items_take_turns_where_they_may_come_to_a_barrier_in_different_rounds() {
     for (skips, votes) in [("x[i + round] / x[0] > 1", true), ("x[round] / x[0] > 1", false)] {
         let body = format!(
             "for (int round = 0, met = 0; met < n; round++) {{
@@ -102,6 +95,6 @@ fn an_old_gpu_votes_where_its_threads_may_come_to_a_barrier_in_different_rounds(
                 a[i] += ++met;
             }}"
         );
-        assert_eq!(ptx_for("sm_53", &body, "").contains("atom.shared.min"), votes, "{skips}");
+        assert_eq!(ptx(&body, "").contains("atom.shared.min"), votes, "{skips}");
     }
 }

@@ -33,7 +33,10 @@ fn both_ways(source: &str, options: &str, check: impl Fn(&Cl, &Kernel)) {
 /// Gives `check` the build options for unoptimised, quick and tuned code in turn, each in a process of its own.
 fn in_each_tier(check: impl Fn(&Cl, &str)) {
     for (effort, more) in [("quick", "-cl-opt-disable"), ("quick", ""), ("tuned", "")] {
-        Child::new().env("WEFT_CPU_EFFORT", effort).run(|| check(&Cl::new(), &format!("-cl-std=CL3.0 {more}")));
+        Child::new()
+            .env("WEFT_CPU_EFFORT", effort)
+            .env("WEFT_CUDA_EFFORT", effort)
+            .run(|| check(&Cl::new(), &format!("-cl-std=CL3.0 {more}")));
     }
 }
 

@@ -41,13 +41,8 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
         if effort == Effort::Quick { OptLevel::LLVMCodeGenLevelLess } else { OptLevel::LLVMCodeGenLevelDefault };
     let mut processor = timed("target", || Processor::get(target, level))?;
     let context = Context::new();
-    let plan = Plan {
-        variant: &request.variant,
-        sub_group_size: SUB_GROUP_SIZE,
-        has_fma: processor.has_fma,
-        is_gpu: false,
-        lock_step: true,
-    };
+    let plan =
+        Plan { variant: &request.variant, sub_group_size: SUB_GROUP_SIZE, has_fma: processor.has_fma, is_gpu: false };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
     context.discard_names();
     let plain = prepared.description.options.opt_disable;

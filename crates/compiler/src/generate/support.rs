@@ -44,7 +44,6 @@ fn compile(name: &str, target: &CpuTarget) -> Result<Object, String> {
         sub_group_size: SUB_GROUP_SIZE,
         has_fma: processor.has_fma,
         is_gpu: false,
-        lock_step: true,
     };
     let prepared = prepare_function(Module::from_bitcode_lazily(&context, bitcode)?, &symbol, plan)?;
     let imported = import(&prepared, Tags::WhereAsked)?;

@@ -13,13 +13,7 @@ use crate::prepare::{Plan, prepare};
 pub fn generate(request: &Generate, features: &Features) -> Result<Generated, String> {
     let context = Context::new();
     let sub_group_size = features.sub_group_size.max(1);
-    let plan = Plan {
-        variant: &request.variant,
-        sub_group_size,
-        has_fma: features.fused_multiply_add,
-        is_gpu: true,
-        lock_step: true,
-    };
+    let plan = Plan { variant: &request.variant, sub_group_size, has_fma: features.fused_multiply_add, is_gpu: true };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
     if prepared.sub_group_size != sub_group_size {
         let required = prepared.sub_group_size;

@@ -2,7 +2,7 @@
 //!
 //! This serves every target. Afterwards only the kernel itself holds a primitive or a local variable, no program-scope
 //! variable is left, only the kernel has `byval` parameters (which it never writes), and every loop is reducible.
-//! Floats round in one way only, and where work-items run in lock-step, a loop that may wait gives way.
+//! Floats round in one way only, and a loop that may wait gives way.
 
 mod aliasing;
 mod constants;
@@ -34,7 +34,6 @@ use self::optimize::Numbering;
 pub use self::primitive::Primitive;
 pub use self::shape::Shape;
 pub use self::unroll::streams_wide_vectors;
-pub use self::waiting::gather_in_kernel as gather_waiting_loops;
 use crate::llvm::{Context, Module, Value, space};
 
 /// What the library and the optimiser may assume.
@@ -46,8 +45,6 @@ pub struct Plan<'a> {
     /// A fused multiply-add is one instruction.
     pub has_fma: bool,
     pub is_gpu: bool,
-    /// Work-items share a thread or a program counter, so one that spins can keep another from running.
-    pub lock_step: bool,
 }
 
 pub struct Prepared<'c> {
@@ -198,7 +195,7 @@ fn finish<'c>(
     if unroll::is_irreducible(module) {
         module.run_passes("function(lower-switch,fix-irreducible)", None)?;
     }
-    let waiting = if plan.lock_step { waiting::gather_in_kernel(module, *kernel)? } else { Vec::new() };
+    let waiting = waiting::gather_in_kernel(module, *kernel)?;
     if !waiting.is_empty() {
         turns::take_turns(module, *kernel, &waiting, &[])?;
         prepared.waits = true;

@@ -3,7 +3,8 @@
 //! From sm_70 on, the threads of a warp are scheduled one by one, and need not meet again after a branch or a loop.
 //! `activemask` then names whichever happen to be there. So the mask follows from the control flow instead: it is the
 //! whole sub-group at the entry, a vote parts it at a branch, and it is whole again where the paths join. A function
-//! that all of a sub-group must reach thus names all of it, and each instruction waits for the lanes that it names.
+//! that all of a sub-group must reach thus names all of it, since [`super::meetings`] has seen to it that they do so in
+//! one round. Each instruction waits for the lanes that it names.
 //!
 //! ```text
 //! if (odd) x = shuffle(x, 1);        m = ballot.sync(all, odd); if (odd) x = shfl.sync(m, x, 1);
@@ -18,8 +19,8 @@ use weft_ir::Block;
 use weft_optimizations::Optimization;
 
 use super::{primitives, uniformity::Uniformity};
-use crate::llvm::{self, Builder, Module, Opcode, Value};
-use crate::prepare::{Primitive, Shape, erase_marks};
+use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::prepare::{Primitive, Shape};
 
 /// Gives each loop a preheader and one latch.
 const SIMPLIFY_LOOPS: &str = "function(loop-simplify)";
@@ -47,33 +48,11 @@ fn is_sub_group_operation(instruction: &Value) -> bool {
     matches!(Primitive::called_by(*instruction), Some(Primitive::SubGroup(_)))
 }
 
-/// The marked blocks at which lanes may meet though they are in different rounds of a loop. Their mask is of all that
-/// entered the outermost loop, which is the whole sub-group.
-///
-/// Anywhere else the votes find the whole sub-group by themselves. They also serve the programs that break the rule and
-/// call such a function from a part of it, whose other lanes would be waited for in vain.
-fn meeting_places(shape: &Shape) -> FxHashSet<Block> {
-    let barriers = shape.blocks.iter().filter(|block| {
-        block.instructions().any(|instruction| Primitive::called_by(instruction) == Some(Primitive::Barrier))
-    });
-    let in_step = |block: Block| shape.loops.around(block).filter(move |&id| shape.runs_each_round(id, block));
-    let in_step: FxHashSet<_> = barriers.flat_map(|block| in_step(shape.ids[block])).collect();
-    let holds_mark =
-        |block: &&llvm::Block| block.instructions().any(|it| Primitive::called_by(it) == Some(Primitive::Meet));
-    let blocks = shape.blocks.iter().filter(holds_mark).map(|block| shape.ids[block]);
-    blocks.filter(|&block| shape.loops.of(block).is_some_and(|id| !in_step.contains(&id))).collect()
-}
-
 /// Afterwards each such operation calls [`primitives::among`], with its mask as the last argument.
 pub fn pass_masks<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, size: u32) -> Result<(), String> {
-    if body.instructions().any(|instruction| is_sub_group_operation(&instruction)) {
-        add_masks(module, body, variant, size)?;
+    if !body.instructions().any(|instruction| is_sub_group_operation(&instruction)) {
+        return Ok(());
     }
-    erase_marks(module, Primitive::Meet);
-    Ok(())
-}
-
-fn add_masks<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, size: u32) -> Result<(), String> {
     for pipeline in [SIMPLIFY_LOOPS, STRUCTURIZE] {
         if pipeline == STRUCTURIZE {
             let_all_paths_return(module, body);
@@ -81,8 +60,7 @@ fn add_masks<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, size: 
         module.run_passes(pipeline, None)?;
         let calls: Vec<_> = body.instructions().filter(is_sub_group_operation).collect();
         let shape = Shape::of(body);
-        let tracer =
-            Tracer { shape: &shape, meeting_places: meeting_places(&shape), uniformity: Uniformity::of(&shape) };
+        let tracer = Tracer { shape: &shape, uniformity: Uniformity::of(&shape) };
         let Some(sources) = tracer.trace(&calls) else { continue };
 
         let builder = Builder::new(module.context());
@@ -132,7 +110,6 @@ fn let_all_paths_return<'c>(module: &Module<'c>, body: Value<'c>) {
 
 struct Tracer<'a, 'c> {
     shape: &'a Shape<'c>,
-    meeting_places: FxHashSet<Block>,
     uniformity: Uniformity<'a, 'c>,
 }
 
@@ -161,10 +138,6 @@ impl<'c> Tracer<'_, 'c> {
     fn source(&self, block: Block) -> Option<Source> {
         let Shape { cfg, loops, dominators, .. } = self.shape;
         let Some(mut dominator) = dominators.parent(block) else { return Some(Source::Entry) };
-        if let Some(outermost) = loops.around(block).last().filter(|_| self.meeting_places.contains(&block)) {
-            let header = loops.loops[outermost].header;
-            return self.flow(dominators.parent(header)?, |next| next == header).map(Source::Dominator);
-        }
         if let Some(headed) = loops.headed_by(block) {
             let &[latch] = &loops.loops[headed].latches[..] else { return None };
             let enters = |next| next == block;

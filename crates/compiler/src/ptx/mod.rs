@@ -4,10 +4,10 @@ mod alignment;
 mod arithmetic;
 mod convergence;
 mod entry;
+mod meetings;
 mod null;
 mod ordering;
 mod primitives;
-mod progress;
 mod queries;
 mod uniformity;
 mod vectors;
@@ -25,8 +25,6 @@ use crate::{
 };
 
 const WARP_SIZE: u32 = 32;
-/// From this architecture on, each thread of a warp has its own program counter.
-const FIRST_INDEPENDENT_THREADS: u32 = 70;
 /// A loop's counter and branch take issue slots from its work, and its loads overlap only within one pass of its body.
 const UNROLLED_SIZE: i32 = 512;
 
@@ -37,19 +35,10 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     let (context, variant) = (Context::new(), &request.variant);
     // What a quick build saves is little beside NVIDIA's assembler.
     let thorough = Variant { effort: Effort::Tuned, ..variant.clone() };
-    let plan = Plan {
-        variant: &thorough,
-        sub_group_size: WARP_SIZE,
-        has_fma: true,
-        is_gpu: true,
-        lock_step: target.sm < FIRST_INDEPENDENT_THREADS,
-    };
+    let plan = Plan { variant: &thorough, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
     let prepared = prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::choose_instructions)?;
-    if plan.lock_step {
-        progress::meet_across_rounds(&prepared, || prepare(&context, request.bitcode, request.kernel, plan))?;
-    } else {
-        progress::yield_in_waiting_loops(&prepared)?;
-    }
+    meetings::schedule(&prepared, || prepare(&context, request.bitcode, request.kernel, plan))?;
+    erase_marks(&prepared.module, Primitive::Meet);
     let Prepared { module, kernel, description, sub_group_size, .. } = prepared;
     if sub_group_size > WARP_SIZE {
         return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));
