@@ -111,3 +111,17 @@ fn non_uniform_functions_see_just_those_that_are_still_in_a_loop() {
         (0..4).filter(|&round| takes_part(item.id, round)).map(|round| count(round) << (8 * round)).sum()
     });
 }
+
+#[test]
+fn uniform_functions_wait_for_those_that_come_in_a_later_round_of_a_loop_that_polls() {
+    let body = |scope| {
+        format!(
+            "for (uint done = 0; done < 3;) {{
+                if (atomic_inc(counters + get_group_id(0) * 4) % 3) continue;
+                result += {scope}_reduce_add(++done);
+            }}"
+        )
+    };
+    check(&body("sub_group"), |item| 6 * item.sub_group.len() as u32);
+    check(&body("work_group"), |item| 6 * item.group.len() as u32);
+}

@@ -81,23 +81,29 @@ fn an_offset_or_a_stride_may_misalign_vectors() {
     }
 }
 
+/// The kernel takes turns, so what it loads is defined in only some of them.
 #[test]
-fn a_uniform_function_waits_for_work_items_that_come_in_a_later_round() {
+fn a_loaded_value_outlives_a_later_store_to_its_address() {
     let cl = Cl::new();
     skip_unless!(is_cuda(&cl), "{NO_GPU}");
-    for (scope, size) in [("sub_group", 32), ("work_group", 128)] {
-        let source = format!(
-            "kernel void sum(global uint *out, global uint *tickets) {{
-                for (int done = 0; done < 3;) {{
-                    if (atomic_inc(tickets) % 3) continue;
-                    out[get_global_id(0)] += {scope}_reduce_add(++done);
-                }}
-            }}"
-        );
-        let (out, tickets) = (cl.zeroed::<u32>(1024), cl.zeroed::<u32>(1));
-        cl.kernel_with(&source, "-cl-std=CL3.0").run(Range::new([1024]).group([128]), &[&out, &tickets]);
-        assert_eq!(out.read(), [6 * size; 1024], "{scope}");
-    }
+    let source = "kernel void keep(global uint *out) {
+        local uint count, total;
+        if (get_local_id(0) == 0) count = total = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        uint rounds = 0;
+        for (; *(volatile local uint *)&count < 100; rounds++) atomic_inc(&count);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        atomic_add(&total, rounds);
+        barrier(CLK_LOCAL_MEM_FENCE);
+        uint seen = total, counted = count;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (get_local_id(0) == 0) count = total = 0;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        out[get_local_id(0)] = seen - counted + 1;
+    }";
+    let out = cl.zeroed::<u32>(64);
+    cl.kernel(source).run(Range::new([64]).group([64]), &[&out]);
+    assert_eq!(out.read(), [1; 64]);
 }
 
 #[test]

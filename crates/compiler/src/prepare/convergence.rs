@@ -118,6 +118,17 @@ pub fn mark_uniform_calls(module: &Module) {
     }
 }
 
+/// The marks of uniform functions that a work-item can go round a loop without reaching.
+pub fn skippable_collectives(kernel: Value) -> Vec<Value> {
+    let shape = Shape::of(kernel);
+    let is_skippable = |mark: &Value| {
+        let block = shape.ids[&mark.block()];
+        shape.loops.around(block).any(|id| !shape.runs_each_round(id, block))
+    };
+    let marks = kernel.instructions().filter(|&it| Primitive::called_by(it) == Some(Primitive::Meet));
+    marks.filter(is_skippable).collect()
+}
+
 /// Takes away the marks of one kind, once they have done their work.
 pub fn erase_marks(module: &Module, mark: Primitive) {
     if let Some(function) = module.functions().find(|function| Primitive::named(&function.name()) == Some(mark)) {

@@ -197,7 +197,7 @@ fn finish<'c>(
     }
     let waiting = waiting::gather_in_kernel(module, *kernel)?;
     if !waiting.is_empty() {
-        turns::take_turns(module, *kernel, &waiting, &[])?;
+        turns::take_turns(module, *kernel, &waiting, &convergence::skippable_collectives(*kernel))?;
         prepared.waits = true;
         prepared.description.uses.barriers = true;
     }
