@@ -1,7 +1,11 @@
 //! The vectorizer's transformations, against results computed on the host.
 //!
-//! The differential generator in `cpu` covers control flow and barriers. These tests aim at the patterns that it
+//! The differential generator covers control flow and barriers. These tests aim at the patterns that it
 //! seldom writes.
+#![allow(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each is an OpenCL call on handles and memory that its test owns"
+)]
 
 #[macro_use]
 extern crate weft_test_runner;

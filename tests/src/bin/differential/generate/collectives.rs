@@ -92,7 +92,7 @@ impl Generator<'_> {
 
     pub fn sub_group(&mut self) -> String {
         let (target, value) = (self.target(), self.expression(UINT, false, 1));
-        let result = match self.rng.u32(..12) {
+        let result = match self.rng.u32(..13) {
             0..3 => self.combination("sub_group"),
             3 => format!("sub_group_broadcast({value}, {} % get_sub_group_size())", self.expression(UINT, true, 0)),
             4 => format!("sub_group_shuffle({value}, {} % get_sub_group_size())", self.expression(UINT, false, 0)),
@@ -101,6 +101,14 @@ impl Generator<'_> {
             7 => return self.sub_group_exchange(&target, &value),
             // A branch that whole sub-groups take.
             8 => return format!("if (get_sub_group_id() % 2) {target} += {};", self.combination("sub_group")),
+            // Lanes reach it in different rounds. OpenCL leaves that undefined, and Weft's CPU does not.
+            12 if self.device.has(Capability::Cpu) => {
+                return format!(
+                    "for (uint turn = gid, left = stride + 1; left > 0; turn++) {{\nif (turn % 3 == 1) continue;\n\
+                     {target} += {};\nleft--;\n}}",
+                    self.combination("sub_group")
+                );
+            }
             choice => {
                 let function = match choice {
                     9 => format!("sub_group_ballot({value} & 1).x"),

@@ -132,9 +132,14 @@ impl Generator<'_> {
         for (word, parameter) in words.iter().zip(["lock", "total", "check"]) {
             body = body.replace(&word.place, &format!("*{parameter}"));
         }
+        // `restrict` must not carry a value from one critical section into the next.
+        let (qualifier, body) = match self.chance(50) {
+            true => ("restrict ", format!("{{\n{body}\n}}\n{{\n{body}\n}}")),
+            false => ("", body),
+        };
         self.definitions.push(format!(
-            "__attribute__((noinline)) void {name}({space} uint *lock, {space} uint *total, {space} uint *check, \
-             uint amount) {{\n{body}\n}}"
+            "__attribute__((noinline)) void {name}({space} uint *lock, {space} uint *{qualifier}total, \
+             {space} uint *{qualifier}check, uint amount) {{\n{body}\n}}"
         ));
         format!("{name}(&{}, &{}, &{}, {amount});", words[0].place, words[1].place, words[2].place)
     }

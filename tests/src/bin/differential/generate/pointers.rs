@@ -7,6 +7,7 @@ impl Generator<'_> {
     pub fn pointers(&mut self, flow: &Flow) -> String {
         let (target, value) = (self.target(), self.expression(UINT, false, 0));
         let lines = match self.rng.u32(..if flow.together { 20 } else { 12 }) {
+            19 => return self.aligned_variable(),
             0..5 | 12.. => return self.private_room(flow),
             5 | 6 if flow.together => {
                 let Some(tile) = self.free_tile() else { return self.private_room(flow) };
@@ -75,6 +76,17 @@ impl Generator<'_> {
              for (int j = 0; j < {count}; j++) {room}_start[j] = {value} + (uint)gid * j + (uint)gid;\n\
              uint {kept} = {room}_start[{which} % ({count})];\n{between}{barrier}{target} += {kept};\n{}}}",
             if self.chance(30) { &again } else { "" }
+        )
+    }
+
+    /// A private array that asks for a large alignment, and lives across a barrier.
+    fn aligned_variable(&mut self) -> String {
+        let (alignment, target) = (self.pick(&[128, 256, 1024, 4096]), self.target());
+        // The compiler would fold the remainder of an address that it can see.
+        format!(
+            "{{\nuint wide[8] __attribute__((aligned({alignment})));\nvolatile uintptr_t address = (uintptr_t)wide;\n\
+             wide[key % 8] = gid;\nbarrier(CLK_LOCAL_MEM_FENCE);\n\
+             {target} += wide[key_ % 8] + (uint)(address % {alignment});\n}}"
         )
     }
 

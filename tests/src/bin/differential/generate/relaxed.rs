@@ -1,7 +1,7 @@
 //! Floats whose rounding OpenCL leaves to the driver. The oracle has no say, but all versions of a kernel must agree.
 
 use super::{Generator, types::FLOAT};
-use crate::{marks, memory::INEXACT};
+use crate::{capabilities::Capability, marks, memory::INEXACT};
 
 impl Generator<'_> {
     pub fn relaxed(&mut self) -> String {
@@ -31,7 +31,7 @@ impl Generator<'_> {
         }
         let shallower = self.rng.u32(..depth);
         let (a, b) = (self.inexact(depth - 1, index), self.inexact(shallower, index));
-        let text = match self.rng.u32(..14) {
+        let text = match self.rng.u32(..16) {
             0 | 1 => format!("({a} / {})", self.pick(&["n", "(stride + 3)", "scale", "3.0f"])),
             2 => format!("({a} / (fabs({b}) + 1))"),
             3 => format!("{}({a}, scale, {b})", self.pick(&["mad", "fma"])),
@@ -45,6 +45,20 @@ impl Generator<'_> {
             ),
             6 => format!("dot((float4)({a}, {b}, scale, 0.3f), vload4(0, in_float + ({index})))"),
             7 => format!("pow(fabs({a}) / 4096 + 1, {})", self.pick(&["2.0f", "0.5f", "(float)(stride % 3)"])),
+            // OpenCL leaves open which zero is the greater, and what a conversion gives out of range. Weft's CPU does not.
+            14 if self.device.has(Capability::Cpu) => {
+                let zero = self.pick(&["0.0f", "-0.0f", "(float)(stride / 8)", "(float)(stride / 8)"]);
+                let mut zeros = [format!("-({a} * (stride / 8))"), zero.into()];
+                self.rng.shuffle(&mut zeros);
+                format!("(float)(as_uint({}({})) >> 31)", self.pick(&["fmin", "fmax"]), zeros.join(", "))
+            }
+            15 if self.device.has(Capability::Cpu) => {
+                format!(
+                    "(float)({})({a} * {})",
+                    self.pick(&["uchar", "char", "short", "ushort"]),
+                    self.pick(&["9", "1e5f"])
+                )
+            }
             8..11 => format!("({a} * {b} * scale)"),
             _ => format!("({a} {} {b})", self.pick(&["+", "-"])),
         };
