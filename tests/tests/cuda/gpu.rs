@@ -126,6 +126,30 @@ fn sub_groups_of_one_warp_wait_for_each_other() {
     assert_eq!(out.read(), [1; 8]);
 }
 
+/// Groups of two sub-groups of 8, whose retries part the warp.
+#[test]
+fn lanes_that_load_a_counter_at_different_times_keep_their_own_values() {
+    let cl = Cl::new();
+    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let source = "__attribute__((intel_reqd_sub_group_size(8))) kernel void count(volatile global uint *words, global uint *out) {
+        uint id = get_global_id(0), sum = 0;
+        for (int round = 0; round < 4; round++) {
+            uint seen = words[0];
+            atomic_add(words + 1, seen);
+            atomic_inc(words);
+            sum += work_group_reduce_add(id);
+            atomic_sub(words + 1, seen);
+            if (id * 2654435761u >> 31)
+                for (uint old, found = words[2]; old = found, (found = atomic_cmpxchg(words + 2, old, old + 1)) != old;) {}
+            sum += sub_group_reduce_add(sum);
+        }
+        out[id] = sum;
+    }";
+    let (words, out) = (cl.zeroed::<u32>(3), cl.zeroed::<u32>(384));
+    cl.kernel_with(source, "-cl-std=CL3.0").run(Range::new([384]).group([16]), &[&words, &out]);
+    assert_eq!(words.read()[..2], [4 * 384, 0]);
+}
+
 /// Each of these is a way in which LLVM's PTX for a vector has been wrong. They run on any device.
 #[test]
 fn vectors_of_bytes_and_halves_keep_their_lanes() {

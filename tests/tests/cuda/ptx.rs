@@ -69,6 +69,14 @@ fn the_assembler_can_neither_fuse_nor_fold_what_is_rounded() {
 }
 
 #[test]
+fn words_and_vectors_at_one_index_are_not_taken_for_neighbours() {
+    let body = "uint2 pair = vload2(0, a + (i + 2)); uint4 quad = vload4(i, a);
+        x[i] = pair.x * 3 + pair.y * 5 + quad.x * 7 + quad.y * 9 + quad.z * 11 + quad.w * 13;";
+    let ptx = ptx(body, "");
+    assert!(ptx.contains("ld.global.nc.v4.u32") && !ptx.contains(".v2."), "{ptx}");
+}
+
+#[test]
 fn only_a_barrier_with_the_devices_scope_has_fences() {
     for (scope, fences) in [("work_group", 0), ("device", 2)] {
         let ptx =

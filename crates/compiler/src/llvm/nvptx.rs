@@ -48,9 +48,12 @@ impl<'c> Module<'c> {
             .aligned(align)
     }
 
-    /// Adds a word of constant memory that holds 0. The host could change it, so no compiler may count on that.
-    pub fn add_opaque_zero(&self) -> Value<'c> {
+    /// A word of constant memory that holds 0. The host could change it, so no compiler may count on that.
+    pub fn opaque_zero(&self) -> Value<'c> {
         const CONSTANT_BANK: u32 = 4;
+        if let Some(known) = ffi!(Value::from_nullable(LLVMGetNamedGlobal(self.raw(), c"zero".as_ptr()))) {
+            return known;
+        }
         let word = self.context().integer(32);
         let zero = ffi!(LLVMAddGlobalInAddressSpace(self.raw(), word.raw(), c"zero".as_ptr(), CONSTANT_BANK));
         ffi!(LLVMSetInitializer(zero, word.zero().raw()));

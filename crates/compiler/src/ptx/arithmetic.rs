@@ -150,7 +150,6 @@ pub fn finish_approximations(module: &Module, entry: &str, options: CodeOptions)
     let (context, builder) = (module.context(), Builder::new(module.context()));
     let word = context.integer(32);
     let mnemonic = if options.flush_denormals { "div.full.ftz.f32" } else { "div.full.f32" };
-    let mut zero = None;
     for function in module.functions().collect::<Vec<_>>() {
         let calls: Vec<_> = function.instructions().filter(is_approximate).collect();
         if calls.is_empty() {
@@ -162,7 +161,7 @@ pub fn finish_approximations(module: &Module, entry: &str, options: CodeOptions)
             let operand = call.operand(last);
             if !(unknown.contains(&operand) && Optimization::UnknownOperands.fires()) {
                 builder.before(call);
-                let zero = builder.load(word, *zero.get_or_insert_with(|| module.add_opaque_zero()), 4);
+                let zero = builder.load(word, module.opaque_zero(), 4);
                 let bits = builder.binary(Opcode::LLVMXor, builder.cast(Opcode::LLVMBitCast, operand, word), zero);
                 call.set_operand(last, builder.cast(Opcode::LLVMBitCast, bits, operand.type_of()));
             }

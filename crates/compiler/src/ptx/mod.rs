@@ -4,6 +4,7 @@ mod alignment;
 mod arithmetic;
 mod convergence;
 mod entry;
+mod errata;
 mod meetings;
 mod null;
 mod ordering;
@@ -20,7 +21,7 @@ use weft_optimizations::Optimization;
 use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate};
 
 use crate::{
-    llvm::{Context, Linkage, Machine, Module, Opcode, OptLevel, Output, Value},
+    llvm::{Context, Linkage, Machine, Module, OptLevel, Output},
     prepare::{Plan, Prepared, Primitive, erase_marks, prepare, prepare_with},
 };
 
@@ -81,9 +82,10 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
         vectors::split(&module)?;
     }
     erase_marks(&module, Primitive::Converge);
-    define_every_register(&module);
     arithmetic::finish_approximations(&module, &entry.name, description.options);
     module.verify_after("the finishing of approximations")?;
+    errata::avoid(&module);
+    module.verify_after("the avoiding of errata")?;
 
     let code = if request.emit == Emit::Llvm {
         Code::Text(module.to_string())
@@ -102,16 +104,6 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     };
     let report = Report { width: WARP_SIZE, width_reason: "that is a warp".into(), ..Report::default() };
     Ok(Generated { code, report })
-}
-
-/// NVIDIA's assembler takes a register that is set in one place to be current wherever it is read: if it was loaded, a
-/// later store to that address changes it. So no path may leave a register undefined.
-fn define_every_register(module: &Module) {
-    for phi in module.functions().flat_map(Value::instructions).filter(|it| it.opcode() == Some(Opcode::LLVMPHI)) {
-        for (_, at) in phi.operands().zip(0..).filter(|(incoming, _)| incoming.is_undefined()) {
-            phi.set_operand(at, phi.type_of().zero());
-        }
-    }
 }
 
 /// PTX allows few characters in a name, and reserves some names.
