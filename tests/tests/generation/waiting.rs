@@ -48,6 +48,24 @@ fn every_kind_of_lock_lets_each_work_item_in_once() {
     });
 }
 
+#[test]
+fn restrict_carries_no_value_from_one_critical_section_to_the_next() {
+    let source = format!(
+        "{PRELUDE}
+        __attribute__((noinline)) void take(word p) {{ int ticket = atomic_inc(p); while (look(p + 1) != ticket); FENCE; }}
+        __attribute__((noinline)) void give(word p) {{ FENCE; atomic_inc(p + 1); }}
+        kernel void add(word lock, global int *restrict count) {{
+            take(lock); *count += 1; give(lock);
+            take(lock); *count += 1; give(lock);
+        }}"
+    );
+    in_each_tier(|cl, options| {
+        let (words, count) = (cl.zeroed::<i32>(2), cl.zeroed::<i32>(1));
+        cl.kernel_with(&source, options).run(Range::new([64]).group([64]), &[&words, &count]);
+        assert_eq!(count.read(), [128]);
+    });
+}
+
 /// Each ends once `*turn` is `me`.
 const WAITS: [&str; 8] = [
     "while (*turn != me);",

@@ -30,6 +30,9 @@ impl Generator<'_> {
         if flow.together && self.device.has(Capability::Cpu) && self.chance(8) {
             return self.ticket_lock();
         }
+        if self.device.has(Capability::Cpu) && self.chance(8) {
+            return self.two_sections();
+        }
         let is_groups_own = flow.together && self.chance(45);
         let [lock, total, check] = if is_groups_own { self.group_words() } else { [(); 3].map(|()| self.counter()) };
         let protocol = self.protocol(&lock);
@@ -120,6 +123,27 @@ impl Generator<'_> {
             serving.place
         ));
         format!("{setup}{locked}\n{barrier}\n{} += {};", self.target(), total.place)
+    }
+
+    /// Others take a fair lock between two critical sections, so `restrict` must carry no value into the second.
+    fn two_sections(&mut self) -> String {
+        let [tickets, serving, total] = [(); 3].map(|()| self.counter().place);
+        let (name, attribute, fence) =
+            (self.name("twice"), "__attribute__((noinline))", "mem_fence(CLK_GLOBAL_MEM_FENCE);");
+        let lock = "global uint *tickets, global uint *serving";
+        let section = format!("{name}_take(tickets, serving);\n*total += amount;\n{name}_give(serving);");
+        self.definitions.extend([
+            format!(
+                "{attribute} void {name}_take({lock}) {{\nuint ticket = atomic_inc(tickets);\n\
+                 while (atomic_or(serving, 0u) != ticket) {{}}\n{fence}\n}}"
+            ),
+            format!("{attribute} void {name}_give(global uint *serving) {{\n{fence}\natomic_inc(serving);\n}}"),
+            format!(
+                "{attribute} void {name}({lock}, global uint *restrict total, uint amount) {{\n{section}\n{section}\n}}"
+            ),
+        ]);
+        let amount = self.expression(UINT, false, 0);
+        self.guarded(&format!("{name}(&{tickets}, &{serving}, &{total}, {amount});"))
     }
 
     /// Lines that use `amount` and the words, as they are or as a call of a function that holds them.

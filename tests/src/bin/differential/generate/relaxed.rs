@@ -26,6 +26,8 @@ impl Generator<'_> {
                 0 => "scale".into(),
                 1 => self.pick(&["(float)n", "(float)stride", "(float)gid", "(float)get_global_size(0)"]).into(),
                 2 => format!("{:?}f", self.rng.f32() * 3.0),
+                // Only tuned code knows that all work-items read one element.
+                3 => format!("in_float[({index}) * (stride / 8)]"),
                 _ => format!("in_float[{index}]"),
             };
         }
@@ -34,8 +36,12 @@ impl Generator<'_> {
         let text = match self.rng.u32(..16) {
             0 | 1 => format!("({a} / {})", self.pick(&["n", "(stride + 3)", "scale", "3.0f"])),
             2 => format!("({a} / (fabs({b}) + 1))"),
-            3 => format!("{}({a}, scale, {b})", self.pick(&["mad", "fma"])),
-            4 => {
+            3 => {
+                // Tuned code has both factors of the second product as constants.
+                let factors = if self.chance(50) { format!("{a}, scale") } else { "(float)n, 0.1f".into() };
+                format!("{}({factors}, {b})", self.pick(&["mad", "mad", "fma"]))
+            }
+            4 | 10 => {
                 let functions = ["sqrt", "rsqrt", "log", "native_sqrt", "native_rsqrt", "native_recip", "native_log"];
                 format!("{}(fabs({a}) + {})", self.pick(&functions), self.pick(&["1", "n"]))
             }
@@ -59,7 +65,7 @@ impl Generator<'_> {
                     self.pick(&["9", "1e5f"])
                 )
             }
-            8..11 => format!("({a} * {b} * scale)"),
+            8 | 9 => format!("({a} * {b} * scale)"),
             _ => format!("({a} {} {b})", self.pick(&["+", "-"])),
         };
         marks::expression(FLOAT, &text)
