@@ -2,7 +2,7 @@
 
 use weft_tests::{Cl, Local, Range, skip_unless};
 
-use crate::both_ways;
+use crate::{both_ways, in_each_tier};
 
 const ITEMS: usize = 37;
 
@@ -181,5 +181,24 @@ fn idioms_that_llvm_makes_into_intrinsics() {
         let (f, overflows) = (f32::from_bits(x), (u64::from(x) << 31).checked_mul(x.into()).is_none());
         let flags = u32::from(overflows) * 64 + u32::from(f.abs() < f32::MIN_POSITIVE || f.is_nan()) * 128;
         (x.swap_bytes() ^ x.rotate_left(5) ^ x.saturating_add(y) ^ x.cmp(&y) as u32 ^ flags) as i32
+    });
+}
+
+#[test]
+fn a_float_out_of_range_converts_to_some_integer() {
+    let conversions =
+        ["(int)1e10f", "(uchar)300.0f", "(int)huge", "(uint)(huge * n)", "convert_int2_rte((float2)huge).y"];
+    in_each_tier(|cl, options| {
+        for conversion in conversions {
+            let source = format!(
+                "kernel void k(global int *out, int n) {{
+                    float huge = 1e30f;
+                    out[get_global_id(0)] = clamp((int){conversion}, 5, 6) / 5 + n;
+                }}"
+            );
+            let out = cl.zeroed::<i32>(64);
+            cl.kernel_with(&source, options).run(64, &[&out, &7]);
+            assert_eq!(out.read(), [8; 64], "{conversion}");
+        }
     });
 }

@@ -127,6 +127,10 @@ impl<'c> Value<'c> {
         ffi!(LLVMIsUndef(self.raw())) != 0
     }
 
+    pub fn is_poison(self) -> bool {
+        ffi!(LLVMIsPoison(self.raw())) != 0
+    }
+
     pub fn is_zero(self) -> bool {
         ffi!(LLVMIsNull(self.raw())) != 0
     }

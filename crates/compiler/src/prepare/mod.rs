@@ -7,6 +7,7 @@
 mod aliasing;
 mod constants;
 mod convergence;
+mod conversions;
 mod division;
 mod floats;
 mod globals;
@@ -152,7 +153,8 @@ fn finish<'c>(
     let simplify = format!("function({simplify})");
 
     division::guard(module);
-    module.verify_after("the guarding of divisions")?;
+    conversions::guard(module);
+    module.verify_after("the guarding of divisions and conversions")?;
     headroom::widen_local_arrays(prepared);
     aliasing::limit_restrict(prepared);
     normalize::copy_by_value_parameters(module, *kernel);

@@ -59,11 +59,11 @@ impl Generator<'_> {
                 format!("(float)(as_uint({}({})) >> 31)", self.pick(&["fmin", "fmax"]), zeros.join(", "))
             }
             15 if self.device.has(Capability::Cpu) => {
-                format!(
-                    "(float)({})({a} * {})",
-                    self.pick(&["uchar", "char", "short", "ushort"]),
-                    self.pick(&["9", "1e5f"])
-                )
+                let narrow = self.pick(&["uchar", "char", "short", "ushort"]);
+                match self.chance(70) {
+                    true => format!("(float)({narrow})clamp({a} * 900, -1e9f, 1e9f)"),
+                    false => format!("(float)({narrow})123456.0f"),
+                }
             }
             8 | 9 => format!("({a} * {b} * scale)"),
             _ => format!("({a} {} {b})", self.pick(&["+", "-"])),
