@@ -54,6 +54,8 @@ pub struct Features {
     /// A work-item that has left a loop keeps what it computed there. lavapipe overwrites that while others go on,
     /// unless it depends on the way out.
     pub keeps_loop_values: bool,
+    /// The driver is wrong about some idioms with integers, unless their operands are hidden from it.
+    pub misfolds_idioms: bool,
     /// Division and square root of doubles are correctly rounded.
     pub divides_doubles: bool,
     /// `Fma` rounds once.
@@ -94,6 +96,7 @@ impl Features {
         implicit_order: false,
         rounds_doubles: true,
         keeps_loop_values: true,
+        misfolds_idioms: false,
         divides_doubles: false,
         fused_multiply_add: true,
         preserves_specials: [true; 3],

@@ -23,6 +23,7 @@ impl Case {
         match word {
             "no-narrow-storage" => (self.features.storage8, self.features.storage16) = (false, false),
             "loses-loop-values" => self.features.keeps_loop_values = false,
+            "misfolds-idioms" => self.features.misfolds_idioms = true,
             "no-half" => self.features.float16 = false,
             "no-explicit-layout" => self.features.explicit_shared_layout = false,
             "no-memory-model" => self.features.memory_model = false,

@@ -242,6 +242,7 @@ impl Physical {
             implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
             rounds_doubles: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
             keeps_loop_values: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
+            misfolds_idioms: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             fused_multiply_add,
             preserves_specials: [

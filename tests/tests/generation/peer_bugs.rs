@@ -279,3 +279,40 @@ fn a_value_loaded_before_a_barrier_survives_its_slot() {
         }
     });
 }
+
+/// NVIDIA's Vulkan driver took every index for odd, in a kernel that also divides, and could not compile the tests.
+#[test]
+fn a_low_bit_scales_an_index_and_a_product_is_tested_for_overflow() {
+    let source = "kernel void pick(global uint4 *out, global const uint *records, ulong zero, uint factor) {
+        size_t i = get_global_id(0) + zero;
+        uint x = i << 26;
+        out[i] = (uint4)(records[i % 2 * 3], i / 5, (ulong)x * factor > UINT_MAX, x && factor * x / x != factor);
+    }";
+    both_ways(source, "", |cl, kernel| {
+        let out = cl.zeroed::<[u32; 4]>(64);
+        kernel.run(64, &[&out, &cl.buffer(&[7u32, 0, 0, 9]), &0u64, &3u32]);
+        let overflows = |i: u32| u32::from((i << 26).checked_mul(3).is_none());
+        assert_eq!(out.read(), (0..64).map(|i| [7 + i % 2 * 2, i / 5, overflows(i), overflows(i)]).collect::<Vec<_>>());
+    });
+}
+
+/// NVIDIA's Vulkan driver could not compile these in a kernel that also divides.
+#[test]
+fn every_way_to_compare_gives_a_sign() {
+    for (ty, sign) in ["int", "ulong"].into_iter().flat_map(|ty| {
+        ["(a > b) - (a < b)", "a < b ? -1 : a != b", "a == b ? 0 : a < b ? -1 : 1", "a > b ? 1 : -(a < b)"]
+            .map(|it| (ty, it))
+    }) {
+        let source = format!(
+            "kernel void compare(global int2 *out, long pivot) {{
+                {ty} a = get_global_id(0), b = pivot;
+                out[a] = (int2)({sign}, get_global_id(0) / pivot);
+            }}"
+        );
+        both_ways(&source, "", |cl, kernel| {
+            let out = cl.zeroed::<[i32; 2]>(3);
+            kernel.run(3, &[&out, &1i64]);
+            assert_eq!(out.read(), [[-1, 0], [0, 1], [1, 2]], "{sign} of {ty}");
+        });
+    }
+}

@@ -195,7 +195,11 @@ impl Lowerer<'_, '_> {
     fn select(&mut self, args: &[Value]) -> Values {
         let [conditions, a, b] = [args[0], args[1], args[2]].map(|value| self.get(value));
         let share = a.len() / conditions.len();
-        (0..a.len()).map(|at| self.builder.select(conditions[at / share], a[at], b[at])).collect()
+        let part = |at: usize| {
+            let (_, args) = self.avoid_errata(&Op::Select, &[conditions[at / share], a[at], b[at]]);
+            self.builder.select(args[0], args[1], args[2])
+        };
+        (0..a.len()).map(part).collect()
     }
 
     fn lane_by_lane(&mut self, inst: &InstData, ty: Type) -> Values {
@@ -217,7 +221,10 @@ impl Lowerer<'_, '_> {
             Op::Cast(CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Space, _) => self.cast_pointer(args[0], from, to),
             _ if from == Type::F16 || to == Type::F16 => self.half_operation(op, args, from, to),
             _ if from.is_float() || to.is_float() => self.float_operation(op, args, from, to),
-            _ if from.is_int() => self.integer_operation(op, args, from.lane_bits(), to),
+            _ if from.is_int() => {
+                let (op, args) = self.avoid_errata(op, args);
+                self.integer_operation(&op, &args, from.lane_bits(), to)
+            }
             _ => self.integer_operation(op, args, self.held(from).lane_bits(), to),
         }
     }

@@ -1,7 +1,6 @@
 //! Half precision. Where the GPU lacks it, or need not round it as OpenCL says, a half is held as its bits and computed
 //! with as a float.
 
-use weft_abi::vulkan::Field;
 use weft_ir::BinaryOp::*;
 use weft_ir::{CastOp, Intrinsic, Op, Predicate, Type, Value};
 
@@ -83,10 +82,8 @@ impl Lowerer<'_, '_> {
 
     /// NVIDIA's driver drops a conversion to half and back, rounding and all, unless it cannot see that the bits stay.
     fn hide_origin(&mut self, half: Value) -> Value {
-        let (bits, dimensions) = (self.as_integer(half), self.field(Field::Dimensions));
-        let zero = self.builder.immediate(LShr, dimensions, 16);
-        let zero = self.builder.resize(zero, 16, false);
-        let bits = self.builder.binary(Xor, bits, zero);
+        let bits = self.as_integer(half);
+        let bits = self.hide(bits);
         self.builder.cast(CastOp::Bitcast, bits, Type::F16)
     }
 

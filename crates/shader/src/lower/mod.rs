@@ -7,6 +7,7 @@
 mod atomic;
 mod bulk;
 mod double;
+mod errata;
 mod float;
 mod function;
 mod half;
