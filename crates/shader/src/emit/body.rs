@@ -66,6 +66,15 @@ impl Scopes {
         self.of[value] == 0 || self.open.binary_search(&self.of[value]).is_ok()
     }
 
+    /// All work-items leave a loop with a barrier at once, and lavapipe miscompiles one that has a decoy exit.
+    fn needs_decoy_exit(&self, function: &Function, body: &[Statement]) -> bool {
+        let holds_barrier = |statement: &Statement| {
+            let Statement::Run(block) = statement else { return false };
+            function.blocks[*block].insts.iter().any(|&inst| function.insts[inst].op == weft_ir::Op::Barrier)
+        };
+        self.has_decoy_exits && !body.iter().any(holds_barrier)
+    }
+
     fn survey(&mut self, function: &Function, statements: &[Statement]) {
         for statement in statements {
             let branches = match statement {
@@ -82,7 +91,7 @@ impl Scopes {
                     continue;
                 }
                 Statement::Head(_) => continue,
-                Statement::Loop { body, .. } if self.has_decoy_exits => std::slice::from_ref(body),
+                Statement::Loop { body, .. } if self.needs_decoy_exit(function, body) => std::slice::from_ref(body),
                 Statement::Loop { body, .. } => {
                     self.survey(function, body);
                     continue;
@@ -280,7 +289,8 @@ impl Body<'_, '_> {
         self.put(Op::LoopMerge, &[merge, latch, control.bits()]);
         self.put(Op::Branch, &[start]);
         self.put(Op::Label, &[start]);
-        if self.scopes.has_decoy_exits {
+        let has_decoy_exit = self.scopes.needs_decoy_exit(self.function, body);
+        if has_decoy_exit {
             self.decoy_exit(merge);
             self.scopes.enter();
         }
@@ -289,7 +299,7 @@ impl Body<'_, '_> {
             Some((value, goes_on)) => (self.value(value), goes_on),
             None => (self.is_heading_for(header), true),
         };
-        if self.scopes.has_decoy_exits {
+        if has_decoy_exit {
             self.scopes.open.pop();
         }
         self.put(Op::BranchConditional, &if goes_on { [condition, latch, merge] } else { [condition, merge, latch] });
