@@ -1,4 +1,4 @@
-# `make` builds Weft, `make demo` runs an example on it, and `make test` runs every check.
+# `make` builds Weft, `make demo` runs an example on it, and `make test` runs the checks that need only this machine.
 # Each first installs the Debian or Ubuntu packages that it needs and finds missing.
 
 RELEASE := target/release
