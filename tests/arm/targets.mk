@@ -14,7 +14,8 @@ ARM_PATH := PATH="$(CURDIR)/$(ARM_RUST)/bin:$$PATH"
 ARM_CARGO = $(ARM_PATH) CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUSTFLAGS='-L $(CURDIR)/$(ARM_ROOT)/usr/lib/aarch64-linux-gnu' \
 	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER=$(CURDIR)/tests/arm/emulate.sh cargo
-ARM_OPTIONS := --release --locked --target $(ARM) --workspace --exclude weft-compiler
+NEED_LLVM := weft-compiler weft-frontend weft-import weft-llvm weft-portable weft-prepare weft-target-cpu weft-target-ptx weft-target-vulkan
+ARM_OPTIONS := --release --locked --target $(ARM) --workspace $(addprefix --exclude ,$(NEED_LLVM))
 
 .PHONY: test-arm arm-tools
 

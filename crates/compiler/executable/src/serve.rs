@@ -23,11 +23,11 @@ const STACK_SIZE: usize = 256 << 20;
 /// children.
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
-pub fn answer(request: &Request<'_>) -> Reply {
+fn answer(request: &Request<'_>) -> Reply {
     let reply = match request {
-        Request::Translate(request) => crate::translate::translate(request).map(Reply::Translated),
+        Request::Translate(request) => weft_frontend::translate(request).map(Reply::Translated),
         Request::Generate(request) => crate::generate::generate(request).map(Reply::Generated),
-        Request::Inspect(module) => crate::spirv::inspect(module).map(Reply::Inspected),
+        Request::Inspect(module) => weft_frontend::inspect(module).map(Reply::Inspected),
     };
     reply.unwrap_or_else(Reply::Failed)
 }

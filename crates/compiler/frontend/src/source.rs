@@ -1,0 +1,130 @@
+//! Turns OpenCL C into portable IR: clang's options, and the header that every source sees.
+
+use std::{ffi::CString, fmt::Write};
+
+use weft_llvm::{Context, Linkage, Module};
+use weft_program::{Capabilities, Failure, Header, Options};
+
+use super::clang::{self, File, Record};
+
+/// Clang's types, constants and macros. It declares the built-in functions itself, as they are met.
+const BASE_HEADER: &str = include_str!(concat!(env!("CLANG_HEADERS"), "/opencl-c-base.h"));
+const PRELUDE_NAME: &str = "/<built-in>/opencl.h";
+
+/// Clang runs no pass; -O2 makes it keep the bodies of `inline` functions. Kernels pun types freely, so there is no
+/// type-based alias information. Older compilers only warned about conversions between pointers and integers.
+const FIXED_ARGUMENTS: &str = "-triple spir64-unknown-unknown -x cl -O2 -relaxed-aliasing -disable-lifetime-markers \
+    -discard-value-names -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -fno-ident \
+    -debug-info-kind=line-tables-only -dwarf-version=4 -fdebug-compilation-dir=. -ferror-limit 20 \
+    -Wno-invalid-source-encoding -Wno-error=int-conversion";
+
+/// Where these are defined, the base header claims every extension.
+const TARGET_MACROS: [&str; 4] = ["__SPIR__", "__SPIR", "__SPIR64__", "__SPIR64"];
+
+pub struct Source<'a> {
+    pub name: &'a str,
+    pub text: &'a [u8],
+    pub headers: &'a [Header<'a>],
+    pub options: &'a Options,
+    pub capabilities: &'a Capabilities,
+}
+
+impl Source<'_> {
+    pub fn compile<'c>(&self, context: &'c Context, record: &mut Record) -> Result<Module<'c>, Failure> {
+        let newest = self.capabilities.version;
+        if self.standard() > newest {
+            let (asked, newest) = (dotted(self.standard()), dotted(newest));
+            return Err(Failure::new(format!("-cl-std=CL{asked} is newer than this device's OpenCL C {newest}")));
+        }
+        let mut files =
+            vec![File::new(PRELUDE_NAME.as_bytes(), self.prelude()), File::new(self.name.as_bytes(), tidy(self.text))];
+        files.extend(self.headers.iter().map(|header| File::new(header.name, tidy(header.text))));
+        context.discard_value_names();
+        let module = clang::compile(context, &self.arguments()?, &files, record);
+        let module = module.ok_or_else(|| Failure { log: std::mem::take(&mut record.log) })?;
+        module.lower_opaque_types();
+        // C99 lets an `inline` function's body be dropped for an external one, which kernels rarely have.
+        for function in module.functions() {
+            if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
+                function.set_linkage(Linkage::LLVMLinkOnceODRLinkage);
+            }
+        }
+        Ok(module)
+    }
+
+    fn standard(&self) -> u32 {
+        self.options.standard.unwrap_or(120)
+    }
+
+    /// The extensions, and the features that this version of the language has macros for.
+    fn offered(&self) -> impl Iterator<Item = &String> {
+        let of_extension = |name: &str| name.starts_with("__opencl_c_ext_") || name.contains("integer_dot_product");
+        let features = self.capabilities.features.iter();
+        let features = features.filter(move |name| self.standard() >= 200 || of_extension(name));
+        self.capabilities.extensions.iter().chain(features)
+    }
+
+    fn arguments(&self) -> Result<Vec<CString>, Failure> {
+        let mut arguments: Vec<Vec<u8>> = FIXED_ARGUMENTS.split_whitespace().map(Vec::from).collect();
+        let mut add = |argument: &[u8]| arguments.push(argument.to_vec());
+        // Clang 19 knows no 3.1, which differs from 3.0 in its macros and its library alone.
+        add(format!("-cl-std=CL{}", dotted(self.standard().min(300))).as_bytes());
+        add(self.offered().fold("-cl-ext=-all".to_owned(), |list, name| list + ",+" + name).as_bytes());
+        if self.options.uniform_groups {
+            add(b"-foffload-uniform-block");
+        }
+        add(b"-include");
+        add(PRELUDE_NAME.as_bytes());
+        self.options.flags.iter().for_each(|flag| add(flag.as_bytes()));
+        self.options.macros.iter().for_each(|definition| add(definition));
+        // Embedded headers appear in the working directory, and come before any on disk.
+        let here = [b".".to_vec()];
+        let (first, last) = if self.headers.is_empty() { (&[][..], &here[..]) } else { (&here[..], &[][..]) };
+        for path in first.iter().chain(&self.options.include_paths).chain(last) {
+            add(b"-I");
+            add(path);
+        }
+        add(if self.name.starts_with('-') { format!("./{}", self.name) } else { self.name.to_owned() }.as_bytes());
+        let arguments: Result<_, _> = arguments.into_iter().map(CString::new).collect();
+        arguments.map_err(|_| Failure::new("an option holds a NUL byte"))
+    }
+
+    fn prelude(&self) -> String {
+        let mut text = String::from("#pragma clang system_header\n");
+        let images = self.capabilities.has("__opencl_c_images");
+        for name in TARGET_MACROS.into_iter().chain((!images).then_some("__IMAGE_SUPPORT__")) {
+            let _ = writeln!(text, "#undef {name}");
+        }
+        for name in self.offered() {
+            let _ = writeln!(text, "#define {name} 1");
+        }
+        // This makes clang accept the pragma of an extension that it does not know.
+        for name in &self.capabilities.extensions {
+            let _ = writeln!(text, "#pragma OPENCL EXTENSION {name} : begin\n#pragma OPENCL EXTENSION {name} : end");
+        }
+        let _ = writeln!(text, "#define __OPENCL_VERSION__ {}", self.capabilities.version);
+        text.push_str(BASE_HEADER);
+        if self.capabilities.version >= 310 {
+            text.push_str("#define CL_VERSION_3_1 310\n");
+        }
+        if self.standard() == 310 {
+            text.push_str("#undef __OPENCL_C_VERSION__\n#define __OPENCL_C_VERSION__ 310\n");
+        }
+        text
+    }
+}
+
+fn dotted(version: u32) -> String {
+    format!("{}.{}", version / 100, version / 10 % 10)
+}
+
+/// Removes what comes of pasting whole files together and of counting a string's terminator: byte order marks at
+/// the start of a line, and NUL or Ctrl-Z at the end.
+fn tidy(text: &[u8]) -> Vec<u8> {
+    let end = text.iter().rposition(|byte| !matches!(byte, 0 | 0x1a)).map_or(0, |last| last + 1);
+    let mut tidy = Vec::with_capacity(end + 1);
+    for line in text[..end].split_inclusive(|&byte| byte == b'\n') {
+        tidy.extend_from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line));
+    }
+    tidy
+}

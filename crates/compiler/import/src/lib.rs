@@ -1,0 +1,142 @@
+//! Turns a prepared kernel into the Weft IR.
+//!
+//! Aggregates are split into their scalars and vectors, and generic pointers are tagged with their origin where the
+//! program can ask for it.
+
+mod body;
+mod data;
+mod instruction;
+mod intrinsic;
+mod memory;
+pub mod operations;
+mod rare;
+
+use rustc_hash::FxHashMap;
+use weft_ir::{FunctionId, Global, Location, Space, Type};
+use weft_llvm::{self as llvm, TypeKind, space};
+use weft_prepare::{Prepared, Primitive};
+
+pub struct Imported {
+    pub module: weft_ir::Module,
+    pub kernel: FunctionId,
+}
+
+/// Whether a generic pointer holds a tag for its address space, above bit [`weft_ir::TAG_SHIFT`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tags {
+    /// Only if the kernel asks where one points. Accesses are made with the tag removed, as all memory is flat.
+    WhereAsked,
+    /// The caller lowers casts and accesses, and gives them tags.
+    Later,
+}
+
+pub fn import(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
+    let source = &prepared.module;
+    let asks = |function: llvm::Value| {
+        matches!(Primitive::named(&function.name()), Some(Primitive::Is(_))) && function.users().next().is_some()
+    };
+    let mut importer = Importer {
+        source,
+        module: weft_ir::Module::default(),
+        functions: FxHashMap::default(),
+        globals: FxHashMap::default(),
+        files: FxHashMap::default(),
+        tagged: tags == Tags::WhereAsked && source.functions().any(asks),
+    };
+    let kernel = importer.function(prepared.kernel)?;
+    if weft_settings::get().verify {
+        weft_ir::verify(&importer.module).map_err(|fault| format!("the imported IR is wrong: {fault}"))?;
+    }
+    Ok(Imported { module: importer.module, kernel })
+}
+
+struct Importer<'m, 'c> {
+    source: &'m llvm::Module<'c>,
+    module: weft_ir::Module,
+    /// `None` while its body is being read.
+    functions: FxHashMap<llvm::Value<'c>, Option<FunctionId>>,
+    globals: FxHashMap<llvm::Value<'c>, Global>,
+    files: FxHashMap<usize, u32>,
+    tagged: bool,
+}
+
+impl<'c> Importer<'_, 'c> {
+    /// Callees get lower ids than their callers.
+    fn function(&mut self, function: llvm::Value<'c>) -> Result<FunctionId, String> {
+        if let Some(known) = self.functions.get(&function) {
+            return known.ok_or_else(|| format!("'{}' calls itself", function.name()));
+        }
+        self.functions.insert(function, None);
+        let imported = body::import(self, function)?;
+        let id = self.module.functions.push(imported);
+        self.functions.insert(function, Some(id));
+        Ok(id)
+    }
+
+    fn location(&mut self, instruction: llvm::Value) -> Option<Location> {
+        let (line, identity) = Some(instruction.line_and_file()).filter(|&(line, _)| line != 0)?;
+        let files = &mut self.module.files;
+        let file = *self.files.entry(identity).or_insert_with(|| {
+            files.push(instruction.location().map(|location| location.file).unwrap_or_default());
+            files.len() as u32 - 1
+        });
+        Some(Location { file, line })
+    }
+
+    /// The scalars and vectors in a value of this type, with their offsets in memory.
+    fn leaves(&self, ty: llvm::Type<'c>) -> Result<Vec<(Type, u64)>, String> {
+        let mut leaves = Vec::new();
+        self.add_leaves(ty, 0, &mut leaves)?;
+        Ok(leaves)
+    }
+
+    fn add_leaves(&self, ty: llvm::Type<'c>, offset: u64, leaves: &mut Vec<(Type, u64)>) -> Result<(), String> {
+        match ty.kind() {
+            TypeKind::LLVMVoidTypeKind => Ok(()),
+            TypeKind::LLVMStructTypeKind => (0..)
+                .zip(ty.parts())
+                .try_for_each(|(at, field)| self.add_leaves(field, offset + self.source.offset_of(ty, at), leaves)),
+            TypeKind::LLVMArrayTypeKind => {
+                let stride = self.source.size_of(ty.element());
+                let length = ty.length().unwrap_or(0);
+                (0..length).try_for_each(|at| self.add_leaves(ty.element(), offset + at * stride, leaves))
+            }
+            _ => simple_type(ty).map(|leaf| leaves.push((leaf, offset))),
+        }
+    }
+}
+
+fn is_aggregate(ty: llvm::Type) -> bool {
+    matches!(ty.kind(), TypeKind::LLVMStructTypeKind | TypeKind::LLVMArrayTypeKind)
+}
+
+/// A vector of one lane becomes a scalar.
+fn simple_type(ty: llvm::Type) -> Result<Type, String> {
+    if let Some(lanes) = ty.lanes() {
+        return Ok(simple_type(ty.element())?.with_lanes(lanes));
+    }
+    let integer = || ty.bits().filter(|&bits| bits <= 128).map(Type::int);
+    let pointer = || {
+        Some(Type::pointer(match ty.space()? {
+            space::PRIVATE => Space::Private,
+            space::CONSTANT => Space::Constant,
+            space::LOCAL => Space::Local,
+            space::GENERIC => Space::Generic,
+            _ => Space::Global,
+        }))
+    };
+    let found = integer().or_else(pointer).or_else(|| ty.float_bits().map(Type::float));
+    found.ok_or_else(|| format!("the type {ty:?} is not supported"))
+}
+
+/// For a target that brings work-items together only at the joins and the tops of loops.
+pub fn import_kernel(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
+    let mut imported = import(prepared, tags)?;
+    if weft_spmd::may_miss_a_meeting(&imported.module.functions[imported.kernel], prepared.sub_group_size)? {
+        prepared.schedule_meetings()?;
+        imported = import(prepared, tags)?;
+    }
+    let weft_ir::Function { blocks, insts, .. } = &mut imported.module.functions[imported.kernel];
+    blocks.values_mut().for_each(|block| block.insts.retain(|&inst| insts[inst].op != weft_ir::Op::Meet));
+    Ok(imported)
+}

@@ -1,0 +1,104 @@
+//! A thin wrapper over LLVM's C API.
+//!
+//! [`Context`] and [`Module`] own their objects. [`Value`], [`Type`] and [`Block`] are plain handles that live as
+//! long as the context, unless their object is erased or its module dropped: whoever does that must not use them
+//! again. A method named for one kind of value is for that kind alone. `raw` and `from_raw` lead to and from
+//! `llvm_sys` for the rest.
+
+/// Declares a handle that borrows its context.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident($raw:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[repr(transparent)]
+        pub struct $name<'c>($raw, std::marker::PhantomData<&'c super::Context>);
+
+        impl $name<'_> {
+            /// # Safety
+            /// `raw` is a live object of the borrowed context.
+            pub unsafe fn from_raw(raw: $raw) -> Self {
+                debug_assert!(!raw.is_null());
+                Self(raw, std::marker::PhantomData)
+            }
+
+            /// # Safety
+            /// `raw` is null, or a live object of the borrowed context.
+            pub unsafe fn from_nullable(raw: $raw) -> Option<Self> {
+                (!raw.is_null()).then_some(Self(raw, std::marker::PhantomData))
+            }
+
+            pub fn raw(self) -> $raw {
+                self.0
+            }
+        }
+    };
+}
+
+/// Evaluates calls of LLVM's C API whose arguments are all handles or borrowed Rust data.
+macro_rules! ffi {
+    ($call:expr) => {
+        // SAFETY: handles are live, by this crate's contract, and borrowed data outlives the call.
+        unsafe { $call }
+    };
+}
+
+mod builder;
+mod constant;
+mod context;
+mod emitter;
+mod function;
+mod instruction;
+mod machine;
+mod metadata;
+mod module;
+mod nvptx;
+mod passes;
+mod types;
+mod value;
+
+use std::ffi::{CStr, c_char};
+
+pub use builder::Builder;
+pub use context::Context;
+pub use function::Block;
+pub use llvm_sys::{LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOperation};
+pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMRealPredicate as RealPredicate};
+pub use llvm_sys::{LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind};
+pub use machine::{Machine, OptLevel, Output};
+pub use metadata::Location;
+pub use module::Module;
+pub use types::Type;
+pub use value::Value;
+
+/// SPIR's address spaces, which the portable IR uses.
+pub mod space {
+    pub const PRIVATE: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const CONSTANT: u32 = 2;
+    pub const LOCAL: u32 = 3;
+    pub const GENERIC: u32 = 4;
+}
+
+/// Copies and frees a message of LLVM's.
+///
+/// # Safety
+/// `message` is null, or a string that the caller must free with `LLVMDisposeMessage`.
+pub unsafe fn take_message(message: *mut c_char) -> String {
+    if message.is_null() {
+        return String::new();
+    }
+    let text = ffi!(CStr::from_ptr(message)).to_string_lossy().into_owned();
+    ffi!(llvm_sys::core::LLVMDisposeMessage(message));
+    text
+}
+
+/// Copies text that LLVM lends.
+///
+/// # Safety
+/// `start` points to `length` bytes, or `length` is 0.
+pub unsafe fn borrowed_text(start: *const c_char, length: usize) -> String {
+    if length == 0 {
+        return String::new();
+    }
+    String::from_utf8_lossy(ffi!(std::slice::from_raw_parts(start.cast(), length))).into_owned()
+}

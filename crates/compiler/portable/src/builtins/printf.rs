@@ -1,0 +1,51 @@
+//! Replaces each variadic call of printf by a call of the library's function for its arguments' types.
+
+use weft_builtins::{Printed, Scalar, printf_symbol};
+use weft_llvm::{Builder, Module, Opcode, Value, space};
+
+pub fn lower(module: &Module) -> Result<(), String> {
+    let Some(printf) = module.function("printf").filter(|printf| printf.is_declaration()) else { return Ok(()) };
+    let context = module.context();
+    let builder = Builder::new(context);
+    let buffer = module.declare_function("__weft_printf_buffer", context.pointer(space::GLOBAL).function(&[]));
+    for call in printf.users().filter(|user| user.callee() == Some(printf)).collect::<Vec<_>>() {
+        let strings = call.arguments().next().and_then(literal).map(weft_abi::printf::string_arguments);
+        let printed = call.arguments().enumerate().map(|(at, argument)| {
+            let is_text = match &strings {
+                _ if at == 0 => true,
+                Some(strings) => strings.get(at - 1) == Some(&true),
+                // The standard allows `%s` only for literals.
+                None => argument.type_of().space() == Some(space::CONSTANT),
+            };
+            describe(argument, is_text).ok_or("printf takes only numbers, vectors and pointers")
+        });
+        let symbol = printf_symbol(&printed.collect::<Result<Vec<_>, _>>()?);
+
+        builder.before(call);
+        let arguments: Vec<_> = [builder.call(buffer, &[])].into_iter().chain(call.arguments()).collect();
+        let types: Vec<_> = arguments.iter().map(|argument| argument.type_of()).collect();
+        let result = builder.call(module.declare_function(&symbol, context.integer(32).function(&types)), &arguments);
+        if call.type_of() == result.type_of() {
+            call.replace_uses_with(result);
+        }
+        call.erase();
+    }
+    Ok(())
+}
+
+fn literal<'c>(pointer: Value<'c>) -> Option<&'c [u8]> {
+    if pointer.opcode().or(pointer.expression()) == Some(Opcode::LLVMAddrSpaceCast) {
+        return literal(pointer.operand(0));
+    }
+    Some(pointer).filter(|pointer| pointer.is_variable())?.initializer()?.as_bytes()
+}
+
+fn describe(argument: Value, is_text: bool) -> Option<Printed> {
+    let of = argument.type_of();
+    if let Some(space) = of.space() {
+        return Some(if is_text { Printed::Text(space) } else { Printed::Number(Scalar::Pointer(space), 1) });
+    }
+    let lane = if of.lanes().is_some() { of.element() } else { of };
+    let scalar = lane.float_bits().map(Scalar::Float).or(lane.bits().map(Scalar::Unsigned))?;
+    Some(Printed::Number(scalar, of.lanes().unwrap_or(1)))
+}

@@ -1,0 +1,133 @@
+//! Derives a program's description from its portable IR.
+//!
+//! The metadata and attributes that are read here are part of the program binary format.
+
+mod arguments;
+mod reach;
+
+use weft_llvm::{Module, TypeKind, Value, space};
+use weft_program::{CodeOptions, Description, Globals, INITIALIZER, Kernel, Options, Uses};
+
+use self::reach::Reach;
+pub use self::reach::references;
+
+const OPT_DISABLE: &str = "weft-opt-disable";
+const RELAXED_MATH: &str = "weft-relaxed-math";
+const FLUSH_DENORMALS: &str = "weft-flush-denormals";
+const CORRECTLY_ROUNDED: &str = "weft-correctly-rounded";
+const UNIFORM_GROUPS: &str = "uniform-work-group-size";
+
+pub fn kernels<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> + use<'c> {
+    module.functions().filter(|function| function.is_kernel() && !function.is_declaration())
+}
+
+/// Keeps with each kernel the options that matter after the front end.
+pub fn record_options(module: &Module<'_>, options: &Options) {
+    let switches = [
+        (OPT_DISABLE, options.code.opt_disable),
+        (RELAXED_MATH, options.code.relaxed_math),
+        (FLUSH_DENORMALS, options.code.flush_denormals),
+        (CORRECTLY_ROUNDED, options.code.correctly_rounded),
+        (UNIFORM_GROUPS, options.uniform_groups),
+    ];
+    for kernel in kernels(module) {
+        switches.iter().filter(|(_, on)| *on).for_each(|(key, _)| kernel.set_text_attribute(key, "true"));
+    }
+}
+
+pub fn program(module: &Module<'_>) -> Description {
+    let mut reach = Reach::new(module);
+    let kernels = kernels(module).map(|function| describe(module, function, &mut reach)).collect();
+    let (variables, size) = globals_layout(module);
+    let uses = Uses { globals: true, ..Uses::default() };
+    let initializer = Kernel { name: INITIALIZER.into(), uses, ..Kernel::default() };
+    Description { kernels, globals: (!variables.is_empty()).then_some(Globals { size, initializer }) }
+}
+
+/// Describes one kernel. Its `uses` and sizes count only the functions whose bodies have been read.
+pub fn kernel<'c>(module: &Module<'c>, function: Value<'c>) -> Kernel {
+    describe(module, function, &mut Reach::new(module))
+}
+
+/// The variables in local memory that a kernel reaches.
+pub fn local_variables<'c>(module: &Module<'c>, kernel: Value<'c>) -> Vec<Value<'c>> {
+    Reach::new(module).summary(kernel).locals.clone()
+}
+
+/// The offset of each program-scope variable in their block, and the block's size.
+pub fn globals_layout<'c>(module: &Module<'c>) -> (Vec<(Value<'c>, u64)>, u64) {
+    lay_out(module, module.variables().filter(|variable| variable.type_of().space() == Some(space::GLOBAL)))
+}
+
+fn lay_out<'c>(module: &Module<'c>, variables: impl Iterator<Item = Value<'c>>) -> (Vec<(Value<'c>, u64)>, u64) {
+    let mut size = 0u64;
+    let placed = variables.map(|variable| {
+        let alignment = variable.alignment().max(module.alignment_of(variable.value_type()));
+        let offset = size.checked_next_multiple_of(alignment.into()).unwrap_or(size);
+        size = offset.saturating_add(module.size_of(variable.value_type()));
+        (variable, offset)
+    });
+    (placed.collect(), size)
+}
+
+/// A function's name without the mangling of its overload.
+pub fn unmangled(name: &str) -> &str {
+    let plain = name.strip_prefix("_Z").and_then(|rest| {
+        let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        rest.get(..length.parse().ok()?)
+    });
+    plain.unwrap_or(name)
+}
+
+fn describe<'c>(module: &Module<'c>, function: Value<'c>, reach: &mut Reach<'_, 'c>) -> Kernel {
+    let (arguments, arguments_size) = arguments::describe(module, function);
+    let is_on = |key| function.text_attribute(key).as_deref() == Some("true");
+    let summary = reach.summary(function);
+    Kernel {
+        name: function.name(),
+        arguments,
+        arguments_size,
+        attributes: attributes(function),
+        required_group_size: numbers(function, "reqd_work_group_size").and_then(|size| size.try_into().ok()),
+        required_sub_group_size: numbers(function, "intel_reqd_sub_group_size").and_then(|size| size.first().copied()),
+        local_size: lay_out(module, summary.locals.iter().copied()).1,
+        private_size: summary.private_size,
+        uniform_groups: is_on(UNIFORM_GROUPS),
+        uses: summary.uses,
+        options: CodeOptions {
+            opt_disable: is_on(OPT_DISABLE),
+            relaxed_math: is_on(RELAXED_MATH),
+            flush_denormals: is_on(FLUSH_DENORMALS),
+            correctly_rounded: is_on(CORRECTLY_ROUNDED),
+        },
+    }
+}
+
+fn numbers(function: Value<'_>, name: &str) -> Option<Vec<u32>> {
+    function.metadata(name)?.into_iter().map(|number| number.as_integer()?.try_into().ok()).collect()
+}
+
+fn attributes(function: Value<'_>) -> String {
+    let numeric = ["reqd_work_group_size", "work_group_size_hint", "intel_reqd_sub_group_size"].map(|name| {
+        let numbers: Vec<_> = numbers(function, name)?.iter().map(u32::to_string).collect();
+        Some(format!("{name}({})", numbers.join(",")))
+    });
+    numeric.into_iter().chain([type_hint(function)]).flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn type_hint(function: Value<'_>) -> Option<String> {
+    let [example, signed] = function.metadata("vec_type_hint")?.try_into().ok()?;
+    let element = example.type_of().element();
+    let name = match (element.kind(), element.bits()) {
+        (TypeKind::LLVMHalfTypeKind, _) => "half",
+        (TypeKind::LLVMFloatTypeKind, _) => "float",
+        (TypeKind::LLVMDoubleTypeKind, _) => "double",
+        (_, Some(8)) => "char",
+        (_, Some(16)) => "short",
+        (_, Some(32)) => "int",
+        _ => "long",
+    };
+    let sign = if element.bits().is_some() && signed.as_integer() == Some(0) { "u" } else { "" };
+    let lanes = example.type_of().lanes().map_or(String::new(), |lanes| lanes.to_string());
+    Some(format!("vec_type_hint({sign}{name}{lanes})"))
+}

@@ -1,0 +1,163 @@
+//! What a function does, itself or through all that it reaches.
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_llvm::{AtomicOrdering, Module, Opcode, TypeKind, Value, space};
+use weft_program::Uses;
+
+/// Each function, variable and piece of assembly that a function's body or a variable's initializer names, with the
+/// first instruction to name it, or the variable.
+pub fn references<'c>(definition: Value<'c>) -> Vec<(Value<'c>, Value<'c>)> {
+    let mut seen = FxHashSet::default();
+    let mut found = Vec::new();
+    let mut pending = Vec::new();
+    let mut scan = |user: Value<'c>| {
+        pending.extend(user.operands());
+        while let Some(operand) = pending.pop() {
+            if operand.is_function() || operand.is_variable() || operand.is_inline_assembly() {
+                if seen.insert(operand) {
+                    found.push((user, operand));
+                }
+            } else if operand.is_constant() && operand.operands().next().is_some() && seen.insert(operand) {
+                pending.extend(operand.operands());
+            }
+        }
+    };
+    if definition.is_function() {
+        definition.instructions().for_each(scan)
+    } else {
+        scan(definition)
+    }
+    found
+}
+
+#[derive(Default)]
+pub struct Summary<'c> {
+    pub uses: Uses,
+    /// Variables in local memory.
+    pub locals: Vec<Value<'c>>,
+    pub private_size: u64,
+}
+
+pub struct Reach<'m, 'c> {
+    module: &'m Module<'c>,
+    known: FxHashMap<Value<'c>, Rc<Summary<'c>>>,
+}
+
+impl<'m, 'c> Reach<'m, 'c> {
+    pub fn new(module: &'m Module<'c>) -> Self {
+        Self { module, known: FxHashMap::default() }
+    }
+
+    /// Of a function or a variable.
+    pub fn summary(&mut self, value: Value<'c>) -> Rc<Summary<'c>> {
+        if let Some(known) = self.known.get(&value) {
+            return known.clone();
+        }
+        // A variable may hold its own address.
+        self.known.insert(value, Rc::default());
+        let mut summary = self.own(value);
+        let mut deepest = 0;
+        for (_, used) in references(value).into_iter().filter(|(_, used)| !used.is_inline_assembly()) {
+            let inner = self.summary(used);
+            summary.uses = either(summary.uses, inner.uses);
+            deepest = deepest.max(inner.private_size);
+            let fresh: Vec<_> = inner.locals.iter().filter(|local| !summary.locals.contains(local)).collect();
+            summary.locals.extend(fresh);
+        }
+        summary.private_size = summary.private_size.saturating_add(deepest);
+        let summary = Rc::new(summary);
+        self.known.insert(value, summary.clone());
+        summary
+    }
+
+    fn own(&self, value: Value<'c>) -> Summary<'c> {
+        let mut summary = Summary::default();
+        if value.is_variable() {
+            summary.uses.globals = value.type_of().space() == Some(space::GLOBAL);
+            summary.locals.extend((value.type_of().space() == Some(space::LOCAL)).then_some(value));
+        } else if let Some(entry) = value.blocks().next() {
+            let slots = entry.instructions().filter(|slot| slot.opcode() == Some(Opcode::LLVMAlloca));
+            summary.private_size =
+                slots.map(|slot| self.module.size_of(slot.allocated_type())).fold(0, u64::saturating_add);
+            summary.uses = value.instructions().map(instruction_uses).fold(summary.uses, either);
+        } else if value.is_declaration() {
+            summary.uses = builtin_uses(&value.name());
+        }
+        summary
+    }
+}
+
+/// What one instruction does, and the types that it computes with, of those that some GPUs lack.
+fn instruction_uses(instruction: Value) -> Uses {
+    let mut uses = Uses::default();
+    let mut is_long = false;
+    for ty in instruction.operands().chain([instruction]).map(|value| value.type_of().element()) {
+        uses.doubles |= ty.kind() == TypeKind::LLVMDoubleTypeKind;
+        uses.wide_integers |= ty.bits() > Some(64);
+        is_long |= ty.bits() == Some(64);
+    }
+    uses.long_atomics = (is_long || uses.doubles) && is_atomic(instruction);
+    uses.indirect_pointers = makes_pointer(instruction);
+    uses.observes_order = observes_order(instruction);
+    uses
+}
+
+fn makes_pointer(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::LLVMIntToPtr) => true,
+        Some(Opcode::LLVMLoad) if instruction.type_of().may_hold_pointer() => {
+            let place = instruction.operand(0);
+            let is_variable = place.opcode() == Some(Opcode::LLVMAlloca) && place.allocated_type().space().is_some();
+            !is_variable
+        }
+        _ => false,
+    }
+}
+
+fn observes_order(instruction: Value) -> bool {
+    let is_users_function = instruction.callee().is_some_and(|callee| !callee.is_declaration());
+    if is_atomic(instruction) && !is_users_function {
+        return instruction.users().next().is_some() || instruction.type_of().float_bits().is_some();
+    }
+    instruction.opcode() == Some(Opcode::LLVMLoad)
+        && instruction.operand(0).type_of().space() != Some(space::PRIVATE)
+        && (instruction.is_volatile() || instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic)
+}
+
+fn is_atomic(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => true,
+        Some(Opcode::LLVMCall) => instruction.callee().is_some_and(|callee| callee.name().contains("atom")),
+        _ => false,
+    }
+}
+
+fn builtin_uses(mangled: &str) -> Uses {
+    let name = super::unmangled(mangled);
+    // The library builds these from sub-group operations.
+    let collective = name.starts_with("work_group_") && name != "work_group_barrier";
+    Uses {
+        barriers: name.contains("work_group_") || matches!(name, "barrier" | "wait_group_events"),
+        sub_groups: collective || name.contains("sub_group"),
+        printf: name == "printf",
+        images: mangled.contains("ocl_image"),
+        ..Uses::default()
+    }
+}
+
+fn either(a: Uses, b: Uses) -> Uses {
+    Uses {
+        barriers: a.barriers | b.barriers,
+        sub_groups: a.sub_groups | b.sub_groups,
+        printf: a.printf | b.printf,
+        images: a.images | b.images,
+        globals: a.globals | b.globals,
+        doubles: a.doubles | b.doubles,
+        long_atomics: a.long_atomics | b.long_atomics,
+        wide_integers: a.wide_integers | b.wide_integers,
+        indirect_pointers: a.indirect_pointers | b.indirect_pointers,
+        observes_order: a.observes_order | b.observes_order,
+    }
+}

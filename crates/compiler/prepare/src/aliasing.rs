@@ -1,0 +1,62 @@
+//! Decides which pointers LLVM may take as `restrict`.
+
+use weft_llvm::{AtomicOrdering, Opcode, Value};
+use weft_optimizations::Optimization;
+use weft_portable::describe::unmangled;
+use weft_program::ArgumentKind;
+
+use super::Prepared;
+
+/// LLVM takes `restrict` to mean that no call touches the memory, but other work-items do during a barrier or behind a
+/// fence. So in a kernel that has either, it stays only on the kernel's pointers to `const`.
+pub fn limit_restrict(Prepared { module, kernel, description, .. }: &Prepared) {
+    let orders_memory = |function: Value| {
+        let name = function.name();
+        function.is_declaration() && (unmangled(&name).ends_with("fence") || name.contains("_Atomic"))
+    };
+    if !description.uses.barriers && !description.uses.sub_groups && !module.functions().any(orders_memory) {
+        return;
+    }
+    for function in module.functions() {
+        for at in 0..function.parameters().count() {
+            if function != *kernel || !description.arguments[at].qualifiers.is_const {
+                function.drop_attribute(Some(at as u32), "noalias");
+            }
+        }
+    }
+}
+
+/// Treats the kernel's separate buffers as `restrict`, where nothing else can reach them and its work-items do not
+/// talk through them.
+pub fn restrict_buffers(Prepared { module, kernel, description, .. }: &Prepared) {
+    let uses = description.uses;
+    let mut instructions = module.functions().flat_map(Value::instructions);
+    let is_sound = !uses.barriers && !uses.sub_groups && !instructions.any(|it| synchronizes(it) || makes_pointer(it));
+    if is_sound && Optimization::RestrictBuffers.fires() {
+        let buffers = (0..).zip(&description.arguments).filter(|(_, argument)| argument.kind == ArgumentKind::Global);
+        buffers.for_each(|(at, _)| kernel.put_attribute(Some(at), "noalias", 0));
+    }
+}
+
+fn synchronizes(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg | Opcode::LLVMFence) => true,
+        Some(Opcode::LLVMLoad | Opcode::LLVMStore) => {
+            instruction.is_volatile() || instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic
+        }
+        _ => false,
+    }
+}
+
+/// Whether an instruction or a constant expression gives a pointer that need not come from an argument or a variable:
+/// one from memory, from an integer, or from null and an offset. An argument that has become a constant leaves such
+/// a pointer among the operands.
+pub fn makes_pointer(value: Value) -> bool {
+    let makes = match value.opcode().or(value.expression()) {
+        Some(Opcode::LLVMIntToPtr) => true,
+        Some(Opcode::LLVMLoad) => value.type_of().may_hold_pointer(),
+        Some(Opcode::LLVMGetElementPtr) => value.operand(0).is_zero(),
+        _ => false,
+    };
+    makes || value.operands().any(|operand| operand.expression().is_some() && makes_pointer(operand))
+}

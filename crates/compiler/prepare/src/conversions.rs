@@ -1,0 +1,42 @@
+//! Makes conversions from floats to integers safe.
+//!
+//! In OpenCL C a float that is out of range converts to a value of the implementation's choice. To LLVM it is poison,
+//! which spoils all that is computed from it, even behind a clamp. So this comes before any optimisation.
+//!
+//! ```text
+//! i = fptosi x    =>   i = freeze (fptosi x)
+//! ```
+
+use weft_llvm::{Builder, Module, Opcode, Value};
+use weft_portable::describe::unmangled;
+
+pub fn guard(module: &Module) {
+    let builder = Builder::new(module.context());
+    for instruction in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {
+        // The front end has already folded the conversions of literals.
+        for (operand, at) in instruction.operands().zip(0..).filter(|(it, _)| it.is_poison() && is_number(*it)) {
+            instruction.set_operand(at, operand.type_of().zero());
+        }
+        if may_be_out_of_range(instruction) {
+            builder.after(instruction);
+            let frozen = builder.freeze(instruction);
+            instruction.replace_uses_with(frozen);
+            frozen.set_operand(0, instruction);
+        }
+    }
+}
+
+fn is_number(value: Value) -> bool {
+    value.type_of().bits().or(value.type_of().float_bits()).is_some()
+}
+
+fn may_be_out_of_range(instruction: Value) -> bool {
+    if matches!(instruction.opcode(), Some(Opcode::LLVMFPToSI | Opcode::LLVMFPToUI)) {
+        return true;
+    }
+    let Some(name) = instruction.callee().map(Value::name) else { return false };
+    let name = unmangled(&name);
+    let takes_floats = instruction.arguments().any(|it| it.type_of().element().float_bits().is_some());
+    let gives_integers = instruction.type_of().element().bits().is_some();
+    name.starts_with("convert_") && !name.contains("_sat") && takes_floats && gives_integers
+}

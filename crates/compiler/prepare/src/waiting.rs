@@ -1,0 +1,164 @@
+//! Finds the loops in which a work-item may wait for another.
+//!
+//! That is any loop whose exit depends on an atomic or volatile read, unless each round has a barrier or the loop is
+//! shown to be a lock-free retry (ElTantawy and Aamodt, "MIMD Synchronization on SIMT Architectures", MICRO 2016).
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_ir::{Block, cfg::Loop};
+use weft_llvm::{self as llvm, AtomicOrdering, Module, Opcode, Value, space};
+use weft_optimizations::Optimization;
+
+use super::{Primitive, retry, shape::Shape};
+
+/// Whether each function holds a poll: a read whose result another work-item may be changing, or a fence that
+/// makes plain loads into such reads.
+#[derive(Default)]
+struct Polls<'c>(FxHashMap<Value<'c>, bool>);
+
+impl<'c> Polls<'c> {
+    fn is_poll(&mut self, instruction: Value<'c>) -> bool {
+        let is_used = || instruction.users().next().is_some();
+        match instruction.opcode() {
+            Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => is_used(),
+            Some(Opcode::LLVMFence) => true,
+            Some(Opcode::LLVMLoad) => {
+                let is_atomic = instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic;
+                let is_shared = instruction.operand(0).type_of().space() != Some(space::PRIVATE);
+                (is_atomic || instruction.is_volatile()) && is_shared && is_used()
+            }
+            _ => instruction.callee().is_some_and(|callee| callee.is_function() && self.is_held_by(callee)),
+        }
+    }
+
+    fn is_held_by(&mut self, function: Value<'c>) -> bool {
+        if let Some(&known) = self.0.get(&function) {
+            return known;
+        }
+        // The front end refuses recursion, but a damaged binary must not overflow the stack.
+        self.0.insert(function, false);
+        let holds = function.instructions().any(|instruction| self.is_poll(instruction));
+        self.0.insert(function, holds);
+        holds
+    }
+
+    /// The headers of a function's waiting loops. All its loops must be reducible.
+    fn waiting_loops(&mut self, function: Value<'c>) -> Vec<llvm::Block<'c>> {
+        if !self.is_held_by(function) {
+            return Vec::new();
+        }
+        let shape = Shape::of(function);
+        let polls: FxHashSet<_> = function.instructions().filter(|&instruction| self.is_poll(instruction)).collect();
+        let polling: FxHashSet<_> =
+            polls.iter().flat_map(|poll| shape.loops.around(shape.ids[&poll.block()])).collect();
+        let waits = |&id: &Loop| {
+            polling.contains(&id)
+                && !has_barrier_in_each_round(&shape, id)
+                && Slice::of_exits(&shape, id).reaches(&polls)
+                && !(retry::is_lock_free(&shape, id) && Optimization::LockFreeRetry.fires())
+        };
+        shape.loops.loops.keys().filter(waits).map(|id| shape.block(shape.loops.loops[id].header)).collect()
+    }
+}
+
+/// Inlines every waiting loop into the kernel, and returns their headers there.
+pub fn gather_in_kernel<'c>(module: &Module<'c>, kernel: Value<'c>) -> Result<Vec<llvm::Block<'c>>, String> {
+    let mut polls = Polls::default();
+    let others = module.functions().filter(|&function| function != kernel);
+    let mut pending: Vec<_> = others.filter(|&function| !polls.waiting_loops(function).is_empty()).collect();
+    if pending.is_empty() {
+        return Ok(polls.waiting_loops(kernel));
+    }
+    while let Some(function) = pending.pop() {
+        if function != kernel && !function.has_attribute("alwaysinline") {
+            function.remove_attribute("noinline");
+            function.add_attribute("alwaysinline");
+            pending.extend(function.users().map(|call| call.block().function()));
+        }
+    }
+    module.run_passes("always-inline,function(sroa)", None)?;
+    Ok(Polls::default().waiting_loops(kernel))
+}
+
+fn has_barrier_in_each_round(shape: &Shape, id: Loop) -> bool {
+    let mut barriers = shape.instructions(id).filter(|&it| Primitive::called_by(it) == Some(Primitive::Barrier));
+    barriers.any(|barrier| shape.runs_each_round(id, shape.ids[&barrier.block()]))
+}
+
+/// A search for the instructions of a loop that decide when it ends, by their values or by the paths that they choose.
+struct Slice<'s, 'c> {
+    shape: &'s Shape<'c>,
+    id: Loop,
+    pending: Vec<Value<'c>>,
+}
+
+impl<'s, 'c> Slice<'s, 'c> {
+    fn of_exits(shape: &'s Shape<'c>, id: Loop) -> Self {
+        let mut slice = Self { shape, id, pending: Vec::new() };
+        for exiting in shape.exiting_blocks(id) {
+            slice.pending.push(shape.block(exiting).terminator());
+            if !shape.runs_each_round(id, exiting) {
+                slice.add_branches(shape.loops.loops[id].header, exiting);
+            }
+        }
+        slice
+    }
+
+    /// Adds the loop's branches on the way from a block to one that it dominates, or round to itself.
+    fn add_branches(&mut self, from: Block, to: Block) {
+        let (cfg, loops) = (&self.shape.cfg, &self.shape.loops);
+        let mut seen = FxHashSet::default();
+        let mut blocks = cfg.predecessors[to].to_vec();
+        while let Some(block) = blocks.pop() {
+            if loops.contains(self.id, block) && seen.insert(block) {
+                self.pending.push(self.shape.block(block).terminator());
+                blocks.extend(cfg.predecessors[block].iter().filter(|_| block != from));
+            }
+        }
+    }
+
+    fn reaches(mut self, polls: &FxHashSet<Value<'c>>) -> bool {
+        let (shape, id) = (self.shape, self.id);
+        let stores = shape.instructions(id).filter(|it| it.opcode() == Some(Opcode::LLVMStore));
+        let written: FxHashSet<_> = stores.map(|store| store.operand(1).base_pointer()).collect();
+        // OpenCL 1.x programs spin on a plain load, with a fence to keep it in the loop.
+        let spins_on_loads =
+            written.is_empty() && shape.instructions(id).any(|it| it.opcode() == Some(Opcode::LLVMFence));
+        let mut seen = FxHashSet::default();
+        while let Some(instruction) = self.pending.pop() {
+            if !shape.is_inside(id, instruction) || !seen.insert(instruction) {
+                continue;
+            }
+            let is_fenced_load = spins_on_loads && instruction.opcode() == Some(Opcode::LLVMLoad);
+            if polls.contains(&instruction) || is_fenced_load || may_read_back(instruction, &written) {
+                return true;
+            }
+            if instruction.opcode() == Some(Opcode::LLVMPHI) {
+                self.add_choosing_branches(shape.ids[&instruction.block()]);
+            }
+            self.pending.extend(instruction.operands());
+        }
+        false
+    }
+
+    /// Adds the branches that choose among the edges into a block.
+    fn add_choosing_branches(&mut self, block: Block) {
+        match self.shape.loops.headed_by(block) {
+            Some(headed) if self.shape.loops.loops[headed].latches.len() == 1 => {
+                // What an inner loop leaves depends on its number of rounds.
+                self.pending.extend(self.shape.exiting_blocks(headed).map(|it| self.shape.block(it).terminator()));
+            }
+            Some(headed) if headed == self.id => self.add_branches(block, block),
+            _ => self.add_branches(self.shape.dominators.parent(block).unwrap_or(block), block),
+        }
+    }
+}
+
+/// Whether it may read what the loop has made of a poll's result and put in memory.
+fn may_read_back<'c>(instruction: Value<'c>, written: &FxHashSet<Value<'c>>) -> bool {
+    if instruction.opcode() != Some(Opcode::LLVMLoad) {
+        return instruction.callee().is_some_and(|callee| callee.is_function() && !callee.is_declaration());
+    }
+    let address = instruction.operand(0);
+    matches!(address.type_of().space(), Some(space::PRIVATE | space::GENERIC))
+        || written.contains(&address.base_pointer())
+}

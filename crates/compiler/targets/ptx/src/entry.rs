@@ -1,0 +1,152 @@
+//! The function that CUDA launches: it makes the kernel's arguments, and runs its body for each of the block's groups.
+
+use rustc_hash::FxHashSet;
+use weft_abi::Variant;
+use weft_llvm::{Builder, Linkage, Module, Opcode, Value, space};
+use weft_optimizations::Optimization;
+use weft_prepare::{makes_pointer, streams_wide_vectors};
+use weft_program::{ArgumentKind, Kernel};
+
+use super::{null, queries::STEP, vectors::is_two_bytes};
+
+/// The most static shared memory that a kernel may have.
+const STATIC_LIMIT: u64 = 48 << 10;
+/// Of a `local` argument, and of a buffer.
+const ALIGNMENT: u32 = 128;
+/// A body of more instructions than this keeps the memory system busy by itself.
+const SHORT_BODY: usize = 80;
+/// Left alone, the assembler saves registers by parting the loads of a wide vector, and its cache line is fetched
+/// again. Given a limit, it uses them all. This one fits the largest group, and any body of up to so many instructions.
+const REGISTERS: u32 = 64;
+const SHORT_STREAM: usize = 128;
+
+pub struct Entry {
+    pub name: String,
+    pub dynamic_local_size: u32,
+}
+
+/// A short kernel has too few bytes in flight to fill the memory system, unless a thread does several work-items.
+///
+/// A thread runs them one after another, each from another group. That is sound if:
+/// - they share nothing that belongs to a block: no local memory, barrier or sub-group;
+/// - none can wait for another, which takes a loop;
+/// - the launch is one grid, whose groups along x are a multiple of the result. The host keeps to that.
+pub fn groups_per_block(module: &Module, body: Value, description: &Kernel, variant: &Variant) -> u32 {
+    let has_local_memory = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
+        || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL));
+    let is_alone = !(has_local_memory || description.uses.barriers || description.uses.sub_groups);
+    let is_short = body.instructions().count() <= SHORT_BODY && !module.functions().any(may_loop);
+    let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
+    variant.width.filter(|&groups| groups > 1 && is_suitable && Optimization::GroupsPerBlock.fires()).unwrap_or(1)
+}
+
+fn may_loop(function: Value) -> bool {
+    let mut passed = FxHashSet::default();
+    function.blocks().any(|block| {
+        passed.insert(block);
+        block.successors().any(|next| passed.contains(&next))
+    })
+}
+
+pub fn wrap<'c>(
+    module: &Module<'c>,
+    body: Value<'c>,
+    description: &Kernel,
+    variant: &Variant,
+    groups_per_block: u32,
+) -> Result<Entry, String> {
+    let (context, builder) = (module.context(), Builder::new(module.context()));
+    let (byte, long) = (context.integer(8), context.integer(64));
+    let kind = |index: usize| description.arguments.get(index).map(|argument| argument.kind);
+    let streams = body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions());
+    body.set_name("");
+    body.use_plain_convention();
+    body.remove_attribute("noinline");
+    body.add_attribute("alwaysinline");
+    if variant.separate_buffers {
+        mark_separate_buffers(module, body, description)?;
+    }
+    body.set_linkage(Linkage::LLVMInternalLinkage);
+
+    let passed = |(at, parameter): (usize, Value<'c>)| match parameter.type_of() {
+        _ if kind(at) == Some(ArgumentKind::Local) => long,
+        ty if is_two_bytes(ty) => context.integer(16),
+        ty => ty,
+    };
+    let types: Vec<_> = body.parameters().enumerate().map(passed).collect();
+    let name = super::identifier(&format!("weft_{}", description.name));
+    module.function(&name).inspect(|namesake| namesake.set_name(""));
+    let entry = module.declare_function(&name, context.void().function(&types));
+    entry.add_attribute("convergent");
+    entry.add_attribute("nounwind");
+    let group = variant.group.map(|[x, y, z]| [("reqntidx", x), ("reqntidy", y), ("reqntidz", z)]);
+    let properties: Vec<_> = group.into_iter().flatten().chain(streams.then_some(("maxnreg", REGISTERS))).collect();
+    module.annotate_kernel(entry, &properties);
+    builder.at_end(builder.add_block(entry));
+
+    let dynamic = module.add_external_bytes(space::LOCAL, ALIGNMENT);
+    let dynamic_local_size = move_local_variables(module, &builder, dynamic);
+    let mut arguments = Vec::new();
+    for ((parameter, wanted), at) in entry.parameters().zip(body.parameters()).zip(0..) {
+        if kind(at as usize) == Some(ArgumentKind::Local) {
+            // The mask tells the optimiser of the alignment, and that 32 bits will do.
+            let offset = builder.binary(Opcode::LLVMAnd, parameter, long.constant((1 << 24) - u64::from(ALIGNMENT)));
+            arguments.push(builder.address(byte, builder.offset(dynamic, dynamic_local_size), &[offset], true));
+        } else {
+            entry.take_parameter_attributes(body, at);
+            arguments.push(builder.cast(Opcode::LLVMBitCast, parameter, wanted.type_of()));
+        }
+    }
+    let hidden = arguments.len() - 1;
+    for step in 0..groups_per_block {
+        if groups_per_block > 1 {
+            arguments[hidden] = builder.insert_field(arguments[hidden], long.constant(step.into()), STEP);
+        }
+        builder.call(body, &arguments);
+    }
+    builder.leave(None);
+    let dynamic_local_size = dynamic_local_size.try_into().map_err(|_| "the local variables take over 4 GiB")?;
+    Ok(Entry { name, dynamic_local_size })
+}
+
+/// Lets loads be wide, and those from a buffer that is never written pass stores and use the read-only cache.
+///
+/// The alignment holds because each argument starts an allocation. That cache does not see the launch's own stores, so
+/// nothing else may reach the buffer: no other argument, as [`Variant::separate_buffers`] says, and no pointer
+/// from memory or from an integer. LLVM calls no argument `readonly` that has an atomic or volatile access.
+fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> Result<(), String> {
+    let has_stray_pointers = module.functions().flat_map(Value::instructions).any(makes_pointer);
+    module.run_passes("cgscc(function-attrs)", None)?;
+    for (argument, at) in description.arguments.iter().zip(0..) {
+        if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
+            if Optimization::AlignedBuffers.fires() {
+                body.put_attribute(Some(at), "align", ALIGNMENT.into());
+            }
+            let is_only_read = !has_stray_pointers && body.parameter_attribute(at, "readonly").is_some();
+            if is_only_read && Optimization::ReadOnlyCache.fires() {
+                body.put_attribute(Some(at), "noalias", 0);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Puts the `local` variables in dynamic shared memory if they are too large for the static kind, or must keep clear of
+/// the null pointer. Returns their bytes.
+fn move_local_variables<'c>(module: &Module<'c>, builder: &Builder<'c>, dynamic: Value<'c>) -> u64 {
+    let is_local = |variable: &Value| variable.type_of().space() == Some(space::LOCAL) && !variable.is_declaration();
+    let start = if null::is_mentioned(module) { u64::from(ALIGNMENT) } else { 0 };
+    let (mut places, mut size) = (Vec::new(), start);
+    for variable in module.variables().filter(is_local) {
+        let offset = size.next_multiple_of(variable.alignment().max(module.alignment_of(variable.value_type())).into());
+        size = offset + module.size_of(variable.value_type());
+        places.push((variable, offset));
+    }
+    if start == 0 && size + u64::from(ALIGNMENT) <= STATIC_LIMIT {
+        return 0;
+    }
+    for (variable, offset) in places {
+        variable.replace_uses_with(builder.offset(dynamic, offset));
+    }
+    size.next_multiple_of(ALIGNMENT.into())
+}

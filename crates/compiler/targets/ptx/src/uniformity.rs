@@ -1,0 +1,62 @@
+//! Finds the branches that a sub-group takes as one, and so needs no vote on.
+//!
+//! A value is uniform if the lanes that come to it together all have the same. That holds for constants, arguments and
+//! the sizes and ids of groups, for arithmetic on uniform values, and for a loop's counters. It does not hold outside
+//! the loop that computes a value, since lanes may leave in different passes.
+
+use rustc_hash::FxHashSet;
+use weft_ir::Query;
+use weft_llvm::{Block, Opcode, Value};
+use weft_prepare::{Primitive, Shape};
+
+pub struct Uniformity<'a, 'c> {
+    shape: &'a Shape<'c>,
+    varying: FxHashSet<Value<'c>>,
+}
+
+impl<'a, 'c> Uniformity<'a, 'c> {
+    pub fn of(shape: &'a Shape<'c>) -> Self {
+        let mut this = Self { shape, varying: FxHashSet::default() };
+        let mut pending: Vec<_> = shape.blocks.iter().flat_map(|block| block.instructions()).collect();
+        while let Some(instruction) = pending.pop() {
+            if !this.varying.contains(&instruction) && !this.keeps_uniform(instruction) {
+                this.varying.insert(instruction);
+                pending.extend(instruction.users());
+            }
+        }
+        this
+    }
+
+    /// Of a block that ends in a conditional branch or a switch.
+    pub fn of_branch(&self, block: Block<'c>) -> bool {
+        self.is_uniform_in(block.terminator().operand(0), block)
+    }
+
+    fn is_uniform_in(&self, value: Value<'c>, block: Block<'c>) -> bool {
+        let Shape { ids, loops, .. } = self.shape;
+        if value.opcode().is_none() {
+            return true;
+        }
+        let home = loops.of(ids[&value.block()]);
+        !self.varying.contains(&value) && home.is_none_or(|home| loops.contains(home, ids[&block]))
+    }
+
+    fn keeps_uniform(&self, instruction: Value<'c>) -> bool {
+        use Opcode::*;
+        let Shape { ids, loops, cfg, .. } = self.shape;
+        let block = instruction.block();
+        let depends_only_on_operands = match instruction.opcode() {
+            Some(LLVMAdd | LLVMSub | LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem) => true,
+            Some(LLVMShl | LLVMLShr | LLVMAShr | LLVMAnd | LLVMOr | LLVMXor) => true,
+            Some(LLVMICmp | LLVMSelect | LLVMTrunc | LLVMZExt | LLVMSExt) => true,
+            // Any other phi depends on the path that a lane took.
+            Some(LLVMPHI) => loops.headed_by(ids[&block]).is_some() && cfg.predecessors[ids[&block]].len() == 2,
+            Some(LLVMCall) => match Primitive::called_by(instruction) {
+                Some(Primitive::Query(Query::GlobalId(_) | Query::LocalId(_) | Query::SubGroupLocalId)) => false,
+                primitive => matches!(primitive, Some(Primitive::Query(_))),
+            },
+            _ => false,
+        };
+        depends_only_on_operands && instruction.operands().all(|operand| self.is_uniform_in(operand, block))
+    }
+}

@@ -1,0 +1,49 @@
+//! The path to a Vulkan GPU: prepare, import, and translate to SPIR-V.
+
+use weft_abi::vulkan::Features;
+use weft_import::{Tags, import_kernel};
+use weft_llvm::Context;
+use weft_prepare::{Plan, prepare, timed};
+use weft_program::protocol::{Code, Emit, Generate, Report};
+use weft_program::{Argument, Generated};
+use weft_shader::{Parameter, Request};
+
+pub fn generate(request: &Generate, features: &Features) -> Result<Generated, String> {
+    let context = Context::new();
+    let sub_group_size = features.sub_group_size.max(1);
+    let plan = Plan { variant: &request.variant, sub_group_size, has_fma: features.fused_multiply_add, is_gpu: true };
+    let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
+    if prepared.sub_group_size != sub_group_size {
+        let required = prepared.sub_group_size;
+        let place = prepared.kernel.location().map_or(String::new(), |place| format!("{place}: "));
+        return Err(format!("{place}it requires sub-groups of {required}, and this GPU's are of {sub_group_size}"));
+    }
+    let imported = timed("import", || import_kernel(&prepared, Tags::Later))?;
+    let place = |(&Argument { offset, size, .. }, at): (&Argument, u32)| match prepared.kernel.by_value_type(at) {
+        Some(ty) => {
+            let declared = prepared.kernel.parameter_attribute(at, "align").unwrap_or(1) as u32;
+            Parameter::Copy { offset, size, align: prepared.module.alignment_of(ty).max(declared) }
+        }
+        None => Parameter::Value { offset },
+    };
+    let wanted = Request {
+        module: &imported.module,
+        kernel: imported.kernel,
+        parameters: &prepared.description.arguments.iter().zip(0..).map(place).collect::<Vec<_>>(),
+        arguments_size: prepared.description.arguments_size,
+        fences_global_memory: prepared.fences_global_memory,
+        features,
+        variant: &request.variant,
+    };
+    let code = match request.emit {
+        Emit::Llvm => Code::Text(prepared.module.to_string()),
+        Emit::Ir => {
+            let (source, lowered) = (wanted.module, weft_shader::lowered(&wanted)?);
+            Code::Text(format!("; Before lowering\n{source}\n; After lowering\n{lowered}"))
+        }
+        Emit::Assembly => Code::Text(weft_shader::disassemble(&weft_shader::compile(&wanted)?)?),
+        Emit::Code => Code::Vulkan(timed("shader", || weft_shader::compile(&wanted))?),
+    };
+    let width_reason = "the GPU runs each work-item as a thread".into();
+    Ok(Generated { code, report: Report { width: 1, width_reason, remarks: Vec::new() } })
+}
