@@ -8,7 +8,7 @@ use spirv::{
 
 use crate::{
     binary::{Instruction, Operands},
-    error::{Error, Step, refuse},
+    error::{Error, Result, refuse},
 };
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl<'a> Annotations<'a> {
         self.decorations.get(&id).unwrap_or(&self.undecorated)
     }
 
-    fn note(&mut self, op: Op, operands: &mut Operands<'a>) -> Step {
+    fn note(&mut self, op: Op, operands: &mut Operands<'a>) -> Result {
         match op {
             Op::Name => {
                 let id = operands.word()?;
@@ -70,14 +70,16 @@ impl<'a> Annotations<'a> {
                 self.decorations.insert(id, group);
             }
             Op::EntryPoint => {
-                let model = operands.member(ExecutionModel::from_u32)?;
+                let model = operands.enumerant(ExecutionModel::from_u32)?;
                 if model != ExecutionModel::Kernel {
                     refuse!("the execution model is {model:?}, not Kernel");
                 }
-                self.entry_points.entry(operands.word()?).or_default().push(operands.string()?);
+                let function = operands.word()?;
+                self.entry_points.entry(function).or_default().push(operands.string()?);
             }
             Op::ExecutionMode | Op::ExecutionModeId => {
-                let (function, mode) = (operands.word()?, operands.member(ExecutionMode::from_u32)?);
+                let function = operands.word()?;
+                let mode = operands.enumerant(ExecutionMode::from_u32)?;
                 self.contraction_off |= mode == ExecutionMode::ContractionOff;
                 self.modes.entry(function).or_default().push((mode, operands.rest()));
             }
@@ -107,21 +109,23 @@ impl<'a> Annotations<'a> {
 
 impl Decorations {
     /// Decorations that are not listed only allow optimisations, or are for other tools.
-    fn add(&mut self, operands: &mut Operands<'_>) -> Step {
-        match operands.member(Decoration::from_u32)? {
+    fn add(&mut self, operands: &mut Operands<'_>) -> Result {
+        match operands.enumerant(Decoration::from_u32)? {
             Decoration::Alignment => match operands.word()? {
                 0 => {}
                 bytes if bytes.is_power_of_two() => self.alignment = Some(bytes),
                 bytes => refuse!("an alignment of {bytes} is not a power of two"),
             },
-            Decoration::BuiltIn => self.built_in = Some(operands.member(BuiltIn::from_u32)?),
+            Decoration::BuiltIn => self.built_in = Some(operands.enumerant(BuiltIn::from_u32)?),
             Decoration::FPFastMathMode => self.fast_math = Some(FPFastMathMode::from_bits_truncate(operands.word()?)),
             Decoration::LinkageAttributes => {
-                self.linkage = Some((operands.string()?.into(), operands.member(LinkageType::from_u32)?));
+                let name = operands.string()?;
+                let linkage = operands.enumerant(LinkageType::from_u32)?;
+                self.linkage = Some((name.into(), linkage));
             }
-            Decoration::FPRoundingMode => self.rounding = Some(operands.member(FPRoundingMode::from_u32)?),
+            Decoration::FPRoundingMode => self.rounding = Some(operands.enumerant(FPRoundingMode::from_u32)?),
             Decoration::SpecId => self.specialization = Some(operands.word()?),
-            Decoration::FuncParamAttr => match operands.member(FunctionParameterAttribute::from_u32)? {
+            Decoration::FuncParamAttr => match operands.enumerant(FunctionParameterAttribute::from_u32)? {
                 FunctionParameterAttribute::ByVal => self.by_value = true,
                 FunctionParameterAttribute::NoAlias => self.restrict = true,
                 FunctionParameterAttribute::NoWrite => self.constant = true,

@@ -2,9 +2,10 @@
 
 use spirv::Op;
 
-use crate::error::{Error, Step, refuse};
+use crate::error::{Error, Result, refuse};
 
 const HEADER_WORDS: usize = 5;
+const VERSION_WORD: usize = 1;
 const NEWEST_MINOR_VERSION: u8 = 4;
 
 #[derive(Clone, Copy)]
@@ -31,7 +32,7 @@ pub fn words(bytes: &[u8]) -> Result<Vec<u32>, Error> {
         return Err(Error(format!("{} bytes are not a header followed by whole words", bytes.len())));
     }
     let words: Vec<u32> = chunks.iter().copied().map(decode).collect();
-    let [_, major, minor, _] = words[1].to_be_bytes();
+    let [_, major, minor, _] = words[VERSION_WORD].to_be_bytes();
     if major != 1 || minor > NEWEST_MINOR_VERSION {
         return Err(Error(format!("version {major}.{minor} is not supported; 1.0 to 1.{NEWEST_MINOR_VERSION} are")));
     }
@@ -42,7 +43,9 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Instruction<'_>>, Error> {
     let mut instructions = Vec::new();
     let mut position = HEADER_WORDS;
     while let Some(&first) = words.get(position) {
-        let (length, code) = (first as usize >> 16, first & 0xffff);
+        // The high half of an instruction's first word is its length, and the low half its opcode.
+        let length = (first >> u16::BITS) as usize;
+        let code = u32::from(first as u16);
         let op = Op::from_u32(code).ok_or_else(|| Error(format!("opcode {code} at word {position} is unknown")))?;
         let mut instruction = Instruction { op, position, words: &[] };
         instruction.words = words
@@ -59,7 +62,7 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Instruction<'_>>, Error> {
 
 impl<'a> Instruction<'a> {
     /// Gives the operands to `reader`, and puts the instruction's name on its error.
-    pub fn read<T>(&self, reader: impl FnOnce(&mut Operands<'a>) -> Step<T>) -> Result<T, Error> {
+    pub fn read<T>(&self, reader: impl FnOnce(&mut Operands<'a>) -> Result<T>) -> Result<T, Error> {
         reader(&mut Operands(self.words)).map_err(|clause| self.error(&clause))
     }
 
@@ -73,8 +76,13 @@ impl<'a> Operands<'a> {
         self.0.split_off_first().copied()
     }
 
-    pub fn word(&mut self) -> Step<u32> {
+    pub fn word(&mut self) -> Result<u32> {
         self.optional().ok_or_else(|| "an operand is missing".into())
+    }
+
+    /// The word after the result's type and id, where a call has its function and OpExtInst its instruction set.
+    pub fn peek_after_result(&self) -> Option<u32> {
+        self.0.get(2).copied()
     }
 
     pub fn rest(&mut self) -> &'a [u32] {
@@ -86,12 +94,13 @@ impl<'a> Operands<'a> {
     }
 
     /// A number of a type that has this many bits.
-    pub fn literal(&mut self, bits: u32) -> Step<u64> {
+    pub fn literal(&mut self, bits: u32) -> Result<u64> {
         let low = u64::from(self.word()?);
-        Ok(if bits > 32 { u64::from(self.word()?) << 32 | low } else { low })
+        let high = if bits > u32::BITS { u64::from(self.word()?) } else { 0 };
+        Ok(high << u32::BITS | low)
     }
 
-    pub fn string(&mut self) -> Step<String> {
+    pub fn string(&mut self) -> Result<String> {
         let mut bytes = Vec::new();
         while let Some(word) = self.optional() {
             for byte in word.to_le_bytes() {
@@ -104,8 +113,8 @@ impl<'a> Operands<'a> {
         refuse!("a string has no end")
     }
 
-    /// A member of one of the specification's enumerations.
-    pub fn member<T>(&mut self, from_word: fn(u32) -> Option<T>) -> Step<T> {
+    /// A value of one of the specification's enumerations.
+    pub fn enumerant<T>(&mut self, from_word: fn(u32) -> Option<T>) -> Result<T> {
         let word = self.word()?;
         let enumeration = std::any::type_name::<T>().trim_start_matches("spirv::");
         from_word(word).ok_or_else(|| format!("{enumeration} {word} is unknown"))

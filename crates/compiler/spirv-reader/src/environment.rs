@@ -6,7 +6,7 @@ use spirv::{AddressingModel, Capability, MemoryModel, Op};
 
 use crate::{
     binary::Instruction,
-    error::{Error, Step, refuse},
+    error::{Error, Result, refuse},
 };
 
 pub const EXTENSIONS: &[&CStr] = &[
@@ -28,7 +28,7 @@ pub(crate) fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> b
     instructions.iter().try_for_each(|instruction| {
         instruction.read(|operands| match instruction.op {
             Op::Capability => {
-                let capability = operands.member(Capability::from_u32)?;
+                let capability = operands.enumerant(Capability::from_u32)?;
                 match requirement(capability)? {
                     Some(name) if !offers(name) => {
                         refuse!("capability {capability:?} needs {name}, which the device lacks")
@@ -41,10 +41,12 @@ pub(crate) fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> b
                 name => refuse!("extension {name} is not supported"),
             },
             Op::MemoryModel => {
-                match (operands.member(AddressingModel::from_u32)?, operands.member(MemoryModel::from_u32)?) {
-                    (AddressingModel::Physical64, MemoryModel::OpenCL) => Ok(()),
-                    (addressing, model) => refuse!("the models are {addressing:?} {model:?}, not Physical64 OpenCL"),
+                let addressing = operands.enumerant(AddressingModel::from_u32)?;
+                let model = operands.enumerant(MemoryModel::from_u32)?;
+                if addressing != AddressingModel::Physical64 || model != MemoryModel::OpenCL {
+                    refuse!("the models are {addressing:?} {model:?}, not Physical64 OpenCL");
                 }
+                Ok(())
             }
             _ => Ok(()),
         })
@@ -59,7 +61,7 @@ pub fn capabilities(offers: &dyn Fn(&str) -> bool) -> Vec<u32> {
 }
 
 /// The OpenCL extension or feature that a device needs for a capability.
-fn requirement(capability: Capability) -> Step<Option<&'static str>> {
+fn requirement(capability: Capability) -> Result<Option<&'static str>> {
     use Capability::*;
     Ok(Some(match capability {
         Addresses

@@ -6,8 +6,9 @@
 pub struct Error(pub(crate) String);
 
 /// The result of reading one instruction. The error is a clause, to which the instruction's name is added.
-pub type Step<T = ()> = Result<T, String>;
+pub type Result<T = (), E = String> = std::result::Result<T, E>;
 
+/// Returns an error with that clause.
 macro_rules! refuse {
     ($($clause:tt)*) => { return Err(format!($($clause)*)) };
 }

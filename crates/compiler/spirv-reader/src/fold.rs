@@ -6,21 +6,24 @@ use spirv::Op;
 
 use crate::{
     binary::Operands,
-    error::{Step, refuse},
+    error::{Result, refuse},
     module::Module,
     types::{Kind, Type},
     value::{Known, Value, list},
 };
 
-/// An expression is repeated wherever it is used.
+/// An expression is repeated wherever it is used, so its length is bounded.
 const EXPRESSION_LIMIT: usize = 4096;
 
-/// The element type and the indices of the `getelementptr` that does an access chain's work.
-pub fn access_path(op: Op, pointee: &Type, mut indices: Vec<Value>) -> Step<(String, Vec<Value>)> {
+/// The index in an OpVectorShuffle that takes no lane.
+pub const UNDEFINED_LANE: u32 = u32::MAX;
+
+/// The opcode and the indices of the `getelementptr` that does an access chain's work.
+pub fn access_path(op: Op, pointee: &Type, mut indices: Vec<Value>) -> Result<(&'static str, Vec<Value>)> {
     if matches!(op, Op::AccessChain | Op::InBoundsAccessChain) {
         indices.insert(0, Value::int(32, 0u32));
     }
-    pointee.sized()?;
+    pointee.size()?;
     if let Some(index) = indices.iter().find(|index| !matches!(index.ty.kind(), Kind::Int(_))) {
         refuse!("an index has type {}", index.ty);
     }
@@ -30,17 +33,18 @@ pub fn access_path(op: Op, pointee: &Type, mut indices: Vec<Value>) -> Step<(Str
             Kind::Array(element, _) | Kind::Vector(element, _) => element,
             _ => {
                 *index = Value::int(32, index.bits()?.min(u32::MAX.into()));
-                ty.part(index.bits()?)?
+                ty.constituent(index.bits()?)?
             }
         };
     }
     let in_bounds = matches!(op, Op::InBoundsAccessChain | Op::InBoundsPtrAccessChain);
-    Ok((format!("getelementptr{}", if in_bounds { " inbounds" } else { "" }), indices))
+    let opcode = if in_bounds { "getelementptr inbounds" } else { "getelementptr" };
+    Ok((opcode, indices))
 }
 
 impl Module<'_> {
-    pub fn fold(&mut self, ty: &Type, operands: &mut Operands<'_>) -> Step<Value> {
-        let op = operands.member(Op::from_u32)?;
+    pub fn fold(&mut self, ty: &Type, operands: &mut Operands<'_>) -> Result<Value> {
+        let op = operands.enumerant(Op::from_u32)?;
         let ids = match op {
             Op::CompositeExtract => &[operands.word()?][..],
             Op::CompositeInsert | Op::VectorShuffle => &[operands.word()?, operands.word()?],
@@ -48,16 +52,16 @@ impl Module<'_> {
         };
         let value = match (op, &self.constants(ids)?[..]) {
             (Op::CompositeExtract, [whole]) => {
-                operands.rest().iter().try_fold(whole.clone(), |value, &index| value.part(index.into()))?
+                operands.rest().iter().try_fold(whole.clone(), |value, &index| value.constituent(index.into()))?
             }
             (Op::CompositeInsert, [part, whole]) => self.insert(whole, operands.rest(), part)?,
             (Op::VectorShuffle, [first, second]) => {
                 let lane = |&index: &u32| match index.checked_sub(first.ty.lanes()) {
-                    _ if index == u32::MAX => Ok(Value::undefined(ty.scalar())),
-                    None => first.part(index.into()),
-                    Some(index) => second.part(index.into()),
+                    _ if index == UNDEFINED_LANE => Ok(Value::undefined(ty.scalar())),
+                    None => first.constituent(index.into()),
+                    Some(index) => second.constituent(index.into()),
                 };
-                self.composite(ty, operands.rest().iter().map(lane).collect::<Step<_>>()?)?
+                self.composite(ty, operands.rest().iter().map(lane).collect::<Result<_>>()?)?
             }
             (Op::Select, [condition, yes, no]) if condition.ty.lanes() == 1 => {
                 if condition.bits()? != 0 { yes } else { no }.clone()
@@ -67,8 +71,8 @@ impl Module<'_> {
                 [base, rest @ ..],
             ) => {
                 let pointee = self.pointee(&base.ty)?;
-                let (word, indices) = access_path(op, &pointee, rest.to_vec())?;
-                expression(&base.ty, format!("{word} ({pointee}, {})", list([base].into_iter().chain(&indices))))?
+                let (opcode, indices) = access_path(op, &pointee, rest.to_vec())?;
+                expression(&base.ty, format!("{opcode} ({pointee}, {})", list([base].into_iter().chain(&indices))))?
             }
             (Op::Bitcast, [value]) if value.ty == *ty => value.clone(),
             (
@@ -77,13 +81,13 @@ impl Module<'_> {
             ) if value.ty.bits() == 0 || ty.bits() == 0 => {
                 expression(ty, format!("{} ({value} to {ty})", pointer_cast(&value.ty, ty)?))?
             }
-            (Op::Bitcast, [value]) if value.ty.lanes() != ty.lanes() => self.regroup(value, ty)?,
+            (Op::Bitcast, [value]) if value.ty.lanes() != ty.lanes() => self.bitcast_lanes(value, ty)?,
             (_, values) if ty.lanes() > 1 => {
                 let lane = |index| {
-                    let lanes = values.iter().map(|value| value.part(index)).collect::<Step<Vec<_>>>()?;
+                    let lanes = values.iter().map(|value| value.constituent(index)).collect::<Result<Vec<_>>>()?;
                     scalar(op, ty.scalar(), &lanes)
                 };
-                self.composite(ty, (0..ty.parts()).map(lane).collect::<Step<_>>()?)?
+                self.composite(ty, (0..ty.constituent_count()).map(lane).collect::<Result<_>>()?)?
             }
             (_, values) => scalar(op, ty, values)?,
         };
@@ -91,23 +95,26 @@ impl Module<'_> {
         Ok(Value { ty: ty.clone(), ..value.expect(ty)? })
     }
 
-    fn insert(&mut self, whole: &Value, path: &[u32], part: &Value) -> Step<Value> {
+    fn insert(&mut self, whole: &Value, path: &[u32], part: &Value) -> Result<Value> {
         let Some((&index, path)) = path.split_first() else { return Ok(part.clone()) };
-        let replaced = self.insert(&whole.part(index.into())?, path, part)?;
-        self.spend(usize::try_from(whole.ty.parts()).unwrap_or(usize::MAX).saturating_mul(size_of::<Value>()))?;
-        let mut parts = (0..whole.ty.parts()).map(|index| whole.part(index)).collect::<Step<Vec<_>>>()?;
+        let replaced = self.insert(&whole.constituent(index.into())?, path, part)?;
+        self.count_text(
+            usize::try_from(whole.ty.constituent_count()).unwrap_or(usize::MAX).saturating_mul(size_of::<Value>()),
+        )?;
+        let mut parts =
+            (0..whole.ty.constituent_count()).map(|index| whole.constituent(index)).collect::<Result<Vec<_>>>()?;
         parts[index as usize] = replaced;
         self.composite(&whole.ty, parts)
     }
 
     /// A bitcast that changes the number of lanes.
-    fn regroup(&mut self, value: &Value, ty: &Type) -> Step<Value> {
+    fn bitcast_lanes(&mut self, value: &Value, ty: &Type) -> Result<Value> {
         if value.ty.bits() * value.ty.lanes() != ty.bits() * ty.lanes() || ty.bits().min(value.ty.bits()) < 8 {
             refuse!("{} cannot be cast to {ty}", value.ty);
         }
         let mut bytes = Vec::new();
         for index in 0..value.ty.lanes() {
-            let lane = if value.ty.lanes() > 1 { value.part(index.into())? } else { value.clone() };
+            let lane = if value.ty.lanes() > 1 { value.constituent(index.into())? } else { value.clone() };
             bytes.extend(&lane.bits()?.to_le_bytes()[..value.ty.bits() as usize / 8]);
         }
         let number = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
@@ -118,7 +125,7 @@ impl Module<'_> {
 }
 
 /// The LLVM cast between two different types, of which at least one is a pointer.
-pub fn pointer_cast(from: &Type, to: &Type) -> Step<&'static str> {
+pub fn pointer_cast(from: &Type, to: &Type) -> Result<&'static str> {
     match (from.kind(), to.kind()) {
         (Kind::Pointer { .. }, Kind::Pointer { .. }) if from != to => Ok("addrspacecast"),
         (Kind::Pointer { .. }, Kind::Int(_)) => Ok("ptrtoint"),
@@ -127,18 +134,19 @@ pub fn pointer_cast(from: &Type, to: &Type) -> Step<&'static str> {
     }
 }
 
-fn expression(ty: &Type, text: String) -> Step<Value> {
+fn expression(ty: &Type, text: String) -> Result<Value> {
     if text.len() > EXPRESSION_LIMIT {
         refuse!("the address takes more than the limit of {EXPRESSION_LIMIT} characters to express");
     }
     Ok(Value::new(ty, text, Known::Address))
 }
 
-fn scalar(op: Op, ty: &Type, values: &[Value]) -> Step<Value> {
+fn scalar(op: Op, ty: &Type, values: &[Value]) -> Result<Value> {
     let (first, second) = match (op, values) {
         (Op::Select, [condition, yes, no]) => return Ok(if condition.bits()? != 0 { yes } else { no }.clone()),
         (Op::IAdd | Op::ISub, [a, b]) if a.bits().and(b.bits()).is_err() && ty.is_int() => {
-            let (a, b) = (a.clone().expect(ty)?, b.clone().expect(ty)?);
+            let a = a.clone().expect(ty)?;
+            let b = b.clone().expect(ty)?;
             return expression(ty, format!("{} ({a}, {b})", if op == Op::IAdd { "add" } else { "sub" }));
         }
         (_, [only]) => (only, only),
@@ -148,10 +156,13 @@ fn scalar(op: Op, ty: &Type, values: &[Value]) -> Step<Value> {
     if [ty, &first.ty, &second.ty].iter().any(|ty| ty.bits() == 0 || ty.lanes() > 1) {
         refuse!("Op{op:?} needs numbers");
     }
-    let (a, b) = (first.bits()?, second.bits()?);
-    let signed = |value: &Value, bits: u64| (bits as i64) << (64 - value.ty.bits()) >> (64 - value.ty.bits());
-    let (i, j) = (signed(first, a), signed(second, b));
-    let (x, y) = (decode(&first.ty, a), decode(&second.ty, b));
+    // The two operands as unsigned integers, as signed ones and as floating-point numbers.
+    let a = first.bits()?;
+    let b = second.bits()?;
+    let i = sign_extend(&first.ty, a);
+    let j = sign_extend(&second.ty, b);
+    let x = decode(&first.ty, a);
+    let y = decode(&second.ty, b);
     let shift = (b % u64::from(ty.bits())) as u32;
     let bits = match op {
         Op::UConvert | Op::Bitcast => a,
@@ -204,6 +215,11 @@ fn scalar(op: Op, ty: &Type, values: &[Value]) -> Step<Value> {
         _ => refuse!("Op{op:?} cannot make a constant"),
     };
     Ok(Value::splat(ty, bits))
+}
+
+fn sign_extend(ty: &Type, bits: u64) -> i64 {
+    let unused = u64::BITS - ty.bits();
+    (bits as i64) << unused >> unused
 }
 
 fn decode(ty: &Type, bits: u64) -> f64 {

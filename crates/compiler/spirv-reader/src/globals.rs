@@ -4,14 +4,20 @@ use spirv::{AccessQualifier, Dim, LinkageType, Op, SamplerAddressingMode, Sample
 
 use crate::{
     binary::Operands,
-    error::{Step, refuse},
-    module::{Module, private_symbol, public_symbol},
+    error::{Result, refuse},
+    module::{InstructionSet, Module, private_symbol, public_symbol},
     types::{Image, Kind, Space, Type},
     value::{Known, Value, list},
 };
 
+/// How the names of the instruction sets for debug information begin.
+const DEBUG_SETS: [&str; 4] = ["NonSemantic.", "OpenCL.DebugInfo.", "DebugInfo", "SPIRV.debug"];
+
+/// OpenCL C's `CLK_FILTER_NEAREST`. `CLK_FILTER_LINEAR` is the next bit.
+const CLK_FILTER_NEAREST: u32 = 0x10;
+
 impl Module<'_> {
-    pub fn global(&mut self, op: Op, operands: &mut Operands<'_>) -> Step {
+    pub fn global(&mut self, op: Op, operands: &mut Operands<'_>) -> Result {
         use Op::*;
         match op {
             Nop | Capability | Extension | MemoryModel | EntryPoint | ExecutionMode | ExecutionModeId | String
@@ -19,15 +25,17 @@ impl Module<'_> {
             | Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString | DecorationGroup
             | GroupDecorate | GroupMemberDecorate => {}
             ExtInstImport => {
-                let (id, name) = (operands.word()?, operands.string()?);
-                let is_debug = ["NonSemantic.", "OpenCL.DebugInfo.", "DebugInfo", "SPIRV.debug"];
-                if name != "OpenCL.std" && !is_debug.iter().any(|prefix| name.starts_with(prefix)) {
-                    refuse!("instruction set {name} is not supported");
-                }
-                self.instruction_sets.insert(id, name == "OpenCL.std");
+                let id = operands.word()?;
+                let name = operands.string()?;
+                let set = match name.as_str() {
+                    "OpenCL.std" => InstructionSet::OpenclStd,
+                    _ if DEBUG_SETS.iter().any(|prefix| name.starts_with(prefix)) => InstructionSet::DebugInformation,
+                    _ => refuse!("instruction set {name} is not supported"),
+                };
+                self.instruction_sets.insert(id, set);
             }
             ExtInst => {
-                if operands.rest().get(2).and_then(|set| self.instruction_sets.get(set)) != Some(&false) {
+                if !self.is_debug_information(operands) {
                     refuse!("it is outside a function");
                 }
             }
@@ -53,8 +61,9 @@ impl Module<'_> {
             | SpecConstantComposite
             | SpecConstantOp
             | Variable => {
-                let (ty, id) = (self.ty(operands.word()?)?, operands.word()?);
-                ty.sized()?;
+                let ty = self.ty(operands.word()?)?;
+                let id = operands.word()?;
+                ty.size()?;
                 let value = if op == Variable {
                     self.variable(&ty, id, operands)?
                 } else {
@@ -69,7 +78,7 @@ impl Module<'_> {
         Ok(())
     }
 
-    fn read_type(&mut self, op: Op, id: u32, operands: &mut Operands<'_>) -> Step<Type> {
+    fn read_type(&mut self, op: Op, id: u32, operands: &mut Operands<'_>) -> Result<Type> {
         Ok(Type::new(match op {
             Op::TypeVoid => Kind::Void,
             Op::TypeBool => Kind::Int(1),
@@ -81,22 +90,29 @@ impl Module<'_> {
                 (bits @ (16 | 32 | 64), None) => Kind::Float(bits),
                 _ => refuse!("the only floating-point formats are IEEE's of 16, 32 and 64 bits"),
             },
-            Op::TypeVector => match (self.ty(operands.word()?)?, operands.word()?) {
-                (element, lanes @ (2 | 3 | 4 | 8 | 16)) if element.bits() > 0 && element.lanes() == 1 => {
-                    Kind::Vector(element, lanes)
+            Op::TypeVector => {
+                let element = self.ty(operands.word()?)?;
+                let lanes = operands.word()?;
+                let is_scalar = element.bits() > 0 && element.lanes() == 1;
+                if !is_scalar || !matches!(lanes, 2 | 3 | 4 | 8 | 16) {
+                    refuse!("there is no vector of {lanes} times {element}");
                 }
-                (element, lanes) => refuse!("there is no vector of {lanes} times {element}"),
-            },
-            Op::TypeArray => return Type::array(self.ty(operands.word()?)?, self.value(operands.word()?)?.bits()?),
+                Kind::Vector(element, lanes)
+            }
+            Op::TypeArray => {
+                let element = self.ty(operands.word()?)?;
+                let length = self.value(operands.word()?)?.bits()?;
+                return Type::array(element, length);
+            }
             Op::TypeStruct => {
-                let members = operands.rest().iter().map(|&member| self.ty(member)).collect::<Step<Vec<_>>>()?;
+                let members = operands.rest().iter().map(|&member| self.ty(member)).collect::<Result<Vec<_>>>()?;
                 let packed = self.annotations.of(id).packed;
                 let (open, close) = if packed { ("<{", "}>") } else { ("{", "}") };
                 self.write(&format!("%struct.{id} = type {open} {} {close}", list(&members)))?;
                 return Type::structure(id, members, packed);
             }
             Op::TypePointer | Op::TypeForwardPointer => Kind::Pointer {
-                space: Space::of(operands.member(StorageClass::from_u32)?)?,
+                space: Space::of(operands.enumerant(StorageClass::from_u32)?)?,
                 pointee: if op == Op::TypePointer { operands.word()? } else { 0 },
             },
             Op::TypeImage => Kind::Image(image(operands)?),
@@ -106,7 +122,7 @@ impl Module<'_> {
         }))
     }
 
-    fn constant(&mut self, op: Op, ty: &Type, id: u32, operands: &mut Operands<'_>) -> Step<Value> {
+    fn constant(&mut self, op: Op, ty: &Type, id: u32, operands: &mut Operands<'_>) -> Result<Value> {
         let bits = match op {
             Op::ConstantTrue | Op::SpecConstantTrue if *ty == Type::int(1) => 1,
             Op::ConstantFalse | Op::SpecConstantFalse if *ty == Type::int(1) => 0,
@@ -119,22 +135,25 @@ impl Module<'_> {
                 return self.composite(ty, parts);
             }
             Op::ConstantSampler if matches!(ty.kind(), Kind::Sampler) => {
-                let addressing = operands.member(SamplerAddressingMode::from_u32)? as u32;
+                let addressing = operands.enumerant(SamplerAddressingMode::from_u32)? as u32;
                 let normalized = u32::from(operands.word()? != 0);
-                let filter = operands.member(SamplerFilterMode::from_u32)? as u32;
+                let filter = operands.enumerant(SamplerFilterMode::from_u32)? as u32;
                 // A sampler is a pointer that holds the CLK_* bits.
-                let bits = normalized | addressing << 1 | 0x10 << filter;
+                let bits = normalized | addressing << 1 | CLK_FILTER_NEAREST << filter;
                 return Ok(Value::new(ty, format!("inttoptr (i64 {bits} to {ty})"), Known::Address));
             }
             _ => refuse!("it cannot have type {ty}"),
         };
-        let wanted = self.annotations.of(id).specialization;
-        let set = self.specializations.iter().rfind(|(id, _)| Some(*id) == wanted);
-        let bits = set.map_or(bits, |&(_, bits)| if ty.bits() == 1 { u64::from(bits != 0) } else { bits });
+        let specialization_id = self.annotations.of(id).specialization;
+        let bits = match self.specializations.iter().rfind(|(id, _)| Some(*id) == specialization_id) {
+            Some(&(_, given)) if ty.bits() == 1 => u64::from(given != 0),
+            Some(&(_, given)) => given,
+            None => bits,
+        };
         Ok(Value::splat(ty, bits))
     }
 
-    pub fn constants(&self, ids: &[u32]) -> Step<Vec<Value>> {
+    pub fn constants(&self, ids: &[u32]) -> Result<Vec<Value>> {
         let constant = |&id: &u32| match self.value(id)? {
             value if value.is_constant() => Ok(value),
             _ => refuse!("%{id} is not a constant"),
@@ -143,26 +162,27 @@ impl Module<'_> {
     }
 
     /// A constant of these constituents.
-    pub fn composite(&mut self, ty: &Type, parts: Vec<Value>) -> Step<Value> {
-        if parts.len() as u64 != ty.parts() || !(ty.is_aggregate() || ty.lanes() > 1) {
+    pub fn composite(&mut self, ty: &Type, parts: Vec<Value>) -> Result<Value> {
+        if parts.len() as u64 != ty.constituent_count() || !(ty.is_aggregate() || ty.lanes() > 1) {
             refuse!("{} constituents do not make a {ty}", parts.len());
         }
         let mut checked = Vec::new();
         for (index, part) in (0..).zip(parts) {
-            self.spend(part.to_string().len())?;
-            checked.push(part.expect(ty.part(index)?)?);
+            self.count_text(part.to_string().len())?;
+            checked.push(part.expect(ty.constituent(index)?)?);
         }
         Ok(Value::composite(ty, checked))
     }
 
-    fn variable(&mut self, pointer: &Type, id: u32, operands: &mut Operands<'_>) -> Step<Value> {
+    fn variable(&mut self, pointer: &Type, id: u32, operands: &mut Operands<'_>) -> Result<Value> {
         let decorations = self.annotations.of(id);
-        let (ty, space) = (self.pointee(pointer)?, pointer.space()?);
-        ty.sized()?;
+        let ty = self.pointee(pointer)?;
+        let space = pointer.space()?;
+        ty.size()?;
         if let Some(built_in) = decorations.built_in {
             return Ok(Value::new(pointer, "", Known::BuiltIn(built_in)));
         }
-        let class = operands.member(StorageClass::from_u32)?;
+        let class = operands.enumerant(StorageClass::from_u32)?;
         if matches!(space, Space::Private | Space::Generic) {
             refuse!("a variable outside a function cannot have storage class {class:?}");
         }
@@ -176,20 +196,23 @@ impl Module<'_> {
             _ => (private_symbol(&decorations.name, id), None),
         };
         let kind = if space == Space::Constant { "constant" } else { "global" };
-        let head = format!("addrspace({}) {kind}", space as u32);
+        let qualifiers = format!("addrspace({}) {kind}", space as u32);
         let alignment = decorations.alignment.map_or(ty.alignment(), u64::from);
         if linkage == Some(LinkageType::Import) {
-            self.declare(&symbol, || format!("{symbol} = external {head} {ty}, align {alignment}"));
+            self.declare(&symbol, || format!("{symbol} = external {qualifiers} {ty}, align {alignment}"));
         } else {
             self.define(&symbol)?;
-            self.write(&format!("{symbol} = {} {head} {initializer}, align {alignment}", linkage_word(linkage)))?;
+            self.write(&format!(
+                "{symbol} = {} {qualifiers} {initializer}, align {alignment}",
+                linkage_keyword(linkage)
+            ))?;
         }
         Ok(Value::new(pointer, symbol, Known::Address))
     }
 }
 
 /// For a definition.
-pub fn linkage_word(linkage: Option<LinkageType>) -> &'static str {
+pub fn linkage_keyword(linkage: Option<LinkageType>) -> &'static str {
     match linkage {
         None => "internal",
         Some(LinkageType::LinkOnceODR) => "weak_odr",
@@ -197,12 +220,16 @@ pub fn linkage_word(linkage: Option<LinkageType>) -> &'static str {
     }
 }
 
-fn image(operands: &mut Operands<'_>) -> Step<Image> {
-    let (_sampled_type, dim) = (operands.word()?, operands.member(Dim::from_u32)?);
-    let (depth, arrayed, multisampled) = (operands.word()? == 1, operands.word()? != 0, operands.word()? != 0);
-    let (_sampled, _format) = (operands.word()?, operands.word()?);
+fn image(operands: &mut Operands<'_>) -> Result<Image> {
+    let _sampled_type = operands.word()?;
+    let dim = operands.enumerant(Dim::from_u32)?;
+    let depth = operands.word()? == 1;
+    let arrayed = operands.word()? != 0;
+    let multisampled = operands.word()? != 0;
+    let _sampled = operands.word()?;
+    let _format = operands.word()?;
     let access =
-        if operands.is_empty() { AccessQualifier::ReadOnly } else { operands.member(AccessQualifier::from_u32)? };
+        if operands.is_empty() { AccessQualifier::ReadOnly } else { operands.enumerant(AccessQualifier::from_u32)? };
     if depth || multisampled {
         refuse!("depth images and multisampled images are not supported");
     }

@@ -1,6 +1,15 @@
 //! Turns an OpenCL SPIR-V module into the portable IR: LLVM text for spir64, in the shape that clang gives to
 //! OpenCL C, with the built-in functions as calls under clang's mangling.
 //!
+//! ```text
+//! %sum = OpIAdd %uint %a %b              %v1 = add i32 %p3, %p4
+//! %root = OpExtInst %float %std sqrt %x  %v2 = call spir_func float @"_Z4sqrtf"(float %p5)
+//! ```
+//!
+//! `binary` splits the module into instructions, `environment` checks what it declares, and `annotations` gathers its
+//! decorations. `module` then translates the types, constants and variables (`globals`), and each function
+//! (`signature`, `body`).
+//!
 //! The reader checks operands and their types. Dominance is left to LLVM's verifier, which the caller must run.
 
 #![forbid(unsafe_code)]
@@ -43,8 +52,14 @@ pub fn inspect(bytes: &[u8]) -> Result<Vec<SpecializationConstant>, Error> {
     for instruction in &instructions {
         instruction.read(|operands| {
             match instruction.op {
-                Op::TypeBool => drop(sizes.insert(operands.word()?, 1)),
-                Op::TypeInt | Op::TypeFloat => drop(sizes.insert(operands.word()?, operands.word()? / 8)),
+                Op::TypeBool => {
+                    sizes.insert(operands.word()?, 1);
+                }
+                Op::TypeInt | Op::TypeFloat => {
+                    let id = operands.word()?;
+                    let bits = operands.word()?;
+                    sizes.insert(id, bits / u8::BITS);
+                }
                 Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => {
                     let size = *sizes.get(&operands.word()?).ok_or("its type is not a scalar")?;
                     let id = annotations.of(operands.word()?).specialization;

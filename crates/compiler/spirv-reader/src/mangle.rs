@@ -1,9 +1,11 @@
 //! The Itanium names that clang gives to OpenCL C's overloaded built-in functions on spir64.
+//!
+//! `fmax(float4, float4)` is `_Z4fmaxDv4_fS_`, where `S_` is a substitution: the first compound type, once more.
 
 use spirv::AccessQualifier;
 
 use crate::{
-    error::{Step, refuse},
+    error::{Result, refuse},
     types::{Kind, Space, Type},
     value::Value,
 };
@@ -13,6 +15,7 @@ use crate::{
 pub struct Argument {
     pub value: Value,
     signed: bool,
+    /// With whether it is `const`.
     pointee: Option<(Type, bool)>,
     enumeration: Option<&'static str>,
 }
@@ -40,7 +43,7 @@ impl Argument {
     }
 }
 
-pub fn mangle(name: &str, arguments: &[Argument]) -> Step<String> {
+pub fn mangle(name: &str, arguments: &[Argument]) -> Result<String> {
     let mut mangled = format!("_Z{}{name}", name.len());
     let mut seen = Substitutions::default();
     for argument in arguments {
@@ -57,7 +60,7 @@ pub fn mangle(name: &str, arguments: &[Argument]) -> Step<String> {
 struct Substitutions(Vec<String>);
 
 impl Substitutions {
-    fn argument(&mut self, argument: &Argument) -> Step<String> {
+    fn argument(&mut self, argument: &Argument) -> Result<String> {
         if let Some(name) = argument.enumeration {
             return Ok(self.wrap(&[format!("{}{name}", name.len())], ""));
         }
@@ -68,7 +71,8 @@ impl Substitutions {
                 Space::Private => String::new(),
                 space => format!("U3AS{}", space as u32),
             };
-            layers.extend(["P".to_owned(), space + if *is_const { "K" } else { "" }]);
+            let qualifiers = space + if *is_const { "K" } else { "" };
+            layers.extend(["P".to_owned(), qualifiers]);
             ty = pointee;
         }
         if ty.lanes() > 1 {
@@ -99,7 +103,7 @@ impl Substitutions {
                     AccessQualifier::WriteOnly => "wo",
                     AccessQualifier::ReadWrite => "rw",
                 };
-                named(format!("ocl_{}_{access}", image.stem()))
+                named(format!("ocl_{}_{access}", image.name()))
             }
             _ => refuse!("an operand cannot have type {ty}"),
         };

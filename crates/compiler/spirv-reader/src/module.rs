@@ -1,4 +1,4 @@
-//! The state of a translation, and the order of its passes.
+//! The state of a translation, and the order in which a module is read.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,9 @@ use spirv::Op;
 use crate::{
     TEXT_LIMIT,
     annotations::Annotations,
-    binary::Instruction,
+    binary::{Instruction, Operands},
     body::Body,
-    error::{Error, Step, refuse},
+    error::{Error, Result, refuse},
     signature::Signature,
     types::{Kind, Type},
     value::{Value, quoted},
@@ -20,6 +20,16 @@ const PREAMBLE: &str = "target datalayout = \
     \"e-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-G1\"\n\
     target triple = \"spir64\"\n";
 
+/// The characters of a name that a private symbol keeps.
+const NAME_LIMIT: usize = 80;
+
+/// An extended instruction set.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum InstructionSet {
+    OpenclStd,
+    DebugInformation,
+}
+
 pub struct Module<'a> {
     pub annotations: &'a Annotations<'a>,
     pub specializations: &'a [(u32, u64)],
@@ -27,14 +37,13 @@ pub struct Module<'a> {
     /// Constants and program-scope variables.
     pub values: FxHashMap<u32, Value>,
     pub functions: FxHashMap<u32, std::rc::Rc<Signature>>,
-    /// For each extended instruction set, whether it is OpenCL.std. The others hold only debug information.
-    pub instruction_sets: FxHashMap<u32, bool>,
+    pub instruction_sets: FxHashMap<u32, InstructionSet>,
     /// The line that declares each function that is called and not defined.
     declarations: BTreeMap<String, String>,
     defined: FxHashSet<String>,
     text: String,
     /// Bytes of text made so far, wherever they are kept.
-    spent: usize,
+    text_size: usize,
     last_number: u32,
 }
 
@@ -54,7 +63,7 @@ impl<'a> Module<'a> {
             declarations: Default::default(),
             defined: Default::default(),
             text: PREAMBLE.into(),
-            spent: 0,
+            text_size: 0,
             last_number: 0,
         };
         let mut functions = Vec::new();
@@ -68,7 +77,7 @@ impl<'a> Module<'a> {
                 functions.push((signature, &rest[..end]));
                 rest = &rest[end + 1..];
             } else {
-                first.read(|operands| module.global(first.op, operands).and_then(|()| module.spend(0)))?;
+                first.read(|operands| module.global(first.op, operands))?;
                 rest = others;
             }
         }
@@ -76,31 +85,38 @@ impl<'a> Module<'a> {
             return Err(Error(format!("OpEntryPoint: %{id} is not a function")));
         }
         let calls = instructions.iter().filter(|instruction| instruction.op == Op::FunctionCall);
-        let called = calls.map(|call| call.read(|operands| Ok(operands.rest().get(2).copied())));
+        let called = calls.map(|call| call.read(|operands| Ok(operands.peek_after_result())));
         let called = called.collect::<Result<FxHashSet<_>, _>>()?;
         for (signature, instructions) in functions {
             let body =
                 if signature.defined { Body::translate(&mut module, &signature, instructions)? } else { "".into() };
-            instructions[0].read(|_| module.function(&signature, &body, called.contains(&Some(signature.id))))?;
+            let is_called = called.contains(&Some(signature.id));
+            instructions[0].read(|_| module.write_function(&signature, &body, is_called))?;
         }
         let undefined = module.declarations.iter().filter(|(symbol, _)| !module.defined.contains(*symbol));
         module.text.extend(undefined.map(|(_, line)| line.as_str()));
         Ok(module.text)
     }
 
-    pub fn ty(&self, id: u32) -> Step<Type> {
+    pub fn ty(&self, id: u32) -> Result<Type> {
         self.types.get(&id).cloned().ok_or_else(|| format!("%{id} is not a type"))
     }
 
-    pub fn value(&self, id: u32) -> Step<Value> {
+    pub fn value(&self, id: u32) -> Result<Value> {
         self.values.get(&id).cloned().ok_or_else(|| format!("%{id} is not a value that is defined here"))
     }
 
-    pub fn pointee(&self, pointer: &Type) -> Step<Type> {
+    pub fn pointee(&self, pointer: &Type) -> Result<Type> {
         match pointer.kind() {
             Kind::Pointer { pointee, .. } => self.ty(*pointee),
             _ => refuse!("{pointer} is not a pointer"),
         }
+    }
+
+    /// Whether these are the operands of an OpExtInst that only holds debug information.
+    pub fn is_debug_information(&self, operands: &Operands<'_>) -> bool {
+        let set = operands.peek_after_result().and_then(|set| self.instruction_sets.get(&set));
+        set == Some(&InstructionSet::DebugInformation)
     }
 
     /// A number that no other name in the text has.
@@ -110,23 +126,23 @@ impl<'a> Module<'a> {
     }
 
     /// Counts text against the limit.
-    pub fn spend(&mut self, bytes: usize) -> Step {
-        self.spent = self.spent.saturating_add(bytes);
-        if self.spent > TEXT_LIMIT {
+    pub fn count_text(&mut self, bytes: usize) -> Result {
+        self.text_size = self.text_size.saturating_add(bytes);
+        if self.text_size > TEXT_LIMIT {
             refuse!("the module expands to more than the limit of {} MiB", TEXT_LIMIT >> 20);
         }
         Ok(())
     }
 
     /// Adds a line at the top level.
-    pub fn write(&mut self, line: &str) -> Step {
-        self.spend(line.len())?;
+    pub fn write(&mut self, line: &str) -> Result {
+        self.count_text(line.len())?;
         self.text.extend([line, "\n"]);
         Ok(())
     }
 
     /// Notes that a symbol has a definition.
-    pub fn define(&mut self, symbol: &str) -> Step {
+    pub fn define(&mut self, symbol: &str) -> Result {
         if !self.defined.insert(symbol.to_owned()) {
             refuse!("{symbol} is defined twice");
         }
@@ -141,7 +157,7 @@ impl<'a> Module<'a> {
 }
 
 /// The symbol for a name that other modules and the application see.
-pub fn public_symbol(name: &str) -> Step<String> {
+pub fn public_symbol(name: &str) -> Result<String> {
     if name.is_empty() || name.starts_with("llvm.") {
         refuse!("\"{name}\" cannot be a name");
     }
@@ -151,6 +167,6 @@ pub fn public_symbol(name: &str) -> Step<String> {
 /// The symbol for an id that only this module sees. Its name is there for messages.
 pub fn private_symbol(name: &str, id: u32) -> String {
     let name: String =
-        name.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').take(80).collect();
+        name.chars().filter(|letter| letter.is_ascii_alphanumeric() || *letter == '_').take(NAME_LIMIT).collect();
     format!("@\"{}.{id}\"", if name.is_empty() || name == "llvm" { "unnamed" } else { &name })
 }

@@ -1,11 +1,11 @@
-//! The heads of functions and kernels. Arrays and structs are passed and returned through pointers, as by clang.
+//! The prototypes of functions and kernels. Arrays and structs are passed and returned through pointers, as by clang.
 
 use spirv::{AccessQualifier, ExecutionMode, FunctionControl, LinkageType, Op};
 
 use crate::{
-    binary::Instruction,
-    error::{Error, Step, refuse},
-    globals::linkage_word,
+    binary::{Instruction, Operands},
+    error::{Error, Result, refuse},
+    globals::linkage_keyword,
     module::{Module, private_symbol, public_symbol},
     types::{Kind, Space, Type},
     value::{Value, list, quoted},
@@ -13,6 +13,12 @@ use crate::{
 
 /// The parameter through which an array or a struct is returned.
 pub const RESULT: &str = "%result";
+
+/// The characters of a struct's name that a kernel's metadata keeps.
+const STRUCT_NAME_LIMIT: usize = 200;
+
+/// The lists of metadata on a kernel, each with its key.
+type Metadata = Vec<(&'static str, Vec<String>)>;
 
 pub struct Signature {
     pub id: u32,
@@ -45,7 +51,7 @@ impl Signature {
         self.result.is_aggregate().then(|| format!("ptr sret({})", self.result))
     }
 
-    fn head(&self, symbol: &str) -> String {
+    fn prototype(&self, symbol: &str) -> String {
         let result = self.result_passed_as().map(|passed_as| format!("{passed_as} {RESULT}"));
         let parameters = self.parameters.iter().map(|Parameter { id, passed_as, .. }| format!("{passed_as} %p{id}"));
         format!("{} {symbol}({}) convergent nounwind", self.returned(), list(result.into_iter().chain(parameters)))
@@ -53,15 +59,16 @@ impl Signature {
 }
 
 impl Module<'_> {
-    /// Reads the head of the function whose instructions these are.
+    /// Reads the prototype of the function whose instructions these are.
     pub fn signature(&self, instructions: &[Instruction<'_>]) -> Result<Signature, Error> {
         let mut parameters = Vec::new();
         for instruction in instructions.iter().filter(|instruction| instruction.op == Op::FunctionParameter) {
-            parameters.push(instruction.read(|operands| self.parameter(self.ty(operands.word()?)?, operands.word()?))?);
+            parameters.push(instruction.read(|operands| self.parameter(operands))?);
         }
         let defined = instructions.iter().any(|instruction| instruction.op == Op::Label);
         instructions[0].read(|operands| {
-            let (result, id) = (self.ty(operands.word()?)?, operands.word()?);
+            let result = self.ty(operands.word()?)?;
+            let id = operands.word()?;
             let control = FunctionControl::from_bits_truncate(operands.word()?);
             let decorations = self.annotations.of(id);
             if self.functions.contains_key(&id) {
@@ -78,16 +85,18 @@ impl Module<'_> {
         })
     }
 
-    fn parameter(&self, ty: Type, id: u32) -> Step<Parameter> {
+    fn parameter(&self, operands: &mut Operands<'_>) -> Result<Parameter> {
+        let ty = self.ty(operands.word()?)?;
+        let id = operands.word()?;
         let decorations = self.annotations.of(id);
-        ty.sized()?;
+        ty.size()?;
         let copy = match ty.space() {
             Ok(Space::Private) if decorations.by_value => Some(self.pointee(&ty)?),
             _ => ty.is_aggregate().then(|| ty.clone()),
         };
         let passed_as = match &copy {
             Some(copy) => {
-                copy.sized()?;
+                copy.size()?;
                 format!("ptr byval({copy}) align {}", decorations.alignment.map_or(copy.alignment(), u64::from))
             }
             None if ty.space().is_ok() && decorations.restrict => format!("{ty} noalias"),
@@ -97,24 +106,26 @@ impl Module<'_> {
     }
 
     /// Writes a function once for each entry point that names it, and once more if it can be called.
-    pub fn function(&mut self, signature: &Signature, body: &str, called: bool) -> Step {
-        let (symbol, annotations) = (&signature.symbol, self.annotations);
+    pub fn write_function(&mut self, signature: &Signature, body: &str, is_called: bool) -> Result {
+        let symbol = &signature.symbol;
+        let annotations = self.annotations;
         let kernels = annotations.entry_points.get(&signature.id).map_or(&[][..], Vec::as_slice);
         let can_be_kernel = signature.defined && signature.result.is_void();
         if !kernels.is_empty() && !can_be_kernel {
             refuse!("an entry point must have a body and return nothing");
         }
         if !signature.defined {
-            self.declare(symbol, || format!("declare spir_func {}", signature.head(symbol)));
-        } else if called || signature.linkage.is_some() {
+            self.declare(symbol, || format!("declare spir_func {}", signature.prototype(symbol)));
+        } else if is_called || signature.linkage.is_some() {
             let hint = match signature.control {
                 control if control.contains(FunctionControl::DONT_INLINE) => "noinline",
                 control if control.contains(FunctionControl::INLINE) => "alwaysinline",
                 _ => "",
             };
             self.define(symbol)?;
-            let (linkage, head) = (linkage_word(signature.linkage), signature.head(symbol));
-            self.write(&format!("define {linkage} spir_func {head} {hint} {{\n{body}}}"))?;
+            let linkage = linkage_keyword(signature.linkage);
+            let prototype = signature.prototype(symbol);
+            self.write(&format!("define {linkage} spir_func {prototype} {hint} {{\n{body}}}"))?;
         }
         for name in kernels {
             let symbol = public_symbol(name)?;
@@ -127,13 +138,14 @@ impl Module<'_> {
                 self.write(&format!("!{number} = !{{{}}}", list(items)))?;
                 attachments += &format!(" !{key} !{number}");
             }
-            let head = signature.head(&symbol);
-            self.write(&format!("define dso_local spir_kernel {head}{attachments} {{\n{body}}}"))?;
+            let prototype = signature.prototype(&symbol);
+            self.write(&format!("define dso_local spir_kernel {prototype}{attachments} {{\n{body}}}"))?;
         }
         Ok(())
     }
 
-    fn describe_arguments(&self, signature: &Signature) -> Step<Vec<(&'static str, Vec<String>)>> {
+    fn describe_arguments(&self, signature: &Signature) -> Result<Metadata> {
+        // One for each of the keys below, with an entry for each parameter.
         let mut columns = <[Vec<String>; 6]>::default();
         for parameter in &signature.parameters {
             let decorations = self.annotations.of(parameter.id);
@@ -181,17 +193,17 @@ impl Module<'_> {
     /// As near to OpenCL C's as SPIR-V tells: it has no typedefs and no signs.
     fn type_name(&self, ty: &Type) -> String {
         match ty.kind() {
-            Kind::Image(image) => format!("{}_t", image.stem()),
+            Kind::Image(image) => format!("{}_t", image.name()),
             Kind::Sampler => "sampler_t".into(),
             Kind::Struct { id, .. } => {
                 let name = self.annotations.of(*id).name.trim_start_matches("struct.");
-                format!("struct {}", name.chars().take(200).collect::<String>()).trim_end().into()
+                format!("struct {}", name.chars().take(STRUCT_NAME_LIMIT).collect::<String>()).trim_end().into()
             }
             _ => ty.number_name(true).unwrap_or_else(|_| "void".into()),
         }
     }
 
-    fn describe_modes(&self, function: u32) -> Step<Vec<(&'static str, Vec<String>)>> {
+    fn describe_modes(&self, function: u32) -> Result<Metadata> {
         use ExecutionMode::*;
         let mut metadata = Vec::new();
         for &(mode, words) in self.annotations.modes.get(&function).into_iter().flatten() {
@@ -200,13 +212,15 @@ impl Module<'_> {
                 (LocalSizeHint | LocalSizeHintId, [_, _, _]) => "work_group_size_hint",
                 (SubgroupSize, [_]) => "intel_reqd_sub_group_size",
                 (VecTypeHint, &[hint]) => {
-                    let element = match hint & 0xffff {
+                    // The low half counts from `char` to `long`, then from `half` to `double`. The high half is the lanes.
+                    let element = match hint as u16 {
                         code @ 0..=3 => Type::int(8 << code),
                         code @ 4..=6 => Type::float(1 << code),
                         _ => continue,
                     };
                     let signed = Value::int(32, element.is_int());
-                    let sample = Value::undefined(&element.times((hint >> 16).clamp(1, 16)));
+                    let lanes = (hint >> u16::BITS).clamp(1, 16);
+                    let sample = Value::undefined(&element.with_lanes(lanes));
                     metadata.push(("vec_type_hint", vec![sample.to_string(), signed.to_string()]));
                     continue;
                 }
@@ -221,7 +235,7 @@ impl Module<'_> {
                 }
                 Ok(Value::int(32, bits).to_string())
             };
-            metadata.push((key, words.iter().map(number).collect::<Step<_>>()?));
+            metadata.push((key, words.iter().map(number).collect::<Result<_>>()?));
         }
         Ok(metadata)
     }

@@ -4,11 +4,13 @@ use std::{fmt, rc::Rc};
 
 use spirv::{AccessQualifier, Dim, StorageClass};
 
-use crate::error::{Step, refuse};
+use crate::error::{Result, refuse};
 
 /// Types are walked by recursion, so their nesting is bounded.
 const DEPTH_LIMIT: u32 = 255;
 const SIZE_LIMIT: u64 = 1 << 48;
+/// Images, samplers and events are pointers too.
+const POINTER_SIZE: u64 = 8;
 
 #[derive(Clone)]
 pub struct Type(Rc<Node>);
@@ -62,7 +64,7 @@ pub struct Image {
 }
 
 impl Space {
-    pub fn of(class: StorageClass) -> Step<Self> {
+    pub fn of(class: StorageClass) -> Result<Self> {
         Ok(match class {
             StorageClass::Function | StorageClass::Input => Self::Private,
             StorageClass::CrossWorkgroup => Self::Global,
@@ -76,7 +78,7 @@ impl Space {
 
 impl Image {
     /// The type's name in OpenCL C, less its `_t`.
-    pub fn stem(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match (self.dim, self.arrayed) {
             (Dim::Dim1D, false) => "image1d",
             (Dim::Dim1D, true) => "image1d_array",
@@ -104,29 +106,33 @@ impl Type {
             Kind::Void | Kind::Abstract => 0,
             Kind::Int(bits) | Kind::Float(bits) => bits.div_ceil(8).into(),
             Kind::Vector(element, lanes) => u64::from(element.bits() * lanes.next_power_of_two()).div_ceil(8),
-            _ => 8,
+            _ => POINTER_SIZE,
         };
         Self(Rc::new(Node { kind, size, alignment: size.max(1), depth: 0 }))
     }
 
-    pub fn array(element: Self, length: u64) -> Step<Self> {
-        let (size, alignment, depth) = (element.sized()?.saturating_mul(length), element.alignment(), element.0.depth);
+    pub fn array(element: Self, length: u64) -> Result<Self> {
+        let size = element.size()?.saturating_mul(length);
+        let alignment = element.alignment();
+        let depth = element.0.depth;
         Self::nested(Node { kind: Kind::Array(element, length), size, alignment, depth: depth + 1 })
     }
 
-    pub fn structure(id: u32, members: Vec<Self>, packed: bool) -> Step<Self> {
-        let (mut size, mut alignment, mut depth) = (0u64, 1, 0);
+    pub fn structure(id: u32, members: Vec<Self>, packed: bool) -> Result<Self> {
+        let mut size = 0u64;
+        let mut alignment = 1;
+        let mut depth = 0;
         for member in &members {
-            let step = if packed { 1 } else { member.alignment() };
-            size = size.min(SIZE_LIMIT).next_multiple_of(step) + member.sized()?;
-            alignment = alignment.max(step);
+            let member_alignment = if packed { 1 } else { member.alignment() };
+            size = size.min(SIZE_LIMIT).next_multiple_of(member_alignment) + member.size()?;
+            alignment = alignment.max(member_alignment);
             depth = depth.max(member.0.depth + 1);
         }
         let size = size.next_multiple_of(alignment);
         Self::nested(Node { kind: Kind::Struct { id, members, packed }, size, alignment, depth })
     }
 
-    fn nested(node: Node) -> Step<Self> {
+    fn nested(node: Node) -> Result<Self> {
         if node.depth > DEPTH_LIMIT || node.size >= SIZE_LIMIT {
             refuse!("the type is over the limit of {DEPTH_LIMIT} levels or of {SIZE_LIMIT} bytes");
         }
@@ -151,13 +157,13 @@ impl Type {
     }
 
     /// A vector of this scalar, or the scalar itself for one lane.
-    pub fn times(self, lanes: u32) -> Self {
+    pub fn with_lanes(self, lanes: u32) -> Self {
         if lanes == 1 { self } else { Self::new(Kind::Vector(self, lanes)) }
     }
 
     /// Integers of this width, as many as this type has lanes.
     pub fn as_ints(&self, bits: u32) -> Self {
-        Self::int(bits).times(self.lanes())
+        Self::int(bits).with_lanes(self.lanes())
     }
 
     pub fn kind(&self) -> &Kind {
@@ -165,7 +171,7 @@ impl Type {
     }
 
     /// The size in bytes, of a type that can be in memory.
-    pub fn sized(&self) -> Step<u64> {
+    pub fn size(&self) -> Result<u64> {
         match self.kind() {
             Kind::Void | Kind::Abstract => refuse!("a type that has no size is used for a value"),
             _ => Ok(self.0.size),
@@ -207,7 +213,7 @@ impl Type {
         matches!(self.kind(), Kind::Array(..) | Kind::Struct { .. })
     }
 
-    pub fn space(&self) -> Step<Space> {
+    pub fn space(&self) -> Result<Space> {
         match self.kind() {
             Kind::Pointer { space, .. } => Ok(*space),
             _ => refuse!("{self} is not a pointer"),
@@ -215,7 +221,7 @@ impl Type {
     }
 
     /// The number of constituents, or 0 if this is no composite.
-    pub fn parts(&self) -> u64 {
+    pub fn constituent_count(&self) -> u64 {
         match self.kind() {
             Kind::Vector(_, lanes) => (*lanes).into(),
             Kind::Array(_, length) => *length,
@@ -224,16 +230,16 @@ impl Type {
         }
     }
 
-    pub fn part(&self, index: u64) -> Step<&Self> {
+    pub fn constituent(&self, index: u64) -> Result<&Self> {
         match self.kind() {
-            Kind::Vector(element, _) | Kind::Array(element, _) if index < self.parts() => Ok(element),
-            Kind::Struct { members, .. } if index < self.parts() => Ok(&members[index as usize]),
+            Kind::Vector(element, _) | Kind::Array(element, _) if index < self.constituent_count() => Ok(element),
+            Kind::Struct { members, .. } if index < self.constituent_count() => Ok(&members[index as usize]),
             _ => refuse!("{self} has no constituent {index}"),
         }
     }
 
     /// The name of a number or a vector in OpenCL C.
-    pub fn number_name(&self, signed: bool) -> Step<String> {
+    pub fn number_name(&self, signed: bool) -> Result<String> {
         let sign = if signed || self.is_float() { "" } else { "u" };
         let scalar = match self.scalar().kind() {
             Kind::Int(8) => "char",

@@ -5,7 +5,7 @@ use std::{fmt, rc::Rc};
 use spirv::BuiltIn;
 
 use crate::{
-    error::{Step, refuse},
+    error::{Result, refuse},
     types::{Kind, Type},
 };
 
@@ -20,12 +20,13 @@ pub struct Value {
     pub known: Known,
 }
 
+/// What the reader knows of a value, beyond its text.
 #[derive(Clone)]
 pub enum Known {
     AtRunTime,
     /// A constant number or Boolean, extended with zeros.
     Bits(u64),
-    Parts(Rc<[Value]>),
+    Composite(Rc<[Value]>),
     /// Of a type that is no number.
     Zero,
     Undefined,
@@ -33,6 +34,7 @@ pub enum Known {
     Address,
     /// A variable that each function which uses it makes for itself.
     BuiltIn(BuiltIn),
+    /// An image and its sampler, which LLVM has no one value for.
     SampledImage(Rc<(Value, Value)>),
 }
 
@@ -46,7 +48,7 @@ impl Value {
         if ty.lanes() > 1 {
             return Self::composite(ty, vec![Self::splat(ty.scalar(), bits); ty.lanes() as usize]);
         }
-        let bits = bits & u64::MAX.unbounded_shr(64 - ty.bits());
+        let bits = bits & u64::MAX.unbounded_shr(u64::BITS - ty.bits());
         let text = if ty.is_float() { format!("bitcast (i{} {bits} to {ty})", ty.bits()) } else { bits.to_string() };
         Self::new(ty, text, Known::Bits(bits))
     }
@@ -71,14 +73,14 @@ impl Value {
             Kind::Struct { packed: true, .. } => format!("<{{ {} }}>", list(&parts)),
             _ => format!("{{ {} }}", list(&parts)),
         };
-        Self::new(ty, text, Known::Parts(parts.into()))
+        Self::new(ty, text, Known::Composite(parts.into()))
     }
 
     pub fn is_constant(&self) -> bool {
-        matches!(self.known, Known::Bits(_) | Known::Parts(_) | Known::Zero | Known::Undefined | Known::Address)
+        matches!(self.known, Known::Bits(_) | Known::Composite(_) | Known::Zero | Known::Undefined | Known::Address)
     }
 
-    pub fn bits(&self) -> Step<u64> {
+    pub fn bits(&self) -> Result<u64> {
         match self.known {
             Known::Bits(bits) => Ok(bits),
             Known::Undefined => Ok(0),
@@ -87,17 +89,17 @@ impl Value {
     }
 
     /// A constituent of a constant.
-    pub fn part(&self, index: u64) -> Step<Self> {
-        let ty = self.ty.part(index)?;
+    pub fn constituent(&self, index: u64) -> Result<Self> {
+        let ty = self.ty.constituent(index)?;
         match &self.known {
-            Known::Parts(parts) => Ok(parts[index as usize].clone()),
+            Known::Composite(parts) => Ok(parts[index as usize].clone()),
             Known::Zero => Ok(Self::zero(ty)),
             Known::Undefined => Ok(Self::undefined(ty)),
             _ => refuse!("an operand is not a constant composite"),
         }
     }
 
-    pub fn expect(self, ty: &Type) -> Step<Self> {
+    pub fn expect(self, ty: &Type) -> Result<Self> {
         if self.ty != *ty {
             refuse!("an operand has type {}, where {ty} is needed", self.ty);
         }

@@ -5,29 +5,29 @@ use spirv::{FPFastMathMode, Op};
 use super::{Body, Definition, Translate, emit};
 use crate::{
     annotations::Decorations,
-    error::{Step, refuse},
+    error::{Result, refuse},
     mangle::Argument,
     types::Type,
     value::Value,
 };
 
-pub fn family(op: Op) -> Option<Translate> {
+pub fn translator(op: Op) -> Option<Translate> {
     use Op::*;
     Some(match op {
-        _ if integer_word(op).is_some() => integer,
+        _ if integer_opcode(op).is_some() => integer,
         _ if predicate(op).is_some() => compare,
         FNegate | FAdd | FSub | FMul | FDiv | FRem | FMod | VectorTimesScalar => float,
         Dot => dot,
         IsNan | IsInf | IsFinite | IsNormal | SignBitSet => classify,
         Any | All => any_or_all,
-        IAddCarry | ISubBorrow | UMulExtended | SMulExtended => extended_result,
+        IAddCarry | ISubBorrow | UMulExtended | SMulExtended => wide_result,
         BitCount | BitReverse | BitFieldInsert | BitFieldSExtract | BitFieldUExtract => bit_function,
         SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => integer_dot,
         _ => return None,
     })
 }
 
-fn integer_word(op: Op) -> Option<&'static str> {
+fn integer_opcode(op: Op) -> Option<&'static str> {
     Some(match op {
         Op::IAdd => "add",
         Op::ISub | Op::SNegate => "sub",
@@ -76,16 +76,16 @@ fn predicate(op: Op) -> Option<&'static str> {
     })
 }
 
-pub fn need_ints(ty: &Type) -> Step {
+pub fn require_ints(ty: &Type) -> Result {
     if ty.is_int() { Ok(()) } else { refuse!("it needs integers, not {ty}") }
 }
 
-pub fn need_floats(ty: &Type) -> Step {
+pub fn require_floats(ty: &Type) -> Result {
     if ty.is_float() { Ok(()) } else { refuse!("it needs floating-point numbers, not {ty}") }
 }
 
-fn integer(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: Definition<'_, '_>) -> Step<Value> {
-    need_ints(&ty)?;
+fn integer(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: Definition<'_, '_>) -> Result<Value> {
+    require_ints(&ty)?;
     let first = body.next_as(operands, &ty)?;
     let (a, b) = match op {
         Op::SNegate => (Value::zero(&ty), first),
@@ -94,41 +94,45 @@ fn integer(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }
             // Too long a shift gives an unknown number in SPIR-V, but poison in LLVM.
             let count = body.next(operands)?;
             let count = body.resize(count, &ty, false)?;
-            (first, body.binary("and", &count, &Value::splat(&ty, (ty.bits() - 1).into())))
+            let mask = Value::splat(&ty, (ty.bits() - 1).into());
+            (first, body.binary("and", &count, &mask))
         }
         _ => (first, body.next_as(operands, &ty)?),
     };
-    let mut word = integer_word(op).unwrap_or_default().to_owned();
+    let mut opcode = integer_opcode(op).unwrap_or_default().to_owned();
     if matches!(op, Op::IAdd | Op::ISub | Op::SNegate | Op::IMul | Op::ShiftLeftLogical) {
-        word += if decorations.no_unsigned_wrap { " nuw" } else { "" };
-        word += if decorations.no_signed_wrap { " nsw" } else { "" };
+        opcode += if decorations.no_unsigned_wrap { " nuw" } else { "" };
+        opcode += if decorations.no_signed_wrap { " nsw" } else { "" };
     }
-    let result = body.binary(&word, &a, &b);
+    let result = body.binary(&opcode, &a, &b);
     if op != Op::SMod {
         return Ok(result);
     }
+    // OpSMod takes the sign of the divisor, where `srem` gave that of the dividend.
     let signs = body.binary("xor", &result, &b);
     let opposite = body.compare("icmp slt", &signs, &Value::zero(&ty));
     let inexact = body.compare("icmp ne", &result, &Value::zero(&ty));
-    let (wrong, moved) = (body.binary("and", &opposite, &inexact), body.binary("add", &result, &b));
-    Ok(body.select(&wrong, &moved, &result))
+    let wrong = body.binary("and", &opposite, &inexact);
+    let adjusted = body.binary("add", &result, &b);
+    Ok(body.select(&wrong, &adjusted, &result))
 }
 
-fn compare(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn compare(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let predicate = predicate(op).unwrap_or_default();
     let a = body.next(operands)?;
     let b = body.next_as(operands, &a.ty)?;
     if predicate.starts_with('f') {
-        need_floats(&a.ty)?;
+        require_floats(&a.ty)?;
     } else if a.ty.space().is_err() {
-        need_ints(&a.ty)?;
+        require_ints(&a.ty)?;
     }
     Ok(body.compare(predicate, &a, &b))
 }
 
-fn float(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: Definition<'_, '_>) -> Step<Value> {
-    need_floats(&ty)?;
-    let (flags, a) = (body.float_flags(decorations), body.next_as(operands, &ty)?);
+fn float(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: Definition<'_, '_>) -> Result<Value> {
+    require_floats(&ty)?;
+    let flags = body.float_flags(decorations);
+    let a = body.next_as(operands, &ty)?;
     let b = match op {
         Op::FNegate => return Ok(emit!(body, &ty, "fneg{flags} {a}")),
         Op::VectorTimesScalar => {
@@ -137,7 +141,7 @@ fn float(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: 
         }
         _ => body.next_as(operands, &ty)?,
     };
-    let word = match op {
+    let opcode = match op {
         Op::FAdd => "fadd",
         Op::FSub => "fsub",
         // OpenCL's error limit, which clang also states.
@@ -146,40 +150,43 @@ fn float(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: 
         Op::FRem | Op::FMod => return remainder(body, op, a, b),
         _ => "fmul",
     };
-    Ok(body.binary(&format!("{word}{flags}"), &a, &b))
+    Ok(body.binary(&format!("{opcode}{flags}"), &a, &b))
 }
 
 /// OpFRem takes the sign of the dividend, and OpFMod that of the divisor.
-fn remainder(body: &mut Body<'_, '_>, op: Op, a: Value, b: Value) -> Step<Value> {
+fn remainder(body: &mut Body<'_, '_>, op: Op, a: Value, b: Value) -> Result<Value> {
     let rest = body.call("fmod", &b.ty, &[a, b.clone()].map(Argument::plain))?;
     if op == Op::FRem {
         return Ok(rest);
     }
     let signed = body.call("copysign", &b.ty, &[rest.clone(), b.clone()].map(Argument::plain))?;
-    let (opposite, moved) = (body.compare("fcmp one", &rest, &signed), body.binary("fadd", &rest, &b));
-    Ok(body.select(&opposite, &moved, &signed))
+    let opposite = body.compare("fcmp one", &rest, &signed);
+    let adjusted = body.binary("fadd", &rest, &b);
+    Ok(body.select(&opposite, &adjusted, &signed))
 }
 
-fn dot(body: &mut Body<'_, '_>, Definition { decorations, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    let (flags, a) = (body.float_flags(decorations), body.next(operands)?);
+fn dot(body: &mut Body<'_, '_>, Definition { decorations, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    let flags = body.float_flags(decorations);
+    let a = body.next(operands)?;
     let b = body.next_as(operands, &a.ty)?;
-    need_floats(&a.ty)?;
+    require_floats(&a.ty)?;
     let products = body.binary(&format!("fmul{flags}"), &a, &b);
     body.reduce(&format!("fadd{flags}"), &products)
 }
 
 /// Works on the bits, which no floating-point mode can change.
-fn classify(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn classify(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let value = body.next(operands)?;
-    need_floats(&value.ty)?;
+    require_floats(&value.ty)?;
     let ints = value.ty.as_ints(value.ty.bits());
     let sign = 1u64 << (ints.bits() - 1);
-    let smallest = match ints.bits() {
-        16 => 1 << 10,
-        32 => 1 << 23,
-        _ => 1 << 52,
+    let significand_bits = match ints.bits() {
+        16 => half::f16::MANTISSA_DIGITS,
+        32 => f32::MANTISSA_DIGITS,
+        _ => f64::MANTISSA_DIGITS,
     };
-    let infinity = sign - smallest;
+    let smallest_normal = 1 << (significand_bits - 1);
+    let infinity = sign - smallest_normal;
     let bits = body.cast(value, &ints)?;
     let magnitude = body.binary("and", &bits, &Value::splat(&ints, sign - 1));
     let (predicate, tested, bound) = match op {
@@ -187,7 +194,8 @@ fn classify(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition
         Op::IsInf => ("icmp eq", magnitude, infinity),
         Op::IsFinite => ("icmp ult", magnitude, infinity),
         Op::IsNormal => {
-            ("icmp ult", body.binary("sub", &magnitude, &Value::splat(&ints, smallest)), infinity - smallest)
+            let excess = body.binary("sub", &magnitude, &Value::splat(&ints, smallest_normal));
+            ("icmp ult", excess, infinity - smallest_normal)
         }
         _ => ("icmp slt", bits, 0),
     };
@@ -195,35 +203,43 @@ fn classify(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition
 }
 
 /// LLVM's back end gives it the integers of OpenCL C's `any` and `all`, whose signs count, as a Boolean's does.
-fn any_or_all(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn any_or_all(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let value = body.next(operands)?;
-    need_ints(&value.ty)?;
+    require_ints(&value.ty)?;
     let set = body.compare("icmp slt", &value, &Value::zero(&value.ty));
     body.reduce(if op == Op::Any { "or" } else { "and" }, &set)
 }
 
-fn extended_result(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    let half = ty.part(0)?;
-    need_ints(half)?;
-    let (a, b) = (body.next_as(operands, half)?, body.next_as(operands, half)?);
+fn wide_result(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    let half = ty.constituent(0)?;
+    require_ints(half)?;
+    let a = body.next_as(operands, half)?;
+    let b = body.next_as(operands, half)?;
     let (low, high) = match op {
         Op::IAddCarry => {
             let sum = body.binary("add", &a, &b);
-            (sum.clone(), body.compare("icmp ult", &sum, &a))
+            let carry = body.compare("icmp ult", &sum, &a);
+            (sum, carry)
         }
-        Op::ISubBorrow => (body.binary("sub", &a, &b), body.compare("icmp ult", &a, &b)),
+        Op::ISubBorrow => {
+            let difference = body.binary("sub", &a, &b);
+            let borrow = body.compare("icmp ult", &a, &b);
+            (difference, borrow)
+        }
         _ => {
             let low = body.binary("mul", &a, &b);
-            (low, body.call("mul_hi", half, &[a, b].map(|value| Argument::new(value, op == Op::SMulExtended)))?)
+            let factors = [a, b].map(|value| Argument::new(value, op == Op::SMulExtended));
+            let high = body.call("mul_hi", half, &factors)?;
+            (low, high)
         }
     };
     let high = body.resize(high, half, false)?;
     body.construct(&ty, vec![low, high])
 }
 
-fn bit_function(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn bit_function(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let base = body.next(operands)?;
-    need_ints(&base.ty)?;
+    require_ints(&base.ty)?;
     let mut arguments = vec![base.clone()];
     let name = match op {
         Op::BitCount => "popcount",
@@ -236,19 +252,22 @@ fn bit_function(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: De
         }
     };
     if name.starts_with("bitfield") {
-        arguments.extend([body.next_unsigned(operands, 32)?, body.next_unsigned(operands, 32)?]);
+        let offset = body.next_unsigned(operands, 32)?;
+        let count = body.next_unsigned(operands, 32)?;
+        arguments.extend([offset, count]);
     }
-    let result = body.call(name, &base.ty, &arguments.into_iter().map(Argument::unsigned).collect::<Vec<_>>())?;
+    let arguments: Vec<_> = arguments.into_iter().map(Argument::unsigned).collect();
+    let result = body.call(name, &base.ty, &arguments)?;
     body.resize(result, &ty, false)
 }
 
-fn integer_dot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    need_ints(&ty)?;
+fn integer_dot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    require_ints(&ty)?;
     let signed = !matches!(op, Op::UDot | Op::UDotAccSat);
     let mut factor = |signed: bool| {
         let mut value = body.next(operands)?;
         if value.ty.lanes() == 1 {
-            value = body.cast(value, &Type::int(8).times(4))?;
+            value = body.cast(value, &Type::int(8).with_lanes(4))?;
         }
         let wide = value.ty.as_ints(ty.bits());
         body.resize(value, &wide, signed)
@@ -265,8 +284,8 @@ fn integer_dot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Def
 }
 
 impl Body<'_, '_> {
-    pub(super) fn binary(&mut self, word: &str, a: &Value, b: &Value) -> Value {
-        emit!(self, &a.ty, "{word} {a}, {b:#}")
+    pub(super) fn binary(&mut self, opcode: &str, a: &Value, b: &Value) -> Value {
+        emit!(self, &a.ty, "{opcode} {a}, {b:#}")
     }
 
     pub(super) fn compare(&mut self, predicate: &str, a: &Value, b: &Value) -> Value {
@@ -274,9 +293,9 @@ impl Body<'_, '_> {
     }
 
     /// Combines a vector's lanes from the left.
-    pub(super) fn reduce(&mut self, word: &str, vector: &Value) -> Step<Value> {
+    pub(super) fn reduce(&mut self, opcode: &str, vector: &Value) -> Result<Value> {
         let lanes = self.lanes(vector)?;
-        Ok(lanes[1..].iter().fold(lanes[0].clone(), |sum, lane| self.binary(word, &sum, lane)))
+        Ok(lanes[1..].iter().fold(lanes[0].clone(), |sum, lane| self.binary(opcode, &sum, lane)))
     }
 
     fn float_flags(&self, decorations: &Decorations) -> String {
@@ -291,6 +310,6 @@ impl Body<'_, '_> {
             // A library cannot know whether the kernels that call it forbid contraction.
             (!annotations.contraction_off && !annotations.entry_points.is_empty(), " contract"),
         ];
-        flags.iter().filter(|(set, _)| *set).map(|(_, word)| *word).collect()
+        flags.iter().filter(|(set, _)| *set).map(|(_, flag)| *flag).collect()
     }
 }

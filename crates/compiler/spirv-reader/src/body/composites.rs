@@ -4,12 +4,13 @@ use spirv::Op;
 
 use super::{Body, Definition, Translate, emit, memory::Access};
 use crate::{
-    error::{Step, refuse},
+    error::{Result, refuse},
+    fold::UNDEFINED_LANE,
     types::Type,
     value::{Value, list},
 };
 
-pub fn family(op: Op) -> Option<Translate> {
+pub fn translator(op: Op) -> Option<Translate> {
     Some(match op {
         Op::Undef => |_, Definition { ty, .. }| Ok(Value::undefined(&ty)),
         Op::CopyObject | Op::ExpectKHR => |body, Definition { operands, .. }| body.any_value(operands.word()?),
@@ -33,22 +34,25 @@ pub fn family(op: Op) -> Option<Translate> {
     })
 }
 
-fn insert(body: &mut Body<'_, '_>, Definition { ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    let (part, whole, path) = (body.next(operands)?, body.next_as(operands, &ty)?, operands.rest());
-    let part = body.fit(part, path.iter().try_fold(&ty, |ty, &index| ty.part(index.into()))?)?;
+fn insert(body: &mut Body<'_, '_>, Definition { ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    let part = body.next(operands)?;
+    let whole = body.next_as(operands, &ty)?;
+    let path = operands.rest();
+    let part_type = path.iter().try_fold(&ty, |ty, &index| ty.constituent(index.into()))?;
+    let part = body.coerce(part, part_type)?;
     match path {
         [] => Ok(part),
         [index] if !ty.is_aggregate() => Ok(emit!(body, &ty, "insertelement {whole}, {part}, i32 {index}")),
         _ => {
-            let home = body.spill(&whole)?;
-            let address = body.address_of_part(&ty, &home, path);
+            let variable = body.spill(&whole)?;
+            let address = body.address_of_constituent(&ty, &variable, path);
             body.store(&address, &part, Access::UNALIGNED)?;
-            Ok(Value { ty, ..home })
+            Ok(Value { ty, ..variable })
         }
     }
 }
 
-fn dynamic_lane(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn dynamic_lane(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let vector = body.next(operands)?;
     if vector.ty.lanes() == 1 {
         refuse!("{} is not a vector", vector.ty);
@@ -57,33 +61,38 @@ fn dynamic_lane(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Defini
         let index = body.next_unsigned(operands, 32)?;
         return Ok(emit!(body, vector.ty.scalar(), "extractelement {vector}, {index}"));
     }
-    let (lane, index) = (body.next_as(operands, vector.ty.scalar())?, body.next_unsigned(operands, 32)?);
+    let lane = body.next_as(operands, vector.ty.scalar())?;
+    let index = body.next_unsigned(operands, 32)?;
     Ok(emit!(body, &vector.ty, "insertelement {vector}, {lane}, {index}"))
 }
 
-fn shuffle(body: &mut Body<'_, '_>, Definition { ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    let (first, second) = (body.next(operands)?, body.next(operands)?);
+fn shuffle(body: &mut Body<'_, '_>, Definition { ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    let first = body.next(operands)?;
+    let second = body.next(operands)?;
     if first.ty.lanes() == 1 || second.ty.lanes() == 1 {
         refuse!("its operands are not vectors");
     }
     let lane = |&index: &u32| match index.checked_sub(first.ty.lanes()) {
-        _ if index == u32::MAX => Ok(Value::undefined(ty.scalar())),
+        _ if index == UNDEFINED_LANE => Ok(Value::undefined(ty.scalar())),
         None => body.extract(&first, index),
         Some(index) => body.extract(&second, index),
     };
-    let lanes = operands.rest().iter().map(lane).collect::<Step<_>>()?;
+    let lanes = operands.rest().iter().map(lane).collect::<Result<_>>()?;
     body.construct(&ty, lanes)
 }
 
-fn select(body: &mut Body<'_, '_>, Definition { ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    let (condition, yes, no) = (body.next(operands)?, body.next_as(operands, &ty)?, body.next_as(operands, &ty)?);
+fn select(body: &mut Body<'_, '_>, Definition { ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    let condition = body.next(operands)?;
+    let yes = body.next_as(operands, &ty)?;
+    let no = body.next_as(operands, &ty)?;
     if condition.ty != Type::int(1) && condition.ty != ty.as_ints(1) {
         refuse!("the condition has type {}", condition.ty);
     }
     if !ty.is_aggregate() {
         return Ok(body.select(&condition, &yes, &no));
     }
-    let (yes, no) = (body.spill(&yes)?, body.spill(&no)?);
+    let yes = body.spill(&yes)?;
+    let no = body.spill(&no)?;
     Ok(Value { ty, ..body.select(&condition, &yes, &no) })
 }
 
@@ -92,21 +101,21 @@ impl Body<'_, '_> {
         emit!(self, &yes.ty, "select {condition}, {yes}, {no}")
     }
 
-    pub(super) fn extract(&mut self, whole: &Value, index: u32) -> Step<Value> {
-        let ty = whole.ty.part(index.into())?;
-        if let Ok(part) = whole.part(index.into()) {
+    pub(super) fn extract(&mut self, whole: &Value, index: u32) -> Result<Value> {
+        let ty = whole.ty.constituent(index.into())?;
+        if let Ok(part) = whole.constituent(index.into()) {
             return Ok(part);
         }
         if !whole.ty.is_aggregate() {
             return Ok(emit!(self, ty, "extractelement {whole}, i32 {index}"));
         }
-        let home = self.home(whole)?;
-        let address = self.address_of_part(&whole.ty, &home, &[index]);
+        let variable = self.address_of(whole)?;
+        let address = self.address_of_constituent(&whole.ty, &variable, &[index]);
         self.load(ty, &address, Access::UNALIGNED)
     }
 
     /// A vector's lanes, or a scalar alone.
-    pub(super) fn lanes(&mut self, value: &Value) -> Step<Vec<Value>> {
+    pub(super) fn lanes(&mut self, value: &Value) -> Result<Vec<Value>> {
         match value.ty.lanes() {
             1 => Ok(vec![value.clone()]),
             lanes => (0..lanes).map(|index| self.extract(value, index)).collect(),
@@ -114,46 +123,46 @@ impl Body<'_, '_> {
     }
 
     /// A vector may be made from smaller vectors, and a scalar from itself.
-    pub(super) fn construct(&mut self, ty: &Type, mut parts: Vec<Value>) -> Step<Value> {
+    pub(super) fn construct(&mut self, ty: &Type, mut parts: Vec<Value>) -> Result<Value> {
         if !ty.is_aggregate() {
-            parts = parts.iter().map(|part| self.lanes(part)).collect::<Step<Vec<_>>>()?.concat();
+            parts = parts.iter().map(|part| self.lanes(part)).collect::<Result<Vec<_>>>()?.concat();
             if let ([only], 1) = (&parts[..], ty.lanes()) {
                 return only.clone().expect(ty);
             }
         }
-        if parts.len() as u64 != ty.parts() {
+        if parts.len() as u64 != ty.constituent_count() {
             refuse!("{} constituents do not make a {ty}", parts.len());
         }
-        let home = ty.is_aggregate().then(|| self.allocate(ty, ty.alignment()));
+        let variable = ty.is_aggregate().then(|| self.allocate(ty, ty.alignment()));
         let mut vector = Value::undefined(ty);
         for (index, part) in (0u32..).zip(parts) {
-            let part = self.fit(part, ty.part(index.into())?)?;
-            if let Some(home) = &home {
-                let address = self.address_of_part(ty, home, &[index]);
+            let part = self.coerce(part, ty.constituent(index.into())?)?;
+            if let Some(variable) = &variable {
+                let address = self.address_of_constituent(ty, variable, &[index]);
                 self.store(&address, &part, Access::UNALIGNED)?;
             } else {
                 vector = emit!(self, ty, "insertelement {vector}, {part}, i32 {index}");
             }
         }
-        Ok(Value { ty: ty.clone(), ..home.unwrap_or(vector) })
+        Ok(Value { ty: ty.clone(), ..variable.unwrap_or(vector) })
     }
 
     /// The two types have the same constituents, but one may be packed.
-    fn copy_logical(&mut self, value: &Value, ty: &Type) -> Step<Value> {
+    fn copy_logical(&mut self, value: &Value, ty: &Type) -> Result<Value> {
         if value.ty == *ty || !ty.is_aggregate() {
             return value.clone().expect(ty);
         }
         let mut parts = Vec::new();
-        for index in 0..value.ty.parts() {
-            self.module.spend(std::mem::take(&mut self.written) + size_of::<Value>())?;
+        for index in 0..value.ty.constituent_count() {
+            self.module.count_text(std::mem::take(&mut self.written) + size_of::<Value>())?;
             let part = self.extract(value, index as u32)?;
-            parts.push(self.copy_logical(&part, ty.part(index)?)?);
+            parts.push(self.copy_logical(&part, ty.constituent(index)?)?);
         }
         self.construct(ty, parts)
     }
 
-    fn address_of_part(&mut self, ty: &Type, home: &Value, path: &[u32]) -> Value {
+    fn address_of_constituent(&mut self, ty: &Type, variable: &Value, path: &[u32]) -> Value {
         let indices = list([&0].into_iter().chain(path).map(|&index| Value::int(32, index)));
-        emit!(self, &home.ty, "getelementptr inbounds {ty}, {home}, {indices}")
+        emit!(self, &variable.ty, "getelementptr inbounds {ty}, {variable}, {indices}")
     }
 }

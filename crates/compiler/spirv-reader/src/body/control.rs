@@ -6,11 +6,14 @@ use spirv::Op;
 use super::Body;
 use crate::{
     binary::{Instruction, Operands},
-    error::{Error, Step, refuse},
+    error::{Error, Result, refuse},
     signature::RESULT,
     types::{Kind, Space, Type},
     value::{Known, Value, list},
 };
+
+/// About the bytes that an entry of a phi has beside its value.
+const PHI_ENTRY_TEXT: usize = 16;
 
 #[derive(Default)]
 pub struct Block {
@@ -39,7 +42,7 @@ impl<'a> Body<'a, '_> {
         self.current > 0 && self.blocks[self.current].terminator.is_empty()
     }
 
-    pub(super) fn begin_block(&mut self, label: u32) -> Step {
+    pub(super) fn begin_block(&mut self, label: u32) -> Result {
         if self.in_block() {
             refuse!("the block before it has no terminator");
         }
@@ -51,9 +54,9 @@ impl<'a> Body<'a, '_> {
         Ok(())
     }
 
-    pub(super) fn end_block(&mut self, op: Op, operands: &mut Operands<'_>) -> Step {
+    pub(super) fn end_block(&mut self, op: Op, operands: &mut Operands<'_>) -> Result {
         let mut targets = Vec::new();
-        let mut target = |operands: &mut Operands<'_>| -> Step<String> {
+        let mut target = |operands: &mut Operands<'_>| -> Result<String> {
             let label = operands.word()?;
             targets.push(label);
             Ok(format!("label %b{label}"))
@@ -62,7 +65,10 @@ impl<'a> Body<'a, '_> {
         let terminator = match op {
             Op::Branch => format!("br {}", target(operands)?),
             Op::BranchConditional => {
-                format!("br {}, {}, {}", self.next_as(operands, &Type::int(1))?, target(operands)?, target(operands)?)
+                let condition = self.next_as(operands, &Type::int(1))?;
+                let if_true = target(operands)?;
+                let if_false = target(operands)?;
+                format!("br {condition}, {if_true}, {if_false}")
             }
             Op::Switch => {
                 let selector = self.next(operands)?;
@@ -91,12 +97,13 @@ impl<'a> Body<'a, '_> {
         };
         self.written += terminator.len();
         let block = &mut self.blocks[self.current];
-        (block.terminator, block.targets) = (terminator, targets);
+        block.terminator = terminator;
+        block.targets = targets;
         Ok(())
     }
 
-    pub(super) fn phi(&mut self, instruction: &'a Instruction<'a>, ty: &Type, pairs: &'a [u32]) -> Step<Value> {
-        ty.sized()?;
+    pub(super) fn phi(&mut self, instruction: &'a Instruction<'a>, ty: &Type, pairs: &'a [u32]) -> Result<Value> {
+        ty.size()?;
         let result = if ty.is_aggregate() { self.allocate(ty, ty.alignment()) } else { self.fresh_value(ty) };
         self.phis.push(Phi { instruction, block: self.current, ty: ty.clone(), result: result.clone(), pairs });
         // A copy, since a parent may fill the variable again while this value is still in use.
@@ -121,7 +128,7 @@ impl<'a> Body<'a, '_> {
         }
         for phi in std::mem::take(&mut self.phis) {
             let parents = parents.get(&self.blocks[phi.block].label).map_or(&[][..], Vec::as_slice);
-            phi.instruction.read(|_| self.fill(&phi, parents, &indices))?;
+            phi.instruction.read(|_| self.fill_phi(&phi, parents, &indices))?;
         }
         let mut text = String::new();
         for (index, Block { label, phis, text: lines, terminator, .. }) in self.blocks.iter().enumerate() {
@@ -132,7 +139,7 @@ impl<'a> Body<'a, '_> {
     }
 
     /// LLVM wants an entry for each edge, where SPIR-V has one for each parent.
-    fn fill(&mut self, phi: &Phi<'_>, parents: &[u32], indices: &FxHashMap<u32, usize>) -> Step {
+    fn fill_phi(&mut self, phi: &Phi<'_>, parents: &[u32], indices: &FxHashMap<u32, usize>) -> Result {
         let ids: FxHashMap<u32, u32> = phi.pairs.as_chunks().0.iter().map(|&[id, parent]| (parent, id)).collect();
         let mut entries = Vec::new();
         for edges in parents.chunk_by(|a, b| a == b) {
@@ -140,20 +147,22 @@ impl<'a> Body<'a, '_> {
             let id = *ids.get(&parent).ok_or_else(|| format!("it has no value for its parent %{parent}"))?;
             self.current = indices[&parent];
             let value = self.value(id)?;
-            let value = self.fit(value, &phi.ty)?;
+            let value = self.coerce(value, &phi.ty)?;
             if phi.ty.is_aggregate() {
                 self.store(&phi.result, &value, Default::default())?;
             } else {
-                self.module.spend((value.text.len() + 16) * edges.len())?;
+                self.module.count_text((value.text.len() + PHI_ENTRY_TEXT) * edges.len())?;
                 entries.extend(edges.iter().map(|_| format!("[ {value:#}, %b{parent} ]")));
             }
         }
-        let (result, ty, block) = (&phi.result, &phi.ty, &mut self.blocks[phi.block]);
+        let result = &phi.result;
+        let ty = &phi.ty;
+        let block = &mut self.blocks[phi.block];
         if !entries.is_empty() {
             block.phis += &format!("  {result:#} = phi {ty} {}\n", list(entries));
         } else if !ty.is_aggregate() {
             block.text.insert_str(0, &format!("  {result:#} = freeze {ty} undef\n"));
         }
-        self.module.spend(std::mem::take(&mut self.written))
+        self.module.count_text(std::mem::take(&mut self.written))
     }
 }

@@ -1,17 +1,17 @@
 //! Conversions between numbers, and casts of bits and pointers.
 
-use spirv::{FPRoundingMode, Op, StorageClass};
+use spirv::{FPRoundingMode, MemorySemantics, Op, StorageClass};
 
 use super::{Body, Definition, Translate, emit};
 use crate::{
-    error::{Step, refuse},
+    error::{Result, refuse},
     fold::pointer_cast,
     mangle::Argument,
     types::{Space, Type},
     value::{Known, Value},
 };
 
-pub fn family(op: Op) -> Option<Translate> {
+pub fn translator(op: Op) -> Option<Translate> {
     use Op::*;
     Some(match op {
         ConvertFToU | ConvertFToS | ConvertSToF | ConvertUToF | UConvert | SConvert | FConvert | SatConvertSToU
@@ -37,7 +37,7 @@ pub fn rounding_suffix(mode: FPRoundingMode) -> &'static str {
     }
 }
 
-fn convert(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: Definition<'_, '_>) -> Step<Value> {
+fn convert(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }: Definition<'_, '_>) -> Result<Value> {
     use Op::*;
     let value = body.next(operands)?;
     let from_float = matches!(op, ConvertFToU | ConvertFToS | FConvert);
@@ -51,11 +51,12 @@ fn convert(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }
     let rounding = decorations.rounding.filter(|_| from_float || to_float);
     if saturated || rounding.is_some() {
         let to = ty.number_name(matches!(op, ConvertFToS | SConvert | SatConvertUToS))?;
-        let name =
-            format!("convert_{to}{}{}", if saturated { "_sat" } else { "" }, rounding.map_or("", rounding_suffix));
+        let saturation = if saturated { "_sat" } else { "" };
+        let rounding = rounding.map_or("", rounding_suffix);
+        let name = format!("convert_{to}{saturation}{rounding}");
         return body.call(&name, &ty, &[Argument::new(value, from_signed)]);
     }
-    let word = match op {
+    let opcode = match op {
         ConvertFToU => "fptoui",
         ConvertFToS => "fptosi",
         ConvertSToF => "sitofp",
@@ -65,17 +66,18 @@ fn convert(body: &mut Body<'_, '_>, Definition { op, ty, decorations, operands }
         FConvert => "fptrunc",
         _ => return body.resize(value, &ty, from_signed),
     };
-    Ok(emit!(body, &ty, "{word} {value} to {ty}"))
+    Ok(emit!(body, &ty, "{opcode} {value} to {ty}"))
 }
 
-fn inspect_generic(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn inspect_generic(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let pointer = body.next_as(operands, &Type::pointer(Space::Generic))?;
     if op == Op::GenericPtrMemSemantics {
         let fences = body.call("get_fence", &Type::int(32), &[Argument::pointer(pointer, &Type::void(), false)])?;
         // CLK_LOCAL_MEM_FENCE and CLK_GLOBAL_MEM_FENCE become WorkgroupMemory and CrossWorkgroupMemory.
-        return Ok(body.binary("shl", &fences, &Value::int(32, 8u32)));
+        let shift = MemorySemantics::WORKGROUP_MEMORY.bits().trailing_zeros();
+        return Ok(body.binary("shl", &fences, &Value::int(32, shift)));
     }
-    let space = Space::of(operands.member(StorageClass::from_u32)?)?;
+    let space = Space::of(operands.enumerant(StorageClass::from_u32)?)?;
     let name = match space {
         Space::Global => "__to_global",
         Space::Local => "__to_local",
@@ -87,30 +89,30 @@ fn inspect_generic(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Def
 
 impl Body<'_, '_> {
     /// Changes the width of integers.
-    pub(super) fn resize(&mut self, value: Value, ty: &Type, signed: bool) -> Step<Value> {
+    pub(super) fn resize(&mut self, value: Value, ty: &Type, signed: bool) -> Result<Value> {
         if !value.ty.is_int() || !ty.is_int() || value.ty.lanes() != ty.lanes() {
             refuse!("an operand has type {}, where {ty} is needed", value.ty);
         }
-        let word = match (value.ty.bits().cmp(&ty.bits()), &value.known) {
+        let opcode = match (value.ty.bits().cmp(&ty.bits()), &value.known) {
             (std::cmp::Ordering::Equal, _) => return Ok(value),
             (_, Known::Bits(bits)) if !signed => return Ok(Value::splat(ty, *bits)),
             (std::cmp::Ordering::Greater, _) => "trunc",
             _ if signed => "sext",
             _ => "zext",
         };
-        Ok(emit!(self, ty, "{word} {value} to {ty}"))
+        Ok(emit!(self, ty, "{opcode} {value} to {ty}"))
     }
 
     /// Keeps the bits of a number or a vector, or the address that a pointer holds.
-    pub(super) fn cast(&mut self, value: Value, ty: &Type) -> Step<Value> {
+    pub(super) fn cast(&mut self, value: Value, ty: &Type) -> Result<Value> {
         let width = |ty: &Type| ty.bits() * ty.lanes();
-        let word = match (width(&value.ty), width(ty)) {
+        let opcode = match (width(&value.ty), width(ty)) {
             _ if value.ty == *ty => return Ok(value),
             (0, 0) if matches!(value.known, Known::Zero) && ty.space().is_ok() => return Ok(Value::zero(ty)),
             (0, _) | (_, 0) => pointer_cast(&value.ty, ty)?,
             (from, to) if from == to => "bitcast",
             _ => refuse!("{} cannot be cast to {ty}", value.ty),
         };
-        Ok(emit!(self, ty, "{word} {value} to {ty}"))
+        Ok(emit!(self, ty, "{opcode} {value} to {ty}"))
     }
 }

@@ -5,47 +5,43 @@ use spirv::{FPRoundingMode, Op, OpenclStd100Op as Std};
 use super::{Body, Definition, Translate, conversions::rounding_suffix, emit};
 use crate::{
     binary::Operands,
-    error::{Step, refuse},
+    error::{Result, refuse},
     mangle::Argument,
     types::{Space, Type},
     value::{Value, list},
 };
 
-pub fn family(op: Op) -> Option<Translate> {
+pub fn translator(op: Op) -> Option<Translate> {
     (op == Op::ExtInst).then_some(|body, Definition { ty, operands, .. }| {
         let set = operands.word()?;
         if !body.module.instruction_sets.contains_key(&set) {
             refuse!("%{set} is not an instruction set");
         }
-        let instruction = operands.member(Std::from_u32)?;
+        let instruction = operands.enumerant(Std::from_u32)?;
         body.extended(instruction, &ty, operands).map_err(|clause| format!("{instruction:?}: {clause}"))
     })
 }
 
 impl Body<'_, '_> {
-    pub(super) fn is_debug_information(&self, operands: &Operands<'_>) -> bool {
-        operands.clone().rest().get(2).and_then(|set| self.module.instruction_sets.get(set)) == Some(&false)
-    }
-
-    fn extended(&mut self, instruction: Std, ty: &Type, operands: &mut Operands<'_>) -> Step<Value> {
-        let spelt = format!("{instruction:?}");
+    fn extended(&mut self, instruction: Std, ty: &Type, operands: &mut Operands<'_>) -> Result<Value> {
+        let mnemonic = format!("{instruction:?}");
         let name = match instruction {
             Std::prefetch => return Ok(Value::undefined(ty)),
             Std::printf => return self.printf(operands),
-            _ if spelt.starts_with("vload") || spelt.starts_with("vstore") => {
-                return self.vector_access(&spelt, ty, operands);
+            _ if mnemonic.starts_with("vload") || mnemonic.starts_with("vstore") => {
+                return self.vector_access(&mnemonic, ty, operands);
             }
             Std::fclamp => "clamp",
             Std::fmax_common => "max",
             Std::fmin_common => "min",
-            _ => spelt.trim_start_matches("s_").trim_start_matches("u_"),
+            _ => mnemonic.trim_start_matches("s_").trim_start_matches("u_"),
         };
         let values = self.remaining(operands)?;
         let last = values.len().checked_sub(1).ok_or("an operand is missing")?;
         let mut arguments = Vec::new();
         for (index, value) in values.into_iter().enumerate() {
             arguments.push(match instruction {
-                _ if index < last => Argument::new(value, !spelt.starts_with("u_")),
+                _ if index < last => Argument::new(value, !mnemonic.starts_with("u_")),
                 Std::fract | Std::modf | Std::sincos => Argument::pointer(value, ty, false),
                 Std::frexp | Std::lgamma_r | Std::remquo => Argument::pointer(value, &ty.as_ints(32), false),
                 Std::ldexp | Std::pown | Std::rootn => {
@@ -53,31 +49,31 @@ impl Body<'_, '_> {
                     Argument::plain(self.resize(value, &ints, true)?)
                 }
                 Std::nan | Std::shuffle | Std::shuffle2 | Std::s_upsample => Argument::unsigned(value),
-                _ => Argument::new(value, !spelt.starts_with("u_")),
+                _ => Argument::new(value, !mnemonic.starts_with("u_")),
             });
         }
         self.call(name, ty, &arguments)
     }
 
-    /// The loads and stores of vectors and of halves. `spelt` is such as `vstorea_halfn_r`.
-    fn vector_access(&mut self, spelt: &str, ty: &Type, operands: &mut Operands<'_>) -> Step<Value> {
-        let data = if spelt.starts_with("vstore") { Some(self.next(operands)?) } else { None };
-        let moved = data.as_ref().map_or(ty, |data| &data.ty).clone();
-        let element = if spelt.contains("half") { Type::float(16) } else { moved.scalar().clone() };
+    /// The loads and stores of vectors and of halves. `mnemonic` is such as `vstorea_halfn_r`.
+    fn vector_access(&mut self, mnemonic: &str, ty: &Type, operands: &mut Operands<'_>) -> Result<Value> {
+        let data = if mnemonic.starts_with("vstore") { Some(self.next(operands)?) } else { None };
+        let data_type = data.as_ref().map_or(ty, |data| &data.ty).clone();
+        let element = if mnemonic.contains("half") { Type::float(16) } else { data_type.scalar().clone() };
         let offset = Argument::unsigned(self.next_unsigned(operands, 64)?);
         let pointer = Argument::pointer(self.next(operands)?, &element, data.is_none());
         let rounding =
-            if spelt.ends_with("_r") { rounding_suffix(operands.member(FPRoundingMode::from_u32)?) } else { "" };
-        let mut name =
-            format!("{}{}{rounding}", spelt.trim_end_matches("_r").trim_end_matches('n'), moved.lanes_suffix());
-        if moved.lanes() == 1 {
+            if mnemonic.ends_with("_r") { rounding_suffix(operands.enumerant(FPRoundingMode::from_u32)?) } else { "" };
+        let stem = mnemonic.trim_end_matches("_r").trim_end_matches('n');
+        let mut name = format!("{stem}{}{rounding}", data_type.lanes_suffix());
+        if data_type.lanes() == 1 {
             name = name.replace("a_half", "_half");
         }
         let arguments: Vec<_> = data.map(Argument::plain).into_iter().chain([offset, pointer]).collect();
         self.call(&name, ty, &arguments)
     }
 
-    fn printf(&mut self, operands: &mut Operands<'_>) -> Step<Value> {
+    fn printf(&mut self, operands: &mut Operands<'_>) -> Result<Value> {
         let mut arguments = vec![self.next_as(operands, &Type::pointer(Space::Constant))?];
         for value in self.remaining(operands)? {
             arguments.push(match value.ty.bits() {

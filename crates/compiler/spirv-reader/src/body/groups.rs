@@ -5,16 +5,16 @@ use spirv::{GroupOperation, Op, Scope};
 use super::{Body, Definition, Translate};
 use crate::{
     binary::Operands,
-    error::{Step, refuse},
+    error::{Result, refuse},
     mangle::Argument,
     types::{Kind, Space, Type},
     value::Value,
 };
 
-pub fn family(op: Op) -> Option<Translate> {
+pub fn translator(op: Op) -> Option<Translate> {
     use Op::*;
     Some(match op {
-        _ if combiner(op).is_some() => combine,
+        _ if reduction(op).is_some() => reduce_or_scan,
         GroupAll
         | GroupAny
         | GroupNonUniformAll
@@ -41,7 +41,7 @@ pub fn family(op: Op) -> Option<Translate> {
 }
 
 /// The last word of the built-in function's name, and whether its integers are signed.
-fn combiner(op: Op) -> Option<(&'static str, bool)> {
+fn reduction(op: Op) -> Option<(&'static str, bool)> {
     use Op::*;
     Some(match op {
         GroupIAdd | GroupFAdd | GroupNonUniformIAdd | GroupNonUniformFAdd => ("add", false),
@@ -60,28 +60,28 @@ fn combiner(op: Op) -> Option<(&'static str, bool)> {
     })
 }
 
-fn combine(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    let (word, signed) = combiner(op).unwrap_or_default();
+fn reduce_or_scan(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    let (function, signed) = reduction(op).unwrap_or_default();
     let uniform = (op as u32) < Op::GroupNonUniformElect as u32;
     let group =
         if uniform { body.group(operands)? } else { body.sub_group(operands).map(|()| "sub_group_non_uniform")? };
-    let operation = operands.member(GroupOperation::from_u32)?;
+    let operation = operands.enumerant(GroupOperation::from_u32)?;
     let value = body.next_as(operands, &ty)?;
     let mut others = Vec::new();
     let name = match operation {
-        GroupOperation::Reduce => format!("{group}_reduce_{word}"),
-        GroupOperation::InclusiveScan => format!("{group}_scan_inclusive_{word}"),
-        GroupOperation::ExclusiveScan => format!("{group}_scan_exclusive_{word}"),
+        GroupOperation::Reduce => format!("{group}_reduce_{function}"),
+        GroupOperation::InclusiveScan => format!("{group}_scan_inclusive_{function}"),
+        GroupOperation::ExclusiveScan => format!("{group}_scan_exclusive_{function}"),
         GroupOperation::ClusteredReduce if !uniform => {
             others.push(Argument::unsigned(body.next_unsigned(operands, 32)?));
-            format!("sub_group_clustered_reduce_{word}")
+            format!("sub_group_clustered_reduce_{function}")
         }
         _ => refuse!("group operation {operation:?} is not supported"),
     };
     body.call_by_lane(&name, &value, signed, &others)
 }
 
-fn vote(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn vote(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let name = match op {
         Op::GroupAll => format!("{}_all", body.group(operands)?),
         Op::GroupAny => format!("{}_any", body.group(operands)?),
@@ -106,7 +106,7 @@ fn vote(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_,
     Ok(all)
 }
 
-fn exchange(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn exchange(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let group = if op == Op::GroupBroadcast {
         body.group(operands)?
     } else {
@@ -117,7 +117,7 @@ fn exchange(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Defini
     for operand in body.remaining(operands)? {
         indices.extend(body.lanes(&operand)?);
     }
-    let word = match op {
+    let function = match op {
         Op::GroupBroadcast => "broadcast",
         Op::GroupNonUniformBroadcast => "non_uniform_broadcast",
         Op::GroupNonUniformBroadcastFirst => "broadcast_first",
@@ -134,18 +134,18 @@ fn exchange(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Defini
         let signed = others.is_empty() && op == Op::GroupNonUniformRotateKHR;
         others.push(Argument::new(body.resize(index, &index_type, signed)?, signed));
     }
-    body.call_by_lane(&format!("{group}_{word}"), &value, true, &others)
+    body.call_by_lane(&format!("{group}_{function}"), &value, true, &others)
 }
 
-fn ballot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn ballot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     body.sub_group(operands)?;
-    let mask_type = Type::int(32).times(4);
+    let mask_type = Type::int(32).with_lanes(4);
     let name = match op {
         Op::GroupNonUniformBallot => {
             let predicate = body.next_unsigned(operands, 32)?;
             return body.call("sub_group_ballot", &mask_type, &[Argument::plain(predicate)]);
         }
-        Op::GroupNonUniformBallotBitCount => match operands.member(GroupOperation::from_u32)? {
+        Op::GroupNonUniformBallotBitCount => match operands.enumerant(GroupOperation::from_u32)? {
             GroupOperation::InclusiveScan => "sub_group_ballot_inclusive_scan",
             GroupOperation::ExclusiveScan => "sub_group_ballot_exclusive_scan",
             _ => "sub_group_ballot_bit_count",
@@ -166,10 +166,12 @@ fn ballot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definiti
     body.resize(number, &ty, false)
 }
 
-fn asynchronous_copy(body: &mut Body<'_, '_>, Definition { operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn asynchronous_copy(body: &mut Body<'_, '_>, Definition { operands, .. }: Definition<'_, '_>) -> Result<Value> {
     body.work_group(operands)?;
-    let (target, source) = (body.next(operands)?, body.next(operands)?);
-    let (mut element, event) = (body.module.pointee(&target.ty)?, Type::new(Kind::Event));
+    let target = body.next(operands)?;
+    let source = body.next(operands)?;
+    let mut element = body.module.pointee(&target.ty)?;
+    let event = Type::new(Kind::Event);
     // LLVM's back end may pass a whole array for its first element.
     while let Kind::Array(inner, _) = element.kind() {
         element = inner.clone();
@@ -186,7 +188,7 @@ fn asynchronous_copy(body: &mut Body<'_, '_>, Definition { operands, .. }: Defin
 
 impl Body<'_, '_> {
     /// Reads an execution scope, as the first words of the built-in functions' names.
-    pub(super) fn group(&mut self, operands: &mut Operands<'_>) -> Step<&'static str> {
+    pub(super) fn group(&mut self, operands: &mut Operands<'_>) -> Result<&'static str> {
         match Scope::from_u32(self.next(operands)?.bits()? as u32) {
             Some(Scope::Workgroup) => Ok("work_group"),
             Some(Scope::Subgroup) => Ok("sub_group"),
@@ -194,15 +196,15 @@ impl Body<'_, '_> {
         }
     }
 
-    fn sub_group(&mut self, operands: &mut Operands<'_>) -> Step {
+    fn sub_group(&mut self, operands: &mut Operands<'_>) -> Result {
         if self.group(operands)? == "sub_group" { Ok(()) } else { refuse!("its execution scope must be Subgroup") }
     }
 
-    fn work_group(&mut self, operands: &mut Operands<'_>) -> Step {
+    fn work_group(&mut self, operands: &mut Operands<'_>) -> Result {
         if self.group(operands)? == "work_group" { Ok(()) } else { refuse!("its execution scope must be Workgroup") }
     }
 
-    pub(super) fn wait_events(&mut self, operands: &mut Operands<'_>) -> Step {
+    pub(super) fn wait_events(&mut self, operands: &mut Operands<'_>) -> Result {
         self.work_group(operands)?;
         let count = Argument::plain(self.next_unsigned(operands, 32)?);
         let events = self.next_as(operands, &Type::pointer(Space::Generic))?;
@@ -211,17 +213,17 @@ impl Body<'_, '_> {
     }
 
     /// Calls a function that returns its truth as an `int`.
-    fn predicate(&mut self, name: &str, arguments: &[Argument]) -> Step<Value> {
+    fn predicate(&mut self, name: &str, arguments: &[Argument]) -> Result<Value> {
         let result = self.call(name, &Type::int(32), arguments)?;
         Ok(self.compare("icmp ne", &result, &Value::zero(&result.ty)))
     }
 
-    fn widen_boolean(&mut self, value: Value) -> Step<Value> {
+    fn widen_boolean(&mut self, value: Value) -> Result<Value> {
         if value.ty.bits() == 1 { self.resize(value, &Type::int(32), false) } else { Ok(value) }
     }
 
     /// OpenCL C has these functions only for scalar numbers.
-    fn call_by_lane(&mut self, name: &str, value: &Value, signed: bool, others: &[Argument]) -> Step<Value> {
+    fn call_by_lane(&mut self, name: &str, value: &Value, signed: bool, others: &[Argument]) -> Result<Value> {
         let mut results = Vec::new();
         for lane in self.lanes(value)? {
             let lane = self.widen_boolean(lane)?;

@@ -7,7 +7,7 @@ use spirv::{ImageOperands, Op};
 use super::{Body, Definition, Translate};
 use crate::{
     binary::Operands,
-    error::{Step, refuse},
+    error::{Result, refuse},
     mangle::Argument,
     types::{Image, Kind, Type},
     value::{Known, Value},
@@ -17,15 +17,13 @@ use crate::{
 const CL_R: u32 = 0x10B0;
 const CL_SNORM_INT8: u32 = 0x10D0;
 
-pub fn family(op: Op) -> Option<Translate> {
+pub fn translator(op: Op) -> Option<Translate> {
     Some(match op {
         Op::SampledImage => |body, Definition { ty, operands, .. }| {
-            let (image, sampler) = (body.next(operands)?, body.next_as(operands, &Type::new(Kind::Sampler))?);
-            Ok(Value::new(
-                &ty,
-                "undef",
-                Known::SampledImage(Rc::new((Value { known: Known::AtRunTime, ..image }, sampler))),
-            ))
+            let image = body.next(operands)?;
+            let sampler = body.next_as(operands, &Type::new(Kind::Sampler))?;
+            let image = Value { known: Known::AtRunTime, ..image };
+            Ok(Value::new(&ty, "undef", Known::SampledImage(Rc::new((image, sampler)))))
         },
         Op::Image => |body, Definition { operands, .. }| Ok(body.sampled_image(operands)?.0),
         Op::ImageRead | Op::ImageFetch | Op::ImageSampleExplicitLod => read,
@@ -34,16 +32,16 @@ pub fn family(op: Op) -> Option<Translate> {
     })
 }
 
-fn shape(image: &Value) -> Step<Image> {
+fn image_type(image: &Value) -> Result<Image> {
     match image.ty.kind() {
-        Kind::Image(shape) => Ok(*shape),
+        Kind::Image(kind) => Ok(*kind),
         _ => refuse!("{} is not an image", image.ty),
     }
 }
 
 /// As in `read_imageui`. The library converts integers by the image's format, so an operand that says neither
 /// SignExtend nor ZeroExtend may take either function.
-fn texel_suffix(texel: &Type, operands: &mut Operands<'_>) -> Step<&'static str> {
+fn texel_suffix(texel: &Type, operands: &mut Operands<'_>) -> Result<&'static str> {
     let mask = ImageOperands::from_bits_truncate(operands.optional().unwrap_or(0));
     match (texel.is_float(), texel.bits(), texel.lanes()) {
         (true, 32, 4) => Ok("f"),
@@ -54,19 +52,21 @@ fn texel_suffix(texel: &Type, operands: &mut Operands<'_>) -> Step<&'static str>
     }
 }
 
-fn read(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn read(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let mut arguments = match op {
         Op::ImageSampleExplicitLod => <[Value; 2]>::from(body.sampled_image(operands)?).to_vec(),
         _ => vec![body.next(operands)?],
     };
     arguments.push(body.coordinates(&arguments[0], operands)?);
     let name = format!("read_image{}", texel_suffix(&ty, operands)?);
-    body.call(&name, &ty, &arguments.into_iter().map(Argument::plain).collect::<Vec<_>>())
+    let arguments: Vec<_> = arguments.into_iter().map(Argument::plain).collect();
+    body.call(&name, &ty, &arguments)
 }
 
-fn query(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn query(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let image = body.next(operands)?;
-    let shape = shape(&image)?;
+    let kind = image_type(&image)?;
+    // Calls `get_image_*`, and counts its answer from `first`.
     let mut ask = |what: &str, bits: u32, first: u32| {
         let answer = body.call(&format!("get_image_{what}"), &Type::int(bits), &[Argument::plain(image.clone())])?;
         let answer = body.binary("sub", &answer, &Value::int(bits, first));
@@ -77,9 +77,9 @@ fn query(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definitio
         Op::ImageQueryOrder => return ask("channel_order", 32, CL_R),
         _ => {}
     }
-    let sides = &["width", "height", "depth"][..shape.dimensions() as usize];
-    let mut sizes = sides.iter().map(|side| ask(side, 32, 0)).collect::<Step<Vec<_>>>()?;
-    if shape.arrayed {
+    let sides = &["width", "height", "depth"][..kind.dimensions() as usize];
+    let mut sizes = sides.iter().map(|side| ask(side, 32, 0)).collect::<Result<Vec<_>>>()?;
+    if kind.arrayed {
         sizes.push(ask("array_size", 64, 0)?);
     }
     sizes.resize(ty.lanes() as usize, Value::zero(ty.scalar()));
@@ -87,15 +87,16 @@ fn query(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definitio
 }
 
 impl Body<'_, '_> {
-    pub(super) fn write_image(&mut self, operands: &mut Operands<'_>) -> Step {
+    pub(super) fn write_image(&mut self, operands: &mut Operands<'_>) -> Result {
         let image = self.next(operands)?;
-        let (coordinates, texel) = (self.coordinates(&image, operands)?, self.next(operands)?);
+        let coordinates = self.coordinates(&image, operands)?;
+        let texel = self.next(operands)?;
         let suffix = texel_suffix(&texel.ty, operands)?;
         let arguments = [Argument::plain(image), Argument::plain(coordinates), Argument::new(texel, suffix != "ui")];
         self.call(&format!("write_image{suffix}"), &Type::void(), &arguments).map(drop)
     }
 
-    fn sampled_image(&mut self, operands: &mut Operands<'_>) -> Step<(Value, Value)> {
+    fn sampled_image(&mut self, operands: &mut Operands<'_>) -> Result<(Value, Value)> {
         match self.any_value(operands.word()?)?.known {
             Known::SampledImage(pair) => Ok((*pair).clone()),
             _ => refuse!("its operand is not the result of an OpSampledImage"),
@@ -103,13 +104,15 @@ impl Body<'_, '_> {
     }
 
     /// With as many lanes as OpenCL C takes for this image: 1, 2 or 4.
-    fn coordinates(&mut self, image: &Value, operands: &mut Operands<'_>) -> Step<Value> {
-        let (shape, given) = (shape(image)?, self.next(operands)?);
-        let needed = shape.dimensions() + u32::from(shape.arrayed);
+    fn coordinates(&mut self, image: &Value, operands: &mut Operands<'_>) -> Result<Value> {
+        let kind = image_type(image)?;
+        let given = self.next(operands)?;
+        let needed = kind.dimensions() + u32::from(kind.arrayed);
         if given.ty.lanes() < needed || given.ty.bits() != 32 {
-            refuse!("the coordinates of an {}_t cannot have type {}", shape.stem(), given.ty);
+            refuse!("the coordinates of an {}_t cannot have type {}", kind.name(), given.ty);
         }
-        let (mut lanes, ty) = (self.lanes(&given)?, given.ty.scalar().clone().times(needed.next_power_of_two()));
+        let mut lanes = self.lanes(&given)?;
+        let ty = given.ty.scalar().clone().with_lanes(needed.next_power_of_two());
         lanes.resize(ty.lanes() as usize, Value::zero(ty.scalar()));
         self.construct(&ty, lanes)
     }

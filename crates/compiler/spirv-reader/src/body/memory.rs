@@ -5,7 +5,7 @@ use spirv::{MemoryAccess, Op, StorageClass};
 use super::{Body, Definition, Translate, emit};
 use crate::{
     binary::Operands,
-    error::{Step, refuse},
+    error::{Result, refuse},
     fold::access_path,
     types::{Space, Type},
     value::{Known, Value, list},
@@ -23,7 +23,7 @@ impl Access {
     /// For a constituent, which a packed struct may leave at any address.
     pub const UNALIGNED: Self = Self { alignment: Some(1), volatile: false };
 
-    fn read(operands: &mut Operands<'_>) -> Step<Self> {
+    fn read(operands: &mut Operands<'_>) -> Result<Self> {
         let mask = MemoryAccess::from_bits_truncate(operands.optional().unwrap_or(0));
         let alignment = if mask.contains(MemoryAccess::ALIGNED) { operands.word()? } else { 0 };
         if alignment != 0 && !alignment.is_power_of_two() {
@@ -33,12 +33,17 @@ impl Access {
         Ok(Self { alignment, volatile: mask.contains(MemoryAccess::VOLATILE) })
     }
 
-    fn of(self, ty: &Type) -> (&'static str, u64) {
-        (if self.volatile { " volatile" } else { "" }, self.alignment.unwrap_or(ty.alignment()))
+    fn alignment(self, ty: &Type) -> u64 {
+        self.alignment.unwrap_or(ty.alignment())
+    }
+
+    /// What follows `load` or `store`.
+    fn qualifier(self) -> &'static str {
+        if self.volatile { " volatile" } else { "" }
     }
 }
 
-pub fn family(op: Op) -> Option<Translate> {
+pub fn translator(op: Op) -> Option<Translate> {
     Some(match op {
         Op::Variable => variable,
         Op::Load => |body, Definition { ty, operands, .. }| {
@@ -51,19 +56,23 @@ pub fn family(op: Op) -> Option<Translate> {
         Op::PtrEqual | Op::PtrNotEqual | Op::PtrDiff => compare_pointers,
         Op::SizeOf => |body, Definition { ty, operands, .. }| {
             let pointer = body.next(operands)?;
-            body.resize(Value::int(64, body.module.pointee(&pointer.ty)?.sized()?), &ty, false)
+            let size = body.module.pointee(&pointer.ty)?.size()?;
+            body.resize(Value::int(64, size), &ty, false)
         },
         _ => return None,
     })
 }
 
-fn variable(body: &mut Body<'_, '_>, Definition { ty, decorations, operands, .. }: Definition<'_, '_>) -> Step<Value> {
-    let class = operands.member(StorageClass::from_u32)?;
+fn variable(
+    body: &mut Body<'_, '_>,
+    Definition { ty, decorations, operands, .. }: Definition<'_, '_>,
+) -> Result<Value> {
+    let class = operands.enumerant(StorageClass::from_u32)?;
     if class != StorageClass::Function {
         refuse!("a variable in a function cannot have storage class {class:?}");
     }
     let ty = body.module.pointee(&ty)?;
-    ty.sized()?;
+    ty.size()?;
     let variable = body.allocate(&ty, ty.alignment().max(decorations.alignment.unwrap_or(1).into()));
     if !operands.is_empty() {
         let initializer = body.next_as(operands, &ty)?;
@@ -72,22 +81,24 @@ fn variable(body: &mut Body<'_, '_>, Definition { ty, decorations, operands, .. 
     Ok(variable)
 }
 
-fn access_chain(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn access_chain(body: &mut Body<'_, '_>, Definition { op, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let base = body.next(operands)?;
     let pointee = body.module.pointee(&base.ty)?;
-    let (word, indices) = access_path(op, &pointee, body.remaining(operands)?)?;
-    Ok(emit!(body, &base.ty, "{word} {pointee}, {}", list([&base].into_iter().chain(&indices))))
+    let (opcode, indices) = access_path(op, &pointee, body.remaining(operands)?)?;
+    Ok(emit!(body, &base.ty, "{opcode} {pointee}, {}", list([&base].into_iter().chain(&indices))))
 }
 
-fn compare_pointers(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Step<Value> {
+fn compare_pointers(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let a = body.next(operands)?;
     let b = body.next_as(operands, &a.ty)?;
     a.ty.space()?;
     if op != Op::PtrDiff {
         return Ok(emit!(body, &Type::int(1), "icmp {} {a}, {b:#}", if op == Op::PtrEqual { "eq" } else { "ne" }));
     }
-    let (long, size) = (Type::int(64), body.module.pointee(&a.ty)?.sized()?.max(1));
-    let (a, b) = (body.cast(a, &long)?, body.cast(b, &long)?);
+    let long = Type::int(64);
+    let size = body.module.pointee(&a.ty)?.size()?.max(1);
+    let a = body.cast(a, &long)?;
+    let b = body.cast(b, &long)?;
     let bytes = body.binary("sub", &a, &b);
     let elements = body.binary("sdiv", &bytes, &Value::int(64, size));
     body.resize(elements, &ty, true)
@@ -95,22 +106,23 @@ fn compare_pointers(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }
 
 impl Body<'_, '_> {
     /// Reads the memory operands of an access through the pointer with that id.
-    fn access(&self, pointer: u32, operands: &mut Operands<'_>) -> Step<Access> {
+    fn access(&self, pointer: u32, operands: &mut Operands<'_>) -> Result<Access> {
         let access = Access::read(operands)?;
         Ok(Access { volatile: access.volatile || self.module.annotations.of(pointer).volatile, ..access })
     }
 
-    pub(super) fn write_memory(&mut self, op: Op, operands: &mut Operands<'_>) -> Step {
+    pub(super) fn write_memory(&mut self, op: Op, operands: &mut Operands<'_>) -> Result {
         let target_id = operands.word()?;
         let source_id = operands.word()?;
-        let (target, source) = (self.value(target_id)?, self.value(source_id)?);
+        let target = self.value(target_id)?;
+        let source = self.value(source_id)?;
         if op == Op::Store {
             let access = self.access(target_id, operands)?;
             return self.store(&target, &source, access);
         }
         let (size, natural) = if op == Op::CopyMemory {
             let ty = self.module.pointee(&target.ty)?;
-            (Value::int(64, ty.sized()?), ty.alignment())
+            (Value::int(64, ty.size()?), ty.alignment())
         } else {
             (self.next_unsigned(operands, 64)?, 1)
         };
@@ -121,19 +133,23 @@ impl Body<'_, '_> {
         self.copy((&target, to), (&source, from), &size, volatile)
     }
 
-    pub(super) fn load(&mut self, ty: &Type, pointer: &Value, access: Access) -> Step<Value> {
-        let (size, (volatile, alignment)) = (ty.sized()?, access.of(ty));
+    pub(super) fn load(&mut self, ty: &Type, pointer: &Value, access: Access) -> Result<Value> {
+        let size = ty.size()?;
+        let volatile = access.qualifier();
+        let alignment = access.alignment(ty);
         pointer.ty.space()?;
         if !ty.is_aggregate() {
             return Ok(emit!(self, ty, "load{volatile} {ty}, {pointer}, align {alignment}"));
         }
-        let home = self.allocate(ty, ty.alignment());
-        self.copy((&home, ty.alignment()), (pointer, alignment), &Value::int(64, size), access.volatile)?;
-        Ok(Value { ty: ty.clone(), ..home })
+        let variable = self.allocate(ty, ty.alignment());
+        self.copy((&variable, ty.alignment()), (pointer, alignment), &Value::int(64, size), access.volatile)?;
+        Ok(Value { ty: ty.clone(), ..variable })
     }
 
-    pub(super) fn store(&mut self, pointer: &Value, value: &Value, access: Access) -> Step {
-        let (size, (volatile, alignment)) = (Value::int(64, value.ty.sized()?), access.of(&value.ty));
+    pub(super) fn store(&mut self, pointer: &Value, value: &Value, access: Access) -> Result {
+        let size = Value::int(64, value.ty.size()?);
+        let volatile = access.qualifier();
+        let alignment = access.alignment(&value.ty);
         let space = pointer.ty.space()? as u32;
         match value.known {
             _ if !value.ty.is_aggregate() => {
@@ -143,11 +159,12 @@ impl Body<'_, '_> {
             Known::Zero => {
                 let arguments = [pointer.clone(), Value::int(8, 0u8), size, Value::int(1, access.volatile)];
                 let symbol = self.declare_intrinsic(&format!("memset.p{space}.i64"), &arguments);
-                let (ty, rest) = (&pointer.ty, list(&arguments[1..]));
+                let ty = &pointer.ty;
+                let rest = list(&arguments[1..]);
                 self.line(format_args!("call void {symbol}({ty} align {alignment} {pointer:#}, {rest})"));
             }
             _ => {
-                let source = self.home(value)?;
+                let source = self.address_of(value)?;
                 self.copy((pointer, alignment), (&source, value.ty.alignment()), &size, access.volatile)?;
             }
         }
@@ -155,28 +172,31 @@ impl Body<'_, '_> {
     }
 
     /// The address at which an array or a struct can be read.
-    pub(super) fn home(&mut self, value: &Value) -> Step<Value> {
+    pub(super) fn address_of(&mut self, value: &Value) -> Result<Value> {
         if !value.is_constant() {
             return Ok(Value { ty: Type::pointer(Space::Private), ..value.clone() });
         }
-        let (symbol, alignment) = (format!("@constant.{}.value", self.module.fresh()), value.ty.alignment());
+        let symbol = format!("@constant.{}.value", self.module.fresh());
+        let alignment = value.ty.alignment();
         self.module
             .write(&format!("{symbol} = private unnamed_addr addrspace(2) constant {value}, align {alignment}"))?;
         Ok(Value::new(&Type::pointer(Space::Constant), symbol, Known::Address))
     }
 
     /// The address of a new private variable that holds a value.
-    pub(super) fn spill(&mut self, value: &Value) -> Step<Value> {
+    pub(super) fn spill(&mut self, value: &Value) -> Result<Value> {
         let variable = self.allocate(&value.ty, value.ty.alignment());
         self.store(&variable, value, Access::default())?;
         Ok(variable)
     }
 
     /// Each address comes with its alignment.
-    fn copy(&mut self, to: (&Value, u64), from: (&Value, u64), size: &Value, volatile: bool) -> Step {
-        let name = format!("memcpy.p{}.p{}.i64", to.0.ty.space()? as u32, from.0.ty.space()? as u32);
+    fn copy(&mut self, to: (&Value, u64), from: (&Value, u64), size: &Value, volatile: bool) -> Result {
+        let (target, _) = to;
+        let (source, _) = from;
+        let name = format!("memcpy.p{}.p{}.i64", target.ty.space()? as u32, source.ty.space()? as u32);
         let volatile = Value::int(1, volatile);
-        let symbol = self.declare_intrinsic(&name, &[to.0.clone(), from.0.clone(), size.clone(), volatile.clone()]);
+        let symbol = self.declare_intrinsic(&name, &[target.clone(), source.clone(), size.clone(), volatile.clone()]);
         let addresses = [to, from].map(|(address, alignment)| format!("{} align {alignment} {address:#}", address.ty));
         self.line(format_args!("call void {symbol}({}, {size}, {volatile})", list(addresses)));
         Ok(())

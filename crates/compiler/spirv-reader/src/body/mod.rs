@@ -20,9 +20,9 @@ use spirv::Op;
 use crate::{
     annotations::Decorations,
     binary::{Instruction, Operands},
-    error::{Error, Step, refuse},
+    error::{Error, Result, refuse},
     module::Module,
-    signature::Signature,
+    signature::{Parameter, Signature},
     types::{Kind, Space, Type},
     value::{Known, Value},
 };
@@ -60,8 +60,9 @@ impl<'a, 'm> Body<'a, 'm> {
         signature: &'a Signature,
         instructions: &'a [Instruction<'a>],
     ) -> Result<String, Error> {
-        let parameters = signature.parameters.iter();
-        let values = parameters.map(|p| (p.id, Value::new(&p.ty, format!("%p{}", p.id), Known::AtRunTime))).collect();
+        let value_of =
+            |Parameter { id, ty, .. }: &Parameter| (*id, Value::new(ty, format!("%p{id}"), Known::AtRunTime));
+        let values = signature.parameters.iter().map(value_of).collect();
         let mut body = Self {
             module,
             signature,
@@ -74,20 +75,20 @@ impl<'a, 'm> Body<'a, 'm> {
         for instruction in &instructions[1..] {
             instruction.read(|operands| {
                 body.instruction(instruction, operands)?;
-                body.module.spend(std::mem::take(&mut body.written))
+                body.module.count_text(std::mem::take(&mut body.written))
             })?;
         }
         body.finish(&instructions[0])
     }
 
-    fn instruction(&mut self, instruction: &'a Instruction<'a>, operands: &mut Operands<'a>) -> Step {
+    fn instruction(&mut self, instruction: &'a Instruction<'a>, operands: &mut Operands<'a>) -> Result {
         use Op::*;
         let op = instruction.op;
         match op {
             Label => return self.begin_block(operands.word()?),
             Nop | Line | NoLine | FunctionParameter | LoopMerge | SelectionMerge | LifetimeStart | LifetimeStop
             | AssumeTrueKHR => return Ok(()),
-            ExtInst if self.is_debug_information(operands) => return Ok(()),
+            ExtInst if self.module.is_debug_information(operands) => return Ok(()),
             _ if !self.in_block() => refuse!("it is outside a block"),
             Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable => {
                 return self.end_block(op, operands);
@@ -99,22 +100,23 @@ impl<'a, 'm> Body<'a, 'm> {
             ImageWrite => return self.write_image(operands),
             _ => {}
         }
-        let families = [
-            arithmetic::family,
-            atomics::family,
-            calls::family,
-            composites::family,
-            conversions::family,
-            extended::family,
-            groups::family,
-            images::family,
-            memory::family,
+        let translators = [
+            arithmetic::translator,
+            atomics::translator,
+            calls::translator,
+            composites::translator,
+            conversions::translator,
+            extended::translator,
+            groups::translator,
+            images::translator,
+            memory::translator,
         ];
-        let translate = families.iter().find_map(|family| family(op));
+        let translate = translators.iter().find_map(|translator| translator(op));
         if translate.is_none() && op != Phi {
             refuse!("it is not supported in a function");
         }
-        let (ty, id) = (self.module.ty(operands.word()?)?, operands.word()?);
+        let ty = self.module.ty(operands.word()?)?;
+        let id = operands.word()?;
         let value = match translate {
             Some(translate) => {
                 let decorations = self.module.annotations.of(id);
@@ -138,7 +140,7 @@ impl<'a, 'm> Body<'a, 'm> {
     }
 
     /// The value of an id, with a sampled image allowed.
-    fn any_value(&mut self, id: u32) -> Step<Value> {
+    fn any_value(&mut self, id: u32) -> Result<Value> {
         if let Some(value) = self.values.get(&id) {
             return Ok(value.clone());
         }
@@ -149,35 +151,35 @@ impl<'a, 'm> Body<'a, 'm> {
         Ok(made)
     }
 
-    fn value(&mut self, id: u32) -> Step<Value> {
+    fn value(&mut self, id: u32) -> Result<Value> {
         let value = self.any_value(id)?;
-        value.ty.sized()?;
+        value.ty.size()?;
         Ok(value)
     }
 
     /// The value of the next operand.
-    fn next(&mut self, operands: &mut Operands<'_>) -> Step<Value> {
+    fn next(&mut self, operands: &mut Operands<'_>) -> Result<Value> {
         self.value(operands.word()?)
     }
 
     /// The value of the next operand, which must have this type.
-    fn next_as(&mut self, operands: &mut Operands<'_>, ty: &Type) -> Step<Value> {
+    fn next_as(&mut self, operands: &mut Operands<'_>, ty: &Type) -> Result<Value> {
         let value = self.next(operands)?;
-        self.fit(value, ty)
+        self.coerce(value, ty)
     }
 
     /// The value of the next operand, an integer of any width, as an unsigned one of this width.
-    fn next_unsigned(&mut self, operands: &mut Operands<'_>, bits: u32) -> Step<Value> {
+    fn next_unsigned(&mut self, operands: &mut Operands<'_>, bits: u32) -> Result<Value> {
         let value = self.next(operands)?;
         self.resize(value, &Type::int(bits), false)
     }
 
-    fn remaining(&mut self, operands: &mut Operands<'_>) -> Step<Vec<Value>> {
+    fn remaining(&mut self, operands: &mut Operands<'_>) -> Result<Vec<Value>> {
         operands.rest().iter().map(|&id| self.value(id)).collect()
     }
 
     /// Checks a value's type. A pointer may come from another address space, as LLVM's back end has some do.
-    fn fit(&mut self, value: Value, ty: &Type) -> Step<Value> {
+    fn coerce(&mut self, value: Value, ty: &Type) -> Result<Value> {
         match (value.ty.space(), ty.space()) {
             (Ok(from), Ok(to)) if from != to => self.cast(value, ty),
             _ => value.expect(ty),
@@ -219,5 +221,5 @@ impl<'a, 'm> Body<'a, 'm> {
     }
 }
 
-/// Translates the instructions of one family.
-type Translate = fn(&mut Body<'_, '_>, Definition<'_, '_>) -> Step<Value>;
+/// Translates an instruction that has a result. Each module has a `translator`, which finds these for its opcodes.
+type Translate = fn(&mut Body<'_, '_>, Definition<'_, '_>) -> Result<Value>;
