@@ -36,8 +36,8 @@ fn main() {
     let mut files = Vec::new();
     list(Path::new(ROOT), &mut files);
     files.sort();
-    let (sources, headers): (Vec<_>, Vec<_>) =
-        files.into_iter().partition(|file| file.extension() == Some("cl".as_ref()));
+    let is_source = |file: &PathBuf| file.extension() == Some("cl".as_ref());
+    let (sources, headers): (Vec<_>, Vec<_>) = files.into_iter().partition(is_source);
 
     let mut modules = Vec::new();
     for batch in sources.chunks(thread::available_parallelism().map_or(1, usize::from)) {

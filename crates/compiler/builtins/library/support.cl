@@ -27,13 +27,15 @@ SUPPORT global uchar *__weft_support_memset(global uchar *to, int byte, ulong si
 }
 
 float __weft_support___extendhfsf2(half x) {
-    uint sign = (uint)(as_ushort(x) & 0x8000) << 16, rest = as_ushort(x) & 0x7fff;
+    uint sign = (uint)(as_ushort(x) & 0x8000) << 16;
+    uint rest = as_ushort(x) & 0x7fff;
     if (rest < 0x400) return as_float(sign | as_uint((int)rest * 0x1p-24f));
     return as_float(sign | ((rest << 13) + (rest >= 0x7c00 ? 0x70000000 : 0x38000000)));
 }
 
 half __weft_support___truncdfhf2(double x) {
-    ulong rest = as_ulong(x) & LONG_MAX, result;
+    ulong rest = as_ulong(x) & LONG_MAX;
+    ulong result;
     if (rest > as_ulong((double)INFINITY)) {
         result = 0x7e00 | (rest >> 42 & 0x3ff);
     } else if (rest >= as_ulong(0x1p16)) {
@@ -56,7 +58,8 @@ half __weft_support___truncsfhf2(float x) { return __weft_support___truncdfhf2(x
         return size < whole ? __builtin_elementwise_copysign(size + whole - whole, x) : x;                             \
     }                                                                                                                  \
     type __weft_support_trunc##suffix(type x) {                                                                        \
-        type size = __builtin_elementwise_abs(x), nearest = __weft_support_roundeven##suffix(size);                    \
+        type size = __builtin_elementwise_abs(x);                                                                      \
+        type nearest = __weft_support_roundeven##suffix(size);                                                         \
         return __builtin_elementwise_copysign(nearest > size ? nearest - 1 : nearest, x);                              \
     }                                                                                                                  \
     type __weft_support_floor##suffix(type x) {                                                                        \
@@ -65,7 +68,8 @@ half __weft_support___truncsfhf2(float x) { return __weft_support___truncdfhf2(x
     }                                                                                                                  \
     type __weft_support_ceil##suffix(type x) { return -__weft_support_floor##suffix(-x); }                             \
     type __weft_support_round##suffix(type x) {                                                                        \
-        type size = __builtin_elementwise_abs(x), below = __weft_support_trunc##suffix(size);                          \
+        type size = __builtin_elementwise_abs(x);                                                                      \
+        type below = __weft_support_trunc##suffix(size);                                                               \
         return __builtin_elementwise_copysign(size - below >= 0.5f ? below + 1 : below, x);                            \
     }                                                                                                                  \
     type __weft_support_fmin##suffix(type a, type b) { return a < b || b != b ? a : b; }                               \

@@ -5,7 +5,7 @@
 //! asks for them, from their mangled names.
 #![forbid(unsafe_code)]
 
-mod body;
+mod builder;
 mod compiled;
 mod families;
 mod signature;

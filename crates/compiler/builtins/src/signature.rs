@@ -1,11 +1,17 @@
 //! Reads a function's name and parameter types from its name as clang mangles it for SPIR.
+//!
+//! ```text
+//! _Z5fractDv4_fPU3AS1S_      =>      fract(float4, global float4 *)
+//! ```
+//!
+//! The scheme is the Itanium C++ ABI's, where `S_`, `S0_` and so on are substitutions: repeats of an earlier type.
 
 use crate::types::{ARITHMETIC, BOOL, INT, Scalar, Type, VOID, lanes_named, space};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parameter<'a> {
     /// As it is passed.
-    pub of: Type,
+    pub ty: Type,
     /// What a pointer points to, or `void`.
     pub pointee: Type,
     /// The name of an opaque type or an enumeration.
@@ -15,8 +21,8 @@ pub struct Parameter<'a> {
 }
 
 impl Parameter<'_> {
-    pub fn plain(of: Type) -> Self {
-        Self { of, pointee: VOID, name: "", space: space::PRIVATE }
+    pub fn plain(ty: Type) -> Self {
+        Self { ty, pointee: VOID, name: "", space: space::PRIVATE }
     }
 }
 
@@ -26,17 +32,17 @@ pub struct Signature<'a> {
     pub parameters: Vec<Parameter<'a>>,
 }
 
-/// No built-in's name comes near this, and it bounds the depth of the reader's recursion.
-const LONGEST: usize = 256;
+/// No built-in's name comes near this, and it bounds the depth of the demangler's recursion.
+const MAX_SYMBOL_LENGTH: usize = 256;
 
 impl<'a> Signature<'a> {
     pub fn parse(symbol: &'a str) -> Option<Self> {
-        let mut reader =
-            Reader { rest: symbol.strip_prefix("_Z").filter(|rest| rest.len() < LONGEST)?, seen: Vec::new() };
-        let name = reader.name()?;
+        let rest = symbol.strip_prefix("_Z").filter(|rest| rest.len() < MAX_SYMBOL_LENGTH)?;
+        let mut demangler = Demangler { rest, substitutions: Vec::new() };
+        let name = demangler.name()?;
         let mut parameters = Vec::new();
-        while !matches!(reader.rest, "" | "v") {
-            parameters.push(reader.parameter().filter(|parameter| parameter.of != VOID)?);
+        while !matches!(demangler.rest, "" | "v") {
+            parameters.push(demangler.parameter().filter(|parameter| parameter.ty != VOID)?);
         }
         Some(Self { name, parameters })
     }
@@ -50,22 +56,29 @@ impl<'a> Signature<'a> {
     pub fn scalar_symbol(&self) -> Option<String> {
         let mut symbol = format!("_Z{}{}", self.name.len(), self.name);
         for parameter in &self.parameters {
-            let (prefix, of) = if parameter.pointee == VOID { ("", parameter.of) } else { ("P", parameter.pointee) };
-            symbol.extend([prefix, ARITHMETIC.iter().find(|known| known.0 == of.scalar)?.2]);
+            let mut ty = parameter.ty;
+            if parameter.pointee != VOID {
+                symbol.push('P');
+                ty = parameter.pointee;
+            }
+            let (.., code) = ARITHMETIC.into_iter().find(|&(scalar, ..)| scalar == ty.scalar)?;
+            symbol.push_str(code);
         }
         Some(symbol)
     }
 }
 
-struct Reader<'a> {
+struct Demangler<'a> {
     rest: &'a str,
     /// The types that a later parameter can refer to by number.
-    seen: Vec<Parameter<'a>>,
+    substitutions: Vec<Parameter<'a>>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Demangler<'a> {
     fn skip(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn until_underscore(&mut self) -> Option<&'a str> {
@@ -75,8 +88,10 @@ impl<'a> Reader<'a> {
     }
 
     fn name(&mut self) -> Option<&'a str> {
-        let (digits, rest) = self.rest.split_at(self.rest.find(|next: char| !next.is_ascii_digit())?);
-        let (name, rest) = rest.split_at_checked(digits.parse().ok()?)?;
+        let digits_end = self.rest.find(|next: char| !next.is_ascii_digit())?;
+        let (digits, rest) = self.rest.split_at(digits_end);
+        let length = digits.parse().ok()?;
+        let (name, rest) = rest.split_at_checked(length)?;
         self.rest = rest;
         Some(name)
     }
@@ -93,13 +108,13 @@ impl<'a> Reader<'a> {
             };
             // Clang counts the unwritten `private` of a pointee, where other manglers do not. Only a repeat of the last
             // type ever follows such a pointer.
-            return self.seen.get(index).or(self.seen.last()).copied();
+            return self.substitutions.get(index).or(self.substitutions.last()).copied();
         } else if self.skip("Dv") {
             let lanes = lanes_named(self.until_underscore()?)?;
-            Parameter::plain(self.parameter()?.of.with_lanes(lanes))
+            Parameter::plain(self.parameter()?.ty.with_lanes(lanes))
         } else if self.skip("P") {
             let pointee = self.parameter()?;
-            Parameter { pointee: pointee.of, ..Parameter::plain(Type::pointer(pointee.space)) }
+            Parameter { pointee: pointee.ty, ..Parameter::plain(Type::pointer(pointee.space)) }
         } else if self.skip("U7_Atomic") {
             self.parameter()?
         } else if self.rest.starts_with(['U', 'r', 'V', 'K']) {
@@ -108,16 +123,16 @@ impl<'a> Reader<'a> {
             Parameter { space, ..self.parameter()? }
         } else {
             let name = self.name()?;
-            let of = match name {
+            let ty = match name {
                 "memory_order" | "memory_scope" => INT,
                 "ocl_event" => Type::pointer(space::PRIVATE),
                 "ocl_sampler" => Type::pointer(space::CONSTANT),
                 _ if name.starts_with("ocl_image") => Type::pointer(space::GLOBAL),
                 _ => return None,
             };
-            Parameter { name, ..Parameter::plain(of) }
+            Parameter { name, ..Parameter::plain(ty) }
         };
-        self.seen.push(parameter);
+        self.substitutions.push(parameter);
         Some(parameter)
     }
 }

@@ -7,6 +7,7 @@ pub mod space {
     pub const GLOBAL: u32 = 1;
     pub const CONSTANT: u32 = 2;
     pub const LOCAL: u32 = 3;
+    pub const GENERIC: u32 = 4;
     /// By number.
     pub const NAMES: [&str; 5] = ["private", "global", "constant", "local", "generic"];
 }
@@ -36,7 +37,7 @@ pub const ULONG: Type = Type::of(Scalar::Unsigned(64));
 pub const HALF: Type = Type::of(Scalar::Float(16));
 pub const FLOAT: Type = Type::of(Scalar::Float(32));
 
-/// Each arithmetic type with its name and its mangled name.
+/// Each arithmetic type with its name and its code in a mangled name.
 pub const ARITHMETIC: [(Scalar, &str, &str); 11] = [
     (Scalar::Signed(8), "char", "c"),
     (Scalar::Unsigned(8), "uchar", "h"),
@@ -53,7 +54,10 @@ pub const ARITHMETIC: [(Scalar, &str, &str); 11] = [
 
 /// The lanes that a name's suffix stands for: nothing, or a vector size.
 pub fn lanes_named(suffix: &str) -> Option<u32> {
-    if suffix.is_empty() { Some(1) } else { suffix.parse().ok().filter(|lanes| [2, 3, 4, 8, 16].contains(lanes)) }
+    if suffix.is_empty() {
+        return Some(1);
+    }
+    suffix.parse().ok().filter(|lanes| [2, 3, 4, 8, 16].contains(lanes))
 }
 
 impl Type {
@@ -70,7 +74,7 @@ impl Type {
     }
 
     /// As many lanes of another type.
-    pub const fn holding(self, element: Self) -> Self {
+    pub const fn with_element(self, element: Self) -> Self {
         element.with_lanes(self.lanes)
     }
 
@@ -94,7 +98,7 @@ impl Type {
 
     /// The same kind of number at another width.
     pub const fn with_bits(self, bits: u32) -> Self {
-        self.holding(Self::of(match self.scalar {
+        self.with_element(Self::of(match self.scalar {
             Scalar::Float(_) => Scalar::Float(bits),
             Scalar::Signed(_) => Scalar::Signed(bits),
             _ => Scalar::Unsigned(bits),
@@ -102,11 +106,11 @@ impl Type {
     }
 
     pub const fn signed(self) -> Self {
-        self.holding(INT).with_bits(self.bits())
+        self.with_element(INT).with_bits(self.bits())
     }
 
     pub const fn unsigned(self) -> Self {
-        self.holding(UINT).with_bits(self.bits())
+        self.with_element(UINT).with_bits(self.bits())
     }
 
     pub const fn is_signed(self) -> bool {
@@ -145,7 +149,7 @@ impl Type {
     }
 
     /// Chooses by the kind of number.
-    pub fn choose<T>(self, signed: T, unsigned: T, float: T) -> T {
+    pub fn by_kind<T>(self, signed: T, unsigned: T, float: T) -> T {
         match self.scalar {
             Scalar::Signed(_) => signed,
             Scalar::Float(_) => float,
@@ -156,7 +160,7 @@ impl Type {
     /// As the name of an overloaded intrinsic or primitive has it.
     pub fn suffix(self) -> String {
         let vector = if self.lanes > 1 { format!("v{}", self.lanes) } else { String::new() };
-        format!("{vector}{}{}", self.choose('i', 'i', 'f'), self.bits())
+        format!("{vector}{}{}", self.by_kind('i', 'i', 'f'), self.bits())
     }
 }
 

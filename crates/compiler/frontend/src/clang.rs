@@ -17,7 +17,7 @@ pub struct File<'a> {
 
 /// What clang did besides making a module.
 #[derive(Default)]
-pub struct Record {
+pub struct Report {
     pub log: String,
     /// The hash of each file that it read from disk, and `None` for each that it missed.
     pub files: BTreeMap<Vec<u8>, Option<[u8; 32]>>,
@@ -33,14 +33,14 @@ struct Bytes {
 
 #[repr(C)]
 struct Listener<'a> {
-    state: &'a mut Record,
-    log: extern "C" fn(&mut Record, Bytes),
-    file: extern "C" fn(&mut Record, Bytes, Option<&Bytes>),
-    used_clock: extern "C" fn(&mut Record),
+    state: &'a mut Report,
+    log: extern "C" fn(&mut Report, Bytes),
+    file: extern "C" fn(&mut Report, Bytes, Option<&Bytes>),
+    used_clock: extern "C" fn(&mut Report),
 }
 
 unsafe extern "C" {
-    #[allow(improper_ctypes, reason = "the shim only hands the record back")]
+    #[allow(improper_ctypes, reason = "the shim only hands the report back")]
     fn weft_clang_compile(
         context: LLVMContextRef,
         arguments: *const *const c_char,
@@ -57,6 +57,12 @@ impl<'a> File<'a> {
         text.push(0);
         Self { name, text }
     }
+
+    /// The name, and the text without its NUL.
+    fn as_raw(&self) -> [Bytes; 2] {
+        let text = &self.text[..self.text.len() - 1];
+        [Bytes::of(self.name), Bytes::of(text)]
+    }
 }
 
 impl Bytes {
@@ -70,33 +76,40 @@ impl Bytes {
     }
 }
 
-extern "C" fn on_log(record: &mut Record, text: Bytes) {
-    record.log.push_str(&String::from_utf8_lossy(text.get()));
+extern "C" fn on_log(report: &mut Report, text: Bytes) {
+    report.log.push_str(&String::from_utf8_lossy(text.get()));
 }
 
-extern "C" fn on_file(record: &mut Record, path: Bytes, text: Option<&Bytes>) {
-    record.files.insert(path.get().to_vec(), text.map(|text| blake3::hash(text.get()).into()));
+extern "C" fn on_file(report: &mut Report, path: Bytes, text: Option<&Bytes>) {
+    let digest = text.map(|text| blake3::hash(text.get()).into());
+    report.files.insert(path.get().to_vec(), digest);
 }
 
-extern "C" fn on_clock(record: &mut Record) {
-    record.used_clock = true;
+extern "C" fn on_clock(report: &mut Report) {
+    report.used_clock = true;
 }
 
-/// Runs `clang -cc1`. `None` means that the record's log has an error.
+/// Runs `clang -cc1`. `None` means that the report's log has an error.
 pub fn compile<'c>(
     context: &'c Context,
     arguments: &[CString],
     files: &[File<'_>],
-    record: &mut Record,
+    report: &mut Report,
 ) -> Option<Module<'c>> {
     let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
-    let files: Vec<_> =
-        files.iter().map(|file| [file.name, &file.text[..file.text.len() - 1]].map(Bytes::of)).collect();
-    let mut listener = Listener { state: record, log: on_log, file: on_file, used_clock: on_clock };
-    // SAFETY: every pointer is to data that outlives the call, and the shim gives up the module that it returns.
-    unsafe {
-        let (start, count) = (arguments.as_ptr(), arguments.len());
-        let module = weft_clang_compile(context.raw(), start, count, files.as_ptr(), files.len(), &mut listener);
-        (!module.is_null()).then(|| Module::from_raw(context, module))
-    }
+    let files: Vec<_> = files.iter().map(File::as_raw).collect();
+    let mut listener = Listener { state: report, log: on_log, file: on_file, used_clock: on_clock };
+    // SAFETY: every pointer is to data that outlives the call.
+    let module = unsafe {
+        weft_clang_compile(
+            context.raw(),
+            arguments.as_ptr(),
+            arguments.len(),
+            files.as_ptr(),
+            files.len(),
+            &mut listener,
+        )
+    };
+    // SAFETY: the shim made the module in this context, and has given it up.
+    (!module.is_null()).then(|| unsafe { Module::from_raw(context, module) })
 }

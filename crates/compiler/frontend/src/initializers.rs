@@ -30,7 +30,8 @@ pub fn lower_locals(module: &Module<'_>, fill: Option<u8>) -> Result<(), Failure
     if variables.iter().any(|&variable| !references(variable).is_empty()) {
         return Err(Failure::new("the initializer of a local variable cannot hold an address"));
     }
-    module.link(Module::from_text(module.context(), &routines()).map_err(Failure::new)?).map_err(Failure::new)?;
+    let routines = Module::from_text(module.context(), &routines()).map_err(Failure::new)?;
+    module.link(routines).map_err(Failure::new)?;
 
     let builder = Builder::new(module.context());
     for kernel in describe::kernels(module).collect::<Vec<_>>() {
@@ -52,7 +53,8 @@ pub fn lower_locals(module: &Module<'_>, fill: Option<u8>) -> Result<(), Failure
 
 /// Variables that hold pointers are left alone, so that address spaces can still be inferred.
 pub fn fill_private(module: &Module<'_>, byte: u8) {
-    let (context, builder) = (module.context(), Builder::new(module.context()));
+    let context = module.context();
+    let builder = Builder::new(context);
     for function in module.functions().filter(|function| !function.is_declaration()).collect::<Vec<_>>() {
         for variable in private_variables(function).into_iter().filter(|it| !it.allocated_type().may_hold_pointer()) {
             builder.after(variable);
@@ -79,6 +81,7 @@ fn after_private_variables<'c>(builder: &Builder<'c>, function: Value<'c>) {
 fn initialize<'c>(module: &Module<'c>, builder: &Builder<'c>, variable: Value<'c>, fill: Option<u8>) {
     let Some(value) = variable.initializer() else { return };
     let size = module.size_of(value.type_of());
+    // The greatest power of two that divides all three.
     let step: u64 = 1 << (size | u64::from(variable.alignment()) | WIDEST_STORE).trailing_zeros();
     let count = module.context().integer(64).constant(size / step);
     let repeated_byte = if value.is_undefined() { fill } else { value.is_zero().then_some(0) };

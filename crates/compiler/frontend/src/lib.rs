@@ -1,4 +1,10 @@
 //! Turns source, SPIR-V and binaries into portable IR, and links them.
+//!
+//! ```text
+//! OpenCL C --clang---+
+//! SPIR-V ---reader---+--> link --> an object or a library
+//! bitcode -----------+        +--> check, internalize, describe --> an executable
+//! ```
 
 mod clang;
 mod executable;
@@ -14,42 +20,48 @@ use weft_program::{
 };
 
 pub use self::spirv::inspect;
-use self::{clang::Record, source::Source};
+use self::{clang::Report, source::Source};
 
 pub fn translate(request: &Translate<'_>) -> Result<Translated, Failure> {
     let context = Context::new();
-    let mut record = Record::default();
-    let made = link(&context, request, &mut record).and_then(|module| finish(&module, request));
-    let (bitcode, description) = made.map_err(|failure| Failure { log: record.log.clone() + &failure.log })?;
-    let files = record.files.into_iter().map(|(path, digest)| FileState { path, digest }).collect();
-    Ok(Translated { bitcode, description, log: record.log, files, volatile: record.used_clock })
+    let mut report = Report::default();
+    let linked = link(&context, request, &mut report);
+    let finished = linked.and_then(|module| finish(&module, request));
+    let (bitcode, description) = finished.map_err(|failure| Failure { log: report.log.clone() + &failure.log })?;
+    let files = report.files.into_iter().map(|(path, digest)| FileState { path, digest }).collect();
+    Ok(Translated { bitcode, description, log: report.log, files, volatile: report.used_clock })
 }
 
-fn link<'c>(context: &'c Context, request: &Translate<'c>, record: &mut Record) -> Result<Module<'c>, Failure> {
-    let mut modules = request.units.iter().map(|unit| read(context, unit, request, record));
+fn link<'c>(context: &'c Context, request: &Translate<'c>, report: &mut Report) -> Result<Module<'c>, Failure> {
+    let mut modules = request.units.iter().map(|unit| read(context, unit, request, report));
     let linked = modules.next().ok_or_else(|| Failure::new("there is nothing to link"))??;
     for module in modules {
-        linked.link(module?).map_err(|reason| match reason.split('\'').nth(1) {
-            Some(name) if reason.contains("multiply defined") => {
-                let place = linked.function(name).and_then(|function| function.location());
-                executable::error_at(place, format!("'{name}' is defined in more than one of the linked programs"))
-            }
-            _ => Failure::new(reason),
-        })?;
+        linked.link(module?).map_err(|reason| link_failure(&linked, reason))?;
     }
     Ok(linked)
+}
+
+/// Gives a clash of names its place in the source.
+fn link_failure(linked: &Module<'_>, reason: String) -> Failure {
+    match reason.split('\'').nth(1) {
+        Some(name) if reason.contains("multiply defined") => {
+            let location = linked.function(name).and_then(|function| function.location());
+            executable::error_at(location, format!("'{name}' is defined in more than one of the linked programs"))
+        }
+        _ => Failure::new(reason),
+    }
 }
 
 fn read<'c>(
     context: &'c Context,
     unit: &Unit<'c>,
     request: &Translate<'_>,
-    record: &mut Record,
+    report: &mut Report,
 ) -> Result<Module<'c>, Failure> {
     match unit {
         Unit::Source { name, text, headers } => {
-            let (options, capabilities) = (&request.options, &request.capabilities);
-            Source { name, text, headers, options, capabilities }.compile(context, record)
+            let source = Source { name, text, headers, options: &request.options, capabilities: &request.capabilities };
+            source.compile(context, report)
         }
         Unit::Spirv { module, specializations } => spirv::read(context, module, specializations, &request.capabilities),
         Unit::Bitcode(bitcode) => {
@@ -67,17 +79,26 @@ fn unreadable(reason: String) -> Failure {
 
 fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Description), Failure> {
     describe::record_options(module, &request.options);
-    let mut description = Description::default();
-    if request.output == Kind::Executable {
-        executable::seal(module)?;
-        if request.units.iter().any(|unit| matches!(unit, Unit::Bitcode(_))) {
-            module.materialize().then_some(()).ok_or_else(|| unreadable("it is damaged".into()))?;
-            module.verify().map_err(unreadable)?;
-        }
-        initializers::lower_locals(module, request.options.fill)?;
-        request.options.fill.into_iter().for_each(|byte| initializers::fill_private(module, byte));
-        description = describe::program(module);
-        executable::check_kernels(module, &description)?;
-    }
+    let description = match request.output {
+        Kind::Executable => make_executable(module, request)?,
+        _ => Description::default(),
+    };
     Ok((module.to_bitcode(), description))
+}
+
+fn make_executable(module: &Module<'_>, request: &Translate<'_>) -> Result<Description, Failure> {
+    executable::internalize(module)?;
+    if request.units.iter().any(|unit| matches!(unit, Unit::Bitcode(_))) {
+        if !module.materialize() {
+            return Err(unreadable("it is damaged".into()));
+        }
+        module.verify().map_err(unreadable)?;
+    }
+    initializers::lower_locals(module, request.options.fill)?;
+    if let Some(byte) = request.options.fill {
+        initializers::fill_private(module, byte);
+    }
+    let description = describe::program(module);
+    executable::check_kernels(module, &description)?;
+    Ok(description)
 }

@@ -5,7 +5,7 @@ use std::{ffi::CString, fmt::Write};
 use weft_llvm::{Context, Linkage, Module};
 use weft_program::{Capabilities, Failure, Header, Options};
 
-use super::clang::{self, File, Record};
+use super::clang::{self, File, Report};
 
 /// Clang's types, constants and macros. It declares the built-in functions itself, as they are met.
 const BASE_HEADER: &str = include_str!(concat!(env!("CLANG_HEADERS"), "/opencl-c-base.h"));
@@ -30,18 +30,20 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
-    pub fn compile<'c>(&self, context: &'c Context, record: &mut Record) -> Result<Module<'c>, Failure> {
+    pub fn compile<'c>(&self, context: &'c Context, report: &mut Report) -> Result<Module<'c>, Failure> {
         let newest = self.capabilities.version;
         if self.standard() > newest {
-            let (asked, newest) = (dotted(self.standard()), dotted(newest));
+            let asked = dotted(self.standard());
+            let newest = dotted(newest);
             return Err(Failure::new(format!("-cl-std=CL{asked} is newer than this device's OpenCL C {newest}")));
         }
-        let mut files =
-            vec![File::new(PRELUDE_NAME.as_bytes(), self.prelude()), File::new(self.name.as_bytes(), tidy(self.text))];
+        let prelude = File::new(PRELUDE_NAME.as_bytes(), self.prelude());
+        let program = File::new(self.name.as_bytes(), tidy(self.text));
+        let mut files = vec![prelude, program];
         files.extend(self.headers.iter().map(|header| File::new(header.name, tidy(header.text))));
         context.discard_value_names();
-        let module = clang::compile(context, &self.arguments()?, &files, record);
-        let module = module.ok_or_else(|| Failure { log: std::mem::take(&mut record.log) })?;
+        let module = clang::compile(context, &self.arguments()?, &files, report);
+        let module = module.ok_or_else(|| Failure { log: std::mem::take(&mut report.log) })?;
         module.lower_opaque_types();
         // C99 lets an `inline` function's body be dropped for an external one, which kernels rarely have.
         for function in module.functions() {
@@ -69,7 +71,8 @@ impl Source<'_> {
         let mut add = |argument: &[u8]| arguments.push(argument.to_vec());
         // Clang 19 knows no 3.1, which differs from 3.0 in its macros and its library alone.
         add(format!("-cl-std=CL{}", dotted(self.standard().min(300))).as_bytes());
-        add(self.offered().fold("-cl-ext=-all".to_owned(), |list, name| list + ",+" + name).as_bytes());
+        let enabled: String = self.offered().map(|name| format!(",+{name}")).collect();
+        add(format!("-cl-ext=-all{enabled}").as_bytes());
         if self.options.uniform_groups {
             add(b"-foffload-uniform-block");
         }
@@ -78,13 +81,16 @@ impl Source<'_> {
         self.options.flags.iter().for_each(|flag| add(flag.as_bytes()));
         self.options.macros.iter().for_each(|definition| add(definition));
         // Embedded headers appear in the working directory, and come before any on disk.
-        let here = [b".".to_vec()];
-        let (first, last) = if self.headers.is_empty() { (&[][..], &here[..]) } else { (&here[..], &[][..]) };
-        for path in first.iter().chain(&self.options.include_paths).chain(last) {
+        let mut paths = self.options.include_paths.clone();
+        let position = if self.headers.is_empty() { paths.len() } else { 0 };
+        paths.insert(position, b".".to_vec());
+        for path in &paths {
             add(b"-I");
             add(path);
         }
-        add(if self.name.starts_with('-') { format!("./{}", self.name) } else { self.name.to_owned() }.as_bytes());
+        // A name that begins with a dash would be read as an option.
+        let folder = if self.name.starts_with('-') { "./" } else { "" };
+        add(format!("{folder}{}", self.name).as_bytes());
         let arguments: Result<_, _> = arguments.into_iter().map(CString::new).collect();
         arguments.map_err(|_| Failure::new("an option holds a NUL byte"))
     }

@@ -18,7 +18,8 @@ pub fn read<'c>(
 ) -> Result<Module<'c>, Failure> {
     let text =
         weft_spirv_reader::translate(module, specializations, &|name| capabilities.has(name)).map_err(Failure::new)?;
-    Module::from_text(context, &text)
-        .and_then(|module| module.verify().map(|()| module))
-        .map_err(|reason| Failure::new(format!("SPIR-V: the module is not valid: {reason}")))
+    let invalid = |reason| Failure::new(format!("SPIR-V: the module is not valid: {reason}"));
+    let module = Module::from_text(context, &text).map_err(invalid)?;
+    module.verify().map_err(invalid)?;
+    Ok(module)
 }

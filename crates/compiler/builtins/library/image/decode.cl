@@ -15,13 +15,15 @@ INLINE uint4 load_words(global const uchar *address, int size) {
 INLINE float4 to_floats(uint4 channels) { return __builtin_convertvector(as_int4(channels), float4); }
 
 INLINE float4 unpack(uint format, uint word) {
-    uint outer = packed_bits(format), green = green_bits(format);
+    uint outer = packed_bits(format);
+    uint green = green_bits(format);
     uint4 largest = ((uint4)1 << (uint4)(outer, green, outer, 1)) - 1;
     return to_floats((uint4)(word >> (outer + green), word >> outer, word, 0) & largest) / to_floats(largest);
 }
 
 EXPORT uint4 __weft_image_channels(Image image, int x, int y, int z, bool wanted) {
-    uint format = image->format, bits = channel_bits(format);
+    uint format = image->format;
+    uint bits = channel_bits(format);
     uint4 words = load_words(pixel_address(image, x, y, z), pixel_size(format)) & (uint4)(-(uint)wanted);
     if (channel_order(format) == CLK_RGB) return as_uint4(unpack(format, words.x));
     if (bits == 32) return words;

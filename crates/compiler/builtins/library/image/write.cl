@@ -11,7 +11,8 @@ INLINE uint4 to_channels(uint format, uint4 color) {
 }
 
 INLINE uint4 normalized(float4 reals, int4 least, int4 largest) {
-    float4 low = __builtin_convertvector(least, float4), high = __builtin_convertvector(largest, float4);
+    float4 low = __builtin_convertvector(least, float4);
+    float4 high = __builtin_convertvector(largest, float4);
     float4 scaled = reals == reals ? reals * high : 0;
     scaled = scaled > low ? scaled : low;
     scaled = scaled < high ? scaled : high;
@@ -35,7 +36,8 @@ INLINE uint4 narrow(uint format, uint4 channels) {
 
 INLINE uint4 to_words(uint format, uint4 channels) {
     if (channel_order(format) == CLK_RGB) {
-        int outer = packed_bits(format), green = green_bits(format);
+        int outer = packed_bits(format);
+        int green = green_bits(format);
         uint4 fields = normalized(as_float4(channels), 0, ((int4)1 << (int4)(outer, green, outer, 1)) - 1);
         return fields.x << (outer + green) | fields.y << outer | fields.z;
     }

@@ -1,78 +1,93 @@
 //! The atomic functions of OpenCL 1.x and of C11, for integers and floating point. Every scope is the widest.
+//!
+//! LLVM fixes an ordering in the instruction, where OpenCL C passes it as an argument. So each function has a branch
+//! for each ordering, and all but one fold away when it is inlined.
+//!
+//! ```text
+//! atomic_load_explicit(p, order)   =>   order == relaxed ? load monotonic
+//!                                       : order == seq_cst ? load seq_cst : load acquire
+//! ```
 
-use crate::body::{Body, NOTHING, Value};
+use crate::builder::{Builder, NO_VALUE, Value};
 use crate::signature::Signature;
 use crate::types::{BOOL, INT, Type, VOID};
 
 /// Values of `memory_order`.
 const RELAXED: i32 = 0;
-const SEQUENTIAL: i32 = 5;
+const SEQ_CST: i32 = 5;
 /// `memory_scope_work_item`.
 const WORK_ITEM: i32 = 0;
 
-pub fn define(b: &Body, signature: &Signature, arguments: &[Value]) -> Option<Value> {
+pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option<Value> {
     let name = signature.name.strip_prefix("atomic_").or(signature.name.strip_prefix("atom_"))?;
-    if let ("work_item_fence", &[_, order, scope]) = (name, arguments) {
-        b.when(b.and(b.ne(order, RELAXED), b.ne(scope, WORK_ITEM)), || {
+    if name == "work_item_fence" {
+        let &[_, order, scope] = arguments else { return None };
+        let has_effect = b.and(b.ne(order, RELAXED), b.ne(scope, WORK_ITEM));
+        b.if_then(has_effect, || {
             let fence = |ordering| b.emit(VOID, format_args!("fence {ordering}"));
-            b.either(b.eq(order, SEQUENTIAL), || fence("seq_cst"), || fence("acq_rel"))
+            b.if_else(b.eq(order, SEQ_CST), || fence("seq_cst"), || fence("acq_rel"))
         });
-        return Some(NOTHING);
+        return Some(NO_VALUE);
     }
     let parameters = signature.parameters.iter();
-    let operands = parameters.take_while(|parameter| parameter.name != "memory_order").count();
-    let (&pointer, operands, orders) = (arguments.first()?, arguments.get(1..operands)?, &arguments[operands..]);
-    let object = Object { b, pointer, of: signature.pointee().filter(|of| of.lanes == 1 && of.space().is_none())? };
+    let first_order = parameters.take_while(|parameter| parameter.name != "memory_order").count();
+    let (accessed, orders) = arguments.split_at(first_order);
+    let (&pointer, operands) = accessed.split_first()?;
+    let ty = signature.pointee().filter(|ty| ty.lanes == 1 && ty.space().is_none())?;
+    let object = AtomicObject { b, pointer, ty };
     object.legacy(name, operands).or_else(|| {
-        let order = orders.first().copied().unwrap_or(INT.number(SEQUENTIAL));
-        object.ordered(name.strip_suffix("_explicit").unwrap_or(name), operands, order)
+        let order = orders.first().copied().unwrap_or(INT.constant(SEQ_CST));
+        object.c11(name.strip_suffix("_explicit").unwrap_or(name), operands, order)
     })
 }
 
-struct Object<'b> {
-    b: &'b Body,
+struct AtomicObject<'b> {
+    b: &'b Builder,
     pointer: Value,
-    of: Type,
+    ty: Type,
 }
 
-impl Object<'_> {
+impl AtomicObject<'_> {
     /// LLVM's name for a read-modify-write operation.
     fn operation<'n>(&self, name: &'n str) -> Option<&'n str> {
         Some(match name {
-            "add" => self.of.choose(name, name, "fadd"),
-            "sub" => self.of.choose(name, name, "fsub"),
-            "min" => self.of.choose(name, "umin", "fmin"),
-            "max" => self.of.choose(name, "umax", "fmax"),
-            "and" | "or" | "xor" if self.of.is_integer() => name,
+            "add" => self.ty.by_kind(name, name, "fadd"),
+            "sub" => self.ty.by_kind(name, name, "fsub"),
+            "min" => self.ty.by_kind(name, "umin", "fmin"),
+            "max" => self.ty.by_kind(name, "umax", "fmax"),
+            "and" | "or" | "xor" if self.ty.is_integer() => name,
             _ => return None,
         })
     }
 
     fn modify(&self, operation: &str, operand: Value, ordering: &str) -> Value {
-        self.b.emit(self.of, format_args!("atomicrmw {operation} {}, {operand} {ordering}", self.pointer))
+        self.b.emit(self.ty, format_args!("atomicrmw {operation} {}, {operand} {ordering}", self.pointer))
     }
 
     fn to_bits(&self, value: Value) -> Value {
-        self.b.reinterpret(value, self.of.unsigned())
+        self.b.bitcast(value, self.ty.unsigned())
     }
 
     fn exchange(&self, value: Value, ordering: &str) -> Value {
-        let bits = Self { of: self.of.unsigned(), ..*self }.modify("xchg", self.to_bits(value), ordering);
-        self.b.reinterpret(bits, self.of)
+        let as_integer = Self { ty: self.ty.unsigned(), ..*self };
+        let bits = as_integer.modify("xchg", self.to_bits(value), ordering);
+        self.b.bitcast(bits, self.ty)
     }
 
     /// Compares bits, and gives those that it found.
     fn compare_exchange(&self, expected: Value, desired: Value, ordering: &str) -> Value {
         let failure = if ordering == "acq_rel" { "acquire" } else { ordering };
-        let (Self { b, pointer, .. }, of) = (self, expected.of);
-        let pair = b.emit(of, format_args!("cmpxchg {pointer}, {expected}, {desired} {ordering} {failure}"));
-        b.emit(of, format_args!("extractvalue {{ {of}, i1 }} {}, 0", pair.bare()))
+        let Self { b, pointer, .. } = self;
+        let ty = expected.ty;
+        let pair = b.emit(ty, format_args!("cmpxchg {pointer}, {expected}, {desired} {ordering} {failure}"));
+        b.emit(ty, format_args!("extractvalue {{ {ty}, i1 }} {}, 0", pair.untyped()))
     }
 
+    /// The functions of OpenCL 1.x, which are relaxed.
     fn legacy(&self, name: &str, operands: &[Value]) -> Option<Value> {
         Some(match (name, operands) {
-            ("inc", []) => self.modify("add", self.of.number(1), "monotonic"),
-            ("dec", []) => self.modify("sub", self.of.number(1), "monotonic"),
+            ("inc", []) => self.modify("add", self.ty.constant(1), "monotonic"),
+            ("dec", []) => self.modify("sub", self.ty.constant(1), "monotonic"),
             ("xchg", &[value]) => self.exchange(value, "monotonic"),
             ("cmpxchg", &[expected, desired]) => self.compare_exchange(expected, desired, "monotonic"),
             (_, &[operand]) => self.modify(self.operation(name)?, operand, "monotonic"),
@@ -81,51 +96,57 @@ impl Object<'_> {
     }
 
     /// Does an access in the ordering that `order` names. `middle` serves acquire, release and both.
-    fn in_order(&self, order: Value, middle: &str, access: impl Fn(&str) -> Value) -> Value {
+    fn with_ordering(&self, order: Value, middle: &str, access: impl Fn(&str) -> Value) -> Value {
         let b = self.b;
-        let stronger = || b.either(b.eq(order, SEQUENTIAL), || access("seq_cst"), || access(middle));
-        b.either(b.eq(order, RELAXED), || access("monotonic"), stronger)
+        let stronger = || b.if_else(b.eq(order, SEQ_CST), || access("seq_cst"), || access(middle));
+        b.if_else(b.eq(order, RELAXED), || access("monotonic"), stronger)
     }
 
     fn store(&self, value: Value, order: Value) -> Value {
-        let (bits, pointer, align) = (self.to_bits(value), self.pointer, self.of.bytes());
-        self.in_order(order, "release", |ordering| {
+        let bits = self.to_bits(value);
+        let pointer = self.pointer;
+        let align = self.ty.bytes();
+        self.with_ordering(order, "release", |ordering| {
             self.b.emit(VOID, format_args!("store atomic {bits}, {pointer} {ordering}, align {align}"))
         })
     }
 
-    fn ordered(&self, name: &str, operands: &[Value], order: Value) -> Option<Value> {
-        let &Self { b, pointer, of } = self;
-        let exchange = |value| self.in_order(order, "acq_rel", |ordering| self.exchange(value, ordering));
+    /// The functions of C11.
+    fn c11(&self, name: &str, operands: &[Value], order: Value) -> Option<Value> {
+        let &Self { b, pointer, ty } = self;
+        let exchange = |value| self.with_ordering(order, "acq_rel", |ordering| self.exchange(value, ordering));
         Some(match (name, operands) {
             ("init", &[value]) => b.store(pointer, value),
             ("store", &[value]) => self.store(value, order),
-            ("flag_clear", []) => self.store(of.number(0), order),
+            ("flag_clear", []) => self.store(ty.constant(0), order),
             ("exchange", &[value]) => exchange(value),
-            ("flag_test_and_set", []) => b.ne(exchange(of.number(1)), 0),
+            ("flag_test_and_set", []) => b.ne(exchange(ty.constant(1)), 0),
             ("load", []) => {
-                let (bits, align) = (of.unsigned(), of.bytes());
+                let bits = ty.unsigned();
+                let align = ty.bytes();
                 let load = |ordering: &str| {
                     b.emit(bits, format_args!("load atomic {bits}, {pointer} {ordering}, align {align}"))
                 };
-                b.reinterpret(self.in_order(order, "acquire", load), of)
+                b.bitcast(self.with_ordering(order, "acquire", load), ty)
             }
             ("compare_exchange_strong" | "compare_exchange_weak", &[place, desired]) => {
-                let (expected, desired) = (b.load(of.unsigned(), place), self.to_bits(desired));
+                let expected = b.load(ty.unsigned(), place);
+                let desired = self.to_bits(desired);
                 let found =
-                    self.in_order(order, "acq_rel", |ordering| self.compare_exchange(expected, desired, ordering));
-                b.either(
+                    self.with_ordering(order, "acq_rel", |ordering| self.compare_exchange(expected, desired, ordering));
+                b.if_else(
                     b.eq(found, expected),
-                    || BOOL.number(1),
+                    || BOOL.constant(1),
                     || {
                         b.store(place, found);
-                        BOOL.number(0)
+                        BOOL.constant(0)
                     },
                 )
             }
             (_, &[operand]) => {
-                let (operation, operand) = (self.operation(name.strip_prefix("fetch_")?)?, b.cast(operand, of));
-                self.in_order(order, "acq_rel", |ordering| self.modify(operation, operand, ordering))
+                let operation = self.operation(name.strip_prefix("fetch_")?)?;
+                let operand = b.cast(operand, ty);
+                self.with_ordering(order, "acq_rel", |ordering| self.modify(operation, operand, ordering))
             }
             _ => return None,
         })

@@ -2,8 +2,12 @@
 //!
 //! None changes the device's rounding mode. A directed rounding takes the nearest value, and steps back from it if it
 //! went the wrong way.
+//!
+//! ```text
+//! convert_float_rtn(i)   =>   f = (float)i;  (int)f > i ? the float below f : f
+//! ```
 
-use crate::body::{Body, Value};
+use crate::builder::{Builder, Value};
 use crate::signature::Signature;
 use crate::types::{ARITHMETIC, FLOAT, INT, Type, lanes_named};
 
@@ -24,17 +28,15 @@ impl Rounding {
     }
 }
 
-pub fn define(b: &Body, signature: &Signature, arguments: &[Value]) -> Option<Value> {
+pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option<Value> {
     let (name, rounding) = Rounding::split(signature.name.strip_prefix("convert_")?);
-    let (name, saturated) = name.strip_suffix("_sat").map_or((name, false), |name| (name, true));
-    let to = ARITHMETIC
-        .iter()
-        .find_map(|&(scalar, word, _)| Some(Type::of(scalar).with_lanes(lanes_named(name.strip_prefix(word)?)?)))?;
+    let saturated = name.ends_with("_sat");
+    let to = type_named(name.strip_suffix("_sat").unwrap_or(name))?;
     let &[x] = arguments else { return None };
-    if x.of.lanes != to.lanes || x.of.space().is_some() {
+    if x.ty.lanes != to.lanes || x.ty.space().is_some() {
         return None;
     }
-    Some(match (x.of.is_float(), to.is_float()) {
+    Some(match (x.ty.is_float(), to.is_float()) {
         (_, true) => to_float(b, x, to, rounding.unwrap_or(Rounding::Even)),
         (true, false) => to_integer(b, x, to, rounding.unwrap_or(Rounding::Zero), saturated),
         (false, false) if saturated => saturate(b, x, to),
@@ -42,16 +44,25 @@ pub fn define(b: &Body, signature: &Signature, arguments: &[Value]) -> Option<Va
     })
 }
 
+/// Reads a name such as `uchar4`.
+fn type_named(name: &str) -> Option<Type> {
+    ARITHMETIC.into_iter().find_map(|(scalar, scalar_name, _)| {
+        let lanes = lanes_named(name.strip_prefix(scalar_name)?)?;
+        Some(Type { scalar, lanes })
+    })
+}
+
 /// From one integer type to another.
-pub fn saturate(b: &Body, x: Value, to: Type) -> Value {
-    let x = if to.min() > x.of.min() { b.max(x, to.min()) } else { x };
-    b.cast(if to.max() < x.of.max() { b.min(x, to.max()) } else { x }, to)
+pub fn saturate(b: &Builder, x: Value, to: Type) -> Value {
+    let x = if to.min() > x.ty.min() { b.max(x, to.min()) } else { x };
+    let x = if to.max() < x.ty.max() { b.min(x, to.max()) } else { x };
+    b.cast(x, to)
 }
 
 /// It avoids LLVM's saturating conversions, which x86 takes one lane at a time.
-pub fn to_integer(b: &Body, x: Value, to: Type, rounding: Rounding, saturated: bool) -> Value {
-    let x = if x.of.bits() == 16 { b.cast(x, FLOAT) } else { x };
-    let to = x.of.holding(to);
+pub fn to_integer(b: &Builder, x: Value, to: Type, rounding: Rounding, saturated: bool) -> Value {
+    let x = if x.ty.bits() == 16 { b.cast(x, FLOAT) } else { x };
+    let to = x.ty.with_element(to);
     let whole = match rounding {
         Rounding::Zero => x,
         Rounding::Even => b.intrinsic("roundeven", &[x]),
@@ -64,45 +75,54 @@ pub fn to_integer(b: &Body, x: Value, to: Type, rounding: Rounding, saturated: b
     }
     let whole = if to.is_signed() { b.select(b.eq(x, x), whole, 0) } else { whole };
     let whole = b.select(b.gt(whole, to.min()), whole, to.min());
-    if to.bits() < x.of.precision() {
+    if to.bits() < x.ty.precision() {
         truncate(b.select(b.lt(whole, to.max()), whole, to.max()))
     } else {
         b.select(b.lt(whole, to.max() + 1), truncate(whole), to.max())
     }
 }
 
-pub fn to_float(b: &Body, x: Value, to: Type, rounding: Rounding) -> Value {
-    let exact = if x.of.is_float() { x.of.bits() <= to.bits() } else { x.of.bits() <= to.precision() };
-    if to.bits() == 16 && !exact && x.of.scalar != FLOAT.scalar {
+pub fn to_float(b: &Builder, x: Value, to: Type, rounding: Rounding) -> Value {
+    let exact = if x.ty.is_float() { x.ty.bits() <= to.bits() } else { x.ty.bits() <= to.precision() };
+    if to.bits() == 16 && !exact && x.ty.scalar != FLOAT.scalar {
         // Processors convert to half from float alone. An integer that float would round is past half's range.
-        let twice = x.of.is_float() && rounding == Rounding::Even;
-        return to_float(b, if twice { to_odd_float(b, x) } else { to_float(b, x, FLOAT, rounding) }, to, rounding);
+        let would_round_twice = x.ty.is_float() && rounding == Rounding::Even;
+        let single = if would_round_twice { round_to_odd(b, x) } else { to_float(b, x, FLOAT, rounding) };
+        return to_float(b, single, to, rounding);
     }
     let nearest = b.cast(x, to);
     if exact || rounding == Rounding::Even {
         return nearest;
     }
-    let (above, below) = if x.of.is_float() {
-        let back = b.cast(nearest, x.of);
+    let (above, below) = if x.ty.is_float() {
+        let back = b.cast(nearest, x.ty);
         (b.gt(back, x), b.lt(back, x))
     } else {
-        let (fits, back) = (b.lt(nearest, x.of.max() + 1), b.cast(nearest, x.of));
-        (b.select(fits, b.gt(back, x), 1), b.select(fits, b.lt(back, x), 0))
+        let fits = b.lt(nearest, x.ty.max() + 1);
+        let back = b.cast(nearest, x.ty);
+        let above = b.select(fits, b.gt(back, x), 1);
+        let below = b.select(fits, b.lt(back, x), 0);
+        (above, below)
     };
-    let bits = b.reinterpret(nearest, nearest.of.signed());
+    let bits = b.bitcast(nearest, nearest.ty.signed());
     let negative = b.lt(bits, 0);
-    let upward = b.select(negative, bits.of.number(-1), 1);
+    let upward = b.select(negative, bits.ty.constant(-1), 1);
     let stepped = match rounding {
         Rounding::Up => b.select(below, b.add(bits, upward), bits),
         Rounding::Down => b.select(above, b.sub(bits, upward), bits),
-        _ => b.select(b.select(negative, below, above), b.sub(bits, 1), bits),
+        _ => {
+            let is_too_far_from_zero = b.select(negative, below, above);
+            b.select(is_too_far_from_zero, b.sub(bits, 1), bits)
+        }
     };
-    b.reinterpret(stepped, nearest.of)
+    b.bitcast(stepped, nearest.ty)
 }
 
 /// An inexact result gets an odd last digit, so that rounding it again gives what one rounding would.
-fn to_odd_float(b: &Body, x: Value) -> Value {
+fn round_to_odd(b: &Builder, x: Value) -> Value {
     let truncated = to_float(b, x, FLOAT, Rounding::Zero);
-    let inexact = b.cast(b.ne(b.cast(truncated, x.of), x), INT);
-    b.reinterpret(b.or(b.reinterpret(truncated, inexact.of), inexact), truncated.of)
+    let back = b.cast(truncated, x.ty);
+    let inexact = b.cast(b.ne(back, x), INT);
+    let bits = b.bitcast(truncated, inexact.ty);
+    b.bitcast(b.or(bits, inexact), truncated.ty)
 }

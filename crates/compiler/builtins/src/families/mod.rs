@@ -2,23 +2,23 @@
 
 mod async_copy;
 mod atomic;
-mod combine;
 mod convert;
 mod image;
 mod integer;
 mod math;
 pub mod printf;
+mod reduction;
 mod relational;
 mod sub_group;
 mod vector_data;
 mod work_group;
 mod work_item;
 
-use crate::body::{Body, Function, Value};
+use crate::builder::{Builder, Function, Value};
 use crate::signature::Signature;
 
 /// Writes a function's body from its signature and arguments, and gives its result, if the function is its own.
-type Family = fn(&Body, &Signature, &[Value]) -> Option<Value>;
+type Family = fn(&Builder, &Signature, &[Value]) -> Option<Value>;
 
 const FAMILIES: [Family; 12] = [
     work_item::define,
@@ -39,9 +39,9 @@ pub fn generate(symbol: &str) -> Option<Function> {
     let signature =
         Signature::parse(symbol).or_else(|| work_item::unmangled(symbol)).or_else(|| printf::signature(symbol))?;
     FAMILIES.iter().find_map(|family| {
-        let body = Body::default();
-        let parameters: Vec<_> = signature.parameters.iter().map(|parameter| body.register(parameter.of)).collect();
-        let result = family(&body, &signature, &parameters)?;
-        Some(body.finish(symbol, &parameters, result))
+        let builder = Builder::default();
+        let parameters: Vec<_> = signature.parameters.iter().map(|parameter| builder.register(parameter.ty)).collect();
+        let result = family(&builder, &signature, &parameters)?;
+        Some(builder.finish(symbol, &parameters, result))
     })
 }

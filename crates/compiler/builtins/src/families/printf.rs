@@ -1,8 +1,15 @@
 //! printf. The compiler turns each call into one of a function for its arguments' types, which writes a record.
+//!
+//! ```text
+//! printf("%d", n)   =>   __weft_printf.s2x1.i32x1(buffer, "%d", n)
+//! ```
+//!
+//! A word of the name is `s` and an address space for a string, `p` and one for a pointer, or `i` or `f` and a width
+//! for a number. Then come `x` and the lanes.
 
 use weft_abi::printf::Kind;
 
-use crate::body::{Body, Value};
+use crate::builder::{Builder, Value};
 use crate::signature::{Parameter, Signature};
 use crate::types::{INT, Scalar, Type, UCHAR, UINT, ULONG, VOID, space};
 
@@ -33,7 +40,8 @@ pub fn signature(symbol: &str) -> Option<Signature<'_>> {
     let parameter = |word: &str| {
         let (kind, numbers) = word.split_at_checked(1)?;
         let (number, lanes) = numbers.split_once('x')?;
-        let (number, lanes) = (number.parse::<u8>().ok()?.into(), lanes.parse::<u8>().ok()?.into());
+        let number = number.parse::<u8>().ok()?.into();
+        let lanes = lanes.parse::<u8>().ok()?.into();
         let scalar = match kind {
             "i" => Scalar::Unsigned(number),
             "f" => Scalar::Float(number),
@@ -48,6 +56,7 @@ pub fn signature(symbol: &str) -> Option<Signature<'_>> {
     Some(Signature { name: PREFIX, parameters })
 }
 
+/// An argument as the record holds it.
 struct Item {
     value: Value,
     kind: Kind,
@@ -55,50 +64,57 @@ struct Item {
 }
 
 fn text_function(action: &str, text: Value) -> String {
-    let space = text.of.space().and_then(|space| space::NAMES.get(space as usize));
+    let space = text.ty.space().and_then(|space| space::NAMES.get(space as usize));
     format!("__weft_printf_{action}_{}", space.unwrap_or(&"generic"))
 }
 
-fn item(b: &Body, parameter: &Parameter, value: Value) -> Item {
+fn item(b: &Builder, parameter: &Parameter, value: Value) -> Item {
     if parameter.pointee == UCHAR {
-        return Item { value, kind: Kind::Text, size: b.call(UINT, &text_function("length", value), &[value]) };
+        let size = b.call(UINT, &text_function("length", value), &[value]);
+        return Item { value, kind: Kind::Text, size };
     }
-    let value = if value.of.space().is_some() { b.cast(value, ULONG) } else { value };
-    let kind = if value.of.is_float() { Kind::Reals } else { Kind::Integers };
-    Item { value, kind: kind(value.of.bytes() as u8), size: UINT.number(value.of.bytes() * value.of.lanes) }
+    let value = if value.ty.space().is_some() { b.cast(value, ULONG) } else { value };
+    let kind = if value.ty.is_float() { Kind::Reals } else { Kind::Integers };
+    Item { value, kind: kind(value.ty.bytes() as u8), size: UINT.constant(value.ty.bytes() * value.ty.lanes) }
 }
 
-pub fn define(b: &Body, signature: &Signature, arguments: &[Value]) -> Option<Value> {
+pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option<Value> {
     let &buffer = arguments.first().filter(|_| signature.name == PREFIX)?;
     b.make_cold();
     let printed = signature.parameters.iter().zip(arguments).skip(1);
     let items: Vec<_> = printed.map(|(parameter, &value)| item(b, parameter, value)).collect();
-    let after = |start, item: &Item| b.add(start, b.and(b.add(item.size, 7), !3));
-    let start = b.call(UINT, "__weft_printf_reserve", &[buffer, items.iter().fold(UINT.number(4), after)]);
+    // A record and each of its items begin with a word, and an item is padded to whole words.
+    let after = |start, item: &Item| {
+        let padded_size = b.and(b.add(item.size, 4 + 3), !3);
+        b.add(start, padded_size)
+    };
+    let record_size = items.iter().fold(UINT.constant(4), after);
+    let start = b.call(UINT, "__weft_printf_reserve", &[buffer, record_size]);
     let write = || {
         items.iter().fold(start, |start, item| {
-            let head = b.offset(buffer, UCHAR, 1, start);
+            let head = b.element_address(buffer, UCHAR, 1, start);
             b.store(head, b.or(b.shl(item.size, 8), item.kind.code()));
-            let place = b.offset(head, UCHAR, 1, 4);
+            let place = b.element_address(head, UCHAR, 1, 4);
             match item.kind {
                 Kind::Text => b.call(VOID, &text_function("copy", item.value), &[place, item.value, item.size]),
                 _ => write_number(b, place, item.value),
             };
             after(start, item)
         });
-        INT.number(0)
+        INT.constant(0)
     };
-    Some(b.either(b.ne(start, 0), write, || INT.number(-1)))
+    Some(b.if_else(b.ne(start, 0), write, || INT.constant(-1)))
 }
 
 /// Lane by lane and in pieces of at most a word, as the buffer has no greater alignment.
-fn write_number(b: &Body, place: Value, value: Value) -> Value {
-    let piece = UINT.with_bits(value.of.bits().clamp(8, 32));
-    let pieces = value.of.bits().div_ceil(32);
-    let bits = b.reinterpret(value, value.of.unsigned());
-    for index in 0..value.of.lanes * pieces {
-        let part = b.cast(b.shr(b.lane(bits, index / pieces), 32 * (index % pieces)), piece);
-        b.store(b.offset(place, piece, 1, index), part);
+fn write_number(b: &Builder, place: Value, value: Value) -> Value {
+    let piece = UINT.with_bits(value.ty.bits().clamp(8, 32));
+    let pieces = value.ty.bits().div_ceil(32);
+    let bits = b.bitcast(value, value.ty.unsigned());
+    for index in 0..value.ty.lanes * pieces {
+        let lane = b.extract_lane(bits, index / pieces);
+        let part = b.cast(b.shr(lane, 32 * (index % pieces)), piece);
+        b.store(b.element_address(place, piece, 1, index), part);
     }
     place
 }

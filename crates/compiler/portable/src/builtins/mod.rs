@@ -1,4 +1,9 @@
 //! Gives a kernel the built-ins that it calls, and no others.
+//!
+//! ```text
+//! declare sin(float2)   =>   define sin(float2)   =>   define sin(float2)
+//!                            declare sin(float)        define sin(float)
+//! ```
 
 mod printf;
 

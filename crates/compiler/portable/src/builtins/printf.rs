@@ -1,4 +1,8 @@
 //! Replaces each variadic call of printf by a call of the library's function for its arguments' types.
+//!
+//! ```text
+//! printf("%d", n)   =>   __weft_printf.s2x1.i32x1(__weft_printf_buffer(), "%d", n)
+//! ```
 
 use weft_builtins::{Printed, Scalar, printf_symbol};
 use weft_llvm::{Builder, Module, Opcode, Value, space};
@@ -24,7 +28,8 @@ pub fn lower(module: &Module) -> Result<(), String> {
         builder.before(call);
         let arguments: Vec<_> = [builder.call(buffer, &[])].into_iter().chain(call.arguments()).collect();
         let types: Vec<_> = arguments.iter().map(|argument| argument.type_of()).collect();
-        let result = builder.call(module.declare_function(&symbol, context.integer(32).function(&types)), &arguments);
+        let function = module.declare_function(&symbol, context.integer(32).function(&types));
+        let result = builder.call(function, &arguments);
         if call.type_of() == result.type_of() {
             call.replace_uses_with(result);
         }
@@ -37,15 +42,18 @@ fn literal<'c>(pointer: Value<'c>) -> Option<&'c [u8]> {
     if pointer.opcode().or(pointer.expression()) == Some(Opcode::LLVMAddrSpaceCast) {
         return literal(pointer.operand(0));
     }
-    Some(pointer).filter(|pointer| pointer.is_variable())?.initializer()?.as_bytes()
+    if !pointer.is_variable() {
+        return None;
+    }
+    pointer.initializer()?.as_bytes()
 }
 
 fn describe(argument: Value, is_text: bool) -> Option<Printed> {
-    let of = argument.type_of();
-    if let Some(space) = of.space() {
+    let ty = argument.type_of();
+    if let Some(space) = ty.space() {
         return Some(if is_text { Printed::Text(space) } else { Printed::Number(Scalar::Pointer(space), 1) });
     }
-    let lane = if of.lanes().is_some() { of.element() } else { of };
+    let lane = if ty.lanes().is_some() { ty.element() } else { ty };
     let scalar = lane.float_bits().map(Scalar::Float).or(lane.bits().map(Scalar::Unsigned))?;
-    Some(Printed::Number(scalar, of.lanes().unwrap_or(1)))
+    Some(Printed::Number(scalar, ty.lanes().unwrap_or(1)))
 }

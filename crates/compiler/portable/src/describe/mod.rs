@@ -3,13 +3,13 @@
 //! The metadata and attributes that are read here are part of the program binary format.
 
 mod arguments;
-mod reach;
+mod summary;
 
 use weft_llvm::{Module, TypeKind, Value, space};
 use weft_program::{CodeOptions, Description, Globals, INITIALIZER, Kernel, Options, Uses};
 
-use self::reach::Reach;
-pub use self::reach::references;
+use self::summary::Summaries;
+pub use self::summary::references;
 
 const OPT_DISABLE: &str = "weft-opt-disable";
 const RELAXED_MATH: &str = "weft-relaxed-math";
@@ -36,8 +36,8 @@ pub fn record_options(module: &Module<'_>, options: &Options) {
 }
 
 pub fn program(module: &Module<'_>) -> Description {
-    let mut reach = Reach::new(module);
-    let kernels = kernels(module).map(|function| describe(module, function, &mut reach)).collect();
+    let mut summaries = Summaries::new(module);
+    let kernels = kernels(module).map(|function| describe(module, function, &mut summaries)).collect();
     let (variables, size) = globals_layout(module);
     let uses = Uses { globals: true, ..Uses::default() };
     let initializer = Kernel { name: INITIALIZER.into(), uses, ..Kernel::default() };
@@ -46,12 +46,12 @@ pub fn program(module: &Module<'_>) -> Description {
 
 /// Describes one kernel. Its `uses` and sizes count only the functions whose bodies have been read.
 pub fn kernel<'c>(module: &Module<'c>, function: Value<'c>) -> Kernel {
-    describe(module, function, &mut Reach::new(module))
+    describe(module, function, &mut Summaries::new(module))
 }
 
 /// The variables in local memory that a kernel reaches.
 pub fn local_variables<'c>(module: &Module<'c>, kernel: Value<'c>) -> Vec<Value<'c>> {
-    Reach::new(module).summary(kernel).locals.clone()
+    Summaries::new(module).of(kernel).locals.clone()
 }
 
 /// The offset of each program-scope variable in their block, and the block's size.
@@ -73,16 +73,18 @@ fn lay_out<'c>(module: &Module<'c>, variables: impl Iterator<Item = Value<'c>>) 
 /// A function's name without the mangling of its overload.
 pub fn unmangled(name: &str) -> &str {
     let plain = name.strip_prefix("_Z").and_then(|rest| {
-        let (length, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        let digits_end = rest.find(|c: char| !c.is_ascii_digit())?;
+        let (length, rest) = rest.split_at(digits_end);
         rest.get(..length.parse().ok()?)
     });
     plain.unwrap_or(name)
 }
 
-fn describe<'c>(module: &Module<'c>, function: Value<'c>, reach: &mut Reach<'_, 'c>) -> Kernel {
+fn describe<'c>(module: &Module<'c>, function: Value<'c>, summaries: &mut Summaries<'_, 'c>) -> Kernel {
     let (arguments, arguments_size) = arguments::describe(module, function);
     let is_on = |key| function.text_attribute(key).as_deref() == Some("true");
-    let summary = reach.summary(function);
+    let summary = summaries.of(function);
+    let (_, local_size) = lay_out(module, summary.locals.iter().copied());
     Kernel {
         name: function.name(),
         arguments,
@@ -90,7 +92,7 @@ fn describe<'c>(module: &Module<'c>, function: Value<'c>, reach: &mut Reach<'_, 
         attributes: attributes(function),
         required_group_size: numbers(function, "reqd_work_group_size").and_then(|size| size.try_into().ok()),
         required_sub_group_size: numbers(function, "intel_reqd_sub_group_size").and_then(|size| size.first().copied()),
-        local_size: lay_out(module, summary.locals.iter().copied()).1,
+        local_size,
         private_size: summary.private_size,
         uniform_groups: is_on(UNIFORM_GROUPS),
         uses: summary.uses,

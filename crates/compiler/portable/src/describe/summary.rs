@@ -1,4 +1,4 @@
-//! What a function does, itself or through all that it reaches.
+//! Summarizes what a function does, itself or through all that it reaches, from the bottom of the call graph up.
 
 use std::rc::Rc;
 
@@ -40,28 +40,29 @@ pub struct Summary<'c> {
     pub private_size: u64,
 }
 
-pub struct Reach<'m, 'c> {
+/// The summaries that have been made so far.
+pub struct Summaries<'m, 'c> {
     module: &'m Module<'c>,
     known: FxHashMap<Value<'c>, Rc<Summary<'c>>>,
 }
 
-impl<'m, 'c> Reach<'m, 'c> {
+impl<'m, 'c> Summaries<'m, 'c> {
     pub fn new(module: &'m Module<'c>) -> Self {
         Self { module, known: FxHashMap::default() }
     }
 
     /// Of a function or a variable.
-    pub fn summary(&mut self, value: Value<'c>) -> Rc<Summary<'c>> {
+    pub fn of(&mut self, value: Value<'c>) -> Rc<Summary<'c>> {
         if let Some(known) = self.known.get(&value) {
             return known.clone();
         }
         // A variable may hold its own address.
         self.known.insert(value, Rc::default());
-        let mut summary = self.own(value);
+        let mut summary = self.without_callees(value);
         let mut deepest = 0;
         for (_, used) in references(value).into_iter().filter(|(_, used)| !used.is_inline_assembly()) {
-            let inner = self.summary(used);
-            summary.uses = either(summary.uses, inner.uses);
+            let inner = self.of(used);
+            summary.uses = union(summary.uses, inner.uses);
             deepest = deepest.max(inner.private_size);
             let fresh: Vec<_> = inner.locals.iter().filter(|local| !summary.locals.contains(local)).collect();
             summary.locals.extend(fresh);
@@ -72,16 +73,16 @@ impl<'m, 'c> Reach<'m, 'c> {
         summary
     }
 
-    fn own(&self, value: Value<'c>) -> Summary<'c> {
+    fn without_callees(&self, value: Value<'c>) -> Summary<'c> {
         let mut summary = Summary::default();
         if value.is_variable() {
             summary.uses.globals = value.type_of().space() == Some(space::GLOBAL);
             summary.locals.extend((value.type_of().space() == Some(space::LOCAL)).then_some(value));
         } else if let Some(entry) = value.blocks().next() {
-            let slots = entry.instructions().filter(|slot| slot.opcode() == Some(Opcode::LLVMAlloca));
-            summary.private_size =
-                slots.map(|slot| self.module.size_of(slot.allocated_type())).fold(0, u64::saturating_add);
-            summary.uses = value.instructions().map(instruction_uses).fold(summary.uses, either);
+            let allocas = entry.instructions().filter(|instruction| instruction.opcode() == Some(Opcode::LLVMAlloca));
+            let sizes = allocas.map(|alloca| self.module.size_of(alloca.allocated_type()));
+            summary.private_size = sizes.fold(0, u64::saturating_add);
+            summary.uses = value.instructions().map(instruction_uses).fold(summary.uses, union);
         } else if value.is_declaration() {
             summary.uses = builtin_uses(&value.name());
         }
@@ -104,6 +105,7 @@ fn instruction_uses(instruction: Value) -> Uses {
     uses
 }
 
+/// Whether it gives a pointer that need not come from an argument.
 fn makes_pointer(instruction: Value) -> bool {
     match instruction.opcode() {
         Some(Opcode::LLVMIntToPtr) => true,
@@ -116,6 +118,7 @@ fn makes_pointer(instruction: Value) -> bool {
     }
 }
 
+/// Whether its outcome can depend on the order in which work-items run.
 fn observes_order(instruction: Value) -> bool {
     let is_users_function = instruction.callee().is_some_and(|callee| !callee.is_declaration());
     if is_atomic(instruction) && !is_users_function {
@@ -147,7 +150,7 @@ fn builtin_uses(mangled: &str) -> Uses {
     }
 }
 
-fn either(a: Uses, b: Uses) -> Uses {
+fn union(a: Uses, b: Uses) -> Uses {
     Uses {
         barriers: a.barriers | b.barriers,
         sub_groups: a.sub_groups | b.sub_groups,
