@@ -1,16 +1,8 @@
 //! The request loop.
 
-use std::{
-    ffi::OsStr,
-    io,
-    os::{
-        fd::AsFd,
-        unix::{ffi::OsStrExt, net::UnixStream},
-    },
-    process::ExitCode,
-    time::Duration,
-};
+use std::{io, process::ExitCode, time::Duration};
 
+use weft_os::{process::exit_at_once, socket::Socket};
 use weft_program::{
     Failure,
     protocol::{FRAME_LIMIT, RELEASE, Reply, Request, read_frame, write_frame},
@@ -32,12 +24,12 @@ fn answer(request: &Request<'_>) -> Reply {
     reply.unwrap_or_else(Reply::Failed)
 }
 
-fn serve(mut socket: UnixStream) -> anyhow::Result<()> {
-    socket.set_read_timeout(Some(IDLE_LIMIT))?;
+fn serve(mut socket: &Socket) -> anyhow::Result<()> {
+    socket.set_read_timeout(IDLE_LIMIT)?;
     loop {
         let directory = read_frame(&mut socket)?;
         let request = read_frame(&mut socket)?;
-        if std::env::set_current_dir(OsStr::from_bytes(&directory)).is_err() {
+        if std::env::set_current_dir(weft_os::path::from_bytes(&directory)).is_err() {
             std::env::set_current_dir("/")?;
         }
         let mut reply = postcard::to_stdvec(&answer(&postcard::from_bytes(&request)?))?;
@@ -49,24 +41,10 @@ fn serve(mut socket: UnixStream) -> anyhow::Result<()> {
     }
 }
 
-/// Returns when the driver's end of the socket has closed.
-fn wait_for_hang_up() {
-    let mut socket = libc::pollfd { fd: libc::STDIN_FILENO, events: libc::POLLRDHUP, revents: 0 };
-    // SAFETY: one valid `pollfd` is passed.
-    while unsafe { libc::poll(&mut socket, 1, -1) } < 0 {}
-}
-
-/// Ends the process at once. LLVM's destructors must not run while the other thread compiles.
-fn leave(status: i32) -> ! {
-    // SAFETY: `_exit` has no precondition.
-    unsafe { libc::_exit(status) }
-}
-
 pub fn main() -> ExitCode {
     // SAFETY: nothing here owns a descriptor yet. These are the application's, and must not be held open.
-    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
-    let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
-    let Some(socket) = socket.ok().filter(|socket| socket.local_addr().is_ok()) else {
+    unsafe { weft_os::process::close_inherited_files() };
+    let Some(socket) = Socket::from_standard_input() else {
         eprintln!("weft-compiler is started by the Weft driver. To compile a file, use `weft compile`.");
         return ExitCode::from(2);
     };
@@ -75,19 +53,20 @@ pub fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     weft_settings::get();
+    let socket: &'static Socket = Box::leak(Box::new(socket));
     let work = move || match std::panic::catch_unwind(|| serve(socket)) {
         Ok(Err(error)) if !error.is::<io::Error>() => {
             eprintln!("a request cannot be read ({error}): the driver and the compiler must be of one release");
-            leave(1)
+            exit_at_once(1)
         }
-        Ok(_) => leave(0),
-        Err(_) => leave(101),
+        Ok(_) => exit_at_once(0),
+        Err(_) => exit_at_once(101),
     };
     if let Err(error) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work) {
         eprintln!("no thread can be started: {error}");
         return ExitCode::FAILURE;
     }
-    // A build that nobody waits for any more is abandoned.
-    wait_for_hang_up();
-    leave(0)
+    // A build that nobody waits for any more is abandoned. LLVM's destructors must not run while it goes on.
+    socket.wait_for_hang_up();
+    exit_at_once(0)
 }

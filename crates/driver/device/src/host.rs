@@ -1,39 +1,12 @@
-//! The host's memory, clock and threads, from the operating system.
+//! The host's memory.
 
 use std::alloc::Layout;
-use std::ptr::{self, NonNull};
-use std::{io, mem, thread};
+use std::ptr::NonNull;
 
 use weft_abi::cpu::ALIGNMENT;
 
 use crate::mapping::{HUGE_PAGE, Mapping};
 use crate::{Allocation, Error, ErrorKind, Result};
-
-/// Nanoseconds on the clock that all timestamps use.
-pub fn host_time() -> u64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable, and the clock exists on every supported kernel.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC_RAW, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-/// Starts a detached thread that takes none of the application's signals.
-pub fn spawn(name: &str, stack_size: usize, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    let builder = thread::Builder::new().name(name.into()).stack_size(stack_size);
-    // SAFETY: both sets are written before they are read, and this thread gets its own mask back.
-    unsafe {
-        let (mut blocked, mut before) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut blocked);
-        // A fault in a kernel should reach the application's crash handler.
-        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS] {
-            libc::sigdelset(&mut blocked, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut before);
-        let spawned = builder.spawn(body);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-        spawned.map(drop)
-    }
-}
 
 /// Uninitialised memory of this process, aligned for every OpenCL type.
 #[derive(Debug)]

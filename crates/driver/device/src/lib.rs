@@ -38,10 +38,11 @@ use std::sync::Arc;
 pub use capabilities::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
 pub use command::{Command, Completion, Fill, Place, Side, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
-pub use host::{HostMemory, host_time, spawn};
+pub use host::HostMemory;
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Specialization, choose_group};
 pub use notes::{note, notes};
 pub use weft_abi::note::{Note, NoteState};
+pub use weft_os::clock::host_time;
 
 /// One compute device.
 pub trait Device: Send + Sync {

@@ -3,7 +3,8 @@
 //! Clearing fresh pages takes longer than most kernels that fill them, and array libraries make and release a buffer
 //! for every expression. So a few released mappings are kept, with leave for the system to take their pages back.
 
-use std::ptr::{self, NonNull};
+use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Mutex;
 
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -17,13 +18,10 @@ struct Spares(Vec<Mapping>);
 
 #[derive(Debug)]
 pub struct Mapping {
-    base: NonNull<u8>,
+    pages: weft_os::memory::Mapping,
     /// From the first huge page on. One more huge page is mapped, to align them.
     size: usize,
 }
-
-// SAFETY: the memory is owned, and only its address is handed out.
-unsafe impl Send for Mapping {}
 
 impl Spares {
     /// The smallest that is large enough and wastes at most a quarter. The newest of equals is likeliest in a cache.
@@ -51,40 +49,31 @@ impl Mapping {
     }
 
     fn fresh(size: usize) -> Option<Self> {
-        let (protection, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: a new anonymous mapping touches nothing that exists.
-        let base = unsafe { libc::mmap(ptr::null_mut(), size.checked_add(HUGE_PAGE)?, protection, flags, -1, 0) };
-        if base == libc::MAP_FAILED {
-            return None;
-        }
-        let mapping = Self { base: NonNull::new(base.cast())?, size };
-        // SAFETY: the range lies in the mapping, and this advice changes no contents. A refusal only costs speed.
-        unsafe { libc::madvise(mapping.start().as_ptr().cast(), size, libc::MADV_HUGEPAGE) };
+        let pages = weft_os::memory::Mapping::new(size.checked_add(HUGE_PAGE)?).ok()?;
+        let mapping = Self { pages, size };
+        mapping.pages.prefer_huge_pages(mapping.offsets());
         Some(mapping)
     }
 
+    /// The part of the pages that is used.
+    fn offsets(&self) -> Range<usize> {
+        let start = self.pages.start().align_offset(HUGE_PAGE);
+        start..start + self.size
+    }
+
     pub fn start(&self) -> NonNull<u8> {
-        // SAFETY: the mapping has a huge page to spare for this.
-        unsafe { self.base.add(self.base.align_offset(HUGE_PAGE)) }
+        // SAFETY: no mapping is at null, and this one has a huge page to spare for the offset.
+        unsafe { NonNull::new_unchecked(self.pages.start().add(self.offsets().start)) }
     }
 
     /// Gives up the contents, and keeps the mapping for a later allocation if there is room.
-    pub fn retire(self) {
-        // SAFETY: the range lies in the mapping, whose contents nobody needs any more.
-        let lend = || unsafe { libc::madvise(self.start().as_ptr().cast(), self.size, libc::MADV_FREE) } == 0;
+    pub fn retire(mut self) {
         if self.size <= MAX_SPARE_BYTES / 2
-            && lend()
+            && self.pages.discard(self.offsets()).is_ok()
             && let Ok(mut spares) = SPARES.try_lock()
         {
             spares.keep(self);
         }
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: it is unmapped once, with the values that it was made with.
-        unsafe { libc::munmap(self.base.as_ptr().cast(), self.size + HUGE_PAGE) };
     }
 }
 

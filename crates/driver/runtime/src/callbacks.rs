@@ -21,7 +21,7 @@ const STACK_SIZE: usize = 8 << 20;
 pub fn start() -> std::io::Result<()> {
     let mut backlog = BACKLOG.lock();
     if !backlog.has_thread {
-        weft_device::spawn("weft-callbacks", STACK_SIZE, serve)?;
+        weft_os::thread::spawn("weft-callbacks", STACK_SIZE, serve)?;
         backlog.has_thread = true;
     }
     Ok(())

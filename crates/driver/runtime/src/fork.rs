@@ -13,8 +13,8 @@ pub(crate) fn watch() {
         FORKED.store(true, Ordering::Relaxed);
     }
     static WATCH: Once = Once::new();
-    // SAFETY: the handler only stores to an atomic, and the library is never unloaded.
-    WATCH.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
+    // SAFETY: the handler only stores to an atomic.
+    WATCH.call_once(|| unsafe { weft_os::process::at_fork(in_child) });
 }
 
 #[inline]

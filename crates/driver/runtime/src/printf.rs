@@ -8,12 +8,6 @@ use weft_device::{Allocation, Command, Fill, HostMemory, Launch, Place, Placemen
 use crate::storage::get_or_try;
 use crate::{Result, Work};
 
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-}
-
-/// Goes through the C library, so that the text keeps its place among the application's own.
-///
 /// # Safety
 /// A printf buffer of `size` bytes, whose launch has ended, must lie at `address`.
 unsafe fn print(address: u64, size: u64) {
@@ -24,11 +18,7 @@ unsafe fn print(address: u64, size: u64) {
     };
     let text = printf::format(used);
     if !text.is_empty() {
-        // SAFETY: the pointer and the length are a slice's, and the stream locks itself.
-        unsafe {
-            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-            libc::fflush(stdout);
-        }
+        weft_os::stdio::print(&text);
     }
 }
 

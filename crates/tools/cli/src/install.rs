@@ -123,8 +123,7 @@ pub fn install(arguments: Install) -> Result<ExitCode> {
     let layout = arguments.place.layout()?;
     layout.existing()?;
     // A driver that only its owner can reach would work only under sudo.
-    // SAFETY: umask takes any number.
-    unsafe { libc::umask(0o022) };
+    weft_os::file::make_new_files_public();
     let source = installation::folder()?;
     let open =
         |name| fs::File::open(source.join(name)).with_context(|| format!("{} is missing", source.join(name).display()));

@@ -1,9 +1,7 @@
 //! Where the rest of this copy of Weft is.
 
 use std::{
-    ffi::{CStr, OsStr},
     fs,
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -19,16 +17,8 @@ mod bundle {
     include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
 }
 
-/// This program's file. A bare chroot has no /proc to ask, so there it is the name that it was started by.
-pub fn own_path() -> Result<PathBuf> {
-    // SAFETY: the kernel always passes this C string, and it lives as long as the process.
-    let started_as = unsafe { CStr::from_ptr(libc::getauxval(libc::AT_EXECFN) as *const _) };
-    let path = std::env::current_exe().or_else(|_| fs::canonicalize(OsStr::from_bytes(started_as.to_bytes())));
-    path.context("this program's own path is unknown")
-}
-
 fn own_folder() -> Result<PathBuf> {
-    Ok(own_path()?.with_file_name(""))
+    Ok(weft_os::process::executable().context("this program's own path is unknown")?.with_file_name(""))
 }
 
 /// Whether this program has a driver to offer.
@@ -39,8 +29,7 @@ pub fn is_complete() -> bool {
 /// The folder of the driver, the compiler and the loader: this program's own, unless it carries them.
 pub fn folder() -> Result<PathBuf> {
     let Some((build, files)) = bundle::BUNDLE else { return own_folder() };
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let data = variable("XDG_DATA_HOME").or_else(|| Some(variable("HOME")?.join(".local/share")));
+    let data = weft_os::path::data_home();
     let folder = data.context("neither XDG_DATA_HOME nor HOME names a folder for the driver")?.join("weft").join(build);
     for (name, mut bytes) in files.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
         write_whole(&folder.join(name), &mut bytes, 0o755)?;
@@ -61,7 +50,7 @@ pub fn write_whole(path: &Path, contents: &mut impl std::io::Read, mode: u32) ->
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         std::io::copy(contents, file.as_file_mut())?;
-        file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+        weft_os::file::set_mode(file.as_file(), mode)?;
         file.into_temp_path().persist(path).map_err(|error| error.error)
     };
     write().with_context(|| format!("{} cannot be written", path.display()))

@@ -6,12 +6,12 @@ use std::{
     fs,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     io::ErrorKind,
-    os::unix::{fs::symlink, process::CommandExt},
     path::{Path, PathBuf},
     process::{Command, ExitCode},
 };
 
 use anyhow::{Context, Result, ensure};
+use weft_os::{file::symlink, library::Library};
 
 use crate::installation::{self, LOADER};
 
@@ -47,14 +47,14 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let folder = launch_folder(&driver);
     command.env("OCL_ICD_VENDORS", folder.as_ref().unwrap_or(&driver)).env_remove("OCL_ICD_FILENAMES");
     // SAFETY: the program is about to load the same library.
-    if arguments.own_loader || unsafe { libloading::Library::new(LOADER_NAMES[0]) }.map(std::mem::forget).is_err() {
+    if arguments.own_loader || unsafe { Library::open(LOADER_NAMES[0]) }.is_err() {
         let loader = driver.with_file_name(LOADER);
         ensure!(loader.is_file(), "the loader {} is missing: it belongs beside this program", loader.display());
         let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
         let folders = [folder?].into_iter().chain(inherited.iter().flat_map(env::split_paths));
         command.env("LD_LIBRARY_PATH", env::join_paths(folders).context("the cache's path has a colon in it")?);
     }
-    let error = command.exec();
+    let error = weft_os::process::replace_with(&mut command);
     eprintln!("weft: {} cannot be run: {error}", program.display());
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
@@ -69,7 +69,7 @@ fn launch_folder(driver: &Path) -> Result<PathBuf> {
         }
         for name in LOADER_NAMES {
             // Another `weft run` may be making it at this moment.
-            let made = symlink(driver.with_file_name(LOADER), folder.join(name));
+            let made = symlink(&driver.with_file_name(LOADER), &folder.join(name));
             made.or_else(|error| if folder.join(name).is_symlink() { Ok(()) } else { Err(error) })?;
         }
         Ok(folder)

@@ -2,8 +2,8 @@
 
 use std::{error::Error, path::Path, ptr::null, sync::OnceLock};
 
-use libloading::Library;
 use opencl_sys::CL_SUCCESS;
+use weft_os::library::Library;
 
 use crate::{
     dispatch::{self, SLOTS, Table},
@@ -34,8 +34,8 @@ fn stack(path: &Path, below: &'static Table) -> Result<Table, Box<dyn Error>> {
     let (mut count, mut functions) = (0, null());
     // SAFETY: the user who named the layer trusts it, and it stays loaded.
     let status = unsafe {
-        let library = Box::leak(Box::new(Library::new(path)?));
-        library.get::<Initialize>(b"clInitLayer\0")?(SLOTS as u32, below, &mut count, &mut functions)
+        let library = Library::open(path)?;
+        library.function::<Initialize>("clInitLayer")?(SLOTS as u32, below, &mut count, &mut functions)
     };
     if status != CL_SUCCESS || functions.is_null() {
         return Err(format!("clInitLayer returned {status}").into());

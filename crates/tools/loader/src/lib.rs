@@ -13,7 +13,5 @@ type Ptr = *mut c_void;
 
 /// A variable's value. A set-user-ID program sees none, or its caller could choose the code that it loads.
 fn variable(name: &str) -> Option<OsString> {
-    // SAFETY: it only reads the auxiliary vector.
-    let secure = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-    std::env::var_os(name).filter(|value| !secure && !value.is_empty())
+    std::env::var_os(name).filter(|value| !weft_os::process::is_privileged() && !value.is_empty())
 }

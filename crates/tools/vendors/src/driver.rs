@@ -7,12 +7,12 @@ use std::{
     ptr::null_mut,
 };
 
-use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 use opencl_sys::{
     CL_PLATFORM_EXTENSIONS, CL_PLATFORM_ICD_SUFFIX_KHR, CL_PLATFORM_NOT_FOUND_KHR, CL_PLATFORM_VERSION, CL_SUCCESS,
     cl_icd::cl_icd_dispatch, cl_int, cl_platform_id, cl_platform_info, cl_uint,
 };
 use serde::{Deserialize, Serialize};
+use weft_os::library::Library;
 
 type GetFunction = unsafe extern "C" fn(*const c_char) -> *mut c_void;
 type GetPlatforms = unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int;
@@ -54,18 +54,17 @@ impl Driver {
     /// # Safety
     /// The library's initialisers run, and it is trusted to keep to cl_khr_icd.
     pub unsafe fn open(library: &Path) -> Result<Self, OpenError> {
-        // SAFETY: the caller trusts the library, and the types are those of the specification.
-        unsafe {
-            let opened = Library::open(Some(library), RTLD_LAZY | RTLD_LOCAL)
-                .map_err(|error| OpenError::Load(error.to_string()))?;
-            let opened = std::mem::ManuallyDrop::new(opened);
-            let missing = |name: &str| OpenError::NotADriver(name.into());
-            let get_function: GetFunction = *opened
-                .get(b"clGetExtensionFunctionAddress\0")
-                .map_err(|_| missing("clGetExtensionFunctionAddress"))?;
-            let get_platforms: Option<GetPlatforms> = transmute(get_function(c"clIcdGetPlatformIDsKHR".as_ptr()));
-            Ok(Self { get_function, get_platforms: get_platforms.ok_or_else(|| missing("clIcdGetPlatformIDsKHR"))? })
-        }
+        let missing = |name: &str| OpenError::NotADriver(name.into());
+        // SAFETY: the caller trusts the library.
+        let library = unsafe { Library::open(library) }.map_err(|error| OpenError::Load(error.to_string()))?;
+        // SAFETY: the type is the specification's.
+        let get_function = unsafe { library.function::<GetFunction>("clGetExtensionFunctionAddress") };
+        let get_function = get_function.map_err(|_| missing("clGetExtensionFunctionAddress"))?;
+        // SAFETY: the name is a C string, and the answer is null or has the specification's type.
+        let get_platforms: Option<GetPlatforms> =
+            unsafe { transmute(get_function(c"clIcdGetPlatformIDsKHR".as_ptr())) };
+        let get_platforms = get_platforms.ok_or_else(|| missing("clIcdGetPlatformIDsKHR"))?;
+        Ok(Self { get_function, get_platforms })
     }
 
     /// The address of an extension function, or null.

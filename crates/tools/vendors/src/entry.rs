@@ -1,10 +1,8 @@
 //! One registration: an .icd file, or a library that a variable names.
 
 use std::{
-    ffi::OsStr,
     fs::File,
     io::{ErrorKind, Read},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -106,7 +104,7 @@ fn parse(bytes: &[u8]) -> Result<(PathBuf, Vec<Blemish>), Flaw> {
         (at > 0, Blemish::LinesBefore),
         (at + 1 < lines.len(), Blemish::LinesAfter),
     ];
-    Ok((OsStr::from_bytes(name).into(), found.into_iter().filter_map(|(is, blemish)| is.then_some(blemish)).collect()))
+    Ok((weft_os::path::from_bytes(name), found.into_iter().filter_map(|(is, blemish)| is.then_some(blemish)).collect()))
 }
 
 #[cfg(test)]

@@ -7,9 +7,10 @@ use weft_abi::{
     cpu::{Entry, Geometry, Image},
 };
 use weft_device::{Error, ErrorKind, Result};
+use weft_os::memory::Mapping;
 use weft_program::{CpuTarget, Emit, Generated, Target};
 
-use crate::{os, workspace::Needs};
+use crate::workspace::Needs;
 
 /// A kernel, as the compiler is asked for it.
 pub struct Source {
@@ -25,7 +26,7 @@ pub struct Code {
     pub size: usize,
     pub waits: bool,
     stack_size: u64,
-    _pages: Option<os::Mapping>,
+    _pages: Option<Mapping>,
 }
 
 impl Source {
@@ -63,7 +64,7 @@ impl Source {
 impl Code {
     fn map(image: &Image, name: impl FnOnce() -> String) -> io::Result<Self> {
         let size = image.bytes.len();
-        let mut pages = os::Mapping::new(size)?;
+        let mut pages = Mapping::new(size)?;
         let start = pages.start();
         // SAFETY: the mapping is new, writable and that long.
         let bytes = unsafe { slice::from_raw_parts_mut(start, size) };
@@ -78,7 +79,7 @@ impl Code {
         let entry = unsafe { mem::transmute::<*mut u8, Entry>(start.add(image.entry as usize)) };
         let mut pages = Some(pages);
         if weft_settings::get().perf_map {
-            if let Err(error) = os::name_for_perf(start, size, &name()) {
+            if let Err(error) = weft_os::process::name_code(start, size, &name()) {
                 tracing::warn!("the perf map could not be written: {error}");
             }
             // The map has no notion of time, so an address must not be used twice.

@@ -6,11 +6,10 @@ use weft_device::{
     Allocation, Capabilities, Device, HostMemory, Kind, MemoryModel, Placement, Program, Result, Stream, Svm,
     VectorWidths,
 };
+use weft_os::processor::{self, Identity};
 
 use crate::{
     kernel::{CpuProgram, MAX_GROUP_SIZE, SUB_GROUP_SIZE},
-    machine::{self, Identity},
-    os,
     pool::{MAX_THREADS, Pool},
     share::Team,
     stream::CpuStream,
@@ -23,7 +22,7 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn new() -> Self {
-        let cores = os::permitted_cores();
+        let cores = weft_os::thread::permitted_cores();
         let threads = weft_settings::get().cpu_threads.unwrap_or(cores).min(MAX_THREADS);
         Self { capabilities: describe(threads as u32), pool: Arc::new(Pool::new(threads, cores)) }
     }
@@ -31,8 +30,8 @@ impl Cpu {
 
 fn describe(compute_units: u32) -> Capabilities {
     let Identity { name, vendor, vendor_id, clock_mhz } = Identity::read();
-    let (cache_size, cache_line_size) = machine::cache();
-    let memory = os::permitted_memory().min(weft_settings::get().cpu_memory.unwrap_or(u64::MAX));
+    let (cache_size, cache_line_size) = processor::cache();
+    let memory = weft_os::memory::permitted().min(weft_settings::get().cpu_memory.unwrap_or(u64::MAX));
     let mut uuid = *b"weft-cpu-device\0";
     uuid[12..].copy_from_slice(&vendor_id.to_le_bytes());
     Capabilities {

@@ -10,8 +10,6 @@ mod code;
 mod device;
 mod kernel;
 mod launch;
-mod machine;
-mod os;
 mod plan;
 mod pool;
 mod quick;
@@ -28,3 +26,6 @@ use std::sync::Arc;
 pub fn devices() -> Vec<Arc<dyn weft_device::Device>> {
     vec![Arc::new(device::Cpu::new())]
 }
+
+/// Native kernels run on this back end's threads, and expect what the main thread usually has.
+const THREAD_STACK: usize = 8 << 20;

@@ -16,7 +16,7 @@ use std::{
 use parking_lot::Mutex;
 use weft_device::{Error, ErrorKind, Result};
 
-use crate::{os, share::Tables, stream::Line, workspace::Workspace};
+use crate::{THREAD_STACK, share::Tables, stream::Line, workspace::Workspace};
 
 pub const MAX_THREADS: usize = 4095;
 /// Long enough to bridge the gap between two launches of a program's main loop.
@@ -145,7 +145,9 @@ impl Pool {
     fn hire(self: &Arc<Self>, crew: &mut Crew) -> Result<()> {
         let (pool, index) = (self.clone(), crew.started);
         self.count_awake();
-        if let Err(error) = os::spawn("weft-worker", move || pool.work(index)) {
+        if let Err(error) =
+            weft_os::thread::spawn_on_permitted_cores("weft-worker", THREAD_STACK, move || pool.work(index))
+        {
             self.count_asleep();
             return Err(Error::new(ErrorKind::Resources, format!("no worker thread could be started: {error}")));
         }

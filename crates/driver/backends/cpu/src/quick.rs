@@ -12,8 +12,8 @@ use weft_device::Result;
 use weft_program::ArgumentKind;
 
 use crate::{
+    THREAD_STACK,
     code::{Code, Source},
-    os,
 };
 
 /// The most variants that a kernel keeps, and the most kernels that are expected at once.
@@ -98,5 +98,5 @@ fn work_ahead() -> Option<Arc<()>> {
     let watch = Arc::downgrade(&waiting);
     let later = std::iter::from_fn(move || watch.upgrade().and_then(|_| next_expected()));
     let work = move || std::iter::once(first).chain(later).for_each(|kernel| kernel.make_ahead());
-    os::spawn("weft-ahead", work).ok().map(|()| waiting)
+    weft_os::thread::spawn_on_permitted_cores("weft-ahead", THREAD_STACK, work).ok().map(|()| waiting)
 }

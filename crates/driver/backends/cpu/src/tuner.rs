@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use crate::{os, plan::Plan, tiers::Constant};
+use crate::{THREAD_STACK, plan::Plan, tiers::Constant};
 
 /// A kernel that is released before its turn costs no compilation.
 type Request = (Weak<Plan>, Vec<Constant>);
@@ -17,7 +17,7 @@ static REQUESTS: Mutex<Option<Vec<Request>>> = Mutex::new(None);
 pub fn submit(plan: &Arc<Plan>, constants: Vec<Constant>) {
     let mut requests = REQUESTS.lock();
     if requests.is_none()
-        && let Err(error) = os::spawn("weft-tuner", serve)
+        && let Err(error) = weft_os::thread::spawn_on_permitted_cores("weft-tuner", THREAD_STACK, serve)
     {
         return tracing::warn!("a kernel stays with its quick code, since no thread could be started: {error}");
     }

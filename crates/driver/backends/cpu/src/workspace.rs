@@ -5,7 +5,7 @@ use std::{io, ptr};
 use weft_abi::cpu::ALIGNMENT;
 use weft_device::{Error, ErrorKind, Result};
 
-use crate::os;
+use weft_os::memory::{Mapping, page_size};
 
 /// A kernel that needs no more stack than this runs on its thread's own, where debuggers and collectors expect it.
 const SHALLOW: u64 = 16 << 10;
@@ -39,7 +39,7 @@ pub struct Places {
 /// One mapping, kept from launch to launch: a guard page, the stack, the scratch memory and the local memory.
 #[derive(Debug, Default)]
 pub struct Workspace {
-    pages: Option<os::Mapping>,
+    pages: Option<Mapping>,
     /// The offset of the end of the stack, which is the start of the rest.
     middle: u64,
     stack_size: u64,
@@ -61,7 +61,7 @@ impl Workspace {
         if stack_size > self.stack_size || data_size > self.data_size {
             self.grow(stack_size, data_size).map_err(refused)?;
         }
-        let start = self.pages.as_ref().map_or(ptr::null_mut(), os::Mapping::start);
+        let start = self.pages.as_ref().map_or(ptr::null_mut(), Mapping::start);
         let middle = start.wrapping_add(self.middle as usize);
         Ok(Places {
             stack_top: if stack_size > 0 { middle } else { ptr::null_mut() },
@@ -72,12 +72,12 @@ impl Workspace {
 
     #[cold]
     fn grow(&mut self, stack_size: u64, data_size: u64) -> io::Result<()> {
-        let page = os::page_size() as u64;
+        let page = page_size() as u64;
         let stack_size = stack_size.max(self.stack_size).next_multiple_of(page);
         // Untouched pages cost nothing, and a floor saves most later growth.
         let data_size = data_size.max(self.data_size).max(1 << 20).next_multiple_of(page);
         *self = Self::default();
-        let mut pages = os::Mapping::new((page + stack_size + data_size) as usize)?;
+        let mut pages = Mapping::new((page + stack_size + data_size) as usize)?;
         pages.guard()?;
         *self = Self { pages: Some(pages), middle: page + stack_size, stack_size, data_size };
         Ok(())

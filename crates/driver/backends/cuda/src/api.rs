@@ -5,8 +5,8 @@ use std::{
     ptr,
 };
 
-use libloading::Library;
 use weft_device::{Error, ErrorKind, Result};
+use weft_os::library::{self, Library};
 
 /// A `CUresult`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,12 +107,12 @@ macro_rules! functions {
 
         impl Api {
             /// The library stays loaded for good, as its own threads need.
-            pub fn load() -> std::result::Result<Self, libloading::Error> {
+            pub fn load() -> std::result::Result<Self, library::Error> {
                 // SAFETY: libcuda's initialisers ask nothing of the caller, and each function has the stated type.
                 unsafe {
-                    let library: &Library = Box::leak(Box::new(Library::new("libcuda.so.1")?));
-                    let write_word = library.get(b"cuStreamWriteValue32_v2\0").ok().map(|function| *function);
-                    Ok(Self { write_word, $($field: *library.get(concat!(stringify!($symbol), "\0").as_bytes())?,)* })
+                    let library = Library::open("libcuda.so.1")?;
+                    let write_word = library.function("cuStreamWriteValue32_v2").ok();
+                    Ok(Self { write_word, $($field: library.function(stringify!($symbol))?,)* })
                 }
             }
         }

@@ -15,7 +15,7 @@ mod tiers;
 mod transfer;
 mod tuner;
 
-use std::{path::Path, sync::Arc};
+use std::sync::Arc;
 
 use weft_device::{Device, Note, NoteState};
 
@@ -25,21 +25,19 @@ use crate::{
     gpu::Gpu,
 };
 
-/// Signs of NVIDIA's kernel driver: on a desktop or a server, under WSL, and on Jetson boards.
-const DRIVER_PATHS: [&str; 5] = ["/dev/nvidiactl", "/proc/driver/nvidia", "/dev/dxg", "/dev/nvhost-gpu", "/dev/nvgpu"];
-
 /// Loads libcuda only where there may be a GPU, or WEFT_DEVICES names this back end.
 pub fn devices() -> Vec<Arc<dyn Device>> {
     let is_named = weft_settings::get().devices.iter().flatten().any(|name| name == "cuda");
-    let sign = DRIVER_PATHS.into_iter().find(|path| Path::new(path).exists());
-    if sign.is_none() && !is_named {
+    let has_driver = weft_os::gpu::has_nvidia_driver();
+    let is_wsl = !has_driver && weft_os::gpu::has_wsl_node();
+    if !has_driver && !is_wsl && !is_named {
         return Vec::new();
     }
     let api: &'static Api = match Api::load() {
         Ok(api) => Box::leak(Box::new(api)),
         Err(error) => {
             // Under WSL, any vendor's GPU has that node.
-            let state = if sign == Some("/dev/dxg") { NoteState::Skipped } else { NoteState::Failed };
+            let state = if is_wsl { NoteState::Skipped } else { NoteState::Failed };
             let remedy = "install the libcuda that matches NVIDIA's kernel driver, of CUDA 10.0 or later";
             return absent("libcuda", state, format!("it does not load: {error}"), Some(remedy));
         }

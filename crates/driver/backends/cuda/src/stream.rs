@@ -120,7 +120,7 @@ impl CudaStream {
             is_crowded: AtomicBool::new(false),
         });
         let served = shared.clone();
-        match weft_device::spawn("weft-cuda", 2 << 20, move || served.serve()) {
+        match weft_os::thread::spawn("weft-cuda", 2 << 20, move || served.serve()) {
             Ok(_) => Ok(Self(shared)),
             Err(error) => Err(Error::new(ErrorKind::Resources, format!("no thread could be started: {error}"))),
         }

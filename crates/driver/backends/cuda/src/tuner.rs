@@ -39,11 +39,11 @@ pub fn request(job: Job) {
     let jobs = JOBS.get_or_init(|| {
         let (jobs, received) = channel::<Job>();
         OWNER.get_or_init(process::id);
-        // SAFETY: the handler only takes a lock. CUDA has assembled code by now, so its own handlers run later.
-        unsafe { libc::atexit(before_exit) };
+        // CUDA has assembled code by now, so its own handlers run later.
+        weft_os::process::at_exit(before_exit);
         let serve =
             move || received.iter().filter_map(|job| job.run().err()).for_each(|error| tracing::warn!("{error}"));
-        if let Err(error) = weft_device::spawn("weft-cuda-tuner", 16 << 20, serve) {
+        if let Err(error) = weft_os::thread::spawn("weft-cuda-tuner", 16 << 20, serve) {
             tracing::warn!("no thread could be started to tune kernels: {error}");
         }
         jobs

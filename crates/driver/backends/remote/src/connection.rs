@@ -4,9 +4,7 @@
 //! waits does the reading itself, so a round trip crosses no threads. The reader thread reads when commands are due
 //! and nobody waits.
 
-use std::io::{self, BufReader, Read, Write};
-use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
+use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,10 +13,10 @@ use rustc_hash::FxHashMap;
 use weft_device::{
     Capabilities, Command, Completion, Error, ErrorKind, Result, Ticket, Times, Transfer, Urgency, host_time,
 };
+use weft_os::socket::Socket;
 
 use crate::address::Address;
 use crate::line::Line;
-use crate::os::{Sender, watch_for_input};
 use crate::outbox::Outbox;
 use crate::pieces::packed;
 use crate::process::Process;
@@ -33,7 +31,7 @@ const THREAD_STACK: usize = 2 << 20;
 
 pub struct Connection {
     label: String,
-    socket: UnixStream,
+    socket: Socket,
     process: Mutex<Option<Process>>,
     state: Mutex<State>,
     /// The reader has been put back, or the writer thread has stopped writing.
@@ -65,7 +63,7 @@ struct State {
 }
 
 struct Reader {
-    input: BufReader<UnixStream>,
+    input: BufReader<Socket>,
     scratch: Vec<u8>,
 }
 
@@ -100,6 +98,14 @@ fn explain(error: &io::Error) -> String {
     }
 }
 
+/// Stays awake until the socket has input or the time is up, but gives way to any other thread.
+fn watch_for_input(socket: &Socket, limit: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < limit && !socket.is_readable() {
+        std::thread::yield_now();
+    }
+}
+
 impl Connection {
     /// Starts the command and exchanges greetings. The error is why the server cannot be used.
     pub fn open(address: &Address) -> std::result::Result<Arc<Self>, String> {
@@ -120,9 +126,9 @@ impl Connection {
 
     fn greet(self: &Arc<Self>) -> io::Result<()> {
         let limit = weft_settings::get().remote_time_limit;
-        self.socket.set_read_timeout(Some(limit.max(Duration::from_millis(1))))?;
+        self.socket.set_read_timeout(limit.max(Duration::from_millis(1)))?;
         // A command that has ended already has left its reason to be read.
-        _ = Sender { socket: &self.socket, may_block: false }.write(greeting().as_bytes());
+        _ = self.socket.try_send(greeting().as_bytes());
         let mut input = BufReader::with_capacity(16 << 10, self.socket.try_clone()?);
         check_greeting(&mut input)?;
         let mut state = self.state.lock();
@@ -130,8 +136,8 @@ impl Connection {
         state.outbox.put(&Request::Heartbeat(limit / 5), &[]);
         drop(state);
         let (reader, writer) = (self.clone(), self.clone());
-        weft_device::spawn("weft-remote-in", THREAD_STACK, move || reader.read_when_due())?;
-        weft_device::spawn("weft-remote-out", THREAD_STACK, move || writer.write_when_asked())
+        weft_os::thread::spawn("weft-remote-in", THREAD_STACK, move || reader.read_when_due())?;
+        weft_os::thread::spawn("weft-remote-out", THREAD_STACK, move || writer.write_when_asked())
     }
 
     /// The server's devices, and the quickest of a few round trips.
@@ -157,7 +163,7 @@ impl Connection {
     pub fn lose(&self, cause: &str) -> String {
         // Locked throughout, so that the first cause is the one recorded.
         let mut process = self.process.lock();
-        _ = self.socket.shutdown(Shutdown::Both);
+        self.socket.shut_down();
         let reason = cause.to_owned() + &process.take().map(Process::end).unwrap_or_default();
         let lost = || Error::new(ErrorKind::Resources, format!("the server {} is lost: {reason}", self.label));
         self.state.lock().lost.get_or_insert_with(lost);

@@ -7,7 +7,6 @@ mod address;
 mod connection;
 mod device;
 mod line;
-mod os;
 mod outbox;
 mod pieces;
 mod process;

@@ -2,13 +2,12 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::os::unix::net::UnixStream;
 
 use weft_device::{Transfer, Urgency};
+use weft_os::socket::Socket;
 
-use crate::os::{Sender, write_both};
 use crate::pieces::{Pieces, packed};
-use crate::protocol::{Id, Request, Step, begin_frame, put_frame};
+use crate::protocol::{Id, Request, Step, begin_frame, put_frame, write_both};
 
 /// An upload of at most this many bytes is copied here, and a larger one is sent from where it lies.
 const COPIED: u64 = 32 << 10;
@@ -77,19 +76,18 @@ impl Outbox {
     }
 
     /// Sends what the socket takes at once. An error is left for a blocking write, or the reader, to find.
-    pub fn send_some(&mut self, socket: &UnixStream) {
+    pub fn send_some(&mut self, socket: &Socket) {
         if self.uploads.is_empty() {
-            let sent = Sender { socket, may_block: false }.write(&self.frames).unwrap_or(0);
+            let sent = socket.try_send(&self.frames).unwrap_or(0);
             self.frames.drain(..sent);
         }
     }
 
-    pub fn send_all(self, socket: &UnixStream) -> io::Result<()> {
-        let mut sender = Sender { socket, may_block: true };
+    pub fn send_all(self, mut socket: &Socket) -> io::Result<()> {
         for (frames, upload) in self.uploads {
-            sender.write_all(&frames)?;
-            upload.for_each_frame(|start, payload| write_both(&mut sender, start, payload))?;
+            socket.write_all(&frames)?;
+            upload.for_each_frame(|start, payload| write_both(&mut socket, start, payload))?;
         }
-        sender.write_all(&self.frames)
+        socket.write_all(&self.frames)
     }
 }

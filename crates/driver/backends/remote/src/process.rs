@@ -1,15 +1,11 @@
 //! The command that reaches a server.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::FileExt;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::time::Duration;
 
-use crate::os;
+use weft_os::child::{self, CapturedOutput};
+use weft_os::socket::Socket;
 
 /// How much of the command's last output a message quotes.
 const QUOTED: u64 = 400;
@@ -17,25 +13,21 @@ const QUOTED: u64 = 400;
 pub struct Process {
     child: Child,
     /// Its standard error, which is not the application's: the driver prints nothing unasked.
-    complaints: File,
+    complaints: CapturedOutput,
 }
 
 impl Process {
     /// Starts the command, with one end of the returned socket as its standard input and output.
-    pub fn start(words: &[String]) -> io::Result<(Self, UnixStream)> {
-        let ((ours, theirs), complaints) = (UnixStream::pair()?, os::memory_file()?);
-        [&ours, &theirs].into_iter().for_each(os::widen);
-        let child = Command::new(&words[0])
-            .args(&words[1..])
-            // These choose this process's devices, and a launcher may pass the environment on.
-            .env_remove("WEFT_DEVICES")
-            .env_remove("WEFT_REMOTES")
-            // Out of the terminal's reach, since the application may outlive a Ctrl-C.
-            .process_group(0)
-            .stdin(OwnedFd::from(theirs.try_clone()?))
-            .stdout(OwnedFd::from(theirs))
-            .stderr(complaints.try_clone()?)
-            .spawn()?;
+    pub fn start(words: &[String]) -> io::Result<(Self, Socket)> {
+        let (ours, theirs) = Socket::pair()?;
+        ours.widen();
+        theirs.widen();
+        let complaints = CapturedOutput::new()?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).stdin(theirs.try_clone()?).stdout(theirs).stderr(complaints.as_stdio()?);
+        // These choose this process's devices, and a launcher may pass the environment on.
+        command.env_remove("WEFT_DEVICES").env_remove("WEFT_REMOTES");
+        let child = child::spawn_group(&mut command)?;
         Ok((Self { child, complaints }, ours))
     }
 
@@ -51,17 +43,14 @@ impl Process {
             // An application that ignores SIGCHLD has no statuses.
             Some(_) => String::new(),
             None => {
-                os::kill_group(&self.child);
+                child::kill_group(&self.child);
                 _ = self.child.wait();
                 String::new()
             }
         };
-        let length = self.complaints.metadata().map_or(0, |metadata| metadata.len());
-        let mut tail = vec![0; length.min(QUOTED) as usize];
-        if self.complaints.read_exact_at(&mut tail, length.saturating_sub(QUOTED)).is_ok()
-            && !tail.trim_ascii().is_empty()
-        {
-            clauses += &format!("; it said {:?}", String::from_utf8_lossy(tail.trim_ascii()));
+        let tail = self.complaints.tail(QUOTED);
+        if !tail.trim_ascii().is_empty() {
+            clauses += &format!("; it said {:?}", tail.trim_ascii());
         }
         clauses
     }

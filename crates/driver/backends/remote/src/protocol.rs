@@ -189,6 +189,13 @@ pub fn put_frame(output: &mut Vec<u8>, message: &impl Serialize, payload: &[u8])
     output.extend_from_slice(payload);
 }
 
+/// Writes a frame's start and its payload, in one call where the system takes them.
+pub fn write_both(output: &mut impl io::Write, start: &[u8], payload: &[u8]) -> io::Result<()> {
+    let written = output.write_vectored(&[io::IoSlice::new(start), io::IoSlice::new(payload)]).unwrap_or(0);
+    output.write_all(&start[written.min(start.len())..])?;
+    output.write_all(&payload[written.saturating_sub(start.len())..])
+}
+
 /// Reads a frame's message and the length of its payload, which the caller must read next.
 pub fn read_message<T: DeserializeOwned>(input: &mut impl Read, scratch: &mut Vec<u8>) -> io::Result<(T, usize)> {
     let mut lengths = [0; 8];

@@ -1,14 +1,12 @@
 //! Finds the GPUs, without loading Vulkan on a machine that has none for it.
 
-use std::{fs, path::Path, sync::Arc, sync::OnceLock};
+use std::{sync::Arc, sync::OnceLock};
 
 use ash::vk;
 use weft_device::{Device, Note, NoteState, note};
+use weft_os::gpu;
 
 use crate::{device::Vulkan, physical::Physical};
-
-/// Nodes of GPU drivers that have no render node: Qualcomm's, Arm's and WSL's.
-const VENDOR_NODES: [&str; 3] = ["/dev/kgsl-3d0", "/dev/mali0", "/dev/dxg"];
 
 /// `served` has the UUIDs of the GPUs that a better back end offers. They are left out, as are software devices,
 /// unless WEFT_DEVICES names this back end.
@@ -51,14 +49,11 @@ fn tell(subject: String, state: NoteState, text: String, remedy: Option<&str>) {
 }
 
 fn has_device_node(nvidia_is_served: bool) -> bool {
-    let is_wanted = |node: fs::DirEntry| {
-        let driver = fs::read_link(Path::new("/sys/class/drm").join(node.file_name()).join("device/driver"));
-        let is_served = nvidia_is_served && driver.is_ok_and(|driver| driver.ends_with("nvidia"));
-        node.file_name().as_encoded_bytes().starts_with(b"renderD") && !is_served
-    };
-    fs::read_dir("/dev/dri").is_ok_and(|nodes| nodes.flatten().any(is_wanted))
-        || VENDOR_NODES.iter().any(|node| Path::new(node).exists())
-        || !nvidia_is_served && Path::new("/dev/nvidiactl").exists()
+    let is_served = |driver: &str| nvidia_is_served && driver == "nvidia";
+    gpu::render_node_drivers().iter().any(|driver| !is_served(driver))
+        || gpu::has_mobile_node()
+        || gpu::has_wsl_node()
+        || !nvidia_is_served && gpu::has_nvidia_node()
 }
 
 fn instance() -> &'static Result<(ash::Entry, ash::Instance), String> {

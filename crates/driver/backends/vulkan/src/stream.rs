@@ -50,7 +50,7 @@ impl VulkanStream {
         let shared = Arc::new(Shared::default());
         shared.state.lock().baton = Some(Baton { executor: Executor::new(gpu), completions: VecDeque::new() });
         let served = shared.clone();
-        let started = weft_device::spawn("weft-vulkan", 2 << 20, move || served.serve());
+        let started = weft_os::thread::spawn("weft-vulkan", 2 << 20, move || served.serve());
         started.map_err(|error| Error::new(ErrorKind::Resources, format!("no thread could be started: {error}")))?;
         Ok(Self(shared))
     }

@@ -76,12 +76,5 @@ fn words_mut(start: u64, bytes: &mut [u8]) -> &mut [[u8; WORD]] {
 
 /// The memory of this process that can be read, ascending.
 pub fn readable_memory() -> Result<Vec<Range<u64>>> {
-    let maps = std::fs::read("/proc/self/maps").map_err(|error| obstacle(format!("/proc/self/maps: {error}")))?;
-    let parse = |line: &str| {
-        let (range, permissions) = line.split_once(' ')?;
-        let (start, end) = range.split_once('-')?;
-        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
-        permissions.starts_with('r').then_some(range)
-    };
-    Ok(String::from_utf8_lossy(&maps).lines().filter_map(parse).collect())
+    weft_os::memory::readable().map_err(|error| obstacle(format!("this process's memory map cannot be read: {error}")))
 }

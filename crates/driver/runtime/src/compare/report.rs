@@ -123,8 +123,7 @@ fn scalars(trial: &Trial) -> String {
 /// Returns the launch's number. The first call sees to the summary.
 pub fn count_launch() -> u64 {
     static SUMMARY: Once = Once::new();
-    // SAFETY: the library is never unloaded.
-    SUMMARY.call_once(|| _ = unsafe { libc::atexit(summarize) });
+    SUMMARY.call_once(|| weft_os::process::at_exit(summarize));
     LAUNCHES.fetch_add(1, Ordering::Relaxed) + 1
 }
 

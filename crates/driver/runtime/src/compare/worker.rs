@@ -28,7 +28,7 @@ static POSTED: Condvar = Condvar::new();
 pub fn start() -> Result<()> {
     let mut backlog = BACKLOG.lock();
     if !backlog.has_thread {
-        weft_device::spawn("weft-compare", STACK_SIZE, serve).map_err(obstacle)?;
+        weft_os::thread::spawn("weft-compare", STACK_SIZE, serve).map_err(obstacle)?;
         backlog.has_thread = true;
     }
     Ok(())

@@ -32,9 +32,5 @@ fn processor() -> Vec<u8> {
 
 #[cfg(not(target_arch = "x86_64"))]
 fn processor() -> Vec<u8> {
-    // SAFETY: `getauxval` has no precondition.
-    [libc::AT_HWCAP, libc::AT_HWCAP2]
-        .into_iter()
-        .flat_map(|key| unsafe { libc::getauxval(key) }.to_le_bytes())
-        .collect()
+    weft_os::processor::feature_bits().into_iter().flat_map(usize::to_le_bytes).collect()
 }

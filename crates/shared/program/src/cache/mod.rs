@@ -7,14 +7,8 @@ mod key;
 mod space;
 
 use std::{
-    env,
-    ffi::OsStr,
-    fs::{self, DirBuilder, File},
+    fs::{self, File},
     io::{self, Read, Write},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
-    },
     path::{Path, PathBuf},
     sync::OnceLock,
     time::{Duration, SystemTime},
@@ -33,8 +27,7 @@ pub struct Cache {
 
 /// Where the cache is, whether or not that folder exists.
 pub fn folder() -> Option<PathBuf> {
-    let absolute = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("weft"))
+    Some(weft_os::path::cache_home()?.join("weft"))
 }
 
 fn checksum(key: &Key, contents: &[u8]) -> blake3::Hash {
@@ -43,7 +36,7 @@ fn checksum(key: &Key, contents: &[u8]) -> blake3::Hash {
 
 /// Reads a plain file, and never waits on a pipe.
 fn read_plain(path: &Path) -> Option<(File, fs::Metadata, Vec<u8>)> {
-    let mut file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
+    let mut file = weft_os::file::open_nonblocking(File::options().read(true), path).ok()?;
     let facts = file.metadata().ok().filter(|facts| facts.is_file() && facts.len() <= FRAME_LIMIT as u64)?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).ok()?;
@@ -51,9 +44,9 @@ fn read_plain(path: &Path) -> Option<(File, fs::Metadata, Vec<u8>)> {
 }
 
 fn is_unchanged(state: &FileState) -> bool {
-    let path = Path::new(OsStr::from_bytes(&state.path));
+    let path = weft_os::path::from_bytes(&state.path);
     match state.digest {
-        Some(digest) => read_plain(path).is_some_and(|(_, _, text)| blake3::hash(&text) == digest),
+        Some(digest) => read_plain(&path).is_some_and(|(_, _, text)| blake3::hash(&text) == digest),
         None => !path.exists(),
     }
 }
@@ -80,8 +73,7 @@ impl Cache {
     pub fn load(&self, key: &Key) -> Option<Vec<u8>> {
         let (file, facts, mut bytes) = read_plain(&self.path(key))?;
         // An entry holds machine code, so another user's is not trusted.
-        // SAFETY: `geteuid` has no precondition.
-        let is_ours = facts.uid() == unsafe { libc::geteuid() };
+        let is_ours = weft_os::file::is_own(&facts);
         let stored = bytes.split_off(bytes.len().checked_sub(blake3::OUT_LEN)?);
         if !is_ours || checksum(key, &bytes) != *stored {
             tracing::debug!("the cache entry {} is corrupt or another user's, and will be rebuilt", key.to_hex());
@@ -106,7 +98,7 @@ impl Cache {
         }
         let create = || tempfile::Builder::new().prefix(space::PARTIAL_PREFIX).tempfile_in(&self.folder);
         let mut file = create().or_else(|_| {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            weft_os::file::create_private_folder(&self.folder)?;
             create()
         })?;
         file.write_all(contents)?;

@@ -6,7 +6,6 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::OpenOptionsExt,
     path::Path,
     time::Duration,
 };
@@ -20,8 +19,7 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 
 /// Counts a new entry.
 pub fn account(folder: &Path, size: u64, limit: u64) -> io::Result<()> {
-    let mut tally =
-        File::options().append(true).create(true).custom_flags(libc::O_NONBLOCK).open(folder.join(TALLY))?;
+    let mut tally = weft_os::file::open_nonblocking(File::options().append(true).create(true), &folder.join(TALLY))?;
     let before = tally.metadata()?.len();
     let blocks = size.div_ceil(BLOCK);
     tally.write_all(&vec![0; blocks as usize])?;

@@ -1,13 +1,6 @@
 //! Finds `weft-compiler`.
 
-use std::{
-    ffi::OsStr,
-    fs::{self, File},
-    io::{BufRead, BufReader},
-    os::unix::{ffi::OsStrExt, fs::MetadataExt},
-    path::{Path, PathBuf},
-    sync::OnceLock,
-};
+use std::{fs, path::PathBuf, sync::OnceLock};
 
 use crate::Failure;
 
@@ -22,7 +15,7 @@ impl Executable {
         static PATH: OnceLock<Option<PathBuf>> = OnceLock::new();
         let path = PATH.get_or_init(|| match &weft_settings::get().compiler {
             Some(chosen) => std::path::absolute(chosen).ok(),
-            None => own_file().map(|file| file.with_file_name("weft-compiler")),
+            None => weft_os::library::own_file().map(|file| file.with_file_name("weft-compiler")),
         });
         let path = path.clone().ok_or_else(|| {
             Failure::new("the compiler cannot be found without /proc: set WEFT_COMPILER to the path of weft-compiler")
@@ -33,18 +26,7 @@ impl Executable {
                 path.display()
             ))
         })?;
-        let facts = [file.ino() as i64, file.len() as i64, file.mtime(), file.ctime(), file.ctime_nsec()];
-        Ok(Self { path, identity: blake3::hash(facts.map(i64::to_le_bytes).as_flattened()).into() })
+        let fingerprint = weft_os::file::fingerprint(&file);
+        Ok(Self { path, identity: blake3::hash(fingerprint.map(i64::to_le_bytes).as_flattened()).into() })
     }
-}
-
-/// The library or the program that holds this code. Unlike `dladdr`'s, this path is absolute and free of links.
-fn own_file() -> Option<PathBuf> {
-    let address = own_file as *const () as usize;
-    let mappings = BufReader::new(File::open("/proc/self/maps").ok()?);
-    mappings.split(b'\n').map_while(Result::ok).find_map(|line| {
-        let (numbers, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-        let mut bounds = str::from_utf8(numbers).ok()?.split(['-', ' ']).map(|hex| usize::from_str_radix(hex, 16).ok());
-        (bounds.next()??..bounds.next()??).contains(&address).then(|| Path::new(OsStr::from_bytes(path)).to_owned())
-    })
 }

@@ -3,14 +3,14 @@
 //! Nothing here relies on how the application treats SIGPIPE or SIGCHLD.
 
 use std::{
-    fs::{self, File},
     io::{self, ErrorKind, Read, Write},
-    os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd},
-        unix::{fs::FileExt, net::UnixStream, process::CommandExt},
-    },
     process::{Child, Command, ExitStatus},
     time::{Duration, Instant},
+};
+
+use weft_os::{
+    child::{self, CapturedOutput},
+    socket::Socket,
 };
 
 use super::executable::Executable;
@@ -38,25 +38,10 @@ pub struct Process {
     child: Child,
     parent: u32,
     identity: [u8; 32],
-    socket: UnixStream,
+    socket: Socket,
     /// Its standard output and error.
-    output: File,
+    output: CapturedOutput,
     memory: u64,
-}
-
-/// Moves a descriptor clear of 0, 1 and 2, which the application may have closed and yet write to.
-fn raised(descriptor: impl Into<OwnedFd>) -> io::Result<OwnedFd> {
-    descriptor.into().try_clone()
-}
-
-fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string, and a descriptor that the call returns has no other owner.
-    unsafe {
-        match libc::memfd_create(c"weft-compiler".as_ptr(), libc::MFD_CLOEXEC) {
-            -1 => Err(io::Error::last_os_error()),
-            descriptor => raised(OwnedFd::from_raw_fd(descriptor)).map(File::from),
-        }
-    }
 }
 
 impl Process {
@@ -67,18 +52,16 @@ impl Process {
     }
 
     fn spawn(compiler: &Executable) -> io::Result<Self> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let (socket, theirs) = (UnixStream::from(raised(ours)?), raised(theirs)?);
-        socket.set_read_timeout(Some(CHECK_INTERVAL))?;
-        socket.set_write_timeout(Some(CHECK_INTERVAL))?;
-        let output = memory_file()?;
+        let (socket, theirs) = Socket::pair()?;
+        socket.set_read_timeout(CHECK_INTERVAL)?;
+        socket.set_write_timeout(CHECK_INTERVAL)?;
+        let output = CapturedOutput::new()?;
         let mut command = Command::new(&compiler.path);
-        // In its own group, it is spared a Ctrl-C that the application survives.
-        command.arg(RELEASE).env_remove("LD_PRELOAD").process_group(0).stdin(theirs).stdout(output.try_clone()?);
+        command.arg(RELEASE).env_remove("LD_PRELOAD").stdin(theirs).stdout(output.as_stdio()?);
         if weft_settings::get().log < Some(tracing::Level::DEBUG) {
-            command.stderr(output.try_clone()?);
+            command.stderr(output.as_stdio()?);
         }
-        let child = command.spawn()?;
+        let child = child::spawn_group(&mut command)?;
         Ok(Self { child, parent: std::process::id(), identity: compiler.identity, socket, output, memory: 0 })
     }
 
@@ -102,13 +85,6 @@ impl Process {
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(Fault::Garbled),
             Err(_) => Err(line.fault.unwrap_or(Fault::Ended)),
         }
-    }
-
-    fn resident_bytes(&self) -> Option<u64> {
-        let numbers = fs::read_to_string(format!("/proc/{}/statm", self.child.id())).ok()?;
-        let pages: u64 = numbers.split(' ').nth(1)?.parse().ok()?;
-        // SAFETY: `sysconf` has no precondition.
-        Some(pages * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64)
     }
 
     /// `None` where the application has taken the status, or the process is not ours to end.
@@ -138,11 +114,7 @@ impl Process {
             Fault::Garbled => "the compiler's reply cannot be read: is WEFT_COMPILER right?".into(),
             Fault::Ended => format!("the compiler crashed{}", status.map_or(String::new(), |how| format!(" ({how})"))),
         });
-        let length = self.output.metadata().map_or(0, |file| file.len());
-        let mut words = vec![0; length.min(LAST_WORDS) as usize];
-        if self.output.read_exact_at(&mut words, length.saturating_sub(LAST_WORDS)).is_ok() {
-            failure.log.push_str(&String::from_utf8_lossy(&words));
-        }
+        failure.log.push_str(&self.output.tail(LAST_WORDS));
         failure
     }
 }
@@ -162,14 +134,14 @@ struct Line<'a> {
 
 impl Line<'_> {
     fn check(&mut self) -> Result<(), Fault> {
-        self.process.memory = self.process.resident_bytes().unwrap_or(0);
+        self.process.memory = child::resident_bytes(&self.process.child).unwrap_or(0);
         if self.process.memory > weft_settings::get().build_memory_limit {
             return Err(Fault::Memory);
         }
         if Instant::now() > self.deadline { Err(Fault::Time) } else { Ok(()) }
     }
 
-    fn persist(&mut self, mut attempt: impl FnMut(&UnixStream) -> io::Result<usize>) -> io::Result<usize> {
+    fn persist(&mut self, mut attempt: impl FnMut(&Socket) -> io::Result<usize>) -> io::Result<usize> {
         loop {
             match attempt(&self.process.socket) {
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
@@ -191,12 +163,7 @@ impl Read for Line<'_> {
 
 impl Write for Line<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.persist(|socket| {
-            // SAFETY: the pointer and the length are those of one slice.
-            let sent =
-                unsafe { libc::send(socket.as_raw_fd(), bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL) };
-            usize::try_from(sent).map_err(|_| io::Error::last_os_error())
-        })
+        self.persist(|mut socket| socket.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -64,7 +64,7 @@ impl Facts {
     /// `command` with the rights that changing `file` takes.
     pub fn changing(&self, file: &Path, command: impl std::fmt::Display) -> String {
         let owner = file.ancestors().find_map(|path| path.symlink_metadata().ok());
-        let is_own = owner.is_some_and(|owner| std::os::unix::fs::MetadataExt::uid(&owner) == self.machine.user.id);
+        let is_own = owner.is_some_and(|owner| weft_os::file::Ownership::of(&owner).user == self.machine.user.id);
         if is_own { command.to_string() } else { self.sudo(command) }
     }
 
@@ -88,7 +88,7 @@ impl Facts {
 
     /// Registers this copy of Weft, where the program's loader will see it.
     pub fn install_weft(&self) -> String {
-        let weft = crate::installation::own_path().map_or("weft".into(), quote);
+        let weft = weft_os::process::executable().map_or("weft".into(), quote);
         match self.program.as_ref().and_then(|program| program.environment.as_ref()) {
             Some(prefix) => format!("{weft} install --prefix {}", quote(prefix)),
             None => self.sudo(format!("{weft} install")),

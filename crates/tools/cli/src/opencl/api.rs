@@ -3,8 +3,8 @@
 use std::ptr::null_mut;
 
 use anyhow::{Context, Result};
-use libloading::Library;
 use opencl_sys::{cl_function_types as types, *};
+use weft_os::library::Library;
 
 use super::{Platform, check};
 
@@ -34,9 +34,9 @@ macro_rules! api {
                 }
             }
 
-            fn of_loader(loader: &'static Library) -> Result<Self> {
+            fn of_loader(loader: & Library) -> Result<Self> {
                 // SAFETY: the symbols have the specification's types, and the library stays loaded.
-                unsafe { Ok(Self { $($name: *loader.get(stringify!($name).as_bytes())?,)* }) }
+                unsafe { Ok(Self { $($name: loader.function(stringify!($name))?,)* }) }
             }
         }
     };
@@ -69,11 +69,11 @@ api! {
 
 impl Api {
     /// The platforms that a program linked with this libOpenCL sees.
-    pub fn platforms_of_loader(loader: &'static Library) -> Result<Vec<Platform>> {
+    pub fn platforms_of_loader(loader: &Library) -> Result<Vec<Platform>> {
         let api = Self::of_loader(loader)?;
         // SAFETY: the symbol has the specification's type, and there is room for `count` handles.
         unsafe {
-            let get = loader.get::<<types::clGetPlatformIDs_t as Present>::Function>(b"clGetPlatformIDs")?;
+            let get = loader.function::<<types::clGetPlatformIDs_t as Present>::Function>("clGetPlatformIDs")?;
             let mut count = 0;
             match get(0, null_mut(), &mut count) {
                 CL_PLATFORM_NOT_FOUND_KHR => return Ok(Vec::new()),

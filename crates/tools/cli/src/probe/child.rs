@@ -1,16 +1,9 @@
 //! The probe's own process: `weft probe REQUEST`.
 
-use std::{
-    ffi::{CStr, OsStr, c_int, c_void},
-    fs::File,
-    io::{self, Write},
-    os::{fd::AsFd, unix::ffi::OsStrExt},
-    path::Path,
-    process::ExitCode,
-};
+use std::{fs::File, io::Write, path::Path, process::ExitCode};
 
 use anyhow::Result;
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
+use weft_os::library::{self, Library};
 use weft_vendors::{Driver, OpenError};
 
 use super::{Event, Failure, Request, Stage, Target, Task};
@@ -39,29 +32,20 @@ impl Channel {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let request: Request = serde_json::from_str(&arguments.request)?;
-    let channel = Channel(io::stdout().as_fd().try_clone_to_owned()?.into());
-    // SAFETY: these calls take plain numbers, and one struct that outlives them.
-    unsafe {
-        // What a driver prints stays out of the events, a crash leaves no core file, and a hang ends with the parent.
-        libc::dup2(libc::STDERR_FILENO, libc::STDOUT_FILENO);
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        // Rust's own handlers would let a driver live through a signal that ends a C program.
-        libc::signal(libc::SIGSEGV, libc::SIG_DFL);
-        libc::signal(libc::SIGBUS, libc::SIG_DFL);
-    }
+    let channel = Channel(weft_os::stdio::take_output()?);
+    weft_os::process::become_expendable();
     if let Err(error) = serve(&request, &channel) {
         channel.send(Event::Refused(error));
     }
     channel.send(Event::Done);
-    // SAFETY: it only skips the drivers' destructors, some of which hang.
-    unsafe { libc::_exit(0) }
+    // Some drivers' destructors hang.
+    weft_os::process::exit_at_once(0)
 }
 
 fn serve(request: &Request, channel: &Channel) -> Result<(), OpenError> {
     for library in &request.preload {
         // SAFETY: the program under examination loads the same library. One that only loads there is left out.
-        std::mem::forget(unsafe { Library::open(Some(library), RTLD_LAZY | RTLD_GLOBAL) });
+        _ = unsafe { Library::open_global(library) };
     }
     let broken = |error: &dyn std::fmt::Display| OpenError::Load(error.to_string());
     let (mut drivers, mut loader) = (Vec::new(), None);
@@ -72,7 +56,7 @@ fn serve(request: &Request, channel: &Channel) -> Result<(), OpenError> {
                 drivers = paths.iter().map(|path| Driver::open(Path::new(path))).collect::<Result<_, _>>()?;
             }
             Target::Loader(path) => {
-                loader = Some(&*Box::leak(Box::new(libloading::Library::new(path).map_err(|error| broken(&error))?)));
+                loader = Some(Library::open(path).map_err(|error| broken(&error))?);
             }
         }
     }
@@ -82,7 +66,8 @@ fn serve(request: &Request, channel: &Channel) -> Result<(), OpenError> {
     }
 
     channel.send(Event::Stage(Stage::Listing));
-    let mut platforms = loader.map_or(Ok(Vec::new()), Api::platforms_of_loader).map_err(|error| broken(&error))?;
+    let mut platforms =
+        loader.as_ref().map_or(Ok(Vec::new()), Api::platforms_of_loader).map_err(|error| broken(&error))?;
     for driver in &drivers {
         for platform in driver.platforms()? {
             platforms.push(Platform::of_driver(&platform).map_err(|error| broken(&error))?);
@@ -143,15 +128,5 @@ fn exercise(device: &Device, channel: &Channel) -> Result<(), Failure> {
 }
 
 fn mapped_libraries() -> Vec<String> {
-    unsafe extern "C" fn add(library: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
-        // SAFETY: the dynamic linker passes a library with a name, and the list from below.
-        let (name, paths) = unsafe { (CStr::from_ptr((*library).dlpi_name), &mut *paths.cast::<Vec<String>>()) };
-        let path = std::fs::canonicalize(OsStr::from_bytes(name.to_bytes()));
-        paths.extend(path.map(|path| path.to_string_lossy().into_owned()));
-        0
-    }
-    let mut paths = Vec::<String>::new();
-    // SAFETY: the list outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
-    paths
+    library::loaded().iter().map(|path| path.to_string_lossy().into_owned()).collect()
 }

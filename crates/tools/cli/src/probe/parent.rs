@@ -1,13 +1,8 @@
 //! Starts a probe's process, reads its events and ends it on time.
 
 use std::{
-    ffi::{CStr, OsString},
-    fs::File,
-    io::{self, BufRead, BufReader, Read, Seek},
-    os::{
-        fd::FromRawFd,
-        unix::process::{CommandExt, ExitStatusExt},
-    },
+    ffi::OsString,
+    io::{self, BufRead, BufReader},
     path::Path,
     process::{Child, Command, ExitStatus, Stdio},
     sync::mpsc,
@@ -16,6 +11,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use weft_os::child::{CapturedOutput, crash_cause, kill_group, run_queue_delay, spawn_group};
 
 use super::{End, Event, Outcome, Request, Target, Task};
 
@@ -85,8 +81,8 @@ impl Probe {
 
     /// Shows each event to `observe`, which starts the time limit anew by returning true.
     pub fn watch(&self, mut observe: impl FnMut(&Event) -> bool) -> Result<Outcome> {
-        let mut output = memory_file().context("no file can be made for a driver's output")?;
-        let mut child = self.spawn(output.try_clone()?).context("no process can be started to try a driver")?;
+        let output = CapturedOutput::new().context("no file can be made for a driver's output")?;
+        let mut child = self.spawn(output.as_stdio()?).context("no process can be started to try a driver")?;
         let lines = BufReader::new(child.stdout.take().context("the child has no output")?).lines();
         let (sender, events) = mpsc::channel();
         thread::spawn(move || {
@@ -107,7 +103,7 @@ impl Probe {
                 }
                 Err(mpsc::RecvTimeoutError::Timeout) => {
                     // A busy machine is no fault of the driver's, so time spent waiting for a core is given back.
-                    let owed = time_kept_waiting(&child).min(self.limit * PATIENCE).saturating_sub(given_back);
+                    let owed = run_queue_delay(&child).min(self.limit * PATIENCE).saturating_sub(given_back);
                     if owed < self.limit / 20 {
                         break End::TimedOut(self.limit);
                     }
@@ -120,15 +116,12 @@ impl Probe {
         if let End::Died(how) = &mut outcome.end {
             *how = describe(status);
         }
-        let mut tail = Vec::new();
-        output.seek(io::SeekFrom::Start(output.metadata()?.len().saturating_sub(OUTPUT_LIMIT)))?;
-        output.take(OUTPUT_LIMIT).read_to_end(&mut tail)?;
-        outcome.output = String::from_utf8_lossy(&tail).trim().into();
+        outcome.output = output.tail(OUTPUT_LIMIT).trim().into();
         Ok(outcome)
     }
 
-    fn spawn(&self, output: File) -> Result<Child> {
-        let mut command = Command::new(crate::installation::own_path()?);
+    fn spawn(&self, output: Stdio) -> Result<Child> {
+        let mut command = Command::new(weft_os::process::executable()?);
         command.arg("probe").arg(serde_json::to_string(&self.request)?);
         for (name, value) in &self.variables {
             match value {
@@ -136,33 +129,13 @@ impl Probe {
                 None => command.env_remove(name),
             };
         }
-        Ok(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(output).process_group(0).spawn()?)
-    }
-}
-
-/// The longest that one of the child's threads has been ready to run without running.
-fn time_kept_waiting(child: &Child) -> Duration {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", child.id())).into_iter().flatten().flatten();
-    let waits = threads.filter_map(|thread| {
-        std::fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').nth(1)?.parse().ok()
-    });
-    Duration::from_nanos(waits.max().unwrap_or(0))
-}
-
-/// A file that needs no writable folder, and that never makes its writer wait as a pipe would.
-fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string, and a new descriptor has no other owner.
-    match unsafe { libc::memfd_create(c"weft-probe".as_ptr(), libc::MFD_CLOEXEC) } {
-        -1 => Err(io::Error::last_os_error()),
-        // SAFETY: as above.
-        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+        Ok(spawn_group(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(output))?)
     }
 }
 
 /// Ends the child and whatever it started. One that is stuck in a kernel driver cannot be ended, and is left.
 fn end(child: &mut Child) -> Option<ExitStatus> {
-    // SAFETY: the child leads the group and has not been waited for, so the number is still its own.
-    unsafe { libc::killpg(child.id() as i32, libc::SIGKILL) };
+    kill_group(child);
     (0..500).find_map(|_| {
         thread::sleep(Duration::from_millis(2));
         child.try_wait().ok().flatten()
@@ -170,13 +143,11 @@ fn end(child: &mut Child) -> Option<ExitStatus> {
 }
 
 fn describe(status: Option<ExitStatus>) -> String {
-    match (status.and_then(|status| status.signal()), status.and_then(|status| status.code())) {
-        (Some(signal), _) => {
-            // SAFETY: strsignal returns a C string, which is copied at once.
-            let name = unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().to_lowercase();
-            format!("crashed ({name}, signal {signal})")
-        }
-        (None, Some(code)) => format!("ended the process with status {code}"),
-        (None, None) => "ended the process".into(),
+    if let Some(cause) = status.and_then(crash_cause) {
+        return format!("crashed ({cause})");
+    }
+    match status.and_then(|status| status.code()) {
+        Some(code) => format!("ended the process with status {code}"),
+        None => "ended the process".into(),
     }
 }

@@ -17,8 +17,7 @@ pub const NOBODY: u32 = 65534;
 pub const WEFT: &str = env!("CARGO_BIN_EXE_weft");
 
 pub fn is_root() -> bool {
-    // SAFETY: it only reads the process's own id.
-    unsafe { libc::geteuid() == 0 }
+    weft_os::user::id() == 0
 }
 
 /// A file that `cargo build` left beside `weft`.

@@ -15,11 +15,11 @@ use std::thread;
 
 use parking_lot::Mutex;
 use weft_device::Device;
+use weft_os::stdio::{self, OneShotPoller};
 
 use self::lane::Room;
 use self::objects::{Job, Objects};
 use self::output::Output;
-use crate::os::{self, Turnstile};
 use crate::protocol::{check_greeting, greeting, read_message};
 
 /// The most threads that stay waiting at the turnstile.
@@ -28,7 +28,7 @@ const IDLE_LIMIT: usize = 4;
 const BATCH_LIMIT: usize = 1024;
 
 struct Server {
-    turnstile: Turnstile,
+    turnstile: OneShotPoller,
     input: Mutex<Input>,
     output: Arc<Output>,
     room: Arc<Room>,
@@ -55,11 +55,12 @@ fn is_departure(error: &io::Error) -> bool {
 }
 
 fn serve_until_error(discover: impl FnOnce() -> Vec<Arc<dyn Device>>) -> io::Result<()> {
-    let (input, mut output) = os::take_standard_streams()?;
+    let input = stdio::take_input()?;
+    let mut output = stdio::take_output()?;
     output.write_all(greeting().as_bytes())?;
     let mut frames = BufReader::with_capacity(16 << 10, input);
     check_greeting(&mut frames)?;
-    let turnstile = Turnstile::new(frames.get_ref())
+    let turnstile = OneShotPoller::new(frames.get_ref())
         .map_err(|error| io::Error::other(format!("the standard input must be a pipe or a socket: {error}")))?;
 
     let (sender, end) = mpsc::channel();
@@ -93,7 +94,7 @@ impl Server {
 
     fn listen(self: &Arc<Self>) {
         while self.idle.fetch_add(1, Ordering::SeqCst) < IDLE_LIMIT {
-            self.turnstile.pass();
+            self.turnstile.wait();
             if self.idle.fetch_sub(1, Ordering::SeqCst) == 1 {
                 self.start(Box::new(|| ()));
             }

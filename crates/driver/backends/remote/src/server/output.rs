@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::os::write_both;
+use crate::protocol::write_both;
 use crate::protocol::{Reply, begin_frame};
 
 pub struct Output {

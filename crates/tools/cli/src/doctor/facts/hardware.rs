@@ -2,11 +2,12 @@
 
 use std::{
     fmt,
-    fs::{Metadata, OpenOptions},
+    fs::File,
     io,
-    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
+
+use weft_os::file::{Ownership, open_nonblocking};
 
 use super::{Machine, Tree, tree::name_of};
 use crate::opencl::Properties;
@@ -97,7 +98,7 @@ impl fmt::Display for Gpu {
 pub struct Node {
     pub path: PathBuf,
     pub vendor: Vendor,
-    pub metadata: Metadata,
+    pub ownership: Ownership,
     /// Why it does not open for reading and writing. Mode bits alone would miss ACLs, cgroups and SELinux.
     pub error: Option<io::Error>,
 }
@@ -179,7 +180,7 @@ fn pci_gpu(tree: &Tree, folder: PathBuf) -> Option<Gpu> {
 }
 
 fn open(path: &Path, vendor: Vendor) -> Option<Node> {
-    let metadata = path.metadata().ok()?;
-    let error = OpenOptions::new().read(true).write(true).custom_flags(libc::O_NONBLOCK).open(path).err();
-    Some(Node { path: path.into(), vendor, metadata, error })
+    let ownership = Ownership::of(&path.metadata().ok()?);
+    let error = open_nonblocking(File::options().read(true).write(true), path).err();
+    Some(Node { path: path.into(), vendor, ownership, error })
 }

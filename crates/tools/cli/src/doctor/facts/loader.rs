@@ -1,9 +1,7 @@
 //! Which libOpenCL programs get, and how that one behaves.
 
 use std::{
-    ffi::OsStr,
     fmt,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -95,7 +93,7 @@ impl Loader {
             ("Khronos", LoaderKind::Khronos),
         ];
         let kind = marks.into_iter().find(|(mark, _)| has(mark)).map_or(LoaderKind::Other, |(_, kind)| kind);
-        let directory = bytes.split(|&byte| byte == 0).map(|text| Path::new(OsStr::from_bytes(text)));
+        let directory = bytes.split(|&byte| byte == 0).map(weft_os::path::from_bytes);
         let directory = directory.filter(|path| path.is_absolute()).find(|path| path.ends_with("etc/OpenCL/vendors"));
         Some(Self {
             path: path.into(),
@@ -103,7 +101,7 @@ impl Loader {
             version: VERSIONS.into_iter().find(|(_, function)| has(function)).map_or((1, 0), |(version, _)| version),
             has_symbol_versions: has("OPENCL_1.0\0"),
             reads_filenames: has("OCL_ICD_FILENAMES"),
-            directory: directory.filter(|&path| kind != LoaderKind::Weft && path != SYSTEM_DIRECTORY).map(Into::into),
+            directory: directory.filter(|path| kind != LoaderKind::Weft && path != SYSTEM_DIRECTORY),
             bundled_directory: path.parent().filter(|_| has("PYOPENCL_HOME")).map(Into::into),
         })
     }

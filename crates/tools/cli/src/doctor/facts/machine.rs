@@ -79,16 +79,9 @@ impl Machine {
 
 impl User {
     fn current(tree: &Tree) -> Self {
-        // SAFETY: the list has the room that is passed.
-        let (id, groups) = unsafe {
-            let mut groups = vec![0; libc::getgroups(0, std::ptr::null_mut()).max(0) as usize];
-            let count = libc::getgroups(groups.len() as i32, groups.as_mut_ptr());
-            groups.truncate(count.max(0) as usize);
-            groups.push(libc::getegid());
-            (libc::geteuid(), groups)
-        };
+        let id = weft_os::user::id();
         let name = tree.account("/etc/passwd", id).map(|fields| fields[0].clone()).or_else(|| variable("USER"));
-        Self { id, name: name.unwrap_or(id.to_string()), groups }
+        Self { id, name: name.unwrap_or(id.to_string()), groups: weft_os::user::groups() }
     }
 }
 

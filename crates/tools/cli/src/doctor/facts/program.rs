@@ -4,7 +4,6 @@ use std::{
     env,
     ffi::OsStr,
     fs,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -96,8 +95,7 @@ impl Program {
 }
 
 fn locate(name: &OsStr) -> Result<PathBuf> {
-    let runs =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let runs = |path: &PathBuf| path.metadata().is_ok_and(|file| weft_os::file::is_executable(&file));
     let found = if name.as_encoded_bytes().contains(&b'/') {
         Some(PathBuf::from(name)).filter(|path| path.is_file())
     } else {

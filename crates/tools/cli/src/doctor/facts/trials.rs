@@ -1,8 +1,7 @@
 //! Runs a kernel on each driver alone, and then on all together.
 
 use std::{
-    ffi::{CString, OsString},
-    os::unix::ffi::OsStrExt,
+    ffi::OsString,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -183,7 +182,5 @@ impl Laboratory {
 /// Whether this user could write in the folder, making it first if need be.
 fn can_create(folder: &Path) -> bool {
     let existing = folder.ancestors().find(|path| path.exists()).filter(|path| path.is_dir());
-    let path = existing.and_then(|path| CString::new(path.as_os_str().as_bytes()).ok());
-    // SAFETY: the path is a C string.
-    path.is_some_and(|path| unsafe { libc::access(path.as_ptr(), libc::W_OK | libc::X_OK) } == 0)
+    existing.is_some_and(weft_os::file::may_create_in)
 }

@@ -1,7 +1,5 @@
 //! GPUs that this process is kept from: by permissions, by a sandbox or by a variable.
 
-use std::os::unix::fs::MetadataExt;
-
 use super::{Diagnosis, Rule};
 use crate::doctor::{
     facts::{Facts, Family, Gpu, Node, Sandbox, Vendor, variable},
@@ -26,8 +24,8 @@ fn denied(facts: &Facts, found: &mut Diagnosis) {
             |node: &&Node| node.error.as_ref().is_some_and(|e| e.kind() == std::io::ErrorKind::PermissionDenied);
         let mut nodes: Vec<_> =
             facts.hardware.nodes.iter().filter(|node| node.vendor == gpu.vendor).filter(is_denied).collect();
-        nodes.sort_by_key(|node| node.metadata.gid());
-        for alike in nodes.chunk_by(|a, b| a.metadata.gid() == b.metadata.gid()) {
+        nodes.sort_by_key(|node| node.ownership.group);
+        for alike in nodes.chunk_by(|a, b| a.ownership.group == b.ownership.group) {
             explain_denial(facts, found, gpu, alike);
         }
         // The missing runtime would be the next thing to meet, so it is told in the same run.
@@ -43,17 +41,17 @@ fn denied(facts: &Facts, found: &mut Diagnosis) {
 
 /// `nodes` belong to one group.
 fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Node]) {
-    let (user, file) = (&facts.machine.user, &nodes[0].metadata);
-    let account = facts.tree.account("/etc/group", file.gid());
-    let group = account.as_ref().map_or(file.gid().to_string(), |fields| fields[0].clone());
+    let (user, file) = (&facts.machine.user, &nodes[0].ownership);
+    let account = facts.tree.account("/etc/group", file.group);
+    let group = account.as_ref().map_or(file.group.to_string(), |fields| fields[0].clone());
     let is_member = account.as_ref().is_some_and(|fields| fields[3].split(',').any(|name| name == user.name));
-    let shift = match (file.uid() == user.id, user.groups.contains(&file.gid())) {
+    let shift = match (file.user == user.id, user.groups.contains(&file.group)) {
         (true, _) => 6,
         (false, true) => 3,
         (false, false) => 0,
     };
     let only_sudo = "This user may not open the GPU, so it works only under sudo.";
-    let finding = if user.id == 0 || file.mode() >> shift & 6 == 6 {
+    let finding = if user.id == 0 || file.mode >> shift & 6 == 6 {
         let finding =
             found.gpu_fault(facts, gpu, "device-blocked", "A security policy keeps this process from the GPU.");
         if facts.tree.text("/sys/fs/selinux/enforce") == "1" {
@@ -68,7 +66,7 @@ fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Nod
             finding
                 .advice("Give a container each node with --device; in a service, see DeviceAllow= and PrivateDevices=.")
         }
-    } else if file.gid() == 0 || file.mode() & 0o060 != 0o060 {
+    } else if file.group == 0 || file.mode & 0o060 != 0o060 {
         let finding = found.gpu_fault(facts, gpu, "device-root-only", only_sudo);
         for name in nodes.iter().filter_map(|node| node.path.file_name()).map(|name| name.display()) {
             let rule = format!("KERNEL==\"{name}\", GROUP=\"video\", MODE=\"0660\"");
@@ -81,7 +79,7 @@ fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Nod
     } else if facts.machine.sandbox == Some(Sandbox::Container) {
         found
             .gpu_fault(facts, gpu, "device-permission", only_sudo)
-            .command(format!("docker run --group-add {} ...", file.gid()))
+            .command(format!("docker run --group-add {} ...", file.group))
             .advice("Start the container so; Podman takes --group-add keep-groups.")
     } else if is_member {
         found
@@ -100,9 +98,9 @@ fn explain_denial(facts: &Facts, found: &mut Diagnosis, gpu: &Gpu, nodes: &[&Nod
             .command(facts.sudo(format!("usermod -aG {} {}", quote(&group), quote(&user.name))))
             .advice("Then log in again.")
     };
-    for Node { path, metadata, error, .. } in nodes {
+    for Node { path, ownership, error, .. } in nodes {
         let error = error.as_ref().map(ToString::to_string).unwrap_or_default();
-        finding.evidence(format!("{} (group {group}, mode {:o}): {error}", path.display(), metadata.mode() & 0o777));
+        finding.evidence(format!("{} (group {group}, mode {:o}): {error}", path.display(), ownership.mode & 0o777));
     }
 }
 

@@ -1,6 +1,6 @@
 //! NVIDIA's cards, Jetson boards and WSL.
 
-use std::os::unix::fs::MetadataExt;
+use weft_os::file::Ownership;
 
 use super::{Diagnosis, Rule};
 use crate::doctor::{
@@ -70,7 +70,7 @@ fn no_uvm(facts: &Facts, found: &mut Diagnosis) {
     let obstacle = match &helper {
         _ if facts.hardware.node("nvidia-uvm").is_some() => return,
         None => "is not installed",
-        Some(file) if file.mode() & 0o4000 == 0 => "is not set-user-ID",
+        Some(file) if Ownership::of(file).mode & 0o4000 == 0 => "is not set-user-ID",
         Some(_) if may_not_gain => "cannot gain its rights in this process (NoNewPrivs)",
         Some(_) => return,
     };

@@ -1,4 +1,4 @@
-//! The processor's name, speed and caches, as Linux reports them.
+//! The processor's name, speed, caches and features.
 
 use std::{
     fs::{self, File},
@@ -54,9 +54,15 @@ impl Identity {
 pub fn cache() -> (u64, u32) {
     let level = |index| {
         let kilobytes = number(&format!("cache/index{index}/size"))?;
-        Some((u64::from(kilobytes) << 10, number(&format!("cache/index{index}/coherency_line_size"))?))
+        let line_size = number(&format!("cache/index{index}/coherency_line_size"))?;
+        Some((u64::from(kilobytes) << 10, line_size))
     };
     (0..4).rev().find_map(level).unwrap_or((1 << 20, 64))
+}
+
+/// The processor's features as the system reports them, for an architecture that has no instruction to ask with.
+pub fn feature_bits() -> [usize; 2] {
+    rustix::param::linux_hwcap().into()
 }
 
 fn number(file: &str) -> Option<u32> {

@@ -1,0 +1,73 @@
+//! Shared libraries.
+
+use std::{
+    ffi::{CStr, OsStr, c_int, c_void},
+    fs::{self, File},
+    io::{BufRead, BufReader},
+    mem::ManuallyDrop,
+    path::PathBuf,
+};
+
+pub use libloading::Error;
+use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
+
+use super::{
+    memory::{MAPS, Region},
+    path,
+};
+
+/// A library that stays loaded for good, since drivers start threads that outlive their objects.
+pub struct Library(ManuallyDrop<unix::Library>);
+
+impl Library {
+    /// # Safety
+    /// The library's initialisers run, so it must be trusted.
+    pub unsafe fn open(name: impl AsRef<OsStr>) -> Result<Self, Error> {
+        // SAFETY: the caller trusts the library.
+        let library = unsafe { unix::Library::open(Some(name), RTLD_LAZY | RTLD_LOCAL) }?;
+        Ok(Self(ManuallyDrop::new(library)))
+    }
+
+    /// Opens it as if the program had been linked with it: later libraries see its symbols.
+    ///
+    /// # Safety
+    /// As for [`Self::open`].
+    pub unsafe fn open_global(name: impl AsRef<OsStr>) -> Result<Self, Error> {
+        // SAFETY: the caller trusts the library.
+        let library = unsafe { unix::Library::open(Some(name), RTLD_LAZY | RTLD_GLOBAL) }?;
+        Ok(Self(ManuallyDrop::new(library)))
+    }
+
+    /// # Safety
+    /// `F` must be the type of a pointer to that function.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, Error> {
+        // SAFETY: the caller knows the type, and the library is never unloaded.
+        Ok(*unsafe { self.0.get::<F>(name.as_bytes()) }?)
+    }
+}
+
+/// The library or the program that holds this code. Unlike `dladdr`'s, this path is absolute and free of links.
+pub fn own_file() -> Option<PathBuf> {
+    let address = own_file as *const () as u64;
+    let maps = BufReader::new(File::open(MAPS).ok()?);
+    maps.split(b'\n').map_while(Result::ok).find_map(|line| {
+        let region = Region::parse(&line).filter(|region| region.addresses.contains(&address))?;
+        region.file.map(path::from_bytes)
+    })
+}
+
+/// The files of the libraries in this process.
+pub fn loaded() -> Vec<PathBuf> {
+    unsafe extern "C" fn add(library: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: the dynamic linker passes a library with a name.
+        let name = unsafe { CStr::from_ptr((*library).dlpi_name) };
+        // SAFETY: it passes on the list from below.
+        let paths = unsafe { &mut *paths.cast::<Vec<PathBuf>>() };
+        paths.extend(fs::canonicalize(path::from_bytes(name.to_bytes())));
+        0
+    }
+    let mut paths = Vec::<PathBuf>::new();
+    // SAFETY: the list outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
+    paths
+}

@@ -1,0 +1,112 @@
+//! Memory maps, and how much memory this process may have.
+
+use std::{fs, io, ops::Range, path::Path};
+
+use memmap2::{Advice, MmapMut, MmapRaw, UncheckedAdvice};
+use rustix::mm::{MprotectFlags, mprotect};
+
+pub fn page_size() -> usize {
+    rustix::param::page_size()
+}
+
+/// Private pages that start readable, writable and zero. Only their address is handed out.
+#[derive(Debug)]
+pub struct Mapping(MmapRaw);
+
+impl Mapping {
+    pub fn new(length: usize) -> io::Result<Self> {
+        Ok(Self(MmapMut::map_anon(length)?.into()))
+    }
+
+    #[inline]
+    pub fn start(&self) -> *mut u8 {
+        self.0.as_mut_ptr()
+    }
+
+    /// Makes the first page inaccessible.
+    pub fn guard(&mut self) -> io::Result<()> {
+        self.protect(page_size(), MprotectFlags::empty())
+    }
+
+    /// Makes the pages executable, and no longer writable.
+    pub fn seal(&mut self) -> io::Result<()> {
+        #[cfg(not(target_arch = "x86_64"))]
+        {
+            unsafe extern "C" {
+                fn __clear_cache(start: *mut u8, end: *mut u8);
+            }
+            // SAFETY: the range is this mapping.
+            unsafe { __clear_cache(self.start(), self.start().add(self.0.len())) };
+        }
+        self.protect(self.0.len(), MprotectFlags::READ | MprotectFlags::EXEC)
+    }
+
+    fn protect(&mut self, length: usize, protection: MprotectFlags) -> io::Result<()> {
+        // SAFETY: the pages are ours, and nothing borrows them.
+        Ok(unsafe { mprotect(self.start().cast(), length.min(self.0.len()), protection) }?)
+    }
+
+    /// Asks for huge pages at these offsets. A refusal only costs speed.
+    pub fn prefer_huge_pages(&self, range: Range<usize>) {
+        _ = self.0.advise_range(Advice::HugePage, range.start, range.len());
+    }
+
+    /// Lets the system take back the pages at these offsets. Until it is next written, each keeps its bytes or
+    /// becomes zero.
+    pub fn discard(&mut self, range: Range<usize>) -> io::Result<()> {
+        assert!(range.end <= self.0.len());
+        // SAFETY: the range lies in the mapping, and nothing borrows the pages.
+        unsafe { self.0.unchecked_advise_range(UncheckedAdvice::Free, range.start, range.len()) }
+    }
+}
+
+/// The bytes of physical memory, or the least limit of the cgroups that hold this process.
+pub fn permitted() -> u64 {
+    let system = rustix::system::sysinfo();
+    let physical = system.totalram * u64::from(system.mem_unit);
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    groups.lines().filter_map(cgroup_limit).fold(physical, u64::min)
+}
+
+/// The least limit from the group on a line of /proc/self/cgroup up to the root.
+fn cgroup_limit(line: &str) -> Option<u64> {
+    let (_, membership) = line.split_once(':')?;
+    let (controller, group) = membership.split_once(":/")?;
+    let (root, file) = match controller {
+        "" => ("/sys/fs/cgroup", "memory.max"),
+        "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+        _ => return None,
+    };
+    let limit = |group: &Path| fs::read_to_string(Path::new(root).join(group).join(file)).ok()?.trim().parse().ok();
+    Path::new(group).ancestors().filter_map(limit).min()
+}
+
+/// The addresses of this process that can be read, ascending.
+pub fn readable() -> io::Result<Vec<Range<u64>>> {
+    let maps = fs::read(MAPS)?;
+    Ok(regions(&maps).filter(|region| region.is_readable).map(|region| region.addresses).collect())
+}
+
+pub(super) const MAPS: &str = "/proc/self/maps";
+
+/// One line of [`MAPS`].
+pub(super) struct Region<'a> {
+    pub addresses: Range<u64>,
+    pub is_readable: bool,
+    pub file: Option<&'a [u8]>,
+}
+
+impl<'a> Region<'a> {
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
+        let file_start = line.iter().position(|&byte| byte == b'/');
+        let mut fields = line.split(|&byte| byte == b' ');
+        let (start, end) = str::from_utf8(fields.next()?).ok()?.split_once('-')?;
+        let addresses = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+        let is_readable = fields.next()?.starts_with(b"r");
+        Some(Self { addresses, is_readable, file: file_start.map(|start| &line[start..]) })
+    }
+}
+
+fn regions(maps: &[u8]) -> impl Iterator<Item = Region<'_>> {
+    maps.split(|&byte| byte == b'\n').filter_map(Region::parse)
+}

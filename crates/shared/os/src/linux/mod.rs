@@ -1,0 +1,15 @@
+//! Linux. rustix makes the system calls; `libc` serves only where the C library keeps the state.
+
+pub mod child;
+pub mod clock;
+pub mod file;
+pub mod gpu;
+pub mod library;
+pub mod memory;
+pub mod path;
+pub mod process;
+pub mod processor;
+pub mod socket;
+pub mod stdio;
+pub mod thread;
+pub mod user;

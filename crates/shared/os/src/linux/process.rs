@@ -1,0 +1,76 @@
+//! This process: its start, its forks and its end.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::{fs::OpenOptionsExt, process::CommandExt},
+    path::PathBuf,
+    process::Command,
+};
+
+use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
+
+/// This program's file. A bare chroot has no /proc to ask, so there it is the name that it was started by.
+pub fn executable() -> io::Result<PathBuf> {
+    let started_as = || super::path::from_bytes(rustix::param::linux_execfn().to_bytes());
+    std::env::current_exe().or_else(|_| fs::canonicalize(started_as()))
+}
+
+/// Whether this is a set-user-ID program or the like, which must not trust its environment.
+pub fn is_privileged() -> bool {
+    // SAFETY: it only reads the auxiliary vector.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// Has `handler` called when the process exits. Later handlers run first.
+pub fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: the C library runs a library's handlers before it unloads it.
+    unsafe { libc::atexit(handler) };
+}
+
+/// Has `handler` called in the child of every later `fork`.
+///
+/// # Safety
+/// The child has one thread, and any lock may be held for good. `handler` must be sound there.
+pub unsafe fn at_fork(handler: extern "C" fn()) {
+    // SAFETY: the caller vouches for the handler.
+    unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// Ends the process without running exit handlers or the libraries' destructors.
+pub fn exit_at_once(status: i32) -> ! {
+    // SAFETY: `_exit` has no precondition.
+    unsafe { libc::_exit(status) }
+}
+
+/// Becomes the command's program, or returns why not.
+pub fn replace_with(command: &mut Command) -> io::Error {
+    command.exec()
+}
+
+/// Closes every file but the standard streams.
+///
+/// # Safety
+/// Nothing in the process may own an open file yet.
+pub unsafe fn close_inherited_files() {
+    // SAFETY: the caller vouches that the descriptors have no owner.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) };
+}
+
+/// For a process that tries out other people's code: a fault ends it as it would a C program, but with no core
+/// file, and a hang ends with its parent.
+pub fn become_expendable() {
+    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    _ = set_parent_process_death_signal(Some(Signal::KILL));
+    for fault in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the default action runs no code of ours.
+        unsafe { libc::signal(fault, libc::SIG_DFL) };
+    }
+}
+
+/// Tells the system's profiler, `perf`, the name of some generated code.
+pub fn name_code(start: *const u8, length: usize, name: &str) -> io::Result<()> {
+    let path = format!("/tmp/perf-{}.map", std::process::id());
+    let mut file = File::options().append(true).create(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
+    file.write_all(format!("{:x} {length:x} {name}\n", start.addr()).as_bytes())
+}
