@@ -4,7 +4,7 @@ use weft_runtime::cl::cl_int;
 use weft_runtime::{Context, Memory, Object, Program, Result, fail};
 
 use crate::entry::{call, create};
-use crate::handle::Handle;
+use crate::handle::{Handle, RawHandle};
 use crate::pointer::Out;
 
 fn refuse<T, S: Object>(subject: Handle<S>, feature: &str) -> Result<T> {
@@ -24,12 +24,13 @@ pub extern "C" fn extension() -> cl_int {
 /// Defines a call that would create an object from a context and some words.
 macro_rules! creators {
     ($($function:ident($($word:ty),*), $name:literal, $feature:literal;)*) => {$(
-        pub extern "C" fn $function(context: Handle<Context>, $(_: $word,)* code: Out<cl_int>) -> Handle<Memory> {
+        pub extern "C" fn $function(context: Handle<Context>, $(_: $word,)* code: Out<cl_int>) -> RawHandle<Memory> {
             create($name, context, code, || refuse(context, $feature))
         }
     )*};
 }
 
+// Those of graphics sharing are named for their number of words.
 creators! {
     shared_by_1(usize), "clCreateEventFromGLsyncKHR", "graphics sharing";
     shared_by_2(usize, usize), "clCreateFrom*", "graphics sharing";

@@ -4,21 +4,30 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use weft_device::{MemoryModel, Svm};
-use weft_runtime::cl::{self, cl_int, cl_uint};
+use weft_runtime::cl::{self, cl_uint};
 use weft_runtime::{Device, Queue, Result, limits};
 use weft_spirv_reader::environment;
 
-use crate::answer::{Answer, unknown, version};
+use crate::answer::{Answer, only_if, query, unknown, version};
 use crate::device::partition_properties;
-use crate::entry::call;
 use crate::extensions;
-use crate::handle::Handle;
+use crate::handle::{Handle, RawHandle, reference_count};
 use crate::platform::the_platform;
-use crate::pointer::Out;
 
 const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
 
+const LANGUAGE_VERSIONS: [u32; 5] = [100, 110, 120, 300, 310];
 const SPIRV_MINOR_VERSIONS: [u32; 5] = [0, 1, 2, 3, 4];
+
+const UUID_SIZE: usize = 16;
+const LUID_SIZE: usize = 8;
+
+// Weft has no such limits. It reports these, which are at least what the specification demands.
+const MAX_GLOBAL_VARIABLE_SIZE: u32 = 1 << 20;
+const MAX_CONSTANT_ARGUMENTS: cl_uint = 64;
+const MAX_READ_IMAGE_ARGUMENTS: cl_uint = 128;
+const MAX_WRITE_IMAGE_ARGUMENTS: cl_uint = 64;
+const MAX_SAMPLERS: cl_uint = 32;
 
 // The queries of cl_ext_float_atomics.
 const SINGLE_ATOMIC_CAPABILITIES: cl_uint = 0x4231;
@@ -28,28 +37,28 @@ const HALF_ATOMIC_CAPABILITIES: cl_uint = 0x4233;
 /// Answers the queries of one subject, and no others.
 type Subject = fn(&Arc<Device>, cl_uint, Answer) -> Option<Result<()>>;
 
-pub extern "C" fn info(device: Handle<Device>, name: cl_uint, room: usize, value: Out<u8>, size: Out<usize>) -> cl_int {
+query!("clGetDeviceInfo", info = answer_info(device: Handle<Device>, name: cl_uint));
+
+fn answer_info(device: Handle<Device>, name: cl_uint, answer: Answer) -> Result<()> {
     const SUBJECTS: [Subject; 7] = [identity, language, execution, arithmetic, memory, images, absent];
-    call("clGetDeviceInfo", device, || {
-        let (device, answer) = (device.get()?, Answer::new(room, value, size));
-        SUBJECTS.iter().find_map(|subject| subject(&device, name, answer)).unwrap_or_else(|| Err(unknown(name)))
-    })
+    let device = device.get()?;
+    SUBJECTS.iter().find_map(|subject| subject(&device, name, answer)).unwrap_or_else(|| Err(unknown(name)))
 }
 
-/// `bits` where a condition holds.
-fn only_if<T: Default>(condition: bool, bits: T) -> T {
-    if condition { bits } else { T::default() }
+/// The major and minor parts of a version as `__OPENCL_VERSION__` has it, such as 310.
+fn split_version(number: u32) -> (u32, u32) {
+    (number / 100, number / 10 % 10)
 }
 
 fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
     let capabilities = device.capabilities();
-    let (major, minor) = (capabilities.language.version / 100, capabilities.language.version / 10 % 10);
+    let (major, minor) = split_version(capabilities.language.version);
     Some(match name {
         cl::CL_DEVICE_TYPE => answer.ulong(device.device_type()),
         cl::CL_DEVICE_NAME => answer.text(device.name()),
         cl::CL_DEVICE_VENDOR => answer.text(&capabilities.vendor),
         cl::CL_DEVICE_VENDOR_ID => answer.uint(capabilities.vendor_id),
-        cl::CL_DEVICE_PLATFORM => answer.value(Handle::of(the_platform())),
+        cl::CL_DEVICE_PLATFORM => answer.value(RawHandle::of(the_platform())),
         cl::CL_DEVICE_PROFILE => answer.text("FULL_PROFILE"),
         cl::CL_DEVICE_VERSION => answer.text(format!("OpenCL {major}.{minor} Weft")),
         cl::CL_DEVICE_NUMERIC_VERSION => answer.uint(version(major, minor, 0)),
@@ -57,15 +66,18 @@ fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
         // The query has a fixed form, and this date says that no version has been passed.
         cl::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => answer.text("v0000-01-01-00"),
         cl::CL_DEVICE_UUID => answer.value(capabilities.uuid),
-        cl::CL_DRIVER_UUID => answer.list(format!("{:\0<16.16}", format!("Weft {DRIVER_VERSION}")).as_bytes()),
+        cl::CL_DRIVER_UUID => {
+            let name = format!("Weft {DRIVER_VERSION}");
+            answer.list(format!("{name:\0<UUID_SIZE$.UUID_SIZE$}").as_bytes())
+        }
         cl::CL_DEVICE_LUID_VALID => answer.boolean(false),
-        cl::CL_DEVICE_LUID => answer.value([0u8; 8]),
+        cl::CL_DEVICE_LUID => answer.value([0u8; LUID_SIZE]),
         cl::CL_DEVICE_NODE_MASK => answer.uint(0),
         cl::CL_DEVICE_AVAILABLE | cl::CL_DEVICE_ENDIAN_LITTLE => answer.boolean(true),
         cl::CL_DEVICE_EXTENSIONS => answer.names(extensions::of_device(device)),
         cl::CL_DEVICE_EXTENSIONS_WITH_VERSION => answer.versioned_names(extensions::of_device(device)),
-        cl::CL_DEVICE_PARENT_DEVICE => answer.value(Handle::of_optional(device.parent.as_ref())),
-        cl::CL_DEVICE_REFERENCE_COUNT => Handle::of(device).references().and_then(|count| answer.uint(count)),
+        cl::CL_DEVICE_PARENT_DEVICE => answer.value(RawHandle::of_optional(device.parent.as_ref())),
+        cl::CL_DEVICE_REFERENCE_COUNT => answer.uint(reference_count(device)),
         cl::CL_DEVICE_PARTITION_TYPE => answer.list(&device.partition.as_ref().map_or(vec![0], partition_properties)),
         cl::CL_DEVICE_PARTITION_MAX_SUB_DEVICES => {
             answer.uint(only_if(device.can_partition(), capabilities.compute_units))
@@ -95,8 +107,8 @@ fn language(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
         cl::CL_DEVICE_OPENCL_C_VERSION => answer.text("OpenCL C 1.2 Weft"),
         cl::CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => answer.uint(version(1, 2, 0)),
         cl::CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
-            let known = [100, 110, 120, 300, 310].into_iter().filter(|&number| number <= offered.version);
-            answer.versioned_names(known.map(|number| ("OpenCL C", version(number / 100, number / 10 % 10, 0))))
+            let known = LANGUAGE_VERSIONS.into_iter().filter(|&number| number <= offered.version).map(split_version);
+            answer.versioned_names(known.map(|(major, minor)| ("OpenCL C", version(major, minor, 0))))
         }
         cl::CL_DEVICE_OPENCL_C_FEATURES => {
             answer.versioned_names(offered.features.iter().map(|feature| (feature.as_str(), version(3, 0, 0))))
@@ -122,7 +134,7 @@ fn language(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
             answer.boolean(device.has("__opencl_c_work_group_collective_functions"))
         }
         cl::CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | cl::CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
-            answer.size(only_if(has_globals, 1u32 << 20))
+            answer.size(only_if(has_globals, MAX_GLOBAL_VARIABLE_SIZE))
         }
         cl::CL_DEVICE_PRINTF_BUFFER_SIZE => answer.size(device.printf_buffer_size()),
         _ => return None,
@@ -160,21 +172,26 @@ fn execution(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resu
 
 /// cl_ext_float_atomics's bits for one type: each stands for a feature macro.
 fn float_atomics(device: &Device, bits: u32) -> u64 {
+    const FIRST_LOCAL_BIT: u32 = 16;
     let of_space = |space| {
         let operations = ["load_store", "add", "min_max"].into_iter().enumerate();
         let offered =
             operations.filter(|(_, name)| device.has(&format!("__opencl_c_ext_fp{bits}_{space}_atomic_{name}")));
         offered.map(|(bit, _)| 1 << bit).sum::<u64>()
     };
-    of_space("global") | of_space("local") << 16
+    of_space("global") | of_space("local") << FIRST_LOCAL_BIT
 }
 
 fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    /// The fields of `cl_device_integer_dot_product_acceleration_properties_khr`.
+    const NOT_ACCELERATED: [cl::cl_bool; 6] = [cl::CL_FALSE; 6];
     const ROUNDED: u64 = cl::CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST | cl::CL_FP_FMA;
     let capabilities = device.capabilities();
     let widths = capabilities.vector_widths;
-    let (has_half, has_double) = (device.has("cl_khr_fp16"), device.has("cl_khr_fp64"));
-    let (has_atomics, has_dot) = (device.has("cl_ext_float_atomics"), device.has("cl_khr_integer_dot_product"));
+    let has_half = device.has("cl_khr_fp16");
+    let has_double = device.has("cl_khr_fp64");
+    let has_atomics = device.has("cl_ext_float_atomics");
+    let has_dot = device.has("cl_khr_integer_dot_product");
     Some(match name {
         cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR => answer.uint(widths.char),
         cl::CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT | cl::CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT => {
@@ -209,7 +226,7 @@ fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Res
             cl::CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
         )),
         cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
-        | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => answer.value([cl::CL_FALSE; 6]),
+        | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => answer.value(NOT_ACCELERATED),
         _ => return None,
     })
 }
@@ -217,10 +234,10 @@ fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Res
 fn memory(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
     let capabilities = device.capabilities();
     Some(match name {
-        cl::CL_DEVICE_ADDRESS_BITS => answer.uint(64),
+        cl::CL_DEVICE_ADDRESS_BITS => answer.uint(u64::BITS),
         cl::CL_DEVICE_GLOBAL_MEM_SIZE => answer.ulong(capabilities.global_memory_size),
         cl::CL_DEVICE_MAX_MEM_ALLOC_SIZE => answer.ulong(capabilities.max_allocation_size),
-        cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN => answer.uint(limits::BASE_ALIGNMENT as cl_uint * 8),
+        cl::CL_DEVICE_MEM_BASE_ADDR_ALIGN => answer.uint(limits::BASE_ALIGNMENT as cl_uint * u8::BITS),
         cl::CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => answer.uint(limits::BASE_ALIGNMENT as cl_uint),
         cl::CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => {
             answer.uint(only_if(capabilities.cache_size != 0, cl::CL_READ_WRITE_CACHE))
@@ -228,7 +245,7 @@ fn memory(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<
         cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => answer.ulong(capabilities.cache_size),
         cl::CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => answer.uint(capabilities.cache_line_size),
         cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => answer.ulong(capabilities.max_constant_size),
-        cl::CL_DEVICE_MAX_CONSTANT_ARGS => answer.uint(64),
+        cl::CL_DEVICE_MAX_CONSTANT_ARGS => answer.uint(MAX_CONSTANT_ARGUMENTS),
         cl::CL_DEVICE_LOCAL_MEM_TYPE => {
             answer.uint(if capabilities.dedicated_local_memory { cl::CL_LOCAL } else { cl::CL_GLOBAL })
         }
@@ -254,10 +271,12 @@ fn images(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<
     let size = |size: u64| answer.size(only_if(device.has_images(), size));
     Some(match name {
         cl::CL_DEVICE_IMAGE_SUPPORT => answer.boolean(device.has_images()),
-        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS => count(128),
-        cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS => count(64),
-        cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => count(only_if(device.has("__opencl_c_read_write_images"), 64)),
-        cl::CL_DEVICE_MAX_SAMPLERS => count(32),
+        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS => count(MAX_READ_IMAGE_ARGUMENTS),
+        cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS => count(MAX_WRITE_IMAGE_ARGUMENTS),
+        cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
+            count(only_if(device.has("__opencl_c_read_write_images"), MAX_WRITE_IMAGE_ARGUMENTS))
+        }
+        cl::CL_DEVICE_MAX_SAMPLERS => count(MAX_SAMPLERS),
         cl::CL_DEVICE_IMAGE2D_MAX_WIDTH | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT => size(limits::IMAGE_2D),
         cl::CL_DEVICE_IMAGE3D_MAX_WIDTH | cl::CL_DEVICE_IMAGE3D_MAX_HEIGHT | cl::CL_DEVICE_IMAGE3D_MAX_DEPTH => {
             size(limits::IMAGE_3D)

@@ -1,18 +1,21 @@
 //! The dispatch table that every object begins with, and the functions that are found by name.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 
 use weft_runtime::{Context, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
 
 use crate::handle::{Handle, release, retain};
-use crate::pointer::In;
+use crate::pointer::Text;
 use crate::{
     absent, buffer_commands, context, device, device_info, event, image, image_commands, kernel, kernel_info, launch,
-    memory, platform, program, queue, sampler, svm,
+    memory, platform, program, program_info, queue, sampler, svm,
 };
 
+/// The members of `cl_icd_dispatch` in OpenCL 3.1.
+const SLOTS: usize = 150;
+
 #[repr(transparent)]
-struct Table([*const c_void; 150]);
+struct Table([*const c_void; SLOTS]);
 
 // SAFETY: it holds only the addresses of functions.
 unsafe impl Sync for Table {}
@@ -57,8 +60,8 @@ static TABLE: Table = table! {
     clReleaseProgram => release::<Program>,
     clBuildProgram => program::build,
     clUnloadCompiler => platform::unload_any_compiler,
-    clGetProgramInfo => program::info,
-    clGetProgramBuildInfo => program::build_info,
+    clGetProgramInfo => program_info::info,
+    clGetProgramBuildInfo => program_info::build_info,
     clCreateKernel => kernel::create_one,
     clCreateKernelsInProgram => kernel::create_all,
     clRetainKernel => retain::<Kernel>,
@@ -181,8 +184,8 @@ pub fn table_address() -> usize {
     TABLE.0.as_ptr().expose_provenance()
 }
 
-pub extern "C" fn function_address(name: In<c_char>) -> *const c_void {
-    match name.text() {
+pub extern "C" fn function_address(name: Text) -> *const c_void {
+    match name.bytes() {
         b"clIcdGetPlatformIDsKHR" => platform::list as _,
         b"clGetPlatformInfo" => platform::info as _,
         b"clCreateCommandQueueWithPropertiesKHR" => queue::create_with_properties as _,
@@ -195,6 +198,6 @@ pub extern "C" fn function_address(name: In<c_char>) -> *const c_void {
     }
 }
 
-extern "C" fn platform_function_address(platform: Handle<Platform>, name: In<c_char>) -> *const c_void {
+extern "C" fn platform_function_address(platform: Handle<Platform>, name: Text) -> *const c_void {
     if platform::resolve(platform).is_ok() { function_address(name) } else { std::ptr::null() }
 }

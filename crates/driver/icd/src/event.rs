@@ -4,26 +4,28 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Context, Event};
+use weft_runtime::{Context, Event, Result};
 
-use crate::answer::{Answer, unknown};
+use crate::answer::{Answer, query, unknown};
 use crate::entry::{call, create, require_callback};
-use crate::handle::{Handle, share_all};
-use crate::pointer::{Address, In, Out};
+use crate::handle::{Handle, RawHandle, reference_count, to_arcs};
+use crate::pointer::{Address, InArray, Out};
 
-pub extern "C" fn create_user(context: Handle<Context>, code: Out<cl_int>) -> Handle<Event> {
-    create("clCreateUserEvent", context, code, || Ok(Event::user(&*context.get()?)))
+pub extern "C" fn create_user(context: Handle<Context>, code: Out<cl_int>) -> RawHandle<Event> {
+    create("clCreateUserEvent", context, code, || context.get().map(|context| Event::user(&context)))
 }
 
 pub extern "C" fn set_user_status(event: Handle<Event>, status: cl_int) -> cl_int {
-    // Shared, because a callback or a thread that this wakes may release the application's last reference.
-    call("clSetUserEventStatus", event, || event.share()?.set_user_status(status))
+    // Not borrowed, because a callback or a thread that this wakes may release the application's last reference.
+    call("clSetUserEventStatus", event, || event.to_arc()?.set_user_status(status))
 }
 
-pub extern "C" fn wait(count: cl_uint, events: In<Handle<Event>>) -> cl_int {
-    let first = events.slice(count as usize).first().copied().unwrap_or(Handle::NULL);
+pub unsafe extern "C" fn wait(count: cl_uint, events: InArray<Handle<Event>>) -> cl_int {
+    // SAFETY: the application passes `count` events.
+    let handles = unsafe { events.nonempty_list(count, "the event list") };
+    let first = handles.as_ref().map_or(Handle::NULL, |handles| handles[0]);
     call("clWaitForEvents", first, || {
-        let events: SmallVec<[Arc<Event>; 4]> = share_all(events.filled_list(count, "the event list")?)?;
+        let events: SmallVec<[Arc<Event>; 4]> = to_arcs(handles?)?;
         Event::wait_for_all(&events)
     })
 }
@@ -31,44 +33,41 @@ pub extern "C" fn wait(count: cl_uint, events: In<Handle<Event>>) -> cl_int {
 pub extern "C" fn set_callback(
     event: Handle<Event>,
     status: cl_int,
-    callback: Option<extern "C" fn(Handle<Event>, cl_int, Address)>,
+    callback: Option<extern "C" fn(RawHandle<Event>, cl_int, Address)>,
     data: Address,
 ) -> cl_int {
     call("clSetEventCallback", event, || {
-        let (kept, callback) = (event.share()?, require_callback(callback)?);
-        event.share()?.add_callback(status, move |status| callback(Handle::of(&kept), status, data))
+        let event = event.to_arc()?;
+        let callback = require_callback(callback)?;
+        // The handle must be valid in the callback, even if the application has released it by then.
+        let kept = event.clone();
+        event.add_callback(status, move |status| callback(RawHandle::of(&kept), status, data))
     })
 }
 
-pub extern "C" fn info(handle: Handle<Event>, name: cl_uint, room: usize, value: Out<u8>, size: Out<usize>) -> cl_int {
-    call("clGetEventInfo", handle, || {
-        let (event, answer) = (handle.get()?, Answer::new(room, value, size));
-        match name {
-            cl::CL_EVENT_COMMAND_QUEUE => answer.value(Handle::of_optional(event.queue())),
-            cl::CL_EVENT_CONTEXT => answer.value(Handle::of_optional(event.owner())),
-            cl::CL_EVENT_COMMAND_TYPE => answer.uint(event.command_type),
-            cl::CL_EVENT_COMMAND_EXECUTION_STATUS => answer.value(event.status()),
-            cl::CL_EVENT_REFERENCE_COUNT => answer.uint(handle.references()?),
-            _ => Err(unknown(name)),
-        }
-    })
+query!("clGetEventInfo", info = answer_info(event: Handle<Event>, name: cl_uint));
+
+fn answer_info(event: Handle<Event>, name: cl_uint, answer: Answer) -> Result<()> {
+    let event = event.get()?;
+    match name {
+        cl::CL_EVENT_COMMAND_QUEUE => answer.value(RawHandle::of_optional(event.queue())),
+        cl::CL_EVENT_CONTEXT => answer.value(RawHandle::of_optional(event.owner())),
+        cl::CL_EVENT_COMMAND_TYPE => answer.uint(event.command_type),
+        cl::CL_EVENT_COMMAND_EXECUTION_STATUS => answer.value(event.status()),
+        cl::CL_EVENT_REFERENCE_COUNT => answer.uint(reference_count(&event)),
+        _ => Err(unknown(name)),
+    }
 }
 
-pub extern "C" fn profiling_info(
-    event: Handle<Event>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    call("clGetEventProfilingInfo", event, || {
-        let profile = event.get()?.profile()?;
-        Answer::new(room, value, size).ulong(match name {
-            cl::CL_PROFILING_COMMAND_QUEUED => profile.queued,
-            cl::CL_PROFILING_COMMAND_SUBMIT => profile.submitted,
-            cl::CL_PROFILING_COMMAND_START => profile.start,
-            cl::CL_PROFILING_COMMAND_END | cl::CL_PROFILING_COMMAND_COMPLETE => profile.end,
-            _ => return Err(unknown(name)),
-        })
-    })
+query!("clGetEventProfilingInfo", profiling_info = answer_profiling_info(event: Handle<Event>, name: cl_uint));
+
+fn answer_profiling_info(event: Handle<Event>, name: cl_uint, answer: Answer) -> Result<()> {
+    let profile = event.get()?.profile()?;
+    match name {
+        cl::CL_PROFILING_COMMAND_QUEUED => answer.ulong(profile.queued),
+        cl::CL_PROFILING_COMMAND_SUBMIT => answer.ulong(profile.submitted),
+        cl::CL_PROFILING_COMMAND_START => answer.ulong(profile.start),
+        cl::CL_PROFILING_COMMAND_END | cl::CL_PROFILING_COMMAND_COMPLETE => answer.ulong(profile.end),
+        _ => Err(unknown(name)),
+    }
 }

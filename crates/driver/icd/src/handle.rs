@@ -1,17 +1,24 @@
 //! Handles: the address of an object in an `Arc`, of which the application's references together hold one count.
 
+use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use weft_runtime::cl::{self, cl_int};
+use weft_runtime::cl::{self, cl_int, cl_uint};
 use weft_runtime::{Error, Header, Object, Result, fork};
 
 use crate::entry::call;
-use crate::pointer::In;
+use crate::pointer::InArray;
 
+/// A handle that the application passed to this call: null, or that of an object which it keeps alive meanwhile. The
+/// object may be of another kind than `T`, or another driver's.
 #[repr(transparent)]
 pub struct Handle<T>(*const T);
+
+/// A handle on its way to the application. It proves nothing, so it leads to no object.
+#[repr(transparent)]
+pub struct RawHandle<T>(*const T);
 
 impl<T> Clone for Handle<T> {
     fn clone(&self) -> Self {
@@ -21,8 +28,16 @@ impl<T> Clone for Handle<T> {
 
 impl<T> Copy for Handle<T> {}
 
-// SAFETY: objects are `Send` and `Sync`.
-unsafe impl<T: Object> Send for Handle<T> {}
+impl<T> Clone for RawHandle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for RawHandle<T> {}
+
+// SAFETY: it is never dereferenced.
+unsafe impl<T> Send for RawHandle<T> {}
 
 /// An object, for the length of a call.
 pub struct Borrowed<T>(ManuallyDrop<Arc<T>>);
@@ -35,7 +50,7 @@ impl<T> Deref for Borrowed<T> {
     }
 }
 
-impl<T: Object> Handle<T> {
+impl<T: Object> RawHandle<T> {
     pub const NULL: Self = Self(std::ptr::null());
 
     /// The handle of an object, with no new reference.
@@ -47,34 +62,52 @@ impl<T: Object> Handle<T> {
         object.map_or(Self::NULL, Self::of)
     }
 
-    /// A handle that the application passed inside a struct.
-    pub fn from_field(field: *mut std::ffi::c_void) -> Self {
-        Self(field.cast())
+    pub fn of_all(objects: &[Arc<T>]) -> Vec<Self> {
+        objects.iter().map(Self::of).collect()
     }
 
     /// Gives the application a reference.
-    pub fn give(object: Arc<T>) -> Self {
+    pub fn retained(object: Arc<T>) -> Self {
         let handle = Self::of(&object);
-        if header(&*object).retain() {
+        // SAFETY: the application's first reference gets this count of the `Arc`.
+        if unsafe { object.header().retain() } {
             std::mem::forget(object);
         }
         handle
     }
+}
 
-    pub fn is_null(self) -> bool {
-        self.0.is_null()
+impl<T: Object> Handle<T> {
+    pub const NULL: Self = Self(std::ptr::null());
+
+    /// # Safety
+    /// `field` must be from a struct that the application passed to this call, and declared as a handle there.
+    pub unsafe fn from_field(field: *mut c_void) -> Self {
+        Self(field.cast())
+    }
+
+    pub fn raw(self) -> RawHandle<T> {
+        RawHandle(self.0)
     }
 
     /// The object, if this is the handle of one of Weft's of the right kind.
     #[inline]
     pub fn peek(self) -> Option<Borrowed<T>> {
-        // SAFETY: the handle of any driver's object points to a dispatch table's address. Where that is Weft's, the
-        // object has a header, and where that has the tag, it is a `T` in an `Arc` that the application keeps alive.
-        unsafe {
-            let is_ours = !self.is_null() && self.0.is_aligned() && Header::is_dispatch_table(*self.0.cast::<usize>());
-            (is_ours && (*self.0.cast::<Header>()).is::<T>())
-                .then(|| Borrowed(ManuallyDrop::new(Arc::from_raw(self.0))))
+        if self.0.is_null() || !self.0.is_aligned() {
+            return None;
         }
+        // SAFETY: an object of any driver begins with the address of its dispatch table.
+        let first_word = unsafe { *self.0.cast::<usize>() };
+        if !Header::is_dispatch_table(first_word) {
+            return None;
+        }
+        // SAFETY: the table is Weft's, so this is an `Object`, which begins with its header.
+        let header = unsafe { &*self.0.cast::<Header>() };
+        if !header.is::<T>() {
+            return None;
+        }
+        // SAFETY: the tag is that of a `T`, every object is in an `Arc`, and the count is borrowed, not taken.
+        Some(Borrowed(ManuallyDrop::new(unsafe { Arc::from_raw(self.0) })))
     }
 
     #[inline]
@@ -88,30 +121,30 @@ impl<T: Object> Handle<T> {
 
     /// For a parameter that may be null.
     pub fn get_optional(self) -> Result<Option<Borrowed<T>>> {
-        (!self.is_null()).then(|| self.get()).transpose()
+        (!self.0.is_null()).then(|| self.get()).transpose()
     }
 
-    pub fn share(self) -> Result<Arc<T>> {
+    /// The object, which then lives on even if the application releases it.
+    pub fn to_arc(self) -> Result<Arc<T>> {
         Ok(self.get()?.clone())
     }
 
-    pub fn references(self) -> Result<u32> {
-        // An object that only other objects hold still has a reference, in the application's eyes.
-        Ok(header(&**self.get()?).references().max(1))
-    }
-
     pub fn retain(self) -> Result<()> {
-        Self::give(self.share()?);
+        RawHandle::retained(self.to_arc()?);
         Ok(())
     }
 
     /// In a forked child nothing is freed, and no error troubles the application's destructors.
-    pub fn release(self) -> Result<()> {
+    ///
+    /// # Safety
+    /// The object may be freed. So nothing may be borrowed from the handle, which must not be used after a success.
+    pub unsafe fn release(self) -> Result<()> {
         if fork::happened() {
             return Ok(());
         }
         let object = self.get()?;
-        match header(&**object).release() {
+        // SAFETY: with the application's last reference goes the count of the `Arc` that the first was given.
+        match unsafe { object.header().release() } {
             Some(0) => drop(ManuallyDrop::into_inner(object.0)),
             Some(_) => {}
             None => return Err(Error::new(T::INVALID, format_args!("the {} has been released already", T::NAME))),
@@ -120,23 +153,32 @@ impl<T: Object> Handle<T> {
     }
 }
 
-fn header<T: Object>(object: &T) -> &Header {
-    // SAFETY: an `Object` begins with its header.
-    unsafe { &*std::ptr::from_ref(object).cast() }
+/// What the queries report. An object that only other objects hold still has a reference, in the application's eyes.
+pub fn reference_count<T: Object>(object: &Arc<T>) -> cl_uint {
+    object.header().references().max(1)
 }
 
-pub fn share_all<T: Object, C: FromIterator<Arc<T>>>(handles: &[Handle<T>]) -> Result<C> {
-    handles.iter().map(|handle| handle.share()).collect()
+pub fn to_arcs<T: Object, C: FromIterator<Arc<T>>>(handles: &[Handle<T>]) -> Result<C> {
+    handles.iter().map(|handle| handle.to_arc()).collect()
 }
 
-pub fn handles_of<T: Object>(objects: &[Arc<T>]) -> Vec<Handle<T>> {
-    objects.iter().map(Handle::of).collect()
-}
+impl<T: Object> InArray<Handle<T>> {
+    /// The objects of a list that must be null exactly when its count is 0.
+    ///
+    /// # Safety
+    /// As for [`Self::slice`].
+    pub unsafe fn objects(self, count: cl_uint, name: &str) -> Result<Vec<Arc<T>>> {
+        // SAFETY: the caller's promise is the same.
+        to_arcs(unsafe { self.list(count, name) }?)
+    }
 
-impl<T: Object> In<Handle<T>> {
-    /// A list that must be null exactly when its count is 0.
-    pub fn objects(self, count: u32, name: &str) -> Result<Vec<Arc<T>>> {
-        share_all(self.list(count, name)?)
+    /// The objects of a list that must have one.
+    ///
+    /// # Safety
+    /// As for [`Self::slice`].
+    pub unsafe fn nonempty_objects(self, count: cl_uint, name: &str) -> Result<Vec<Arc<T>>> {
+        // SAFETY: the caller's promise is the same.
+        to_arcs(unsafe { self.nonempty_list(count, name) }?)
     }
 }
 
@@ -144,6 +186,7 @@ pub extern "C" fn retain<T: Object>(object: Handle<T>) -> cl_int {
     call("clRetain", object, || object.retain())
 }
 
-pub extern "C" fn release<T: Object>(object: Handle<T>) -> cl_int {
-    call("clRelease", object, || object.release())
+pub unsafe extern "C" fn release<T: Object>(object: Handle<T>) -> cl_int {
+    // SAFETY: nothing is borrowed, and `call` uses the handle again only after an error.
+    call("clRelease", object, || unsafe { object.release() })
 }

@@ -3,67 +3,102 @@
 use weft_runtime::cl::{cl_int, cl_uint};
 use weft_runtime::{Kernel, Memory, NdRange, Queue, Result, ensure};
 
-use crate::entry::{call, command, require_callback};
+use crate::enqueue::command;
+use crate::entry::{call, require_callback};
 use crate::handle::Handle;
-use crate::pointer::{In, Out};
+use crate::pointer::{InArray, OutArray};
 
-/// One size for each dimension, and `unused` beyond them.
+/// The sizes given, and `unused` in the dimensions beyond them. `None` if none was given.
 #[inline]
-fn sizes(given: In<usize>, dimensions: cl_uint, unused: u64) -> Option<[u64; 3]> {
-    let sizes = given.slice(dimensions as usize);
+fn in_three_dimensions(sizes: &[usize], unused: u64) -> Option<[u64; 3]> {
     (!sizes.is_empty()).then(|| std::array::from_fn(|axis| sizes.get(axis).map_or(unused, |&size| size as u64)))
 }
 
 /// With no global size, there are no work-items.
+///
+/// # Safety
+/// Each array must be null, or have a size for each dimension.
 #[inline]
-fn range(dimensions: cl_uint, offset: In<usize>, global: In<usize>) -> Result<NdRange> {
+unsafe fn nd_range(
+    dimensions: cl_uint,
+    offset: InArray<usize>,
+    global: InArray<usize>,
+    local: Option<InArray<usize>>,
+) -> Result<NdRange> {
     ensure!((1..=3).contains(&dimensions), CL_INVALID_WORK_DIMENSION, "a launch cannot have {dimensions} dimensions");
-    let (offset, global) = (sizes(offset, dimensions, 0), sizes(global, dimensions, 1));
-    Ok(NdRange { dimensions, offset: offset.unwrap_or_default(), global: global.unwrap_or_default(), local: None })
+    // SAFETY: the caller vouches for each array.
+    let read = |sizes: InArray<usize>, unused| in_three_dimensions(unsafe { sizes.slice(dimensions as usize) }, unused);
+    Ok(NdRange {
+        dimensions,
+        offset: read(offset, 0).unwrap_or_default(),
+        global: read(global, 1).unwrap_or_default(),
+        local: local.and_then(|local| read(local, 1)),
+    })
 }
 
 command! {
     "clEnqueueNDRangeKernel", CL_COMMAND_NDRANGE_KERNEL,
-    fn kernel(kernel: Handle<Kernel>, dimensions: cl_uint, offset: In<usize>, global: In<usize>, local: In<usize>)
-    |work| {
-        let (kernel, range) = (kernel.get()?, range(dimensions, offset, global)?);
-        work.launch(&kernel, &NdRange { local: sizes(local, dimensions, 1), ..range })
+    fn kernel(
+        kernel: Handle<Kernel>, dimensions: cl_uint,
+        offset: InArray<usize>, global: InArray<usize>, local: InArray<usize>,
+    )
+    |builder| {
+        let kernel = kernel.get()?;
+        // SAFETY: the application passes a size for each dimension.
+        let range = unsafe { nd_range(dimensions, offset, global, Some(local)) }?;
+        builder.launch(&kernel, &range)
     }
 }
 
 command! {
     "clEnqueueTask", CL_COMMAND_TASK,
     fn task(kernel: Handle<Kernel>)
-    |work| work.launch(&*kernel.get()?, &NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) })
+    |builder| {
+        let kernel = kernel.get()?;
+        let one_item = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
+        builder.launch(&kernel, &one_item)
+    }
 }
 
 command! {
     "clEnqueueNativeKernel", CL_COMMAND_NATIVE_KERNEL,
     fn native(
-        function: Option<extern "C" fn(*mut u8)>, arguments: In<u8>, size: usize,
-        count: cl_uint, buffers: In<Handle<Memory>>, places: In<usize>,
+        function: Option<extern "C" fn(*mut u8)>, arguments: InArray<u8>, size: usize,
+        count: cl_uint, buffers: InArray<Handle<Memory>>, places: InArray<usize>,
     )
-    |work| {
+    |builder| {
         let function = require_callback(function)?;
-        ensure!(arguments.is_null() == (size == 0), CL_INVALID_VALUE, "the arguments and their size of {size} disagree");
-        let offsets = places.list(count, "the list of places")?.iter().map(|at| at.wrapping_sub(arguments.address()));
-        let buffers: Vec<_> = buffers.objects(count, "the list of buffers")?.into_iter().zip(offsets).collect();
-        work.call(move |arguments| function(arguments), arguments.slice(size), &buffers)
+        let is_consistent = arguments.is_null() == (size == 0);
+        ensure!(is_consistent, CL_INVALID_VALUE, "the arguments and their size of {size} disagree");
+        // SAFETY: the application passes `count` places, each the address of a buffer's slot among the arguments.
+        let places = unsafe { places.list(count, "the list of places") }?;
+        // SAFETY: and as many buffers.
+        let buffers = unsafe { buffers.objects(count, "the list of buffers") }?;
+        let offsets = places.iter().map(|place| place.wrapping_sub(arguments.address()));
+        let buffers: Vec<_> = buffers.into_iter().zip(offsets).collect();
+        // SAFETY: and `size` bytes of arguments.
+        let arguments = unsafe { arguments.slice(size) };
+        builder.call(move |arguments| function(arguments), arguments, &buffers)
     }
 }
 
-pub extern "C" fn suggest_group(
+pub unsafe extern "C" fn suggest_group(
     queue: Handle<Queue>,
     kernel: Handle<Kernel>,
     dimensions: cl_uint,
-    offset: In<usize>,
-    global: In<usize>,
-    suggestion: Out<usize>,
+    offset: InArray<usize>,
+    global: InArray<usize>,
+    suggestion: OutArray<usize>,
 ) -> cl_int {
     call("clGetKernelSuggestedLocalWorkSize", queue, || {
-        let group = queue.get()?.suggest_group(&*kernel.get()?, &range(dimensions, offset, global)?)?;
+        let queue = queue.get()?;
+        let kernel = kernel.get()?;
+        // SAFETY: the application passes a size for each dimension.
+        let range = unsafe { nd_range(dimensions, offset, global, None) }?;
+        let group = queue.suggest_group(&kernel, &range)?.map(|size| size as usize);
         ensure!(!suggestion.is_null(), CL_INVALID_VALUE, "the pointer for the suggestion is null");
-        suggestion.write_all(&group.map(|size| size as usize)[..dimensions as usize]);
+        // SAFETY: and has room for one in each.
+        unsafe { suggestion.write(&group[..dimensions as usize]) };
         Ok(())
     })
 }

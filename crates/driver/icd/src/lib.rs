@@ -1,7 +1,8 @@
 //! The driver's C interface: handles, pointers, the dispatch table, and panics caught. One file per kind of object.
 //!
-//! The entry points are private, and only C can call them. So a [`handle::Handle`] or a type from [`pointer`] exists
-//! only as an argument whose caller vouches for it as the specification demands, and their methods rest on that.
+//! Only C calls the entry points, and the contract of each is the specification's. The types of [`handle`] and
+//! [`mod@pointer`] carry what it promises of a single argument. Where it ties two together, such as a list and its
+//! count, the entry point is `unsafe`, and the block that joins them names the promise.
 #![allow(clippy::too_many_arguments, reason = "the specification fixes the signatures")]
 
 mod absent;
@@ -11,6 +12,7 @@ mod context;
 mod device;
 mod device_info;
 mod dispatch;
+mod enqueue;
 mod entry;
 mod event;
 mod extensions;
@@ -24,35 +26,42 @@ mod memory;
 mod platform;
 mod pointer;
 mod program;
+mod program_info;
 mod queue;
 mod sampler;
 mod svm;
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 
 use weft_runtime::Platform;
 use weft_runtime::cl::{cl_int, cl_uint};
 
-use crate::handle::Handle;
-use crate::pointer::{In, Out};
+use crate::handle::{Handle, RawHandle};
+use crate::pointer::{Out, OutArray, Text};
 
 #[unsafe(export_name = "clGetExtensionFunctionAddress")]
-extern "C" fn exported_function_address(name: In<c_char>) -> *const c_void {
+extern "C" fn exported_function_address(name: Text) -> *const c_void {
     dispatch::function_address(name)
 }
 
 #[unsafe(export_name = "clIcdGetPlatformIDsKHR")]
-extern "C" fn exported_platforms(room: cl_uint, platforms: Out<Handle<Platform>>, count: Out<cl_uint>) -> cl_int {
-    platform::list(room, platforms, count)
+unsafe extern "C" fn exported_platforms(
+    capacity: cl_uint,
+    platforms: OutArray<RawHandle<Platform>>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    // SAFETY: the two calls have one contract.
+    unsafe { platform::list(capacity, platforms, count) }
 }
 
 #[unsafe(export_name = "clGetPlatformInfo")]
-extern "C" fn exported_platform_info(
+unsafe extern "C" fn exported_platform_info(
     platform: Handle<Platform>,
     name: cl_uint,
-    room: usize,
-    value: Out<u8>,
+    capacity: usize,
+    value: OutArray<u8>,
     size: Out<usize>,
 ) -> cl_int {
-    platform::info(platform, name, room, value, size)
+    // SAFETY: the two calls have one contract.
+    unsafe { platform::info(platform, name, capacity, value, size) }
 }

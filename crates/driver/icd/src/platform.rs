@@ -4,12 +4,12 @@ use std::ffi::{CString, c_char};
 use std::sync::{Arc, OnceLock};
 
 use weft_runtime::cl::{self, cl_device_type, cl_int, cl_uint};
-use weft_runtime::{Device, Header, Platform, Result, ensure};
+use weft_runtime::{Device, Header, Platform, Result};
 
-use crate::answer::{Answer, unknown, version};
-use crate::entry::call;
-use crate::handle::{Handle, handles_of};
-use crate::pointer::Out;
+use crate::answer::{Answer, query, unknown, version};
+use crate::entry::{call, run};
+use crate::handle::{Handle, RawHandle};
+use crate::pointer::{Listing, Out, OutArray};
 use crate::{dispatch, extensions};
 
 /// The one platform. The first call sets the library up.
@@ -27,71 +27,68 @@ pub fn the_platform() -> &'static Arc<Platform> {
 /// Null stands for the platform too.
 pub fn resolve(platform: Handle<Platform>) -> Result<&'static Arc<Platform>> {
     let the_platform = the_platform();
-    platform.get_optional().map(|_| the_platform)
+    platform.get_optional()?;
+    Ok(the_platform)
 }
 
-fn check_room<T: Copy>(room: cl_uint, list: Out<T>, count: Out<cl_uint>) -> Result<()> {
-    ensure!(list.is_null() || room != 0, CL_INVALID_VALUE, "there is a list, but no room in it");
-    ensure!(!list.is_null() || !count.is_null(), CL_INVALID_VALUE, "both the list and its count are null");
-    Ok(())
-}
-
-pub extern "C" fn list(room: cl_uint, platforms: Out<Handle<Platform>>, count: Out<cl_uint>) -> cl_int {
-    call("clGetPlatformIDs", Handle::<Platform>::NULL, || {
-        check_room(room, platforms, count)?;
-        platforms.write_some(room, &[Handle::of(the_platform())], count);
-        Ok(())
-    })
-}
-
-pub extern "C" fn info(
-    platform: Handle<Platform>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    call("clGetPlatformInfo", platform, || {
-        resolve(platform)?;
-        let answer = Answer::new(room, value, size);
-        match name {
-            cl::CL_PLATFORM_PROFILE => answer.text("FULL_PROFILE"),
-            cl::CL_PLATFORM_VERSION => answer.text(concat!("OpenCL 3.1 Weft ", env!("CARGO_PKG_VERSION"))),
-            cl::CL_PLATFORM_NUMERIC_VERSION => answer.uint(version(3, 1, 0)),
-            cl::CL_PLATFORM_NAME | cl::CL_PLATFORM_VENDOR => answer.text("Weft"),
-            cl::CL_PLATFORM_EXTENSIONS => answer.names(extensions::of_platform()),
-            cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => answer.versioned_names(extensions::of_platform()),
-            cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => answer.ulong(1),
-            cl::CL_PLATFORM_ICD_SUFFIX_KHR => answer.text("WEFT"),
-            _ => Err(unknown(name)),
-        }
-    })
-}
-
-pub extern "C" fn list_devices(
-    platform: Handle<Platform>,
-    types: cl_device_type,
-    room: cl_uint,
-    devices: Out<Handle<Device>>,
+pub unsafe extern "C" fn list(
+    capacity: cl_uint,
+    platforms: OutArray<RawHandle<Platform>>,
     count: Out<cl_uint>,
 ) -> cl_int {
-    let find = || {
-        let platform = resolve(platform)?;
-        check_room(room, devices, count)?;
-        count.write(0);
-        devices.write_some(room, &handles_of(&platform.devices_of_type(types)?), count);
+    // SAFETY: the application has room for `capacity` platforms.
+    let listing = unsafe { Listing::new(capacity, platforms, count) };
+    call("clGetPlatformIDs", Handle::<Platform>::NULL, || {
+        listing.check_capacity()?;
+        listing.check_wanted()?;
+        listing.write_some(&[RawHandle::of(the_platform())]);
         Ok(())
-    };
-    // Loaders and applications ask for every type in turn, so finding none is not worth a line in the log.
-    let mut code = cl::CL_SUCCESS;
-    let quietly = |error: weft_runtime::Error| match error.code() {
-        cl::CL_DEVICE_NOT_FOUND => {
-            code = error.code();
-            Ok(())
+    })
+}
+
+query!("clGetPlatformInfo", info = answer_info(platform: Handle<Platform>, name: cl_uint));
+
+fn answer_info(platform: Handle<Platform>, name: cl_uint, answer: Answer) -> Result<()> {
+    resolve(platform)?;
+    match name {
+        cl::CL_PLATFORM_PROFILE => answer.text("FULL_PROFILE"),
+        cl::CL_PLATFORM_VERSION => answer.text(concat!("OpenCL 3.1 Weft ", env!("CARGO_PKG_VERSION"))),
+        cl::CL_PLATFORM_NUMERIC_VERSION => answer.uint(version(3, 1, 0)),
+        cl::CL_PLATFORM_NAME | cl::CL_PLATFORM_VENDOR => answer.text("Weft"),
+        cl::CL_PLATFORM_EXTENSIONS => answer.names(extensions::of_platform()),
+        cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => answer.versioned_names(extensions::of_platform()),
+        cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => answer.ulong(1),
+        cl::CL_PLATFORM_ICD_SUFFIX_KHR => answer.text("WEFT"),
+        _ => Err(unknown(name)),
+    }
+}
+
+pub unsafe extern "C" fn list_devices(
+    platform: Handle<Platform>,
+    types: cl_device_type,
+    capacity: cl_uint,
+    devices: OutArray<RawHandle<Device>>,
+    count: Out<cl_uint>,
+) -> cl_int {
+    // SAFETY: the application has room for `capacity` devices.
+    let listing = unsafe { Listing::new(capacity, devices, count) };
+    let outcome = run("clGetDeviceIDs", platform, || {
+        let platform = resolve(platform)?;
+        listing.check_capacity()?;
+        listing.check_wanted()?;
+        count.write(0);
+        match platform.devices_of_type(types) {
+            Ok(devices) => {
+                listing.write_some(&RawHandle::of_all(&devices));
+                Ok(cl::CL_SUCCESS)
+            }
+            // Loaders and applications ask for every type in turn, so finding none is not worth a line in the log.
+            Err(error) if error.code() == cl::CL_DEVICE_NOT_FOUND => Ok(error.code()),
+            Err(error) => Err(error),
         }
-        _ => Err(error),
-    };
-    call("clGetDeviceIDs", platform, || find().or_else(quietly)).min(code)
+    });
+    let (Ok(code) | Err(code)) = outcome;
+    code
 }
 
 /// What the back ends noted during discovery, for `weft doctor` and `weft info`.

@@ -1,32 +1,41 @@
 //! Command queues, markers and barriers.
 
+use std::sync::Arc;
+
 use weft_runtime::cl::{self, cl_bool, cl_command_queue_properties, cl_int, cl_uint};
 use weft_runtime::{Context, Device, Enqueue, Event, Queue, Result, ensure, fail};
 
-use crate::answer::{Answer, unknown};
-use crate::entry::{Command, call, create};
-use crate::handle::{Handle, share_all};
-use crate::pointer::{In, Out};
+use crate::answer::{Answer, query, unknown};
+use crate::enqueue::command;
+use crate::entry::{call, create};
+use crate::handle::{Handle, RawHandle, reference_count};
+use crate::pointer::{InArray, Out, Properties};
 
 pub extern "C" fn create_with_flags(
     context: Handle<Context>,
     device: Handle<Device>,
     flags: cl_command_queue_properties,
     code: Out<cl_int>,
-) -> Handle<Queue> {
-    create("clCreateCommandQueue", context, code, || Queue::new(&*context.get()?, &*device.get()?, flags, Vec::new()))
+) -> RawHandle<Queue> {
+    create("clCreateCommandQueue", context, code, || {
+        let context = context.get()?;
+        let device = device.get()?;
+        Queue::new(&context, &device, flags, Vec::new())
+    })
 }
 
 pub extern "C" fn create_with_properties(
     context: Handle<Context>,
     device: Handle<Device>,
-    properties: In<u64>,
+    properties: Properties<u64>,
     code: Out<cl_int>,
-) -> Handle<Queue> {
+) -> RawHandle<Queue> {
     create("clCreateCommandQueueWithProperties", context, code, || {
-        let (context, device) = (context.get()?, device.get()?);
-        let properties = properties.properties(cl::CL_INVALID_VALUE)?;
-        let (mut flags, mut has_size) = (0, false);
+        let context = context.get()?;
+        let device = device.get()?;
+        let properties = properties.read(cl::CL_INVALID_VALUE)?;
+        let mut flags = 0;
+        let mut has_size = false;
         for &[name, value] in properties.as_chunks().0 {
             match name.try_into() {
                 Ok(cl::CL_QUEUE_PROPERTIES) => flags = value,
@@ -40,39 +49,42 @@ pub extern "C" fn create_with_properties(
     })
 }
 
-pub extern "C" fn release(queue: Handle<Queue>) -> cl_int {
+pub unsafe extern "C" fn release(queue: Handle<Queue>) -> cl_int {
     call("clReleaseCommandQueue", queue, || {
         if let Ok(queue) = queue.get() {
             queue.flush();
         }
-        queue.release()
+        // SAFETY: nothing is borrowed any more, and `call` uses the handle again only after an error.
+        unsafe { queue.release() }
     })
 }
 
-pub extern "C" fn info(handle: Handle<Queue>, name: cl_uint, room: usize, value: Out<u8>, size: Out<usize>) -> cl_int {
-    call("clGetCommandQueueInfo", handle, || {
-        let (queue, answer) = (handle.get()?, Answer::new(room, value, size));
-        match name {
-            cl::CL_QUEUE_CONTEXT => answer.value(Handle::of(&queue.context)),
-            cl::CL_QUEUE_DEVICE => answer.value(Handle::of(&queue.device)),
-            cl::CL_QUEUE_REFERENCE_COUNT => answer.uint(handle.references()?),
-            cl::CL_QUEUE_PROPERTIES => answer.ulong(queue.flags()),
-            cl::CL_QUEUE_PROPERTIES_ARRAY => answer.list(&queue.property_list),
-            cl::CL_QUEUE_DEVICE_DEFAULT => answer.value(Handle::<Queue>::NULL),
-            cl::CL_QUEUE_SIZE => fail!(CL_INVALID_COMMAND_QUEUE, "only a queue on the device has a size"),
-            _ => Err(unknown(name)),
-        }
-    })
+query!("clGetCommandQueueInfo", info = answer_info(queue: Handle<Queue>, name: cl_uint));
+
+fn answer_info(queue: Handle<Queue>, name: cl_uint, answer: Answer) -> Result<()> {
+    let queue = queue.get()?;
+    match name {
+        cl::CL_QUEUE_CONTEXT => answer.value(RawHandle::of(&queue.context)),
+        cl::CL_QUEUE_DEVICE => answer.value(RawHandle::of(&queue.device)),
+        cl::CL_QUEUE_REFERENCE_COUNT => answer.uint(reference_count(&queue)),
+        cl::CL_QUEUE_PROPERTIES => answer.ulong(queue.flags()),
+        cl::CL_QUEUE_PROPERTIES_ARRAY => answer.list(&queue.property_list),
+        cl::CL_QUEUE_DEVICE_DEFAULT => answer.value(RawHandle::<Queue>::NULL),
+        cl::CL_QUEUE_SIZE => fail!(CL_INVALID_COMMAND_QUEUE, "only a queue on the device has a size"),
+        _ => Err(unknown(name)),
+    }
 }
 
 pub extern "C" fn set_property(
     queue: Handle<Queue>,
     flags: cl_command_queue_properties,
     enable: cl_bool,
-    old: Out<cl_command_queue_properties>,
+    old_flags: Out<cl_command_queue_properties>,
 ) -> cl_int {
     call("clSetCommandQueueProperty", queue, || {
-        queue.get()?.set_flags(flags, enable != 0).map(|flags| old.write(flags))
+        let before = queue.get()?.set_flags(flags, enable != cl::CL_FALSE)?;
+        old_flags.write(before);
+        Ok(())
     })
 }
 
@@ -84,56 +96,44 @@ pub extern "C" fn finish(queue: Handle<Queue>) -> cl_int {
     call("clFinish", queue, || queue.get()?.finish())
 }
 
-pub extern "C" fn marker(
-    queue: Handle<Queue>,
-    count: cl_uint,
-    waits: In<Handle<Event>>,
-    event: Out<Handle<Event>>,
-) -> cl_int {
-    Command::new(queue, count, waits, event).enqueue("clEnqueueMarkerWithWaitList", cl::CL_COMMAND_MARKER, |work| {
-        work.synchronize(count != 0, false);
-        Ok(())
-    })
-}
+// The type of a marker or a barrier says all there is to it.
+command! { "clEnqueueMarkerWithWaitList", CL_COMMAND_MARKER, fn marker() |_builder| Ok(()) }
+command! { "clEnqueueBarrierWithWaitList", CL_COMMAND_BARRIER, fn barrier() |_builder| Ok(()) }
 
-pub extern "C" fn barrier(
-    queue: Handle<Queue>,
-    count: cl_uint,
-    waits: In<Handle<Event>>,
-    event: Out<Handle<Event>>,
-) -> cl_int {
-    Command::new(queue, count, waits, event).enqueue("clEnqueueBarrierWithWaitList", cl::CL_COMMAND_BARRIER, |work| {
-        work.synchronize(count != 0, true);
-        Ok(())
-    })
-}
-
-/// The marker and the barriers of OpenCL 1.0.
-fn synchronize(queue: Handle<Queue>, waits: &[Handle<Event>], is_barrier: bool) -> Result<std::sync::Arc<Event>> {
-    let (queue, waits): (_, Vec<_>) = (queue.get()?, share_all(waits)?);
-    let (event, ()) = queue.enqueue(Enqueue { waits: &waits, wants_event: !is_barrier, blocking: false }, |work| {
-        work.synchronize(!waits.is_empty(), is_barrier);
-        Ok(())
-    })?;
-    Ok(event)
-}
-
-pub extern "C" fn plain_marker(queue: Handle<Queue>, event: Out<Handle<Event>>) -> cl_int {
+/// OpenCL 1.0's marker.
+pub extern "C" fn plain_marker(queue: Handle<Queue>, event: Out<RawHandle<Event>>) -> cl_int {
     call("clEnqueueMarker", queue, || {
-        queue.get()?;
+        let queue = queue.get()?;
         ensure!(!event.is_null(), CL_INVALID_VALUE, "the event's pointer is null");
-        event.write(Handle::give(synchronize(queue, &[], false)?));
+        let request = Enqueue { command_type: cl::CL_COMMAND_MARKER, waits: &[], wants_event: true, blocking: false };
+        let (marker, ()) = queue.enqueue(request, |_| Ok(()))?;
+        event.write(RawHandle::retained(marker));
         Ok(())
     })
+}
+
+/// OpenCL 1.0's barriers, which have no event.
+fn enqueue_barrier(queue: &Arc<Queue>, waits: &[Arc<Event>]) -> Result<()> {
+    let request = Enqueue { command_type: cl::CL_COMMAND_BARRIER, waits, wants_event: false, blocking: false };
+    queue.enqueue(request, |_| Ok(())).map(drop)
 }
 
 pub extern "C" fn plain_barrier(queue: Handle<Queue>) -> cl_int {
-    call("clEnqueueBarrier", queue, || synchronize(queue, &[], true).map(drop))
+    call("clEnqueueBarrier", queue, || {
+        let queue = queue.get()?;
+        enqueue_barrier(&queue, &[])
+    })
 }
 
-pub extern "C" fn wait_for_events(queue: Handle<Queue>, count: cl_uint, events: In<Handle<Event>>) -> cl_int {
+pub unsafe extern "C" fn wait_for_events(
+    queue: Handle<Queue>,
+    count: cl_uint,
+    events: InArray<Handle<Event>>,
+) -> cl_int {
     call("clEnqueueWaitForEvents", queue, || {
-        queue.get()?;
-        synchronize(queue, events.filled_list(count, "the event list")?, true).map(drop)
+        let queue = queue.get()?;
+        // SAFETY: the application passes `count` events.
+        let events = unsafe { events.nonempty_objects(count, "the event list") }?;
+        enqueue_barrier(&queue, &events)
     })
 }

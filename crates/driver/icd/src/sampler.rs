@@ -1,12 +1,12 @@
 //! Samplers.
 
 use weft_runtime::cl::{self, cl_bool, cl_int, cl_uint};
-use weft_runtime::{Context, Sampler, fail};
+use weft_runtime::{Context, Result, Sampler, SamplerModes, fail};
 
-use crate::answer::{Answer, unknown};
-use crate::entry::{call, create};
-use crate::handle::Handle;
-use crate::pointer::{In, Out};
+use crate::answer::{Answer, query, unknown};
+use crate::entry::create;
+use crate::handle::{Handle, RawHandle, reference_count};
+use crate::pointer::{Out, Properties};
 
 pub extern "C" fn create_with_modes(
     context: Handle<Context>,
@@ -14,25 +14,29 @@ pub extern "C" fn create_with_modes(
     addressing: cl::cl_addressing_mode,
     filter: cl::cl_filter_mode,
     code: Out<cl_int>,
-) -> Handle<Sampler> {
+) -> RawHandle<Sampler> {
     create("clCreateSampler", context, code, || {
-        Sampler::new(&*context.get()?, [normalized, addressing, filter].map(u64::from), Vec::new())
+        let context = context.get()?;
+        let modes =
+            SamplerModes { normalized: normalized.into(), addressing: addressing.into(), filter: filter.into() };
+        Sampler::new(&context, modes, Vec::new())
     })
 }
 
 pub extern "C" fn create_with_properties(
     context: Handle<Context>,
-    properties: In<u64>,
+    properties: Properties<u64>,
     code: Out<cl_int>,
-) -> Handle<Sampler> {
+) -> RawHandle<Sampler> {
     create("clCreateSamplerWithProperties", context, code, || {
-        let (context, properties) = (context.get()?, properties.properties(cl::CL_INVALID_VALUE)?);
-        let mut modes = [cl::CL_TRUE, cl::CL_ADDRESS_CLAMP, cl::CL_FILTER_NEAREST].map(u64::from);
+        let context = context.get()?;
+        let properties = properties.read(cl::CL_INVALID_VALUE)?;
+        let mut modes = SamplerModes::DEFAULT;
         for &[name, value] in properties.as_chunks().0 {
             match name.try_into() {
-                Ok(cl::CL_SAMPLER_NORMALIZED_COORDS) => modes[0] = value,
-                Ok(cl::CL_SAMPLER_ADDRESSING_MODE) => modes[1] = value,
-                Ok(cl::CL_SAMPLER_FILTER_MODE) => modes[2] = value,
+                Ok(cl::CL_SAMPLER_NORMALIZED_COORDS) => modes.normalized = value,
+                Ok(cl::CL_SAMPLER_ADDRESSING_MODE) => modes.addressing = value,
+                Ok(cl::CL_SAMPLER_FILTER_MODE) => modes.filter = value,
                 _ => fail!(CL_INVALID_VALUE, "{name:#x} is not a sampler property that Weft has"),
             }
         }
@@ -40,23 +44,17 @@ pub extern "C" fn create_with_properties(
     })
 }
 
-pub extern "C" fn info(
-    handle: Handle<Sampler>,
-    name: cl_uint,
-    room: usize,
-    value: Out<u8>,
-    size: Out<usize>,
-) -> cl_int {
-    call("clGetSamplerInfo", handle, || {
-        let (sampler, answer) = (handle.get()?, Answer::new(room, value, size));
-        match name {
-            cl::CL_SAMPLER_REFERENCE_COUNT => answer.uint(handle.references()?),
-            cl::CL_SAMPLER_CONTEXT => answer.value(Handle::of(&sampler.context)),
-            cl::CL_SAMPLER_NORMALIZED_COORDS => answer.boolean(sampler.normalized),
-            cl::CL_SAMPLER_ADDRESSING_MODE => answer.uint(sampler.addressing),
-            cl::CL_SAMPLER_FILTER_MODE => answer.uint(sampler.filter),
-            cl::CL_SAMPLER_PROPERTIES => answer.list(&sampler.properties),
-            _ => Err(unknown(name)),
-        }
-    })
+query!("clGetSamplerInfo", info = answer_info(sampler: Handle<Sampler>, name: cl_uint));
+
+fn answer_info(sampler: Handle<Sampler>, name: cl_uint, answer: Answer) -> Result<()> {
+    let sampler = sampler.get()?;
+    match name {
+        cl::CL_SAMPLER_REFERENCE_COUNT => answer.uint(reference_count(&sampler)),
+        cl::CL_SAMPLER_CONTEXT => answer.value(RawHandle::of(&sampler.context)),
+        cl::CL_SAMPLER_NORMALIZED_COORDS => answer.boolean(sampler.normalized),
+        cl::CL_SAMPLER_ADDRESSING_MODE => answer.uint(sampler.addressing),
+        cl::CL_SAMPLER_FILTER_MODE => answer.uint(sampler.filter),
+        cl::CL_SAMPLER_PROPERTIES => answer.list(&sampler.properties),
+        _ => Err(unknown(name)),
+    }
 }

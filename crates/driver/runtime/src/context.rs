@@ -14,7 +14,7 @@ use crate::work::Job;
 use crate::{Destructors, Device, Event, Header, Memory, Object, Result, ensure, error, fork};
 
 /// The application's callback for errors.
-type Listener = Box<dyn Fn(&str) + Send + Sync>;
+pub type ErrorCallback = Box<dyn Fn(&str) + Send + Sync>;
 
 #[repr(C)]
 pub struct Context {
@@ -23,7 +23,7 @@ pub struct Context {
     /// As the application gave them.
     pub properties: Vec<cl_context_properties>,
     pub destructors: Destructors,
-    pub(crate) listener: Option<Listener>,
+    pub(crate) error_callback: Option<ErrorCallback>,
     pub(crate) homes: Arc<[Home]>,
     pub(crate) svm: SvmAllocations,
     /// The buffers that have device addresses, by home and address.
@@ -37,7 +37,8 @@ pub(crate) struct Home {
     service: Mutex<Option<Arc<Schedule>>>,
 }
 
-impl Object for Context {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Context {
     const NAME: &'static str = "context";
     const INVALID: cl_int = cl::CL_INVALID_CONTEXT;
 
@@ -61,7 +62,7 @@ impl Context {
     pub fn new(
         devices: &[Arc<Device>],
         properties: Vec<cl_context_properties>,
-        listener: Option<Listener>,
+        error_callback: Option<ErrorCallback>,
     ) -> Result<Arc<Self>> {
         fork::check()?;
         fork::watch();
@@ -72,7 +73,7 @@ impl Context {
             devices: distinct(devices),
             properties,
             destructors: Destructors::default(),
-            listener,
+            error_callback,
             homes: homes.into_iter().map(|device| Home { device, service: Mutex::default() }).collect(),
             svm: SvmAllocations::default(),
             addressed: RwLock::default(),
@@ -81,8 +82,8 @@ impl Context {
 
     /// Tells the application's callback, if it gave one, of an error.
     pub fn notify(&self, sentence: &str) {
-        if let Some(listener) = &self.listener {
-            listener(sentence);
+        if let Some(error_callback) = &self.error_callback {
+            error_callback(sentence);
         }
     }
 

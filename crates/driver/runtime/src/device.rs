@@ -36,7 +36,8 @@ pub enum Partition {
     ByCounts(Vec<u32>),
 }
 
-impl Object for Device {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Device {
     const NAME: &'static str = "device";
     const INVALID: cl_int = cl::CL_INVALID_DEVICE;
 

@@ -67,7 +67,8 @@ pub struct Profile {
     pub end: u64,
 }
 
-impl Object for Event {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Event {
     const NAME: &'static str = "event";
     const INVALID: cl_int = cl::CL_INVALID_EVENT;
 
@@ -278,7 +279,8 @@ impl Event {
     fn end(&self, outcome: weft_device::Result<Option<Times>>) {
         let mut state = self.state.lock();
         Self::record(&mut state, outcome);
-        let (remains, ahead) = (std::mem::take(&mut state.remains), std::mem::take(&mut state.ahead));
+        let remains = std::mem::take(&mut state.remains);
+        let ahead = std::mem::take(&mut state.ahead);
         let failure = state.failure.clone();
         drop(state);
 
@@ -303,7 +305,7 @@ impl Event {
         let sentence = format!("a command of type {:#x} failed: {error}", self.command_type);
         tracing::error!("{sentence}");
         queue.note_fault(error);
-        if queue.context.listener.is_some() && callbacks::start().is_ok() {
+        if queue.context.error_callback.is_some() && callbacks::start().is_ok() {
             let context = queue.context.clone();
             callbacks::post(move || context.notify(&sentence));
         }

@@ -32,7 +32,8 @@ fn suits(format: Format, flags: cl_mem_flags) -> bool {
 }
 
 pub(crate) fn find(format: cl_image_format, flags: cl_mem_flags) -> Result<Format> {
-    let (order, data) = (format.image_channel_order, format.image_channel_data_type);
+    let order = format.image_channel_order;
+    let data = format.image_channel_data_type;
     ensure!(
         exists(order, data),
         CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,

@@ -100,7 +100,8 @@ fn layout_over(parent: &Memory, kind: ImageType, format: Format, extent: [u64; 3
     match (kind, &parent.image) {
         (ImageType::Image1dBuffer | ImageType::Image2d, None) => {
             let whole = layout(kind, pixel, extent, if kind == ImageType::Image2d { row_pitch } else { 0 }, 0)?;
-            let (size, room) = (whole.slice_pitch, parent.size);
+            let size = whole.slice_pitch;
+            let room = parent.size;
             ensure!(size <= room, CL_INVALID_IMAGE_SIZE, "the image needs {size} bytes, and its buffer has {room}");
             Ok(whole)
         }
@@ -111,7 +112,8 @@ fn layout_over(parent: &Memory, kind: ImageType, format: Format, extent: [u64; 3
                 ChannelOrder::Srgba => Format { order: ChannelOrder::Rgba, ..format },
                 _ => format,
             };
-            let (ours, theirs) = (format, other.format);
+            let ours = format;
+            let theirs = other.format;
             ensure!(
                 linear(ours) == linear(theirs),
                 CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
@@ -124,13 +126,16 @@ fn layout_over(parent: &Memory, kind: ImageType, format: Format, extent: [u64; 3
 }
 
 impl Memory {
-    pub fn create_image(context: &Arc<Context>, request: ImageRequest) -> Result<Arc<Self>> {
+    /// # Safety
+    /// Unless it is null, the request's host pointer must point to the pixels that its description lays out: under
+    /// CL_MEM_USE_HOST_PTR, until the image's destructor callbacks have run.
+    pub unsafe fn create_image(context: &Arc<Context>, request: ImageRequest) -> Result<Arc<Self>> {
         let ImageRequest { properties, flags, format, description, parent, host_pointer } = request;
         context.check_images()?;
         ensure!(properties.len() <= 1, CL_INVALID_PROPERTY, "{:#x} is no image property", properties[0]);
         let flags = flags & !cl::CL_MEM_KERNEL_READ_AND_WRITE;
-        let flags =
-            parent.as_ref().map_or_else(|| check_flags(flags).map(|()| flags), |parent| parent.bequeath(flags))?;
+        check_flags(flags)?;
+        let flags = parent.as_ref().map_or(Ok(flags), |parent| parent.flags_for_child(flags))?;
         let format = format::find(format, request.flags)?;
         let object_type = description.image_type;
         let kind = image_type(object_type)
@@ -138,7 +143,8 @@ impl Memory {
         let is_plain = description.num_mip_levels == 0 && description.num_samples == 0;
         ensure!(is_plain, CL_INVALID_IMAGE_DESCRIPTOR, "Weft has no images with mip levels or samples");
         let extent = checked_extent(context, kind, &description)?;
-        let (row_pitch, slice_pitch) = (description.image_row_pitch as u64, description.image_slice_pitch as u64);
+        let row_pitch = description.image_row_pitch as u64;
+        let slice_pitch = description.image_slice_pitch as u64;
         let size_of = |whole: &Region| whole.slice_pitch * extent[2];
 
         let (whole, backing) = if let Some(parent) = &parent {
@@ -153,13 +159,17 @@ impl Memory {
             let pixel = format.pixel_size() as u64;
             let host = layout(kind, pixel, extent, row_pitch, slice_pitch)?;
             let whole = if flags & cl::CL_MEM_USE_HOST_PTR != 0 { host } else { layout(kind, pixel, extent, 0, 0)? };
-            let (size, limit) = (size_of(&whole), context.max_allocation_size());
+            let size = size_of(&whole);
+            let limit = context.max_allocation_size();
             ensure!(
                 size <= limit,
                 CL_MEM_OBJECT_ALLOCATION_FAILURE,
                 "the image needs {size} bytes, and the limit is {limit}"
             );
-            (whole, Backing::Own(create_storage(context, flags, size, host.side(Place::Host(host_pointer)), &whole)?))
+            let host = host.side(Place::Host(host_pointer));
+            // SAFETY: the caller vouches for the pixels, and under CL_MEM_USE_HOST_PTR `size` is that of their layout.
+            let storage = unsafe { create_storage(context, flags, size, host, &whole) }?;
+            (whole, Backing::Own(storage))
         };
 
         let mut memory = Self::new(context, flags, size_of(&whole), backing);
@@ -188,7 +198,8 @@ impl Image {
     /// The bytes of some pixels, given as the API gives them: a 1D array's layers come second.
     pub(crate) fn region(&self, origin: [u64; 3], extent: [u64; 3]) -> Result<Region> {
         let arrange = |[x, y, z]: [u64; 3]| if self.kind == ImageType::Image1dArray { [x, z, y] } else { [x, y, z] };
-        let (first, count) = (arrange(origin), arrange(extent));
+        let first = arrange(origin);
+        let count = arrange(extent);
         let fits = (0..3).all(|axis| count[axis] != 0 && first[axis].saturating_add(count[axis]) <= self.extent[axis]);
         let whole = arrange(self.extent);
         ensure!(
@@ -229,9 +240,11 @@ impl Image {
     /// The address of the descriptor on a device. The first call puts it there.
     pub(crate) fn descriptor_address(&self, homes: &[Home], home: usize, descriptor: &Descriptor) -> Result<u64> {
         let upload = || {
-            let (device, bytes) = (&homes[home].device, descriptor.to_bytes());
+            let device = &homes[home].device;
+            let bytes = descriptor.to_bytes();
             let allocation = device.allocate(bytes.len() as u64, Placement::Device)?;
-            let (source, target) = (Place::Host(bytes.as_ptr() as u64), Place::Device(allocation.address()));
+            let source = Place::Host(bytes.as_ptr() as u64);
+            let target = Place::Device(allocation.address());
             let transfer = Transfer::linear(source, target, bytes.len() as u64);
             if device.is_host() {
                 // SAFETY: both sides have just been made, in this process.

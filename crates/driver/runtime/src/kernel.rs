@@ -67,7 +67,8 @@ pub enum Value<'a> {
     DevicePointer(u64),
 }
 
-impl Object for Kernel {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Kernel {
     const NAME: &'static str = "kernel";
     const INVALID: cl_int = cl::CL_INVALID_KERNEL;
 

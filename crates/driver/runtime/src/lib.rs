@@ -32,8 +32,8 @@ mod storage;
 mod svm;
 mod work;
 
-pub use commands::{NdRange, Rectangle};
-pub use context::Context;
+pub use commands::{Direction, NdRange, Rectangle, SvmFreeCallback};
+pub use context::{Context, ErrorCallback};
 pub use device::{Device, Partition, limits};
 pub use error::{Error, Result};
 pub use event::{Event, Profile};
@@ -46,5 +46,5 @@ pub use opencl_sys as cl;
 pub use platform::Platform;
 pub use program::{Build, Origin, Program};
 pub use queue::{Enqueue, Queue};
-pub use sampler::Sampler;
+pub use sampler::{Sampler, SamplerModes};
 pub use work::Work;

@@ -31,7 +31,7 @@ pub struct Memory {
     pub properties: Vec<u64>,
     pub destructors: Destructors,
     /// A buffer with CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT, or a part of one.
-    is_addressed: bool,
+    has_device_address: bool,
     pub(crate) mappings: Mutex<Vec<Mapping>>,
 }
 
@@ -48,7 +48,8 @@ pub(crate) enum Backing<'a> {
     Parent(&'a Arc<Memory>, u64),
 }
 
-impl Object for Memory {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Memory {
     const NAME: &'static str = "memory object";
     const INVALID: cl_int = cl::CL_INVALID_MEM_OBJECT;
 
@@ -60,10 +61,10 @@ impl Object for Memory {
 pub(crate) fn check_flags(flags: cl_mem_flags) -> Result<()> {
     let unknown = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER);
     ensure!(unknown == 0, CL_INVALID_VALUE, "{unknown:#x} are no memory flags");
-    let lends = flags & cl::CL_MEM_USE_HOST_PTR != 0;
+    let uses_host_memory = flags & cl::CL_MEM_USE_HOST_PTR != 0;
     let agree = (flags & KERNEL_ACCESS).count_ones() <= 1
         && (flags & HOST_ACCESS).count_ones() <= 1
-        && (!lends || flags & HOST_POINTER == cl::CL_MEM_USE_HOST_PTR);
+        && (!uses_host_memory || flags & HOST_POINTER == cl::CL_MEM_USE_HOST_PTR);
     ensure!(agree, CL_INVALID_VALUE, "the memory flags {flags:#x} exclude each other");
     Ok(())
 }
@@ -76,16 +77,23 @@ pub(crate) fn check_host_pointer(flags: cl_mem_flags, pointer: u64) -> Result<()
 }
 
 /// Storage for a new object, with the contents that the flags ask for: `region` of it comes from `host`.
-pub(crate) fn create_storage(
+///
+/// # Safety
+/// Under CL_MEM_COPY_HOST_PTR, a box of the region's extent must lie at `host`. Under CL_MEM_USE_HOST_PTR, `size` bytes
+/// must, for as long as the storage lives. The region must lie within `size`.
+pub(crate) unsafe fn create_storage(
     context: &Context,
     flags: cl_mem_flags,
     size: u64,
     host: Side,
     region: &Region,
 ) -> Result<Arc<Storage>> {
-    let storage = Storage::new(context, size, (flags & cl::CL_MEM_USE_HOST_PTR != 0).then(|| host.start.address()))?;
+    let user_memory = (flags & cl::CL_MEM_USE_HOST_PTR != 0).then(|| host.start.address());
+    // SAFETY: the caller vouches for the memory under that flag.
+    let storage = unsafe { Storage::new(context, size, user_memory) }?;
     if flags & cl::CL_MEM_COPY_HOST_PTR != 0 {
-        storage.initialize(host, region)?;
+        // SAFETY: and for the box under this one. The storage is new.
+        unsafe { storage.initialize(host, region) }?;
     }
     Ok(storage)
 }
@@ -113,7 +121,7 @@ impl Memory {
             size,
             offset,
             storage,
-            is_addressed: parent.as_ref().is_some_and(|parent| parent.is_addressed),
+            has_device_address: parent.as_ref().is_some_and(|parent| parent.has_device_address),
             parent,
             image: None,
             properties: Vec::new(),
@@ -122,14 +130,17 @@ impl Memory {
         }
     }
 
-    pub fn create_buffer(
+    /// # Safety
+    /// Unless it is null, `host_pointer` must point to `size` bytes: under CL_MEM_USE_HOST_PTR, until the buffer's
+    /// destructor callbacks have run.
+    pub unsafe fn create_buffer(
         context: &Arc<Context>,
         properties: Vec<u64>,
         flags: cl_mem_flags,
         size: u64,
         host_pointer: u64,
     ) -> Result<Arc<Self>> {
-        let is_addressed = wants_address(&properties)?;
+        let has_device_address = wants_address(&properties)?;
         check_flags(flags)?;
         let limit = context.max_allocation_size();
         ensure!((1..=limit).contains(&size), CL_INVALID_BUFFER_SIZE, "the size {size} is not from 1 to {limit}");
@@ -139,11 +150,13 @@ impl Memory {
             ensure!(size <= room, CL_INVALID_BUFFER_SIZE, "{size} bytes are wanted of an SVM allocation's {room}");
         }
         let host = Side::linear(Place::Host(host_pointer), size);
-        let storage = create_storage(context, flags, size, host, &Region::linear(0, size))?;
+        // SAFETY: the caller vouches for the bytes, and the pointer is not null under either flag.
+        let storage = unsafe { create_storage(context, flags, size, host, &Region::linear(0, size)) }?;
         let mut buffer = Self::new(context, flags, size, Backing::Own(storage));
-        (buffer.properties, buffer.is_addressed) = (properties, is_addressed);
+        buffer.properties = properties;
+        buffer.has_device_address = has_device_address;
         let buffer = Arc::new(buffer);
-        if is_addressed {
+        if has_device_address {
             for home in 0..context.homes.len() {
                 let address = buffer.storage.device_address(home)?;
                 context.addressed.write().insert((home, address), Arc::downgrade(&buffer));
@@ -155,25 +168,33 @@ impl Memory {
     pub fn create_sub_buffer(self: &Arc<Self>, flags: cl_mem_flags, origin: u64, size: u64) -> Result<Arc<Self>> {
         self.check_buffer()?;
         ensure!(self.parent.is_none(), CL_INVALID_MEM_OBJECT, "a sub-buffer cannot have sub-buffers");
-        let flags = self.bequeath(flags)?;
+        let flags = self.flags_for_child(flags)?;
         ensure!(size != 0, CL_INVALID_BUFFER_SIZE, "a sub-buffer cannot be empty");
         self.range(origin, size)?;
         let is_aligned = origin.is_multiple_of(limits::BASE_ALIGNMENT);
-        ensure!(is_aligned, CL_MISALIGNED_SUB_BUFFER_OFFSET, "the origin {origin} is not a multiple of 128");
+        ensure!(
+            is_aligned,
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "the origin {origin} is not a multiple of {}",
+            limits::BASE_ALIGNMENT
+        );
         Ok(Arc::new(Self::new(&self.context, flags, size, Backing::Parent(self, origin))))
     }
 
     /// The flags of an object made over this one, which may narrow its access but not widen it.
-    pub(crate) fn bequeath(&self, asked: cl_mem_flags) -> Result<cl_mem_flags> {
+    pub(crate) fn flags_for_child(&self, asked: cl_mem_flags) -> Result<cl_mem_flags> {
         check_flags(asked)?;
         ensure!(asked & HOST_POINTER == 0, CL_INVALID_VALUE, "an object over another takes no host pointer flags");
-        let (kernel, host) = (asked & KERNEL_ACCESS, asked & HOST_ACCESS);
-        let (our_kernel, our_host) = (self.flags & KERNEL_ACCESS, self.flags & HOST_ACCESS);
+        let kernel = asked & KERNEL_ACCESS;
+        let host = asked & HOST_ACCESS;
+        let our_kernel = self.flags & KERNEL_ACCESS;
+        let our_host = self.flags & HOST_ACCESS;
         let narrows = (kernel == 0 || kernel == our_kernel || matches!(our_kernel, 0 | cl::CL_MEM_READ_WRITE))
             && (matches!(host, 0 | cl::CL_MEM_HOST_NO_ACCESS) || host == our_host || our_host == 0);
         ensure!(narrows, CL_INVALID_VALUE, "the flags {asked:#x} allow more than the parent's {:#x}", self.flags);
-        let or = |asked, ours| if asked == 0 { ours } else { asked };
-        Ok(or(kernel, our_kernel) | or(host, our_host) | self.flags & HOST_POINTER)
+        let kernel = if kernel == 0 { our_kernel } else { kernel };
+        let host = if host == 0 { our_host } else { host };
+        Ok(kernel | host | self.flags & HOST_POINTER)
     }
 
     pub(crate) fn check_buffer(&self) -> Result<()> {
@@ -229,8 +250,12 @@ impl Memory {
 
     /// Its address on each of the context's devices.
     pub fn device_addresses(&self) -> Result<Vec<u64>> {
-        let is_addressed = self.is_addressed && self.image.is_none();
-        ensure!(is_addressed, CL_INVALID_OPERATION, "the buffer was made without CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT");
+        let has_device_address = self.has_device_address && self.image.is_none();
+        ensure!(
+            has_device_address,
+            CL_INVALID_OPERATION,
+            "the buffer was made without CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
+        );
         let address = |device| Ok(self.storage.device_address(self.context.home_of(device)?)? + self.offset);
         self.context.devices.iter().map(address).collect()
     }
@@ -239,7 +264,7 @@ impl Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         self.destructors.run();
-        if self.is_addressed && self.parent.is_none() {
+        if self.has_device_address && self.parent.is_none() {
             for home in 0..self.context.homes.len() {
                 if let Ok(address) = self.storage.device_address(home) {
                     self.context.addressed.write().remove(&(home, address));

@@ -19,8 +19,12 @@ pub struct Header {
     references: AtomicU32,
 }
 
-/// An object with a handle. It must be `repr(C)` and begin with its [`Header`].
-pub trait Object: Send + Sync + Sized {
+/// An object with a handle, which is its address.
+///
+/// # Safety
+/// The type must be `repr(C)` and begin with the [`Header`] that was made for it. No other type may have its
+/// [`Self::INVALID`], and its values may leave this crate only in an `Arc`.
+pub unsafe trait Object: Send + Sync + Sized {
     /// For messages.
     const NAME: &'static str;
     /// The code for a handle that is not one of these.
@@ -28,6 +32,11 @@ pub trait Object: Send + Sync + Sized {
 
     /// The context whose callback hears of errors about this object.
     fn context(&self) -> Option<&Context>;
+
+    fn header(&self) -> &Header {
+        // SAFETY: the trait's contract puts it at the object's address.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
 }
 
 /// Each kind has a code of its own, so the code makes the tag.
@@ -59,12 +68,18 @@ impl Header {
     }
 
     /// Adds a reference, and says whether it is the only one.
-    pub fn retain(&self) -> bool {
+    ///
+    /// # Safety
+    /// If it is, the caller must leak one count of the object's `Arc`, which the last release takes back.
+    pub unsafe fn retain(&self) -> bool {
         self.references.fetch_add(1, Ordering::AcqRel) == 0
     }
 
     /// Takes a reference away, and says how many are left. Gives `None` if there was none to take.
-    pub fn release(&self) -> Option<u32> {
+    ///
+    /// # Safety
+    /// The reference must be one that its holder has given up: with the last, the object may be freed.
+    pub unsafe fn release(&self) -> Option<u32> {
         let before = self.references.fetch_update(Ordering::AcqRel, Ordering::Acquire, |count| count.checked_sub(1));
         before.ok().map(|count| count - 1)
     }

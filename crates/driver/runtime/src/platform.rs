@@ -17,7 +17,8 @@ pub struct Platform {
     devices: OnceLock<Vec<Arc<Device>>>,
 }
 
-impl Object for Platform {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Platform {
     const NAME: &'static str = "platform";
     const INVALID: cl_int = cl::CL_INVALID_PLATFORM;
 

@@ -50,7 +50,8 @@ pub struct Build {
     executable: Option<Arc<Executable>>,
 }
 
-impl Object for Program {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Program {
     const NAME: &'static str = "program";
     const INVALID: cl_int = cl::CL_INVALID_PROGRAM;
 
@@ -124,7 +125,8 @@ impl Program {
         let Some(constant) = constants.iter().find(|constant| constant.id == id) else {
             fail!(CL_INVALID_SPEC_ID, "the module has no specialization constant {id}");
         };
-        let (size, given) = (constant.size as usize, value.len());
+        let size = constant.size as usize;
+        let given = value.len();
         ensure!(size == given, CL_INVALID_VALUE, "constant {id} has {size} bytes, and {given} were given");
         let bits = value.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         self.state.lock().specializations.insert(id, bits);
@@ -187,7 +189,8 @@ impl Program {
 
     /// clBuildProgram.
     pub fn build(&self, devices: &[Arc<Device>], options: &[u8]) -> Result<()> {
-        let (selected, specializations) = (self.select(devices)?, self.specializations());
+        let selected = self.select(devices)?;
+        let specializations = self.specializations();
         let inputs = selected.iter().map(|&index| Some((index, self.input(index, &specializations)?)));
         let Some(inputs) = inputs.collect::<Option<Vec<_>>>() else {
             fail!(CL_INVALID_OPERATION, "a program from clLinkProgram cannot be built");
@@ -197,7 +200,8 @@ impl Program {
 
     /// clCompileProgram, with each embedded header's name and program.
     pub fn compile(&self, devices: &[Arc<Device>], options: &[u8], headers: &[(&[u8], Arc<Self>)]) -> Result<()> {
-        let (selected, specializations) = (self.select(devices)?, self.specializations());
+        let selected = self.select(devices)?;
+        let specializations = self.specializations();
         let Some(input @ (Input::Source(_) | Input::Il { .. })) = self.input(0, &specializations) else {
             fail!(CL_INVALID_OPERATION, "the program has neither source nor SPIR-V to compile");
         };

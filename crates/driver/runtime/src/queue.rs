@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use opencl_sys::{self as cl, cl_command_queue_properties, cl_int};
+use opencl_sys::{self as cl, cl_command_queue_properties, cl_command_type, cl_int};
 use parking_lot::Mutex;
 use weft_device::{Allocation, Urgency};
 
@@ -32,12 +32,14 @@ pub struct Queue {
 /// What the application says of every command.
 #[derive(Clone, Copy)]
 pub struct Enqueue<'a> {
+    pub command_type: cl_command_type,
     pub waits: &'a [Arc<Event>],
     pub wants_event: bool,
     pub blocking: bool,
 }
 
-impl Object for Queue {
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Queue {
     const NAME: &'static str = "command queue";
     const INVALID: cl_int = cl::CL_INVALID_COMMAND_QUEUE;
 
@@ -98,6 +100,10 @@ impl Queue {
     ) -> Result<(Arc<Event>, T)> {
         how.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
         let mut work = Work::new(self);
+        work.call_it(how.command_type);
+        if let cl::CL_COMMAND_MARKER | cl::CL_COMMAND_BARRIER = how.command_type {
+            work.synchronize(!how.waits.is_empty(), how.command_type == cl::CL_COMMAND_BARRIER);
+        }
         let answer = describe(&mut work)?;
         let flags = self.flags();
         if flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 {

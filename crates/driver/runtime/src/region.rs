@@ -49,13 +49,15 @@ impl Region {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.bytes(), other.bytes());
+        let ours = self.bytes();
+        let theirs = other.bytes();
         if ours.end <= theirs.start || theirs.end <= ours.start {
             return false;
         }
         // The rows of each rise, so one pass over both finds any that meet.
         let rows = |region: &Self| region.side(Place::Device(0)).rows(region.extent).peekable();
-        let (mut ours, mut theirs) = (rows(self), rows(other));
+        let mut ours = rows(self);
+        let mut theirs = rows(other);
         while let (Some(&our), Some(&their)) = (ours.peek(), theirs.peek()) {
             if our + self.extent[0] <= their {
                 ours.next();

@@ -17,7 +17,24 @@ pub struct Sampler {
     pub properties: Vec<u64>,
 }
 
-impl Object for Sampler {
+/// What the application asks of a sampler, not yet checked.
+#[derive(Clone, Copy)]
+pub struct SamplerModes {
+    pub normalized: u64,
+    pub addressing: u64,
+    pub filter: u64,
+}
+
+impl SamplerModes {
+    pub const DEFAULT: Self = Self {
+        normalized: cl::CL_TRUE as u64,
+        addressing: cl::CL_ADDRESS_CLAMP as u64,
+        filter: cl::CL_FILTER_NEAREST as u64,
+    };
+}
+
+// SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
+unsafe impl Object for Sampler {
     const NAME: &'static str = "sampler";
     const INVALID: cl_int = cl::CL_INVALID_SAMPLER;
 
@@ -27,11 +44,8 @@ impl Object for Sampler {
 }
 
 impl Sampler {
-    pub fn new(
-        context: &Arc<Context>,
-        [normalized, addressing, filter]: [u64; 3],
-        properties: Vec<u64>,
-    ) -> Result<Arc<Self>> {
+    pub fn new(context: &Arc<Context>, modes: SamplerModes, properties: Vec<u64>) -> Result<Arc<Self>> {
+        let SamplerModes { normalized, addressing, filter } = modes;
         context.check_images()?;
         ensure!(normalized <= 1, CL_INVALID_VALUE, "{normalized} is neither CL_TRUE nor CL_FALSE");
         let is_addressing = (cl::CL_ADDRESS_NONE.into()..=cl::CL_ADDRESS_MIRRORED_REPEAT.into()).contains(&addressing);
@@ -50,7 +64,11 @@ impl Sampler {
 
     /// As OpenCL C's CLK_* constants spell it.
     pub(crate) fn bits(&self) -> u64 {
-        let filter = if self.filter == cl::CL_FILTER_LINEAR { 0x20 } else { 0x10 };
-        u64::from(self.normalized) | u64::from(self.addressing - cl::CL_ADDRESS_NONE) << 1 | filter
+        const CLK_FILTER_NEAREST: u64 = 0x10;
+        const CLK_FILTER_LINEAR: u64 = 0x20;
+        // CLK_ADDRESS_* come in the order of CL_ADDRESS_*, above the bit of CLK_NORMALIZED_COORDS_TRUE.
+        let addressing = u64::from(self.addressing - cl::CL_ADDRESS_NONE) << 1;
+        let filter = if self.filter == cl::CL_FILTER_LINEAR { CLK_FILTER_LINEAR } else { CLK_FILTER_NEAREST };
+        u64::from(self.normalized) | addressing | filter
     }
 }

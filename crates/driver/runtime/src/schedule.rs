@@ -59,8 +59,11 @@ impl Schedule {
             return event;
         }
 
-        let (commands, uses, order) = (mem::take(&mut job.commands), mem::take(&mut job.uses), job.order);
-        let (waits, ahead) = (waits.iter().cloned().collect(), SmallVec::new());
+        let commands = mem::take(&mut job.commands);
+        let uses = mem::take(&mut job.uses);
+        let order = job.order;
+        let waits = waits.iter().cloned().collect();
+        let ahead = SmallVec::new();
         let mut pending = Pending {
             event: event.clone(),
             commands,
@@ -94,7 +97,8 @@ impl Schedule {
         let mut index = 0;
         while let Some(pending) = state.held.get_mut(index) {
             if (index == 0 || !pending.order.after_all) && self.is_ready(pending) {
-                let (ticket, was_barrier) = (self.submit(pending), pending.order.before_all);
+                let ticket = self.submit(pending);
+                let was_barrier = pending.order.before_all;
                 state.last = Some(ticket);
                 state.barriers -= usize::from(was_barrier);
                 submitted.extend(state.held.remove(index));

@@ -31,12 +31,12 @@ pub(crate) enum Location {
 }
 
 /// Memory that the application lends, with the SVM allocation that it lies in, if any.
-struct Lent {
+struct UserMemory {
     address: u64,
     _owner: Option<Arc<Box<dyn Allocation>>>,
 }
 
-impl Allocation for Lent {
+impl Allocation for UserMemory {
     fn address(&self) -> u64 {
         self.address
     }
@@ -51,31 +51,37 @@ pub(crate) fn get_or_try<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>
 }
 
 impl Storage {
-    /// `lent` is the application's memory, under CL_MEM_USE_HOST_PTR.
-    pub fn new(context: &Context, size: u64, lent: Option<u64>) -> Result<Arc<Self>> {
+    /// `user_memory` is the application's memory, under CL_MEM_USE_HOST_PTR.
+    ///
+    /// # Safety
+    /// That memory must have `size` bytes, and outlive the storage.
+    pub unsafe fn new(context: &Context, size: u64, user_memory: Option<u64>) -> Result<Arc<Self>> {
         let homes = context.homes.clone();
-        let svm = lent.and_then(|address| context.svm.find(address)).map(|(_, allocation)| allocation);
+        let svm = user_memory.and_then(|address| context.svm.find(address)).map(|(_, allocation)| allocation);
+        // The host's copy can be the memory of only one device that shares its memory with the host.
         let sharer = homes.iter().position(|home| home.device.capabilities().memory_model == MemoryModel::Shared);
         let locate = |(index, home): (usize, &Home)| {
-            let reaches_host_copy = match lent {
+            let reaches_host_copy = match user_memory {
                 Some(_) => svm.is_some() && home.device.capabilities().svm != Svm::None,
                 None => sharer == Some(index),
             };
             if home.device.is_host() || reaches_host_copy { Location::Host } else { Location::Device(index) }
         };
         let locations: Vec<_> = homes.iter().enumerate().map(locate).collect();
-        let first = if lent.is_some() { Location::Host } else { locations[0] };
+        let first = if user_memory.is_some() { Location::Host } else { locations[0] };
         let is_single = locations.iter().all(|&location| location == first);
 
+        let host = match user_memory {
+            Some(address) => OnceLock::from(Box::new(UserMemory { address, _owner: svm }) as Box<dyn Allocation>),
+            None => OnceLock::new(),
+        };
         let storage = Self {
             size,
             copies: homes.iter().map(|_| OnceLock::new()).collect(),
             homes,
             locations,
-            host: lent.map_or_else(OnceLock::new, |address| {
-                OnceLock::from(Box::new(Lent { address, _owner: svm }) as Box<dyn Allocation>)
-            }),
-            residency: (!is_single).then(|| Mutex::new(Residency::new(size, lent.map(|_| Location::Host)))),
+            host,
+            residency: (!is_single).then(|| Mutex::new(Residency::new(size, user_memory.map(|_| Location::Host)))),
         };
         if is_single {
             storage.device_address(0)?;
@@ -84,11 +90,14 @@ impl Storage {
     }
 
     /// Gives a new object its contents, under CL_MEM_COPY_HOST_PTR.
-    pub fn initialize(&self, source: Side, region: &Region) -> Result<()> {
+    ///
+    /// # Safety
+    /// A box of the region's extent must lie at `source`, and the region in the storage, which no command uses yet.
+    pub unsafe fn initialize(&self, source: Side, region: &Region) -> Result<()> {
         let location = if self.residency.is_some() { Location::Host } else { self.locations[0] };
         let transfer = Transfer::new(source, region.side(self.place(location)?), region.extent);
         match location {
-            // SAFETY: the application vouches for its pointer, and nothing else knows of the new copy.
+            // SAFETY: the caller vouches for both boxes.
             Location::Host => unsafe { transfer.run_on_host() },
             Location::Device(home) => self.homes[home].run([Command::Transfer(transfer)])?,
         }
@@ -123,7 +132,8 @@ impl Storage {
             return Ok(if device.is_host() { copy.host_address() } else { copy.address() });
         }
         let copy = get_or_try(&self.copies[home], || {
-            let (size, limit) = (self.size, device.capabilities().max_allocation_size);
+            let size = self.size;
+            let limit = device.capabilities().max_allocation_size;
             ensure!(
                 size <= limit,
                 CL_MEM_OBJECT_ALLOCATION_FAILURE,

@@ -10,6 +10,16 @@ use crate::residency::Access;
 use crate::work::host_place;
 use crate::{Memory, Result, Work, ensure, error};
 
+/// The bytes of the widest type, `long16`.
+const MAX_PATTERN_SIZE: u64 = 128;
+
+/// What a command does to a memory object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
 /// One side of a rectangular command. A pitch of 0 leaves no gap.
 #[derive(Clone, Copy, Debug)]
 pub struct Rectangle {
@@ -37,8 +47,8 @@ impl Rectangle {
 
 pub(super) fn check_pattern(pattern: &[u8], offset: u64, size: u64) -> Result<()> {
     let length = pattern.len() as u64;
-    let is_valid = length.is_power_of_two() && length <= 128;
-    ensure!(is_valid, CL_INVALID_VALUE, "the pattern's size {length} is not a power of two up to 128");
+    let is_valid = length.is_power_of_two() && length <= MAX_PATTERN_SIZE;
+    ensure!(is_valid, CL_INVALID_VALUE, "the pattern's size {length} is not a power of two up to {MAX_PATTERN_SIZE}");
     let is_whole = offset.is_multiple_of(length) && size.is_multiple_of(length);
     ensure!(is_whole, CL_INVALID_VALUE, "{size} bytes at {offset} are not whole patterns of {length} bytes");
     Ok(())
@@ -63,43 +73,84 @@ impl Work<'_> {
         Ok(region)
     }
 
-    pub fn read_buffer(&mut self, buffer: &Arc<Memory>, offset: u64, size: u64, host: u64) -> Result<()> {
-        self.download(buffer, &self.range(buffer, offset, size)?, Side::linear(host_place(host)?, size))
-    }
-
-    pub fn write_buffer(&mut self, buffer: &Arc<Memory>, offset: u64, size: u64, host: u64) -> Result<()> {
-        self.upload(buffer, &self.range(buffer, offset, size)?, Side::linear(host_place(host)?, size))
-    }
-
-    pub fn copy_buffer(&mut self, source: (&Arc<Memory>, u64), target: (&Arc<Memory>, u64), size: u64) -> Result<()> {
-        let (from, to) = (self.range(source.0, source.1, size)?, self.range(target.0, target.1, size)?);
-        self.copy((source.0, from), (target.0, to))
-    }
-
-    /// Reads or writes, as `writes` says.
-    pub fn transfer_rectangle(
+    /// # Safety
+    /// Unless `host` is null, the command must be free to use `size` bytes there until it ends.
+    pub unsafe fn transfer_buffer(
         &mut self,
-        (buffer, inside): (&Arc<Memory>, Rectangle),
-        (host, outside): (u64, Rectangle),
-        extent: [u64; 3],
-        writes: bool,
+        direction: Direction,
+        buffer: &Arc<Memory>,
+        offset: u64,
+        size: u64,
+        host: u64,
     ) -> Result<()> {
-        let region = self.rectangle(buffer, inside, extent)?;
-        let host = outside.region(extent)?.side(host_place(host)?);
-        if writes { self.upload(buffer, &region, host) } else { self.download(buffer, &region, host) }
+        let region = self.range(buffer, offset, size)?;
+        let host = Side::linear(host_place(host)?, size);
+        // SAFETY: the caller vouches for as many bytes as the region has.
+        unsafe { self.transfer_region(direction, buffer, &region, host) }
+    }
+
+    /// # Safety
+    /// Unless `host` is null, the command must be free to use the box that `on_host` places there until it ends.
+    pub unsafe fn transfer_rectangle(
+        &mut self,
+        direction: Direction,
+        buffer: &Arc<Memory>,
+        in_buffer: Rectangle,
+        host: u64,
+        on_host: Rectangle,
+        extent: [u64; 3],
+    ) -> Result<()> {
+        let region = self.rectangle(buffer, in_buffer, extent)?;
+        let host_region = on_host.region(extent)?;
+        let host = host_region.side(host_place(host)?);
+        // SAFETY: the caller vouches for that box, which has the region's extent.
+        unsafe { self.transfer_region(direction, buffer, &region, host) }
+    }
+
+    /// Copies between a region of a memory object and the application's memory.
+    ///
+    /// # Safety
+    /// The command must be free to use a box of the region's extent at `host` until it ends.
+    pub(super) unsafe fn transfer_region(
+        &mut self,
+        direction: Direction,
+        memory: &Arc<Memory>,
+        region: &Region,
+        host: Side,
+    ) -> Result<()> {
+        match direction {
+            Direction::Read => self.download(memory, region, host),
+            Direction::Write => self.upload(memory, region, host),
+        }
+    }
+
+    pub fn copy_buffer(
+        &mut self,
+        source: &Arc<Memory>,
+        source_offset: u64,
+        target: &Arc<Memory>,
+        target_offset: u64,
+        size: u64,
+    ) -> Result<()> {
+        let from = self.range(source, source_offset, size)?;
+        let to = self.range(target, target_offset, size)?;
+        self.copy((source, from), (target, to))
     }
 
     pub fn copy_rectangle(
         &mut self,
-        source: (&Arc<Memory>, Rectangle),
-        target: (&Arc<Memory>, Rectangle),
+        source: &Arc<Memory>,
+        in_source: Rectangle,
+        target: &Arc<Memory>,
+        in_target: Rectangle,
         extent: [u64; 3],
     ) -> Result<()> {
-        let (from, to) = (self.rectangle(source.0, source.1, extent)?, self.rectangle(target.0, target.1, extent)?);
+        let from = self.rectangle(source, in_source, extent)?;
+        let to = self.rectangle(target, in_target, extent)?;
         let pitches_agree = from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch;
-        let is_allowed = pitches_agree || !Arc::ptr_eq(source.0, target.0);
+        let is_allowed = pitches_agree || !Arc::ptr_eq(source, target);
         ensure!(is_allowed, CL_INVALID_VALUE, "a copy within one buffer cannot change both pitches");
-        self.copy((source.0, from), (target.0, to))
+        self.copy((source, from), (target, to))
     }
 
     pub fn fill_buffer(&mut self, buffer: &Arc<Memory>, pattern: &[u8], offset: u64, size: u64) -> Result<()> {

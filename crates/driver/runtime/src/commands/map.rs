@@ -30,7 +30,8 @@ impl Work<'_> {
         origin: [u64; 3],
         extent: [u64; 3],
     ) -> Result<u64> {
-        self.map(memory, flags, self.image(memory)?.region(origin, extent)?)
+        let region = self.image(memory)?.region(origin, extent)?;
+        self.map(memory, flags, region)
     }
 
     fn map(&mut self, memory: &Arc<Memory>, flags: cl_map_flags, region: Region) -> Result<u64> {

@@ -6,6 +6,7 @@ mod launch;
 mod map;
 mod svm;
 
-pub use buffer::Rectangle;
+pub use buffer::{Direction, Rectangle};
 pub use launch::NdRange;
 pub(crate) use launch::only_reads;
+pub use svm::SvmFreeCallback;

@@ -7,6 +7,9 @@ use super::buffer::{check_migration_flags, check_pattern};
 use super::map::check_map_flags;
 use crate::{Result, Work, ensure};
 
+/// The application's function that frees the pointers of clEnqueueSVMFree.
+pub type SvmFreeCallback = Box<dyn FnOnce(Vec<u64>) + Send>;
+
 impl Work<'_> {
     pub(super) fn check_svm(&self) -> Result<()> {
         let device = &self.queue.device;
@@ -36,7 +39,7 @@ impl Work<'_> {
     }
 
     /// Frees when the command's turn comes, through `free` if the application gave a function for it.
-    pub fn free_svm(&mut self, pointers: Vec<u64>, free: Option<Box<dyn FnOnce(Vec<u64>) + Send>>) -> Result<()> {
+    pub fn free_svm(&mut self, pointers: Vec<u64>, free: Option<SvmFreeCallback>) -> Result<()> {
         self.check_svm()?;
         let context = self.queue.context.clone();
         self.job.remains.epilogue = Some(Box::new(move || match free {
@@ -48,14 +51,20 @@ impl Work<'_> {
         Ok(())
     }
 
-    pub fn copy_svm(&mut self, source: u64, target: u64, size: u64) -> Result<()> {
-        let (from, to) = (self.any_range(source, size)?, self.any_range(target, size)?);
+    /// # Safety
+    /// At each address that is neither null nor in an SVM allocation, the command must be free to use `size` bytes
+    /// until it ends.
+    pub unsafe fn copy_svm(&mut self, source: u64, target: u64, size: u64) -> Result<()> {
+        let from = self.any_range(source, size)?;
+        let to = self.any_range(target, size)?;
         ensure!(source.abs_diff(target) >= size, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
         self.transfer(Side::linear(from, size), Side::linear(to, size), [size, 1, 1]);
         Ok(())
     }
 
-    pub fn fill_svm(&mut self, address: u64, pattern: &[u8], size: u64) -> Result<()> {
+    /// # Safety
+    /// As for [`Self::copy_svm`].
+    pub unsafe fn fill_svm(&mut self, address: u64, pattern: &[u8], size: u64) -> Result<()> {
         let target = self.shared_range(address, size)?;
         check_pattern(pattern, address, size)?;
         self.fill(Side::linear(target, size), [size, 1, 1], pattern);
@@ -72,13 +81,10 @@ impl Work<'_> {
         self.shared_range(address, 0).map(drop)
     }
 
-    /// Each range is an address and a size.
-    pub fn migrate_svm(
-        &mut self,
-        ranges: impl Iterator<Item = (u64, u64)>,
-        flags: cl_mem_migration_flags,
-    ) -> Result<()> {
-        for (address, size) in ranges {
+    /// A pointer with no size in `sizes` has the size 0.
+    pub fn migrate_svm(&mut self, pointers: &[u64], sizes: &[u64], flags: cl_mem_migration_flags) -> Result<()> {
+        for (index, &address) in pointers.iter().enumerate() {
+            let size = sizes.get(index).copied().unwrap_or(0);
             self.shared_range(address, size)?;
         }
         check_migration_flags(flags)

@@ -53,8 +53,10 @@ impl Difference {
         let lane = self.offset.rem_euclid(element_size) / element.size as i64;
         if let Some(image) = &view.image {
             let offset = self.offset as u64;
-            let (z, in_slice) = (offset / image.slice_pitch, offset % image.slice_pitch);
-            let (y, x) = (in_slice / image.row_pitch, in_slice % image.row_pitch / element_size as u64);
+            let z = offset / image.slice_pitch;
+            let in_slice = offset % image.slice_pitch;
+            let y = in_slice / image.row_pitch;
+            let x = in_slice % image.row_pitch / element_size as u64;
             return format!("pixel ({x}, {y}, {z}), channel {lane}");
         }
         let index = self.offset.div_euclid(element_size);

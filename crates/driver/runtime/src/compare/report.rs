@@ -87,8 +87,11 @@ impl Finding {
             Subject::Globals => "the program-scope variables".into(),
         };
         let [chosen, reference] = difference.values.map(|bits| view.element.show(bits));
-        let (grid, axes) = (&trial.grid, trial.grid.dimensions as usize);
-        let (global, group, offset) = (&grid.global[..axes], &grid.group[..axes], &grid.offset[..axes]);
+        let grid = &trial.grid;
+        let axes = trial.grid.dimensions as usize;
+        let global = &grid.global[..axes];
+        let group = &grid.group[..axes];
+        let offset = &grid.offset[..axes];
         let lines = [
             format!(
                 "kernel '{}' {} in launch {}, on {}",

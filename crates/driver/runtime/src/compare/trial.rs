@@ -256,7 +256,9 @@ impl Trial {
             0
         };
 
-        let (grid, local_size, constants) = (self.grid, self.local_size, &self.constants);
+        let grid = self.grid;
+        let local_size = self.local_size;
+        let constants = &self.constants;
         let specialization =
             Specialization { large: true, disjoint: false, constants, arguments: &arguments, local_size };
         let kernel = self.instance.executable.reference(device, &description.name, order)?;
