@@ -31,7 +31,8 @@ fn bundle(workspace: &Path, out: &Path) -> String {
 }
 
 fn main() {
-    let (workspace, out) = (variable("CARGO_MANIFEST_DIR").join("../../.."), variable("OUT_DIR"));
+    let workspace = variable("CARGO_MANIFEST_DIR").join("../../..");
+    let out = variable("OUT_DIR");
     // Cargo leaves this file in the checkout that it makes for `cargo install --git`.
     let is_wanted = workspace.join(".cargo-ok").exists() || env::var_os("CARGO_FEATURE_BUNDLE").is_some();
     let value = if is_wanted { bundle(&workspace, &out) } else { "None".into() };

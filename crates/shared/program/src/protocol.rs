@@ -101,7 +101,7 @@ pub enum Reply {
 
 impl Reply {
     /// Whether the same request and the same files would give it again.
-    pub fn is_lasting(&self) -> bool {
+    pub fn is_cacheable(&self) -> bool {
         !matches!(self, Self::Failed(_) | Self::Translated(Translated { volatile: true, .. }))
     }
 }

@@ -23,12 +23,12 @@ pub struct Variable {
 pub fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
-        let (settings, complaints) = Settings::read(|name| std::env::var_os(name));
+        let (settings, warnings) = Settings::read(|name| std::env::var_os(name));
         if let Some(level) = settings.log {
             log::start(level);
         }
-        for complaint in complaints {
-            tracing::warn!("{complaint}");
+        for warning in warnings {
+            tracing::warn!("{warning}");
         }
         settings
     })

@@ -24,15 +24,15 @@ macro_rules! table {
             /// value that was ignored.
             pub fn read(lookup: impl Fn(&str) -> Option<OsString>) -> (Self, Vec<String>) {
                 let mut settings = Self { $($field: $default,)* };
-                let mut complaints = Vec::new();
+                let mut warnings = Vec::new();
                 $(if let Some(value) = lookup(stringify!($name)).filter(|value| !value.is_empty()) {
                     match $parse(value.as_os_str()) {
                         Ok(parsed) => settings.$field = parsed.into(),
-                        Err(expected) => complaints
+                        Err(expected) => warnings
                             .push(format!("{}={value:?} is ignored: expected {expected}", stringify!($name))),
                     }
                 })*
-                (settings, complaints)
+                (settings, warnings)
             }
         }
     };

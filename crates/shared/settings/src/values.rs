@@ -64,7 +64,7 @@ pub fn switch(value: &OsStr) -> Parsed<bool> {
     }
 }
 
-/// Never fails, since a complaint would need the log: an unknown word turns it on.
+/// Never fails, since a warning would need the log: an unknown word turns it on.
 pub fn level(value: &OsStr) -> Parsed<Option<Level>> {
     Ok(match switch(value) {
         Ok(on) => on.then_some(Level::INFO),

@@ -10,7 +10,7 @@ fn read(pairs: &[(&str, &str)]) -> (Settings, Vec<String>) {
 
 #[test]
 fn values_are_read_as_people_type_them() {
-    let (settings, complaints) = read(&[
+    let (settings, warnings) = read(&[
         ("WEFT_CACHE_SIZE", "200 MB"),
         ("WEFT_BUILD_TIME_LIMIT", "1.5"),
         ("WEFT_CPU_ISA", "AVX2\r"),
@@ -18,7 +18,7 @@ fn values_are_read_as_people_type_them() {
         ("WEFT_LOG", "1"),
         ("WEFT_ALIAS", ""),
     ]);
-    assert_eq!(complaints, [] as [String; 0]);
+    assert_eq!(warnings, [] as [String; 0]);
     assert_eq!(settings.cache_size, 200 << 20);
     assert_eq!(settings.build_time_limit, Duration::from_millis(1500));
     assert_eq!(settings.cpu_isa, Some(CpuIsa::Avx2));
@@ -37,9 +37,9 @@ fn a_senseless_value_is_named_and_the_default_stands() {
         ("WEFT_PERF_MAP", "maybe"),
         ("WEFT_DISABLE", "inline,magic"),
     ] {
-        let (settings, complaints) = read(&[pair]);
+        let (settings, warnings) = read(&[pair]);
         assert_eq!(settings, read(&[]).0);
-        assert!(complaints[0].contains(pair.0) && complaints[0].contains(pair.1), "{complaints:?}");
+        assert!(warnings[0].contains(pair.0) && warnings[0].contains(pair.1), "{warnings:?}");
     }
 }
 

@@ -5,10 +5,9 @@ use std::{io::Write, process::ExitCode, time::Duration};
 use anyhow::Result;
 use indicatif::BinaryBytes;
 use serde_json::{Value, json};
+use weft_probe::{Properties, Task, version_text};
 
 use crate::{
-    opencl::{Properties, version_text},
-    probe::{self, Task},
     survey::{self, Driver},
     terminal::{self, BAD, FAINT, HEADING},
 };
@@ -31,12 +30,12 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Give up on a driver after this long
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = probe::parse_time_limit)]
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = weft_probe::parse_time_limit)]
     timeout: Duration,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let drivers = survey::take(if arguments.all { Task::ListEverything } else { Task::List }, arguments.timeout)?;
+    let drivers = survey::drivers(if arguments.all { Task::ListEverything } else { Task::List }, arguments.timeout)?;
     let any_device = !survey::devices(&drivers).is_empty();
     let out = &mut anstream::stdout();
     if arguments.json {
@@ -70,8 +69,9 @@ fn to_json(drivers: &[Driver]) -> Value {
         })
     });
     let broken = drivers.iter().filter_map(|driver| {
-        let (library, file) = (path(driver.library()), path(driver.entry.file.as_deref()));
-        Some(json!({ "library": library, "file": file, "reason": driver.trouble()? }))
+        let library = path(driver.library());
+        let file = path(driver.entry.file.as_deref());
+        Some(json!({ "library": library, "file": file, "reason": driver.error()? }))
     });
     json!({
         "platforms": platforms.collect::<Value>(),
@@ -154,8 +154,8 @@ fn write_remarks(out: &mut impl Write, drivers: &[Driver], any_device: bool) -> 
         for note in &driver.outcome.notes {
             writeln!(out, "{FAINT}{}: {}: {}{FAINT:#}", note.back_end, note.subject, note.text)?;
         }
-        if let Some(trouble) = driver.trouble() {
-            writeln!(out, "{BAD}broken{BAD:#} {}: {trouble}", driver.entry.name().display())?;
+        if let Some(error) = driver.error() {
+            writeln!(out, "{BAD}broken{BAD:#} {}: {error}", driver.entry.name().display())?;
         } else if !driver.registered {
             writeln!(
                 out,
@@ -165,7 +165,7 @@ fn write_remarks(out: &mut impl Write, drivers: &[Driver], any_device: bool) -> 
     }
     if !any_device {
         writeln!(out, "There is no OpenCL device. `weft doctor` can say why.")?;
-    } else if drivers.iter().any(|driver| driver.trouble().is_some()) {
+    } else if drivers.iter().any(|driver| driver.error().is_some()) {
         writeln!(out, "`weft doctor` can say how to mend that.")?;
     }
     Ok(())

@@ -24,7 +24,7 @@ Examples:
 The driver and its compiler are copied to lib/weft under /usr/local or the environment.")]
 pub struct Install {
     #[command(flatten)]
-    place: Place,
+    destination: Destination,
 }
 
 /// Remove what `weft install` added, and nothing else
@@ -32,12 +32,12 @@ pub struct Install {
 #[command(after_help = "Examples:\n  sudo weft uninstall\n  weft uninstall --env")]
 pub struct Uninstall {
     #[command(flatten)]
-    place: Place,
+    destination: Destination,
 }
 
 #[derive(clap::Args)]
 #[group(multiple = false)]
-struct Place {
+struct Destination {
     /// In the active environment (VIRTUAL_ENV or CONDA_PREFIX)
     #[arg(long)]
     env: bool,
@@ -57,7 +57,7 @@ struct Layout {
     registrations: Vec<PathBuf>,
 }
 
-impl Place {
+impl Destination {
     fn layout(&self) -> Result<Layout> {
         let active = || ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(env::var_os).find(|path| !path.is_empty());
         let prefix = match &self.prefix {
@@ -112,7 +112,7 @@ impl Layout {
                     file.display(),
                     library.display()
                 ),
-                Err(flaw) => bail!("{} is left alone: {flaw}", file.display()),
+                Err(error) => bail!("{} is left alone: {error}", file.display()),
             }
         }
         Ok(existing)
@@ -120,7 +120,7 @@ impl Layout {
 }
 
 pub fn install(arguments: Install) -> Result<ExitCode> {
-    let layout = arguments.place.layout()?;
+    let layout = arguments.destination.layout()?;
     layout.existing()?;
     // A driver that only its owner can reach would work only under sudo.
     weft_os::file::make_new_files_public();
@@ -139,7 +139,7 @@ pub fn install(arguments: Install) -> Result<ExitCode> {
 }
 
 pub fn uninstall(arguments: Uninstall) -> Result<ExitCode> {
-    let layout = arguments.place.layout()?;
+    let layout = arguments.destination.layout()?;
     let copies = [DRIVER, COMPILER].map(|name| layout.folder.join(name));
     let files: Vec<_> = layout.existing()?.into_iter().chain(copies.iter().filter(|file| file.exists())).collect();
     if files.is_empty() {

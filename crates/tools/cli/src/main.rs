@@ -6,9 +6,7 @@ mod info;
 mod install;
 mod installation;
 mod manual;
-mod opencl;
 mod peak;
-mod probe;
 mod run;
 mod serve;
 mod survey;
@@ -47,7 +45,9 @@ enum Command {
     Completions(manual::Completions),
     Manual(manual::Manual),
     #[command(hide = true)]
-    Probe(probe::Arguments),
+    Probe {
+        request: String,
+    },
 }
 
 fn main() -> ExitCode {
@@ -62,7 +62,7 @@ fn main() -> ExitCode {
         Command::Uninstall(arguments) => install::uninstall(arguments),
         Command::Completions(arguments) => manual::completions(arguments, &Arguments::command()),
         Command::Manual(_) => manual::manual(&Arguments::command()),
-        Command::Probe(arguments) => probe::run(arguments),
+        Command::Probe { request } => weft_probe::serve(&request).map(|never| match never {}),
     };
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.

@@ -63,7 +63,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 /// lies in the cache, or without one in a temporary folder that stays.
 fn launch_folder(driver: &Path) -> Result<PathBuf> {
     let fill = |folder: PathBuf| -> Result<PathBuf> {
-        let (file, line) = (folder.join("weft.icd"), [driver.as_os_str().as_encoded_bytes(), b"\n"].concat());
+        let file = folder.join("weft.icd");
+        let line = [driver.as_os_str().as_encoded_bytes(), b"\n"].concat();
         if fs::read(&file).ok().as_ref() != Some(&line) {
             installation::write_whole(&file, &mut line.as_slice(), 0o644)?;
         }

@@ -6,12 +6,10 @@ use std::{
 };
 
 use anyhow::Result;
+use weft_probe::{Device, Outcome, Platform, Probe, Task};
 use weft_vendors::{Entry, SYSTEM_DIRECTORY, Search};
 
-use crate::{
-    installation,
-    probe::{self, Device, Outcome, Platform, Probe, Task},
-};
+use crate::installation;
 
 pub struct Driver {
     pub entry: Entry,
@@ -27,8 +25,8 @@ pub struct Listed<'a> {
     pub driver: &'a Driver,
     pub platform: &'a Platform,
     pub device: &'a Device,
-    /// Its place among all the driver's devices.
-    pub place: usize,
+    /// Its index among all the driver's devices.
+    pub index: usize,
 }
 
 impl Driver {
@@ -36,13 +34,13 @@ impl Driver {
         self.entry.library.as_deref().ok()
     }
 
-    pub fn trouble(&self) -> Option<String> {
-        self.entry.library.as_ref().err().map(ToString::to_string).or_else(|| self.outcome.trouble())
+    pub fn error(&self) -> Option<String> {
+        self.entry.library.as_ref().err().map(ToString::to_string).or_else(|| self.outcome.error())
     }
 }
 
 /// Asks each driver in a process of its own. Unless a variable narrows the search, Weft is among them.
-pub fn take(task: Task, limit: Duration) -> Result<Vec<Driver>> {
+pub fn drivers(task: Task, limit: Duration) -> Result<Vec<Driver>> {
     let search = Search::new(Path::new(SYSTEM_DIRECTORY), |name| std::env::var_os(name));
     let mut entries: Vec<_> = search.entries().0.into_iter().map(|entry| (entry, true)).collect();
     let mut seen = Vec::<PathBuf>::new();
@@ -57,7 +55,7 @@ pub fn take(task: Task, limit: Duration) -> Result<Vec<Driver>> {
     if !narrowed && !seen.iter().any(|library| library.ends_with(installation::DRIVER)) {
         entries.extend(installation::driver().ok().map(|driver| (Entry::of_library(driver), false)));
     }
-    probe::in_parallel(&entries, |(entry, registered)| {
+    weft_probe::in_parallel(&entries, |(entry, registered)| {
         let outcome = match &entry.library {
             Ok(library) => Probe::driver(library, task.clone(), limit).run()?,
             Err(_) => Outcome::default(),
@@ -73,9 +71,9 @@ pub fn platforms(drivers: &[Driver]) -> impl Iterator<Item = (&Driver, &Platform
 pub fn devices(drivers: &[Driver]) -> Vec<Listed<'_>> {
     let mut listed = Vec::<Listed>::new();
     for (platform_index, (driver, platform)) in platforms(drivers).enumerate() {
-        for (index, device) in platform.devices.iter().enumerate() {
-            let place = listed.iter().filter(|earlier| std::ptr::eq(earlier.driver, driver)).count();
-            listed.push(Listed { number: format!("{platform_index}.{index}"), driver, platform, device, place });
+        for (device_index, device) in platform.devices.iter().enumerate() {
+            let index = listed.iter().filter(|earlier| std::ptr::eq(earlier.driver, driver)).count();
+            listed.push(Listed { number: format!("{platform_index}.{device_index}"), driver, platform, device, index });
         }
     }
     listed

@@ -31,7 +31,8 @@ pub fn top() -> &'static Table {
 }
 
 fn stack(path: &Path, below: &'static Table) -> Result<Table, Box<dyn Error>> {
-    let (mut count, mut functions) = (0, null());
+    let mut count = 0;
+    let mut functions = null();
     // SAFETY: the user who named the layer trusts it, and it stays loaded.
     let status = unsafe {
         let library = Library::open(path)?;

@@ -93,12 +93,10 @@ impl Registry {
 }
 
 fn count_gpus(platform: &Platform) -> u32 {
+    // SAFETY: platforms live as long as the process, and every table has the slot.
+    let get_devices = unsafe { (*dispatch_of(platform.id)).clGetDeviceIDs };
     let mut count = 0;
-    // SAFETY: every table has the slot, and only the count is asked for.
-    let status = unsafe {
-        (*dispatch_of(platform.id))
-            .clGetDeviceIDs
-            .map(|get| get(platform.id, CL_DEVICE_TYPE_GPU, 0, null_mut(), &mut count))
-    };
+    // SAFETY: only the count is asked for.
+    let status = get_devices.map(|get| unsafe { get(platform.id, CL_DEVICE_TYPE_GPU, 0, null_mut(), &mut count) });
     if status == Some(CL_SUCCESS) { count } else { 0 }
 }

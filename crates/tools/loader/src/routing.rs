@@ -15,22 +15,22 @@ use crate::{
     registry,
 };
 
-const FIRST: (u32, u32) = (1, 0);
+const SINCE_1_0: (u32, u32) = (1, 0);
 
 pub unsafe extern "C" fn clGetPlatformIDs(room: u32, platforms: Ptr, count: Ptr) -> i32 {
-    if if platforms.is_null() { count.is_null() } else { room == 0 } {
+    let asks_nothing = if platforms.is_null() { count.is_null() } else { room == 0 };
+    if asks_nothing {
         return CL_INVALID_VALUE;
     }
     let known = &registry::get().platforms;
-    // SAFETY: `count` is null or a place for the count, and `platforms` is null or has `room` places.
-    unsafe {
-        if let Some(count) = count.cast::<u32>().as_mut() {
-            *count = known.len() as u32;
-        }
-        for (index, (platform, _)) in known.iter().enumerate().take(if platforms.is_null() { 0 } else { room as usize })
-        {
-            platforms.cast::<Ptr>().add(index).write(platform.id);
-        }
+    // SAFETY: `count` is null or a place for the count.
+    if let Some(count) = unsafe { count.cast::<u32>().as_mut() } {
+        *count = known.len() as u32;
+    }
+    let room = if platforms.is_null() { 0 } else { room as usize };
+    for (index, (platform, _)) in known.iter().enumerate().take(room) {
+        // SAFETY: `platforms` has `room` places.
+        unsafe { platforms.cast::<Ptr>().add(index).write(platform.id) };
     }
     if known.is_empty() { CL_PLATFORM_NOT_FOUND_KHR } else { CL_SUCCESS }
 }
@@ -72,7 +72,7 @@ pub unsafe extern "C" fn clCreateContext(
             status.report(if unknown { CL_INVALID_PLATFORM } else { CL_INVALID_VALUE });
             return null_mut();
         }
-        forward!(*devices.cast::<Device>(), FIRST,
+        forward!(*devices.cast::<Device>(), SINCE_1_0,
             clCreateContext(properties: Ptr, count: u32, devices: Ptr, notify: Ptr, data: Ptr, status: Status) -> Ptr)
     }
 }
@@ -86,7 +86,7 @@ pub unsafe extern "C" fn clCreateContextFromType(
 ) -> Ptr {
     // SAFETY: the platform is null or registered.
     unsafe {
-        forward!(platform_for(properties), FIRST,
+        forward!(platform_for(properties), SINCE_1_0,
             clCreateContextFromType(properties: Ptr, kind: u64, notify: Ptr, data: Ptr, status: Status) -> Ptr)
     }
 }
@@ -94,7 +94,7 @@ pub unsafe extern "C" fn clCreateContextFromType(
 pub unsafe extern "C" fn clGetGLContextInfoKHR(properties: Ptr, name: u32, size: usize, value: Ptr, used: Ptr) -> i32 {
     // SAFETY: the platform is null or registered.
     unsafe {
-        forward!(platform_for(properties), FIRST,
+        forward!(platform_for(properties), SINCE_1_0,
             clGetGLContextInfoKHR(properties: Ptr, name: u32, size: usize, value: Ptr, used: Ptr) -> i32)
     }
 }
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn clWaitForEvents(count: u32, events: Ptr) -> i32 {
         return CL_INVALID_VALUE;
     }
     // SAFETY: `events` has `count` handles.
-    unsafe { forward!(*events.cast::<Event>(), FIRST, clWaitForEvents(count: u32, events: Ptr) -> i32) }
+    unsafe { forward!(*events.cast::<Event>(), SINCE_1_0, clWaitForEvents(count: u32, events: Ptr) -> i32) }
 }
 
 /// A hint with no platform to pass it to.

@@ -5,5 +5,5 @@ mod entry;
 mod search;
 
 pub use driver::{Driver, OpenError, Platform, dispatch_of, parse_version};
-pub use entry::{Blemish, Entry, Flaw};
+pub use entry::{Entry, EntryError, StrayText};
 pub use search::{SYSTEM_DIRECTORY, Search};

@@ -23,7 +23,10 @@ fn processor() -> Vec<u8> {
     use std::arch::x86_64::{__cpuid, __cpuid_count, _xgetbv};
 
     const SYSTEM_SAVES_REGISTERS: u32 = 1 << 27;
-    let (basic, extended, more, vendor) = (__cpuid(1), __cpuid_count(7, 0), __cpuid_count(7, 1), __cpuid(0x8000_0001));
+    let basic = __cpuid(1);
+    let extended = __cpuid_count(7, 0);
+    let more = __cpuid_count(7, 1);
+    let vendor = __cpuid(0x8000_0001);
     // SAFETY: the bit says that the instruction may be used.
     let enabled = if basic.ecx & SYSTEM_SAVES_REGISTERS == 0 { 0 } else { (unsafe { _xgetbv(0) }) as u32 };
     let words = [basic.eax, basic.ecx, basic.edx, extended.ebx, extended.ecx, extended.edx, more.eax, vendor.ecx];

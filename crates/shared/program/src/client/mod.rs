@@ -17,19 +17,19 @@ fn encode(request: &Request<'_>) -> Result<Vec<u8>, Failure> {
     postcard::to_stdvec(request).map_err(Failure::new)
 }
 
-/// `question` is the request, or one that stands for it with a hash in place of its bulk.
-fn key(compiler: &Executable, question: &Request<'_>) -> Result<Key, Failure> {
-    Ok(cache::key(&compiler.identity, question, &encode(question)?))
+/// `stand_in` is the request, or one that stands for it with a hash in place of its bulk.
+fn key(compiler: &Executable, stand_in: &Request<'_>) -> Result<Key, Failure> {
+    Ok(cache::key(&compiler.identity, stand_in, &encode(stand_in)?))
 }
 
-pub fn recall(question: &Request<'_>) -> Option<Reply> {
-    Cache::shared()?.reply(&key(&Executable::find().ok()?, question).ok()?)
+pub fn recall(stand_in: &Request<'_>) -> Option<Reply> {
+    Cache::shared()?.reply(&key(&Executable::find().ok()?, stand_in).ok()?)
 }
 
-pub fn ask(request: &Request<'_>, question: &Request<'_>) -> Result<Reply, Failure> {
+pub fn ask(request: &Request<'_>, stand_in: &Request<'_>) -> Result<Reply, Failure> {
     let start = Instant::now();
     let compiler = Executable::find()?;
-    let key = key(&compiler, question)?;
+    let key = key(&compiler, stand_in)?;
     if let Some(reply) = Cache::shared().and_then(|cache| cache.reply(&key)) {
         tracing::debug!("{request}: found in the cache in {:.2?}", start.elapsed());
         return Ok(reply);
@@ -41,7 +41,7 @@ pub fn ask(request: &Request<'_>, question: &Request<'_>) -> Result<Reply, Failu
     let bytes = pool::exchange(&compiler, &bytes)?;
     let reply: Reply = postcard::from_bytes(&bytes)
         .map_err(|error| Failure::new(format!("the reply of {} cannot be read ({error})", compiler.path.display())))?;
-    if let Some(cache) = Cache::shared().filter(|_| reply.is_lasting()) {
+    if let Some(cache) = Cache::shared().filter(|_| reply.is_cacheable()) {
         cache.store(&key, &bytes);
     }
     tracing::debug!("{request}: compiled in {:.2?}", start.elapsed());

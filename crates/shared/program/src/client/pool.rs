@@ -30,10 +30,10 @@ fn lock() -> MutexGuard<'static, Pool> {
 }
 
 /// The right to run one process.
-struct Turn(Option<Process>);
+struct Permit(Option<Process>);
 
-impl Turn {
-    fn wait() -> Self {
+impl Permit {
+    fn acquire() -> Self {
         let is_full = |pool: &mut Pool| {
             pool.busy > SPARE && pool.busy >= SPARE + std::thread::available_parallelism().map_or(1, usize::from)
         };
@@ -43,7 +43,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for Permit {
     fn drop(&mut self) {
         let mut pool = lock();
         pool.busy = pool.busy.saturating_sub(1);
@@ -53,14 +53,14 @@ impl Drop for Turn {
 }
 
 pub fn exchange(compiler: &Executable, request: &[u8]) -> Result<Vec<u8>, Failure> {
-    let mut turn = Turn::wait();
-    let mut kept = turn.0.take().filter(|process| process.runs(compiler));
+    let mut permit = Permit::acquire();
+    let mut kept = permit.0.take().filter(|process| process.runs(compiler));
     loop {
         let is_fresh = kept.is_none();
         let mut process = kept.take().map_or_else(|| Process::start(compiler), Ok)?;
         match process.exchange(request) {
             Ok(reply) => {
-                turn.0 = Some(process).filter(Process::is_worth_keeping);
+                permit.0 = Some(process).filter(Process::is_worth_keeping);
                 return Ok(reply);
             }
             // It may have ended for want of work, or been killed while idle.

@@ -23,8 +23,8 @@ use crate::{
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// A process that has grown past this is ended after its reply, which gives the memory back.
 const IDLE_MEMORY_LIMIT: u64 = 512 << 20;
-/// The bytes of a crashed compiler's last words that go into the build log.
-const LAST_WORDS: u64 = 4096;
+/// The bytes of a crashed compiler's last output that go into the build log.
+const CRASH_OUTPUT_LIMIT: u64 = 4096;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
@@ -76,14 +76,14 @@ impl Process {
     pub fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, Fault> {
         let directory = std::env::current_dir().unwrap_or_default();
         let deadline = Instant::now() + weft_settings::get().build_time_limit;
-        let mut line = Line { process: self, deadline, fault: None };
-        let reply = write_frame(&mut line, directory.as_os_str().as_encoded_bytes())
-            .and_then(|()| write_frame(&mut line, request))
-            .and_then(|()| read_frame(&mut line));
+        let mut socket = LimitedSocket { process: self, deadline, fault: None };
+        let reply = write_frame(&mut socket, directory.as_os_str().as_encoded_bytes())
+            .and_then(|()| write_frame(&mut socket, request))
+            .and_then(|()| read_frame(&mut socket));
         match reply {
-            Ok(reply) => line.check().map(|()| reply),
+            Ok(reply) => socket.check().map(|()| reply),
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(Fault::Garbled),
-            Err(_) => Err(line.fault.unwrap_or(Fault::Ended)),
+            Err(_) => Err(socket.fault.unwrap_or(Fault::Ended)),
         }
     }
 
@@ -114,7 +114,7 @@ impl Process {
             Fault::Garbled => "the compiler's reply cannot be read: is WEFT_COMPILER right?".into(),
             Fault::Ended => format!("the compiler crashed{}", status.map_or(String::new(), |how| format!(" ({how})"))),
         });
-        failure.log.push_str(&self.output.tail(LAST_WORDS));
+        failure.log.push_str(&self.output.tail(CRASH_OUTPUT_LIMIT));
         failure
     }
 }
@@ -126,13 +126,13 @@ impl Drop for Process {
 }
 
 /// The socket during one exchange. It fails once a limit is passed.
-struct Line<'a> {
+struct LimitedSocket<'a> {
     process: &'a mut Process,
     deadline: Instant,
     fault: Option<Fault>,
 }
 
-impl Line<'_> {
+impl LimitedSocket<'_> {
     fn check(&mut self) -> Result<(), Fault> {
         self.process.memory = child::resident_bytes(&self.process.child).unwrap_or(0);
         if self.process.memory > weft_settings::get().build_memory_limit {
@@ -141,7 +141,7 @@ impl Line<'_> {
         if Instant::now() > self.deadline { Err(Fault::Time) } else { Ok(()) }
     }
 
-    fn persist(&mut self, mut attempt: impl FnMut(&Socket) -> io::Result<usize>) -> io::Result<usize> {
+    fn retry(&mut self, mut attempt: impl FnMut(&Socket) -> io::Result<usize>) -> io::Result<usize> {
         loop {
             match attempt(&self.process.socket) {
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
@@ -155,15 +155,15 @@ impl Line<'_> {
     }
 }
 
-impl Read for Line<'_> {
+impl Read for LimitedSocket<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.persist(|mut socket| socket.read(buffer))
+        self.retry(|mut socket| socket.read(buffer))
     }
 }
 
-impl Write for Line<'_> {
+impl Write for LimitedSocket<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.persist(|mut socket| socket.write(bytes))
+        self.retry(|mut socket| socket.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -1,18 +1,13 @@
-//! `weft doctor`: gathers facts about the machine, and runs small rules over them.
+//! `weft doctor`: its arguments and its report.
 
-mod facts;
-mod finding;
-mod remedy;
 mod report;
-mod rules;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::{Result, ensure};
-use facts::Facts;
-use finding::Severity;
+use weft_doctor::{Facts, Inquiry, Severity};
 
-use crate::{probe, terminal};
+use crate::{installation, terminal};
 
 /// Find out why OpenCL does not work, and how to mend it
 #[derive(clap::Args)]
@@ -29,7 +24,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Give up on a driver after this long
-    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = probe::parse_time_limit)]
+    #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = weft_probe::parse_time_limit)]
     timeout: Duration,
     /// Read /sys, /proc, /dev, /etc and the libraries under this folder; its drivers are loaded and run
     #[arg(long, value_name = "FOLDER", default_value = "/", hide_default_value = true)]
@@ -41,9 +36,15 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     ensure!(arguments.root.is_dir(), "{} is not a folder", arguments.root.display());
-    let facts = Facts::gather(&std::path::absolute(&arguments.root)?, arguments.program.first(), arguments.timeout)?;
-    let findings = rules::apply(&facts);
-    let healthy = facts.working().next().is_some() && findings.iter().all(|found| found.severity != Severity::Fault);
+    let facts = Facts::gather(Inquiry {
+        root: &std::path::absolute(&arguments.root)?,
+        program: arguments.program.first(),
+        time_limit: arguments.timeout,
+        has_weft: installation::is_complete(),
+    })?;
+    let findings = weft_doctor::diagnose(&facts);
+    let healthy =
+        facts.working_devices().next().is_some() && findings.iter().all(|finding| finding.severity != Severity::Fault);
     if arguments.json {
         terminal::print_json(&report::to_json(&facts, &findings, healthy))?;
     } else {

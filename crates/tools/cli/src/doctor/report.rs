@@ -5,25 +5,22 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::{Value, json};
 use weft_abi::note::NoteState;
+use weft_doctor::{Facts, Finding, Sandbox, Severity};
+use weft_probe::{Device, Outcome};
 
-use super::{
-    facts::{Facts, Sandbox},
-    finding::{Finding, Severity},
-};
-use crate::{
-    probe::{Device, Outcome},
-    terminal::{BAD, COMMAND, FAINT, GOOD, HEADING, WARNING},
-};
+use crate::terminal::{BAD, COMMAND, FAINT, GOOD, HEADING, WARNING};
 
 pub fn to_json(facts: &Facts, findings: &[Finding], healthy: bool) -> Value {
     let text = |path: &std::path::Path| path.display().to_string();
     let platforms = |outcome: &Outcome| -> Value {
         let device = |device: &Device| {
-            let (properties, error) = (&device.properties, device.kernel.clone().and_then(Result::err));
+            let properties = &device.properties;
+            let error = device.kernel.clone().and_then(Result::err);
             json!({ "name": properties.name(), "type": properties.device_type(), "works": device.works(), "error": error })
         };
         let each = outcome.platforms.iter().map(|platform| {
-            let (name, version) = (platform.properties.name(), platform.properties.text("CL_PLATFORM_VERSION"));
+            let name = platform.properties.name();
+let version = platform.properties.text("CL_PLATFORM_VERSION");
             json!({ "name": name, "version": version, "devices": platform.devices.iter().map(device).collect::<Value>() })
         });
         each.collect()
@@ -32,7 +29,7 @@ pub fn to_json(facts: &Facts, findings: &[Finding], healthy: bool) -> Value {
         json!({
             "file": trial.entry.file.as_deref().map(text),
             "library": trial.library.as_deref().map(text),
-            "error": trial.entry.library.as_ref().err().map(ToString::to_string).or_else(|| trial.outcome.trouble()),
+            "error": trial.entry.library.as_ref().err().map(ToString::to_string).or_else(|| trial.outcome.error()),
             "platforms": platforms(&trial.outcome),
             "notes": trial.outcome.notes,
         })
@@ -47,7 +44,7 @@ pub fn to_json(facts: &Facts, findings: &[Finding], healthy: bool) -> Value {
             "path": text(&loader.path),
             "kind": loader.kind.to_string(),
             "version": format!("{}.{}", loader.version.0, loader.version.1),
-            "platforms": facts.together.through_loader.as_ref().map(platforms),
+            "platforms": facts.joint_trial.through_loader.as_ref().map(platforms),
         })
     });
     let machine = &facts.machine;
@@ -125,15 +122,8 @@ fn write_facts(out: &mut impl Write, facts: &Facts) -> Result<()> {
     }
     if facts.trials.is_empty() {
         lines.push(("Driver", "none registered".into()));
-        lines.extend(
-            facts
-                .together
-                .through_loader
-                .iter()
-                .filter(|seen| !seen.platforms.is_empty())
-                .flat_map(results)
-                .map(|line| ("", line)),
-        );
+        let seen = facts.joint_trial.through_loader.iter().filter(|seen| !seen.platforms.is_empty());
+        lines.extend(seen.flat_map(results).map(|line| ("", line)));
     }
     Ok(lines.iter().try_for_each(|(label, text)| writeln!(out, "{HEADING}{label:8}{HEADING:#} {text}"))?)
 }

@@ -1,20 +1,18 @@
 //! `weft peak`: what each device can do at best.
 
-mod measure;
 mod report;
-mod test;
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-pub use measure::measure;
-use serde::{Deserialize, Serialize};
-use test::Section;
+use weft_probe::{
+    Event, Probe, Task,
+    peak::{Measurement, Plan, Section},
+};
 
 use crate::{
-    probe::{self, Event, Probe, Task},
     survey::{self, Listed},
     terminal,
 };
@@ -45,36 +43,20 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     /// Give up on a device when one figure takes this long
-    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = probe::parse_time_limit)]
+    #[arg(long, value_name = "SECONDS", default_value = "120", value_parser = weft_probe::parse_time_limit)]
     timeout: Duration,
-}
-
-/// What a probe is to measure.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Order {
-    /// The device's place among its driver's.
-    device: usize,
-    sections: Vec<Section>,
-    quick: bool,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Figure {
-    Value(f64),
-    Unsupported,
-    Failed(String),
 }
 
 /// One device's figures, in the order of the sections' tests.
 struct Column<'a> {
     device: &'a Listed<'a>,
-    figures: Vec<Figure>,
+    measurements: Vec<Measurement>,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let drivers = survey::take(Task::List, LISTING_LIMIT.min(arguments.timeout))?;
+    let drivers = survey::drivers(Task::List, LISTING_LIMIT.min(arguments.timeout))?;
     for driver in &drivers {
-        driver.trouble().inspect(|trouble| eprintln!("weft: {} is left out: {trouble}", driver.entry.name().display()));
+        driver.error().inspect(|error| eprintln!("weft: {} is left out: {error}", driver.entry.name().display()));
     }
     let devices = choose(survey::devices(&drivers), &arguments.device)?;
     let wanted = |section: &Section| arguments.only.is_empty() || arguments.only.contains(section);
@@ -87,9 +69,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let caches = tempfile::tempdir().ok();
     let mut columns = Vec::new();
     for device in &devices {
-        let order = Order { device: device.place, sections: sections.clone(), quick: arguments.quick };
+        let plan = Plan { device: device.index, sections: sections.clone(), quick: arguments.quick };
         let library = device.driver.library().context("a listed device has a library")?;
-        let probe = Probe::driver(library, Task::Measure(order), arguments.timeout);
+        let probe = Probe::driver(library, Task::Measure(plan), arguments.timeout);
         let probe = caches.iter().fold(probe, |probe, folder| probe.caches_in(folder.path()));
         let announce = |done: usize| {
             let next = tests.get(done).map(|test| test.name()).unwrap_or_default();
@@ -97,16 +79,16 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             bar.set_position((columns.len() * tests.len() + done) as u64);
         };
         announce(0);
-        let mut figures = Vec::new();
+        let mut measurements = Vec::new();
         let outcome = probe.watch(|event| {
-            if let Event::Figure(figure) = event {
-                figures.push(figure.clone());
-                announce(figures.len());
+            if let Event::Measurement(measurement) = event {
+                measurements.push(measurement.clone());
+                announce(measurements.len());
             }
             true
         })?;
-        figures.resize(tests.len(), Figure::Failed(outcome.trouble().unwrap_or_default()));
-        columns.push(Column { device, figures });
+        measurements.resize(tests.len(), Measurement::Failed(outcome.error().unwrap_or_default()));
+        columns.push(Column { device, measurements });
     }
     bar.finish_and_clear();
 
@@ -115,7 +97,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     } else {
         report::write(&mut anstream::stdout(), &sections, &columns)?;
     }
-    let failed = columns.iter().flat_map(|column| &column.figures).any(|figure| matches!(figure, Figure::Failed(_)));
+    let failed = columns
+        .iter()
+        .flat_map(|column| &column.measurements)
+        .any(|measurement| matches!(measurement, Measurement::Failed(_)));
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

@@ -4,11 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use weft_probe::peak::{Measurement, Section, Test};
 
-use super::{
-    Column, Figure,
-    test::{Section, Test},
-};
+use super::Column;
 use crate::terminal::{self, BAD, HEADING};
 
 const BAR_CELLS: f64 = 16.0;
@@ -17,20 +15,11 @@ fn tests(sections: &[Section]) -> Vec<(Section, Test)> {
     sections.iter().flat_map(|&section| section.tests().into_iter().map(move |test| (section, test))).collect()
 }
 
-impl Figure {
-    fn value(&self) -> Option<f64> {
-        if let Self::Value(value) = self { Some(*value) } else { None }
-    }
-
-    fn failure(&self) -> Option<&str> {
-        if let Self::Failed(reason) = self { Some(reason) } else { None }
-    }
-}
-
 pub fn to_json(sections: &[Section], columns: &[Column]) -> Value {
     let devices = columns.iter().map(|column| {
-        let results = tests(sections).into_iter().zip(&column.figures).map(|((section, test), figure)| {
-            let (value, error) = (figure.value(), figure.failure());
+        let results = tests(sections).into_iter().zip(&column.measurements).map(|((section, test), measurement)| {
+            let value = measurement.value();
+            let error = measurement.failure();
             json!({ "section": section, "name": test.name(), "unit": test.unit(), "value": value, "error": error })
         });
         json!({
@@ -45,11 +34,13 @@ pub fn to_json(sections: &[Section], columns: &[Column]) -> Value {
 
 pub fn write(out: &mut impl Write, sections: &[Section], columns: &[Column]) -> Result<()> {
     for Column { device, .. } in columns {
-        let (name, platform) = (device.device.properties.name(), device.platform.properties.name());
+        let name = device.device.properties.name();
+        let platform = device.platform.properties.name();
         writeln!(out, "{HEADING}{}{HEADING:#}  {name} ({platform})", device.number)?;
     }
     let tests = tests(sections);
-    let (mut rows, mut headings) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut headings = Vec::new();
     for (index, &(section, test)) in tests.iter().enumerate() {
         if index == 0 || tests[index - 1].0 != section {
             let numbers = columns.iter().map(|column| format!("{:>8}", column.device.number));
@@ -58,16 +49,19 @@ pub fn write(out: &mut impl Write, sections: &[Section], columns: &[Column]) -> 
         }
         // Bars of one section and unit share a scale.
         let peers = (0..tests.len()).filter(|&other| tests[other].0 == section && tests[other].1.unit() == test.unit());
-        let values = peers.flat_map(|other| columns.iter().filter_map(move |column| column.figures[other].value()));
+        let values =
+            peers.flat_map(|other| columns.iter().filter_map(move |column| column.measurements[other].value()));
         let longest = values.fold(0.0, f64::max);
         let unit = if section == Section::Latency { format!(", {}", test.unit()) } else { String::new() };
-        let cells = columns.iter().map(|column| cell(&column.figures[index], longest));
+        let cells = columns.iter().map(|column| cell(&column.measurements[index], longest));
         rows.push([format!("  {}{unit}", test.name())].into_iter().chain(cells).collect());
     }
     terminal::write_table(out, rows, |row| headings.contains(&row))?;
     for column in columns {
-        let failures =
-            tests.iter().zip(&column.figures).filter_map(|((_, test), figure)| Some((test, figure.failure()?)));
+        let failures = tests
+            .iter()
+            .zip(&column.measurements)
+            .filter_map(|((_, test), measurement)| Some((test, measurement.failure()?)));
         let mut failures: Vec<_> = failures.collect();
         failures.dedup_by_key(|(_, reason)| *reason);
         for (test, reason) in failures {
@@ -77,15 +71,15 @@ pub fn write(out: &mut impl Write, sections: &[Section], columns: &[Column]) -> 
     Ok(())
 }
 
-fn cell(figure: &Figure, longest: f64) -> String {
-    match *figure {
-        Figure::Value(value) => {
+fn cell(measurement: &Measurement, longest: f64) -> String {
+    match *measurement {
+        Measurement::Value(value) => {
             let eighths = ((value / longest * BAR_CELLS * 8.0).round() as usize).max(1);
             let rest = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
             let decimals = usize::from(value < 1000.0) + usize::from(value < 10.0);
             format!("{value:8.decimals$} {}{rest}", "█".repeat(eighths / 8))
         }
-        Figure::Unsupported => format!("{:>8}", "absent"),
-        Figure::Failed(_) => format!("{:>8}", "failed"),
+        Measurement::Unsupported => format!("{:>8}", "absent"),
+        Measurement::Failed(_) => format!("{:>8}", "failed"),
     }
 }
