@@ -9,7 +9,7 @@ use super::{Importer, is_aggregate, rare, simple_type};
 /// An edge is rare when another is this many times as likely.
 const RARE: u64 = 100;
 
-pub(super) struct Body<'a, 'm, 'c> {
+pub(super) struct FunctionImporter<'a, 'm, 'c> {
     pub importer: &'a mut Importer<'m, 'c>,
     pub builder: Builder,
     values: FxHashMap<llvm::Value<'c>, Values>,
@@ -35,7 +35,7 @@ fn reverse_postorder<'c>(entry: llvm::Block<'c>) -> Vec<llvm::Block<'c>> {
 }
 
 fn is_phi(instruction: &llvm::Value) -> bool {
-    instruction.opcode() == Some(Opcode::LLVMPHI)
+    instruction.is(Opcode::LLVMPHI)
 }
 
 pub(super) fn import<'c>(importer: &mut Importer<'_, 'c>, source: llvm::Value<'c>) -> Result<Function, String> {
@@ -43,8 +43,12 @@ pub(super) fn import<'c>(importer: &mut Importer<'_, 'c>, source: llvm::Value<'c
     let mut function = Function::new(source.name());
     function.cold = source.has_attribute("cold");
     function.returns = importer.leaves(source.value_type().parts()[0])?.into_iter().map(|(ty, _)| ty).collect();
-    let mut body =
-        Body { importer, builder: Builder::new(function), values: FxHashMap::default(), blocks: FxHashMap::default() };
+    let mut body = FunctionImporter {
+        importer,
+        builder: Builder::new(function),
+        values: FxHashMap::default(),
+        blocks: FxHashMap::default(),
+    };
     for (parameter, at) in source.parameters().zip(0..) {
         if source.parameter_attribute(at, "noalias").is_some() {
             let position = body.builder.function.params().len() as u32;
@@ -75,7 +79,7 @@ pub(super) fn import<'c>(importer: &mut Importer<'_, 'c>, source: llvm::Value<'c
     Ok(body.builder.function)
 }
 
-impl<'c> Body<'_, '_, 'c> {
+impl<'c> FunctionImporter<'_, '_, 'c> {
     pub fn types(&self, ty: llvm::Type<'c>) -> Result<Vec<Type>, String> {
         Ok(self.importer.leaves(ty)?.into_iter().map(|(ty, _)| ty).collect())
     }

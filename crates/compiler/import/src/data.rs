@@ -35,7 +35,9 @@ impl<'c> Importer<'_, 'c> {
         let ty = value.type_of();
         let mut put = |bytes: &[u8]| data.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
         if value.is_zero() || value.is_undefined() {
-        } else if let Some(bytes) = value.as_bytes() {
+            return Ok(());
+        }
+        if let Some(bytes) = value.as_bytes() {
             put(bytes);
         } else if let Some(bits) = value.as_bits() {
             put(&bits.to_le_bytes()[..simple_type(ty)?.size() as usize]);

@@ -3,10 +3,10 @@
 use weft_ir::{CastOp, Intrinsic, Op, Space, Type, Value, Values};
 use weft_llvm::{self as llvm, Opcode, RealPredicate};
 
-use super::{body::Body, simple_type};
+use super::{body::FunctionImporter, simple_type};
 use crate::operations::{BINARY, CASTS, FLOAT_PREDICATES, INTEGER_PREDICATES, from_llvm};
 
-impl<'c> Body<'_, '_, 'c> {
+impl<'c> FunctionImporter<'_, '_, 'c> {
     pub(super) fn operation(&mut self, opcode: Opcode, source: llvm::Value<'c>) -> Result<Values, String> {
         use Opcode::*;
         match opcode {
@@ -36,7 +36,8 @@ impl<'c> Body<'_, '_, 'c> {
 
     /// The parts of its aggregate that an `extractvalue` or `insertvalue` names.
     fn field(&self, source: llvm::Value<'c>) -> Result<std::ops::Range<usize>, String> {
-        let (mut ty, mut start) = (source.operand(0).type_of(), 0);
+        let mut ty = source.operand(0).type_of();
+        let mut start = 0;
         for index in source.field_path().into_iter().map(|index| index as usize) {
             if ty.length().is_some() {
                 ty = ty.element();
@@ -52,12 +53,14 @@ impl<'c> Body<'_, '_, 'c> {
         Ok(start..start + self.types(ty)?.len())
     }
 
+    /// An operation with one result, on operands that are no aggregates.
     fn simple(&mut self, opcode: Opcode, source: llvm::Value<'c>) -> Result<Value, String> {
         use Opcode::*;
         if opcode == LLVMGetElementPtr {
             return self.element_address(source);
         }
-        let (ty, flags) = (simple_type(source.type_of())?, source.flags());
+        let ty = simple_type(source.type_of())?;
+        let flags = source.flags();
         let args = self.all(source.operands())?;
         let is_vector = |body: &Self| body.builder.type_of(args[0]).is_vector();
         let op = match opcode {
@@ -106,7 +109,8 @@ impl<'c> Body<'_, '_, 'c> {
         }
         let mut address = self.operand(source, 0)?;
         for (index, scale) in steps {
-            let (base, lanes) = (self.builder.type_of(address), self.builder.type_of(index).lanes());
+            let base = self.builder.type_of(address);
+            let lanes = self.builder.type_of(index).lanes();
             let op = Op::Offset { scale, in_bounds: source.is_in_bounds() };
             address = self.builder.value(op, &[address, index], base.with_lanes(base.lanes().max(lanes)));
         }

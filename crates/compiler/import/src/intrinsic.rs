@@ -2,9 +2,8 @@
 
 use weft_ir::{BinaryOp, CastOp, Flags, Intrinsic, Op, Predicate, ReduceOp, Type, Value, Values};
 use weft_llvm as llvm;
-use weft_prepare::Primitive;
 
-use super::body::Body;
+use super::{Primitive, Purpose, body::FunctionImporter};
 use crate::operations::{INTRINSICS, REDUCTIONS, from_llvm};
 
 /// Intrinsics that only advise the optimiser.
@@ -26,13 +25,19 @@ const WITHOUT_EFFECT: &[&str] = &[
     "var.annotation",
 ];
 
-impl<'c> Body<'_, '_, 'c> {
+/// LLVM's bits for the classes of floats, in the order of their patterns: zero, subnormal, normal, infinite, signalling
+/// NaN and quiet NaN.
+const POSITIVE_CLASSES: [u32; 6] = [6, 7, 8, 9, 0, 1];
+const NEGATIVE_CLASSES: [u32; 6] = [5, 4, 3, 2, 0, 1];
+
+impl<'c> FunctionImporter<'_, '_, 'c> {
     pub(super) fn call(&mut self, call: llvm::Value<'c>) -> Result<Values, String> {
         let callee = call.callee().filter(|callee| callee.is_function()).ok_or("a call needs a named function")?;
         if let Some(name) = callee.intrinsic_name() {
             return self.intrinsic(&name["llvm.".len()..], call);
         }
-        let (args, results) = (self.all(call.arguments())?, self.types(call.type_of())?);
+        let args = self.all(call.arguments())?;
+        let results = self.types(call.type_of())?;
         let op = match callee.is_declaration().then(|| Primitive::named(&callee.name())).flatten() {
             Some(Primitive::Query(query)) => Op::Query(query),
             Some(Primitive::Barrier) => Op::Barrier,
@@ -86,6 +91,9 @@ impl<'c> Body<'_, '_, 'c> {
                 });
                 builder.binary(BinaryOp::Sub, above, below)
             }
+            _ if name.starts_with("nvvm.") && self.importer.purpose == Purpose::Analysis => {
+                args[1..].iter().fold(args[0], |sum, &arg| builder.binary(BinaryOp::FAdd, sum, arg))
+            }
             ("minimum" | "maximum", _) => self.extremum(name == "minimum", args[0], args[1]),
             ("is.fpclass", _) => self.is_in_classes(args[0], call.operand(1).as_integer().unwrap_or(0)),
             _ => {
@@ -114,7 +122,8 @@ impl<'c> Body<'_, '_, 'c> {
     fn with_overflow(&mut self, op: &str, a: Value, b: Value) -> [Value; 2] {
         let builder = &mut self.builder;
         let bits = builder.type_of(a).lane_bits();
-        let (signed, kind) = (op.starts_with('s'), &op[1..]);
+        let signed = op.starts_with('s');
+        let kind = &op[1..];
         if kind == "mul" {
             let [a, b] = [a, b].map(|factor| builder.resize(factor, 2 * bits, signed));
             let exact = builder.binary(BinaryOp::Mul, a, b);
@@ -149,12 +158,12 @@ impl<'c> Body<'_, '_, 'c> {
         let merged = builder.cast(CastOp::Bitcast, merged, builder.type_of(a));
         let chosen = builder.intrinsic(if least { Intrinsic::MinNum } else { Intrinsic::MaxNum }, &[a, b]);
         let [equal, unordered] = [Predicate::FOeq, Predicate::FUno].map(|predicate| builder.compare(predicate, a, b));
-        let (number, nan) = (builder.select(equal, merged, chosen), builder.binary(BinaryOp::FAdd, a, b));
+        let number = builder.select(equal, merged, chosen);
+        let nan = builder.binary(BinaryOp::FAdd, a, b);
         builder.select(unordered, nan, number)
     }
 
-    /// `classes` has LLVM's bits: two for NaNs, then negative infinity, normal, subnormal and zero, then those four
-    /// positive and reversed. Each class is a range of bit patterns.
+    /// `llvm.is.fpclass`. Each class is a range of bit patterns.
     fn is_in_classes(&mut self, value: Value, classes: u64) -> Value {
         let bits = self.float_bits(value);
         let builder = &mut self.builder;
@@ -165,18 +174,18 @@ impl<'c> Body<'_, '_, 'c> {
             _ => 52,
         };
         let sign = 1i128 << (ty.lane_bits() - 1);
-        let (normal, quiet) = (1i128 << fraction, 1i128 << (fraction - 1));
+        let normal = 1i128 << fraction;
+        let quiet = 1i128 << (fraction - 1);
         let infinity = sign - normal;
         let starts = [0, 1, normal, infinity, infinity + 1, infinity + quiet, sign];
-        let [positive, negative] =
-            [[6, 7, 8, 9, 0, 1], [5, 4, 3, 2, 0, 1]].map(|at| at.map(|at| classes >> at & 1 != 0));
-        let (tested, halves) = match positive == negative {
-            true => (builder.immediate(BinaryOp::And, bits, (sign - 1) as i64), &[(positive, 0)][..]),
-            false => (bits, &[(positive, 0), (negative, sign)][..]),
-        };
+        let positive = POSITIVE_CLASSES.map(|bit| classes >> bit & 1 != 0);
+        let negative = NEGATIVE_CLASSES.map(|bit| classes >> bit & 1 != 0);
+        let ignores_sign = positive == negative;
+        let tested = if ignores_sign { builder.immediate(BinaryOp::And, bits, (sign - 1) as i64) } else { bits };
+        let halves = if ignores_sign { &[(positive, 0)][..] } else { &[(positive, 0), (negative, sign)][..] };
         let mut ranges: Vec<[i128; 2]> = Vec::new();
         for (wanted, base) in halves {
-            for at in (0..6).filter(|&at| wanted[at]) {
+            for at in (0..wanted.len()).filter(|&at| wanted[at]) {
                 match ranges.last_mut() {
                     Some([_, end]) if *end == base + starts[at] => *end = base + starts[at + 1],
                     _ => ranges.push([base + starts[at], base + starts[at + 1]]),

@@ -2,6 +2,13 @@
 //!
 //! Aggregates are split into their scalars and vectors, and generic pointers are tagged with their origin where the
 //! program can ask for it.
+//!
+//! ```text
+//! %p = getelementptr {i32, float}, ptr %a, i64 %i          p = offset a, i * 8
+//! %s = load {i32, float}, ptr %p                     =>    first = load p
+//!                                                          second = load (offset p, 4)
+//! ```
+#![forbid(unsafe_code)]
 
 mod body;
 mod data;
@@ -9,30 +16,35 @@ mod instruction;
 mod intrinsic;
 mod memory;
 pub mod operations;
+mod primitive;
 mod rare;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Location, Space, Type};
 use weft_llvm::{self as llvm, TypeKind, space};
-use weft_prepare::{Prepared, Primitive};
+
+pub use self::primitive::Primitive;
 
 pub struct Imported {
     pub module: weft_ir::Module,
     pub kernel: FunctionId,
 }
 
-/// Whether a generic pointer holds a tag for its address space, above bit [`weft_ir::TAG_SHIFT`].
+/// What the imported module is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tags {
-    /// Only if the kernel asks where one points. Accesses are made with the tag removed, as all memory is flat.
-    WhereAsked,
-    /// The caller lowers casts and accesses, and gives them tags.
-    Later,
+pub enum Purpose {
+    /// A target whose memory is all one space. If the kernel asks where a generic pointer points, those hold a tag above
+    /// bit [`weft_ir::TAG_SHIFT`], which each access removes.
+    FlatMemory,
+    /// A target that lowers casts between address spaces, and accesses, by itself.
+    SeparateSpaces,
+    /// It is only looked at, so a target's own intrinsics may become any function of their arguments.
+    Analysis,
 }
 
-pub fn import(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
-    let source = &prepared.module;
-    let asks = |function: llvm::Value| {
+/// Imports a kernel and all that it calls.
+pub fn import<'c>(source: &llvm::Module<'c>, kernel: llvm::Value<'c>, purpose: Purpose) -> Result<Imported, String> {
+    let asks_for_space = |function: llvm::Value| {
         matches!(Primitive::named(&function.name()), Some(Primitive::Is(_))) && function.users().next().is_some()
     };
     let mut importer = Importer {
@@ -41,9 +53,10 @@ pub fn import(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
         functions: FxHashMap::default(),
         globals: FxHashMap::default(),
         files: FxHashMap::default(),
-        tagged: tags == Tags::WhereAsked && source.functions().any(asks),
+        purpose,
+        tagged: purpose == Purpose::FlatMemory && source.functions().any(asks_for_space),
     };
-    let kernel = importer.function(prepared.kernel)?;
+    let kernel = importer.function(kernel)?;
     if weft_settings::get().verify {
         weft_ir::verify(&importer.module).map_err(|fault| format!("the imported IR is wrong: {fault}"))?;
     }
@@ -57,6 +70,8 @@ struct Importer<'m, 'c> {
     functions: FxHashMap<llvm::Value<'c>, Option<FunctionId>>,
     globals: FxHashMap<llvm::Value<'c>, Global>,
     files: FxHashMap<usize, u32>,
+    purpose: Purpose,
+    /// Generic pointers hold a tag.
     tagged: bool,
 }
 
@@ -127,16 +142,4 @@ fn simple_type(ty: llvm::Type) -> Result<Type, String> {
     };
     let found = integer().or_else(pointer).or_else(|| ty.float_bits().map(Type::float));
     found.ok_or_else(|| format!("the type {ty:?} is not supported"))
-}
-
-/// For a target that brings work-items together only at the joins and the tops of loops.
-pub fn import_kernel(prepared: &Prepared, tags: Tags) -> Result<Imported, String> {
-    let mut imported = import(prepared, tags)?;
-    if weft_spmd::may_miss_a_meeting(&imported.module.functions[imported.kernel], prepared.sub_group_size)? {
-        prepared.schedule_meetings()?;
-        imported = import(prepared, tags)?;
-    }
-    let weft_ir::Function { blocks, insts, .. } = &mut imported.module.functions[imported.kernel];
-    blocks.values_mut().for_each(|block| block.insts.retain(|&inst| insts[inst].op != weft_ir::Op::Meet));
-    Ok(imported)
 }

@@ -3,10 +3,10 @@
 use weft_ir::{Access, AtomicOp, BinaryOp, CastOp, Op, Predicate, Space, TAG_SHIFT, Type, Value, Values};
 use weft_llvm::{self as llvm, AtomicOrdering, Opcode};
 
-use super::{body::Body, simple_type};
+use super::{body::FunctionImporter, simple_type};
 use crate::operations::{ATOMICS, ORDERINGS, from_llvm};
 
-impl<'c> Body<'_, '_, 'c> {
+impl<'c> FunctionImporter<'_, '_, 'c> {
     fn bits(&mut self, pointer: Value) -> Value {
         let ty = Type::I64.with_lanes(self.builder.type_of(pointer).lanes());
         self.builder.cast(CastOp::PtrToInt, pointer, ty)
@@ -47,7 +47,9 @@ impl<'c> Body<'_, '_, 'c> {
             AtomicOrdering::LLVMAtomicOrderingNotAtomic => None,
             ordering => Some(from_llvm(ORDERINGS, ordering).unwrap_or(weft_ir::Ordering::Relaxed)),
         };
-        if let (Opcode::LLVMFence, Some(ordering)) = (opcode, ordering) {
+        if opcode == Opcode::LLVMFence
+            && let Some(ordering) = ordering
+        {
             return Ok(self.builder.emit(Op::Fence(ordering), &[], &[]));
         }
         let stores = opcode == Opcode::LLVMStore;
@@ -69,7 +71,7 @@ impl<'c> Body<'_, '_, 'c> {
 
     fn plain_access(&mut self, source: llvm::Value<'c>, address: Value, stores: bool) -> Result<Values, String> {
         let whole = Access { align: source.alignment(), volatile: source.is_volatile() };
-        if let (false, Ok(ty)) = (stores, simple_type(source.type_of())) {
+        if !stores && let Ok(ty) = simple_type(source.type_of()) {
             return Ok(self.builder.emit(Op::Load(whole), &[address], &[ty]));
         }
         let stored = if stores { Some(self.parts(source.operand(0))?) } else { None };
@@ -88,10 +90,13 @@ impl<'c> Body<'_, '_, 'c> {
 
     /// `llvm.memcpy`, `llvm.memmove` or `llvm.memset`
     pub(super) fn bulk_access(&mut self, op: fn(Access) -> Op, call: llvm::Value<'c>) -> Result<Values, String> {
-        let mut args = self.all(call.arguments().take(3))?;
+        let args = self.all(call.arguments().take(3))?;
         let pointers = if self.builder.type_of(args[1]).space().is_some() { 2 } else { 1 };
         let align = (0..pointers).map(|at| call.argument_alignment(at)).min().unwrap_or(1);
-        args = [self.untagged(args[0]), self.untagged(args[1]), self.builder.resize(args[2], 64, false)][..].into();
-        Ok(self.builder.emit(op(Access { align, volatile: !call.operand(3).is_zero() }), &args, &[]))
+        let access = Access { align, volatile: !call.operand(3).is_zero() };
+        let destination = self.untagged(args[0]);
+        let source = self.untagged(args[1]);
+        let size = self.builder.resize(args[2], 64, false);
+        Ok(self.builder.emit(op(access), &[destination, source, size], &[]))
     }
 }

@@ -4,11 +4,13 @@ use weft_ir::{BinaryOp, Function, Op, Predicate, Terminator, Value};
 
 /// How deep a condition is searched.
 const DEPTH: u32 = 8;
+/// One word may well equal another, but so many seldom do.
+const UNLIKELY_MATCHES: u32 = 2;
 
 /// The position of the edge that is taken only when several words match their counterparts, as when a search ends.
 pub fn edge(function: &Function, terminator: &Terminator) -> Option<usize> {
     let &Terminator::Branch(condition, _) = terminator else { return None };
-    [true, false].into_iter().position(|outcome| matches(function, condition, outcome, DEPTH) >= 2)
+    [true, false].into_iter().position(|outcome| matches(function, condition, outcome, DEPTH) >= UNLIKELY_MATCHES)
 }
 
 /// The pairs of words, neither a constant, that must be equal for the condition to have this outcome.

@@ -21,7 +21,8 @@ macro_rules! build {
     }};
 }
 
-fn start<T, Raw>(handles: &[T]) -> *mut Raw {
+/// Handles are transparent, so a slice of them is the array that LLVM takes.
+fn as_array<T, Raw>(handles: &[T]) -> *mut Raw {
     handles.as_ptr().cast_mut().cast()
 }
 
@@ -61,8 +62,7 @@ impl<'c> Builder<'c> {
         ffi!(Block::from_raw(LLVMGetInsertBlock(self.raw)))
     }
 
-    /// Moves an instruction here.
-    pub fn take(&self, instruction: Value<'c>) {
+    pub fn move_here(&self, instruction: Value<'c>) {
         ffi!(LLVMInstructionRemoveFromParent(instruction.raw()));
         ffi!(LLVMInsertIntoBuilder(self.raw, instruction.raw()));
     }
@@ -83,7 +83,7 @@ impl<'c> Builder<'c> {
         build!(self, LLVMBuildFCmp(predicate, a.raw(), b.raw()))
     }
 
-    /// Nothing, where the value has that type.
+    /// Gives the value itself if it has that type.
     pub fn cast(&self, opcode: Opcode, value: Value<'c>, to: Type<'c>) -> Value<'c> {
         build!(self, LLVMBuildCast(opcode, value.raw(), to.raw()))
     }
@@ -113,8 +113,9 @@ impl<'c> Builder<'c> {
     }
 
     pub fn splat(&self, scalar: Value<'c>, lanes: u32) -> Value<'c> {
-        let none = scalar.type_of().vector(lanes).poison();
-        self.shuffle(self.insert(none, scalar, self.context.integer(64).zero()), none, (0..lanes).map(|_| 0))
+        let poison = scalar.type_of().vector(lanes).poison();
+        let first_lane = self.insert(poison, scalar, self.context.integer(64).zero());
+        self.shuffle(first_lane, poison, (0..lanes).map(|_| 0))
     }
 
     pub fn extract_field(&self, aggregate: Value<'c>, field: u32) -> Value<'c> {
@@ -126,18 +127,24 @@ impl<'c> Builder<'c> {
     }
 
     /// `getelementptr`
-    pub fn address(&self, element: Type<'c>, base: Value<'c>, indices: &[Value<'c>], in_bounds: bool) -> Value<'c> {
-        let (element, base, count) = (element.raw(), base.raw(), indices.len() as u32);
+    pub fn element_pointer(
+        &self,
+        element: Type<'c>,
+        base: Value<'c>,
+        indices: &[Value<'c>],
+        in_bounds: bool,
+    ) -> Value<'c> {
+        let count = indices.len() as u32;
         if in_bounds {
-            build!(self, LLVMBuildInBoundsGEP2(element, base, start(indices), count))
+            build!(self, LLVMBuildInBoundsGEP2(element.raw(), base.raw(), as_array(indices), count))
         } else {
-            build!(self, LLVMBuildGEP2(element, base, start(indices), count))
+            build!(self, LLVMBuildGEP2(element.raw(), base.raw(), as_array(indices), count))
         }
     }
 
     /// A place within the same object.
     pub fn offset(&self, base: Value<'c>, bytes: u64) -> Value<'c> {
-        self.address(self.context.integer(8), base, &[self.context.integer(64).constant(bytes)], true)
+        self.element_pointer(self.context.integer(8), base, &[self.context.integer(64).constant(bytes)], true)
     }
 
     pub fn allocate(&self, of: Type<'c>, align: u32) -> Value<'c> {
@@ -173,7 +180,8 @@ impl<'c> Builder<'c> {
         values: [Value<'c>; 2],
         orders: [AtomicOrdering; 2],
     ) -> Value<'c> {
-        let ([expected, new], [success, failure]) = (values.map(Value::raw), orders);
+        let [expected, new] = values.map(Value::raw);
+        let [success, failure] = orders;
         ffi!(Value::from_raw(LLVMBuildAtomicCmpXchg(self.raw, address.raw(), expected, new, success, failure, 0)))
     }
 
@@ -188,8 +196,9 @@ impl<'c> Builder<'c> {
 
     /// With the function's calling convention.
     pub fn call(&self, function: Value<'c>, arguments: &[Value<'c>]) -> Value<'c> {
-        let (signature, count) = (function.value_type().raw(), arguments.len() as u32);
-        let call = build!(self, LLVMBuildCall2(signature, function.raw(), start(arguments), count));
+        let signature = function.value_type().raw();
+        let count = arguments.len() as u32;
+        let call = build!(self, LLVMBuildCall2(signature, function.raw(), as_array(arguments), count));
         ffi!(LLVMSetInstructionCallConv(call.raw(), LLVMGetFunctionCallConv(function.raw())));
         call
     }
@@ -198,7 +207,7 @@ impl<'c> Builder<'c> {
     pub fn intrinsic(&self, module: &Module<'c>, name: &str, types: &[Type<'c>], arguments: &[Value<'c>]) -> Value<'c> {
         let id = ffi!(LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len()));
         assert_ne!(id, 0, "LLVM has no {name}");
-        let function = ffi!(LLVMGetIntrinsicDeclaration(module.raw(), id, start(types), types.len()));
+        let function = ffi!(LLVMGetIntrinsicDeclaration(module.raw(), id, as_array(types), types.len()));
         self.call(ffi!(Value::from_raw(function)), arguments)
     }
 
@@ -222,8 +231,7 @@ impl<'c> Builder<'c> {
         ffi!(Value::from_raw(switch))
     }
 
-    /// `ret`
-    pub fn leave(&self, value: Option<Value<'c>>) {
+    pub fn ret(&self, value: Option<Value<'c>>) {
         match value {
             Some(value) => ffi!(LLVMBuildRet(self.raw, value.raw())),
             None => ffi!(LLVMBuildRetVoid(self.raw)),

@@ -52,8 +52,9 @@ impl<'c> Type<'c> {
             return Value::vector(&vec![self.element().with_bits(bits); lanes as usize]);
         }
         let width = self.bits().or(self.float_bits()).unwrap_or(64);
-        let integer = ffi!(LLVMIntTypeInContext(LLVMGetTypeContext(self.raw()), width));
-        let integer = ffi!(LLVMConstIntOfArbitraryPrecision(integer, 2, [bits as u64, (bits >> 64) as u64].as_ptr()));
+        let integer_type = ffi!(LLVMIntTypeInContext(LLVMGetTypeContext(self.raw()), width));
+        let words = [bits as u64, (bits >> 64) as u64];
+        let integer = ffi!(LLVMConstIntOfArbitraryPrecision(integer_type, words.len() as u32, words.as_ptr()));
         let cast = if self.space().is_some() { LLVMConstIntToPtr } else { LLVMConstBitCast };
         ffi!(Value::from_raw(cast(integer, self.raw())))
     }
@@ -77,7 +78,8 @@ impl<'c> Module<'c> {
 
     /// A `getelementptr` as a constant number of bytes, and each other index with the bytes that it counts in.
     pub fn address_terms(&self, address: Value<'c>) -> (i64, Vec<(Value<'c>, i64)>) {
-        let (mut bytes, mut terms) = (0i64, Vec::new());
+        let mut bytes = 0i64;
+        let mut terms = Vec::new();
         let mut outer = address.indexed_type().array(0);
         for index in address.operands().skip(1) {
             if outer.kind() == TypeKind::LLVMStructTypeKind {
@@ -90,7 +92,8 @@ impl<'c> Module<'c> {
             let scale = self.size_of(outer) as i64;
             match index.as_bits().zip(index.type_of().bits()) {
                 Some((bits, width)) => {
-                    let signed = (bits as i128) << (128 - width.min(128)) >> (128 - width.min(128));
+                    let spare_bits = i128::BITS.saturating_sub(width);
+                    let signed = (bits as i128) << spare_bits >> spare_bits;
                     bytes = bytes.wrapping_add((signed as i64).wrapping_mul(scale));
                 }
                 None => terms.push((index, scale)),
@@ -151,7 +154,8 @@ impl<'c> Value<'c> {
     pub fn as_bytes(self) -> Option<&'c [u8]> {
         let mut length = 0;
         let start = ffi!(weft_constant_data(self.raw(), &mut length));
-        (!start.is_null()).then(|| ffi!(std::slice::from_raw_parts(start.cast(), length)))
+        // SAFETY: the context owns a constant's data, and keeps it to its end.
+        (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), length) })
     }
 
     /// A part of a constant struct, array or vector that is no expression.
@@ -163,6 +167,11 @@ impl<'c> Value<'c> {
     pub fn expression(self) -> Option<Opcode> {
         (ffi!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMConstantExprValueKind)
             .then(|| ffi!(LLVMGetConstOpcode(self.raw())))
+    }
+
+    /// The operation of an instruction or of a constant expression.
+    pub fn operator(self) -> Option<Opcode> {
+        self.opcode().or_else(|| self.expression())
     }
 
     /// Where an instruction uses this constant through other constants, makes those into instructions.

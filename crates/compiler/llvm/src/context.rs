@@ -33,13 +33,8 @@ impl Context {
         self.raw
     }
 
-    /// Names of instructions and blocks only cost time.
-    pub fn discard_value_names(&self) {
-        ffi!(LLVMContextSetDiscardValueNames(self.raw, 1));
-    }
-
     /// Saves the time that naming instructions and blocks takes.
-    pub fn discard_names(&self) {
+    pub fn discard_value_names(&self) {
         ffi!(LLVMContextSetDiscardValueNames(self.raw, 1));
     }
 

@@ -63,8 +63,11 @@ const LEFT_OUT_WHEN_QUICK: &[&str] = &[
     "Stack Frame Layout Analysis",
 ];
 
+/// # Safety
+/// `name` points to `length` bytes.
 unsafe extern "C" fn is_wanted_when_quick(name: *const u8, length: usize) -> bool {
-    let name = ffi!(std::slice::from_raw_parts(name, length));
+    // SAFETY: the caller promises these bytes.
+    let name = unsafe { std::slice::from_raw_parts(name, length) };
     !LEFT_OUT_WHEN_QUICK.iter().any(|left_out| left_out.as_bytes() == name)
 }
 
@@ -80,7 +83,8 @@ impl Emitter {
     pub fn run(&self, module: &Module) -> Vec<u8> {
         let mut length = 0;
         let start = ffi!(weft_emitter_run(self.0, module.raw(), &mut length));
-        ffi!(std::slice::from_raw_parts(start, length)).to_vec()
+        // SAFETY: the emitter keeps these bytes until its next run.
+        unsafe { std::slice::from_raw_parts(start, length) }.to_vec()
     }
 }
 

@@ -67,11 +67,13 @@ impl<'c> Value<'c> {
 
     /// The value of a `"key"="value"` attribute.
     pub fn text_attribute(self, key: &str) -> Option<String> {
-        let (start, mut length) = (key.as_ptr().cast(), key.len() as u32);
+        let start = key.as_ptr().cast();
+        let mut length = key.len() as u32;
         let attribute = ffi!(LLVMGetStringAttributeAtIndex(self.raw(), LLVMAttributeFunctionIndex, start, length));
         (!attribute.is_null()).then(|| {
             let start = ffi!(LLVMGetStringAttributeValue(attribute, &mut length));
-            ffi!(borrowed_text(start, length as usize))
+            // SAFETY: LLVM has just given this text and its length.
+            unsafe { borrowed_text(start, length as usize) }
         })
     }
 

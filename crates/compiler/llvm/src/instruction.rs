@@ -167,9 +167,18 @@ impl<'c> Value<'c> {
         ffi!(LLVMIsInBounds(self.raw())) != 0
     }
 
+    /// The address of a load or a store; `None` for any other value.
+    pub fn accessed_address(self) -> Option<Self> {
+        match self.opcode()? {
+            Opcode::LLVMLoad => Some(self.operand(0)),
+            Opcode::LLVMStore => Some(self.operand(1)),
+            _ => None,
+        }
+    }
+
     /// The pointer that this one is an offset from.
     pub fn base_pointer(mut self) -> Self {
-        while self.opcode().or(self.expression()) == Some(Opcode::LLVMGetElementPtr) {
+        while self.operator() == Some(Opcode::LLVMGetElementPtr) {
             self = self.operand(0);
         }
         self
@@ -177,7 +186,10 @@ impl<'c> Value<'c> {
 
     /// The path of an `extractvalue` or an `insertvalue`.
     pub fn field_path(self) -> Vec<u32> {
-        ffi!(std::slice::from_raw_parts(LLVMGetIndices(self.raw()), LLVMGetNumIndices(self.raw()) as usize)).to_vec()
+        let start = ffi!(LLVMGetIndices(self.raw()));
+        let count = ffi!(LLVMGetNumIndices(self.raw()));
+        // SAFETY: the instruction holds that many indices, and at least one.
+        unsafe { std::slice::from_raw_parts(start, count as usize) }.to_vec()
     }
 
     /// A shuffle's lanes, with -1 for poison.
@@ -215,7 +227,8 @@ impl<'c> Value<'c> {
         let id = Some(ffi!(LLVMGetIntrinsicID(self.raw()))).filter(|&id| id != 0)?;
         let mut length = 0;
         let start = ffi!(LLVMIntrinsicGetName(id, &mut length));
-        Some(ffi!(super::borrowed_text(start, length)))
+        // SAFETY: LLVM has just given this text and its length.
+        Some(unsafe { super::borrowed_text(start, length) })
     }
 
     pub fn make_kernel(self) {
@@ -242,7 +255,8 @@ impl<'c> Value<'c> {
 
     /// Promises that a 64-bit result lies in this range.
     pub fn set_result_range(self, range: std::ops::Range<u64>) {
-        let (context, kind) = (self.raw_context(), attribute_kind("range"));
+        let context = self.raw_context();
+        let kind = attribute_kind("range");
         let attribute = ffi!(LLVMCreateConstantRangeAttribute(context, kind, 64, &range.start, &range.end));
         self.put_raw_attribute(LLVMAttributeReturnIndex, attribute);
     }

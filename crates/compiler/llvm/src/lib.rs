@@ -64,7 +64,7 @@ pub use function::Block;
 pub use llvm_sys::{LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOperation};
 pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMRealPredicate as RealPredicate};
 pub use llvm_sys::{LLVMLinkage as Linkage, LLVMOpcode as Opcode, LLVMTypeKind as TypeKind};
-pub use machine::{Machine, OptLevel, Output};
+pub use machine::{OptLevel, Output, TargetMachine};
 pub use metadata::Location;
 pub use module::Module;
 pub use types::Type;
@@ -87,8 +87,10 @@ pub unsafe fn take_message(message: *mut c_char) -> String {
     if message.is_null() {
         return String::new();
     }
-    let text = ffi!(CStr::from_ptr(message)).to_string_lossy().into_owned();
-    ffi!(llvm_sys::core::LLVMDisposeMessage(message));
+    // SAFETY: the caller passes a string of LLVM's.
+    let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
+    // SAFETY: the caller has given it up, and `text` is a copy.
+    unsafe { llvm_sys::core::LLVMDisposeMessage(message) };
     text
 }
 
@@ -100,5 +102,7 @@ pub unsafe fn borrowed_text(start: *const c_char, length: usize) -> String {
     if length == 0 {
         return String::new();
     }
-    String::from_utf8_lossy(ffi!(std::slice::from_raw_parts(start.cast(), length))).into_owned()
+    // SAFETY: the caller promises these bytes.
+    let bytes = unsafe { std::slice::from_raw_parts(start.cast(), length) };
+    String::from_utf8_lossy(bytes).into_owned()
 }

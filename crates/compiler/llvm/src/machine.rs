@@ -14,7 +14,7 @@ unsafe extern "C" {
 }
 
 /// A code generator for one processor. It makes position-independent code.
-pub struct Machine {
+pub struct TargetMachine {
     raw: LLVMTargetMachineRef,
     level: OptLevel,
     /// Setting these passes up takes as long as running them on a small kernel.
@@ -56,7 +56,7 @@ fn register(triple: &str) {
     }
 }
 
-impl Machine {
+impl TargetMachine {
     /// `features` are as in `+avx2,-fma`. The level `Less` runs few passes beyond those that are needed.
     pub fn new(triple: &str, cpu: &str, features: &str, level: OptLevel) -> Result<Self, String> {
         configure();
@@ -65,20 +65,32 @@ impl Machine {
         let is_gpu = triple.starts_with("nvptx");
         let model = if is_gpu { LLVMCodeModel::LLVMCodeModelLarge } else { LLVMCodeModel::LLVMCodeModelDefault };
         let text = |text: &str| CString::new(text).map_err(|error| error.to_string());
-        let (triple, cpu, features) = (text(triple)?, text(cpu)?, text(features)?);
-        let (mut target, mut message) = (null_mut(), null_mut());
+        let triple = text(triple)?;
+        let cpu = text(cpu)?;
+        let features = text(features)?;
+        let mut target = null_mut();
+        let mut message = null_mut();
         if ffi!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
-            return Err(ffi!(take_message(message)));
+            // SAFETY: on failure LLVM leaves a message for the caller to free.
+            return Err(unsafe { take_message(message) });
         }
-        let (triple, cpu, features) = (triple.as_ptr(), cpu.as_ptr(), features.as_ptr());
         let relocation = LLVMRelocMode::LLVMRelocPIC;
-        let raw = ffi!(LLVMCreateTargetMachine(target, triple, cpu, features, level, relocation, model));
+        let raw = ffi!(LLVMCreateTargetMachine(
+            target,
+            triple.as_ptr(),
+            cpu.as_ptr(),
+            features.as_ptr(),
+            level,
+            relocation,
+            model
+        ));
         Ok(Self { raw, level, objects: OnceCell::new() })
     }
 
     /// The name of the processor that this runs on, and its features.
     pub fn host() -> (String, String) {
-        (ffi!(take_message(LLVMGetHostCPUName())), ffi!(take_message(LLVMGetHostCPUFeatures())))
+        // SAFETY: both return a string for the caller to free.
+        unsafe { (take_message(LLVMGetHostCPUName()), take_message(LLVMGetHostCPUFeatures())) }
     }
 
     pub fn raw(&self) -> LLVMTargetMachineRef {
@@ -97,7 +109,8 @@ impl Machine {
 
     /// Gives a module this machine's triple and data layout.
     pub fn adopt(&self, module: &Module) {
-        let (triple, layout) = (ffi!(LLVMGetTargetMachineTriple(self.raw)), ffi!(LLVMCreateTargetDataLayout(self.raw)));
+        let triple = ffi!(LLVMGetTargetMachineTriple(self.raw));
+        let layout = ffi!(LLVMCreateTargetDataLayout(self.raw));
         ffi!(LLVMSetTarget(module.raw(), triple));
         ffi!(LLVMSetModuleDataLayout(module.raw(), layout));
         ffi!(LLVMDisposeMessage(triple));
@@ -115,7 +128,7 @@ impl Machine {
     }
 }
 
-impl Drop for Machine {
+impl Drop for TargetMachine {
     fn drop(&mut self) {
         self.objects.take();
         ffi!(LLVMDisposeTargetMachine(self.raw));

@@ -28,7 +28,9 @@ impl Value<'_> {
         let mut length = 0;
         let start = ffi!(LLVMGetDebugLocFilename(self.raw(), &mut length));
         let column = self.opcode().map_or(0, |_| ffi!(LLVMGetDebugLocColumn(self.raw())));
-        Some(Location { file: ffi!(borrowed_text(start, length as usize)), line, column })
+        // SAFETY: LLVM has just given this text and its length.
+        let file = unsafe { borrowed_text(start, length as usize) };
+        Some(Location { file, line, column })
     }
 
     /// The operands of the node that a function or a variable has under this name.
@@ -50,6 +52,7 @@ impl Value<'_> {
     pub fn metadata_text(self) -> String {
         let mut length = 0;
         let start = ffi!(LLVMGetMDString(self.raw(), &mut length));
-        ffi!(borrowed_text(start, length as usize))
+        // SAFETY: LLVM has just given this text and its length.
+        unsafe { borrowed_text(start, length as usize) }
     }
 }

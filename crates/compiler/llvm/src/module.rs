@@ -53,7 +53,8 @@ impl<'c> Module<'c> {
     }
 
     pub fn from_bitcode(context: &'c Context, bitcode: &[u8]) -> Result<Self, String> {
-        let (buffer, mut raw) = (borrow_buffer(bitcode), null_mut());
+        let buffer = borrow_buffer(bitcode);
+        let mut raw = null_mut();
         let failed = ffi!(LLVMParseBitcodeInContext2(context.raw(), buffer, &mut raw)) != 0;
         ffi!(LLVMDisposeMemoryBuffer(buffer));
         if failed { Err(context.take_errors().unwrap_or_default()) } else { Ok(Self { raw, context }) }
@@ -69,15 +70,19 @@ impl<'c> Module<'c> {
     /// Parses LLVM's assembly language.
     pub fn from_text(context: &'c Context, text: &str) -> Result<Self, String> {
         let buffer = ffi!(LLVMCreateMemoryBufferWithMemoryRangeCopy(text.as_ptr().cast(), text.len(), c"".as_ptr()));
-        let (mut raw, mut message) = (null_mut(), null_mut());
+        let mut raw = null_mut();
+        let mut message = null_mut();
         let failed = ffi!(LLVMParseIRInContext(context.raw(), buffer, &mut raw, &mut message)) != 0;
-        if failed { Err(ffi!(take_message(message))) } else { Ok(Self { raw, context }) }
+        // SAFETY: on failure LLVM leaves a message for the caller to free.
+        if failed { Err(unsafe { take_message(message) }) } else { Ok(Self { raw, context }) }
     }
 
     pub fn to_bitcode(&self) -> Vec<u8> {
         let buffer = ffi!(LLVMWriteBitcodeToMemoryBuffer(self.raw));
-        let bytes = ffi!(std::slice::from_raw_parts(LLVMGetBufferStart(buffer).cast(), LLVMGetBufferSize(buffer)));
-        let bytes = bytes.to_vec();
+        let start = ffi!(LLVMGetBufferStart(buffer));
+        let size = ffi!(LLVMGetBufferSize(buffer));
+        // SAFETY: the buffer is freed only after its bytes are copied.
+        let bytes = unsafe { std::slice::from_raw_parts(start.cast(), size) }.to_vec();
         ffi!(LLVMDisposeMemoryBuffer(buffer));
         bytes
     }
@@ -99,7 +104,8 @@ impl<'c> Module<'c> {
         let mut message = null_mut();
         let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;
         let failed = ffi!(LLVMVerifyModule(self.raw, action, &mut message)) != 0;
-        let message = ffi!(take_message(message));
+        // SAFETY: the verifier always leaves a message for the caller to free.
+        let message = unsafe { take_message(message) };
         if failed { Err(message) } else { Ok(()) }
     }
 
@@ -119,6 +125,20 @@ impl<'c> Module<'c> {
     pub fn functions(&self) -> impl Iterator<Item = Value<'c>> + use<'c> {
         let first = ffi!(Value::from_nullable(LLVMGetFirstFunction(self.raw)));
         successors(first, |function| ffi!(Value::from_nullable(LLVMGetNextFunction(function.raw()))))
+    }
+
+    /// The functions that have a body.
+    pub fn definitions(&self) -> impl Iterator<Item = Value<'c>> + use<'c> {
+        self.functions().filter(|function| !function.is_declaration())
+    }
+
+    pub fn declarations(&self) -> impl Iterator<Item = Value<'c>> + use<'c> {
+        self.functions().filter(|function| function.is_declaration())
+    }
+
+    /// Of all functions. Collect them before erasing any.
+    pub fn instructions(&self) -> impl Iterator<Item = Value<'c>> + use<'c> {
+        self.functions().flat_map(Value::instructions)
     }
 
     pub fn variables(&self) -> impl Iterator<Item = Value<'c>> + use<'c> {
@@ -156,7 +176,8 @@ impl<'c> Module<'c> {
 
 impl fmt::Display for Module<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&ffi!(take_message(LLVMPrintModuleToString(self.raw))))
+        // SAFETY: the module is live, and its text is for the caller to free.
+        formatter.write_str(&unsafe { take_message(LLVMPrintModuleToString(self.raw)) })
     }
 }
 

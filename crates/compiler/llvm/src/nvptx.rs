@@ -5,7 +5,7 @@ use llvm_sys::{
     target_machine::LLVMTargetMachineRef,
 };
 
-use super::{Builder, Machine, Module, Type, Value};
+use super::{Builder, Module, TargetMachine, Type, Value};
 
 unsafe extern "C" {
     fn weft_move_to_nvptx_spaces(kernel: LLVMValueRef, extra: LLVMTypeRef) -> LLVMValueRef;
@@ -21,7 +21,7 @@ impl<'c> Module<'c> {
     }
 
     /// Unrolls each loop, wholly or in part, up to about this many instructions.
-    pub fn unroll_loops(&self, machine: &Machine, size: i32) {
+    pub fn unroll_loops(&self, machine: &TargetMachine, size: i32) {
         ffi!(weft_unroll_loops(self.raw(), machine.raw(), size));
     }
 
@@ -68,15 +68,25 @@ impl<'c> Builder<'c> {
         let ty = operands[0].type_of();
         let places: Vec<_> = (0..=operands.len()).map(|index| format!("${index}")).collect();
         let text = format!("{mnemonic} {};", places.join(", "));
-        let constraints = format!("={}", vec![if ty.bits().is_some() { "r" } else { "f" }; places.len()].join(","));
+        let register_class = if ty.bits().is_some() { "r" } else { "f" };
+        let constraints = format!("={}", vec![register_class; places.len()].join(","));
         let signature = ty.function(&vec![ty; operands.len()]).raw();
         let mut operands: Vec<_> = operands.iter().map(|operand| operand.raw()).collect();
         let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
-        let (text, length, letters) = (text.as_ptr().cast(), text.len(), constraints.as_ptr().cast());
-        let assembly = ffi!(LLVMGetInlineAsm(signature, text, length, letters, constraints.len(), 0, 0, dialect, 0));
-        let (count, operands) = (operands.len() as u32, operands.as_mut_ptr());
-        let call =
-            ffi!(Value::from_raw(LLVMBuildCall2(self.raw(), signature, assembly, operands, count, c"".as_ptr())));
+        let assembly = ffi!(LLVMGetInlineAsm(
+            signature,
+            text.as_ptr().cast(),
+            text.len(),
+            constraints.as_ptr().cast(),
+            constraints.len(),
+            0,
+            0,
+            dialect,
+            0
+        ));
+        let count = operands.len() as u32;
+        let call = ffi!(LLVMBuildCall2(self.raw(), signature, assembly, operands.as_mut_ptr(), count, c"".as_ptr()));
+        let call = ffi!(Value::from_raw(call));
         for attribute in ["memory", "nounwind", "willreturn"] {
             call.put_attribute(None, attribute, 0);
         }

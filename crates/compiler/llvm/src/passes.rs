@@ -8,7 +8,7 @@ use std::{
 
 use llvm_sys::{error::*, prelude::*, support::LLVMParseCommandLineOptions, transforms::pass_builder::*};
 
-use super::{Machine, Module, Value, space};
+use super::{Module, TargetMachine, Value, space};
 
 unsafe extern "C" {
     fn weft_materialize_function(function: LLVMValueRef) -> bool;
@@ -44,17 +44,19 @@ pub fn configure() {
 
 impl Module<'_> {
     /// Runs a pipeline, written as for `opt -passes`.
-    pub fn run_passes(&self, pipeline: &str, machine: Option<&Machine>) -> Result<(), String> {
+    pub fn run_passes(&self, pipeline: &str, machine: Option<&TargetMachine>) -> Result<(), String> {
         configure();
         let passes = CString::new(pipeline).map_err(|error| error.to_string())?;
         let options = ffi!(LLVMCreatePassBuilderOptions());
-        let error = ffi!(LLVMRunPasses(self.raw(), passes.as_ptr(), machine.map_or(null_mut(), Machine::raw), options));
+        let error =
+            ffi!(LLVMRunPasses(self.raw(), passes.as_ptr(), machine.map_or(null_mut(), TargetMachine::raw), options));
         ffi!(LLVMDisposePassBuilderOptions(options));
         if error.is_null() {
-            return self.verify_after(pipeline);
+            return Ok(());
         }
         let message = ffi!(LLVMGetErrorMessage(error));
-        let text = ffi!(CStr::from_ptr(message)).to_string_lossy().into_owned();
+        // SAFETY: the message is a string that lives until it is disposed of, below.
+        let text = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
         ffi!(LLVMDisposeErrorMessage(message));
         Err(text)
     }

@@ -45,6 +45,11 @@ impl<'c> Type<'c> {
         ffi!(Self::from_raw(LLVMVectorType(self.0, lanes)))
     }
 
+    /// This scalar type, with as many lanes as `other` has.
+    pub fn with_lanes_of(self, other: Self) -> Self {
+        other.lanes().map_or(self, |lanes| self.vector(lanes))
+    }
+
     pub fn array(self, length: u64) -> Self {
         ffi!(Self::from_raw(LLVMArrayType2(self.0, length)))
     }
@@ -117,6 +122,7 @@ impl<'c> Type<'c> {
 
 impl fmt::Debug for Type<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&ffi!(take_message(LLVMPrintTypeToString(self.0))))
+        // SAFETY: the type is live, and its text is for the caller to free.
+        formatter.write_str(&unsafe { take_message(LLVMPrintTypeToString(self.0)) })
     }
 }

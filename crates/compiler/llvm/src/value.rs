@@ -15,7 +15,8 @@ impl<'c> Value<'c> {
     pub fn name(self) -> String {
         let mut length = 0;
         let start = ffi!(LLVMGetValueName2(self.0, &mut length));
-        ffi!(borrowed_text(start, length))
+        // SAFETY: LLVM has just given this text and its length.
+        unsafe { borrowed_text(start, length) }
     }
 
     pub fn set_name(self, name: &str) {
@@ -72,6 +73,12 @@ impl<'c> Value<'c> {
         ffi!(LLVMReplaceAllUsesWith(self.0, other.0));
     }
 
+    /// Makes all its users use `other`, and erases it.
+    pub fn replace_with(self, other: Self) {
+        self.replace_uses_with(other);
+        self.erase();
+    }
+
     /// Deletes an instruction, a function or a variable that nothing uses.
     pub fn erase(self) {
         if self.is_function() {
@@ -86,6 +93,11 @@ impl<'c> Value<'c> {
     /// `None` for all but an instruction.
     pub fn opcode(self) -> Option<Opcode> {
         (!ffi!(LLVMIsAInstruction(self.0)).is_null()).then(|| ffi!(LLVMGetInstructionOpcode(self.0)))
+    }
+
+    /// Whether it is an instruction of this kind.
+    pub fn is(self, opcode: Opcode) -> bool {
+        self.opcode() == Some(opcode)
     }
 
     /// An instruction's block.
@@ -139,6 +151,7 @@ impl<'c> Value<'c> {
 
 impl fmt::Debug for Value<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&ffi!(take_message(LLVMPrintValueToString(self.0))))
+        // SAFETY: the value is live, and its text is for the caller to free.
+        formatter.write_str(&unsafe { take_message(LLVMPrintValueToString(self.0)) })
     }
 }

@@ -1,41 +1,52 @@
-//! Decides which pointers LLVM may take as `restrict`.
+//! Decides which pointers LLVM may take as `restrict`, which it calls `noalias`.
+//!
+//! ```text
+//! kernel k(int *restrict a, const int *restrict b) { barrier(); }    =>    kernel k(int *a, const int *restrict b)
+//! kernel k(int *a, int *b) { ... }, launched with two buffers        =>    kernel k(int *restrict a, int *restrict b)
+//! ```
 
 use weft_llvm::{AtomicOrdering, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_portable::describe::unmangled;
 use weft_program::ArgumentKind;
 
-use super::Prepared;
+use crate::{Outcome, Prepared};
 
 /// LLVM takes `restrict` to mean that no call touches the memory, but other work-items do during a barrier or behind a
 /// fence. So in a kernel that has either, it stays only on the kernel's pointers to `const`.
-pub fn limit_restrict(Prepared { module, kernel, description, .. }: &Prepared) {
+pub fn limit_restrict(Prepared { module, kernel, description, .. }: &mut Prepared) -> Outcome {
     let orders_memory = |function: Value| {
         let name = function.name();
-        function.is_declaration() && (unmangled(&name).ends_with("fence") || name.contains("_Atomic"))
+        unmangled(&name).ends_with("fence") || name.contains("_Atomic")
     };
-    if !description.uses.barriers && !description.uses.sub_groups && !module.functions().any(orders_memory) {
-        return;
+    if !description.uses.barriers && !description.uses.sub_groups && !module.declarations().any(orders_memory) {
+        return Ok(());
     }
     for function in module.functions() {
-        for at in 0..function.parameters().count() {
-            if function != *kernel || !description.arguments[at].qualifiers.is_const {
-                function.drop_attribute(Some(at as u32), "noalias");
+        for index in 0..function.parameters().count() {
+            if function != *kernel || !description.arguments[index].qualifiers.is_const {
+                function.drop_attribute(Some(index as u32), "noalias");
             }
         }
     }
+    Ok(())
 }
 
 /// Treats the kernel's separate buffers as `restrict`, where nothing else can reach them and its work-items do not
-/// talk through them.
-pub fn restrict_buffers(Prepared { module, kernel, description, .. }: &Prepared) {
-    let uses = description.uses;
-    let mut instructions = module.functions().flat_map(Value::instructions);
-    let is_sound = !uses.barriers && !uses.sub_groups && !instructions.any(|it| synchronizes(it) || makes_pointer(it));
+/// communicate through them.
+pub fn restrict_buffers(Prepared { module, kernel, description, assumptions, .. }: &mut Prepared) -> Outcome {
+    let is_sound = assumptions.variant.separate_buffers
+        && !description.uses.barriers
+        && !description.uses.sub_groups
+        && !module.instructions().any(|instruction| synchronizes(instruction) || makes_pointer(instruction));
     if is_sound && Optimization::RestrictBuffers.fires() {
-        let buffers = (0..).zip(&description.arguments).filter(|(_, argument)| argument.kind == ArgumentKind::Global);
-        buffers.for_each(|(at, _)| kernel.put_attribute(Some(at), "noalias", 0));
+        for (index, argument) in (0..).zip(&description.arguments) {
+            if argument.kind == ArgumentKind::Global {
+                kernel.put_attribute(Some(index), "noalias", 0);
+            }
+        }
     }
+    Ok(())
 }
 
 fn synchronizes(instruction: Value) -> bool {
@@ -52,7 +63,7 @@ fn synchronizes(instruction: Value) -> bool {
 /// one from memory, from an integer, or from null and an offset. An argument that has become a constant leaves such
 /// a pointer among the operands.
 pub fn makes_pointer(value: Value) -> bool {
-    let makes = match value.opcode().or(value.expression()) {
+    let makes = match value.operator() {
         Some(Opcode::LLVMIntToPtr) => true,
         Some(Opcode::LLVMLoad) => value.type_of().may_hold_pointer(),
         Some(Opcode::LLVMGetElementPtr) => value.operand(0).is_zero(),

@@ -7,15 +7,19 @@
 //! i = fptosi x    =>   i = freeze (fptosi x)
 //! ```
 
-use weft_llvm::{Builder, Module, Opcode, Value};
+use weft_llvm::{Builder, Opcode, Value};
 use weft_portable::describe::unmangled;
 
-pub fn guard(module: &Module) {
+use crate::{Outcome, Prepared};
+
+pub fn guard(Prepared { module, .. }: &mut Prepared) -> Outcome {
     let builder = Builder::new(module.context());
-    for instruction in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {
+    for instruction in module.instructions().collect::<Vec<_>>() {
         // The front end has already folded the conversions of literals.
-        for (operand, at) in instruction.operands().zip(0..).filter(|(it, _)| it.is_poison() && is_number(*it)) {
-            instruction.set_operand(at, operand.type_of().zero());
+        for (index, operand) in (0..).zip(instruction.operands()) {
+            if operand.is_poison() && is_number(operand) {
+                instruction.set_operand(index, operand.type_of().zero());
+            }
         }
         if may_be_out_of_range(instruction) {
             builder.after(instruction);
@@ -24,6 +28,7 @@ pub fn guard(module: &Module) {
             frozen.set_operand(0, instruction);
         }
     }
+    Ok(())
 }
 
 fn is_number(value: Value) -> bool {

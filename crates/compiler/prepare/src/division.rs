@@ -2,31 +2,43 @@
 //!
 //! In OpenCL C a division by zero, or one that overflows, gives an unspecified value. A processor may trap on it, and
 //! LLVM assumes that it never happens, so this comes before any optimisation.
+//!
+//! ```text
+//!                        traps = b == 0 || b == -1
+//! q = sdiv a, b    =>    q = traps ? -a : sdiv a, (traps ? 1 : b)
+//! ```
 
-use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value};
+use weft_llvm::{Builder, IntPredicate, Opcode};
 
-/// Divides by 1 in place of 0 and, in a signed division, of -1. The guard looks at the divisor alone, so that one which
-/// is the same for all work-items stays so, and it folds away for a constant.
-pub fn guard(module: &Module) {
+use crate::{Outcome, Prepared};
+
+/// The guard looks at the divisor alone, so that a uniform divisor stays uniform, and it folds away for a constant.
+pub fn guard(Prepared { module, .. }: &mut Prepared) -> Outcome {
     use Opcode::*;
     let builder = Builder::new(module.context());
-    for division in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {
+    for division in module.instructions().collect::<Vec<_>>() {
         let Some(opcode @ (LLVMUDiv | LLVMURem | LLVMSDiv | LLVMSRem)) = division.opcode() else { continue };
-        let (dividend, divisor, ty) = (division.operand(0), division.operand(1), division.type_of());
-        let one = ty.with_bits(1);
+        let dividend = division.operand(0);
+        let divisor = division.operand(1);
+        let zero = division.type_of().zero();
+        let one = division.type_of().with_bits(1);
         builder.before(division);
-        let traps = match opcode {
-            LLVMUDiv | LLVMURem => builder.compare(IntPredicate::LLVMIntEQ, divisor, ty.zero()),
-            _ => builder.compare(IntPredicate::LLVMIntULE, builder.binary(LLVMAdd, divisor, one), one),
+        let traps = if matches!(opcode, LLVMUDiv | LLVMURem) {
+            builder.compare(IntPredicate::LLVMIntEQ, divisor, zero)
+        } else {
+            let successor = builder.binary(LLVMAdd, divisor, one);
+            builder.compare(IntPredicate::LLVMIntULE, successor, one)
         };
         if traps.is_zero() {
             continue;
         }
-        let mut result = builder.binary(opcode, dividend, builder.select(traps, one, divisor));
+        let safe_divisor = builder.select(traps, one, divisor);
+        let mut result = builder.binary(opcode, dividend, safe_divisor);
         if opcode == LLVMSDiv {
-            result = builder.select(traps, builder.binary(LLVMSub, ty.zero(), dividend), result);
+            let negated = builder.binary(LLVMSub, zero, dividend);
+            result = builder.select(traps, negated, result);
         }
-        division.replace_uses_with(result);
-        division.erase();
+        division.replace_with(result);
     }
+    Ok(())
 }

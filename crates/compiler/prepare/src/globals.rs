@@ -1,20 +1,28 @@
 //! Program-scope variables, which live in one block that all of a program's kernels share.
+//!
+//! ```text
+//! global int a, b = 7;          kernel initializer() { *(int *)(block + 4) = 7; }
+//! kernel k() { b++; }     =>    kernel k() { (*(int *)(block + 4))++; }
+//! ```
 
 use weft_llvm::{Builder, Linkage, Module, TypeKind, Value, space};
 use weft_program::INITIALIZER;
+
+use crate::{Outcome, Prepared};
 
 /// Adds the kernel that gives each variable its first value. The block starts as zeros.
 pub fn add_initializer<'c>(module: &Module<'c>, layout: &[(Value<'c>, u64)]) -> Value<'c> {
     let kernel = module.declare_function(INITIALIZER, module.context().void().function(&[]));
     kernel.make_kernel();
     let builder = Builder::new(module.context());
-    builder.at_end(builder.add_block(kernel));
+    let entry = builder.add_block(kernel);
+    builder.at_end(entry);
     for (variable, _) in layout {
         if let Some(value) = variable.initializer() {
             initialize(module, &builder, *variable, value);
         }
     }
-    builder.leave(None);
+    builder.ret(None);
     kernel
 }
 
@@ -40,7 +48,8 @@ fn initialize<'c>(module: &Module<'c>, builder: &Builder<'c>, address: Value<'c>
     } else {
         let source = module.add_constant("initial", ty, space::CONSTANT, 1);
         source.set_initializer(value);
-        builder.copy(address, source, module.context().integer(64).constant(module.size_of(ty)), 1);
+        let size = module.context().integer(64).constant(module.size_of(ty));
+        builder.copy(address, source, size, 1);
     }
 }
 
@@ -53,18 +62,22 @@ pub fn make_opaque(layout: &[(Value, u64)]) {
 }
 
 /// Replaces each variable by its place in the block. By now only the kernel names any.
-pub fn move_to_block<'c>(module: &Module<'c>, layout: &[(Value<'c>, u64)]) -> Result<(), String> {
+pub fn move_to_block(Prepared { module, globals, .. }: &mut Prepared) -> Outcome {
     let context = module.context();
     let builder = Builder::new(context);
-    for &(variable, offset) in layout {
+    for (variable, offset) in globals.drain(..) {
         variable.expand_constant_users();
         let Some(user) = variable.users().find(|user| user.opcode().is_some()) else { continue };
         builder.at_entry(user.block().function());
-        let block = module.declare_function("__weft_globals", context.pointer(space::GLOBAL).function(&[]));
-        let place = builder.offset(builder.call(block, &[]), offset);
+        let query = module.declare_function("__weft_globals", context.pointer(space::GLOBAL).function(&[]));
+        let block = builder.call(query, &[]);
+        let place = builder.offset(block, offset);
         for user in variable.users().filter(|user| user.opcode().is_some()).collect::<Vec<_>>() {
-            let positions: Vec<_> = user.operands().zip(0..).filter(|(used, _)| *used == variable).collect();
-            positions.into_iter().for_each(|(_, at)| user.set_operand(at, place));
+            for (index, operand) in (0..).zip(user.operands()) {
+                if operand == variable {
+                    user.set_operand(index, place);
+                }
+            }
         }
     }
     Ok(())

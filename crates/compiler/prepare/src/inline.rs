@@ -1,25 +1,27 @@
-//! Chooses the functions to inline.
+//! Inlines the functions that must be in the kernel, and those that are small or seldom called.
+//!
+//! ```text
+//! int id() { return get_global_id(0); }          void large(int i) { ... }
+//! void large(int i) { ... }                =>    kernel k() { large(get_global_id(0)); ...; large(0); }
+//! kernel k() { large(id()); ...; large(0); }
+//! ```
 
-use rustc_hash::FxHashMap;
-use weft_abi::Effort;
-use weft_llvm::{Module, Opcode, Value, space};
+use rustc_hash::{FxHashMap, FxHashSet};
+use weft_import::Primitive;
+use weft_llvm::{Opcode, Value, space};
 use weft_optimizations::Optimization;
 
-use super::Primitive;
+use crate::{Level, Outcome, Prepared, Unit};
 
 /// A function of at most this many instructions costs little more than its call.
 const SMALL: usize = 40;
 
-/// The instructions that the extra copies of one function may add.
-const fn growth_limit(effort: Effort) -> usize {
-    match effort {
-        Effort::Quick => 1500,
-        Effort::Tuned => 8000,
-    }
-}
+/// The instructions that the extra copies of one function may add, in quick and in tuned code.
+const QUICK_GROWTH: usize = 1500;
+const TUNED_GROWTH: usize = 8000;
 
 #[derive(Clone, Copy, Default)]
-struct Summary {
+struct Decision {
     /// Instructions, with those of the callees that are inlined.
     size: usize,
     /// It reaches something that only the kernel may hold.
@@ -27,67 +29,82 @@ struct Summary {
     inlined: bool,
 }
 
-struct Chooser<'c> {
-    effort: Option<Effort>,
-    known: FxHashMap<Value<'c>, Summary>,
+struct Inliner<'c> {
+    level: Level,
+    /// The functions that name a local or a program-scope variable.
+    variable_users: FxHashSet<Value<'c>>,
+    decisions: FxHashMap<Value<'c>, Decision>,
 }
 
-/// Marks functions `alwaysinline`. Without an effort, only those that must be.
-pub fn choose<'c>(module: &Module<'c>, kernel: Value<'c>, effort: Option<Effort>) {
-    let mut chooser = Chooser { effort, known: FxHashMap::default() };
+pub fn inline(prepared: &mut Prepared) -> Outcome {
+    let module = &prepared.module;
+    let mut inliner =
+        Inliner { level: prepared.level(), variable_users: FxHashSet::default(), decisions: FxHashMap::default() };
     for variable in module.variables() {
         if matches!(variable.type_of().space(), Some(space::LOCAL | space::GLOBAL)) {
-            chooser.note_users(variable);
+            inliner.note_users(variable);
         }
     }
-    let holders: Vec<_> = chooser.known.drain().map(|(function, _)| function).collect();
-    for function in module.functions().filter(|&function| function != kernel && !function.is_declaration()) {
-        let (wanted, unwanted) = match chooser.summary(function, &holders).inlined {
-            true => ("alwaysinline", "noinline"),
-            false => ("noinline", "alwaysinline"),
-        };
-        function.remove_attribute(unwanted);
-        function.add_attribute(wanted);
+    for function in module.definitions().filter(|&function| function != prepared.kernel) {
+        if inliner.decide(function).inlined {
+            function.remove_attribute("noinline");
+            function.add_attribute("alwaysinline");
+        } else {
+            function.remove_attribute("alwaysinline");
+            function.add_attribute("noinline");
+        }
     }
+    module.run_passes("always-inline", None)
 }
 
-impl<'c> Chooser<'c> {
-    /// Enters each function that names this constant.
+impl<'c> Inliner<'c> {
     fn note_users(&mut self, constant: Value<'c>) {
         for user in constant.users() {
             if user.opcode().is_some() {
-                self.known.entry(user.block().function()).or_default();
+                self.variable_users.insert(user.block().function());
             } else if !user.is_variable() {
                 self.note_users(user);
             }
         }
     }
 
-    fn summary(&mut self, function: Value<'c>, holders: &[Value<'c>]) -> Summary {
-        if let Some(&known) = self.known.get(&function) {
+    /// Decides on its callees first.
+    fn decide(&mut self, function: Value<'c>) -> Decision {
+        if let Some(&known) = self.decisions.get(&function) {
             return known;
         }
-        let mut summary = Summary { needs_kernel: holders.contains(&function), ..Summary::default() };
+        let mut decision = Decision { needs_kernel: self.variable_users.contains(&function), ..Decision::default() };
         if function.is_declaration() {
-            summary.needs_kernel = Primitive::named(&function.name()).is_some_and(Primitive::needs_kernel);
-            self.known.insert(function, summary);
-            return summary;
+            decision.needs_kernel = Primitive::named(&function.name()).is_some_and(Primitive::needs_kernel);
+            self.decisions.insert(function, decision);
+            return decision;
         }
         // The front end refuses recursion, but a damaged binary must not overflow the stack.
-        self.known.insert(function, summary);
+        self.decisions.insert(function, decision);
         for instruction in function.instructions() {
             let callee = instruction.callee().filter(|callee| callee.is_function());
-            let inner = callee.map(|callee| self.summary(callee, holders)).unwrap_or_default();
-            let is_free = matches!(instruction.opcode(), Some(Opcode::LLVMPHI | Opcode::LLVMRet));
-            summary.size = summary.size.saturating_add(if inner.inlined { inner.size } else { usize::from(!is_free) });
-            summary.needs_kernel |= inner.needs_kernel;
+            let of_callee = callee.map(|callee| self.decide(callee)).unwrap_or_default();
+            let size = match instruction.opcode() {
+                _ if of_callee.inlined => of_callee.size,
+                Some(Opcode::LLVMPHI | Opcode::LLVMRet) => 0,
+                _ => 1,
+            };
+            decision.size = decision.size.saturating_add(size);
+            decision.needs_kernel |= of_callee.needs_kernel;
         }
-        let growth = summary.size.saturating_mul(function.users().count().saturating_sub(1));
-        let worthwhile = self.effort.is_some_and(|effort| summary.size <= SMALL || growth <= growth_limit(effort));
-        summary.inlined = summary.needs_kernel
-            || function.has_attribute("alwaysinline")
-            || (worthwhile && !function.has_attribute("noinline") && Optimization::Inline.fires());
-        self.known.insert(function, summary);
-        summary
+        let is_forced = decision.needs_kernel || function.has_attribute("alwaysinline");
+        decision.inlined = is_forced || self.is_worthwhile(function, decision.size) && Optimization::Inline.fires();
+        self.decisions.insert(function, decision);
+        decision
+    }
+
+    fn is_worthwhile(&self, function: Value<'c>, size: usize) -> bool {
+        let growth_limit = match self.level {
+            Level::Unoptimized => return false,
+            Level::Quick => QUICK_GROWTH,
+            Level::Tuned => TUNED_GROWTH,
+        };
+        let extra_copies = function.users().count().saturating_sub(1);
+        !function.has_attribute("noinline") && (size <= SMALL || size.saturating_mul(extra_copies) <= growth_limit)
     }
 }

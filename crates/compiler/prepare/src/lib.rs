@@ -2,12 +2,14 @@
 //!
 //! This serves every target. Afterwards only the kernel itself holds a primitive or a local variable, no program-scope
 //! variable is left, only the kernel has `byval` parameters (which it never writes), and every loop is reducible.
-//! Floats round in one way only, and a loop that may wait gives way.
+//! Floats round in one way only, and a loop that may wait yields.
+#![forbid(unsafe_code)]
 
 mod aliasing;
-mod constants;
+mod control_flow;
 mod convergence;
 mod conversions;
+mod coroutine;
 mod division;
 mod floats;
 mod globals;
@@ -16,30 +18,63 @@ mod inline;
 mod lock_step;
 mod normalize;
 mod optimize;
-mod primitive;
-mod retry;
+pub mod pipeline;
 mod select;
-mod shape;
-mod stops;
-mod turns;
+mod spaces;
+mod specialize;
 mod unroll;
-mod waiting;
 
-use weft_abi::{Effort, Variant};
-use weft_llvm::{Context, Module, Value, space};
-use weft_optimizations::{Optimization, count};
+use weft_abi::Variant;
+use weft_import::Primitive;
+use weft_llvm::{Context, Module, Value};
+use weft_optimizations::count;
+use weft_portable::{builtins, describe};
 use weft_program::Kernel;
 
 pub use self::aliasing::makes_pointer;
+pub use self::control_flow::ControlFlow;
 pub use self::convergence::erase_marks;
-use self::optimize::Numbering;
-pub use self::primitive::Primitive;
-pub use self::shape::Shape;
+use self::pipeline::{Level, Outcome, Unit};
 pub use self::unroll::streams_wide_vectors;
 
-/// What the library and the optimiser may assume.
+pub type Pass = pipeline::Pass<fn(&mut Prepared) -> Outcome>;
+
+/// docs/compiler.md says what each does.
+pub const PASSES: &[Pass] = &[
+    // These give the source its meaning, so they precede all optimisation.
+    Pass::always("guard-division", division::guard),
+    Pass::always("guard-conversions", conversions::guard),
+    Pass::always("headroom", headroom::widen_local_arrays),
+    Pass::always("limit-restrict", aliasing::limit_restrict),
+    Pass::always("copy-byval", normalize::copy_by_value_parameters),
+    Pass::always("mark-loops", convergence::mark_loops),
+    Pass::always("mark-meetings", convergence::mark_meetings),
+    Pass::always("use-fast-math", floats::use_fast_math),
+    Pass::always("pin-floats", floats::pin),
+    Pass::always("specialize-arguments", specialize::arguments),
+    // The library is simplified already, so this comes before it. It also drops calls that are never made.
+    Pass::always("simplify", optimize::simplify),
+    Pass::always("link-builtins", |prepared| builtins::link(&prepared.module)),
+    Pass::always("reset-attributes", normalize::reset_attributes),
+    Pass::always("pin-floats", floats::pin),
+    Pass::always("specialize-queries", specialize::queries),
+    Pass::always("inline", inline::inline),
+    Pass::always("specialize-image-formats", specialize::image_formats),
+    Pass::always("simplify", optimize::simplify),
+    Pass::always("infer-address-spaces", spaces::infer),
+    Pass::always("lock-step", lock_step::keep_order),
+    Pass::when_optimized("restrict-buffers", aliasing::restrict_buffers),
+    Pass::when_optimized("optimize", optimize::optimize),
+    Pass::always("move-globals", globals::move_to_block),
+    Pass::always("fix-irreducible", normalize::fix_irreducible),
+    Pass::always("inline-waiting-loops", coroutine::inline_waiting_loops),
+    Pass::always("coroutine", coroutine::convert),
+    Pass::always("erase-meeting-marks", |prepared| erase_marks(&prepared.module, Primitive::Meet)),
+];
+
+/// What the library and the optimiser may assume of the device and the launch.
 #[derive(Clone, Copy, Debug)]
-pub struct Plan<'a> {
+pub struct Assumptions<'a> {
     pub variant: &'a Variant,
     /// For a kernel that requires none.
     pub sub_group_size: u32,
@@ -48,168 +83,102 @@ pub struct Plan<'a> {
     pub is_gpu: bool,
 }
 
+/// One kernel in a module of its own, as far as the passes have brought it.
 pub struct Prepared<'c> {
     pub module: Module<'c>,
     pub kernel: Value<'c>,
     /// Its `uses` and sizes are the kernel's before optimisation.
     pub description: Kernel,
+    pub assumptions: Assumptions<'c>,
     /// The source asks some barrier to order more than local memory.
     pub fences_global_memory: bool,
     pub sub_group_size: u32,
-    /// Its work-items take turns, since a loop of theirs may wait for another's.
+    /// It has become a coroutine, since a loop of one work-item may wait for another's.
     pub waits: bool,
+    /// Each program-scope variable, and its offset in their block.
+    globals: Vec<(Value<'c>, u64)>,
+    may_use_gvn: bool,
 }
 
-impl Prepared<'_> {
-    /// Makes work-items meet at a barrier or a uniform collective even if they come to it in different rounds of a loop.
-    pub fn schedule_meetings(&self) -> Result<(), String> {
-        let shape = shape::Shape::of(self.kernel);
-        let is_meeting =
-            |&call: &Value| matches!(Primitive::called_by(call), Some(Primitive::Barrier | Primitive::Meet));
-        let in_loops: Vec<_> = self
-            .kernel
-            .instructions()
-            .filter(is_meeting)
-            .filter(|it| shape.loops.of(shape.ids[&it.block()]).is_some())
-            .collect();
-        turns::take_turns(&self.module, self.kernel, &[], &in_loops)
+impl<'c> Prepared<'c> {
+    /// Keeps one kernel of a program, and runs no pass. `name` is a kernel's, or [`weft_program::INITIALIZER`].
+    pub fn select(module: Module<'c>, name: &str, assumptions: Assumptions<'c>) -> Result<Self, String> {
+        let (globals, _) = describe::globals_layout(&module);
+        let kernel = select::keep_kernel(&module, name, &globals)?;
+        let description = describe::kernel(&module, kernel);
+        globals::make_opaque(&globals);
+        Ok(Self { globals, ..Self::new(module, kernel, description, assumptions) })
+    }
+
+    fn new(module: Module<'c>, kernel: Value<'c>, description: Kernel, assumptions: Assumptions<'c>) -> Self {
+        Self {
+            fences_global_memory: fences_global_memory(&module),
+            sub_group_size: description.required_sub_group_size.unwrap_or(assumptions.sub_group_size),
+            waits: false,
+            globals: Vec::new(),
+            may_use_gvn: true,
+            module,
+            kernel,
+            description,
+            assumptions,
+        }
+    }
+}
+
+impl Unit for Prepared<'_> {
+    fn module(&self) -> &Module<'_> {
+        &self.module
+    }
+
+    fn level(&self) -> Level {
+        Level::new(self.assumptions.variant.effort, self.description.options.opt_disable)
     }
 }
 
 fn fences_global_memory(module: &Module) -> bool {
-    const LOCAL_FENCE: u64 = 1;
-    module.functions().any(|function| match weft_portable::describe::unmangled(&function.name()) {
+    const CLK_LOCAL_MEM_FENCE: u64 = 1;
+    module.functions().any(|function| match describe::unmangled(&function.name()) {
         "barrier" | "work_group_barrier" | "sub_group_barrier" => {
-            function.users().any(|call| call.operand(0).as_integer() != Some(LOCAL_FENCE))
+            function.users().any(|call| call.operand(0).as_integer() != Some(CLK_LOCAL_MEM_FENCE))
         }
         name => name == "wait_group_events",
     })
 }
 
-fn has_generic_pointers(module: &Module) -> bool {
-    let mut instructions = module.functions().flat_map(Value::instructions);
-    instructions.any(|instruction| instruction.operands().any(|used| used.type_of().space() == Some(space::GENERIC)))
-}
-
-/// `name` is a kernel's, or [`weft_program::INITIALIZER`].
-pub fn prepare<'c>(context: &'c Context, bitcode: &'c [u8], name: &str, plan: Plan) -> Result<Prepared<'c>, String> {
-    prepare_with(context, bitcode, name, plan, |_, _| Ok(()))
-}
-
-/// The same for a target that defines some built-in functions itself, ahead of the library.
-pub fn prepare_with<'c>(
+/// Selects a kernel, and runs the target's own `first_passes` and then [`PASSES`].
+pub fn prepare<'c>(
     context: &'c Context,
     bitcode: &'c [u8],
     name: &str,
-    plan: Plan,
-    define: fn(&Module, &Kernel) -> Result<(), String>,
+    assumptions: Assumptions<'c>,
+    first_passes: &[Pass],
 ) -> Result<Prepared<'c>, String> {
-    let attempt = |numbering| {
+    let attempt = |may_use_gvn| {
         let module = Module::from_bitcode_lazily(context, bitcode)?;
-        let layout = weft_portable::describe::globals_layout(&module).0;
-        let (kernel, description) = select::keep_one(&module, name, &layout)?;
-        let sub_group_size = description.required_sub_group_size.unwrap_or(plan.sub_group_size);
-        globals::make_opaque(&layout);
-        let fences_global_memory = fences_global_memory(&module);
-        define(&module, &description)?;
-        let mut prepared = Prepared { module, kernel, description, fences_global_memory, sub_group_size, waits: false };
-        finish(&mut prepared, plan, &layout, numbering)?;
-        Ok::<_, String>(prepared)
+        let mut prepared = Prepared::select(module, name, assumptions)?;
+        prepared.may_use_gvn = may_use_gvn;
+        pipeline::run(first_passes, &mut prepared)?;
+        pipeline::run(PASSES, &mut prepared)?;
+        Ok(prepared)
     };
-    let (prepared, statistics) = count(|| attempt(Numbering::Global));
+    let (prepared, statistics) = count(|| attempt(true));
     let prepared = prepared?;
-    if plan.variant.effort == Effort::Tuned && optimize::has_oversized_integers(&prepared.module) {
-        return attempt(Numbering::Local);
+    if prepared.level() == Level::Tuned && optimize::has_oversized_integers(&prepared.module) {
+        return attempt(false);
     }
     statistics.keep();
     Ok(prepared)
 }
 
 /// Prepares a function of the library as if it were a kernel.
-pub fn prepare_function<'c>(module: Module<'c>, name: &str, plan: Plan) -> Result<Prepared<'c>, String> {
-    let kernel = module.function(name).ok_or_else(|| format!("there is no function '{name}'"))?;
-    select::keep_reachable(&module, kernel)?;
-    let mut prepared = Prepared {
-        module,
-        kernel,
-        description: Kernel::default(),
-        fences_global_memory: false,
-        sub_group_size: plan.sub_group_size,
-        waits: false,
-    };
-    finish(&mut prepared, plan, &[], Numbering::Global)?;
+pub fn prepare_function<'c>(
+    module: Module<'c>,
+    name: &str,
+    assumptions: Assumptions<'c>,
+) -> Result<Prepared<'c>, String> {
+    let function = module.function(name).ok_or_else(|| format!("there is no function '{name}'"))?;
+    select::keep_reachable(&module, function)?;
+    let mut prepared = Prepared::new(module, function, Kernel::default(), assumptions);
+    pipeline::run(PASSES, &mut prepared)?;
     Ok(prepared)
-}
-
-fn finish<'c>(
-    prepared: &mut Prepared<'c>,
-    plan: Plan,
-    layout: &[(Value<'c>, u64)],
-    numbering: Numbering,
-) -> Result<(), String> {
-    let Prepared { module, kernel, description, .. } = &*prepared;
-    let plain = description.options.opt_disable;
-    let simplify = if plain { "sroa,instsimplify,simplifycfg" } else { "lower-expect,sroa,early-cse,simplifycfg" };
-    let simplify = format!("function({simplify})");
-
-    division::guard(module);
-    conversions::guard(module);
-    module.verify_after("the guarding of divisions and conversions")?;
-    headroom::widen_local_arrays(prepared);
-    aliasing::limit_restrict(prepared);
-    normalize::copy_by_value_parameters(module, *kernel);
-    module.verify_after("the copying of parameters")?;
-    convergence::mark_loops(module)?;
-    convergence::mark_uniform_calls(module);
-    floats::use_permissions(module)?;
-    floats::fix_meanings(module, plan);
-    constants::fix_arguments(prepared, plan.variant);
-    module.verify_after("the settling of floats and arguments")?;
-    // The library is already simplified, so this comes first. It also drops calls that are never made.
-    module.run_passes(&simplify, None)?;
-
-    weft_portable::builtins::link(module)?;
-    normalize::reset_attributes(module, *kernel);
-    floats::fix_meanings(module, plan);
-    constants::fold_primitives(prepared, plan);
-    module.verify_after("the linking of the library")?;
-    inline::choose(module, *kernel, if plain { None } else { Some(plan.variant.effort) });
-    module.run_passes("always-inline", None)?;
-    constants::fix_image_formats(prepared, plan.variant);
-    module.run_passes(&simplify, None)?;
-
-    if has_generic_pointers(module) && Optimization::InferAddressSpaces.fires() {
-        module.infer_address_spaces();
-        constants::fold_space_tests(module);
-        module.verify_after("the inference of address spaces")?;
-    }
-    if description.uses.sub_groups {
-        lock_step::keep_order(*kernel);
-    }
-    if !plain && Optimization::ScalarPasses.fires() {
-        if plan.variant.separate_buffers {
-            aliasing::restrict_buffers(prepared);
-        }
-        optimize::optimize(module, plan.variant.effort, plan.is_gpu, numbering)?;
-    }
-    globals::move_to_block(module, layout)?;
-    module.verify_after("the moving of program-scope variables")?;
-    if unroll::is_irreducible(module) {
-        module.run_passes("function(lower-switch,fix-irreducible)", None)?;
-    }
-    let waiting = waiting::gather_in_kernel(module, *kernel)?;
-    if !waiting.is_empty() {
-        turns::take_turns(module, *kernel, &waiting, &convergence::skippable_collectives(*kernel))?;
-        prepared.waits = true;
-        prepared.description.uses.barriers = true;
-    }
-    Ok(())
-}
-
-/// Runs one stage, and logs how long it took.
-pub fn timed<T>(stage: &str, run: impl FnOnce() -> T) -> T {
-    let start = std::time::Instant::now();
-    let result = run();
-    tracing::trace!("{stage} took {:.2?}", start.elapsed());
-    result
 }

@@ -1,50 +1,62 @@
-//! The passes that every target's kernels get. The list is short, and leaves out what would make control flow harder
-//! to vectorize: jump threading, unswitching, and the widening of counters.
+//! LLVM's own passes, which every target's kernels get. The list is short, and leaves out what would make control flow
+//! harder to vectorize: jump threading, unswitching, and the widening of induction variables.
 
-use weft_abi::Effort;
-use weft_llvm::{Module, Value};
+use weft_llvm::Module;
 use weft_optimizations::Optimization;
 
-use super::unroll;
+use crate::{Level, Outcome, Prepared, Unit, unroll};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
-const HOIST: &str = "loop-mssa(loop-rotate,licm<allowspeculation>)";
+const LICM: &str = "loop-mssa(loop-rotate,licm<allowspeculation>)";
 const UNROLL: &str = "loop-unroll<O3;no-partial;no-peeling;no-runtime;no-upperbound;no-profile-peeling>";
 /// Takes arithmetic on bytes and shorts back out of the `int` that C promotes it to.
 const NARROW: &str = "aggressive-instcombine,instcombine<no-verify-fixpoint>";
 
-/// How tuned code finds values that it has already.
-#[derive(Clone, Copy)]
-pub enum Numbering {
-    /// Also takes a load out of a wider load, store or fill, by way of an integer as large as that.
-    Global,
-    Local,
-}
+/// The Weft IR has no wider integer.
+const WIDEST_INTEGER: u32 = 128;
 
-/// Whether there is an integer that the Weft IR has no type for, as [`Numbering::Global`] can leave.
+/// GVN takes a load out of a wider load, store or fill by way of an integer as large as that, which may be too large.
 pub fn has_oversized_integers(module: &Module) -> bool {
-    module.functions().flat_map(Value::instructions).any(|value| value.type_of().bits() > Some(128))
+    module.instructions().any(|value| value.type_of().bits() > Some(WIDEST_INTEGER))
 }
 
-pub fn optimize(module: &Module, effort: Effort, is_gpu: bool, numbering: Numbering) -> Result<(), String> {
-    let loops = unroll::choose(module, effort, is_gpu);
-    let number = match numbering {
-        Numbering::Global if effort == Effort::Tuned && Optimization::GlobalValueNumbering.fires() => {
-            "gvn<no-pre;no-load-pre>,dse"
-        }
-        _ => "early-cse<memssa>,dse",
+/// Puts variables in registers and folds constants.
+pub fn simplify(prepared: &mut Prepared) -> Outcome {
+    let passes = match prepared.level() {
+        Level::Unoptimized => "function(sroa,instsimplify,simplifycfg)",
+        Level::Quick | Level::Tuned => "function(lower-expect,sroa,early-cse,simplifycfg)",
     };
-    let passes = match effort {
-        Effort::Quick if !loops.any => format!("{COMBINE},simplifycfg,adce"),
-        Effort::Quick if !loops.any_chosen => format!("{COMBINE},simplifycfg,{HOIST},instsimplify,simplifycfg,adce"),
-        Effort::Quick => {
-            format!("{COMBINE},simplifycfg,{HOIST},{UNROLL},simplifycfg,sroa,early-cse,{COMBINE},simplifycfg,adce")
+    prepared.module.run_passes(passes, None)
+}
+
+pub fn optimize(prepared: &mut Prepared) -> Outcome {
+    if !Optimization::ScalarPasses.fires() {
+        return Ok(());
+    }
+    let loops = unroll::choose(prepared);
+    let passes =
+        if prepared.level() == Level::Tuned { tuned_passes(loops, prepared.may_use_gvn) } else { quick_passes(loops) };
+    prepared.module.run_passes(&format!("function({passes})"), None)
+}
+
+fn quick_passes(loops: unroll::Found) -> String {
+    match loops {
+        unroll::Found::NoLoop => format!("{COMBINE},simplifycfg,adce"),
+        unroll::Found::Loops => format!("{COMBINE},simplifycfg,{LICM},instsimplify,simplifycfg,adce"),
+        unroll::Found::LoopsToUnroll => {
+            format!("{COMBINE},simplifycfg,{LICM},{UNROLL},simplifycfg,sroa,early-cse,{COMBINE},simplifycfg,adce")
         }
-        Effort::Tuned if !loops.any => format!("{COMBINE},simplifycfg,{number},{NARROW},adce"),
-        Effort::Tuned => format!(
-            "{COMBINE},simplifycfg,{HOIST},{UNROLL},simplifycfg,sroa,early-cse<memssa>,{COMBINE},simplifycfg,\
-             {HOIST},{UNROLL},sroa,{number},{NARROW},simplifycfg,adce"
-        ),
-    };
-    module.run_passes(&format!("function({passes})"), None)
+    }
+}
+
+fn tuned_passes(loops: unroll::Found, may_use_gvn: bool) -> String {
+    let uses_gvn = may_use_gvn && Optimization::GlobalValueNumbering.fires();
+    let numbering = if uses_gvn { "gvn<no-pre;no-load-pre>" } else { "early-cse<memssa>" };
+    if loops == unroll::Found::NoLoop {
+        return format!("{COMBINE},simplifycfg,{numbering},dse,{NARROW},adce");
+    }
+    format!(
+        "{COMBINE},simplifycfg,{LICM},{UNROLL},simplifycfg,sroa,early-cse<memssa>,{COMBINE},simplifycfg,\
+         {LICM},{UNROLL},sroa,{numbering},dse,{NARROW},simplifycfg,adce"
+    )
 }

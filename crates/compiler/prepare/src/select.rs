@@ -2,16 +2,11 @@
 
 use rustc_hash::FxHashSet;
 use weft_llvm::{Module, Value};
-use weft_portable::describe;
-use weft_program::{INITIALIZER, Kernel};
+use weft_program::INITIALIZER;
 
 use super::globals;
 
-pub fn keep_one<'c>(
-    module: &Module<'c>,
-    name: &str,
-    layout: &[(Value<'c>, u64)],
-) -> Result<(Value<'c>, Kernel), String> {
+pub fn keep_kernel<'c>(module: &Module<'c>, name: &str, layout: &[(Value<'c>, u64)]) -> Result<Value<'c>, String> {
     let kernel = if name == INITIALIZER {
         globals::add_initializer(module, layout)
     } else {
@@ -19,7 +14,7 @@ pub fn keep_one<'c>(
         found.ok_or_else(|| format!("the program has no kernel named '{name}'"))?
     };
     keep_reachable(module, kernel)?;
-    Ok((kernel, describe::kernel(module, kernel)))
+    Ok(kernel)
 }
 
 pub fn keep_reachable<'c>(module: &Module<'c>, root: Value<'c>) -> Result<(), String> {

@@ -1,10 +1,16 @@
-//! Chooses the loops to unroll.
+//! Chooses the loops to unroll, by hints that LLVM's unroller reads.
+//!
+//! ```text
+//! float sums[4];                                  float sums[4];
+//! for (i = 0; i < 4; i++) sums[i] = 0;      =>    #pragma unroll
+//!                                                 for (i = 0; i < 4; i++) sums[i] = 0;
+//! ```
 
-use weft_abi::Effort;
+use rustc_hash::FxHashSet;
 use weft_llvm::{Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
 
-use super::shape::Shape;
+use crate::{ControlFlow, Level, Prepared, Unit};
 
 /// A larger array would not fit in registers anyway.
 const LARGEST_ARRAY: u64 = 1024;
@@ -17,34 +23,50 @@ const CACHE_SHARE: u64 = 128;
 /// Instructions beside which a loop's counter and branch cost little.
 const LONG_BODY: usize = 16;
 
+/// The operations that may lie between a loop's counter and an index.
+const INDEX_DEPTH: u32 = 6;
+
 const DISABLE: &str = "llvm.loop.unroll.disable";
 
-impl<'c> Shape<'c> {
-    /// Adds the headers of the loops whose counters `value` is computed from.
-    fn find_counters(&self, value: Value<'c>, depth: u32, headers: &mut Vec<weft_ir::Block>) {
-        match value.opcode() {
-            Some(Opcode::LLVMPHI) => {
-                let block = self.ids[&value.block()];
-                if self.loops.headed_by(block).is_some() && !headers.contains(&block) {
-                    headers.push(block);
-                    value.operands().for_each(|used| self.find_counters(used, depth.saturating_sub(1), headers));
-                }
-            }
-            None | Some(Opcode::LLVMLoad | Opcode::LLVMCall) => {}
-            Some(_) if depth > 0 => value.operands().for_each(|used| self.find_counters(used, depth - 1, headers)),
-            Some(_) => {}
+/// Adds the headers of the loops whose counters `value` is computed from.
+fn find_counters<'c>(flow: &ControlFlow<'c>, value: Value<'c>, depth: u32, headers: &mut FxHashSet<weft_ir::Block>) {
+    let follows_operands = match value.opcode() {
+        Some(Opcode::LLVMPHI) => {
+            let block = flow.block_of(value);
+            flow.loops.headed_by(block).is_some() && headers.insert(block)
         }
+        None | Some(Opcode::LLVMLoad | Opcode::LLVMCall) => false,
+        Some(_) => depth > 0,
+    };
+    if follows_operands {
+        value.operands().for_each(|operand| find_counters(flow, operand, depth.saturating_sub(1), headers));
     }
 }
 
-/// Whether a pass of a loop loads many vectors that a GPU takes in parts. Were the loop unrolled, the assembler would
+/// The headers of the loops whose counters index a small private array.
+fn indexing_private_arrays<'c>(module: &Module<'c>, flow: &ControlFlow<'c>) -> FxHashSet<weft_ir::Block> {
+    let is_small_array =
+        |slot: &Value| slot.is(Opcode::LLVMAlloca) && module.size_of(slot.allocated_type()) <= LARGEST_ARRAY;
+    let mut addresses: Vec<_> = flow.blocks[0].instructions().filter(is_small_array).collect();
+    let mut headers = FxHashSet::default();
+    while let Some(address) = addresses.pop() {
+        for user in address.users().filter(|user| user.is(Opcode::LLVMGetElementPtr)) {
+            user.operands().skip(1).for_each(|index| find_counters(flow, index, INDEX_DEPTH, &mut headers));
+            addresses.push(user);
+        }
+    }
+    headers
+}
+
+/// Whether a round of a loop loads many vectors that a GPU takes in parts. Were the loop unrolled, the assembler would
 /// save registers by loading the first part of each, then the second, and so fetch every cache line several times.
 pub fn streams_wide_vectors<'c>(module: &Module, body: impl Iterator<Item = Value<'c>>) -> bool {
     let loads = body.filter(|instruction| {
-        instruction.opcode() == Some(Opcode::LLVMLoad)
-            && instruction.operand(0).type_of().space() == Some(space::GLOBAL)
+        instruction.is(Opcode::LLVMLoad) && instruction.operand(0).type_of().space() == Some(space::GLOBAL)
     });
-    loads.map(|load| module.size_of(load.type_of())).filter(|&size| size > WIDEST_LOAD).sum::<u64>() >= CACHE_SHARE
+    let sizes = loads.map(|load| module.size_of(load.type_of()));
+    let wide_bytes: u64 = sizes.filter(|&size| size > WIDEST_LOAD).sum();
+    wide_bytes >= CACHE_SHARE
 }
 
 /// Whether a loop is a long run of arithmetic that makes no use of its counter. Unrolling that folds nothing, and in one
@@ -52,9 +74,9 @@ pub fn streams_wide_vectors<'c>(module: &Module, body: impl Iterator<Item = Valu
 fn only_repeats<'c>(body: impl Iterator<Item = Value<'c>>) -> bool {
     use Opcode::*;
     let body: Vec<Value> = body.collect();
-    let is_counter = |phi: &&Value| phi.opcode() == Some(LLVMPHI) && phi.operands().any(|it| it.as_integer().is_some());
+    let is_counter = |phi: &&Value| phi.is(LLVMPHI) && phi.operands().any(|it| it.as_integer().is_some());
     let only_counts = |&phi: &Value| {
-        let ends = |user: Value| user == phi || user.opcode() == Some(LLVMICmp);
+        let ends = |user: Value| user == phi || user.is(LLVMICmp);
         phi.users().all(|user| ends(user) || user.users().all(ends))
     };
     body.len() >= LONG_BODY
@@ -62,53 +84,44 @@ fn only_repeats<'c>(body: impl Iterator<Item = Value<'c>>) -> bool {
         && body.iter().filter(is_counter).all(only_counts)
 }
 
-#[derive(Default)]
-pub struct Found {
-    pub any: bool,
-    pub any_chosen: bool,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Found {
+    NoLoop,
+    Loops,
+    LoopsToUnroll,
 }
 
 /// Asks for the unrolling of each loop whose counter indexes a small private array, so that the array can live in
 /// registers. The source's own hints stand. Other loops are left to LLVM's judgement, or rolled for a quick build.
-pub fn choose(module: &Module, effort: Effort, is_gpu: bool) -> Found {
-    let mut found = Found::default();
-    for function in module.functions().filter(|function| !function.is_declaration()) {
-        let shape = Shape::of(function);
-        if shape.loops.loops.is_empty() {
+pub fn choose(prepared: &Prepared) -> Found {
+    let module = &prepared.module;
+    let context = module.context();
+    let mut found = Found::NoLoop;
+    for function in module.definitions() {
+        let flow = ControlFlow::of(function);
+        if flow.loops.loops.is_empty() {
             continue;
         }
-        found.any = true;
-        let is_small_array = |slot: &Value| {
-            slot.opcode() == Some(Opcode::LLVMAlloca) && module.size_of(slot.allocated_type()) <= LARGEST_ARRAY
+        found = found.max(Found::Loops);
+        let indexing = indexing_private_arrays(module, &flow);
+        let would_lose = |id| match prepared.assumptions.is_gpu {
+            true => streams_wide_vectors(module, flow.instructions(id)),
+            false => only_repeats(flow.instructions(id)),
         };
-        let mut addresses: Vec<_> = shape.blocks[0].instructions().filter(is_small_array).collect();
-        let mut headers = Vec::new();
-        while let Some(address) = addresses.pop() {
-            for user in address.users().filter(|user| user.opcode() == Some(Opcode::LLVMGetElementPtr)) {
-                user.operands().skip(1).for_each(|index| shape.find_counters(index, 6, &mut headers));
-                addresses.push(user);
-            }
-        }
-        for (id, data) in shape.loops.loops.iter() {
-            let latches: Vec<_> = data.latches.iter().map(|&latch| shape.block(latch).terminator()).collect();
-            let mut hints = latches.iter().flat_map(|&latch| module.context().loop_hints(latch));
+        for id in flow.loops.loops.keys() {
+            let latches: Vec<_> = flow.latches(id).iter().map(|&latch| flow.block(latch).terminator()).collect();
+            let mut hints = latches.iter().flat_map(|&latch| context.loop_hints(latch));
             if let Some(hint) = hints.find(|hint| hint.starts_with("llvm.loop.unroll")) {
-                found.any_chosen |= hint != DISABLE;
-            } else if headers.contains(&data.header) && Optimization::UnrollPrivateLoops.fires() {
-                module.context().set_loop_hint(&latches, "llvm.loop.unroll.enable", &[]);
-                found.any_chosen = true;
-            } else if effort == Effort::Quick
-                || is_gpu && streams_wide_vectors(module, shape.instructions(id))
-                || !is_gpu && only_repeats(shape.instructions(id))
-            {
-                module.context().set_loop_hint(&latches, DISABLE, &[]);
+                if hint != DISABLE {
+                    found = Found::LoopsToUnroll;
+                }
+            } else if indexing.contains(&flow.header(id)) && Optimization::UnrollPrivateLoops.fires() {
+                context.set_loop_hint(&latches, "llvm.loop.unroll.enable", &[]);
+                found = Found::LoopsToUnroll;
+            } else if prepared.level() == Level::Quick || would_lose(id) {
+                context.set_loop_hint(&latches, DISABLE, &[]);
             }
         }
     }
     found
-}
-
-/// Whether some cycle has several entries, as `goto` can make.
-pub fn is_irreducible(module: &Module) -> bool {
-    module.functions().any(|function| !function.is_declaration() && !Shape::of(function).loops.reducible)
 }

@@ -3,11 +3,16 @@
 use std::{cell::RefCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
-use weft_llvm::{Machine, OptLevel};
+use weft_abi::Variant;
+use weft_llvm::{OptLevel, TargetMachine};
+use weft_prepare::{Assumptions, pipeline::Level};
 use weft_program::{Architecture, CpuIsa, CpuModel, CpuTarget};
 
+/// For a kernel that requires none.
+const SUB_GROUP_SIZE: u32 = 32;
+
 pub struct Processor {
-    pub machine: Machine,
+    pub machine: TargetMachine,
     pub architecture: Architecture,
     /// The instruction set, on x86-64.
     pub x86: Option<CpuIsa>,
@@ -24,6 +29,10 @@ const X86_LEVELS: [(CpuIsa, &str, &str); 4] = [
     (CpuIsa::Sse4, "x86-64-v2", "+sse4.2,+popcnt"),
     (CpuIsa::Sse2, "x86-64", "+sse2"),
 ];
+
+/// For each lane, in the units of [`weft_spmd::Machine::gather`].
+const GATHER_COST: u32 = 2;
+const SLOW_GATHER_COST: u32 = 6;
 
 /// Their gathers are microcoded, or slowed by the mitigation of Gather Data Sampling: scalar loads are quicker.
 const SLOW_GATHERS: [&str; 12] = [
@@ -43,14 +52,19 @@ const SLOW_GATHERS: [&str; 12] = [
 
 impl Processor {
     /// Making one takes about as long as compiling a small kernel, so each is kept.
-    pub fn get(target: &CpuTarget, level: OptLevel) -> Result<Rc<Self>, String> {
+    pub fn get(target: &CpuTarget, level: Level) -> Result<Rc<Self>, String> {
         thread_local!(static KNOWN: RefCell<FxHashMap<(CpuTarget, u8), Rc<Processor>>> = RefCell::default());
         let key = (target.clone(), level as u8);
         if let Some(known) = KNOWN.with_borrow(|known| known.get(&key).cloned()) {
             return Ok(known);
         }
+        let level = match level {
+            Level::Unoptimized => OptLevel::LLVMCodeGenLevelNone,
+            Level::Quick => OptLevel::LLVMCodeGenLevelLess,
+            Level::Tuned => OptLevel::LLVMCodeGenLevelDefault,
+        };
         let (cpu, features) = match &target.model {
-            CpuModel::Host if target.architecture == Architecture::HOST => Machine::host(),
+            CpuModel::Host if target.architecture == Architecture::HOST => TargetMachine::host(),
             CpuModel::Host => return Err(format!("this machine is no {:?} processor", target.architecture)),
             CpuModel::Named { cpu, features } => (cpu.clone(), features.join(",")),
         };
@@ -64,13 +78,17 @@ impl Processor {
         Ok(processor)
     }
 
+    pub fn assumptions<'a>(&self, variant: &'a Variant) -> Assumptions<'a> {
+        Assumptions { variant, sub_group_size: SUB_GROUP_SIZE, has_fma: self.has_fma, is_gpu: false }
+    }
+
     fn x86(cpu: &str, features: &str, cap: Option<CpuIsa>, level: OptLevel) -> Result<Self, String> {
         const TRIPLE: &str = "x86_64-unknown-linux-gnu";
         // LLVM calls a processor that it does not know "generic", which lacks 64-bit mode.
         let cpu = if cpu == "generic" { "x86-64" } else { cpu };
         // Without this, LLVM makes AVX2's gathers into a branch for each lane.
         let with_gathers = |features: &str| [features, "+fast-gather"].join(",").trim_start_matches(',').to_owned();
-        let mut machine = Machine::new(TRIPLE, cpu, &with_gathers(features), level)?;
+        let mut machine = TargetMachine::new(TRIPLE, cpu, &with_gathers(features), level)?;
         let found = X86_LEVELS.iter().find(|(.., needs)| machine.has_features(needs));
         let mut isa = found.map_or(CpuIsa::Sse2, |&(isa, ..)| isa);
         // Without a frame pointer LLVM cannot align the stack, and every spill of a register straddles cache lines.
@@ -78,7 +96,8 @@ impl Processor {
         // Newton's step would make x / infinity a NaN. Kernels meet that in a sigmoid, under any math option.
         attributes.push(("reciprocal-estimates", "!vec-divf,!divf".to_owned()));
         if let Some(&(capped, name, _)) = X86_LEVELS.iter().find(|&&(capped, ..)| Some(capped) == cap && capped < isa) {
-            (isa, machine) = (capped, Machine::new(TRIPLE, name, &with_gathers(""), level)?);
+            isa = capped;
+            machine = TargetMachine::new(TRIPLE, name, &with_gathers(""), level)?;
             attributes.push(("tune-cpu", cpu.to_owned()));
         }
         let (register_bits, masked_access_bits) = match isa {
@@ -86,15 +105,16 @@ impl Processor {
             CpuIsa::Avx2 => (256, Some(32)),
             CpuIsa::Sse4 | CpuIsa::Sse2 => (128, None),
         };
-        let (wide, widest) = (isa >= CpuIsa::Avx2, isa == CpuIsa::Avx512);
+        let has_avx2 = isa >= CpuIsa::Avx2;
+        let has_avx512 = isa == CpuIsa::Avx512;
         let vectors = weft_spmd::Machine {
             register_bits,
-            registers: if widest { 32 } else { 16 },
-            mask_registers: widest,
+            registers: if has_avx512 { 32 } else { 16 },
+            mask_registers: has_avx512,
             masked_access_bits,
-            gather: wide.then_some(if SLOW_GATHERS.contains(&cpu) { 6 } else { 2 }),
-            scatter: widest,
-            permute: wide,
+            gather: has_avx2.then_some(if SLOW_GATHERS.contains(&cpu) { SLOW_GATHER_COST } else { GATHER_COST }),
+            scatter: has_avx512,
+            permute: has_avx2,
             memory_operands: true,
         };
         let has_fma = machine.has_features("+fma");
@@ -102,7 +122,7 @@ impl Processor {
     }
 
     fn aarch64(cpu: &str, features: &str, level: OptLevel) -> Result<Self, String> {
-        let machine = Machine::new("aarch64-unknown-linux-gnu", cpu, features, level)?;
+        let machine = TargetMachine::new("aarch64-unknown-linux-gnu", cpu, features, level)?;
         let vectors = weft_spmd::Machine {
             register_bits: 128,
             registers: 32,
@@ -119,7 +139,7 @@ impl Processor {
 
     fn riscv64(cpu: &str, features: &str, level: OptLevel) -> Result<Self, String> {
         let features = format!("+m,+a,+f,+d,{features}");
-        let machine = Machine::new("riscv64-unknown-linux-gnu", cpu, features.trim_end_matches(','), level)?;
+        let machine = TargetMachine::new("riscv64-unknown-linux-gnu", cpu, features.trim_end_matches(','), level)?;
         let vector = machine.has_features("+v");
         // Registers are used in pairs of the least length that the vector extension allows.
         let vectors = weft_spmd::Machine {
@@ -127,7 +147,7 @@ impl Processor {
             registers: 16,
             mask_registers: vector,
             masked_access_bits: vector.then_some(8),
-            gather: vector.then_some(2),
+            gather: vector.then_some(GATHER_COST),
             scatter: vector,
             permute: false,
             memory_operands: false,

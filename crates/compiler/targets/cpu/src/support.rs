@@ -4,13 +4,12 @@ use std::{cell::RefCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
 use weft_abi::Variant;
-use weft_import::{Tags, import};
-use weft_llvm::{Context, Module, OptLevel, Output};
+use weft_import::{Purpose, import};
+use weft_llvm::{Context, Module, Output};
 use weft_optimizations::count;
-use weft_prepare::{Plan, prepare_function};
+use weft_prepare::{pipeline::Level, prepare_function};
 use weft_program::CpuTarget;
 
-use crate::SUB_GROUP_SIZE;
 use crate::export::export;
 use crate::image::undefined_symbols;
 use crate::processor::Processor;
@@ -25,7 +24,9 @@ pub fn objects_for(object: &[u8], target: &CpuTarget) -> Result<Vec<Object>, Str
     while let Some(name) = names.get(objects.len()) {
         let key = (target.clone(), name.clone());
         let known = KNOWN.with_borrow(|known| known.get(&key).cloned());
-        let object = known.map_or_else(|| count(|| compile(name, target)).0, Ok)?;
+        // The statistics are of the kernel's own code.
+        let compile_uncounted = || count(|| compile(name, target)).0;
+        let object = known.map_or_else(compile_uncounted, Ok)?;
         KNOWN.with_borrow_mut(|known| known.insert(key, object.clone()));
         let mut needed = undefined_symbols(&object)?;
         needed.retain(|name| !names.contains(name));
@@ -38,16 +39,12 @@ pub fn objects_for(object: &[u8], target: &CpuTarget) -> Result<Vec<Object>, Str
 fn compile(name: &str, target: &CpuTarget) -> Result<Object, String> {
     let symbol = format!("__weft_support_{name}");
     let bitcode = weft_builtins::bitcode(&symbol).ok_or_else(|| format!("the machine code needs '{name}'"))?;
-    let processor = Processor::get(target, OptLevel::LLVMCodeGenLevelLess)?;
+    let processor = Processor::get(target, Level::Quick)?;
     let context = Context::new();
-    let plan = Plan {
-        variant: &Variant::default(),
-        sub_group_size: SUB_GROUP_SIZE,
-        has_fma: processor.has_fma,
-        is_gpu: false,
-    };
-    let prepared = prepare_function(Module::from_bitcode_lazily(&context, bitcode)?, &symbol, plan)?;
-    let imported = import(&prepared, Tags::WhereAsked)?;
-    let module = export(&context, &imported.module, (imported.kernel, name), &processor)?;
+    let variant = Variant::default();
+    let library = Module::from_bitcode_lazily(&context, bitcode)?;
+    let prepared = prepare_function(library, &symbol, processor.assumptions(&variant))?;
+    let imported = import(&prepared.module, prepared.kernel, Purpose::FlatMemory)?;
+    let module = export(&context, &imported.module, imported.kernel, name, &processor)?;
     Ok(processor.machine.emit(&module, Output::LLVMObjectFile)?.into())
 }

@@ -1,13 +1,21 @@
 //! Vectors at addresses that are not aligned as their type says. Other vendors' devices take them, so programs have
 //! them, and NVIDIA's GPUs fault. They come from offsets and strides among the arguments, which the host can check,
 //! and from constant offsets.
+//!
+//! ```text
+//! x = *(float4 *)(p + n);    =>    the same, if the host finds that n is a multiple of 4
+//! y = *(float4 *)(p + 1);          y = *(float4 aligned(4) *)(p + 1);
+//! ```
 
 use rustc_hash::FxHashMap;
 use weft_abi::cuda::Multiple;
 use weft_llvm::{Module, Opcode, Value, space};
 
+use crate::{Lowered, Outcome};
+
 /// The bytes in the GPU's widest access.
 const WIDEST: u32 = 16;
+/// An address is followed through so many operations, as a sum of so many products of so many arguments.
 const MAX_DEPTH: u32 = 48;
 const MAX_TERMS: usize = 32;
 const MAX_FACTORS: usize = 4;
@@ -32,7 +40,8 @@ impl<'c> Sums<'_, 'c> {
         }
         // A counter adds nothing to itself.
         self.known.insert(value, Vec::new());
-        let (module, power) = (self.module, |shift| [Term { shift, arguments: Vec::new() }]);
+        let module = self.module;
+        let power = |shift| [Term { shift, arguments: Vec::new() }];
         let mut of = |operand| self.terms(operand, depth + 1);
         let mut terms = match value.opcode().filter(|_| depth < MAX_DEPTH) {
             Some(Opcode::LLVMGetElementPtr) => {
@@ -44,7 +53,8 @@ impl<'c> Sums<'_, 'c> {
             }
             Some(Opcode::LLVMMul) => product(&of(value.operand(0)), &of(value.operand(1))),
             Some(Opcode::LLVMShl) => {
-                product(&of(value.operand(0)), &power(value.operand(1).as_integer().map_or(0, |by| by.min(64) as u32)))
+                let shift = value.operand(1).as_integer().map_or(0, |by| by.min(64) as u32);
+                product(&of(value.operand(0)), &power(shift))
             }
             Some(Opcode::LLVMSelect) => value.operands().skip(1).flat_map(of).collect(),
             Some(Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMOr | Opcode::LLVMPHI)
@@ -69,49 +79,54 @@ fn product(left: &[Term], right: &[Term]) -> Vec<Term> {
 }
 
 /// The address and the element's size of a load or a store in a buffer, if it claims more alignment than that size.
-fn bold_access<'c>(module: &Module<'c>, access: Value<'c>) -> Option<(Value<'c>, u32)> {
-    let (address, ty) = match access.opcode()? {
-        Opcode::LLVMLoad => (access.operand(0), access.type_of()),
-        Opcode::LLVMStore => (access.operand(1), access.operand(0).type_of()),
-        _ => return None,
-    };
+fn overaligned_access<'c>(module: &Module<'c>, access: Value<'c>) -> Option<(Value<'c>, u32)> {
+    let address = access.accessed_address()?;
+    let ty = if access.is(Opcode::LLVMStore) { access.operand(0).type_of() } else { access.type_of() };
     let natural = module.alignment_of(ty.element());
     (address.type_of().space() == Some(space::GLOBAL) && access.alignment() > natural).then_some((address, natural))
 }
 
-/// What the kernel's integer arguments must meet, if they are not to misalign an access.
-pub fn conditions<'c>(module: &Module<'c>, body: Value<'c>) -> Vec<Multiple> {
-    let integers = body.parameters().zip(0..).filter(|(parameter, _)| parameter.type_of().bits().is_some());
+/// Finds what the kernel's integer arguments must meet, if they are not to misalign an access.
+pub fn find_conditions(Lowered { module, kernel, aligned_if, .. }: &mut Lowered) -> Outcome {
+    let integers = kernel.parameters().zip(0..).filter(|(parameter, _)| parameter.type_of().bits().is_some());
     let known = integers.map(|(parameter, at)| (parameter, vec![Term { shift: 0, arguments: vec![at] }])).collect();
-    let (mut sums, mut found) = (Sums { module, known }, Vec::new());
-    for access in body.instructions() {
-        let Some((address, _)) = bold_access(module, access) else { continue };
+    let mut sums = Sums { module, known };
+    for access in kernel.instructions() {
+        let Some((address, _)) = overaligned_access(module, access) else { continue };
         let needed = access.alignment().min(WIDEST).ilog2();
         for Term { shift, arguments } in sums.terms(address, 0) {
             let condition = Multiple { arguments, zero_bits: needed.saturating_sub(shift) };
-            if condition.zero_bits > 0 && !condition.arguments.is_empty() && !found.contains(&condition) {
-                found.push(condition);
+            if condition.zero_bits > 0 && !condition.arguments.is_empty() && !aligned_if.contains(&condition) {
+                aligned_if.push(condition);
             }
         }
     }
-    found
+    Ok(())
+}
+
+pub fn limit(Lowered { module, variant, .. }: &mut Lowered) -> Outcome {
+    if variant.misaligned {
+        assume_only_elements(module);
+    }
+    heed_constant_offsets(module);
+    Ok(())
 }
 
 /// The optimiser makes wide again those accesses that it can prove aligned.
-pub fn assume_only_elements(module: &Module) {
-    for access in module.functions().flat_map(Value::instructions) {
-        if let Some((_, natural)) = bold_access(module, access) {
+fn assume_only_elements(module: &Module) {
+    for access in module.instructions() {
+        if let Some((_, natural)) = overaligned_access(module, access) {
             access.aligned(natural);
         }
     }
 }
 
 /// Lets an access claim no more alignment than the constant part of its address has.
-pub fn heed_constant_offsets(module: &Module) {
-    for access in module.functions().flat_map(Value::instructions) {
-        let Some((mut address, natural)) = bold_access(module, access) else { continue };
+fn heed_constant_offsets(module: &Module) {
+    for access in module.instructions() {
+        let Some((mut address, natural)) = overaligned_access(module, access) else { continue };
         let mut offset = 0i64;
-        while address.opcode() == Some(Opcode::LLVMGetElementPtr) {
+        while address.is(Opcode::LLVMGetElementPtr) {
             offset = offset.wrapping_add(module.address_terms(address).0);
             address = address.operand(0);
         }
@@ -121,13 +136,14 @@ pub fn heed_constant_offsets(module: &Module) {
 }
 
 /// Programs read local and private arrays of scalars as vectors.
-pub fn align_arrays(module: &Module) {
+pub fn align_arrays(Lowered { module, .. }: &mut Lowered) -> Outcome {
     let variables = module.variables().filter(|variable| !variable.is_declaration());
-    let slots =
-        module.functions().flat_map(Value::instructions).filter(|slot| slot.opcode() == Some(Opcode::LLVMAlloca));
-    let arrays =
-        variables.map(|array| (array, array.value_type())).chain(slots.map(|slot| (slot, slot.allocated_type())));
-    for (array, ty) in arrays.filter(|&(_, ty)| module.size_of(ty) >= WIDEST.into()) {
-        array.aligned(array.alignment().max(module.alignment_of(ty)).max(WIDEST));
+    let slots = module.instructions().filter(|slot| slot.is(Opcode::LLVMAlloca));
+    for array in variables.chain(slots) {
+        let ty = if array.is_variable() { array.value_type() } else { array.allocated_type() };
+        if module.size_of(ty) >= WIDEST.into() {
+            array.aligned(array.alignment().max(module.alignment_of(ty)).max(WIDEST));
+        }
     }
+    Ok(())
 }

@@ -3,12 +3,20 @@
 //! Every variant of a kernel must give the same bits. So these instructions are chosen before any optimisation, and
 //! neither LLVM nor NVIDIA's assembler may compute one from constants, which both do exactly. All other arithmetic is
 //! rounded as IEEE 754 says and keeps subnormal numbers, so that folding it changes nothing.
+//!
+//! ```text
+//! a / b                    div.full.f32 a, b
+//! native_sin(0.5f)    =>   sin.approx.ftz.f32 (0.5f ^ zero that only the GPU can read)
+//! ```
 
 use rustc_hash::FxHashSet;
 use weft_ir::Flags;
 use weft_llvm::{Builder, Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
+use weft_prepare::Prepared;
 use weft_program::{CodeOptions, Kernel};
+
+use crate::{Lowered, Outcome};
 
 /// The built-in functions of `%x` and `%y` that are one or two instructions, with the count of their parameters.
 const NATIVE: &[(&str, usize, &str)] = &[
@@ -30,15 +38,15 @@ const NATIVE: &[(&str, usize, &str)] = &[
 const DIVIDE: &str = "llvm.nvvm.div.approx.f";
 
 /// Comes before the library is linked, and before anything is known of the launch.
-pub fn choose_instructions(module: &Module, kernel: &Kernel) -> Result<(), String> {
-    set_modes(module);
-    relax_divisions(module, kernel.options)?;
-    define_native_functions(module, kernel)
+pub fn choose_approximations(Prepared { module, description, .. }: &mut Prepared) -> Outcome {
+    keep_subnormals(module);
+    relax_divisions(module, description.options)?;
+    define_native_functions(module, description)
 }
 
 /// Defines the scalar form of each of those that the module calls in any form, since the library's vector forms call it.
 fn define_native_functions(module: &Module, kernel: &Kernel) -> Result<(), String> {
-    let called: Vec<_> = module.functions().filter(|function| function.is_declaration()).map(Value::name).collect();
+    let called: Vec<_> = module.declarations().map(Value::name).collect();
     let mut text = String::new();
     for &(name, count, body) in NATIVE.iter().filter(|(name, ..)| *name != "sqrt" || !kernel.options.correctly_rounded)
     {
@@ -55,22 +63,23 @@ fn define_native_functions(module: &Module, kernel: &Kernel) -> Result<(), Strin
 }
 
 /// `-cl-denorms-are-zero` is a hint, and subnormal numbers cost this GPU nothing.
-pub fn set_modes(module: &Module) {
-    for function in module.functions().filter(|function| !function.is_declaration()) {
+pub fn keep_subnormals(module: &Module) {
+    for function in module.definitions() {
         function.set_text_attribute("denormal-fp-math", "ieee,ieee");
         function.set_text_attribute("denormal-fp-math-f32", "ieee,ieee");
     }
 }
 
-fn relax_divisions(module: &Module, options: CodeOptions) -> Result<(), String> {
-    let (context, builder) = (module.context(), Builder::new(module.context()));
+fn relax_divisions(module: &Module, options: CodeOptions) -> Outcome {
+    let context = module.context();
+    let builder = Builder::new(context);
     let is_relaxed = |instruction: &Value| {
-        instruction.opcode() == Some(Opcode::LLVMFDiv)
+        instruction.is(Opcode::LLVMFDiv)
             && instruction.type_of().element() == context.float(32)
             && (instruction.may_be_inexact() && !options.correctly_rounded
                 || instruction.flags().has(Flags::APPROXIMATE))
     };
-    let divisions = || module.functions().flat_map(Value::instructions).filter(is_relaxed);
+    let divisions = || module.instructions().filter(is_relaxed);
     if divisions().next().is_none() {
         return Ok(());
     }
@@ -78,18 +87,18 @@ fn relax_divisions(module: &Module, options: CodeOptions) -> Result<(), String> 
     module.run_passes("function(mem2reg)", None)?;
     for division in divisions().collect::<Vec<_>>() {
         builder.before(division);
-        let (ty, [x, y]) = (division.type_of(), [0, 1].map(|at| division.operand(at)));
-        let lane = |quotients, lane: u32| {
+        let operands = [division.operand(0), division.operand(1)];
+        let divide_lane = |quotients, lane: u32| {
             let index = context.integer(32).constant(lane.into());
-            let quotient =
-                divide(module, &builder, [x, y].map(|vector| builder.extract(vector, index)), division.flags());
+            let scalars = operands.map(|vector| builder.extract(vector, index));
+            let quotient = divide(module, &builder, scalars, division.flags());
             builder.insert(quotients, quotient, index)
         };
-        division.replace_uses_with(match ty.lanes() {
-            Some(lanes) => (0..lanes).fold(ty.poison(), lane),
-            None => divide(module, &builder, [x, y], division.flags()),
-        });
-        division.erase();
+        let quotient = match division.type_of().lanes() {
+            Some(lanes) => (0..lanes).fold(division.type_of().poison(), divide_lane),
+            None => divide(module, &builder, operands, division.flags()),
+        };
+        division.replace_with(quotient);
     }
     Ok(())
 }
@@ -145,30 +154,31 @@ fn unknown_values<'c>(function: Value<'c>, is_entry: bool) -> FxHashSet<Value<'c
 
 /// Mixes a zero that only the GPU can read into each operand of an approximate instruction that the assembler might
 /// know. A dividend needs none. Comes after the optimiser, which cannot see into assembly.
-pub fn finish_approximations(module: &Module, entry: &str, options: CodeOptions) {
-    let (context, builder) = (module.context(), Builder::new(module.context()));
-    let word = context.integer(32);
-    let mnemonic = if options.flush_denormals { "div.full.ftz.f32" } else { "div.full.f32" };
+pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut Lowered) -> Outcome {
+    let builder = Builder::new(module.context());
+    let word = module.context().integer(32);
+    let mnemonic = if description.options.flush_denormals { "div.full.ftz.f32" } else { "div.full.f32" };
     for function in module.functions().collect::<Vec<_>>() {
         let calls: Vec<_> = function.instructions().filter(is_approximate).collect();
         if calls.is_empty() {
             continue;
         }
-        let unknown = unknown_values(function, function.name() == entry);
+        let unknown = unknown_values(function, function == *kernel);
         for &call in &calls {
             let last = call.arguments().count() as u32 - 1;
             let operand = call.operand(last);
             if !(unknown.contains(&operand) && Optimization::UnknownOperands.fires()) {
                 builder.before(call);
                 let zero = builder.load(word, module.opaque_zero(), 4);
-                let bits = builder.binary(Opcode::LLVMXor, builder.cast(Opcode::LLVMBitCast, operand, word), zero);
-                call.set_operand(last, builder.cast(Opcode::LLVMBitCast, bits, operand.type_of()));
+                let bits = builder.cast(Opcode::LLVMBitCast, operand, word);
+                let hidden = builder.binary(Opcode::LLVMXor, bits, zero);
+                call.set_operand(last, builder.cast(Opcode::LLVMBitCast, hidden, operand.type_of()));
             }
         }
         for call in calls.into_iter().filter(|call| call.callee().is_some_and(|callee| callee.name() == DIVIDE)) {
             builder.before(call);
-            call.replace_uses_with(builder.assembly(mnemonic, &[call.operand(0), call.operand(1)]));
-            call.erase();
+            call.replace_with(builder.assembly(mnemonic, &[call.operand(0), call.operand(1)]));
         }
     }
+    Ok(())
 }

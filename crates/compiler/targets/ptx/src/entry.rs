@@ -1,13 +1,18 @@
 //! The function that CUDA launches: it makes the kernel's arguments, and runs its body for each of the block's groups.
+//!
+//! ```text
+//! kernel k(global int *a, local int *t)    =>    entry weft_k(a, offset, hidden) {
+//!                                                    k(a, shared + offset, hidden with step 0); ...
+//!                                                }
+//! ```
 
 use rustc_hash::FxHashSet;
-use weft_abi::Variant;
 use weft_llvm::{Builder, Linkage, Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
 use weft_prepare::{makes_pointer, streams_wide_vectors};
 use weft_program::{ArgumentKind, Kernel};
 
-use super::{null, queries::STEP, vectors::is_two_bytes};
+use crate::{Lowered, Outcome, null, queries::STEP, vectors::is_two_bytes};
 
 /// The most static shared memory that a kernel may have.
 const STATIC_LIMIT: u64 = 48 << 10;
@@ -20,24 +25,27 @@ const SHORT_BODY: usize = 80;
 const REGISTERS: u32 = 64;
 const SHORT_STREAM: usize = 128;
 
-pub struct Entry {
-    pub name: String,
-    pub dynamic_local_size: u32,
-}
+/// Every offset into shared memory is below this.
+const SHARED_LIMIT: u64 = 1 << 24;
 
 /// A short kernel has too few bytes in flight to fill the memory system, unless a thread does several work-items.
 ///
-/// A thread runs them one after another, each from another group. That is sound if:
+/// That is thread coarsening. A thread runs them one after another, each from another group. That is sound if:
 /// - they share nothing that belongs to a block: no local memory, barrier or sub-group;
 /// - none can wait for another, which takes a loop;
 /// - the launch is one grid, whose groups along x are a multiple of the result. The host keeps to that.
-pub fn groups_per_block(module: &Module, body: Value, description: &Kernel, variant: &Variant) -> u32 {
+pub fn choose_groups_per_block(lowered: &mut Lowered) -> Outcome {
+    let Lowered { module, kernel: body, description, variant, groups_per_block, .. } = lowered;
     let has_local_memory = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
         || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL));
     let is_alone = !(has_local_memory || description.uses.barriers || description.uses.sub_groups);
     let is_short = body.instructions().count() <= SHORT_BODY && !module.functions().any(may_loop);
     let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
-    variant.width.filter(|&groups| groups > 1 && is_suitable && Optimization::GroupsPerBlock.fires()).unwrap_or(1)
+    let wanted = variant.width.unwrap_or(1);
+    if wanted > 1 && is_suitable && Optimization::GroupsPerBlock.fires() {
+        *groups_per_block = wanted;
+    }
+    Ok(())
 }
 
 fn may_loop(function: Value) -> bool {
@@ -48,17 +56,10 @@ fn may_loop(function: Value) -> bool {
     })
 }
 
-pub fn wrap<'c>(
-    module: &Module<'c>,
-    body: Value<'c>,
-    description: &Kernel,
-    variant: &Variant,
-    groups_per_block: u32,
-) -> Result<Entry, String> {
-    let (context, builder) = (module.context(), Builder::new(module.context()));
-    let (byte, long) = (context.integer(8), context.integer(64));
-    let kind = |index: usize| description.arguments.get(index).map(|argument| argument.kind);
-    let streams = body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions());
+pub fn wrap(lowered: &mut Lowered) -> Outcome {
+    let &mut Lowered { ref module, kernel: body, ref description, variant, groups_per_block, .. } = lowered;
+    let context = module.context();
+    let long = context.integer(64);
     body.set_name("");
     body.use_plain_convention();
     body.remove_attribute("noinline");
@@ -68,32 +69,20 @@ pub fn wrap<'c>(
     }
     body.set_linkage(Linkage::LLVMInternalLinkage);
 
-    let passed = |(at, parameter): (usize, Value<'c>)| match parameter.type_of() {
-        _ if kind(at) == Some(ArgumentKind::Local) => long,
-        ty if is_two_bytes(ty) => context.integer(16),
-        ty => ty,
-    };
-    let types: Vec<_> = body.parameters().enumerate().map(passed).collect();
-    let name = super::identifier(&format!("weft_{}", description.name));
-    module.function(&name).inspect(|namesake| namesake.set_name(""));
-    let entry = module.declare_function(&name, context.void().function(&types));
-    entry.add_attribute("convergent");
-    entry.add_attribute("nounwind");
-    let group = variant.group.map(|[x, y, z]| [("reqntidx", x), ("reqntidy", y), ("reqntidz", z)]);
-    let properties: Vec<_> = group.into_iter().flatten().chain(streams.then_some(("maxnreg", REGISTERS))).collect();
-    module.annotate_kernel(entry, &properties);
+    let entry = declare_entry(lowered);
+    let builder = Builder::new(context);
     builder.at_end(builder.add_block(entry));
-
-    let dynamic = module.add_external_bytes(space::LOCAL, ALIGNMENT);
-    let dynamic_local_size = move_local_variables(module, &builder, dynamic);
+    let dynamic = lowered.module.add_external_bytes(space::LOCAL, ALIGNMENT);
+    let dynamic_local_size = move_local_variables(&lowered.module, &builder, dynamic);
     let mut arguments = Vec::new();
-    for ((parameter, wanted), at) in entry.parameters().zip(body.parameters()).zip(0..) {
-        if kind(at as usize) == Some(ArgumentKind::Local) {
+    for (index, (parameter, wanted)) in entry.parameters().zip(body.parameters()).enumerate() {
+        if is_local_argument(&lowered.description, index) {
             // The mask tells the optimiser of the alignment, and that 32 bits will do.
-            let offset = builder.binary(Opcode::LLVMAnd, parameter, long.constant((1 << 24) - u64::from(ALIGNMENT)));
-            arguments.push(builder.address(byte, builder.offset(dynamic, dynamic_local_size), &[offset], true));
+            let offset = builder.binary(Opcode::LLVMAnd, parameter, long.constant(SHARED_LIMIT - u64::from(ALIGNMENT)));
+            let start = builder.offset(dynamic, dynamic_local_size);
+            arguments.push(builder.element_pointer(context.integer(8), start, &[offset], true));
         } else {
-            entry.take_parameter_attributes(body, at);
+            entry.take_parameter_attributes(body, index as u32);
             arguments.push(builder.cast(Opcode::LLVMBitCast, parameter, wanted.type_of()));
         }
     }
@@ -104,18 +93,50 @@ pub fn wrap<'c>(
         }
         builder.call(body, &arguments);
     }
-    builder.leave(None);
-    let dynamic_local_size = dynamic_local_size.try_into().map_err(|_| "the local variables take over 4 GiB")?;
-    Ok(Entry { name, dynamic_local_size })
+    builder.ret(None);
+    lowered.kernel = entry;
+    lowered.dynamic_local_size = dynamic_local_size.try_into().map_err(|_| "the local variables take over 4 GiB")?;
+    Ok(())
+}
+
+fn is_local_argument(description: &Kernel, index: usize) -> bool {
+    description.arguments.get(index).is_some_and(|argument| argument.kind == ArgumentKind::Local)
+}
+
+/// It takes an offset for each `local` argument.
+fn declare_entry<'c>(Lowered { module, kernel: body, description, variant, .. }: &Lowered<'c>) -> Value<'c> {
+    let context = module.context();
+    let passed_type = |(index, parameter): (usize, Value<'c>)| match parameter.type_of() {
+        _ if is_local_argument(description, index) => context.integer(64),
+        ty if is_two_bytes(ty) => context.integer(16),
+        ty => ty,
+    };
+    let types: Vec<_> = body.parameters().enumerate().map(passed_type).collect();
+    let name = crate::identifier(&format!("weft_{}", description.name));
+    if let Some(namesake) = module.function(&name) {
+        namesake.set_name("");
+    }
+    let entry = module.declare_function(&name, context.void().function(&types));
+    entry.add_attribute("convergent");
+    entry.add_attribute("nounwind");
+    let mut properties = Vec::new();
+    if let Some([x, y, z]) = variant.group {
+        properties.extend([("reqntidx", x), ("reqntidy", y), ("reqntidz", z)]);
+    }
+    if body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions()) {
+        properties.push(("maxnreg", REGISTERS));
+    }
+    module.annotate_kernel(entry, &properties);
+    entry
 }
 
 /// Lets loads be wide, and those from a buffer that is never written pass stores and use the read-only cache.
 ///
 /// The alignment holds because each argument starts an allocation. That cache does not see the launch's own stores, so
-/// nothing else may reach the buffer: no other argument, as [`Variant::separate_buffers`] says, and no pointer
+/// nothing else may reach the buffer: no other argument, as [`weft_abi::Variant::separate_buffers`] says, and no pointer
 /// from memory or from an integer. LLVM calls no argument `readonly` that has an atomic or volatile access.
 fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> Result<(), String> {
-    let has_stray_pointers = module.functions().flat_map(Value::instructions).any(makes_pointer);
+    let has_stray_pointers = module.instructions().any(makes_pointer);
     module.run_passes("cgscc(function-attrs)", None)?;
     for (argument, at) in description.arguments.iter().zip(0..) {
         if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
@@ -136,9 +157,11 @@ fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> 
 fn move_local_variables<'c>(module: &Module<'c>, builder: &Builder<'c>, dynamic: Value<'c>) -> u64 {
     let is_local = |variable: &Value| variable.type_of().space() == Some(space::LOCAL) && !variable.is_declaration();
     let start = if null::is_mentioned(module) { u64::from(ALIGNMENT) } else { 0 };
-    let (mut places, mut size) = (Vec::new(), start);
+    let mut places = Vec::new();
+    let mut size = start;
     for variable in module.variables().filter(is_local) {
-        let offset = size.next_multiple_of(variable.alignment().max(module.alignment_of(variable.value_type())).into());
+        let alignment = variable.alignment().max(module.alignment_of(variable.value_type()));
+        let offset = size.next_multiple_of(alignment.into());
         size = offset + module.size_of(variable.value_type());
         places.push((variable, offset));
     }

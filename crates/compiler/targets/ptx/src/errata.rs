@@ -1,18 +1,27 @@
 //! Keeps clear of faults in LLVM 19's code generator and in NVIDIA's assembler. It follows all optimisation.
+//!
+//! ```text
+//! x = phi [undef, a], [y, b]           x = phi [0, a], [y, b]
+//! words[i], quads[i]             =>    words[i], (char *)quads + 16 * i
+//! volatile load p                      volatile load p + (lane & zero)
+//! ```
 
 use rustc_hash::FxHashMap;
 use weft_llvm::{Builder, Module, Opcode, Value};
 
-pub fn avoid(module: &Module) {
+use crate::{Lowered, Outcome};
+
+pub fn avoid(Lowered { module, .. }: &mut Lowered) -> Outcome {
     for function in module.functions().collect::<Vec<_>>() {
         define_every_register(function);
         index_by_one_type(module, function);
         vary_volatile_addresses(module, function);
     }
+    Ok(())
 }
 
 fn with_opcode(function: Value, opcode: Opcode) -> Vec<Value> {
-    function.instructions().filter(|instruction| instruction.opcode() == Some(opcode)).collect()
+    function.instructions().filter(|instruction| instruction.is(opcode)).collect()
 }
 
 /// The assembler takes a register that is set in one place to be current wherever it is read: if it was loaded, a later
@@ -29,7 +38,8 @@ fn define_every_register(function: Value) {
 /// it takes `words[i]` and `quads[i]` for one place. So where a pointer is indexed as several types, all but the first
 /// become sums of bytes, which it compares rightly.
 fn index_by_one_type<'c>(module: &Module<'c>, function: Value<'c>) {
-    let (context, builder) = (module.context(), Builder::new(module.context()));
+    let context = module.context();
+    let builder = Builder::new(context);
     let long = context.integer(64);
     let mut first_types = FxHashMap::default();
     let is_of_another_type = |address: &Value<'c>| {
@@ -45,29 +55,36 @@ fn index_by_one_type<'c>(module: &Module<'c>, function: Value<'c>) {
         let mut place = address.operand(0);
         for (index, scale) in terms {
             let resize = if index.type_of().bits() < Some(64) { Opcode::LLVMSExt } else { Opcode::LLVMTrunc };
-            let bytes = builder.binary(Opcode::LLVMMul, builder.cast(resize, index, long), long.constant(scale as u64));
+            let index = builder.cast(resize, index, long);
+            let bytes = builder.binary(Opcode::LLVMMul, index, long.constant(scale as u64));
             // Otherwise a product with 1 would fold, and leave an index that it compares.
             let bytes = if scale == 1 { builder.freeze(bytes) } else { bytes };
-            place = builder.address(context.integer(8), place, &[bytes], false);
+            place = builder.element_pointer(context.integer(8), place, &[bytes], false);
         }
-        address.replace_uses_with(builder.address(context.integer(8), place, &[long.constant(constant as u64)], false));
-        address.erase();
+        address.replace_with(builder.element_pointer(
+            context.integer(8),
+            place,
+            &[long.constant(constant as u64)],
+            false,
+        ));
     }
 }
 
 /// The assembler takes a load from one address to give one value in the whole warp, even a volatile one that its lanes
 /// make at different times. So each such address gets an offset of 0 that seems to depend on the lane.
 fn vary_volatile_addresses<'c>(module: &Module<'c>, function: Value<'c>) {
-    let (context, builder) = (module.context(), Builder::new(module.context()));
+    let context = module.context();
+    let builder = Builder::new(context);
     let loads: Vec<_> = with_opcode(function, Opcode::LLVMLoad).into_iter().filter(|load| load.is_volatile()).collect();
     let Some(entry) = function.blocks().next().filter(|_| !loads.is_empty()) else { return };
-    let first = entry.instructions().find(|instruction| instruction.opcode() != Some(Opcode::LLVMAlloca));
+    let first = entry.instructions().find(|instruction| !instruction.is(Opcode::LLVMAlloca));
     builder.before(first.expect("a block has a terminator"));
     let lane = builder.intrinsic(module, "llvm.nvvm.read.ptx.sreg.laneid", &[], &[]);
-    let zero = builder.binary(Opcode::LLVMAnd, lane, builder.load(lane.type_of(), module.opaque_zero(), 4));
+    let opaque_zero = builder.load(lane.type_of(), module.opaque_zero(), 4);
+    let zero = builder.binary(Opcode::LLVMAnd, lane, opaque_zero);
     let offset = builder.cast(Opcode::LLVMZExt, zero, context.integer(64));
     for load in loads {
         builder.before(load);
-        load.set_operand(0, builder.address(context.integer(8), load.operand(0), &[offset], false));
+        load.set_operand(0, builder.element_pointer(context.integer(8), load.operand(0), &[offset], false));
     }
 }

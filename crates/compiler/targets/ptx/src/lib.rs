@@ -1,11 +1,11 @@
 //! PTX for NVIDIA's GPUs. A work-item is a thread, a sub-group is a warp or half of one, and a group is a block.
+#![forbid(unsafe_code)]
 
 mod alignment;
 mod arithmetic;
 mod convergence;
 mod entry;
 mod errata;
-mod meetings;
 mod null;
 mod ordering;
 mod primitives;
@@ -13,105 +13,166 @@ mod queries;
 mod uniformity;
 mod vectors;
 
-use weft_abi::{
-    Effort, Variant,
-    cuda::{Hidden, Ptx},
-};
-use weft_llvm::{Context, Linkage, Machine, Module, OptLevel, Output};
+use weft_abi::cuda::{Hidden, Multiple, Ptx};
+use weft_abi::{Effort, Variant};
+use weft_import::Primitive;
+use weft_llvm::{Context, Linkage, Module, OptLevel, Output, TargetMachine, Value};
 use weft_optimizations::Optimization;
-use weft_prepare::{Plan, Prepared, Primitive, erase_marks, prepare, prepare_with};
-use weft_program::{Code, CudaTarget, Emit, Generated, Report, protocol::Generate};
+use weft_prepare::pipeline::{self, Level, Outcome, Unit, timed};
+use weft_prepare::{Assumptions, Prepared, erase_marks, prepare};
+use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
 
 const WARP_SIZE: u32 = 32;
-/// A loop's counter and branch take issue slots from its work, and its loads overlap only within one pass of its body.
+/// A loop's counter and branch take issue slots from its work, and its loads overlap only within one round.
 const UNROLLED_SIZE: i32 = 512;
+
+/// These run before the passes that all targets share.
+pub const FIRST_PASSES: &[weft_prepare::Pass] =
+    &[weft_prepare::Pass::always("choose-approximations", arithmetic::choose_approximations)];
+
+pub type Pass = pipeline::Pass<fn(&mut Lowered) -> Outcome>;
+
+/// docs/compiler.md says what each does.
+pub const PASSES: &[Pass] = &[
+    Pass::always("move-to-nvptx", move_to_nvptx),
+    Pass::always("limit-alignments", alignment::limit),
+    Pass::always("find-alignment-conditions", alignment::find_conditions),
+    Pass::always("align-arrays", alignment::align_arrays),
+    Pass::always("coarsen", entry::choose_groups_per_block),
+    Pass::always("pass-masks", convergence::pass_masks),
+    Pass::always("lower-queries", queries::lower),
+    Pass::always("lower-orderings", ordering::lower),
+    Pass::always("guard-null-casts", null::guard_casts),
+    Pass::always("wrap-entry", entry::wrap),
+    Pass::always("define-primitives", primitives::define),
+    Pass::always("inline-body", inline_body),
+    Pass::always("scalarize", vectors::scalarize),
+    Pass::when_optimized("optimize-ptx", optimize),
+    Pass::always("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
+    Pass::always("finish-approximations", arithmetic::finish_approximations),
+    Pass::always("avoid-errata", errata::avoid),
+];
+
+/// A prepared kernel, as far as the passes have brought it towards PTX.
+pub struct Lowered<'c> {
+    pub module: Module<'c>,
+    /// The kernel's body, and from `wrap-entry` on the function that CUDA launches.
+    kernel: Value<'c>,
+    description: Kernel,
+    variant: &'c Variant,
+    sub_group_size: u32,
+    machine: TargetMachine,
+    /// This and the two below are found by passes, for [`Ptx`].
+    groups_per_block: u32,
+    dynamic_local_size: u32,
+    aligned_if: Vec<Multiple>,
+}
+
+impl<'c> Lowered<'c> {
+    pub fn new(prepared: Prepared<'c>, target: CudaTarget) -> Result<Self, String> {
+        let Prepared { module, kernel, description, sub_group_size, assumptions, .. } = prepared;
+        if sub_group_size > WARP_SIZE {
+            return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));
+        }
+        let level = match description.options.opt_disable {
+            true => OptLevel::LLVMCodeGenLevelLess,
+            false => OptLevel::LLVMCodeGenLevelAggressive,
+        };
+        let processor = format!("sm_{}", target.sm);
+        let features = format!("+ptx{}", target.ptx_version);
+        let machine = TargetMachine::new("nvptx64-nvidia-cuda", &processor, &features, level)?;
+        Ok(Self {
+            module,
+            kernel,
+            description,
+            variant: assumptions.variant,
+            sub_group_size,
+            machine,
+            groups_per_block: 1,
+            dynamic_local_size: 0,
+            aligned_if: Vec::new(),
+        })
+    }
+}
+
+impl Unit for Lowered<'_> {
+    fn module(&self) -> &Module<'_> {
+        &self.module
+    }
+
+    fn level(&self) -> Level {
+        Level::new(self.variant.effort, self.description.options.opt_disable)
+    }
+}
 
 pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated, String> {
     if request.emit == Emit::Ir {
         return Err("PTX is made without the Weft IR: emit llvm or asm".into());
     }
-    let (context, variant) = (Context::new(), &request.variant);
+    let context = Context::new();
     // What a quick build saves is little beside NVIDIA's assembler.
-    let thorough = Variant { effort: Effort::Tuned, ..variant.clone() };
-    let plan = Plan { variant: &thorough, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
-    let prepared = prepare_with(&context, request.bitcode, request.kernel, plan, arithmetic::choose_instructions)?;
-    meetings::schedule(&prepared, || prepare(&context, request.bitcode, request.kernel, plan))?;
-    erase_marks(&prepared.module, Primitive::Meet);
-    let Prepared { module, kernel, description, sub_group_size, .. } = prepared;
-    if sub_group_size > WARP_SIZE {
-        return Err(format!("a sub-group of {sub_group_size} work-items does not fit in a warp of {WARP_SIZE}"));
-    }
-    let plain = description.options.opt_disable;
-    let level = if plain { OptLevel::LLVMCodeGenLevelLess } else { OptLevel::LLVMCodeGenLevelAggressive };
-    let (processor, features) = (format!("sm_{}", target.sm), format!("+ptx{}", target.ptx_version));
-    let machine = Machine::new("nvptx64-nvidia-cuda", &processor, &features, level)?;
+    let variant = Variant { effort: Effort::Tuned, ..request.variant.clone() };
+    let assumptions = Assumptions { variant: &variant, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
+    let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, FIRST_PASSES))?;
+    let mut lowered = Lowered::new(prepared, target)?;
+    pipeline::run(PASSES, &mut lowered)?;
 
-    let words = size_of::<Hidden>() / size_of::<u64>();
-    let body = module.move_to_nvptx(kernel, context.integer(64).array(words as u64));
-    machine.adopt(&module);
-    hide_all_but(&module, &body.name());
-    module.run_passes("globaldce", None)?;
-    if variant.misaligned {
-        alignment::assume_only_elements(&module);
-    }
-    alignment::heed_constant_offsets(&module);
-    let aligned_if = alignment::conditions(&module, body);
-    alignment::align_arrays(&module);
-    let groups_per_block = entry::groups_per_block(&module, body, &description, variant);
-    module.verify_after("the settling of alignments")?;
-    convergence::pass_masks(&module, body, variant, sub_group_size)?;
-    module.verify_after("the passing of masks")?;
-    queries::lower(&module, body, variant, sub_group_size, groups_per_block);
-    ordering::lower(&module);
-    null::guard_casts(&module);
-    module.verify_after("the lowering of queries, orderings and casts")?;
-    let entry = entry::wrap(&module, body, &description, variant, groups_per_block)?;
-    primitives::define(&module, sub_group_size)?;
-    hide_all_but(&module, &entry.name);
-    arithmetic::set_modes(&module);
-    vectors::inline_where_two_bytes_pass(&module);
-    module.run_passes("always-inline,globaldce", Some(&machine))?;
-    vectors::split(&module)?;
-    if !plain && Optimization::PtxPasses.fires() {
-        module.run_passes("function(early-cse,instcombine<no-verify-fixpoint>)", Some(&machine))?;
-        module.unroll_loops(&machine, UNROLLED_SIZE);
-        module.run_passes("default<O3>", Some(&machine))?;
-        vectors::split(&module)?;
-    }
-    erase_marks(&module, Primitive::Converge);
-    arithmetic::finish_approximations(&module, &entry.name, description.options);
-    module.verify_after("the finishing of approximations")?;
-    errata::avoid(&module);
-    module.verify_after("the avoiding of errata")?;
-
-    let code = if request.emit == Emit::Llvm {
-        Code::Text(module.to_string())
-    } else {
-        let text = String::from_utf8_lossy(&machine.emit(&module, Output::LLVMAssemblyFile)?).into_owned();
-        match request.emit {
-            Emit::Code => Code::Ptx(Ptx {
-                text,
-                entry: entry.name,
-                dynamic_local_size: entry.dynamic_local_size,
-                groups_per_block,
-                aligned_if,
-            }),
-            _ => Code::Text(text),
+    let Lowered { module, kernel, machine, groups_per_block, dynamic_local_size, aligned_if, .. } = lowered;
+    let assembly = || {
+        let bytes = timed("code generation", || machine.emit(&module, Output::LLVMAssemblyFile));
+        bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let code = match request.emit {
+        Emit::Llvm | Emit::Ir => Code::Text(module.to_string()),
+        Emit::Assembly => Code::Text(assembly()?),
+        Emit::Code => {
+            Code::Ptx(Ptx { entry: kernel.name(), text: assembly()?, dynamic_local_size, groups_per_block, aligned_if })
         }
     };
     let report = Report { width: WARP_SIZE, width_reason: "that is a warp".into(), ..Report::default() };
     Ok(Generated { code, report })
 }
 
+/// Renumbers the address spaces, and gives the kernel its [`Hidden`] parameter.
+fn move_to_nvptx(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Outcome {
+    let words = size_of::<Hidden>() / size_of::<u64>();
+    let hidden = module.context().integer(64).array(words as u64);
+    *kernel = module.move_to_nvptx(*kernel, hidden);
+    machine.adopt(module);
+    hide_all_but(module, *kernel);
+    module.run_passes("globaldce", None)
+}
+
+/// Puts the body and the primitives into the entry.
+fn inline_body(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Outcome {
+    hide_all_but(module, *kernel);
+    arithmetic::keep_subnormals(module);
+    vectors::inline_where_two_bytes_pass(module);
+    module.run_passes("always-inline,globaldce", Some(machine))
+}
+
+fn optimize(lowered: &mut Lowered) -> Outcome {
+    if !Optimization::PtxPasses.fires() {
+        return Ok(());
+    }
+    let Lowered { module, machine, .. } = &*lowered;
+    module.run_passes("function(early-cse,instcombine<no-verify-fixpoint>)", Some(machine))?;
+    module.unroll_loops(machine, UNROLLED_SIZE);
+    module.run_passes("default<O3>", Some(machine))?;
+    // LLVM's vectorizers have made new vectors.
+    vectors::scalarize(lowered)
+}
+
 /// PTX allows few characters in a name, and reserves some names.
-fn hide_all_but(module: &Module, entry: &str) {
+fn hide_all_but<'c>(module: &Module<'c>, entry: Value<'c>) {
     let defined = module.functions().chain(module.variables()).filter(|symbol| !symbol.is_declaration());
-    for symbol in defined.filter(|symbol| symbol.name() != entry) {
+    for symbol in defined.filter(|&symbol| symbol != entry) {
         symbol.set_linkage(Linkage::LLVMInternalLinkage);
         symbol.set_name(&identifier(&format!("_{}", symbol.name())));
     }
 }
 
 fn identifier(name: &str) -> String {
-    name.chars().take(200).map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
+    const LONGEST: usize = 200;
+    name.chars().take(LONGEST).map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
 }

@@ -1,43 +1,53 @@
 //! Memory order. LLVM 19 has only relaxed atomic operations for PTX, so the stronger ones get fences here.
+//!
+//! ```text
+//! store atomic release p, 1        membar; store volatile p, 1
+//! x = load atomic acquire q   =>   x = load volatile q; membar
+//! ```
 
-use weft_llvm::{AtomicOrdering, Builder, Module, Opcode, Value, space};
+use weft_llvm::AtomicOrdering::*;
+use weft_llvm::{Builder, Module, Opcode, Value, space};
 
-pub fn lower(module: &Module) {
-    use AtomicOrdering::*;
+use crate::{Lowered, Outcome};
+
+/// The fences that order memory for the block, and for the whole GPU.
+const BLOCK_FENCE: &str = "llvm.nvvm.membar.cta";
+const DEVICE_FENCE: &str = "llvm.nvvm.membar.gl";
+
+pub fn lower(Lowered { module, .. }: &mut Lowered) -> Outcome {
     let builder = Builder::new(module.context());
-    for function in module.functions().collect::<Vec<_>>() {
-        let instructions: Vec<Value> = function.instructions().collect();
-        for (&instruction, &next) in instructions.iter().zip(instructions.iter().skip(1)) {
-            let (address, reads, writes) = match instruction.opcode() {
-                Some(Opcode::LLVMLoad) => (Some(instruction.operand(0)), true, false),
-                Some(Opcode::LLVMStore) => (Some(instruction.operand(1)), false, true),
-                Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => (Some(instruction.operand(0)), true, true),
-                Some(Opcode::LLVMFence) => (None, true, false),
-                _ => continue,
-            };
-            let (releases, acquires) = match instruction.ordering() {
-                LLVMAtomicOrderingNotAtomic => continue,
-                _ if address.is_none() => (true, false),
-                LLVMAtomicOrderingUnordered | LLVMAtomicOrderingMonotonic => (false, false),
-                LLVMAtomicOrderingAcquire => (false, true),
-                LLVMAtomicOrderingRelease => (true, false),
-                LLVMAtomicOrderingAcquireRelease => (true, true),
-                LLVMAtomicOrderingSequentiallyConsistent => (true, reads),
-            };
-            // Only the block can see local memory.
-            let is_local = address.is_some_and(|address| address.type_of().space() == Some(space::LOCAL));
-            let fence = if is_local { "llvm.nvvm.membar.cta" } else { "llvm.nvvm.membar.gl" };
-            for (wanted, place) in [(releases, instruction), (acquires, next)] {
-                if wanted {
-                    builder.before(place);
-                    builder.intrinsic(module, fence, &[], &[]);
-                }
-            }
-            if address.is_none() {
+    for instruction in module.instructions().collect::<Vec<_>>() {
+        match instruction.opcode() {
+            Some(Opcode::LLVMFence) => {
+                builder.before(instruction);
+                builder.intrinsic(module, DEVICE_FENCE, &[], &[]);
                 instruction.erase();
-            } else if reads != writes {
+            }
+            Some(Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg) => add_fences(module, &builder, instruction),
+            Some(Opcode::LLVMLoad | Opcode::LLVMStore) if instruction.ordering() != LLVMAtomicOrderingNotAtomic => {
+                add_fences(module, &builder, instruction);
                 instruction.with_ordering(LLVMAtomicOrderingNotAtomic).with_volatile(true);
             }
+            _ => {}
         }
+    }
+    Ok(())
+}
+
+fn add_fences<'c>(module: &Module<'c>, builder: &Builder<'c>, access: Value<'c>) {
+    let ordering = access.ordering();
+    let does_both = matches!(ordering, LLVMAtomicOrderingAcquireRelease | LLVMAtomicOrderingSequentiallyConsistent);
+    let releases = does_both || ordering == LLVMAtomicOrderingRelease;
+    let acquires = (does_both || ordering == LLVMAtomicOrderingAcquire) && !access.is(Opcode::LLVMStore);
+    let address = access.accessed_address().unwrap_or_else(|| access.operand(0));
+    // Only the block can see local memory.
+    let fence = if address.type_of().space() == Some(space::LOCAL) { BLOCK_FENCE } else { DEVICE_FENCE };
+    if releases {
+        builder.before(access);
+        builder.intrinsic(module, fence, &[], &[]);
+    }
+    if acquires {
+        builder.after(access);
+        builder.intrinsic(module, fence, &[], &[]);
     }
 }

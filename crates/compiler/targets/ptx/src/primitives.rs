@@ -1,11 +1,15 @@
 //! The library's primitives other than the queries, written in LLVM's text over NVVM's intrinsics.
+//!
+//! ```text
+//! declare void @__weft_barrier()    =>    define void @__weft_barrier() { call void @llvm.nvvm.barrier0() }
+//! ```
 
 use weft_abi::Variant;
+use weft_import::Primitive;
 use weft_ir::{Intrinsic, ReduceOp, Space, SubGroupOp};
 use weft_llvm::{Builder, Module, Type, Value};
-use weft_prepare::Primitive;
 
-use super::WARP_SIZE;
+use crate::{Lowered, Outcome, WARP_SIZE};
 
 /// Ends the name of a sub-group operation that takes the mask of its lanes.
 const AMONG: &str = ".among";
@@ -32,7 +36,8 @@ pub fn members<'c>(module: &Module<'c>, builder: &Builder<'c>, variant: &Variant
 
 /// Defines `%first`, the lane at which this sub-group starts, and `%segment`.
 fn segment(size: u32) -> String {
-    let (start, bits) = (WARP_SIZE - size, u32::MAX >> (WARP_SIZE - size));
+    let start = WARP_SIZE - size;
+    let bits = u32::MAX >> (WARP_SIZE - size);
     format!(
         "%lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
          %first = and i32 %lane, {start}
@@ -61,17 +66,18 @@ const OCCUPIED: &str = "
     %members = and i32 %present, %segment
     ret i32 %members";
 
-pub fn define(module: &Module, sub_group_size: u32) -> Result<(), String> {
+pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> Outcome {
     let mut text = String::new();
-    for function in module.functions().filter(|function| function.is_declaration()) {
+    for function in module.declarations() {
         let name = function.name();
         let Some(result) = function.users().next().map(Value::type_of) else { continue };
         let mut parameters: Vec<_> =
             function.parameters().zip(0..).map(|(p, at)| format!("{:?} %p{at}", p.type_of())).collect();
-        let plain_name = name.strip_suffix(AMONG).inspect(|_| {
+        let plain_name = name.strip_suffix(AMONG);
+        if plain_name.is_some() {
             parameters.pop();
             parameters.push("i32 %mask".into());
-        });
+        }
         let body = match Primitive::named(plain_name.unwrap_or(&name)) {
             Some(primitive) if primitive.is_mark() => continue,
             Some(primitive) => body(primitive, result, sub_group_size).ok_or_else(|| format!("PTX has no '{name}'"))?,
@@ -120,8 +126,10 @@ fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
 /// Defines `name` as `value` in another lane of a segment of `size` lanes. A shuffle moves 32 bits at a time.
 fn shuffle(name: &str, ty: Type, mode: &str, value: &str, lane: &str, size: u32) -> String {
     let bits = ty.bits().or(ty.float_bits()).unwrap_or(32);
+    // As `shfl.sync` takes them: the bits of a lane that name its segment, and the last lane.
     let control = (WARP_SIZE - size) << 8 | (WARP_SIZE - 1);
-    let (widen, narrow) = if bits == 64 { ("bitcast", "bitcast") } else { ("zext", "trunc") };
+    let widen = if bits == 64 { "bitcast" } else { "zext" };
+    let narrow = if bits == 64 { "bitcast" } else { "trunc" };
     let mut text = format!(
         "{name}.bits = bitcast {ty:?} {value} to i{bits}
          {name}.long = {widen} i{bits} {name}.bits to i64
@@ -158,7 +166,8 @@ fn reduce(operation: ReduceOp, ty: Type, size: u32) -> String {
         "%full = icmp eq i32 %mask, %segment\nbr i1 %full, label %butterfly, label %start\nbutterfly:\n".to_owned();
     let mut sum = "%p0".to_owned();
     for distance in (0..size.ilog2()).rev().map(|step| 1u32 << step) {
-        let (other, next) = (format!("%other{distance}"), format!("%sum{distance}"));
+        let other = format!("%other{distance}");
+        let next = format!("%sum{distance}");
         text += &shuffle(&other, ty, "bfly", &sum, &distance.to_string(), WARP_SIZE);
         text += &combine(&next, operation, ty, &sum, &other);
         sum = next;

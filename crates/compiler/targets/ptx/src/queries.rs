@@ -1,11 +1,17 @@
 //! The work-item queries, from the special registers and the hidden parameter.
+//!
+//! ```text
+//! get_global_id(0)    =>    (ctaid.x + hidden.first_group.x) * hidden.local_size.x + tid.x + hidden.global_offset.x
+//! ```
 
 use std::mem::offset_of;
 
 use weft_abi::{Variant, cuda::Hidden};
+use weft_import::Primitive;
 use weft_ir::{Flags, Query};
 use weft_llvm::{Builder, Module, Opcode, Type, Value};
-use weft_prepare::Primitive;
+
+use crate::{Lowered, Outcome};
 
 /// The word of the hidden parameter that, in a regular launch, says which of its block's groups the body runs.
 pub const STEP: u32 = word(offset_of!(Hidden, first_group));
@@ -26,9 +32,12 @@ struct Answers<'a, 'c> {
     groups_per_block: u32,
 }
 
-pub fn lower<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, sub_group_size: u32, groups_per_block: u32) {
-    let Some(hidden) = body.parameters().last() else { return };
-    let (context, builder) = (module.context(), Builder::new(module.context()));
+pub fn lower(
+    &mut Lowered { ref module, kernel, variant, sub_group_size, groups_per_block, .. }: &mut Lowered,
+) -> Outcome {
+    let hidden = kernel.parameters().last().expect("move-to-nvptx has added the hidden parameter");
+    let context = module.context();
+    let builder = Builder::new(context);
     let index = context.integer(if variant.large { 64 } else { 32 });
     let answers = Answers { module, builder, variant, hidden, index, sub_group_size, groups_per_block };
     for function in module.functions().collect::<Vec<_>>() {
@@ -36,10 +45,11 @@ pub fn lower<'c>(module: &Module<'c>, body: Value<'c>, variant: &Variant, sub_gr
         for call in function.users().collect::<Vec<_>>() {
             answers.builder.before(call);
             let widen = if call.type_of().space().is_some() { Opcode::LLVMIntToPtr } else { Opcode::LLVMZExt };
-            call.replace_uses_with(answers.builder.cast(widen, answers.answer(query), call.type_of()));
-            call.erase();
+            let answer = answers.answer(query);
+            call.replace_with(answers.builder.cast(widen, answer, call.type_of()));
         }
     }
+    Ok(())
 }
 
 impl<'c> Answers<'_, 'c> {
@@ -55,7 +65,8 @@ impl<'c> Answers<'_, 'c> {
             Query::GlobalId(axis) => {
                 let start =
                     self.multiply(self.answer(Query::GroupId(axis)), self.answer(Query::EnqueuedLocalSize(axis)));
-                self.add(self.add(start, self.answer(Query::LocalId(axis))), self.answer(Query::GlobalOffset(axis)))
+                let without_offset = self.add(start, self.answer(Query::LocalId(axis)));
+                self.add(without_offset, self.answer(Query::GlobalOffset(axis)))
             }
             Query::GroupId(0) if self.groups_per_block > 1 => {
                 self.add(times_groups(self.register("ctaid", 0)), self.field(offset_of!(Hidden, first_group), 0))
@@ -80,10 +91,8 @@ impl<'c> Answers<'_, 'c> {
             Query::Globals => self.builder.extract_field(self.hidden, word(offset_of!(Hidden, globals))),
             Query::SubGroupId | Query::SubGroupLocalId => {
                 let linear = (0..3).rev().fold(self.index.zero(), |outer, axis| {
-                    self.add(
-                        self.multiply(outer, self.answer(Query::LocalSize(axis))),
-                        self.answer(Query::LocalId(axis)),
-                    )
+                    let start = self.multiply(outer, self.answer(Query::LocalSize(axis)));
+                    self.add(start, self.answer(Query::LocalId(axis)))
                 });
                 let operation = if query == Query::SubGroupId { Opcode::LLVMUDiv } else { Opcode::LLVMURem };
                 self.builder.binary(operation, linear, self.index.constant(self.sub_group_size.into()))
@@ -93,7 +102,8 @@ impl<'c> Answers<'_, 'c> {
 
     fn register(&self, name: &str, axis: u8) -> Value<'c> {
         let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", char::from(b'x' + axis));
-        self.builder.cast(Opcode::LLVMZExt, self.builder.intrinsic(self.module, &name, &[], &[]), self.index)
+        let register = self.builder.intrinsic(self.module, &name, &[], &[]);
+        self.builder.cast(Opcode::LLVMZExt, register, self.index)
     }
 
     fn field(&self, offset: usize, axis: u8) -> Value<'c> {

@@ -2,22 +2,23 @@
 //!
 //! A value is uniform if the lanes that come to it together all have the same. That holds for constants, arguments and
 //! the sizes and ids of groups, for arithmetic on uniform values, and for a loop's counters. It does not hold outside
-//! the loop that computes a value, since lanes may leave in different passes.
+//! the loop that computes a value, since lanes may leave in different rounds.
 
 use rustc_hash::FxHashSet;
+use weft_import::Primitive;
 use weft_ir::Query;
 use weft_llvm::{Block, Opcode, Value};
-use weft_prepare::{Primitive, Shape};
+use weft_prepare::ControlFlow;
 
 pub struct Uniformity<'a, 'c> {
-    shape: &'a Shape<'c>,
+    flow: &'a ControlFlow<'c>,
     varying: FxHashSet<Value<'c>>,
 }
 
 impl<'a, 'c> Uniformity<'a, 'c> {
-    pub fn of(shape: &'a Shape<'c>) -> Self {
-        let mut this = Self { shape, varying: FxHashSet::default() };
-        let mut pending: Vec<_> = shape.blocks.iter().flat_map(|block| block.instructions()).collect();
+    pub fn of(flow: &'a ControlFlow<'c>) -> Self {
+        let mut this = Self { flow, varying: FxHashSet::default() };
+        let mut pending: Vec<_> = flow.blocks.iter().flat_map(|block| block.instructions()).collect();
         while let Some(instruction) = pending.pop() {
             if !this.varying.contains(&instruction) && !this.keeps_uniform(instruction) {
                 this.varying.insert(instruction);
@@ -33,24 +34,27 @@ impl<'a, 'c> Uniformity<'a, 'c> {
     }
 
     fn is_uniform_in(&self, value: Value<'c>, block: Block<'c>) -> bool {
-        let Shape { ids, loops, .. } = self.shape;
+        let ControlFlow { loops, .. } = self.flow;
         if value.opcode().is_none() {
             return true;
         }
-        let home = loops.of(ids[&value.block()]);
-        !self.varying.contains(&value) && home.is_none_or(|home| loops.contains(home, ids[&block]))
+        let home = loops.of(self.flow.block_of(value));
+        !self.varying.contains(&value) && home.is_none_or(|home| loops.contains(home, self.flow.id(block)))
     }
 
     fn keeps_uniform(&self, instruction: Value<'c>) -> bool {
         use Opcode::*;
-        let Shape { ids, loops, cfg, .. } = self.shape;
+        let ControlFlow { loops, cfg, .. } = self.flow;
         let block = instruction.block();
         let depends_only_on_operands = match instruction.opcode() {
             Some(LLVMAdd | LLVMSub | LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem) => true,
             Some(LLVMShl | LLVMLShr | LLVMAShr | LLVMAnd | LLVMOr | LLVMXor) => true,
             Some(LLVMICmp | LLVMSelect | LLVMTrunc | LLVMZExt | LLVMSExt) => true,
             // Any other phi depends on the path that a lane took.
-            Some(LLVMPHI) => loops.headed_by(ids[&block]).is_some() && cfg.predecessors[ids[&block]].len() == 2,
+            Some(LLVMPHI) => {
+                let id = self.flow.id(block);
+                loops.headed_by(id).is_some() && cfg.predecessors[id].len() == 2
+            }
             Some(LLVMCall) => match Primitive::called_by(instruction) {
                 Some(Primitive::Query(Query::GlobalId(_) | Query::LocalId(_) | Query::SubGroupLocalId)) => false,
                 primitive => matches!(primitive, Some(Primitive::Query(_))),

@@ -2,8 +2,15 @@
 //!
 //! LLVM 19 makes wrong PTX for several operations on vectors of bytes and halves. It is right for scalars, and it
 //! merges their loads and stores again wherever the alignment allows.
+//!
+//! ```text
+//! c = add <2 x i8> a, b            c0 = add i8 a0, b0; c1 = add i8 a1, b1
+//! h = fadd <2 x half> f, g    =>   h = add.rn.f16x2 f, g
+//! ```
 
 use weft_llvm::{Builder, Module, Opcode, Type, Value};
+
+use crate::{Lowered, Outcome};
 
 /// LLVM 19 passes this type in four bytes and takes it from two.
 pub fn is_two_bytes(ty: Type) -> bool {
@@ -11,7 +18,7 @@ pub fn is_two_bytes(ty: Type) -> bool {
 }
 
 pub fn inline_where_two_bytes_pass(module: &Module) {
-    for call in module.functions().flat_map(Value::instructions) {
+    for call in module.instructions() {
         let Some(callee) = call.callee().filter(|callee| callee.is_function() && !callee.is_declaration()) else {
             continue;
         };
@@ -22,13 +29,14 @@ pub fn inline_where_two_bytes_pass(module: &Module) {
     }
 }
 
-pub fn split(module: &Module) -> Result<(), String> {
-    let (builder, mut any) = (Builder::new(module.context()), false);
-    for instruction in module.functions().flat_map(Value::instructions).collect::<Vec<_>>() {
-        let is_store = instruction.opcode() == Some(Opcode::LLVMStore);
+pub fn scalarize(Lowered { module, .. }: &mut Lowered) -> Outcome {
+    let builder = Builder::new(module.context());
+    let mut has_vectors = false;
+    for instruction in module.instructions().collect::<Vec<_>>() {
+        let is_store = instruction.is(Opcode::LLVMStore);
         let ty = if is_store { instruction.operand(0).type_of() } else { instruction.type_of() };
         let Some(lanes) = ty.lanes() else { continue };
-        any = true;
+        has_vectors = true;
         let splitter = Splitter { module, builder: &builder, instruction, ty, lanes };
         let is_narrow = matches!(ty.element().bits().or(ty.element().float_bits()), Some(8 | 16));
         builder.before(instruction);
@@ -42,7 +50,7 @@ pub fn split(module: &Module) -> Result<(), String> {
         }
         instruction.erase();
     }
-    if any { module.run_passes("function(scalarizer,instsimplify,dce)", None) } else { Ok(()) }
+    if has_vectors { module.run_passes("function(scalarizer,instsimplify,dce)", None) } else { Ok(()) }
 }
 
 /// The instruction for two halves at once, and the count of its operands.
@@ -74,7 +82,8 @@ impl<'c> Splitter<'_, 'c> {
     /// The address of a lane, and its alignment.
     fn place(&self, base: Value<'c>, lane: u32) -> (Value<'c>, u32) {
         let offset = lane * self.module.size_of(self.ty.element()) as u32;
-        (self.builder.offset(base, offset.into()), 1 << (offset | self.instruction.alignment()).trailing_zeros())
+        let alignment = 1 << (offset | self.instruction.alignment()).trailing_zeros();
+        (self.builder.offset(base, offset.into()), alignment)
     }
 
     fn load(&self) -> Value<'c> {
@@ -94,7 +103,8 @@ impl<'c> Splitter<'_, 'c> {
     }
 
     fn in_pairs(&self, mnemonic: &str, count: u32) -> Value<'c> {
-        let (builder, words) = (self.builder, self.module.context().integer(32).vector(self.lanes / 2));
+        let builder = self.builder;
+        let words = self.module.context().integer(32).vector(self.lanes / 2);
         let operands: Vec<_> =
             (0..count).map(|at| builder.cast(Opcode::LLVMBitCast, self.instruction.operand(at), words)).collect();
         let results = (0..self.lanes / 2).map(|pair| self.index(pair)).fold(words.poison(), |results, pair| {

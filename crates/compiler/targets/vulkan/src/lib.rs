@@ -1,9 +1,10 @@
 //! The path to a Vulkan GPU: prepare, import, and translate to SPIR-V.
+#![forbid(unsafe_code)]
 
 use weft_abi::vulkan::Features;
-use weft_import::{Tags, import_kernel};
+use weft_import::{Purpose, import};
 use weft_llvm::Context;
-use weft_prepare::{Plan, prepare, timed};
+use weft_prepare::{Assumptions, pipeline::timed, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Report};
 use weft_program::{Argument, Generated};
 use weft_shader::{Parameter, Request};
@@ -11,14 +12,15 @@ use weft_shader::{Parameter, Request};
 pub fn generate(request: &Generate, features: &Features) -> Result<Generated, String> {
     let context = Context::new();
     let sub_group_size = features.sub_group_size.max(1);
-    let plan = Plan { variant: &request.variant, sub_group_size, has_fma: features.fused_multiply_add, is_gpu: true };
-    let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, plan))?;
+    let assumptions =
+        Assumptions { variant: &request.variant, sub_group_size, has_fma: features.fused_multiply_add, is_gpu: true };
+    let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, &[]))?;
     if prepared.sub_group_size != sub_group_size {
         let required = prepared.sub_group_size;
         let place = prepared.kernel.location().map_or(String::new(), |place| format!("{place}: "));
         return Err(format!("{place}it requires sub-groups of {required}, and this GPU's are of {sub_group_size}"));
     }
-    let imported = timed("import", || import_kernel(&prepared, Tags::Later))?;
+    let imported = timed("import", || import(&prepared.module, prepared.kernel, Purpose::SeparateSpaces))?;
     let place = |(&Argument { offset, size, .. }, at): (&Argument, u32)| match prepared.kernel.by_value_type(at) {
         Some(ty) => {
             let declared = prepared.kernel.parameter_attribute(at, "align").unwrap_or(1) as u32;
@@ -38,7 +40,8 @@ pub fn generate(request: &Generate, features: &Features) -> Result<Generated, St
     let code = match request.emit {
         Emit::Llvm => Code::Text(prepared.module.to_string()),
         Emit::Ir => {
-            let (source, lowered) = (wanted.module, weft_shader::lowered(&wanted)?);
+            let source = wanted.module;
+            let lowered = weft_shader::lowered(&wanted)?;
             Code::Text(format!("; Before lowering\n{source}\n; After lowering\n{lowered}"))
         }
         Emit::Assembly => Code::Text(weft_shader::disassemble(&weft_shader::compile(&wanted)?)?),

@@ -1,12 +1,16 @@
 //! A function's blocks, values and constants.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use weft_ir::{Block, Constant, Function, FunctionId, Op, Terminator, Value, ValueDef, cfg::Cfg};
 use weft_llvm as llvm;
 
 use super::Exporter;
 
-struct Body<'e, 'a, 'c> {
+/// The weights that `__builtin_expect` gives to a branch's edges.
+const COLD_WEIGHT: u64 = 1;
+const WARM_WEIGHT: u64 = 2000;
+
+struct FunctionExporter<'e, 'a, 'c> {
     exporter: &'e mut Exporter<'a, 'c>,
     source: &'a Function,
     function: llvm::Value<'c>,
@@ -15,25 +19,14 @@ struct Body<'e, 'a, 'c> {
 }
 
 pub(super) fn export(exporter: &mut Exporter, id: FunctionId) -> Result<(), String> {
-    let (source, function) = (&exporter.source.functions[id], exporter.functions[&id]);
+    let source = &exporter.source.functions[id];
+    let function = exporter.functions[&id];
     let values = vec![None; source.value_count()];
-    let mut body = Body { exporter, source, function, values, blocks: FxHashMap::default() };
+    let mut body = FunctionExporter { exporter, source, function, values, blocks: FxHashMap::default() };
     let order = Cfg::new(source).order;
     order.iter().for_each(|&block| body.declare(block));
 
-    let mut slots = FxHashMap::default();
-    for &block in &order {
-        for inst in source.blocks[block].insts.iter().map(|&inst| &source.insts[inst]) {
-            if let Op::Slot(slot) = inst.op {
-                let address = *slots.entry(slot).or_insert_with(|| {
-                    let (data, exporter) = (source.slots[slot], &body.exporter);
-                    exporter.builder.at_end(body.blocks[&Function::ENTRY]);
-                    exporter.builder.allocate(exporter.context.integer(8).array(data.size), data.align)
-                });
-                body.define(inst.results[0], address);
-            }
-        }
-    }
+    body.allocate_slots(&order);
 
     for block in order {
         body.exporter.builder.at_end(body.blocks[&block]);
@@ -55,7 +48,7 @@ pub(super) fn export(exporter: &mut Exporter, id: FunctionId) -> Result<(), Stri
     Ok(())
 }
 
-impl<'c> Body<'_, '_, 'c> {
+impl<'c> FunctionExporter<'_, '_, 'c> {
     fn define(&mut self, value: Value, exported: llvm::Value<'c>) {
         self.values[value.as_u32() as usize] = Some(exported);
     }
@@ -68,6 +61,20 @@ impl<'c> Body<'_, '_, 'c> {
         for &param in &self.source.blocks[block].params {
             let phi = || self.exporter.builder.phi(self.exporter.ty(self.source.type_of(param)));
             self.define(param, parameters.next().unwrap_or_else(phi));
+        }
+    }
+
+    /// In the entry block, once for each slot, however many instructions name it.
+    fn allocate_slots(&mut self, order: &[Block]) {
+        let source = self.source;
+        self.exporter.builder.at_end(self.blocks[&Function::ENTRY]);
+        let mut addresses = FxHashMap::default();
+        for &inst in order.iter().flat_map(|&block| &source.blocks[block].insts) {
+            let Op::Slot(slot) = source.insts[inst].op else { continue };
+            let data = source.slots[slot];
+            let bytes = self.exporter.context.integer(8).array(data.size);
+            let address = *addresses.entry(slot).or_insert_with(|| self.exporter.builder.allocate(bytes, data.align));
+            self.define(source.insts[inst].results[0], address);
         }
     }
 
@@ -100,17 +107,21 @@ impl<'c> Body<'_, '_, 'c> {
 
     /// Passes each edge's arguments, and returns where to branch for it.
     fn targets(&mut self, block: Block) -> Vec<llvm::Block<'c>> {
-        let (edges, here) = (self.source.blocks[block].terminator.edges(), self.blocks[&block]);
+        let here = self.blocks[&block];
+        let mut reached = FxHashSet::default();
         let mut targets = Vec::new();
-        for (at, edge) in edges.iter().enumerate() {
-            let (mut from, mut to) = (here, self.blocks[&edge.block]);
+        for edge in self.source.blocks[block].terminator.edges() {
+            let mut from = here;
+            let mut to = self.blocks[&edge.block];
             // A phi node has one value for each predecessor, so a second edge needs a block of its own.
-            if !edge.args.is_empty() && edges[..at].iter().any(|earlier| earlier.block == edge.block) {
+            if !edge.args.is_empty() && !reached.insert(edge.block) {
                 let builder = &self.exporter.builder;
-                from = builder.add_block(self.function);
-                builder.at_end(from);
-                builder.jump(std::mem::replace(&mut to, from));
+                let detour = builder.add_block(self.function);
+                builder.at_end(detour);
+                builder.jump(to);
                 builder.at_end(here);
+                from = detour;
+                to = detour;
             }
             for (&param, &arg) in self.source.blocks[edge.block].params.iter().zip(&edge.args) {
                 self.value(param).add_incoming(self.value(arg), from);
@@ -122,7 +133,8 @@ impl<'c> Body<'_, '_, 'c> {
 
     fn terminate(&mut self, block: Block) {
         let terminator = &self.source.blocks[block].terminator;
-        let (targets, operands) = (self.targets(block), self.all(terminator.operands()));
+        let targets = self.targets(block);
+        let operands = self.all(terminator.operands());
         let builder = &self.exporter.builder;
         let result = self.function.value_type().parts()[0];
         let mut cold: Vec<_> = terminator.edges().iter().map(|edge| self.source.blocks[edge.block].cold).collect();
@@ -134,17 +146,17 @@ impl<'c> Body<'_, '_, 'c> {
                 let pairs: Vec<_> = cases.iter().copied().zip(targets.iter().copied()).collect();
                 builder.switch(operands[0], &pairs, targets[cases.len()])
             }
-            Terminator::Return(_) if operands.len() < 2 => return builder.leave(operands.first().copied()),
+            Terminator::Return(_) if operands.len() < 2 => return builder.ret(operands.first().copied()),
             Terminator::Return(_) => {
                 let fields = (0..).zip(operands);
                 let all = fields.fold(result.poison(), |all, (at, value)| builder.insert_field(all, value, at));
-                return builder.leave(Some(all));
+                return builder.ret(Some(all));
             }
             // A faulty program may get here after all, and must not run on into other code.
-            Terminator::Unreachable => return builder.leave((!self.source.returns.is_empty()).then(|| result.zero())),
+            Terminator::Unreachable => return builder.ret((!self.source.returns.is_empty()).then(|| result.zero())),
         };
         if cold.contains(&true) && cold.contains(&false) {
-            let weights: Vec<_> = cold.iter().map(|&cold| if cold { 1 } else { 2000 }).collect();
+            let weights: Vec<_> = cold.iter().map(|&cold| if cold { COLD_WEIGHT } else { WARM_WEIGHT }).collect();
             self.exporter.context.set_branch_weights(exported, &weights);
         }
     }

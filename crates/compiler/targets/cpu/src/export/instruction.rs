@@ -14,6 +14,9 @@ const LISTED: &str = "the table has every operation that gets here";
 /// Up to this many bytes are copied or filled by straight code. More may become a call.
 const INLINE_BYTES: u64 = 512;
 
+/// An application may lend memory that is less aligned than its vectors, and an aligned move would fault.
+const TRUSTED_ALIGNMENT: u32 = 8;
+
 impl<'c> Exporter<'_, 'c> {
     /// Several results come as a struct.
     pub(super) fn instruction(
@@ -80,11 +83,7 @@ impl<'c> Exporter<'_, 'c> {
             Intrinsic::MinNum | Intrinsic::MaxNum
                 if ty.element().float_bits() == Some(16) && self.processor.x86.is_some() =>
             {
-                let (builder, a, b) = (&self.builder, args[0], args[1]);
-                let (low, high) = if op == Intrinsic::MinNum { (a, b) } else { (b, a) };
-                let wins = builder.compare_floats(RealPredicate::LLVMRealOLT, low, high);
-                let b_is_nan = builder.compare_floats(RealPredicate::LLVMRealUNO, b, b);
-                builder.select(builder.binary(Opcode::LLVMOr, wins, b_is_nan), a, b)
+                self.extremum_by_comparison(op, args[0], args[1])
             }
             // Arm's instructions pass over a quiet NaN, but not a signalling one.
             Intrinsic::MinNum | Intrinsic::MaxNum
@@ -96,6 +95,15 @@ impl<'c> Exporter<'_, 'c> {
         }
     }
 
+    fn extremum_by_comparison(&self, op: Intrinsic, a: Value<'c>, b: Value<'c>) -> Value<'c> {
+        let builder = &self.builder;
+        let is_less = |low, high| builder.compare_floats(RealPredicate::LLVMRealOLT, low, high);
+        let a_wins = if op == Intrinsic::MinNum { is_less(a, b) } else { is_less(b, a) };
+        let b_is_nan = builder.compare_floats(RealPredicate::LLVMRealUNO, b, b);
+        let takes_a = builder.binary(Opcode::LLVMOr, a_wins, b_is_nan);
+        builder.select(takes_a, a, b)
+    }
+
     /// Makes a signalling NaN quiet, by a product with a 1 that LLVM cannot see.
     fn quiet(&self, value: Value<'c>) -> Value<'c> {
         if value.is_constant() {
@@ -103,11 +111,13 @@ impl<'c> Exporter<'_, 'c> {
         }
         let ty = value.type_of();
         let one = self.intrinsic("arithmetic.fence", &[ty.element()], &[ty.element().real(1.0)]);
-        self.builder.binary(Opcode::LLVMFMul, value, ty.lanes().map_or(one, |lanes| self.builder.splat(one, lanes)))
+        let ones = ty.lanes().map_or(one, |lanes| self.builder.splat(one, lanes));
+        self.builder.binary(Opcode::LLVMFMul, value, ones)
     }
 
     fn reduce(&self, op: ReduceOp, vector: Value<'c>) -> Value<'c> {
-        let (name, ty) = (format!("vector.reduce.{}", to_llvm(REDUCTIONS, op).expect(LISTED)), vector.type_of());
+        let name = format!("vector.reduce.{}", to_llvm(REDUCTIONS, op).expect(LISTED));
+        let ty = vector.type_of();
         let start = match op {
             ReduceOp::FAdd => -0.0,
             ReduceOp::FMul => 1.0,
@@ -119,18 +129,17 @@ impl<'c> Exporter<'_, 'c> {
     fn offset(&self, base: Value<'c>, mut index: Value<'c>, mut scale: i64, in_bounds: bool) -> Value<'c> {
         let byte = self.context.integer(8);
         if scale <= 0 {
-            let word = self.context.integer(64);
-            let wide = index.type_of().lanes().map_or(word, |lanes| word.vector(lanes));
+            let wide = self.context.integer(64).with_lanes_of(index.type_of());
             index = self.builder.cast(Opcode::LLVMSExt, index, wide);
             index = self.builder.binary(Opcode::LLVMMul, index, wide.with_bits(scale as u128));
             scale = 1;
         }
-        self.builder.address(if scale == 1 { byte } else { byte.array(scale as u64) }, base, &[index], in_bounds)
+        let element = if scale == 1 { byte } else { byte.array(scale as u64) };
+        self.builder.element_pointer(element, base, &[index], in_bounds)
     }
 
     fn access(&self, op: &Op, access: Access, args: &[Value<'c>], ty: Type<'c>) -> Value<'c> {
-        // An application may lend memory that is less aligned than its vectors, and an aligned move would fault.
-        let access = Access { align: access.align.min(8), ..access };
+        let access = Access { align: access.align.min(TRUSTED_ALIGNMENT), ..access };
         let align = self.int(32, access.align.into());
         let read = |name| self.intrinsic(name, &[ty, args[0].type_of()], &[args[0], align, args[1], ty.zero()]);
         let write =
@@ -151,15 +160,21 @@ impl<'c> Exporter<'_, 'c> {
     }
 
     fn bulk_access(&self, op: &Op, access: Access, args: &[Value<'c>]) -> Value<'c> {
-        let (pointer, size) = (args[0].type_of(), args[2].type_of());
+        let pointer = args[0].type_of();
+        let size = args[2].type_of();
         let is_short = args[2].as_integer().is_some_and(|bytes| bytes <= INLINE_BYTES);
-        let (name, types) = match op {
-            Op::Copy(_) => (if is_short { "memcpy.inline" } else { "memcpy" }, &[pointer, pointer, size][..]),
-            Op::Move(_) => ("memmove", &[pointer, pointer, size][..]),
-            _ => (if is_short { "memset.inline" } else { "memset" }, &[pointer, size][..]),
+        let name = match op {
+            Op::Copy(_) if is_short => "memcpy.inline",
+            Op::Copy(_) => "memcpy",
+            Op::Move(_) => "memmove",
+            _ if is_short => "memset.inline",
+            _ => "memset",
         };
-        let call = self.intrinsic(name, types, &[args[0], args[1], args[2], self.int(1, access.volatile.into())]);
-        (0..types.len() as u32 - 1).for_each(|at| call.put_attribute(Some(at), "align", access.align.into()));
+        let pointers = if matches!(op, Op::Fill(_)) { 1 } else { 2 };
+        let types = [&[pointer; 2][..pointers], &[size]].concat();
+        let volatile = self.int(1, access.volatile.into());
+        let call = self.intrinsic(name, &types, &[args[0], args[1], args[2], volatile]);
+        (0..pointers as u32).for_each(|at| call.put_attribute(Some(at), "align", access.align.into()));
         call
     }
 

@@ -1,28 +1,29 @@
 //! Turns the vectorizer's Weft IR into LLVM IR for a CPU, where all memory is one flat space.
+//!
+//! ```text
+//! jump next(x)                        br label %next
+//! next(y):                      =>    next: %y = phi [%x, %from]
+//!     z = masked_load p, m                  %z = call @llvm.masked.load(%p, 4, %m, zeroinitializer)
+//! ```
 
 mod body;
-mod chains;
-mod hoisting;
 mod instruction;
-mod logic;
-mod masks;
 mod native;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Scalar, Type};
 use weft_llvm::{self as llvm, Builder, Context, Linkage};
 
-pub use self::chains::shorten_chains;
-pub use self::hoisting::keep_loads_in_loops;
-pub use self::logic::fuse_logic;
-pub use self::masks::widen_masks;
 use crate::processor::Processor;
+
+const POINTER_SIZE: usize = 8;
 
 /// Exports `entry`, as the one visible function, named `symbol`, and all that it reaches.
 pub fn export<'c>(
     context: &'c Context,
     source: &weft_ir::Module,
-    (entry, symbol): (FunctionId, &str),
+    entry: FunctionId,
+    symbol: &str,
     processor: &Processor,
 ) -> Result<llvm::Module<'c>, String> {
     let module = llvm::Module::new(context);
@@ -109,11 +110,13 @@ impl<'c> Exporter<'_, 'c> {
         if let Some(&known) = self.globals.get(&id) {
             return known;
         }
-        let (context, data) = (self.context, &self.source.globals[id]);
+        let context = self.context;
+        let data = &self.source.globals[id];
         let mut relocations = data.relocations.clone();
         relocations.sort_by_key(|relocation| relocation.offset);
         // Runs of bytes, with a pointer between each two.
-        let starts = [0].into_iter().chain(relocations.iter().map(|relocation| relocation.offset as usize + 8));
+        let starts =
+            [0].into_iter().chain(relocations.iter().map(|relocation| relocation.offset as usize + POINTER_SIZE));
         let ends = relocations.iter().map(|relocation| relocation.offset as usize).chain([data.bytes.len()]);
         let runs: Vec<_> = starts.zip(ends).map(|(start, end)| context.bytes(&data.bytes[start..end])).collect();
         let mut types: Vec<_> = runs.iter().flat_map(|run| [run.type_of(), context.pointer(0)]).collect();
@@ -124,8 +127,10 @@ impl<'c> Exporter<'_, 'c> {
 
         let mut fields = vec![runs[0]];
         for (relocation, &run) in relocations.iter().zip(&runs[1..]) {
-            let (target, addend) = (self.global(relocation.target), self.int(64, relocation.addend as u64));
-            fields.extend([self.builder.address(context.integer(8), target, &[addend], false), run]);
+            let target = self.global(relocation.target);
+            let addend = self.int(64, relocation.addend as u64);
+            let pointer = self.builder.element_pointer(context.integer(8), target, &[addend], false);
+            fields.extend([pointer, run]);
         }
         variable.set_initializer(context.packed(&fields));
         variable

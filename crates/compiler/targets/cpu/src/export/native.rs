@@ -6,6 +6,12 @@ use weft_program::CpuIsa;
 
 use super::Exporter;
 
+/// The floats in a register of each size.
+const XMM_LANES: u32 = 4;
+const YMM_LANES: u32 = 8;
+const ZMM_LANES: u32 = 16;
+const ZMM_BITS: u32 = 512;
+
 impl<'c> Exporter<'_, 'c> {
     fn has(&self, isa: CpuIsa) -> bool {
         self.processor.x86.is_some_and(|level| level >= isa)
@@ -13,62 +19,72 @@ impl<'c> Exporter<'_, 'c> {
 
     /// Applies `apply` to each run of `lanes` lanes of a vector whose length is a power of two.
     fn in_pieces(&self, vector: Value<'c>, lanes: u32, apply: &impl Fn(Value<'c>) -> Value<'c>) -> Value<'c> {
-        let (ty, builder) = (vector.type_of(), &self.builder);
+        let ty = vector.type_of();
         let all = ty.lanes().unwrap_or(1) as i32;
         if all == lanes as i32 {
             return apply(vector);
         }
-        let half = |range| self.in_pieces(builder.shuffle(vector, ty.poison(), range), lanes, apply);
-        builder.shuffle(half(0..all / 2), half(all / 2..all), 0..all)
+        let half = |range| self.in_pieces(self.builder.shuffle(vector, ty.poison(), range), lanes, apply);
+        let low = half(0..all / 2);
+        let high = half(all / 2..all);
+        self.builder.shuffle(low, high, 0..all)
     }
 
-    /// The processor's estimate, if it has one. A scalar gets the same as a lane of any vector.
-    fn estimate(&self, of_root: bool, x: Value<'c>) -> Option<Value<'c>> {
-        let (ty, builder) = (x.type_of(), &self.builder);
-        self.processor.x86?;
-        let Some(all) = ty.lanes() else {
-            return Some(builder.extract(self.estimate(of_root, builder.splat(x, 4))?, self.int(32, 0)));
+    /// x86's estimate by the instruction `rcp` or `rsqrt`. A scalar gets the same as a lane of any vector.
+    fn estimate(&self, mnemonic: &str, x: Value<'c>) -> Value<'c> {
+        let builder = &self.builder;
+        let Some(all) = x.type_of().lanes() else {
+            let estimates = self.estimate(mnemonic, builder.splat(x, XMM_LANES));
+            return builder.extract(estimates, self.int(32, 0));
         };
-        let whole = all.next_power_of_two().max(4);
+        let whole = all.next_power_of_two().max(XMM_LANES);
         if all != whole {
-            let padded = builder.shuffle(x, ty.poison(), (0..whole).map(|lane| (lane % all) as i32));
-            return Some(builder.shuffle(self.estimate(of_root, padded)?, padded, 0..all as i32));
+            let padded = builder.shuffle(x, x.type_of().poison(), (0..whole).map(|lane| (lane % all) as i32));
+            let estimates = self.estimate(mnemonic, padded);
+            return builder.shuffle(estimates, padded, 0..all as i32);
         }
-        let name = if of_root { "rsqrt" } else { "rcp" };
         if self.has(CpuIsa::Avx512) {
-            let lanes = all.min(16);
-            let (name, mask) = (format!("x86.avx512.{name}14.ps.{}", lanes * 32), self.int(lanes.max(8), u64::MAX));
-            return Some(self.in_pieces(x, lanes, &|x| self.intrinsic(&name, &[], &[x, x.type_of().zero(), mask])));
+            let lanes = all.min(ZMM_LANES);
+            let name = format!("x86.avx512.{mnemonic}14.ps.{}", lanes * 32);
+            let mask = self.int(lanes.max(8), u64::MAX);
+            self.in_pieces(x, lanes, &|x| self.intrinsic(&name, &[], &[x, x.type_of().zero(), mask]))
+        } else if self.has(CpuIsa::Avx2) && all >= YMM_LANES {
+            self.in_pieces(x, YMM_LANES, &|x| self.intrinsic(&format!("x86.avx.{mnemonic}.ps.256"), &[], &[x]))
+        } else {
+            self.in_pieces(x, XMM_LANES, &|x| self.intrinsic(&format!("x86.sse.{mnemonic}.ps"), &[], &[x]))
         }
-        let (name, lanes) = match self.processor.x86? {
-            CpuIsa::Avx2 if all >= 8 => (format!("x86.avx.{name}.ps.256"), 8),
-            _ => (format!("x86.sse.{name}.ps"), 4),
-        };
-        Some(self.in_pieces(x, lanes, &|x| self.intrinsic(&name, &[], &[x])))
     }
 
     pub(super) fn reciprocal(&self, op: Intrinsic, x: Value<'c>) -> Value<'c> {
-        let (ty, builder) = (x.type_of(), &self.builder);
-        let of_root = op != Intrinsic::RecipEstimate;
-        // Only AVX-512's estimate is close enough for one step of Newton's method, and takes subnormal numbers.
-        let usable = op != Intrinsic::Rsqrt || self.has(CpuIsa::Avx512);
-        let Some(estimate) = usable.then(|| self.estimate(of_root, x)).flatten() else {
-            let divisor = if of_root { self.intrinsic("sqrt", &[ty], &[x]) } else { x };
-            return builder.binary(Opcode::LLVMFDiv, ty.real(1.0), divisor);
-        };
-        if op != Intrinsic::Rsqrt {
-            return estimate;
+        let ty = x.type_of();
+        let is_x86 = self.processor.x86.is_some();
+        let inverse = |divisor| self.builder.binary(Opcode::LLVMFDiv, ty.real(1.0), divisor);
+        match op {
+            Intrinsic::RecipEstimate if is_x86 => self.estimate("rcp", x),
+            Intrinsic::RecipEstimate => inverse(x),
+            Intrinsic::RsqrtEstimate if is_x86 => self.estimate("rsqrt", x),
+            // Only AVX-512's estimate is close enough for one step of Newton's method, and takes subnormal numbers.
+            Intrinsic::Rsqrt if self.has(CpuIsa::Avx512) => self.refined_rsqrt(x),
+            _ => inverse(self.intrinsic("sqrt", &[ty], &[x])),
         }
+    }
+
+    fn refined_rsqrt(&self, x: Value<'c>) -> Value<'c> {
+        let builder = &self.builder;
+        let ty = x.type_of();
+        let estimate = self.estimate("rsqrt", x);
         let root = builder.binary(Opcode::LLVMFMul, x, estimate);
         let error = self.intrinsic("fma", &[ty], &[builder.negate_float(root), estimate, ty.real(1.0)]);
         let half = builder.binary(Opcode::LLVMFMul, estimate, ty.real(0.5));
         let refined = self.intrinsic("fma", &[ty], &[half, error, estimate]);
         // At zero and infinity the step makes a NaN, and the estimate is exact.
-        builder.select(builder.compare_floats(RealPredicate::LLVMRealORD, root, root), refined, estimate)
+        let is_number = builder.compare_floats(RealPredicate::LLVMRealORD, root, root);
+        builder.select(is_number, refined, estimate)
     }
 
     pub(super) fn permute(&self, table: Value<'c>, indices: Value<'c>) -> Value<'c> {
-        let (ty, builder) = (table.type_of(), &self.builder);
+        let builder = &self.builder;
+        let ty = table.type_of();
         let lanes = ty.lanes().unwrap_or(1);
         let bits = ty.element().bits().or(ty.element().float_bits()).unwrap_or(0);
         let name = match (bits, lanes) {
@@ -77,24 +93,32 @@ impl<'c> Exporter<'_, 'c> {
             (32, 32) if self.has(CpuIsa::Avx512) => "x86.avx512.vpermi2var.d.512",
             (64, 8) if self.has(CpuIsa::Avx512) => "x86.avx512.permvar.di.512",
             (64, 16) if self.has(CpuIsa::Avx512) => "x86.avx512.vpermi2var.q.512",
-            _ => {
-                let within = builder.binary(Opcode::LLVMAnd, indices, indices.type_of().with_bits((lanes - 1).into()));
-                let within = builder.freeze(within);
-                return (0..lanes).map(|lane| self.int(32, lane.into())).fold(ty.poison(), |result, lane| {
-                    builder.insert(result, builder.extract(table, builder.extract(within, lane)), lane)
-                });
-            }
+            _ => return self.permute_lane_by_lane(table, indices, lanes),
         };
         let words = self.context.integer(bits).vector(lanes);
-        let (table, indices) =
-            (builder.cast(Opcode::LLVMBitCast, table, words), builder.cast(Opcode::LLVMZExt, indices, words));
-        let result = if bits * lanes <= 512 {
+        let table = builder.cast(Opcode::LLVMBitCast, table, words);
+        let indices = builder.cast(Opcode::LLVMZExt, indices, words);
+        let result = if bits * lanes <= ZMM_BITS {
             self.intrinsic(name, &[], &[table, indices])
         } else {
             let half = lanes as i32 / 2;
-            let [low, high] = [0..half, half..2 * half].map(|range| builder.shuffle(table, words.poison(), range));
+            let low = builder.shuffle(table, words.poison(), 0..half);
+            let high = builder.shuffle(table, words.poison(), half..2 * half);
             self.in_pieces(indices, lanes / 2, &|indices| self.intrinsic(name, &[], &[low, indices, high]))
         };
         builder.cast(Opcode::LLVMBitCast, result, ty)
+    }
+
+    fn permute_lane_by_lane(&self, table: Value<'c>, indices: Value<'c>, lanes: u32) -> Value<'c> {
+        let builder = &self.builder;
+        let wrapped = builder.binary(Opcode::LLVMAnd, indices, indices.type_of().with_bits((lanes - 1).into()));
+        let wrapped = builder.freeze(wrapped);
+        let mut result = table.type_of().poison();
+        for lane in (0..lanes).map(|lane| self.int(32, lane.into())) {
+            let index = builder.extract(wrapped, lane);
+            let entry = builder.extract(table, index);
+            result = builder.insert(result, entry, lane);
+        }
+        result
     }
 }

@@ -66,6 +66,7 @@ struct Linker {
     symbols: FxHashMap<String, u64>,
 }
 
+/// The offset of each section in the image.
 type Places = FxHashMap<SectionIndex, u64>;
 
 fn address<'a>(symbol: &impl ObjectSymbol<'a>, places: &Places) -> Option<u64> {
@@ -100,11 +101,8 @@ impl Linker {
             let Some(&start) = places.get(&section.index()) else { continue };
             let mut sites = Vec::new();
             for (offset, relocation) in section.relocations() {
-                let (RelocationTarget::Symbol(index), RelocationFlags::Elf { r_type: kind }) =
-                    (relocation.target(), relocation.flags())
-                else {
-                    continue;
-                };
+                let RelocationTarget::Symbol(index) = relocation.target() else { continue };
+                let RelocationFlags::Elf { r_type: kind } = relocation.flags() else { continue };
                 let symbol = file.symbol_by_index(index).map_err(|error| error.to_string())?;
                 let name = symbol.name().unwrap_or_default();
                 let found = address(&symbol, places).or_else(|| self.symbols.get(name).copied());

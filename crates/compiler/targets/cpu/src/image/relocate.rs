@@ -3,6 +3,11 @@
 use object::elf::*;
 use weft_program::Architecture::{self, Aarch64, Riscv64, X86_64};
 
+/// Aarch64's `adrp` counts in pages of 4 KiB.
+const PAGE_BITS: u32 = 12;
+/// RISC-V's low 12 bits are signed, so the high ones are rounded to the nearest.
+const ROUNDING: i64 = 0x800;
+
 /// Both addresses are offsets in the image, which starts on a page.
 pub struct Site {
     pub kind: u32,
@@ -26,7 +31,8 @@ fn patch(bytes: &mut [u8], place: u64, value: i64, fields: &[(u32, u32, u32)]) {
 pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[Site]) -> Result<bool, String> {
     const WORD: &[(u32, u32, u32)] = &[(0, 32, 0)];
     let distance = |site: &Site| site.target.wrapping_sub(site.place) as i64;
-    let (target, place) = (site.target as i64, site.place);
+    let target = site.target as i64;
+    let place = site.place;
     let within = |bits: u32| match distance(site) {
         near if near >> (bits - 1) == near >> 63 => Ok(near),
         _ => Err("the kernel's code and constants are too large".to_owned()),
@@ -43,19 +49,19 @@ pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[S
         (Aarch64, R_AARCH64_CALL26 | R_AARCH64_JUMP26) => (within(28)?, &[(2, 26, 0)]),
         (Aarch64, R_AARCH64_ADR_PREL_PG_HI21) => {
             within(32)?;
-            ((target >> 12) - (place as i64 >> 12), &[(0, 2, 29), (2, 19, 5)])
+            ((target >> PAGE_BITS) - (place as i64 >> PAGE_BITS), &[(0, 2, 29), (2, 19, 5)])
         }
         (Aarch64, R_AARCH64_ADD_ABS_LO12_NC | R_AARCH64_LDST8_ABS_LO12_NC) => (target, &[(0, 12, 10)]),
         (Aarch64, R_AARCH64_LDST16_ABS_LO12_NC) => (target, &[(1, 11, 10)]),
         (Aarch64, R_AARCH64_LDST32_ABS_LO12_NC) => (target, &[(2, 10, 10)]),
         (Aarch64, R_AARCH64_LDST64_ABS_LO12_NC) => (target, &[(3, 9, 10)]),
         (Aarch64, R_AARCH64_LDST128_ABS_LO12_NC) => (target, &[(4, 8, 10)]),
-        (Riscv64, R_RISCV_PCREL_HI20) => (within(31)? + 0x800, &[(12, 20, 12)]),
+        (Riscv64, R_RISCV_PCREL_HI20) => (within(31)? + ROUNDING, &[(12, 20, 12)]),
         (Riscv64, R_RISCV_PCREL_LO12_I) => (paired()?, &[(0, 12, 20)]),
         (Riscv64, R_RISCV_PCREL_LO12_S) => (paired()?, &[(0, 5, 7), (5, 7, 25)]),
         (Riscv64, R_RISCV_CALL | R_RISCV_CALL_PLT) => {
             patch(bytes, place + 4, within(31)?, &[(0, 12, 20)]);
-            (distance(site) + 0x800, &[(12, 20, 12)])
+            (distance(site) + ROUNDING, &[(12, 20, 12)])
         }
         (Riscv64, R_RISCV_ADD32) => (old() + target, WORD),
         (Riscv64, R_RISCV_SUB32) => (old() - target, WORD),

@@ -1,13 +1,21 @@
 //! Turns any bitwise function of three vectors into one AVX-512 instruction.
 //!
 //! LLVM's code generator joins only two operations, so a majority, for one, takes it three instructions.
+//!
+//! ```text
+//! (a & b) | (a & c) | (b & c)    =>    vpternlog a, b, c, 0xe8
+//! ```
 
 use rustc_hash::FxHashSet;
-use weft_llvm::{Builder, Context, Module, Opcode, Value};
+use weft_llvm::{Builder, Opcode, Value};
 use weft_optimizations::Optimization;
+use weft_program::CpuIsa;
+
+use super::{Exported, Outcome};
 
 /// The truth tables of the three operands.
 const OPERANDS: [u8; 3] = [0xf0, 0xcc, 0xaa];
+/// The levels of operations below a root that are tried.
 const DEEPEST: u32 = 4;
 
 fn is_logic(value: Value) -> bool {
@@ -45,14 +53,17 @@ impl<'c> Cone<'c> {
     }
 }
 
-pub fn fuse_logic<'c>(context: &'c Context, module: &Module<'c>) -> Result<(), String> {
+pub fn fuse(Exported { module, processor, .. }: &mut Exported) -> Outcome {
+    if processor.x86 != Some(CpuIsa::Avx512) {
+        return Ok(());
+    }
+    let context = module.context();
     let builder = Builder::new(context);
-    let roots: Vec<Value> = module.functions().flat_map(Value::instructions).filter(|&it| is_logic(it)).collect();
+    let roots: Vec<Value> = module.instructions().filter(|&it| is_logic(it)).collect();
     let mut dead = FxHashSet::default();
     for &root in roots.iter().rev() {
-        let (Some(lanes), Some(bits @ (32 | 64))) = (root.type_of().lanes(), root.type_of().element().bits()) else {
-            continue;
-        };
+        let Some(lanes) = root.type_of().lanes() else { continue };
+        let Some(bits @ (32 | 64)) = root.type_of().element().bits() else { continue };
         if !dead.is_empty() && root.users().all(|user| dead.contains(&user)) {
             dead.insert(root);
             continue;
@@ -62,12 +73,13 @@ pub fn fuse_logic<'c>(context: &'c Context, module: &Module<'c>) -> Result<(), S
             cone.table(root, depth, root).map(|table| (table, cone))
         });
         let Some((table, cone)) = found.filter(|(_, cone)| cone.operations.len() > 2) else { continue };
-        if let ([a, b, c], 128 | 256 | 512) = (&cone.inputs[..], lanes * bits)
+        if let [a, b, c] = cone.inputs[..]
+            && matches!(lanes * bits, 128 | 256 | 512)
             && Optimization::TernaryLogic.fires()
         {
             let name = format!("llvm.x86.avx512.pternlog.{}.{}", if bits == 32 { 'd' } else { 'q' }, lanes * bits);
             builder.before(root);
-            let arguments = [*a, *b, *c, context.integer(32).constant(table.into())];
+            let arguments = [a, b, c, context.integer(32).constant(table.into())];
             root.replace_uses_with(builder.intrinsic(module, &name, &[], &arguments));
             dead.insert(root);
         }

@@ -2,10 +2,20 @@
 //!
 //! LLVM's code generator packs a vector of booleans into 128 bits at the end of each block and unpacks it for each use.
 //! The optimiser undoes any other form, so this runs after it.
+//!
+//! ```text
+//! m = phi <8 x i1> ...                 m = phi <8 x i32> ...
+//! x = select m, a, b           =>      x = select (m < 0), a, b
+//! ```
 
 use rustc_hash::FxHashMap;
-use weft_llvm::{Builder, Context, IntPredicate, Module, Opcode, Type, Value};
+use weft_llvm::{Builder, Context, IntPredicate, Opcode, Type, Value};
 use weft_optimizations::Optimization;
+
+use super::{Exported, Outcome};
+
+/// More booleans than this do not fit in 128 bits.
+const MOST_LANES: u32 = 16;
 
 struct Masks<'c> {
     context: &'c Context,
@@ -16,7 +26,7 @@ struct Masks<'c> {
 
 fn is_mask(value: Value) -> bool {
     let ty = value.type_of();
-    ty.lanes().is_some_and(|lanes| lanes.is_power_of_two() && lanes <= 16) && ty.element().bits() == Some(1)
+    ty.lanes().is_some_and(|lanes| lanes.is_power_of_two() && lanes <= MOST_LANES) && ty.element().bits() == Some(1)
 }
 
 /// Whether it makes a mask from masks, or from one boolean.
@@ -30,25 +40,30 @@ fn is_logic(value: Value) -> bool {
         }
 }
 
+/// The scalar that a shuffle puts in every lane.
 fn broadcast_of(shuffle: Value) -> Option<Value> {
-    let first = Some(shuffle.operand(0)).filter(|first| first.opcode() == Some(Opcode::LLVMInsertElement))?;
+    let first = Some(shuffle.operand(0)).filter(|first| first.is(Opcode::LLVMInsertElement))?;
     (first.operand(2).as_integer() == Some(0) && shuffle.shuffle_lanes().all(|lane| lane == 0))
         .then(|| first.operand(1))
 }
 
-pub fn widen_masks<'c>(context: &'c Context, module: &Module<'c>, register_bits: u32) -> Result<(), String> {
+pub fn widen(Exported { module, processor, .. }: &mut Exported) -> Outcome {
+    if processor.vectors.mask_registers {
+        return Ok(());
+    }
+    let context = module.context();
+    let register_bits = processor.vectors.register_bits;
     let mut masks = Masks { context, builder: Builder::new(context), register_bits, wide: FxHashMap::default() };
-    let instructions: Vec<Value> = module.functions().flat_map(Value::instructions).collect();
+    let instructions: Vec<Value> = module.instructions().collect();
     if !instructions.iter().any(|&instruction| is_mask(instruction)) || !Optimization::WidenMasks.fires() {
         return Ok(());
     }
-    let phis: Vec<Value> =
-        instructions.iter().copied().filter(|&it| is_mask(it) && it.opcode() == Some(Opcode::LLVMPHI)).collect();
+    let phis: Vec<Value> = instructions.iter().copied().filter(|&it| is_mask(it) && it.is(Opcode::LLVMPHI)).collect();
     for &phi in &phis {
         masks.builder.before(phi);
-        masks.wide.insert(phi, masks.builder.phi(masks.carrier(phi)));
+        masks.wide.insert(phi, masks.builder.phi(masks.wide_type(phi)));
     }
-    for function in module.functions().filter(|function| !function.is_declaration()) {
+    for function in module.definitions() {
         for parameter in function.parameters().filter(|&parameter| is_mask(parameter)) {
             masks.builder.at_entry(function);
             masks.wide(parameter);
@@ -65,7 +80,8 @@ pub fn widen_masks<'c>(context: &'c Context, module: &Module<'c>, register_bits:
             if used.opcode().is_some() && is_mask(used) && (is_logic(used) || used.block() != user.block()) {
                 let wide = masks.wide(used);
                 masks.builder.before(user);
-                user.set_operand(index, masks.builder.compare(IntPredicate::LLVMIntSLT, wide, wide.type_of().zero()));
+                let narrow = masks.builder.compare(IntPredicate::LLVMIntSLT, wide, wide.type_of().zero());
+                user.set_operand(index, narrow);
             }
         }
     }
@@ -73,7 +89,8 @@ pub fn widen_masks<'c>(context: &'c Context, module: &Module<'c>, register_bits:
 }
 
 impl<'c> Masks<'c> {
-    fn carrier(&self, mask: Value<'c>) -> Type<'c> {
+    /// The vector of integers that holds a mask, in one register.
+    fn wide_type(&self, mask: Value<'c>) -> Type<'c> {
         let lanes = mask.type_of().lanes().unwrap_or(1);
         self.context.integer((self.register_bits / lanes).clamp(8, 64)).vector(lanes)
     }
@@ -83,7 +100,7 @@ impl<'c> Masks<'c> {
         if let Some(&wide) = self.wide.get(&mask) {
             return wide;
         }
-        let ty = self.carrier(mask);
+        let ty = self.wide_type(mask);
         let wide = match mask.opcode() {
             Some(opcode) if is_logic(mask) => self.logic(mask, opcode, ty),
             Some(_) => {
@@ -100,9 +117,8 @@ impl<'c> Masks<'c> {
         if opcode == Opcode::LLVMShuffleVector {
             self.builder.before(mask);
             let scalar = broadcast_of(mask).expect("only broadcasts count as logic");
-            return self
-                .builder
-                .splat(self.builder.cast(Opcode::LLVMSExt, scalar, ty.element()), ty.lanes().unwrap_or(1));
+            let lane = self.builder.cast(Opcode::LLVMSExt, scalar, ty.element());
+            return self.builder.splat(lane, ty.lanes().unwrap_or(1));
         }
         let operands: Vec<Value> = mask.operands().map(|it| if is_mask(it) { self.wide(it) } else { it }).collect();
         let builder = &self.builder;
@@ -114,8 +130,9 @@ impl<'c> Masks<'c> {
             // Nothing after this point makes use of poison, so the side that is not chosen does no harm.
             [condition, a, b] if b.is_zero() => builder.binary(Opcode::LLVMAnd, condition, a),
             [condition, a, b] => {
-                let differing = builder.binary(Opcode::LLVMAnd, condition, builder.binary(Opcode::LLVMXor, a, b));
-                builder.binary(Opcode::LLVMXor, differing, b)
+                let differing = builder.binary(Opcode::LLVMXor, a, b);
+                let to_flip = builder.binary(Opcode::LLVMAnd, condition, differing);
+                builder.binary(Opcode::LLVMXor, to_flip, b)
             }
             _ => unreachable!("logic has one to three operands"),
         }

@@ -3,6 +3,8 @@
 use weft_ir::{Intrinsic, Query, ReduceOp, Space, SubGroupOp};
 use weft_llvm::{Module, Type, Value};
 
+/// LLVM's encoding of `memory(none)`.
+const NO_MEMORY: u64 = 0;
 /// LLVM's encoding of `memory(inaccessiblemem: readwrite)`: the call stays in its place, but loads may pass it.
 const INACCESSIBLE_MEMORY: u64 = 3 << 2;
 
@@ -50,6 +52,10 @@ impl Primitive {
         Self::named(&instruction.callee()?.name())
     }
 
+    pub fn is_called_by(self, instruction: Value) -> bool {
+        Self::called_by(instruction) == Some(self)
+    }
+
     /// Its function under this symbol, declared if need be.
     pub fn declare<'c>(self, module: &Module<'c>, symbol: &str, signature: Type<'c>) -> Value<'c> {
         let function = module.declare_function(symbol, signature);
@@ -64,7 +70,7 @@ impl Primitive {
         if self.is_pure() {
             function.remove_attribute("convergent");
             function.add_attribute("speculatable");
-            function.put_attribute(None, "memory", 0);
+            function.put_attribute(None, "memory", NO_MEMORY);
         } else {
             function.add_attribute("convergent");
         }

@@ -10,19 +10,23 @@
 use weft_ir::cfg::Loop;
 use weft_llvm::{AtomicOperation, IntPredicate, Opcode, RealPredicate, Value};
 
-use super::shape::Shape;
+use crate::ControlFlow;
 
 /// How deep a condition is searched.
 const DEPTH: u32 = 6;
 
-pub fn is_lock_free(shape: &Shape, id: Loop) -> bool {
-    shape.exiting_blocks(id).filter(|&block| shape.runs_each_round(id, block)).any(|block| {
-        let block = shape.block(block);
+/// The fields of what a compare-and-exchange returns.
+const OLD_VALUE: u32 = 0;
+const SUCCESS: u32 = 1;
+
+pub fn is_lock_free(flow: &ControlFlow, id: Loop) -> bool {
+    flow.exiting_blocks(id).filter(|&block| flow.runs_each_round(id, block)).any(|block| {
+        let block = flow.block(block);
         let branch = block.terminator();
-        let stays_if = block.successors().next().is_some_and(|first| shape.loops.contains(id, shape.ids[&first]));
-        branch.opcode() == Some(Opcode::LLVMBr)
+        let stays_if = block.successors().next().is_some_and(|first| flow.loops.contains(id, flow.id(first)));
+        branch.is(Opcode::LLVMBr)
             && failed_exchange(branch.operand(0), stays_if, DEPTH)
-                .is_some_and(|exchange| shape.is_inside(id, exchange) && expects_latest(shape, id, exchange))
+                .is_some_and(|exchange| flow.is_inside(id, exchange) && expects_latest(flow, id, exchange))
     })
 }
 
@@ -33,11 +37,11 @@ fn without_casts(mut value: Value) -> Value {
     value
 }
 
-/// The compare-and-exchange of which this is the old value, at 0, or the sign of success, at 1.
+/// The compare-and-exchange of which this is that field.
 fn exchange_of(value: Value, field: u32) -> Option<Value> {
     let value = without_casts(value);
-    let is_field = value.opcode() == Some(Opcode::LLVMExtractValue) && value.field_path() == [field];
-    is_field.then(|| value.operand(0)).filter(|whole| whole.opcode() == Some(Opcode::LLVMAtomicCmpXchg))
+    let is_field = value.is(Opcode::LLVMExtractValue) && value.field_path() == [field];
+    is_field.then(|| value.operand(0)).filter(|whole| whole.is(Opcode::LLVMAtomicCmpXchg))
 }
 
 /// A compare-and-exchange that must have failed if the condition has this outcome.
@@ -46,13 +50,13 @@ fn failed_exchange(condition: Value, outcome: bool, depth: u32) -> Option<Value>
     let operand = |index| failed_exchange(condition.operand(index), outcome, depth);
     let is_true = |index| condition.operand(index).as_integer() == Some(1);
     match (condition.opcode()?, outcome) {
-        (Opcode::LLVMExtractValue, false) => exchange_of(condition, 1),
+        (Opcode::LLVMExtractValue, false) => exchange_of(condition, SUCCESS),
         (Opcode::LLVMXor, _) if is_true(1) => failed_exchange(condition.operand(0), !outcome, depth),
         (Opcode::LLVMAnd, true) | (Opcode::LLVMOr, false) => operand(0).or_else(|| operand(1)),
         (Opcode::LLVMSelect, true) if condition.operand(2).is_zero() => operand(0).or_else(|| operand(1)),
         (Opcode::LLVMSelect, false) if is_true(1) => operand(0).or_else(|| operand(2)),
         _ if says_unequal(condition, outcome) => (0..2).find_map(|side| {
-            let exchange = exchange_of(condition.operand(side), 0)?;
+            let exchange = exchange_of(condition.operand(side), OLD_VALUE)?;
             (without_casts(condition.operand(1 - side)) == without_casts(exchange.operand(1))).then_some(exchange)
         }),
         _ => None,
@@ -61,10 +65,8 @@ fn failed_exchange(condition: Value, outcome: bool, depth: u32) -> Option<Value>
 
 /// Whether a comparison with this outcome says that its operands differ.
 fn says_unequal(condition: Value, outcome: bool) -> bool {
-    let (integers, floats) = match outcome {
-        true => (IntPredicate::LLVMIntNE, RealPredicate::LLVMRealUNE),
-        false => (IntPredicate::LLVMIntEQ, RealPredicate::LLVMRealOEQ),
-    };
+    let integers = if outcome { IntPredicate::LLVMIntNE } else { IntPredicate::LLVMIntEQ };
+    let floats = if outcome { RealPredicate::LLVMRealUNE } else { RealPredicate::LLVMRealOEQ };
     match condition.opcode() {
         Some(Opcode::LLVMICmp) => condition.integer_predicate() == integers,
         Some(Opcode::LLVMFCmp) => condition.float_predicate() == floats,
@@ -85,17 +87,16 @@ fn only_reads(value: Value) -> bool {
 }
 
 /// Whether the expected value was read from the same address in this round or the last.
-fn expects_latest<'c>(shape: &Shape<'c>, id: Loop, exchange: Value<'c>) -> bool {
-    let (address, expected) = (without_casts(exchange.operand(0)), without_casts(exchange.operand(1)));
-    let is_reload = |value: Value<'c>| {
-        only_reads(value) && shape.is_inside(id, value) && without_casts(value.operand(0)) == address
-    };
-    let is_carried = expected.opcode() == Some(Opcode::LLVMPHI)
-        && shape.ids[&expected.block()] == shape.loops.loops[id].header
-        && !shape.is_inside(id, address);
+fn expects_latest<'c>(flow: &ControlFlow<'c>, id: Loop, exchange: Value<'c>) -> bool {
+    let address = without_casts(exchange.operand(0));
+    let expected = without_casts(exchange.operand(1));
+    let is_reload =
+        |value: Value<'c>| only_reads(value) && flow.is_inside(id, value) && without_casts(value.operand(0)) == address;
+    let is_carried =
+        expected.is(Opcode::LLVMPHI) && flow.block_of(expected) == flow.header(id) && !flow.is_inside(id, address);
     if !is_carried {
         return is_reload(expected);
     }
-    let mut from_last_round = expected.incoming().filter(|(_, from)| shape.loops.contains(id, shape.ids[from]));
-    from_last_round.all(|(value, _)| exchange_of(value, 0) == Some(exchange) || is_reload(without_casts(value)))
+    let mut from_last_round = expected.incoming().filter(|(_, from)| flow.loops.contains(id, flow.id(*from)));
+    from_last_round.all(|(value, _)| exchange_of(value, OLD_VALUE) == Some(exchange) || is_reload(without_casts(value)))
 }

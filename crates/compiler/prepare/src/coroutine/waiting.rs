@@ -4,11 +4,13 @@
 //! shown to be a lock-free retry (ElTantawy and Aamodt, "MIMD Synchronization on SIMT Architectures", MICRO 2016).
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use weft_import::Primitive;
 use weft_ir::{Block, cfg::Loop};
-use weft_llvm::{self as llvm, AtomicOrdering, Module, Opcode, Value, space};
+use weft_llvm::{self as llvm, AtomicOrdering, Opcode, Value, space};
 use weft_optimizations::Optimization;
 
-use super::{Primitive, retry, shape::Shape};
+use super::retry;
+use crate::{ControlFlow, Outcome, Prepared};
 
 /// Whether each function holds a poll: a read whose result another work-item may be changing, or a fence that
 /// makes plain loads into such reads.
@@ -46,27 +48,31 @@ impl<'c> Polls<'c> {
         if !self.is_held_by(function) {
             return Vec::new();
         }
-        let shape = Shape::of(function);
+        let flow = ControlFlow::of(function);
         let polls: FxHashSet<_> = function.instructions().filter(|&instruction| self.is_poll(instruction)).collect();
-        let polling: FxHashSet<_> =
-            polls.iter().flat_map(|poll| shape.loops.around(shape.ids[&poll.block()])).collect();
+        let polling: FxHashSet<_> = polls.iter().flat_map(|&poll| flow.loops.around(flow.block_of(poll))).collect();
         let waits = |&id: &Loop| {
             polling.contains(&id)
-                && !has_barrier_in_each_round(&shape, id)
-                && Slice::of_exits(&shape, id).reaches(&polls)
-                && !(retry::is_lock_free(&shape, id) && Optimization::LockFreeRetry.fires())
+                && !has_barrier_in_each_round(&flow, id)
+                && Slice::of_exits(&flow, id).reaches(&polls)
+                && !(retry::is_lock_free(&flow, id) && Optimization::LockFreeRetry.fires())
         };
-        shape.loops.loops.keys().filter(waits).map(|id| shape.block(shape.loops.loops[id].header)).collect()
+        flow.loops.loops.keys().filter(waits).map(|id| flow.block(flow.header(id))).collect()
     }
 }
 
-/// Inlines every waiting loop into the kernel, and returns their headers there.
-pub fn gather_in_kernel<'c>(module: &Module<'c>, kernel: Value<'c>) -> Result<Vec<llvm::Block<'c>>, String> {
+/// The headers of a function's waiting loops.
+pub fn headers(function: Value<'_>) -> Vec<llvm::Block<'_>> {
+    Polls::default().waiting_loops(function)
+}
+
+/// Inlines every waiting loop into the kernel, which alone can be suspended.
+pub fn inline_waiting_loops(&mut Prepared { ref module, kernel, .. }: &mut Prepared) -> Outcome {
     let mut polls = Polls::default();
-    let others = module.functions().filter(|&function| function != kernel);
+    let others = module.definitions().filter(|&function| function != kernel);
     let mut pending: Vec<_> = others.filter(|&function| !polls.waiting_loops(function).is_empty()).collect();
     if pending.is_empty() {
-        return Ok(polls.waiting_loops(kernel));
+        return Ok(());
     }
     while let Some(function) = pending.pop() {
         if function != kernel && !function.has_attribute("alwaysinline") {
@@ -75,29 +81,28 @@ pub fn gather_in_kernel<'c>(module: &Module<'c>, kernel: Value<'c>) -> Result<Ve
             pending.extend(function.users().map(|call| call.block().function()));
         }
     }
-    module.run_passes("always-inline,function(sroa)", None)?;
-    Ok(Polls::default().waiting_loops(kernel))
+    module.run_passes("always-inline,function(sroa)", None)
 }
 
-fn has_barrier_in_each_round(shape: &Shape, id: Loop) -> bool {
-    let mut barriers = shape.instructions(id).filter(|&it| Primitive::called_by(it) == Some(Primitive::Barrier));
-    barriers.any(|barrier| shape.runs_each_round(id, shape.ids[&barrier.block()]))
+fn has_barrier_in_each_round(flow: &ControlFlow, id: Loop) -> bool {
+    let mut barriers = flow.instructions(id).filter(|&it| Primitive::Barrier.is_called_by(it));
+    barriers.any(|barrier| flow.runs_each_round(id, flow.block_of(barrier)))
 }
 
-/// A search for the instructions of a loop that decide when it ends, by their values or by the paths that they choose.
+/// The backward slice of a loop's exits: the instructions in it that decide when it ends, by data or control dependence.
 struct Slice<'s, 'c> {
-    shape: &'s Shape<'c>,
+    flow: &'s ControlFlow<'c>,
     id: Loop,
     pending: Vec<Value<'c>>,
 }
 
 impl<'s, 'c> Slice<'s, 'c> {
-    fn of_exits(shape: &'s Shape<'c>, id: Loop) -> Self {
-        let mut slice = Self { shape, id, pending: Vec::new() };
-        for exiting in shape.exiting_blocks(id) {
-            slice.pending.push(shape.block(exiting).terminator());
-            if !shape.runs_each_round(id, exiting) {
-                slice.add_branches(shape.loops.loops[id].header, exiting);
+    fn of_exits(flow: &'s ControlFlow<'c>, id: Loop) -> Self {
+        let mut slice = Self { flow, id, pending: Vec::new() };
+        for exiting in flow.exiting_blocks(id) {
+            slice.pending.push(flow.block(exiting).terminator());
+            if !flow.runs_each_round(id, exiting) {
+                slice.add_branches(flow.header(id), exiting);
             }
         }
         slice
@@ -105,35 +110,34 @@ impl<'s, 'c> Slice<'s, 'c> {
 
     /// Adds the loop's branches on the way from a block to one that it dominates, or round to itself.
     fn add_branches(&mut self, from: Block, to: Block) {
-        let (cfg, loops) = (&self.shape.cfg, &self.shape.loops);
+        let ControlFlow { cfg, loops, .. } = self.flow;
         let mut seen = FxHashSet::default();
         let mut blocks = cfg.predecessors[to].to_vec();
         while let Some(block) = blocks.pop() {
             if loops.contains(self.id, block) && seen.insert(block) {
-                self.pending.push(self.shape.block(block).terminator());
+                self.pending.push(self.flow.block(block).terminator());
                 blocks.extend(cfg.predecessors[block].iter().filter(|_| block != from));
             }
         }
     }
 
     fn reaches(mut self, polls: &FxHashSet<Value<'c>>) -> bool {
-        let (shape, id) = (self.shape, self.id);
-        let stores = shape.instructions(id).filter(|it| it.opcode() == Some(Opcode::LLVMStore));
+        let Self { flow, id, .. } = self;
+        let stores = flow.instructions(id).filter(|it| it.is(Opcode::LLVMStore));
         let written: FxHashSet<_> = stores.map(|store| store.operand(1).base_pointer()).collect();
         // OpenCL 1.x programs spin on a plain load, with a fence to keep it in the loop.
-        let spins_on_loads =
-            written.is_empty() && shape.instructions(id).any(|it| it.opcode() == Some(Opcode::LLVMFence));
+        let spins_on_loads = written.is_empty() && flow.instructions(id).any(|it| it.is(Opcode::LLVMFence));
         let mut seen = FxHashSet::default();
         while let Some(instruction) = self.pending.pop() {
-            if !shape.is_inside(id, instruction) || !seen.insert(instruction) {
+            if !flow.is_inside(id, instruction) || !seen.insert(instruction) {
                 continue;
             }
-            let is_fenced_load = spins_on_loads && instruction.opcode() == Some(Opcode::LLVMLoad);
+            let is_fenced_load = spins_on_loads && instruction.is(Opcode::LLVMLoad);
             if polls.contains(&instruction) || is_fenced_load || may_read_back(instruction, &written) {
                 return true;
             }
-            if instruction.opcode() == Some(Opcode::LLVMPHI) {
-                self.add_choosing_branches(shape.ids[&instruction.block()]);
+            if instruction.is(Opcode::LLVMPHI) {
+                self.add_choosing_branches(flow.block_of(instruction));
             }
             self.pending.extend(instruction.operands());
         }
@@ -142,20 +146,20 @@ impl<'s, 'c> Slice<'s, 'c> {
 
     /// Adds the branches that choose among the edges into a block.
     fn add_choosing_branches(&mut self, block: Block) {
-        match self.shape.loops.headed_by(block) {
-            Some(headed) if self.shape.loops.loops[headed].latches.len() == 1 => {
+        match self.flow.loops.headed_by(block) {
+            Some(headed) if self.flow.latches(headed).len() == 1 => {
                 // What an inner loop leaves depends on its number of rounds.
-                self.pending.extend(self.shape.exiting_blocks(headed).map(|it| self.shape.block(it).terminator()));
+                self.pending.extend(self.flow.exiting_blocks(headed).map(|it| self.flow.block(it).terminator()));
             }
             Some(headed) if headed == self.id => self.add_branches(block, block),
-            _ => self.add_branches(self.shape.dominators.parent(block).unwrap_or(block), block),
+            _ => self.add_branches(self.flow.dominators.parent(block).unwrap_or(block), block),
         }
     }
 }
 
 /// Whether it may read what the loop has made of a poll's result and put in memory.
 fn may_read_back<'c>(instruction: Value<'c>, written: &FxHashSet<Value<'c>>) -> bool {
-    if instruction.opcode() != Some(Opcode::LLVMLoad) {
+    if !instruction.is(Opcode::LLVMLoad) {
         return instruction.callee().is_some_and(|callee| callee.is_function() && !callee.is_declaration());
     }
     let address = instruction.operand(0);
