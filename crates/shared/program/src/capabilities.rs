@@ -13,69 +13,124 @@ pub struct Capabilities {
     pub features: Vec<String>,
 }
 
-const EXTENSIONS: &[&str] = &[
-    "cl_ext_float_atomics",
-    "cl_intel_required_subgroup_size",
-    "cl_khr_3d_image_writes",
-    "cl_khr_byte_addressable_store",
-    "cl_khr_extended_bit_ops",
-    "cl_khr_fp16",
-    "cl_khr_fp64",
-    "cl_khr_global_int32_base_atomics",
-    "cl_khr_global_int32_extended_atomics",
-    "cl_khr_int64_base_atomics",
-    "cl_khr_int64_extended_atomics",
-    "cl_khr_integer_dot_product",
-    "cl_khr_local_int32_base_atomics",
-    "cl_khr_local_int32_extended_atomics",
-    "cl_khr_subgroup_ballot",
-    "cl_khr_subgroup_clustered_reduce",
-    "cl_khr_subgroup_extended_types",
-    "cl_khr_subgroup_non_uniform_arithmetic",
-    "cl_khr_subgroup_non_uniform_vote",
-    "cl_khr_subgroup_rotate",
-    "cl_khr_subgroup_shuffle",
-    "cl_khr_subgroup_shuffle_relative",
-    "cl_khr_subgroups",
-];
+/// Something that a device can do, which brings some extensions and feature macros. A device has only those that its
+/// back end names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feature {
+    /// Bytes, 64-bit integers and 32-bit atomics, and the integer functions that the library makes of them.
+    Integers,
+    /// Atomics with every order, up to the device's scope.
+    AtomicOrders,
+    /// The scope of all devices that share virtual memory.
+    AllDevicesScope,
+    GenericAddressSpace,
+    ProgramScopeVariables,
+    Images,
+    Half,
+    Double,
+    LongAtomics,
+    HalfAtomics,
+    FloatAtomics,
+    DoubleAtomics,
+    SubGroups,
+    WorkGroupFunctions,
+}
 
-const FEATURES: &[&str] = &[
-    "__opencl_c_3d_image_writes",
-    "__opencl_c_atomic_order_acq_rel",
-    "__opencl_c_atomic_order_seq_cst",
-    "__opencl_c_atomic_scope_all_devices",
-    "__opencl_c_atomic_scope_device",
-    "__opencl_c_ext_fp16_global_atomic_add",
-    "__opencl_c_ext_fp16_global_atomic_load_store",
-    "__opencl_c_ext_fp16_global_atomic_min_max",
-    "__opencl_c_ext_fp16_local_atomic_add",
-    "__opencl_c_ext_fp16_local_atomic_load_store",
-    "__opencl_c_ext_fp16_local_atomic_min_max",
-    "__opencl_c_ext_fp32_global_atomic_add",
-    "__opencl_c_ext_fp32_global_atomic_min_max",
-    "__opencl_c_ext_fp32_local_atomic_add",
-    "__opencl_c_ext_fp32_local_atomic_min_max",
-    "__opencl_c_ext_fp64_global_atomic_add",
-    "__opencl_c_ext_fp64_global_atomic_min_max",
-    "__opencl_c_ext_fp64_local_atomic_add",
-    "__opencl_c_ext_fp64_local_atomic_min_max",
-    "__opencl_c_fp64",
-    "__opencl_c_generic_address_space",
-    "__opencl_c_images",
-    "__opencl_c_int64",
-    "__opencl_c_integer_dot_product_input_4x8bit",
-    "__opencl_c_integer_dot_product_input_4x8bit_packed",
-    "__opencl_c_program_scope_global_variables",
-    "__opencl_c_read_write_images",
-    "__opencl_c_subgroups",
-    "__opencl_c_work_group_collective_functions",
+/// What each brings: extensions, and the feature macros that start with `__opencl_c_`.
+const NAMES: &[(Feature, &[&str])] = &[
+    (
+        Feature::Integers,
+        &[
+            "cl_khr_byte_addressable_store",
+            "cl_khr_extended_bit_ops",
+            "cl_khr_global_int32_base_atomics",
+            "cl_khr_global_int32_extended_atomics",
+            "cl_khr_integer_dot_product",
+            "cl_khr_local_int32_base_atomics",
+            "cl_khr_local_int32_extended_atomics",
+            "__opencl_c_int64",
+            "__opencl_c_integer_dot_product_input_4x8bit",
+            "__opencl_c_integer_dot_product_input_4x8bit_packed",
+        ],
+    ),
+    (
+        Feature::AtomicOrders,
+        &["__opencl_c_atomic_order_acq_rel", "__opencl_c_atomic_order_seq_cst", "__opencl_c_atomic_scope_device"],
+    ),
+    (Feature::AllDevicesScope, &["__opencl_c_atomic_scope_all_devices"]),
+    (Feature::GenericAddressSpace, &["__opencl_c_generic_address_space"]),
+    (Feature::ProgramScopeVariables, &["__opencl_c_program_scope_global_variables"]),
+    (
+        Feature::Images,
+        &["cl_khr_3d_image_writes", "__opencl_c_3d_image_writes", "__opencl_c_images", "__opencl_c_read_write_images"],
+    ),
+    (Feature::Half, &["cl_khr_fp16"]),
+    (Feature::Double, &["cl_khr_fp64", "__opencl_c_fp64"]),
+    (Feature::LongAtomics, &["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]),
+    (
+        Feature::HalfAtomics,
+        &[
+            "__opencl_c_ext_fp16_global_atomic_add",
+            "__opencl_c_ext_fp16_global_atomic_load_store",
+            "__opencl_c_ext_fp16_global_atomic_min_max",
+            "__opencl_c_ext_fp16_local_atomic_add",
+            "__opencl_c_ext_fp16_local_atomic_load_store",
+            "__opencl_c_ext_fp16_local_atomic_min_max",
+        ],
+    ),
+    (
+        Feature::FloatAtomics,
+        &[
+            "cl_ext_float_atomics",
+            "__opencl_c_ext_fp32_global_atomic_add",
+            "__opencl_c_ext_fp32_global_atomic_min_max",
+            "__opencl_c_ext_fp32_local_atomic_add",
+            "__opencl_c_ext_fp32_local_atomic_min_max",
+        ],
+    ),
+    (
+        Feature::DoubleAtomics,
+        &[
+            "__opencl_c_ext_fp64_global_atomic_add",
+            "__opencl_c_ext_fp64_global_atomic_min_max",
+            "__opencl_c_ext_fp64_local_atomic_add",
+            "__opencl_c_ext_fp64_local_atomic_min_max",
+        ],
+    ),
+    (
+        Feature::SubGroups,
+        &[
+            "cl_intel_required_subgroup_size",
+            "cl_khr_subgroup_ballot",
+            "cl_khr_subgroup_clustered_reduce",
+            "cl_khr_subgroup_extended_types",
+            "cl_khr_subgroup_non_uniform_arithmetic",
+            "cl_khr_subgroup_non_uniform_vote",
+            "cl_khr_subgroup_rotate",
+            "cl_khr_subgroup_shuffle",
+            "cl_khr_subgroup_shuffle_relative",
+            "cl_khr_subgroups",
+            "__opencl_c_subgroups",
+        ],
+    ),
+    (Feature::WorkGroupFunctions, &["__opencl_c_work_group_collective_functions"]),
 ];
 
 impl Capabilities {
-    /// All that the compiler and its library can do. Offline compilation assumes it.
+    /// OpenCL 3.1 demands sub-groups, so a device without them has 3.0.
+    pub fn new(offered: &[Feature]) -> Self {
+        let rows = NAMES.iter().filter(|(feature, _)| offered.contains(feature));
+        let mut names: Vec<String> = rows.flat_map(|(_, names)| *names).map(|&name| name.into()).collect();
+        names.sort_unstable();
+        let (features, extensions) = names.into_iter().partition(|name| name.starts_with("__opencl_c_"));
+        let version = if offered.contains(&Feature::SubGroups) { 310 } else { 300 };
+        Self { version, extensions, features }
+    }
+
+    /// All that the compiler and its library can do, for compilation without a device.
     pub fn full() -> Self {
-        let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
-        Self { version: 310, extensions: owned(EXTENSIONS), features: owned(FEATURES) }
+        let all: Vec<_> = NAMES.iter().map(|&(feature, _)| feature).collect();
+        Self::new(&all)
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -19,12 +19,12 @@ mod target;
 pub use artifact::{keep_artifact, recall_artifact};
 pub use binary::InvalidBinary;
 pub use cache::folder as cache_folder;
-pub use capabilities::Capabilities;
+pub use capabilities::{Capabilities, Feature};
 pub use description::{
     Access, Argument, ArgumentKind, Description, Globals, INITIALIZER, ImageType, Kernel, Qualifiers, Uses,
 };
 pub use options::{CodeOptions, InvalidOptions, Options, Stage};
 pub use program::{Kind, Program};
 pub use protocol::{Code, Emit, Failure, Generated, Header, Remark, Report, SpecializationConstant};
-pub use steps::{Built, Input, build, compile, generate, generated_earlier, inspect_il, link, warm_up};
-pub use target::{Architecture, CpuIsa, CpuModel, CpuTarget, CudaTarget, Target};
+pub use steps::{Built, Input, build, compile, generate, generate_as, generated_earlier, inspect_il, link, warm_up};
+pub use target::{AnyTarget, Architecture, CpuIsa, CpuModel, CpuTarget, CudaTarget, Target};

@@ -8,11 +8,11 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_bytes::Bytes;
+use serde_bytes::{ByteBuf, Bytes};
 use weft_abi::Variant;
 use weft_optimizations::OptimizationSet;
 
-use crate::{Capabilities, Description, Kind, Options, Target};
+use crate::{AnyTarget, Capabilities, Description, Kind, Options};
 
 /// The compiler's only argument. It serves no driver of another release.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -73,7 +73,7 @@ pub struct Generate<'a> {
     #[serde(with = "serde_bytes")]
     pub bitcode: &'a [u8],
     pub kernel: &'a str,
-    pub target: Target,
+    pub target: AnyTarget,
     pub variant: Variant,
     pub disabled: OptimizationSet,
     pub emit: Emit,
@@ -94,7 +94,8 @@ pub enum Emit {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
     Translated(Translated),
-    Generated(Generated),
+    /// Machine code is the encoding of a [`crate::Target::Code`].
+    Generated(Generated<Code<ByteBuf>>),
     Inspected(Vec<SpecializationConstant>),
     Failed(Failure),
 }
@@ -129,16 +130,14 @@ pub struct FileState {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Generated {
-    pub code: Code,
+pub struct Generated<C> {
+    pub code: C,
     pub report: Report,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Code {
-    Cpu(weft_abi::cpu::Image),
-    Vulkan(weft_abi::vulkan::Shader),
-    Ptx(weft_abi::cuda::Ptx),
+pub enum Code<M> {
+    Machine(M),
     /// For every [`Emit`] but [`Emit::Code`].
     Text(String),
 }

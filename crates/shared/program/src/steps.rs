@@ -1,10 +1,11 @@
 //! The steps from source to machine code.
 
-use serde_bytes::Bytes;
+use serde_bytes::{ByteBuf, Bytes};
 use weft_abi::Variant;
 
 use crate::{
-    Capabilities, Emit, Failure, Generated, Header, Kind, Options, Program, SpecializationConstant, Target, client,
+    AnyTarget, Capabilities, Code, Emit, Failure, Generated, Header, Kind, Options, Program, SpecializationConstant,
+    Target, client,
     protocol::{Generate, Reply, Request, Translate, Unit},
 };
 
@@ -85,13 +86,36 @@ pub fn inspect_il(module: &[u8]) -> Result<Vec<SpecializationConstant>, Failure>
 }
 
 /// Makes one variant of one of an executable's kernels.
-pub fn generate(
+pub fn generate<T: Target>(
     program: &Program,
     kernel: &str,
-    target: &Target,
+    target: &T,
+    variant: &Variant,
+) -> Result<Generated<T::Code>, Failure> {
+    let generated = generate_as(program, kernel, &AnyTarget::new(target), variant, Emit::Code)?;
+    decode::<T>(generated).ok_or_else(|| Failure::new(format!("the compiler's answer is no code for '{}'", T::NAME)))
+}
+
+/// What [`generate`] would return, if the cache has it. It starts no compiler.
+pub fn generated_earlier<T: Target>(
+    program: &Program,
+    kernel: &str,
+    target: &T,
+    variant: &Variant,
+) -> Option<Generated<T::Code>> {
+    let request = generation(program.digest(), kernel, &AnyTarget::new(target), variant, Emit::Code);
+    let Reply::Generated(generated) = client::recall(&request)? else { return None };
+    decode::<T>(generated)
+}
+
+/// As [`generate`], for a tool that shows code and does not run it.
+pub fn generate_as(
+    program: &Program,
+    kernel: &str,
+    target: &AnyTarget,
     variant: &Variant,
     emit: Emit,
-) -> Result<Generated, Failure> {
+) -> Result<Generated<Code<ByteBuf>>, Failure> {
     let request = |bitcode| generation(bitcode, kernel, target, variant, emit);
     match client::ask(&request(program.bitcode()), &request(program.digest()))? {
         Reply::Generated(generated) => Ok(generated),
@@ -99,15 +123,18 @@ pub fn generate(
     }
 }
 
-/// What [`generate`] would return for [`Emit::Code`], if the cache has it. It starts no compiler.
-pub fn generated_earlier(program: &Program, kernel: &str, target: &Target, variant: &Variant) -> Option<Generated> {
-    match client::recall(&generation(program.digest(), kernel, target, variant, Emit::Code))? {
-        Reply::Generated(generated) => Some(generated),
-        _ => None,
-    }
+fn decode<T: Target>(generated: Generated<Code<ByteBuf>>) -> Option<Generated<T::Code>> {
+    let Code::Machine(encoded) = generated.code else { return None };
+    Some(Generated { code: postcard::from_bytes(&encoded).ok()?, report: generated.report })
 }
 
-fn generation<'a>(bitcode: &'a [u8], kernel: &'a str, target: &Target, variant: &Variant, emit: Emit) -> Request<'a> {
+fn generation<'a>(
+    bitcode: &'a [u8],
+    kernel: &'a str,
+    target: &AnyTarget,
+    variant: &Variant,
+    emit: Emit,
+) -> Request<'a> {
     let disabled = weft_settings::get().disabled;
     Request::Generate(Generate { bitcode, kernel, target: target.clone(), variant: variant.clone(), disabled, emit })
 }

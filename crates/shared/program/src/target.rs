@@ -1,13 +1,56 @@
 //! What machine code is made for.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use weft_settings::CpuIsa;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Target {
-    Cpu(CpuTarget),
-    Vulkan(weft_abi::vulkan::Features),
-    Cuda(CudaTarget),
+/// A kind of machine code. A value says what the compiler must know of the machine.
+///
+/// A back end that needs a new kind implements this in a crate that it shares with its code generator, which takes a
+/// row in the compiler's table of targets. Nothing between the two looks inside a target or its code.
+pub trait Target: Serialize + DeserializeOwned {
+    const NAME: &'static str;
+    type Code: Serialize + DeserializeOwned;
+}
+
+/// A [`Target`] of any type, as a request carries it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AnyTarget {
+    name: String,
+    #[serde(with = "serde_bytes")]
+    encoded: Vec<u8>,
+}
+
+impl AnyTarget {
+    pub fn new<T: Target>(target: &T) -> Self {
+        Self { name: T::NAME.into(), encoded: postcard::to_stdvec(target).expect("a target is plain data") }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn is<T: Target>(&self) -> bool {
+        self.name == T::NAME
+    }
+
+    pub fn downcast<T: Target>(&self) -> Option<T> {
+        self.is::<T>().then(|| postcard::from_bytes(&self.encoded).ok())?
+    }
+}
+
+impl Target for CpuTarget {
+    const NAME: &'static str = "cpu";
+    type Code = weft_abi::cpu::Image;
+}
+
+impl Target for CudaTarget {
+    const NAME: &'static str = "ptx";
+    type Code = weft_abi::cuda::Ptx;
+}
+
+impl Target for weft_abi::vulkan::Features {
+    const NAME: &'static str = "vulkan";
+    type Code = weft_abi::vulkan::Shader;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -20,7 +20,7 @@ use self::export::export;
 pub use self::passes::{Exported, PASSES};
 pub use self::processor::Processor;
 
-pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, String> {
+pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code<Image>>, String> {
     let context = Context::new();
     let mut processor = timed("target", || Processor::get(target, Level::new(request.variant.effort, false)))?;
     let assumptions = processor.assumptions(&request.variant);
@@ -68,7 +68,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated, Str
                 [&object[..]].into_iter().chain(support.iter().map(|object| &object[..])).collect();
             let image::Linked { bytes, relocations, entry, stack_size } =
                 image::link(&objects, &symbol, processor.architecture)?;
-            Code::Cpu(Image {
+            Code::Machine(Image {
                 bytes,
                 relocations,
                 entry,

@@ -105,7 +105,7 @@ impl Unit for Lowered<'_> {
     }
 }
 
-pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated, String> {
+pub fn generate(request: &Generate<'_>, target: &CudaTarget) -> Result<Generated<Code<Ptx>>, String> {
     if request.emit == Emit::Ir {
         return Err("PTX is made without the Weft IR: emit llvm or asm".into());
     }
@@ -114,7 +114,7 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     let variant = Variant { effort: Effort::Tuned, ..request.variant.clone() };
     let assumptions = Assumptions { variant: &variant, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, FIRST_PASSES))?;
-    let mut lowered = Lowered::new(prepared, target)?;
+    let mut lowered = Lowered::new(prepared, *target)?;
     pipeline::run(PASSES, &mut lowered)?;
 
     let Lowered { module, kernel, machine, groups_per_block, dynamic_local_size, aligned_if, .. } = lowered;
@@ -125,9 +125,13 @@ pub fn generate(request: &Generate<'_>, target: CudaTarget) -> Result<Generated,
     let code = match request.emit {
         Emit::Llvm | Emit::Ir => Code::Text(module.to_string()),
         Emit::Assembly => Code::Text(assembly()?),
-        Emit::Code => {
-            Code::Ptx(Ptx { entry: kernel.name(), text: assembly()?, dynamic_local_size, groups_per_block, aligned_if })
-        }
+        Emit::Code => Code::Machine(Ptx {
+            entry: kernel.name(),
+            text: assembly()?,
+            dynamic_local_size,
+            groups_per_block,
+            aligned_if,
+        }),
     };
     let report = Report { width: WARP_SIZE, width_reason: "that is a warp".into(), ..Report::default() };
     Ok(Generated { code, report })

@@ -1,7 +1,7 @@
 //! The path to a Vulkan GPU: prepare, import, and translate to SPIR-V.
 #![forbid(unsafe_code)]
 
-use weft_abi::vulkan::Features;
+use weft_abi::vulkan::{Features, Shader};
 use weft_import::{Purpose, import};
 use weft_llvm::Context;
 use weft_prepare::{Assumptions, pipeline::timed, prepare};
@@ -9,7 +9,7 @@ use weft_program::protocol::{Code, Emit, Generate, Report};
 use weft_program::{Argument, Generated};
 use weft_shader::{Parameter, Request};
 
-pub fn generate(request: &Generate, features: &Features) -> Result<Generated, String> {
+pub fn generate(request: &Generate, features: &Features) -> Result<Generated<Code<Shader>>, String> {
     let context = Context::new();
     let sub_group_size = features.sub_group_size.max(1);
     let assumptions =
@@ -45,7 +45,7 @@ pub fn generate(request: &Generate, features: &Features) -> Result<Generated, St
             Code::Text(format!("; Before lowering\n{source}\n; After lowering\n{lowered}"))
         }
         Emit::Assembly => Code::Text(weft_shader::disassemble(&weft_shader::compile(&wanted)?)?),
-        Emit::Code => Code::Vulkan(timed("shader", || weft_shader::compile(&wanted))?),
+        Emit::Code => Code::Machine(timed("shader", || weft_shader::compile(&wanted))?),
     };
     let width_reason = "the GPU runs each work-item as a thread".into();
     Ok(Generated { code, report: Report { width: 1, width_reason, remarks: Vec::new() } })

@@ -8,7 +8,7 @@ use weft_abi::{
 };
 use weft_device::{Error, ErrorKind, Result};
 use weft_os::memory::Mapping;
-use weft_program::{CpuTarget, Emit, Generated, Target};
+use weft_program::{CpuTarget, Generated};
 
 use crate::workspace::Needs;
 
@@ -31,14 +31,13 @@ pub struct Code {
 
 impl Source {
     pub fn generate(&self, variant: &Variant) -> Result<Code> {
-        let target = Target::Cpu(CpuTarget::host());
-        let generated = weft_program::generate(&self.program, &self.description.name, &target, variant, Emit::Code);
+        let generated = weft_program::generate(&self.program, &self.description.name, &CpuTarget::host(), variant);
         self.load(generated.map_err(|failure| self.failure(&failure.to_string()))?, variant)
     }
 
     /// The variant's code, if it is in the disk cache.
     pub fn recall(&self, variant: &Variant) -> Option<Code> {
-        let target = Target::Cpu(CpuTarget::host());
+        let target = CpuTarget::host();
         let generated = weft_program::generated_earlier(&self.program, &self.description.name, &target, variant)?;
         self.load(generated, variant).ok()
     }
@@ -48,11 +47,9 @@ impl Source {
         Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
     }
 
-    fn load(&self, generated: Generated, variant: &Variant) -> Result<Code> {
+    fn load(&self, generated: Generated<Image>, variant: &Variant) -> Result<Code> {
         let name = &self.description.name;
-        let weft_program::Code::Cpu(image) = generated.code else {
-            return Err(self.failure("the compiler's answer is not for a CPU"));
-        };
+        let image = generated.code;
         let (width, size) = (generated.report.width, image.bytes.len());
         tracing::debug!("'{name}' has code of width {width} for {variant:?}: {:?}, in {size} bytes", image.geometry);
         Code::map(&image, || format!("{name} [{:?}]", variant.effort)).map_err(|error| {

@@ -7,6 +7,7 @@ use weft_device::{
     VectorWidths,
 };
 use weft_os::processor::{self, Identity};
+use weft_program::Feature;
 
 use crate::{
     kernel::{CpuProgram, MAX_GROUP_SIZE, SUB_GROUP_SIZE},
@@ -14,6 +15,23 @@ use crate::{
     share::Team,
     stream::CpuStream,
 };
+
+const FEATURES: &[Feature] = &[
+    Feature::Integers,
+    Feature::AtomicOrders,
+    Feature::AllDevicesScope,
+    Feature::GenericAddressSpace,
+    Feature::ProgramScopeVariables,
+    Feature::Images,
+    Feature::Half,
+    Feature::Double,
+    Feature::LongAtomics,
+    Feature::HalfAtomics,
+    Feature::FloatAtomics,
+    Feature::DoubleAtomics,
+    Feature::SubGroups,
+    Feature::WorkGroupFunctions,
+];
 
 pub struct Cpu {
     capabilities: Capabilities,
@@ -62,7 +80,7 @@ fn describe(compute_units: u32) -> Capabilities {
         sub_group_sizes: vec![8, 16, 32, 64],
         denormals: true,
         correctly_rounded_divide: true,
-        language: weft_program::Capabilities::full(),
+        language: weft_program::Capabilities::new(FEATURES),
     }
 }
 

@@ -10,7 +10,7 @@ use weft_abi::{
     cuda::{Multiple, Ptx},
 };
 use weft_device::{Error, ErrorKind, Result};
-use weft_program::{Argument, Emit, Target};
+use weft_program::Argument;
 
 use crate::{
     api::{FunctionAttribute, Handle, JitOption, Status},
@@ -48,12 +48,8 @@ pub fn bits(argument: &Argument, block: &[u8]) -> u64 {
 
 impl Source {
     pub fn generate(&self, variant: &Variant) -> Result<Ptx> {
-        let target = Target::Cuda(self.gpu.target);
-        match weft_program::generate(&self.program, &self.description.name, &target, variant, Emit::Code) {
-            Ok(weft_program::Generated { code: weft_program::Code::Ptx(ptx), .. }) => Ok(ptx),
-            Ok(_) => Err(self.failure("the compiler's answer is not PTX")),
-            Err(failure) => Err(self.failure(&failure.to_string())),
-        }
+        let generated = weft_program::generate(&self.program, &self.description.name, &self.gpu.target, variant);
+        Ok(generated.map_err(|failure| self.failure(&failure.to_string()))?.code)
     }
 
     fn failure(&self, reason: &str) -> Error {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use weft_device::{Capabilities, Error, ErrorKind, Kind, MemoryModel, Result, Svm, VectorWidths};
-use weft_program::CudaTarget;
+use weft_program::{CudaTarget, Feature};
 
 use crate::{
     api::{Api, Attribute, Handle},
@@ -21,6 +21,23 @@ pub const WARP_SIZE: u32 = 32;
 const LOCAL_MARGIN: u32 = 1024;
 /// CUDA takes 4,096 bytes of parameters, of which some are hidden.
 const MAX_ARGUMENT_SIZE: u64 = 3072;
+
+const FEATURES: &[Feature] = &[
+    Feature::Integers,
+    Feature::AtomicOrders,
+    Feature::AllDevicesScope,
+    Feature::GenericAddressSpace,
+    Feature::ProgramScopeVariables,
+    Feature::Images,
+    Feature::Half,
+    Feature::Double,
+    Feature::LongAtomics,
+    Feature::HalfAtomics,
+    Feature::FloatAtomics,
+    Feature::DoubleAtomics,
+    Feature::SubGroups,
+    Feature::WorkGroupFunctions,
+];
 
 /// It lives as long as the process.
 pub struct Gpu {
@@ -102,7 +119,7 @@ impl Gpu {
             sub_group_sizes: vec![8, 16, WARP_SIZE],
             denormals: true,
             correctly_rounded_divide: true,
-            language: weft_program::Capabilities::full(),
+            language: weft_program::Capabilities::new(FEATURES),
         };
         Ok(Self {
             api,

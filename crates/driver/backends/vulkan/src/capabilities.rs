@@ -3,6 +3,7 @@
 use ash::vk;
 use weft_abi::vulkan::Features;
 use weft_device::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
+use weft_program::Feature;
 
 use crate::{memory::PADDING, physical::Physical};
 
@@ -70,25 +71,22 @@ fn vendor(id: u32) -> &'static str {
 
 fn language(features: &Features) -> weft_program::Capabilities {
     let sub_groups = features.sub_group_size > 0;
-    // A name is offered unless it contains a part whose condition fails.
     let conditions = [
-        ("fp16", features.float16),
-        ("fp64", features.float64),
-        ("int64_", features.atomics64),
-        ("ext_fp64", features.atomics64),
-        ("subgroup", sub_groups),
-        ("work_group_collective", sub_groups),
-        ("ext_fp16", false),
-        ("all_devices", false),
+        (Feature::Integers, true),
+        (Feature::AtomicOrders, true),
+        (Feature::GenericAddressSpace, true),
+        (Feature::ProgramScopeVariables, true),
+        (Feature::Images, true),
+        (Feature::Half, features.float16),
+        (Feature::Double, features.float64),
+        (Feature::LongAtomics, features.atomics64),
+        (Feature::FloatAtomics, true),
+        (Feature::DoubleAtomics, features.float64 && features.atomics64),
+        (Feature::SubGroups, sub_groups),
+        (Feature::WorkGroupFunctions, sub_groups),
     ];
-    let holds = |name: &String| conditions.iter().all(|&(part, holds)| holds || !name.contains(part));
-    let mut language = weft_program::Capabilities::full();
-    language.extensions.retain(holds);
-    language.features.retain(holds);
-    if !sub_groups {
-        language.version = 300;
-    }
-    language
+    let offered: Vec<_> = conditions.into_iter().filter_map(|(feature, holds)| holds.then_some(feature)).collect();
+    weft_program::Capabilities::new(&offered)
 }
 
 #[cfg(test)]

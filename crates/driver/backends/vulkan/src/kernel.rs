@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use weft_abi::vulkan::{Features, Shader};
 use weft_abi::{Effort, Variant};
 use weft_device::{Code, Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
-use weft_program::{Emit, Failure, Target};
+use weft_program::Failure;
 
 use crate::dispatch::{self, Plan};
 use crate::gpu::Gpu;
@@ -41,14 +41,10 @@ impl VulkanProgram {
     }
 
     fn shader(&self, name: &str, variant: &Variant) -> Result<Shader> {
-        let generated =
-            weft_program::generate(&self.program, name, &Target::Vulkan(self.features), variant, Emit::Code);
+        let generated = weft_program::generate(&self.program, name, &self.features, variant);
         let refused =
             |failure: Failure| Error::new(ErrorKind::Compilation, failure.log.trim_start_matches("error: ").trim_end());
-        match generated.map_err(refused)?.code {
-            weft_program::Code::Vulkan(shader) => Ok(shader),
-            _ => Err(Error::new(ErrorKind::Compilation, "the compiler made no shader")),
-        }
+        Ok(generated.map_err(refused)?.code)
     }
 }
 

@@ -15,8 +15,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use weft_abi::{Effort, Variant};
 use weft_program::{
-    Built, Capabilities, Code, Emit, Failure, Input, InvalidBinary, Kernel, Options, Program, Stage, Target,
-    protocol::FRAME_LIMIT,
+    AnyTarget, Built, Capabilities, Code, CpuTarget, CudaTarget, Emit, Failure, Input, InvalidBinary, Kernel, Options,
+    Program, Stage, protocol::FRAME_LIMIT,
 };
 
 const SPIRV_MAGIC: u32 = 0x0723_0203;
@@ -32,7 +32,7 @@ pub struct Arguments {
     /// The file, or - for standard input
     file: PathBuf,
     #[arg(long, default_value = "host", value_parser = target::parse, help = target::HELP)]
-    target: Target,
+    target: AnyTarget,
     /// What to write [default: asm, or nothing with --report]
     #[arg(long, value_enum)]
     emit: Option<Form>,
@@ -140,8 +140,7 @@ impl Arguments {
     fn variant(&self, kernel: &Kernel) -> Variant {
         let effort = if self.quick { Effort::Quick } else { Effort::Tuned };
         // The usual launch has code of its own.
-        let regular =
-            matches!(self.target, Target::Cuda(_)) || matches!(self.target, Target::Cpu(_)) && effort == Effort::Tuned;
+        let regular = self.target.is::<CudaTarget>() || self.target.is::<CpuTarget>() && effort == Effort::Tuned;
         let group = self.group.or(kernel.required_group_size);
         Variant { effort, group, regular, separate_buffers: regular, width: self.width, ..Variant::default() }
     }
@@ -167,7 +166,8 @@ impl Arguments {
         let mut reports = Vec::new();
         let needs_code = reports_wanted || form != Some(Form::Binary);
         for kernel in self.kernels(&program)?.into_iter().filter(|_| needs_code) {
-            let generated = weft_program::generate(&program, &kernel.name, &self.target, &self.variant(kernel), emit)?;
+            let generated =
+                weft_program::generate_as(&program, &kernel.name, &self.target, &self.variant(kernel), emit)?;
             if let Code::Text(text) = generated.code {
                 writeln!(written, "{}", text.trim_end())?;
             }

@@ -1,15 +1,15 @@
 //! The names that `--target` takes.
 
 use weft_abi::vulkan::Features;
-use weft_program::{Architecture, CpuModel, CpuTarget, CudaTarget, Target};
+use weft_program::{AnyTarget, Architecture, CpuModel, CpuTarget, CudaTarget};
 
 pub const HELP: &str =
     "What to make code for: host, sse2, sse4, avx2, avx512, aarch64, riscv64, vulkan, or an NVIDIA GPU from sm_53 on";
 
-pub fn parse(name: &str) -> Result<Target, String> {
+pub fn parse(name: &str) -> Result<AnyTarget, String> {
     let (architecture, cpu, features): (_, _, &[&str]) = match name.to_ascii_lowercase().as_str() {
-        "host" | "cpu" | "native" => return Ok(Target::Cpu(CpuTarget::host())),
-        "vulkan" => return Ok(Target::Vulkan(Features::TYPICAL)),
+        "host" | "cpu" | "native" => return Ok(AnyTarget::new(&CpuTarget::host())),
+        "vulkan" => return Ok(AnyTarget::new(&Features::TYPICAL)),
         "sse2" | "x86-64" | "x86_64" => (Architecture::X86_64, "x86-64", &[]),
         "sse" | "sse4" | "x86-64-v2" => (Architecture::X86_64, "x86-64-v2", &[]),
         "avx2" | "x86-64-v3" => (Architecture::X86_64, "x86-64-v3", &[]),
@@ -18,10 +18,10 @@ pub fn parse(name: &str) -> Result<Target, String> {
         "riscv64" => (Architecture::Riscv64, "generic-rv64", &["+m", "+a", "+f", "+d", "+c", "+v"]),
         gpu if gpu.starts_with("sm_") => {
             let fitting = gpu["sm_".len()..].parse().ok().and_then(|sm| CudaTarget::fitting(sm, u32::MAX));
-            return fitting.map(Target::Cuda).ok_or_else(|| "expected sm_53 or later, such as sm_90".into());
+            return fitting.as_ref().map(AnyTarget::new).ok_or_else(|| "expected sm_53 or later, such as sm_90".into());
         }
         _ => return Err(format!("it is unknown. {HELP}")),
     };
     let model = CpuModel::Named { cpu: cpu.into(), features: features.iter().map(|&name| name.into()).collect() };
-    Ok(Target::Cpu(CpuTarget { architecture, model, isa_cap: None }))
+    Ok(AnyTarget::new(&CpuTarget { architecture, model, isa_cap: None }))
 }
