@@ -11,9 +11,10 @@ use weft_optimizations::{Statistics, count, without};
 use weft_program::{Code, Failure, Generated, Target, protocol::Generate};
 
 type Outcome<M> = Result<Generated<Code<M>>, String>;
+/// Answers the requests for its own target, and no others.
+type Generator = fn(&Generate<'_>) -> Option<Outcome<ByteBuf>>;
 
-/// The code generators. Each answers the requests for its own target.
-const TARGETS: &[fn(&Generate<'_>) -> Option<Outcome<ByteBuf>>] = &[
+const TARGETS: &[Generator] = &[
     |request| offer(request, weft_target_cpu::generate),
     |request| offer(request, weft_target_ptx::generate),
     |request| offer(request, weft_target_vulkan::generate),

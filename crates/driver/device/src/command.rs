@@ -1,9 +1,18 @@
 //! What a stream is asked to do, and how it answers.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{Launch, Result};
+
+/// A command on its way through a stream.
+pub struct Submission {
+    pub command: Command,
+    pub urgency: Urgency,
+    pub completion: Arc<dyn Completion>,
+}
 
 pub enum Command {
     /// Does nothing, but is reported in its turn.

@@ -54,9 +54,14 @@ impl HostMemory {
     }
 }
 
-impl Allocation for HostMemory {
+// SAFETY: it owns the memory.
+unsafe impl Allocation for HostMemory {
     fn address(&self) -> u64 {
         self.start.as_ptr() as u64
+    }
+
+    fn host_address(&self) -> u64 {
+        self.address()
     }
 }
 

@@ -12,6 +12,7 @@ pub type Code = Arc<dyn Any + Send + Sync>;
 /// The argument block, at the offsets in the kernel's description. It has no particular alignment here.
 pub type Arguments = SmallVec<[u8; 128]>;
 
+#[derive(Clone)]
 pub struct Launch {
     pub code: Code,
     pub grid: Grid,

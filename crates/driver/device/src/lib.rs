@@ -3,8 +3,9 @@
 //! # The contract
 //!
 //! **Everything arrives validated.** Ranges lie inside their allocations, groups fit the kernel's limits, and no size
-//! is zero. The runtime keeps every [`Allocation`] and host range that a command names alive until the command is
-//! reported.
+//! is zero. A command names memory by its address, so [`Stream::submit`] is `unsafe`: its caller keeps that memory.
+//!
+//! **A launch is prepared once** and may then be submitted any number of times, to any of its device's streams.
 //!
 //! **A back end knows only bytes and addresses.** Images are linear memory, so their copies and fills are boxes. The
 //! runtime builds image descriptors, printf buffers and program-scope variables out of ordinary allocations and
@@ -36,7 +37,7 @@ mod notes;
 use std::sync::Arc;
 
 pub use capabilities::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
-pub use command::{Command, Completion, Fill, Place, Side, Ticket, Times, Transfer, Urgency};
+pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
 pub use host::HostMemory;
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Specialization, choose_group};
@@ -76,13 +77,14 @@ pub enum Placement {
 }
 
 /// Memory that is freed on drop.
-pub trait Allocation: Send + Sync {
+///
+/// # Safety
+/// Until then, the addresses stay the same, and reach as many bytes as were asked for, which nothing else owns.
+pub unsafe trait Allocation: Send + Sync {
     fn address(&self) -> u64;
 
-    /// Where the host sees a [`Placement::Shared`] allocation.
-    fn host_address(&self) -> u64 {
-        self.address()
-    }
+    /// Where the host sees a [`Placement::Shared`] or [`Placement::Host`] allocation.
+    fn host_address(&self) -> u64;
 }
 
 /// A linked program on one device.
@@ -108,11 +110,18 @@ pub trait Kernel: Send + Sync {
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code>;
 }
 
-/// An in-order line of commands. It is dropped only when all its commands have been, or are being, reported.
-pub trait Stream: Send + Sync {
+/// An in-order queue of commands. It is dropped only when all its commands have been, or are being, reported.
+///
+/// # Safety
+/// A stream touches the memory that a command names only between the command's submission and its report.
+pub unsafe trait Stream: Send + Sync {
     /// Appends a command and returns without running it. Calls for one stream never overlap. A command that cannot
     /// be started is reported as failed, in its turn.
-    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket;
+    ///
+    /// # Safety
+    /// All memory that the command names, or that its kernel reaches, stays valid for that use until the command is
+    /// reported. A launch's code comes from [`Kernel::prepare`], for that grid and those arguments.
+    unsafe fn submit(&self, submission: Submission) -> Ticket;
 
     /// Called after an enqueue that does not block, with no lock held. A stream that has kept many short commands back
     /// may run and report them on this thread.

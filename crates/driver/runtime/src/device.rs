@@ -171,9 +171,14 @@ struct Counted {
     allocated: Arc<AtomicU64>,
 }
 
-impl Allocation for Counted {
+// SAFETY: it holds the allocation whose addresses it gives.
+unsafe impl Allocation for Counted {
     fn address(&self) -> u64 {
         self.allocation.address()
+    }
+
+    fn host_address(&self) -> u64 {
+        self.allocation.host_address()
     }
 }
 

@@ -32,7 +32,7 @@ mod storage;
 mod svm;
 mod work;
 
-pub use commands::{Direction, NdRange, Rectangle, SvmFreeCallback};
+pub use commands::{Direction, NdRange, Rectangle, ResolvedLaunch, SvmFreeCallback};
 pub use context::{Context, ErrorCallback};
 pub use device::{Device, Partition, limits};
 pub use error::{Error, Result};

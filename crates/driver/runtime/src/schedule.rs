@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
-use weft_device::{Command, Stream, Ticket, Urgency};
+use weft_device::{Command, Stream, Submission, Ticket, Urgency};
 
 use crate::Event;
 use crate::event::{Failure, Source, Step};
@@ -190,10 +190,21 @@ impl Schedule {
         let ticket = if commands.len() > 1 {
             self.send_steps(event, commands, urgency)
         } else {
-            self.stream.submit(commands.pop().unwrap_or(Command::Marker), urgency, event.clone())
+            self.send_one(Submission {
+                command: commands.pop().unwrap_or(Command::Marker),
+                urgency,
+                completion: event.clone(),
+            })
         };
         event.set_ticket(ticket);
         ticket
+    }
+
+    #[inline]
+    fn send_one(&self, submission: Submission) -> Ticket {
+        // SAFETY: the job's event holds the owners of all that its commands name until the last is reported. The
+        // application has vouched for the pointers that it gave.
+        unsafe { self.stream.submit(submission) }
     }
 
     /// The profile of a launch is the kernel's alone, without the steps around it.
@@ -206,7 +217,7 @@ impl Schedule {
             let is_last = index + 1 == count;
             let step = Step { event: event.clone(), is_last, is_profiled: !has_launch || is_launch(&command) };
             let urgency = Urgency { watched: urgency.watched && is_last, ..urgency };
-            ticket = self.stream.submit(command, urgency, Arc::new(step));
+            ticket = self.send_one(Submission { command, urgency, completion: Arc::new(step) });
         }
         ticket
     }

@@ -36,9 +36,14 @@ struct UserMemory {
     _owner: Option<Arc<Box<dyn Allocation>>>,
 }
 
-impl Allocation for UserMemory {
+// SAFETY: the application lends the memory for as long as the buffer lives.
+unsafe impl Allocation for UserMemory {
     fn address(&self) -> u64 {
         self.address
+    }
+
+    fn host_address(&self) -> u64 {
+        self.address()
     }
 }
 

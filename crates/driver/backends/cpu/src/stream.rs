@@ -18,7 +18,7 @@ use std::{
 };
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use weft_device::{Command, Completion, Result, Stream, Ticket, Times, Urgency, host_time};
+use weft_device::{Command, Result, Stream, Submission, Ticket, Times, host_time};
 
 use crate::{
     launch::{self, ArgumentBlock},
@@ -61,7 +61,7 @@ struct Progress {
 }
 
 struct State {
-    submitted: VecDeque<Entry>,
+    submitted: VecDeque<Submission>,
     /// The last ticket given out.
     last: u64,
     /// The last ticket that must be reported with no further call.
@@ -74,16 +74,10 @@ struct State {
     runner: Option<Box<Runner>>,
 }
 
-struct Entry {
-    command: Command,
-    urgency: Urgency,
-    completion: Arc<dyn Completion>,
-}
-
 #[derive(Default)]
 pub struct Runner {
     /// The commands that come before those in [`State::submitted`].
-    taken: VecDeque<Entry>,
+    taken: VecDeque<Submission>,
     arguments: ArgumentBlock,
     workspace: Workspace,
 }
@@ -103,9 +97,11 @@ impl CpuStream {
     }
 }
 
-impl Stream for CpuStream {
-    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
-        let nanoseconds = match &command {
+// SAFETY: a command has ended when it is reported.
+unsafe impl Stream for CpuStream {
+    unsafe fn submit(&self, submission: Submission) -> Ticket {
+        let urgency = submission.urgency;
+        let nanoseconds = match &submission.command {
             Command::Marker => Some(0.0),
             Command::Transfer(transfer) => Some(transfer::nanoseconds(transfer.extent)),
             Command::Fill(fill) => Some(transfer::nanoseconds(fill.extent)),
@@ -113,7 +109,7 @@ impl Stream for CpuStream {
             Command::Call(_) => None,
         };
         let mut state = self.0.state.lock();
-        state.submitted.push_back(Entry { command, urgency, completion });
+        state.submitted.push_back(submission);
         state.last += 1;
         let nanoseconds = nanoseconds.unwrap_or(BATCH_NANOSECONDS);
         if nanoseconds >= HAND_OVER_NANOSECONDS {
@@ -271,7 +267,7 @@ impl Line {
 
     /// Runs and reports one command, if the runner has any.
     fn run_next(&self, runner: &mut Runner) -> bool {
-        let Some(Entry { command, urgency, completion }) = runner.taken.pop_front() else { return false };
+        let Some(Submission { command, urgency, completion }) = runner.taken.pop_front() else { return false };
         if urgency.watched {
             completion.started();
         }
@@ -292,6 +288,8 @@ impl Line {
 #[cfg(test)]
 mod tests {
     use std::{sync::mpsc, thread};
+
+    use weft_device::{Completion, Urgency};
 
     use super::*;
     use crate::pool::Pool;
@@ -318,8 +316,9 @@ mod tests {
             for _ in 0..count {
                 let urgency = Urgency { watched: way == 0, awaited: way == 1, timed: false };
                 let mut next = next.lock();
-                ticket =
-                    stream.submit(Command::Marker, urgency, Arc::new(Turn(*next, reported.clone(), sender.clone())));
+                let completion = Arc::new(Turn(*next, reported.clone(), sender.clone()));
+                // SAFETY: a marker names no memory.
+                ticket = unsafe { stream.submit(Submission { command: Command::Marker, urgency, completion }) };
                 *next += 1;
                 drop(next);
                 stream.make_room();

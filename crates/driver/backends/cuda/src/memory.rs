@@ -143,9 +143,14 @@ impl Block {
     }
 }
 
-impl Allocation for Block {
+// SAFETY: the span is its own until it drops. CUDA gives the host and the GPU one space of addresses.
+unsafe impl Allocation for Block {
     fn address(&self) -> u64 {
         self.span.address
+    }
+
+    fn host_address(&self) -> u64 {
+        self.address()
     }
 }
 

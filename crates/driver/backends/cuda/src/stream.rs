@@ -15,7 +15,9 @@ use std::{
 };
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use weft_device::{Command, Completion, Error, ErrorKind, Place, Result, Stream, Ticket, Times, Urgency, host_time};
+use weft_device::{
+    Command, Completion, Error, ErrorKind, Place, Result, Stream, Submission, Ticket, Times, Urgency, host_time,
+};
 
 use crate::{
     api::{Handle, Status},
@@ -127,8 +129,9 @@ impl CudaStream {
     }
 }
 
-impl Stream for CudaStream {
-    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
+// SAFETY: a command is reported once CUDA, or the word that the GPU writes after it, says that it has ended.
+unsafe impl Stream for CudaStream {
+    unsafe fn submit(&self, Submission { command, urgency, completion }: Submission) -> Ticket {
         let shared = &*self.0;
         let mut state = shared.state.lock();
         state.last += 1;
@@ -312,7 +315,7 @@ impl Shared {
     }
 
     fn send(&self, cuda: &Entered, command: &Command) -> Result<()> {
-        // SAFETY: the runtime keeps all that a command names alive until it is reported.
+        // SAFETY: the submitter keeps all that a command names until it is reported.
         unsafe {
             match command {
                 Command::Marker => Ok(()),
@@ -363,7 +366,7 @@ impl Shared {
 
     fn run(&self, command: &Command) -> Result<()> {
         let on_host = |place| matches!(place, Place::Host(_));
-        // SAFETY: the runtime keeps all that a command names alive, and the stream is live and otherwise idle.
+        // SAFETY: the submitter keeps all that a command names, and the stream is live and otherwise idle.
         unsafe {
             match command {
                 Command::Transfer(copy) if on_host(copy.source.start) && on_host(copy.target.start) => {

@@ -10,9 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
-use weft_device::{
-    Capabilities, Command, Completion, Error, ErrorKind, Result, Ticket, Times, Transfer, Urgency, host_time,
-};
+use weft_device::{Capabilities, Completion, Error, ErrorKind, Result, Submission, Ticket, Times, Transfer, host_time};
 use weft_os::socket::Socket;
 
 use crate::address::Address;
@@ -207,11 +205,14 @@ impl Connection {
         stream
     }
 
-    pub fn submit(&self, stream: Id, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
+    /// # Safety
+    /// As for [`weft_device::Stream::submit`].
+    pub unsafe fn submit(&self, stream: Id, submission: Submission) -> Ticket {
+        let urgency = submission.urgency;
         let mut state = self.state.lock();
         let State { lines, outbox, unreported, .. } = &mut *state;
         *unreported += 1;
-        let (ticket, encoded) = lines.entry(stream).or_default().submit(stream, (command, urgency), completion, outbox);
+        let (ticket, encoded) = lines.entry(stream).or_default().submit(stream, submission, outbox);
         if !urgency.awaited && (urgency.watched || outbox.is_full()) {
             self.send(&mut state);
             self.make_due(&mut state);

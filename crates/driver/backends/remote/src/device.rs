@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use weft_device::{
-    Allocation, Capabilities, Code, Command, Completion, Device, Grid, HostMemory, Kernel, KernelLimits, Launch,
-    MemoryModel, Placement, Program, Result, Specialization, Stream, Svm, Ticket, Urgency,
+    Allocation, Capabilities, Code, Device, Grid, HostMemory, Kernel, KernelLimits, Launch, MemoryModel, Placement,
+    Program, Result, Specialization, Stream, Submission, Svm, Ticket,
 };
 
 use crate::connection::Connection;
@@ -92,9 +92,11 @@ impl Device for Remote {
     }
 }
 
-impl Stream for Object {
-    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
-        self.connection.submit(self.id, command, urgency, completion)
+// SAFETY: a command is reported once the server has ended it, or once the writer thread has let go of a lost server.
+unsafe impl Stream for Object {
+    unsafe fn submit(&self, submission: Submission) -> Ticket {
+        // SAFETY: the caller's promise.
+        unsafe { self.connection.submit(self.id, submission) }
     }
 
     fn flush(&self) {
@@ -111,9 +113,15 @@ struct RemoteAllocation {
     address: u64,
 }
 
-impl Allocation for RemoteAllocation {
+// SAFETY: the server keeps the memory until it is told to forget the object.
+unsafe impl Allocation for RemoteAllocation {
     fn address(&self) -> u64 {
         self.address
+    }
+
+    /// No remote memory is shared with the host.
+    fn host_address(&self) -> u64 {
+        0
     }
 }
 

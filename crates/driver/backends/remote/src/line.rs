@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use weft_device::{Command, Completion, Launch, Place, Side, Ticket, Transfer, Urgency};
+use weft_device::{Command, Completion, Launch, Place, Side, Submission, Ticket, Transfer, Urgency};
 
 use crate::device::Prepared;
 use crate::outbox::{Outbox, Upload};
@@ -42,8 +42,7 @@ impl Line {
     pub fn submit(
         &mut self,
         stream: Id,
-        (command, urgency): (Command, Urgency),
-        completion: Arc<dyn Completion>,
+        Submission { command, urgency, completion }: Submission,
         outbox: &mut Outbox,
     ) -> (Ticket, Option<Command>) {
         self.submitted += 1;

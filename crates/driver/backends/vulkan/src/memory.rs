@@ -114,7 +114,8 @@ impl Drop for Buffer {
     }
 }
 
-impl Allocation for Buffer {
+// SAFETY: it owns its memory, and that memory's mapping.
+unsafe impl Allocation for Buffer {
     fn address(&self) -> u64 {
         self.address
     }
@@ -127,9 +128,14 @@ impl Allocation for Buffer {
 /// Host memory that the GPU copies from and to directly.
 pub struct Pinned(pub Buffer);
 
-impl Allocation for Pinned {
+// SAFETY: as for the buffer, which is mapped.
+unsafe impl Allocation for Pinned {
     #[expect(clippy::misnamed_getters, reason = "the application needs the host's address, not the GPU's")]
     fn address(&self) -> u64 {
         self.0.host
+    }
+
+    fn host_address(&self) -> u64 {
+        self.address()
     }
 }

@@ -4,17 +4,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use weft_device::{Command, Completion, Error, ErrorKind, Result, Stream, Ticket, Urgency};
+use weft_device::{Completion, Error, ErrorKind, Result, Stream, Submission, Ticket};
 
 use crate::batch::MAX_COMMANDS;
 use crate::executor::Executor;
 use crate::gpu::Gpu;
-
-struct Entry {
-    command: Command,
-    urgency: Urgency,
-    completion: Arc<dyn Completion>,
-}
 
 /// The right to run the stream's commands.
 struct Baton {
@@ -26,7 +20,7 @@ struct Baton {
 #[derive(Default)]
 struct State {
     baton: Option<Baton>,
-    pending: VecDeque<Entry>,
+    pending: VecDeque<Submission>,
     submitted: u64,
     /// The commands up to here must run with no further call.
     flushed: u64,
@@ -73,8 +67,8 @@ impl Shared {
             // What lies past the goal could keep this thread for long, and is left to the stream's.
             let taken = state.submitted - state.pending.len() as u64;
             let count = (goal(state).saturating_sub(taken) as usize).min(MAX_COMMANDS);
-            let entries: Vec<_> = state.pending.drain(..count).collect();
-            state.reported += MutexGuard::unlocked(state, || baton.advance(entries));
+            let submissions: Vec<_> = state.pending.drain(..count).collect();
+            state.reported += MutexGuard::unlocked(state, || baton.advance(submissions));
             self.progress.notify_all();
         }
         if !state.closed {
@@ -95,12 +89,12 @@ impl Shared {
 }
 
 impl Baton {
-    /// Starts the entries, or else waits for older ones. Returns how many commands it reported.
-    fn advance(&mut self, entries: Vec<Entry>) -> u64 {
-        if entries.is_empty() {
+    /// Starts the submissions, or else waits for older ones. Returns how many commands it reported.
+    fn advance(&mut self, submissions: Vec<Submission>) -> u64 {
+        if submissions.is_empty() {
             self.executor.retire();
         }
-        for Entry { command, urgency, completion } in entries {
+        for Submission { command, urgency, completion } in submissions {
             self.completions.push_back((completion, urgency.watched));
             self.announce_oldest();
             self.executor.record(command, urgency.timed);
@@ -123,10 +117,12 @@ impl Baton {
     }
 }
 
-impl Stream for VulkanStream {
-    fn submit(&self, command: Command, urgency: Urgency, completion: Arc<dyn Completion>) -> Ticket {
+// SAFETY: a command is reported once the fence of its last batch is signalled, and its downloads are copied.
+unsafe impl Stream for VulkanStream {
+    unsafe fn submit(&self, submission: Submission) -> Ticket {
+        let urgency = submission.urgency;
         let mut state = self.0.state.lock();
-        state.pending.push_back(Entry { command, urgency, completion });
+        state.pending.push_back(submission);
         state.submitted += 1;
         let is_due = urgency.watched || state.submitted - state.flushed.max(state.reported) >= MAX_COMMANDS as u64;
         if is_due && !urgency.awaited {

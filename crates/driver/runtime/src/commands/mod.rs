@@ -4,9 +4,13 @@ mod buffer;
 mod image;
 mod launch;
 mod map;
+mod native;
+mod operands;
+mod range;
 mod svm;
 
 pub use buffer::{Direction, Rectangle};
-pub use launch::NdRange;
-pub(crate) use launch::only_reads;
+pub use launch::ResolvedLaunch;
+pub(crate) use operands::only_reads;
+pub use range::NdRange;
 pub use svm::SvmFreeCallback;

@@ -5,21 +5,23 @@ use weft_device::{Place, Side, Svm};
 
 use super::buffer::{check_migration_flags, check_pattern};
 use super::map::check_map_flags;
-use crate::{Result, Work, ensure};
+use crate::{Queue, Result, Work, ensure};
 
 /// The application's function that frees the pointers of clEnqueueSVMFree.
 pub type SvmFreeCallback = Box<dyn FnOnce(Vec<u64>) + Send>;
 
-impl Work<'_> {
+impl Queue {
     pub(super) fn check_svm(&self) -> Result<()> {
-        let device = &self.queue.device;
+        let device = &self.device;
         ensure!(device.capabilities().svm != Svm::None, CL_INVALID_OPERATION, "{} has no SVM", device.name());
         Ok(())
     }
+}
 
+impl Work<'_> {
     /// A range of an SVM allocation, or of ordinary memory of the host.
     fn any_range(&mut self, address: u64, size: u64) -> Result<Place> {
-        self.check_svm()?;
+        self.queue.check_svm()?;
         ensure!(address != 0, CL_INVALID_VALUE, "the pointer is null");
         let Some((bounds, allocation)) = self.queue.context.svm.find(address) else {
             return Ok(Place::Host(address));
@@ -40,7 +42,7 @@ impl Work<'_> {
 
     /// Frees when the command's turn comes, through `free` if the application gave a function for it.
     pub fn free_svm(&mut self, pointers: Vec<u64>, free: Option<SvmFreeCallback>) -> Result<()> {
-        self.check_svm()?;
+        self.queue.check_svm()?;
         let context = self.queue.context.clone();
         self.job.remains.epilogue = Some(Box::new(move || match free {
             Some(free) => free(pointers),

@@ -5,7 +5,9 @@ use std::io;
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
-use weft_device::{Command, Completion, Fill, Result, Side, Stream, Ticket, Times, Transfer, Urgency, host_time};
+use weft_device::{
+    Command, Completion, Fill, Result, Side, Stream, Submission, Ticket, Times, Transfer, Urgency, host_time,
+};
 
 use super::objects::Kernel;
 use super::output::Output;
@@ -159,7 +161,10 @@ impl Runner {
     }
 
     fn submit(&self, command: Command, urgency: Urgency) -> Result<Ticket> {
-        Ok(self.stream.as_ref().map_err(Clone::clone)?.submit(command, urgency, self.outcomes.clone()))
+        let stream = self.stream.as_ref().map_err(Clone::clone)?;
+        // SAFETY: this thread waits for each transfer before it drops the host's bytes. The client, which runs its own
+        // code here and so is trusted, keeps the device's memory until it has the report.
+        Ok(unsafe { stream.submit(Submission { command, urgency, completion: self.outcomes.clone() }) })
     }
 
     fn wait(&self, ticket: Ticket) {

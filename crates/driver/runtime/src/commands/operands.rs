@@ -1,0 +1,145 @@
+//! Turns the arguments that the application has set into an argument block, and finds the memory that they name.
+
+use std::{any::Any, ops::Range, sync::Arc};
+
+use opencl_sys as cl;
+use smallvec::SmallVec;
+use weft_abi::SMALL_LIMIT;
+use weft_device::{Arguments, Svm};
+use weft_program::{Argument, ArgumentKind};
+
+use crate::kernel::{Binding, next_local_offset};
+use crate::residency::Access;
+use crate::{Kernel, Memory, Queue, Result, fail};
+
+/// A kernel's arguments, as they stood at one moment.
+#[derive(Default)]
+pub(super) struct Operands {
+    pub block: Arguments,
+    pub local_size: u64,
+    /// Some pointer may reach further than [`SMALL_LIMIT`].
+    pub large: bool,
+    /// Some pointer is no buffer, or two buffers share a byte.
+    pub may_alias: bool,
+    /// The formats of the images and the bits of the samplers.
+    pub constants: SmallVec<[(u32, u64); 4]>,
+    pub memory: NamedMemory,
+    /// The buffers so far, while they cannot alias.
+    extents: SmallVec<[Range<u64>; 8]>,
+}
+
+/// The memory that a launch can reach.
+#[derive(Clone, Default)]
+pub(super) struct NamedMemory {
+    /// Those that may have to move to the device first.
+    pub objects: SmallVec<[(Arc<Memory>, Access); 4]>,
+    /// The owners of memory that stays where it is.
+    pub pinned: Vec<Arc<dyn Any + Send + Sync>>,
+}
+
+/// `const` can be cast away, so it proves nothing.
+#[inline]
+pub(crate) fn only_reads(memory: &Memory, argument: &Argument) -> bool {
+    memory.flags & cl::CL_MEM_READ_ONLY != 0
+        || matches!(argument.kind, ArgumentKind::Constant | ArgumentKind::Image(_, weft_program::Access::ReadOnly))
+}
+
+impl Operands {
+    /// Fills in a value that is still empty. It is large, and moving it would show in a launch's cost.
+    #[inline]
+    pub fn gather(&mut self, queue: &Queue, kernel: &Kernel) -> Result<()> {
+        let description = kernel.description();
+        let bound = kernel.bound.lock();
+        self.block.extend_from_slice(&bound.block);
+        for (index, (binding, argument)) in (0..).zip(bound.bindings.iter().zip(&description.arguments)) {
+            let word = match binding {
+                Binding::Plain => continue,
+                Binding::Unset => {
+                    fail!(CL_INVALID_KERNEL_ARGS, "argument {index} of '{}' is not set", description.name)
+                }
+                Binding::Memory(memory) => {
+                    let Some(memory) = memory.upgrade() else {
+                        fail!(CL_INVALID_KERNEL_ARGS, "argument {index} of '{}' has been released", description.name);
+                    };
+                    self.pass_memory(queue, memory, index, argument)?
+                }
+                &Binding::Local(size) => {
+                    let offset = next_local_offset(self.local_size);
+                    self.local_size = offset.saturating_add(size);
+                    offset
+                }
+                &Binding::Sampler(bits) => {
+                    self.constants.push((index, bits));
+                    continue;
+                }
+                &Binding::SvmPointer(address) => self.pass_svm(queue, address)?,
+                &Binding::DevicePointer(address) => self.pass_device_pointer(queue, address),
+            };
+            self.block[argument.offset as usize..][..8].copy_from_slice(&word.to_ne_bytes());
+        }
+        for &address in bound.svm_pointers.iter().filter(|&&address| address != 0) {
+            self.pass_svm(queue, address)?;
+        }
+        for &address in &bound.device_pointers {
+            self.pass_device_pointer(queue, address);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pass_memory(&mut self, queue: &Queue, memory: Arc<Memory>, index: u32, argument: &Argument) -> Result<u64> {
+        let address = memory.storage.device_address(queue.home)? + memory.offset;
+        self.large |= memory.size >= SMALL_LIMIT;
+        let word = match &memory.image {
+            None => {
+                self.note_extent(address..address.saturating_add(memory.size));
+                address
+            }
+            Some(image) => {
+                self.may_alias = true;
+                let descriptor = image.describe(address);
+                self.constants.push((index, descriptor.constant()));
+                image.descriptor_address(&queue.context.homes, queue.home, &descriptor)?
+            }
+        };
+        let access = if only_reads(&memory, argument) { Access::Read } else { Access::Modify };
+        self.memory.objects.push((memory, access));
+        Ok(word)
+    }
+
+    #[inline]
+    fn note_extent(&mut self, extent: Range<u64>) {
+        let overlaps = |other: &Range<u64>| other.start < extent.end && extent.start < other.end;
+        self.may_alias = self.may_alias || self.extents.iter().any(overlaps);
+        if !self.may_alias {
+            self.extents.push(extent);
+        }
+    }
+
+    fn pass_svm(&mut self, queue: &Queue, address: u64) -> Result<u64> {
+        queue.check_svm()?;
+        self.may_alias = true;
+        let owner = queue.context.svm.find_pointee(address);
+        self.large |= owner.as_ref().is_none_or(|(bounds, _)| bounds.end - bounds.start >= SMALL_LIMIT);
+        match owner {
+            Some((_, allocation)) => self.memory.pinned.push(allocation),
+            None if queue.device.capabilities().svm == Svm::System => {}
+            None => {
+                fail!(CL_INVALID_OPERATION, "{address:#x} is not from clSVMAlloc, and the device has no system SVM")
+            }
+        }
+        Ok(address)
+    }
+
+    /// An address in no buffer is passed as it is: it may be meant for another of the context's devices.
+    fn pass_device_pointer(&mut self, queue: &Queue, address: u64) -> u64 {
+        self.may_alias = true;
+        let buffer = queue.context.buffer_at(queue.home, address);
+        self.large |= buffer.as_ref().is_none_or(|buffer| buffer.size >= SMALL_LIMIT);
+        if let Some(buffer) = buffer {
+            let access = if buffer.flags & cl::CL_MEM_READ_ONLY != 0 { Access::Read } else { Access::Modify };
+            self.memory.objects.push((buffer, access));
+        }
+        address
+    }
+}
