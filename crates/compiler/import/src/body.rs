@@ -211,7 +211,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
             Some(bits) => self.builder.function.constant(ty, Constant::Lanes(bits)),
             None => {
                 let scalars = self.all(lanes.into_iter())?;
-                self.builder.gather_lanes(&scalars)
+                self.builder.build_vector(&scalars)
             }
         };
         Ok([vector].as_slice().into())

@@ -88,10 +88,11 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
     fn shuffle(&mut self, a: Value, b: Value, lanes: Vec<i32>) -> Value {
         if !self.builder.type_of(a).is_vector() {
             let scalars: Vec<_> = lanes.iter().map(|&lane| if lane < 1 { a } else { b }).collect();
-            return self.builder.gather_lanes(&scalars);
+            return self.builder.build_vector(&scalars);
         }
         let function = &self.builder.function;
-        let first = function.source(a).filter(|inst| inst.op == Op::Insert && self.builder.is_zero(inst.args[2]));
+        let first =
+            function.defining_inst(a).filter(|inst| inst.op == Op::Insert && self.builder.is_zero(inst.args[2]));
         match first.map(|inst| inst.args[1]) {
             Some(scalar) if lanes.iter().all(|&lane| lane <= 0) => self.builder.splat(scalar, lanes.len() as u32),
             _ => self.builder.shuffle(a, b, lanes),

@@ -135,7 +135,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
         let result = builder.binary(if adds { BinaryOp::Add } else { BinaryOp::Sub }, a, b);
         let overflow = if signed {
             let fell = builder.compare(Predicate::Slt, result, a);
-            let should_fall = builder.compare_with(if adds { Predicate::Slt } else { Predicate::Sgt }, b, 0);
+            let should_fall = builder.compare_immediate(if adds { Predicate::Slt } else { Predicate::Sgt }, b, 0);
             builder.binary(BinaryOp::Xor, fell, should_fall)
         } else if adds {
             builder.compare(Predicate::Ult, result, a)
@@ -195,7 +195,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
         let none = builder.int(Type::BOOL.with_lanes(ty.lanes()), 0);
         ranges.into_iter().fold(none, |found, [start, end]| {
             let distance = builder.immediate(BinaryOp::Sub, tested, start as i64);
-            let inside = builder.compare_with(Predicate::Ule, distance, (end - start - 1) as i64);
+            let inside = builder.compare_immediate(Predicate::Ule, distance, (end - start - 1) as i64);
             builder.binary(BinaryOp::Or, found, inside)
         })
     }

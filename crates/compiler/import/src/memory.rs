@@ -30,7 +30,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
             return self.builder.cast(CastOp::Space, address, to);
         }
         let bits = self.bits(pointer);
-        let is_null = self.builder.compare_with(Predicate::Eq, bits, 0);
+        let is_null = self.builder.compare_immediate(Predicate::Eq, bits, 0);
         let tagged = self.builder.immediate(BinaryOp::Or, bits, tag << TAG_SHIFT);
         let bits = self.builder.select(is_null, bits, tagged);
         self.builder.cast(CastOp::IntToPtr, bits, to)
@@ -39,7 +39,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
     pub(super) fn points_into(&mut self, pointer: Value, space: Space) -> Value {
         let bits = self.bits(pointer);
         let tag = self.builder.immediate(BinaryOp::LShr, bits, TAG_SHIFT);
-        self.builder.compare_with(Predicate::Eq, tag, space.tag())
+        self.builder.compare_immediate(Predicate::Eq, tag, space.tag())
     }
 
     pub(super) fn access(&mut self, opcode: Opcode, source: llvm::Value<'c>) -> Result<Values, String> {

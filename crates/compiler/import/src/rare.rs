@@ -15,7 +15,7 @@ pub fn edge(function: &Function, terminator: &Terminator) -> Option<usize> {
 
 /// The pairs of words, neither a constant, that must be equal for the condition to have this outcome.
 fn matches(function: &Function, condition: Value, outcome: bool, depth: u32) -> u32 {
-    let Some(inst) = function.source(condition).filter(|_| depth > 0) else { return 0 };
+    let Some(inst) = function.defining_inst(condition).filter(|_| depth > 0) else { return 0 };
     let both = |a: usize, b: usize| [a, b].map(|at| matches(function, inst.args[at], outcome, depth - 1)).iter().sum();
     let is_word = |&value: &Value| function.type_of(value).lane_bits() >= 32 && !function.is_constant(value);
     match (&inst.op, outcome) {

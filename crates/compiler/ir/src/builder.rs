@@ -1,8 +1,8 @@
 //! Appends instructions to a function, folding what is trivially known.
 
 use crate::{
-    Access, BinaryOp, Block, CastOp, Constant, Edge, Flags, Function, Intrinsic, Location, Op, Predicate, Terminator,
-    Type, Value, ValueDef, Values,
+    Access, BinaryOp, Block, CastOp, Constant, Edge, Flags, Function, InstData, Intrinsic, Location, Op, Predicate,
+    Terminator, Type, Value, ValueDef, Values,
 };
 
 /// A function, and the place in it where the next instruction goes.
@@ -26,6 +26,12 @@ impl Builder {
     /// Appends an instruction as it is.
     pub fn emit(&mut self, op: Op, args: &[Value], results: &[Type]) -> Values {
         self.function.append(self.block, op, args, results, self.location)
+    }
+
+    /// Appends an instruction like `inst`, which is one of `source`, with other arguments.
+    pub fn emit_like(&mut self, source: &Function, inst: &InstData, args: &[Value]) -> Values {
+        self.location = inst.location;
+        self.emit(inst.op.clone(), args, &source.types_of(&inst.results))
     }
 
     /// Appends an instruction that has one result, as it is.
@@ -62,10 +68,10 @@ impl Builder {
     }
 
     pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
-        self.binary_with(op, Flags::NONE, a, b)
+        self.binary_with_flags(op, Flags::NONE, a, b)
     }
 
-    pub fn binary_with(&mut self, op: BinaryOp, flags: Flags, a: Value, b: Value) -> Value {
+    pub fn binary_with_flags(&mut self, op: BinaryOp, flags: Flags, a: Value, b: Value) -> Value {
         use BinaryOp::*;
         let ty = self.type_of(a);
         match (op, self.function.signed_of(a), self.function.signed_of(b)) {
@@ -92,7 +98,7 @@ impl Builder {
     }
 
     pub fn not(&mut self, value: Value) -> Value {
-        match self.function.source(value) {
+        match self.function.defining_inst(value) {
             Some(inst) if matches!(inst.op, Op::Binary(BinaryOp::Xor, _)) && self.is_ones(inst.args[1]) => inst.args[0],
             _ => self.immediate(BinaryOp::Xor, value, -1),
         }
@@ -104,7 +110,7 @@ impl Builder {
     }
 
     /// A comparison with a constant.
-    pub fn compare_with(&mut self, predicate: Predicate, a: Value, b: i64) -> Value {
+    pub fn compare_immediate(&mut self, predicate: Predicate, a: Value, b: i64) -> Value {
         let b = self.int(self.type_of(a), b);
         self.compare(predicate, a, b)
     }
@@ -172,7 +178,7 @@ impl Builder {
                 self.function.constant(ty.element(), Constant::Bits(lanes[lane as usize].into()))
             }
             ValueDef::Constant(constant) => self.function.constant(ty.element(), constant.clone()),
-            _ => match self.function.source(vector) {
+            _ => match self.function.defining_inst(vector) {
                 Some(inst) if inst.op == Op::Splat => inst.args[0],
                 _ => {
                     let index = self.int(Type::I32, lane.into());
@@ -192,7 +198,7 @@ impl Builder {
     }
 
     /// A vector of these scalars.
-    pub fn gather_lanes(&mut self, scalars: &[Value]) -> Value {
+    pub fn build_vector(&mut self, scalars: &[Value]) -> Value {
         let start = self.undefined(self.type_of(scalars[0]).with_lanes(scalars.len() as u32));
         (0..).zip(scalars).fold(start, |vector, (lane, &scalar)| self.insert(vector, scalar, lane))
     }
@@ -202,12 +208,12 @@ impl Builder {
         let indices: Box<[i32]> = indices.into_iter().collect();
         let ty = self.type_of(a);
         let lanes = ty.lanes() as i32;
-        let copies = |first: i32| {
+        let is_copy_from = |first: i32| {
             indices.len() == lanes as usize && (first..).zip(&indices).all(|(at, &index)| index == at || index < 0)
         };
         match *indices {
-            _ if copies(0) => a,
-            _ if copies(lanes) => b,
+            _ if is_copy_from(0) => a,
+            _ if is_copy_from(lanes) => b,
             [only] => self.extract(if only < lanes { a } else { b }, (only.max(0) % lanes) as u32),
             _ => {
                 let result = ty.with_lanes(indices.len() as u32);
@@ -224,7 +230,8 @@ impl Builder {
 
     /// `base + index * scale`, which may leave the object.
     pub fn offset(&mut self, base: Value, index: Value, scale: i64) -> Value {
-        let (ty, lanes) = (self.type_of(base), self.type_of(index).lanes());
+        let ty = self.type_of(base);
+        let lanes = self.type_of(index).lanes();
         if lanes <= ty.lanes() && (scale == 0 || self.is_zero(index)) {
             return base;
         }
@@ -248,7 +255,8 @@ impl Builder {
     /// A new block with parameters of these types.
     pub fn add_block(&mut self, types: &[Type]) -> (Block, Vec<Value>) {
         let block = self.function.add_block();
-        (block, types.iter().map(|&ty| self.function.add_param(block, ty)).collect())
+        let params = types.iter().map(|&ty| self.function.add_param(block, ty)).collect();
+        (block, params)
     }
 
     pub fn terminate(&mut self, terminator: Terminator) {

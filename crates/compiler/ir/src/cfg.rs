@@ -68,8 +68,10 @@ impl Cfg {
 pub struct Dominators {
     parent: SecondaryMap<Block, Option<Block>>,
     children: SecondaryMap<Block, Blocks>,
-    /// A block's number in a preorder walk of the tree, and the size of its subtree.
-    span: SecondaryMap<Block, (u32, u32)>,
+    /// A block's number in a preorder walk of the tree.
+    preorder: SecondaryMap<Block, u32>,
+    /// The blocks that it dominates, itself included. It is 0 for an unreachable block.
+    subtree_size: SecondaryMap<Block, u32>,
 }
 
 impl Dominators {
@@ -80,35 +82,37 @@ impl Dominators {
         while std::mem::take(&mut changed) {
             for &block in &cfg.order[1..] {
                 let known = |&before: &Block| before == Function::ENTRY || parent[before].is_some();
-                let meet = |mut a: Block, mut b: Block| {
+                let common_dominator = |mut a: Block, mut b: Block| {
                     while a != b {
                         let later = if cfg.position(a) > cfg.position(b) { &mut a } else { &mut b };
                         *later = parent[*later].expect("only the entry has no dominator");
                     }
                     a
                 };
-                let found = cfg.predecessors[block].iter().copied().filter(known).reduce(meet);
-                changed |= std::mem::replace(&mut parent[block], found) != found;
+                let found = cfg.predecessors[block].iter().copied().filter(known).reduce(common_dominator);
+                changed |= parent[block] != found;
+                parent[block] = found;
             }
         }
         let mut children = SecondaryMap::<Block, Blocks>::new();
-        let mut span = SecondaryMap::<Block, (u32, u32)>::new();
+        let mut preorder = SecondaryMap::<Block, u32>::new();
+        let mut subtree_size = SecondaryMap::<Block, u32>::new();
         for &block in cfg.order.iter().rev() {
-            span[block].1 += 1;
+            subtree_size[block] += 1;
             if let Some(above) = parent[block] {
-                span[above].1 += span[block].1;
+                subtree_size[above] += subtree_size[block];
                 children[above].push(block);
             }
         }
         for &block in &cfg.order {
             children[block].reverse();
-            let mut next = span[block].0 + 1;
+            let mut next = preorder[block] + 1;
             for &child in &children[block] {
-                span[child].0 = next;
-                next += span[child].1;
+                preorder[child] = next;
+                next += subtree_size[child];
             }
         }
-        Self { parent, children, span }
+        Self { parent, children, preorder, subtree_size }
     }
 
     /// The immediate dominator, which only the entry lacks.
@@ -123,8 +127,8 @@ impl Dominators {
 
     /// Whether every path to `b` passes `a`. A block dominates itself; an unreachable one has no such relations.
     pub fn dominates(&self, a: Block, b: Block) -> bool {
-        let ((first, size), (at, reached)) = (self.span[a], self.span[b]);
-        reached > 0 && (first..first + size).contains(&at)
+        let subtree = self.preorder[a]..self.preorder[a] + self.subtree_size[a];
+        self.subtree_size[b] > 0 && subtree.contains(&self.preorder[b])
     }
 }
 

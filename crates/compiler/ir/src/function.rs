@@ -199,12 +199,37 @@ impl Function {
         self.values[value].0
     }
 
+    pub fn types_of(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().map(|&value| self.type_of(value)).collect()
+    }
+
+    /// The instructions of a block, in order.
+    pub fn insts_in(&self, block: Block) -> impl DoubleEndedIterator<Item = &InstData> + Clone {
+        self.blocks[block].insts.iter().map(|&inst| &self.insts[inst])
+    }
+
+    /// The values that a block defines: its parameters, and then its instructions' results.
+    pub fn defined_in(&self, block: Block) -> impl Iterator<Item = Value> {
+        let results = self.insts_in(block).flat_map(|inst| &inst.results);
+        self.blocks[block].params.iter().chain(results).copied()
+    }
+
+    /// The values that a block's instructions and its terminator read.
+    pub fn used_in(&self, block: Block) -> impl Iterator<Item = Value> {
+        let args = self.insts_in(block).flat_map(|inst| &inst.args).copied();
+        args.chain(self.blocks[block].terminator.uses())
+    }
+
+    pub fn has_op(&self, block: Block, op: &Op) -> bool {
+        self.insts_in(block).any(|inst| inst.op == *op)
+    }
+
     pub fn def(&self, value: Value) -> &ValueDef {
         &self.values[value].1
     }
 
     /// The instruction that gives this value, if one does.
-    pub fn source(&self, value: Value) -> Option<&InstData> {
+    pub fn defining_inst(&self, value: Value) -> Option<&InstData> {
         match self.def(value) {
             ValueDef::Result(inst) => Some(&self.insts[*inst]),
             _ => None,

@@ -10,6 +10,7 @@ pub mod cfg;
 mod function;
 mod module;
 mod op;
+pub mod pipeline;
 mod text;
 mod types;
 mod typing;

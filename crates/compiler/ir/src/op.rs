@@ -66,7 +66,7 @@ pub enum Op {
     /// Waits for the work-group, and orders all its memory accesses.
     Barrier,
     SubGroup(SubGroupOp),
-    /// Does nothing, but says that the program has all of a sub-group come here, as for a uniform collective.
+    /// Does nothing, but marks a point where the whole sub-group must reconverge, as for a uniform collective.
     Meet,
 }
 
@@ -181,6 +181,43 @@ named!(Predicate {
     FOeq = "foeq", FOne = "fone", FOlt = "folt", FOle = "fole", FOgt = "fogt", FOge = "foge", FOrd = "ford",
     FUeq = "fueq", FUne = "fune", FUlt = "fult", FUle = "fule", FUgt = "fugt", FUge = "fuge", FUno = "funo",
 });
+
+impl Predicate {
+    /// For integers: the predicate that gives the same answer with its sides swapped.
+    pub const fn swapped(self) -> Option<Self> {
+        use Predicate::*;
+        Some(match self {
+            Eq | Ne => self,
+            Ult => Ugt,
+            Ule => Uge,
+            Ugt => Ult,
+            Uge => Ule,
+            Slt => Sgt,
+            Sle => Sge,
+            Sgt => Slt,
+            Sge => Sle,
+            _ => return None,
+        })
+    }
+
+    /// For integers: the predicate that gives the opposite answer.
+    pub const fn inverse(self) -> Option<Self> {
+        use Predicate::*;
+        Some(match self {
+            Eq => Ne,
+            Ne => Eq,
+            Ult => Uge,
+            Ule => Ugt,
+            Ugt => Ule,
+            Uge => Ult,
+            Slt => Sge,
+            Sle => Sgt,
+            Sgt => Sle,
+            Sge => Slt,
+            _ => return None,
+        })
+    }
+}
 
 named!(CastOp {
     Trunc = "trunc", ZExt = "zext", SExt = "sext", FpTrunc = "fptrunc", FpExt = "fpext",

@@ -1,7 +1,7 @@
 //! The types that each operation takes and gives.
 
 use crate::{AtomicOp, BinaryOp, CastOp, Function, InstData, Intrinsic, Module, Op, Ordering, Predicate, Query};
-use crate::{ReduceOp, Space, SubGroupOp, Type, Value};
+use crate::{ReduceOp, Space, SubGroupOp, Type};
 
 impl BinaryOp {
     pub const fn is_float(self) -> bool {
@@ -50,8 +50,8 @@ impl Op {
 }
 
 pub(crate) fn check(module: Option<&Module>, function: &Function, inst: &InstData) -> Result<(), String> {
-    let types = |of: &Function, values: &[Value]| values.iter().map(|&value| of.type_of(value)).collect::<Vec<_>>();
-    let (args, results) = (types(function, &inst.args), types(function, &inst.results));
+    let args = function.types_of(&inst.args);
+    let results = function.types_of(&inst.results);
     if inst.op.access().is_some_and(|access| !access.align.is_power_of_two()) {
         return Err("the alignment is no power of two".into());
     }
@@ -63,7 +63,7 @@ pub(crate) fn check(module: Option<&Module>, function: &Function, inst: &InstDat
         Op::Call(callee) => {
             let Some(module) = module else { return Ok(()) };
             let callee = module.functions.get(callee).ok_or("there is no such function")?;
-            args == types(callee, callee.params()) && results == callee.returns
+            args == callee.types_of(callee.params()) && results == callee.returns
         }
         _ => fits(&inst.op, &args, &results),
     };
@@ -161,8 +161,10 @@ fn atomic_fits(op: AtomicOp, operands: &[Type], results: &[Type]) -> bool {
 }
 
 fn cast_fits(op: CastOp, from: Type, to: Type) -> bool {
-    let (wider, narrower) = (to.lane_bits() > from.lane_bits(), to.lane_bits() < from.lane_bits());
-    let (from_pointer, to_pointer) = (from.space().is_some(), to.space().is_some());
+    let wider = to.lane_bits() > from.lane_bits();
+    let narrower = to.lane_bits() < from.lane_bits();
+    let from_pointer = from.space().is_some();
+    let to_pointer = to.space().is_some();
     let lanes_fit = match op {
         CastOp::Bitcast => from.lane_bits() * from.lanes() == to.lane_bits() * to.lanes(),
         _ => from.lanes == to.lanes,

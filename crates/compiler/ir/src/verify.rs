@@ -78,8 +78,8 @@ fn verify_function(module: Option<&Module>, function: &Function) -> Result<Vec<F
     }
 
     let cfg = Cfg::new(function);
-    let places = vec![None; function.value_count()];
-    let mut checker = Checker { module, function, dominators: Dominators::new(&cfg), places };
+    let defined_in = vec![None; function.value_count()];
+    let mut checker = Checker { module, function, dominators: Dominators::new(&cfg), defined_in };
     let mut callees = Vec::new();
     // In reverse postorder, a definition is met before each use that it dominates.
     for &block in &cfg.order {
@@ -87,7 +87,7 @@ fn verify_function(module: Option<&Module>, function: &Function) -> Result<Vec<F
         checker.define(block, &data.params)?;
         for &inst in &data.insts {
             let inst_data = &function.insts[inst];
-            let checked = (checker.available(block, inst_data.args.iter().copied()))
+            let checked = (checker.check_uses(block, inst_data.args.iter().copied()))
                 .and_then(|()| checker.define(block, &inst_data.results))
                 .and_then(|()| typing::check(module, function, inst_data));
             checked.map_err(|fault| format!("{block}: `{}`: {fault}", function.display_inst(inst)))?;
@@ -95,8 +95,8 @@ fn verify_function(module: Option<&Module>, function: &Function) -> Result<Vec<F
                 callees.push(callee);
             }
         }
-        (checker.available(block, data.terminator.uses()))
-            .and_then(|()| checker.terminator(&data.terminator))
+        (checker.check_uses(block, data.terminator.uses()))
+            .and_then(|()| checker.check_terminator(&data.terminator))
             .map_err(|fault| format!("{block}: `{}`: {fault}", function.display_terminator(&data.terminator)))?;
     }
     Ok(callees)
@@ -107,18 +107,18 @@ struct Checker<'a> {
     function: &'a Function,
     dominators: Dominators,
     /// The block of each value that has been defined so far.
-    places: Vec<Option<Block>>,
+    defined_in: Vec<Option<Block>>,
 }
 
 impl Checker<'_> {
     fn define(&mut self, block: Block, values: &[Value]) -> Result<(), String> {
-        match values.iter().find(|value| self.places[value.index()].replace(block).is_some()) {
+        match values.iter().find(|value| self.defined_in[value.index()].replace(block).is_some()) {
             Some(value) => Err(format!("{value} is defined twice")),
             None => Ok(()),
         }
     }
 
-    fn available(&self, block: Block, values: impl Iterator<Item = Value>) -> Result<(), String> {
+    fn check_uses(&self, block: Block, values: impl Iterator<Item = Value>) -> Result<(), String> {
         for value in values {
             let ty = self.function.type_of(value);
             let fault = match self.function.def(value) {
@@ -131,7 +131,7 @@ impl Checker<'_> {
                     "is no pointer to a global"
                 }
                 ValueDef::Constant(_) => continue,
-                _ if self.places[value.index()].is_some_and(|place| self.dominators.dominates(place, block)) => {
+                _ if self.defined_in[value.index()].is_some_and(|home| self.dominators.dominates(home, block)) => {
                     continue;
                 }
                 _ => "is not defined on every path to here",
@@ -141,8 +141,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn terminator(&self, terminator: &Terminator) -> Result<(), String> {
-        let types = |values: &[Value]| values.iter().map(|&value| self.function.type_of(value)).collect::<Vec<_>>();
+    fn check_terminator(&self, terminator: &Terminator) -> Result<(), String> {
+        let types = |values: &[Value]| self.function.types_of(values);
         for edge in terminator.edges() {
             if types(&edge.args) != types(&self.function.blocks[edge.block].params) {
                 return Err(format!("the arguments do not match the parameters of {}", edge.block));

@@ -1,20 +1,27 @@
-//! Turns a kernel in the Weft IR into a Vulkan compute shader, in three steps.
+//! Turns a kernel in the Weft IR into a Vulkan compute shader. [`Translation::PIPELINE`] lists the passes.
 //!
 //! `lower` makes a new module that has only what a shader has: scalars of the GPU's types, integers for pointers, and
 //! arrays of words for local and private memory. `structure` arranges each function's blocks as nested statements
 //! without copying any, and `emit` writes those as SPIR-V.
 #![forbid(unsafe_code)]
 
+mod dead_code;
 mod emit;
 mod lower;
 mod structure;
 mod text;
 
-pub use text::{disassemble, outline};
+pub use text::disassemble;
 
+use std::borrow::Cow;
+
+use cranelift_entity::SecondaryMap;
 use weft_abi::Variant;
 use weft_abi::vulkan::{Features, Shader};
+use weft_ir::pipeline::{self, Pass, Subject};
 use weft_ir::{FunctionId, Module};
+
+use crate::{lower::Facts, structure::Statement};
 
 /// Where a kernel's parameter comes from. Each offset is into the argument block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,23 +45,67 @@ pub struct Request<'a> {
     pub variant: &'a Variant,
 }
 
-/// An error names the construct that cannot be translated, and its line.
-pub fn compile(request: &Request) -> Result<Shader, String> {
-    let lowered = lower::lower(request)?;
-    verify_after("lowering", || weft_ir::verify(&lowered.module))?;
-    let words = emit::emit(&lowered, request)?;
-    Ok(Shader { words, ..lowered.shader })
+/// A kernel on its way to a shader.
+pub struct Translation<'a> {
+    request: Request<'a>,
+    /// The request's, until `lower` replaces it.
+    pub module: Cow<'a, Module>,
+    kernel: FunctionId,
+    /// `lower` fills in all but the words, which `emit` writes.
+    pub shader: Shader,
+    facts: Facts,
+    /// The body of each function, once `structure` has run.
+    statements: SecondaryMap<FunctionId, Vec<Statement>>,
 }
 
-/// Runs a check under WEFT_VERIFY.
-fn verify_after(pass: &str, check: impl FnOnce() -> Result<(), String>) -> Result<(), String> {
-    if !weft_settings::get().verify {
-        return Ok(());
+impl<'a> Translation<'a> {
+    const LOWER: Pass<Self> = Pass::fallible("lower", lower::lower);
+    const DEAD_CODE: Pass<Self> =
+        Pass::new("dead-code", |this| this.module.to_mut().functions.values_mut().for_each(dead_code::eliminate));
+
+    pub const PIPELINE: [Pass<Self>; 4] = [
+        Self::LOWER,
+        Self::DEAD_CODE,
+        Pass::fallible("structure", structure::structure),
+        Pass::new("emit", |this| this.shader.words = emit::emit(this)),
+    ];
+
+    pub fn new(request: &Request<'a>) -> Self {
+        Self {
+            request: *request,
+            module: Cow::Borrowed(request.module),
+            kernel: request.kernel,
+            shader: Shader::default(),
+            facts: Facts::default(),
+            statements: SecondaryMap::new(),
+        }
     }
-    check().map_err(|fault| format!("the IR is wrong after {pass}: {fault}"))
+
+    /// The statements that the kernel's blocks are arranged as, one on each line.
+    pub fn outline(&self) -> String {
+        text::outline(&self.statements[self.kernel], "")
+    }
+
+    fn after(passes: &[Pass<Self>], request: &Request<'a>) -> Result<Self, String> {
+        let mut this = Self::new(request);
+        pipeline::run(passes, &mut this, weft_settings::get().verify)?;
+        Ok(this)
+    }
+}
+
+impl Subject for Translation<'_> {
+    fn verify(&self) -> Result<(), String> {
+        weft_ir::verify(&self.module)?;
+        self.statements.iter().try_for_each(|(id, body)| structure::verify(&self.module.functions[id], body))
+    }
+}
+
+/// An error names the construct that cannot be translated, and its line.
+pub fn compile(request: &Request) -> Result<Shader, String> {
+    Ok(Translation::after(&Translation::PIPELINE, request)?.shader)
 }
 
 /// The module that [`compile`] writes as SPIR-V.
 pub fn lowered(request: &Request) -> Result<Module, String> {
-    Ok(lower::lower(request)?.module)
+    Ok(Translation::after(&[Translation::LOWER, Translation::DEAD_CODE], request)?.module.into_owned())
 }

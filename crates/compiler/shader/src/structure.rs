@@ -1,8 +1,15 @@
-//! Arranges a reducible function's blocks as nested statements, each block once.
+//! The structurizer: arranges a reducible function's blocks as nested statements, each block once.
+//!
+//! ```text
+//! a: branch p, b, c          run a
+//! b: branch q, c, d          if p { run b; if q { head for c } else { head for d } } else { head for c }
+//! c: jump d            =>    if heading for c { run c }
+//! d: return                  run d
+//! ```
 //!
 //! Control only ever falls out of the end of a statement, with the block that it is heading for in a variable. A block
 //! is placed in the innermost sequence that holds all the edges to it. If control can reach that place while heading
-//! elsewhere, the block is guarded by a test of the variable. So work-items meet again as early as they can, and no
+//! elsewhere, the block is guarded by a test of the variable. So work-items reconverge as early as they can, and no
 //! barrier is copied.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,17 +17,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_ir::cfg::{Cfg, Dominators, Loop, Loops};
 use weft_ir::{Block, Function, Terminator, Value};
 
-use crate::verify_after;
+use crate::Translation;
 
 /// A sequence nested deeper than this leaves its blocks to an outer one, since drivers limit the depth.
 const DEPTH_LIMIT: u32 = 20;
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Statement {
     /// Runs a block and passes its edges' arguments. A switch also says where control is heading.
     Run(Block),
     /// Says where control is heading: to a block, or out of the function.
-    Head(Option<Block>),
+    HeadFor(Option<Block>),
     If(Value, [Vec<Statement>; 2]),
     /// Runs the statements if control is heading for this block.
     Guard(Block, Vec<Statement>),
@@ -36,22 +43,39 @@ pub enum Statement {
 /// The places that control may be heading for, by position, with the number of blocks that lead to each.
 type Pending = BTreeMap<u32, usize>;
 
+/// The position of the end of the function.
 const OUT: u32 = u32::MAX;
 
-pub fn structure(function: &Function) -> Result<Vec<Statement>, String> {
-    let cfg = Cfg::new(function);
-    let loops = Loops::new(&cfg, &Dominators::new(&cfg));
-    if !loops.reducible {
-        return Err(format!("'{}' has a loop with several entries", function.name));
+pub fn structure(translation: &mut Translation) -> Result<(), String> {
+    for (id, function) in &translation.module.functions {
+        let structurizer = Structurizer::new(function);
+        if !structurizer.loops.reducible {
+            return Err(format!("'{}' has a loop with several entries", function.name));
+        }
+        structurizer.sequence(Function::ENTRY, None, 0, &mut translation.statements[id]);
     }
-    let mut statements = Vec::new();
-    let arranger = Arranger { function, cfg, loops };
-    arranger.sequence(Function::ENTRY, None, 0, &mut statements);
-    verify_after("structuring", || arranger.verify(&statements))?;
-    Ok(statements)
+    Ok(())
 }
 
-struct Arranger<'a> {
+/// Every block must run once, in its own loop, and after all that lead to it other than by a back edge.
+pub fn verify(function: &Function, statements: &[Statement]) -> Result<(), String> {
+    let Structurizer { cfg, loops, .. } = Structurizer::new(function);
+    let mut found = Vec::new();
+    list_blocks(statements, None, &mut found);
+    let mut placed = BTreeSet::new();
+    for (block, around) in found {
+        let is_forward = |from: &&Block| cfg.position(**from) < cfg.position(block);
+        let is_in_order = cfg.predecessors[block].iter().filter(is_forward).all(|from| placed.contains(from));
+        let is_in_its_loop = around == loops.of(block).map(|own| loops.loops[own].header);
+        if !is_in_order || !is_in_its_loop || !placed.insert(block) {
+            return Err(format!("{block} is out of place"));
+        }
+    }
+    let missing = cfg.order.iter().find(|block| !placed.contains(block));
+    missing.map_or(Ok(()), |block| Err(format!("{block} is never run")))
+}
+
+struct Structurizer<'a> {
     function: &'a Function,
     cfg: Cfg,
     loops: Loops,
@@ -66,7 +90,7 @@ fn list_blocks(statements: &[Statement], around: Option<Block>, found: &mut Vec<
     for statement in statements {
         match statement {
             Statement::Run(block) => found.push((*block, around)),
-            Statement::Head(_) => {}
+            Statement::HeadFor(_) => {}
             Statement::If(_, arms) => arms.iter().for_each(|arm| list_blocks(arm, around, found)),
             Statement::Guard(_, body) => list_blocks(body, around, found),
             Statement::Loop { header, body, .. } => list_blocks(body, Some(*header), found),
@@ -74,29 +98,23 @@ fn list_blocks(statements: &[Statement], around: Option<Block>, found: &mut Vec<
     }
 }
 
-impl Arranger<'_> {
-    /// Every block must run once, in its own loop, and after all that lead to it other than by a back edge.
-    fn verify(&self, statements: &[Statement]) -> Result<(), String> {
-        let (mut found, mut placed) = (Vec::new(), BTreeSet::new());
-        list_blocks(statements, None, &mut found);
-        for (block, around) in found {
-            let is_forward = |from: &&Block| self.cfg.position(**from) < self.cfg.position(block);
-            let is_in_order = self.cfg.predecessors[block].iter().filter(is_forward).all(|from| placed.contains(from));
-            let is_at_home = around == self.loops.of(block).map(|home| self.loops.loops[home].header);
-            if !is_in_order || !is_at_home || !placed.insert(block) {
-                return Err(format!("{block} is out of place"));
-            }
-        }
-        let missing = self.cfg.order.iter().find(|block| !placed.contains(block));
-        missing.map_or(Ok(()), |block| Err(format!("{block} is never run")))
+impl<'a> Structurizer<'a> {
+    fn new(function: &'a Function) -> Self {
+        let cfg = Cfg::new(function);
+        let loops = Loops::new(&cfg, &Dominators::new(&cfg));
+        Self { function, cfg, loops }
     }
 
     /// Whether a block belongs directly in this loop, and `count` is all the forward edges to it.
     fn is_ready(&self, position: u32, count: usize, within: Option<Loop>) -> bool {
         let Some(&block) = self.cfg.order.get(position as usize) else { return false };
-        let home = self.loops.headed_by(block).map_or(self.loops.of(block), |this| self.loops.loops[this].parent);
+        // A header stands for its whole loop, which belongs in the loop around it.
+        let belongs_in = match self.loops.headed_by(block) {
+            Some(headed) => self.loops.loops[headed].parent,
+            None => self.loops.of(block),
+        };
         let forward = self.cfg.predecessors[block].iter().filter(|&&from| self.cfg.position(from) < position);
-        home == within && forward.count() == count
+        belongs_in == within && forward.count() == count
     }
 
     /// Places `first`, and then every block that becomes ready.
@@ -110,7 +128,7 @@ impl Arranger<'_> {
             pending.remove(&position);
             let block = self.cfg.order[position as usize];
             if pending.is_empty() {
-                out.pop_if(|last| matches!(last, Statement::Head(_)));
+                out.pop_if(|last| matches!(last, Statement::HeadFor(_)));
                 pending = self.place(block, within, depth, out);
             } else {
                 let mut guarded = Vec::new();
@@ -128,7 +146,7 @@ impl Arranger<'_> {
             let mut pending = self.sequence(block, Some(this), depth + 1, &mut body);
             let test = match body.last() {
                 Some(Statement::If(condition, arms)) if pending.values().sum::<usize>() == 2 => {
-                    let goes_on = |arm: &Vec<Statement>| arm[..] == [Statement::Head(Some(block))];
+                    let goes_on = |arm: &Vec<Statement>| arm[..] == [Statement::HeadFor(Some(block))];
                     arms.iter().position(goes_on).map(|arm| (*condition, arm == 0))
                 }
                 _ => None,
@@ -142,7 +160,7 @@ impl Arranger<'_> {
             self.cfg.successors[block].iter().map(|&next| (self.cfg.position(next), 1)).collect();
         match &self.function.blocks[block].terminator {
             Terminator::Return(_) | Terminator::Unreachable => {
-                out.push(Statement::Head(None));
+                out.push(Statement::HeadFor(None));
                 pending.insert(OUT, 1);
             }
             Terminator::Branch(condition, edges) if pending.len() == 2 => {
@@ -153,13 +171,13 @@ impl Arranger<'_> {
                         pending.remove(&position);
                         merge(&mut pending, self.sequence(edge.block, within, depth + 1, &mut arm));
                     } else {
-                        arm.push(Statement::Head(Some(edge.block)));
+                        arm.push(Statement::HeadFor(Some(edge.block)));
                     }
                     arm
                 });
                 out.push(Statement::If(*condition, arms));
             }
-            Terminator::Jump(edge) | Terminator::Branch(_, [edge, _]) => out.push(Statement::Head(Some(edge.block))),
+            Terminator::Jump(edge) | Terminator::Branch(_, [edge, _]) => out.push(Statement::HeadFor(Some(edge.block))),
             Terminator::Switch { .. } => {}
         }
         pending

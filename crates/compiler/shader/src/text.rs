@@ -5,21 +5,15 @@ use rspirv::dr::{Instruction, Operand, load_words};
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 use weft_abi::vulkan::Shader;
-use weft_ir::Function;
 
-use crate::structure::{Statement, structure};
+use crate::structure::Statement;
 
-/// The statements that a function's blocks are arranged as, one on each line.
-pub fn outline(function: &Function) -> Result<String, String> {
-    Ok(indented(&structure(function)?, ""))
-}
-
-fn indented(statements: &[Statement], indent: &str) -> String {
-    let nested = |heading: String, body| format!("{indent}{heading}\n{}", indented(body, &format!("{indent}    ")));
+pub fn outline(statements: &[Statement], indent: &str) -> String {
+    let nested = |heading: String, body| format!("{indent}{heading}\n{}", outline(body, &format!("{indent}    ")));
     let lines = statements.iter().map(|statement| match statement {
         Statement::Run(block) => format!("{indent}run {block}\n"),
-        Statement::Head(Some(block)) => format!("{indent}head for {block}\n"),
-        Statement::Head(None) => format!("{indent}head out\n"),
+        Statement::HeadFor(Some(block)) => format!("{indent}head for {block}\n"),
+        Statement::HeadFor(None) => format!("{indent}head out\n"),
         Statement::If(_, [then, otherwise]) => nested("if".into(), then) + &nested("else".into(), otherwise),
         Statement::Guard(block, body) => nested(format!("if heading for {block}"), body),
         Statement::Loop { header, body, test: None } => nested(format!("loop while heading for {header}"), body),

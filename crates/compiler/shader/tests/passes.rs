@@ -1,4 +1,4 @@
-//! Each file under passes/ is a kernel in the Weft IR, beside a snapshot of what its folder's pass makes of it.
+//! Each file under passes/ is a kernel in the Weft IR, beside a snapshot of what its folder's passes make of it.
 //!
 //! `INSTA_UPDATE=always cargo test -p weft-shader` writes the snapshots anew. A line `; set: WORDS` changes the request
 //! from that for a typical GPU, as [`Case::set`] lists. Every file's shader must also pass `spirv-val`.
@@ -10,7 +10,7 @@ use std::{fs, path::Path};
 use weft_abi::Variant;
 use weft_abi::vulkan::{Features, Reconvergence, Shader};
 use weft_ir::Module;
-use weft_shader::{Parameter, Request};
+use weft_shader::{Parameter, Request, Translation};
 
 struct Case {
     features: Features,
@@ -21,7 +21,10 @@ struct Case {
 impl Case {
     fn set(&mut self, word: &str) {
         match word {
-            "no-narrow-storage" => (self.features.storage8, self.features.storage16) = (false, false),
+            "no-narrow-storage" => {
+                self.features.storage8 = false;
+                self.features.storage16 = false;
+            }
             "loses-loop-values" => self.features.keeps_loop_values = false,
             "misfolds-idioms" => self.features.misfolds_idioms = true,
             "no-half" => self.features.float16 = false,
@@ -38,7 +41,7 @@ impl Case {
 }
 
 /// The kernel is the file's last function. Each of its arguments takes 16 bytes.
-fn check(path: &Path, pass: fn(&Request) -> Result<String, String>) {
+fn check(path: &Path, passes: &[&str], show: fn(&Translation) -> String) {
     let text = fs::read_to_string(path).unwrap();
     let variant = Variant { regular: true, ..Variant::default() };
     let mut case = Case { features: Features::TYPICAL, variant, fences_global_memory: false };
@@ -61,13 +64,19 @@ fn check(path: &Path, pass: fn(&Request) -> Result<String, String>) {
     weft_ir::verify(&weft_shader::lowered(&request).unwrap()).unwrap();
     validate(&weft_shader::compile(&request).unwrap(), &case.features);
 
+    let mut translation = Translation::new(&request);
+    for name in passes {
+        let pass = Translation::PIPELINE.into_iter().find(|pass| pass.name == *name).expect("there is such a pass");
+        pass.run(&mut translation, true).unwrap();
+    }
+
     let mut settings = insta::Settings::clone_current();
     settings.set_snapshot_path(path.parent().unwrap());
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     settings.remove_snapshot_suffix();
     let name = path.file_stem().unwrap().to_str().unwrap();
-    settings.bind(|| insta::assert_snapshot!(name, pass(&request).unwrap()));
+    settings.bind(|| insta::assert_snapshot!(name, show(&translation)));
 }
 
 fn validate(shader: &Shader, features: &Features) {
@@ -86,17 +95,18 @@ fn validate(shader: &Shader, features: &Features) {
 
 #[test]
 fn lower() {
-    insta::glob!("passes/lower/*.ir", |path| check(path, |request| Ok(weft_shader::lowered(request)?.to_string())));
+    insta::glob!("passes/lower/*.ir", |path| check(path, &["lower", "dead-code"], |translation| translation
+        .module
+        .to_string()));
 }
 
 #[test]
 fn structure() {
-    let outline = |request: &Request| weft_shader::outline(&request.module.functions[request.kernel]);
-    insta::glob!("passes/structure/*.ir", |path| check(path, outline));
+    insta::glob!("passes/structure/*.ir", |path| check(path, &["structure"], |translation| translation.outline()));
 }
 
 #[test]
 fn emit() {
-    let assembly = |request: &Request| weft_shader::disassemble(&weft_shader::compile(request)?);
-    insta::glob!("passes/emit/*.ir", |path| check(path, assembly));
+    let assembly = |translation: &Translation| weft_shader::disassemble(&translation.shader).unwrap();
+    insta::glob!("passes/emit/*.ir", |path| check(path, &["lower", "dead-code", "structure", "emit"], assembly));
 }

@@ -27,7 +27,8 @@ fn a_long_chain_of_returns_nests_no_deeper_than_a_driver_allows() {
         |at: u32| format!("v{at}: i1 = eq v1, i32 {at}\nbranch v{at}, b1, b{at}\nb{at}:\nstore align 4 v0, v{at}0000");
     let chain: String = (2..300).map(|at| format!("v{at}0000: i32 = add v1, i32 {at}\n{}\n", step(at))).collect();
     let assembly = translate(&format!("{chain}jump b1\nb1:\nreturn"), &Features::TYPICAL).unwrap();
-    let (mut open, mut deepest) = (Vec::new(), 0);
+    let mut open = Vec::new();
+    let mut deepest = 0;
     for line in assembly.lines() {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["OpSelectionMerge", merge, _] => open.push(merge),

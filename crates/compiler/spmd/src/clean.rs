@@ -1,4 +1,13 @@
-//! Removes what the passes leave behind: repeated and unused computations, and parameters with one value.
+//! Removes what other passes leave behind: trivial block parameters, common subexpressions and dead code.
+//!
+//! ```text
+//!     a = add x, 1                  a = add x, 1
+//!     b = add x, 1                  jump next
+//!     c = mul x, x            =>  next:
+//!     jump next(b)                  store p, a
+//! next(d):
+//!     store p, d
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -6,8 +15,6 @@ use weft_ir::{
     Block, Function, Op, Type, Value, ValueDef, Values,
     cfg::{Cfg, Dominators},
 };
-
-use crate::verify::verify;
 
 type Replacements = SecondaryMap<Value, Option<Value>>;
 
@@ -22,9 +29,8 @@ pub fn clean(function: &mut Function) {
     let cfg = Cfg::new(function);
     let mut replaced = Replacements::new();
     while replace_trivial_parameters(function, &cfg, &mut replaced) {}
-    share_computations(function, &cfg, &mut replaced);
-    sweep(function, &cfg);
-    verify("clean", function);
+    eliminate_common_subexpressions(function, &cfg, &mut replaced);
+    eliminate_dead_code(function, &cfg);
 }
 
 /// What the edges into a block pass for its parameter at `index`.
@@ -38,6 +44,7 @@ pub fn incoming<'a>(
     edges.filter(move |edge| edge.block == block).map(move |edge| edge.args[index])
 }
 
+/// A parameter is trivial if all its arguments are one value, or itself. Returns whether it found any.
 fn replace_trivial_parameters(function: &Function, cfg: &Cfg, replaced: &mut Replacements) -> bool {
     let mut changed = false;
     for &block in &cfg.order[1..] {
@@ -57,7 +64,7 @@ fn replace_trivial_parameters(function: &Function, cfg: &Cfg, replaced: &mut Rep
     changed
 }
 
-fn share_computations(function: &mut Function, cfg: &Cfg, replaced: &mut Replacements) {
+fn eliminate_common_subexpressions(function: &mut Function, cfg: &Cfg, replaced: &mut Replacements) {
     let dominators = Dominators::new(cfg);
     // In a preorder walk, an entry that does not dominate the current block never dominates a later one.
     let mut known = FxHashMap::<(Op, Values, Type), (Value, Block)>::default();
@@ -68,13 +75,16 @@ fn share_computations(function: &mut Function, cfg: &Cfg, replaced: &mut Replace
             let inst = function.blocks[block].insts[index];
             function.insts[inst].args.iter_mut().for_each(|arg| *arg = resolve(replaced, *arg));
             let inst = &function.insts[inst];
-            if let (true, &[result]) = (inst.op.is_pure(), &inst.results[..]) {
+            if let [result] = inst.results[..]
+                && inst.op.is_pure()
+            {
                 let key = (inst.op.clone(), inst.args.clone(), function.type_of(result));
-                let earlier = known.entry(key).or_insert((result, block));
-                if !dominators.dominates(earlier.1, block) {
-                    *earlier = (result, block);
-                } else if earlier.0 != result {
-                    replaced[result] = Some(earlier.0);
+                let (earlier, earlier_block) = known.entry(key).or_insert((result, block));
+                if !dominators.dominates(*earlier_block, block) {
+                    *earlier = result;
+                    *earlier_block = block;
+                } else if *earlier != result {
+                    replaced[result] = Some(*earlier);
                 }
             }
         }
@@ -82,15 +92,14 @@ fn share_computations(function: &mut Function, cfg: &Cfg, replaced: &mut Replace
     }
 }
 
-fn sweep(function: &mut Function, cfg: &Cfg) {
+fn eliminate_dead_code(function: &mut Function, cfg: &Cfg) {
     let mut live = SecondaryMap::<Value, bool>::new();
     let mut index_of = SecondaryMap::<Value, u32>::new();
     let mut work = function.params().to_vec();
     for &block in &cfg.order {
         let data = &function.blocks[block];
         (0..).zip(&data.params).for_each(|(index, &param)| index_of[param] = index);
-        let insts = data.insts.iter().map(|&inst| &function.insts[inst]);
-        work.extend(insts.filter(|inst| inst.op.has_effect()).flat_map(|inst| &inst.args));
+        work.extend(function.insts_in(block).filter(|inst| inst.op.has_effect()).flat_map(|inst| &inst.args));
         work.extend(data.terminator.operands());
     }
     while let Some(value) = work.pop() {

@@ -1,24 +1,25 @@
 //! Each file under tests/ is a kernel in the Weft IR, beside a snapshot of what some passes make of it.
 //!
-//! `INSTA_UPDATE=always cargo test -p weft-spmd` writes the snapshots anew. A line `; run: PASSES` names the passes, as
-//! [`Case::run`] lists them, and `; set: WORDS` changes the request, as [`Case::set`] does.
+//! `INSTA_UPDATE=always cargo test -p weft-spmd` writes the snapshots anew. A line `; run: PASSES` names the passes:
+//! those that [`crate::pipeline`] lists, and the later steps of [`Case::run`]. `; set: WORDS` changes the request, as
+//! [`Case::set`] does.
 
 use std::{fmt::Write, fs, path::Path};
 
 use weft_abi::{Effort, Variant};
-use weft_ir::{Function, FunctionId, Module};
+use weft_ir::{Function, FunctionId, Module, pipeline::Pass};
 use weft_optimizations::count;
 
 use crate::{
     Machine, Parameter, Request,
     analysis::Analysis,
-    clean::clean,
     lanes::Lanes,
-    layout::{Cover, Layout, Traits},
-    may_miss_a_meeting,
-    prepare::{self, Prepared, address, ids, ids::Input, interior, lone, private},
+    layout::{KernelUses, Layout, Tiling},
+    may_miss_reconvergence,
+    pipeline::{FunctionUnit, KernelUnit, ModuleUnit},
+    prepare::{Prepared, ids::Input},
     vectorize,
-    widen::{Program, Role, widen},
+    widen::{Context, Role, widen},
 };
 
 /// It has all that AVX2 has, in registers of four words, which keeps the snapshots short.
@@ -39,10 +40,9 @@ struct Case {
     kernel: FunctionId,
     machine: Machine,
     variant: Variant,
-    lanes: Lanes,
     /// Where the kernel's parameters come from, once `ids` has run.
     inputs: Vec<Input>,
-    layout: Option<Layout>,
+    layout: Layout,
     /// What an analysis has found, in place of the module.
     findings: Option<String>,
 }
@@ -57,7 +57,10 @@ impl Case {
             ("mask-registers", _) => self.machine.mask_registers = true,
             ("cheapest", _) => self.variant.width = None,
             ("group", size) => self.variant.group = Some([size.parse().unwrap(), 1, 1]),
-            ("parts", "2") => (self.lanes.part_bits, self.variant.width) = (1, Some(8)),
+            ("parts", "2") => {
+                self.layout.lanes.part_bits = 1;
+                self.variant.width = Some(8);
+            }
             _ => panic!("there is no setting {word:?}"),
         }
     }
@@ -71,41 +74,40 @@ impl Case {
     }
 
     fn analysed(&self) -> (Prepared, Analysis) {
-        let layout = self.layout.expect("ids comes first");
-        let prepared = Prepared::new(self.function(), self.lanes, !self.variant.large).unwrap();
-        let analysis = prepared.analyse(&self.inputs.iter().map(|input| input.shape(&layout)).collect::<Vec<_>>());
+        let prepared = Prepared::new(self.function(), self.layout.lanes, !self.variant.large).unwrap();
+        let analysis = prepared.analyse_kernel(&self.inputs, &self.layout);
         (prepared, analysis)
     }
 
-    fn run(&mut self, pass: &str) {
-        let mut function = self.function();
-        let parameters: Vec<_> = (0..function.params().len() as u32).map(|at| Parameter::Value(16 * at)).collect();
-        match pass {
-            "clean" => clean(&mut function),
-            "scalarize" => function = prepare::scalarize(&function),
-            "shorten" => function = prepare::shorten(function),
-            "simplify" => function = address::simplify(function),
-            "narrow" => function = address::narrow(function, !self.variant.large),
-            "expand-copies" => function = private::expand_copies(function),
-            "replicate" => _ = private::replicate(&mut function, self.lanes).unwrap(),
-            "normalize" => prepare::normalize(&mut function).unwrap(),
-            "interior" => function = interior::split(function, &mut self.inputs, [self.lanes.width(), 1, 1]),
-            "dissolve" => {
-                let mut module = self.module.clone();
-                lone::dissolve(&mut module, &self.request(&parameters));
-                function = module.functions[self.kernel].clone();
-            }
-            "ids" => {
-                let cover = match Traits::of(&function, false).groups {
-                    true => Cover::Tiles(self.variant.group),
-                    false => Cover::Items { whole_tiles: true },
-                };
-                let layout = self.layout.insert(Layout { lanes: self.lanes, row_bits: 0, cover });
-                (function, self.inputs) = ids::lower(function, layout, &self.variant);
-            }
+    /// Runs the pass of this name from the pipelines, if they have one.
+    fn run_listed(&mut self, name: &str, parameters: &[Parameter]) -> bool {
+        if let Some(pass) = find(name, &ModuleUnit::PREPARE).or(find(name, &ModuleUnit::SCALARIZE)) {
+            let mut unit = ModuleUnit { functions: self.module.functions.clone(), request: self.request(parameters) };
+            pass.run(&mut unit, true).unwrap();
+            self.module.functions = unit.functions;
+        } else if let Some(pass) = find(name, &KernelUnit::PREPARE) {
+            let mut unit = KernelUnit::new(self.function(), self.layout, &self.variant);
+            unit.inputs = self.inputs.clone();
+            pass.run(&mut unit, true).unwrap();
+            self.inputs = unit.inputs;
+            self.module.functions[self.kernel] = unit.function;
+        } else if let Some(pass) = find(name, &FunctionUnit::PREPARE) {
+            let mut unit = FunctionUnit::new(self.function(), self.layout.lanes, !self.variant.large);
+            pass.run(&mut unit, true).unwrap();
+            self.module.functions[self.kernel] = unit.function;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn run(&mut self, name: &str) {
+        let count = self.function().params().len() as u32;
+        let parameters: Vec<_> = (0..count).map(|at| Parameter::Value(16 * at)).collect();
+        match name {
             "unroll" => {
                 let (prepared, analysis) = self.analysed();
-                function = prepared.unrolled(&analysis).unwrap_or(prepared).function;
+                self.module.functions[self.kernel] = prepared.unrolled(&analysis).unwrap_or(prepared).function;
             }
             "analyse" => {
                 let (prepared, analysis) = self.analysed();
@@ -113,28 +115,30 @@ impl Case {
             }
             "analyse-group" => {
                 let (prepared, _) = self.analysed();
-                let analysis = prepared.analyse_group(self.inputs.iter().map(|input| input.is_shared()));
-                self.findings = Some(annotated(&prepared, &analysis));
+                self.findings = Some(annotated(&prepared, &prepared.analyse_group(&self.inputs)));
             }
-            "meetings" => {
-                self.findings = Some(format!("may miss a meeting: {}\n", may_miss_a_meeting(&function, 4).unwrap()))
+            "reconvergence" => {
+                let may_miss = may_miss_reconvergence(&self.function(), 4).unwrap();
+                self.findings = Some(format!("may miss a meeting: {may_miss}\n"));
             }
             "widen" => {
                 let (prepared, analysis) = self.analysed();
-                let mut program = Program::new(self.module.clone(), self.machine, self.variant.effort);
-                let role = Role::Kernel { group: None, parameters_start_objects: self.variant.separate_buffers };
-                function = widen(&mut program, &prepared, &analysis, role, false).unwrap().function;
-                self.module = program.module;
+                let mut context = Context::new(self.module.clone(), self.machine, self.variant.effort);
+                let role =
+                    Role::Kernel { group_analysis: None, parameters_start_objects: self.variant.separate_buffers };
+                let widened = widen(&mut context, &prepared, &analysis, role, false).unwrap();
+                self.module = context.module;
+                self.module.functions[self.kernel] = widened.function;
             }
-            "vectorize" => {
-                self.module = vectorize(self.module.clone(), &self.request(&parameters)).unwrap().module;
-                function = self.function();
-            }
-            _ => panic!("there is no pass {pass:?}"),
+            "vectorize" => self.module = vectorize(self.module.clone(), &self.request(&parameters)).unwrap().module,
+            _ => assert!(self.run_listed(name, &parameters), "there is no pass {name:?}"),
         }
-        self.module.functions[self.kernel] = function;
-        weft_ir::verify(&self.module).unwrap_or_else(|fault| panic!("after {pass}: {fault}"));
+        weft_ir::verify(&self.module).unwrap_or_else(|fault| panic!("after {name}: {fault}"));
     }
+}
+
+fn find<'a, T>(name: &str, passes: &'a [Pass<T>]) -> Option<&'a Pass<T>> {
+    passes.iter().find(|pass| pass.name == name)
 }
 
 /// Each block with whether all lanes run it together, and each instruction with the shape of its result.
@@ -156,8 +160,10 @@ fn annotated(Prepared { function, schedule, lanes, .. }: &Prepared, analysis: &A
         writeln!(text, "{block}: {lanes}").unwrap();
         data.params.iter().for_each(|param| writeln!(text, "    ; {}", describe(param)).unwrap());
         for &inst in &data.insts {
-            let shape =
-                function.insts[inst].results.first().map_or(String::new(), |it| format!("  ; {}", describe(it)));
+            let shape = function.insts[inst]
+                .results
+                .first()
+                .map_or(String::new(), |result| format!("  ; {}", describe(result)));
             writeln!(text, "    {}{shape}", function.display_inst(inst)).unwrap();
         }
         writeln!(text, "    {}", function.display_terminator(&data.terminator)).unwrap();
@@ -176,12 +182,19 @@ fn outcome(path: &Path) -> String {
         module,
         machine: MACHINE,
         variant,
-        lanes: Lanes { vector_bits: 2, part_bits: 0 },
+
         inputs: Vec::new(),
-        layout: None,
+        layout: Layout {
+            lanes: Lanes { vector_bits: 2, part_bits: 0 },
+            row_bits: 0,
+            tiling: Tiling::Launch { whole_tiles: true },
+        },
         findings: None,
     };
     words("; set:").for_each(|word| case.set(word));
+    if KernelUses::of(&case.function(), false).groups {
+        case.layout.tiling = Tiling::Group(case.variant.group);
+    }
     let ((), statistics) = count(|| words("; run:").for_each(|pass| case.run(pass)));
     let fired: String = statistics.to_string().lines().map(|line| format!("; {line}\n")).collect();
     fired + &case.findings.unwrap_or_else(|| case.module.to_string())

@@ -2,7 +2,10 @@
 
 /// A logical vector has `2^(vector_bits + part_bits)` lanes. The low bits of a lane's index give its place in a
 /// machine vector, and the high bits name the part, which is one machine vector.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// A set of index bits is a bit mask. With 2 vector bits and 1 part bit, lane `0b101` is lane 1 of part 1, and a value
+/// that depends on the index bits `0b100` alone is the same throughout each part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lanes {
     pub vector_bits: u32,
     pub part_bits: u32,
@@ -36,7 +39,7 @@ impl Lanes {
     }
 
     /// The set of the index bits that vary inside a machine vector.
-    pub const fn inner(self) -> u32 {
+    pub const fn within_part(self) -> u32 {
         self.vector() - 1
     }
 

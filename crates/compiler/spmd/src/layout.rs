@@ -6,7 +6,7 @@ use crate::{analysis::Shape, lanes::Lanes, rewrite::instructions};
 
 /// What a kernel can observe of the way its work-items are grouped.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Traits {
+pub struct KernelUses {
     /// It has a barrier, local memory, or a query that tells groups apart.
     pub groups: bool,
     pub barriers: bool,
@@ -15,31 +15,32 @@ pub struct Traits {
     pub rows: bool,
 }
 
-impl Traits {
+impl KernelUses {
     pub fn of(kernel: &Function, has_local_arguments: bool) -> Self {
-        let mut traits = Self { groups: has_local_arguments, ..Self::default() };
+        let mut uses = Self { groups: has_local_arguments, ..Self::default() };
         for inst in instructions(kernel) {
-            traits.barriers |= inst.op == Op::Barrier;
-            traits.rows |= matches!(inst.op, Op::Query(Query::GlobalId(1) | Query::LocalId(1)));
-            traits.sub_groups |=
+            uses.barriers |= inst.op == Op::Barrier;
+            uses.rows |= matches!(inst.op, Op::Query(Query::GlobalId(1) | Query::LocalId(1)));
+            uses.sub_groups |=
                 matches!(inst.op, Op::SubGroup(_) | Op::Query(Query::SubGroupId | Query::SubGroupLocalId));
-            traits.groups |= match inst.op {
+            uses.groups |= match inst.op {
                 Op::Query(query) => matches!(query, Query::LocalId(_) | Query::GroupId(_) | Query::LocalSize(_)),
                 Op::Slot(slot) => kernel.slots[slot].space == Space::Local,
                 _ => false,
             };
         }
-        traits.groups |= traits.barriers || traits.sub_groups;
-        traits
+        uses.groups |= uses.barriers || uses.sub_groups;
+        uses
     }
 }
 
+/// What is cut into steps, and how.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cover {
-    /// Tiles of the launch, whatever its groups.
-    Items { whole_tiles: bool },
+pub enum Tiling {
+    /// Tiles of the launch, whatever its groups. With `whole_tiles`, each range that is run holds only whole ones.
+    Launch { whole_tiles: bool },
     /// Tiles of a group, whose size is given if it is fixed. Only the end of a row may be ragged.
-    Tiles(Option<[u32; 3]>),
+    Group(Option<[u32; 3]>),
     /// Runs of linear ids in a group of this size.
     Linear([u32; 3]),
 }
@@ -50,7 +51,7 @@ pub struct Layout {
     pub lanes: Lanes,
     /// The high bits of a lane's index that count rows. The others count along x.
     pub row_bits: u32,
-    pub cover: Cover,
+    pub tiling: Tiling,
 }
 
 impl Layout {
@@ -61,10 +62,10 @@ impl Layout {
 
     /// The bound on a step's position in each dimension, where it is fixed.
     pub fn extent(&self) -> Option<[u32; 3]> {
-        match self.cover {
-            Cover::Items { .. } => None,
-            Cover::Tiles(group) => group,
-            Cover::Linear(group) => Some([group.iter().product(), 1, 1]),
+        match self.tiling {
+            Tiling::Launch { .. } => None,
+            Tiling::Group(group) => group,
+            Tiling::Linear(group) => Some([group.iter().product(), 1, 1]),
         }
     }
 
@@ -77,21 +78,28 @@ impl Layout {
         self.step_counts().map(|counts| counts.iter().product())
     }
 
-    /// Whether some lanes of a step may lie past the end.
+    /// Whether some lanes of a step may lie past the end of a row.
     pub fn is_ragged(&self) -> bool {
-        let whole = self.cover == Cover::Items { whole_tiles: true };
-        !whole && !self.extent().map_or(1, |extent| extent[0]).is_multiple_of(self.tile()[0])
+        if self.tiling == (Tiling::Launch { whole_tiles: true }) {
+            return false;
+        }
+        let columns = self.tile()[0];
+        match self.extent() {
+            Some([row_length, ..]) => !row_length.is_multiple_of(columns),
+            None => columns > 1,
+        }
     }
 
     /// The shape of the work-items' positions in one dimension.
     pub fn position_shape(&self, dimension: usize) -> Shape {
         let bits = self.tile()[dimension].ilog2();
+        // The low bits that are zero in the first lane. With one step, its position is 0.
         let aligned = match self.step_counts() {
             Some(counts) if counts[dimension] == 1 => 32,
-            _ if self.cover == Cover::Items { whole_tiles: false } => 0,
+            _ if self.tiling == Tiling::Launch { whole_tiles: false } => 0,
             _ => bits,
         };
         let first = if dimension == 0 { 0 } else { self.lanes.bits() - self.row_bits };
-        Shape::counting(first, bits, 1, aligned)
+        Shape::linear(first, bits, 1, aligned)
     }
 }

@@ -46,6 +46,12 @@ pub struct Request<'a> {
     pub sub_group_size: u32,
 }
 
+impl Request<'_> {
+    pub(crate) fn has_local_arguments(&self) -> bool {
+        self.parameters.iter().any(|parameter| matches!(parameter, Parameter::Local(_)))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Vectorized {
     /// It holds no barrier, sub-group operation or query. Functions that the entry does not reach are left over.

@@ -1,13 +1,13 @@
-//! Replaces instructions, one at a time, inside a function.
+//! Walks a function, and replaces its instructions one at a time.
 
 use cranelift_entity::SecondaryMap;
-use weft_ir::{Builder, Function, InstData, Value, Values, cfg::Cfg};
+use weft_ir::{Access, Builder, Function, InstData, Op, Type, Value, Values, cfg::Cfg};
 
 /// Shows `visit` each instruction, after those that it uses. It may build other code, with new blocks too, and return
 /// values for the results; `None` keeps the instruction.
-pub fn rewrite(function: Function, mut visit: impl FnMut(&mut Builder, &InstData) -> Option<Values>) -> Function {
-    let order = Cfg::new(&function).order;
-    let mut out = Builder::new(function);
+pub fn rewrite(function: &mut Function, mut visit: impl FnMut(&mut Builder, &InstData) -> Option<Values>) {
+    let order = Cfg::new(function).order;
+    let mut out = Builder::new(std::mem::replace(function, Function::new("")));
     let mut replaced = SecondaryMap::<Value, Option<Value>>::new();
     for block in order {
         out.block = block;
@@ -25,7 +25,7 @@ pub fn rewrite(function: Function, mut visit: impl FnMut(&mut Builder, &InstData
         terminator.map_uses(|value| replaced[value].unwrap_or(value));
         out.terminate(terminator);
     }
-    out.function
+    *function = out.function;
 }
 
 /// The replacement for an instruction with one result.
@@ -37,4 +37,13 @@ pub fn one(value: Value) -> Option<Values> {
 pub fn instructions(function: &Function) -> impl Iterator<Item = &InstData> {
     let order = Cfg::new(function).order;
     order.into_iter().flat_map(|block| &function.blocks[block].insts).map(|&inst| &function.insts[inst])
+}
+
+/// The type that a load or a store moves, and how.
+pub fn accessed(function: &Function, inst: &InstData) -> Option<(Type, Access)> {
+    match inst.op {
+        Op::Load(access) => Some((function.type_of(inst.results[0]), access)),
+        Op::Store(access) => Some((function.type_of(inst.args[1]), access)),
+        _ => None,
+    }
 }

@@ -18,12 +18,12 @@
 //! Constants stand where they are used, after their type. `@file:line` is a place in the source, and `;` begins a
 //! comment.
 
-mod line;
 mod operation;
 mod parse;
 mod print;
+mod tokens;
 
-pub use line::ParseError;
+pub use tokens::ParseError;
 
 use std::fmt;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::line::{Line, Parsed};
+use super::tokens::{Parsed, Tokens};
 use crate::{
     Access, AtomicOp, BinaryOp, CastOp, Flags, FunctionId, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp, Slot,
     SubGroupOp,
@@ -120,7 +120,7 @@ impl fmt::Display for Op {
     }
 }
 
-impl Line<'_> {
+impl Tokens<'_> {
     fn flags(&mut self) -> Flags {
         let mut flags = Flags::NONE;
         while let Some(&(flag, _)) = self.attempt(|word| FLAGS.iter().find(|(_, name)| *name == word)) {

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use rustc_hash::FxHashMap;
 
-use super::line::{Line, ParseError, Parsed, numbered};
+use super::tokens::{ParseError, Parsed, Tokens, numbered};
 use super::{space_named, type_named};
 use crate::{
     Block, Constant, Edge, Function, Global, GlobalData, Inst, Location, Module, Relocation, Scalar, SlotData,
@@ -17,7 +17,7 @@ impl FromStr for Module {
     /// The result is not yet verified.
     fn from_str(text: &str) -> Parsed<Self> {
         let mut module = Self::default();
-        let lines = text.lines().zip(1..).map(|(rest, number)| Line { number, rest });
+        let lines = text.lines().zip(1..).map(|(rest, line)| Tokens { line, rest });
         let mut lines = lines.filter(|line| !line.peek().is_empty());
         while let Some(mut line) = lines.next() {
             if line.eat("file") {
@@ -28,7 +28,7 @@ impl FromStr for Module {
             } else {
                 line.expect("function")?;
                 line.eat(&module.functions.next_key().to_string());
-                let mut body = Body::new(line.header()?);
+                let mut body = FunctionParser::new(line.header()?);
                 loop {
                     let next = lines.next().ok_or_else(|| line.error("the function is never closed".into()))?;
                     if next.peek() == "}" {
@@ -44,7 +44,7 @@ impl FromStr for Module {
     }
 }
 
-impl Line<'_> {
+impl Tokens<'_> {
     fn ty(&mut self) -> Parsed<Type> {
         self.take("a type", type_named)
     }
@@ -118,24 +118,24 @@ enum User {
 }
 
 /// A function, read in two passes, as a use may come before its definition in the text.
-struct Body<'a> {
+struct FunctionParser<'a> {
     function: Function,
     current: Option<Block>,
     blocks: FxHashMap<u32, Block>,
     values: FxHashMap<u32, Value>,
-    uses: Vec<(User, Line<'a>)>,
+    uses: Vec<(User, Tokens<'a>)>,
 }
 
-impl<'a> Body<'a> {
+impl<'a> FunctionParser<'a> {
     fn new(function: Function) -> Self {
         Self { function, current: None, blocks: FxHashMap::default(), values: FxHashMap::default(), uses: Vec::new() }
     }
 
-    fn bind(&mut self, line: &Line, name: u32, value: Value) -> Parsed<()> {
+    fn bind(&mut self, line: &Tokens, name: u32, value: Value) -> Parsed<()> {
         self.values.insert(name, value).map_or(Ok(()), |_| Err(line.error(format!("v{name} is defined twice"))))
     }
 
-    fn define(&mut self, mut line: Line<'a>) -> Parsed<()> {
+    fn define(&mut self, mut line: Tokens<'a>) -> Parsed<()> {
         if line.eat(&self.function.slots.next_key().to_string()) {
             line.expect("=")?;
             let space = line.take("an address space", space_named)?;
@@ -151,9 +151,10 @@ impl<'a> Body<'a> {
             self.uses.push((User::Terminator(block), line));
             return Ok(());
         }
-        let (mut names, mut types) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut types = Vec::new();
         if numbered(line.peek(), 'v').is_some() {
-            (names, types) = line.separated(Line::definition)?.into_iter().unzip();
+            (names, types) = line.separated(Tokens::definition)?.into_iter().unzip();
             line.expect("=")?;
         }
         let inst = self.function.insts.next_key();
@@ -162,7 +163,7 @@ impl<'a> Body<'a> {
         names.into_iter().zip(results).try_for_each(|(name, value)| self.bind(&line, name, value))
     }
 
-    fn define_block(&mut self, name: u32, mut line: Line) -> Parsed<()> {
+    fn define_block(&mut self, name: u32, mut line: Tokens) -> Parsed<()> {
         if self.current.is_some() {
             return Err(line.error(format!("the block before b{name} has no terminator")));
         }
@@ -170,7 +171,7 @@ impl<'a> Body<'a> {
         if self.blocks.insert(name, block).is_some() {
             return Err(line.error(format!("b{name} is defined twice")));
         }
-        for (name, ty) in line.enclosed(["(", ")"], Line::definition)? {
+        for (name, ty) in line.enclosed(["(", ")"], Tokens::definition)? {
             let value = self.function.add_param(block, ty);
             self.bind(&line, name, value)?;
         }
@@ -198,26 +199,26 @@ impl<'a> Body<'a> {
         Ok(self.function)
     }
 
-    fn value(&mut self, line: &mut Line) -> Parsed<Value> {
+    fn value(&mut self, line: &mut Tokens) -> Parsed<Value> {
         match line.attempt(type_named) {
             Some(ty) => Ok(self.function.constant(ty, line.constant(ty)?)),
             None => line.take("a value that is defined", |word| self.values.get(&numbered(word, 'v')?).copied()),
         }
     }
 
-    fn arguments(&mut self, line: &mut Line) -> Parsed<Values> {
+    fn arguments(&mut self, line: &mut Tokens) -> Parsed<Values> {
         match line.peek() {
             "" | "@" => Ok(Values::new()),
             _ => Ok(line.separated(|line| self.value(line))?.into()),
         }
     }
 
-    fn edge(&mut self, line: &mut Line) -> Parsed<Edge> {
+    fn edge(&mut self, line: &mut Tokens) -> Parsed<Edge> {
         let block = line.take("a block that is defined", |word| self.blocks.get(&numbered(word, 'b')?).copied())?;
         Ok(Edge { block, args: line.enclosed(["(", ")"], |line| self.value(line))? })
     }
 
-    fn terminator(&mut self, line: &mut Line) -> Parsed<Terminator> {
+    fn terminator(&mut self, line: &mut Tokens) -> Parsed<Terminator> {
         let kind = line.take("a terminator", Some)?;
         match kind {
             "jump" => return Ok(Terminator::Jump(self.edge(line)?)),
@@ -226,7 +227,7 @@ impl<'a> Body<'a> {
             _ => {}
         }
         let value = self.value(line)?;
-        let cases = if kind == "switch" { Some(line.enclosed(["[", "]"], Line::integer)?) } else { None };
+        let cases = if kind == "switch" { Some(line.enclosed(["[", "]"], Tokens::integer)?) } else { None };
         line.expect(",")?;
         let edges = line.separated(|line| self.edge(line))?;
         match cases {

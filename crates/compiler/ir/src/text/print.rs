@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::line::quoted;
+use super::tokens::quoted;
 use crate::{Constant, Edge, Function, Inst, Module, Scalar, Terminator, Type, Value, ValueDef};
 
 fn list<T: Display>(items: impl IntoIterator<Item = T, IntoIter: Clone>) -> impl Display {
@@ -13,7 +13,8 @@ fn list<T: Display>(items: impl IntoIterator<Item = T, IntoIter: Clone>) -> impl
 }
 
 fn lane(ty: Type, bits: u128) -> impl Display {
-    let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits as u64));
+    let single = f32::from_bits(bits as u32);
+    let double = f64::from_bits(bits as u64);
     fmt::from_fn(move |out| match ty.scalar {
         Scalar::Int(1) => write!(out, "{bits}"),
         Scalar::Int(width) => write!(out, "{}", (bits as i128) << (128 - width) >> (128 - width)),

@@ -60,7 +60,7 @@ fn meetings_at_risk<'c>(prepared: &Prepared<'c>) -> Result<Vec<Value<'c>>, Strin
     }
     let imported = import(&prepared.module, prepared.kernel, Purpose::Analysis)?;
     let kernel = &imported.module.functions[imported.kernel];
-    let is_at_risk = weft_spmd::may_miss_a_meeting(kernel, prepared.sub_group_size)?;
+    let is_at_risk = weft_spmd::may_miss_reconvergence(kernel, prepared.sub_group_size)?;
     Ok(if is_at_risk { meetings } else { Vec::new() })
 }
 

@@ -14,8 +14,9 @@ const ALL_MEMORY: MemorySemantics = MemorySemantics::UNIFORM_MEMORY.union(Memory
 impl Body<'_, '_> {
     /// A pointer to a value of type `ty` at a lowered address. Only global memory can be marked `coherent`.
     fn pointer(&mut self, address: Value, ty: Type, coherent: bool) -> (Id, StorageClass) {
-        let (function, element) = (self.function, self.ty(ty));
-        let Some(offset) = function.source(address).filter(|inst| matches!(inst.op, Op::Offset { .. })) else {
+        let function = self.function;
+        let element = self.ty(ty);
+        let Some(offset) = function.defining_inst(address).filter(|inst| matches!(inst.op, Op::Offset { .. })) else {
             let writer = &mut self.emitter.writer;
             match ty.lane_bits() {
                 8 => writer.require(Capability::StorageBuffer8BitAccess),
@@ -29,11 +30,12 @@ impl Body<'_, '_> {
                 return (self.typed(Spirv::ConvertUToPtr, pointer, &[bits]), class);
             }
             let block = writer.coherent_block(element);
-            let (to_block, bits) = (writer.pointer(class, block), self.value(address));
+            let to_block = writer.pointer(class, block);
+            let bits = self.value(address);
             let chain = [self.typed(Spirv::ConvertUToPtr, to_block, &[bits]), self.word(0)];
             return (self.typed(Spirv::AccessChain, pointer, &chain), class);
         };
-        let Some(&Op::Slot(slot)) = function.source(offset.args[0]).map(|inst| &inst.op) else {
+        let Some(&Op::Slot(slot)) = function.defining_inst(offset.args[0]).map(|inst| &inst.op) else {
             unreachable!("{LOWERED}")
         };
         let (class, mut chain) = match Array::of(slot) {

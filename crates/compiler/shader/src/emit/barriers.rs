@@ -1,6 +1,10 @@
 //! Finds the barriers that must order global memory, which costs more on some GPUs.
 //!
 //! Programs often pass global data across a barrier that names only local memory, since most drivers let them.
+//!
+//! ```text
+//! store global; barrier; store local; barrier       only the first must
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
@@ -15,7 +19,7 @@ fn may_write_global(function: &Function, inst: &InstData) -> bool {
 }
 
 /// All if the source asks for any. Otherwise those that a global write can come before, with no barrier between.
-pub fn publishing(function: &Function, asked: bool) -> FxHashSet<Inst> {
+pub fn global_barriers(function: &Function, asked: bool) -> FxHashSet<Inst> {
     let mut found = FxHashSet::default();
     let mut visited = SecondaryMap::<Block, [bool; 2]>::new();
     let mut pending = vec![(Function::ENTRY, false)];

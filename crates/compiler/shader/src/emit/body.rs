@@ -11,9 +11,9 @@ use weft_optimizations::Optimization;
 
 use super::writer::{Id, Section};
 use super::{Emitter, barriers};
-use crate::structure::{Statement, structure};
+use crate::structure::Statement;
 
-/// A loop that loads this many bytes in a pass gains nothing from unrolling, and loses if the driver then separates the
+/// A loop that loads this many bytes in an iteration gains nothing from unrolling, and loses if the driver then separates the
 /// loads that share a cache line.
 const ENOUGH_IN_FLIGHT: u32 = 128;
 
@@ -21,10 +21,11 @@ const ENOUGH_IN_FLIGHT: u32 = 128;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Local {
     /// The block that control is heading for.
-    Heading,
+    Destination,
     /// The argument for a block's parameter.
     Argument(Value),
-    Kept(Value),
+    /// A value that is used outside the scope of its definition.
+    Escaping(Value),
     Result(usize),
     Array(Slot),
 }
@@ -37,19 +38,19 @@ pub(super) struct Body<'e, 'a> {
     locals: FxHashMap<Local, Id>,
     values: SecondaryMap<Value, Id>,
     scopes: Scopes,
-    publishing: FxHashSet<Inst>,
+    global_barriers: FxHashSet<Inst>,
 }
 
-/// Which values are in sight where. A scope is a branch of a statement; a loop's body always runs, so it is none
-/// unless it has a decoy exit.
+/// Which values can be named where. A scope is a branch of a statement; a loop's body always runs, so it is none
+/// unless it has a dummy exit.
 #[derive(Default)]
 struct Scopes {
-    has_decoy_exits: bool,
+    has_dummy_exits: bool,
     open: Vec<u32>,
     count: u32,
     of: SecondaryMap<Value, u32>,
-    /// The values that are used out of sight of their definitions.
-    kept: SecondaryMap<Value, bool>,
+    /// The values that are used outside the scopes of their definitions.
+    escapes: SecondaryMap<Value, bool>,
 }
 
 impl Scopes {
@@ -62,38 +63,33 @@ impl Scopes {
         self.of[value] = self.open.last().copied().unwrap_or(0);
     }
 
-    fn sees(&self, value: Value) -> bool {
+    fn is_in_scope(&self, value: Value) -> bool {
         self.of[value] == 0 || self.open.binary_search(&self.of[value]).is_ok()
     }
 
-    /// All work-items leave a loop with a barrier at once, and lavapipe miscompiles one that has a decoy exit.
-    fn needs_decoy_exit(&self, function: &Function, body: &[Statement]) -> bool {
+    /// All work-items leave a loop with a barrier at once, and lavapipe miscompiles one that has a dummy exit.
+    fn needs_dummy_exit(&self, function: &Function, body: &[Statement]) -> bool {
         let holds_barrier = |statement: &Statement| {
             let Statement::Run(block) = statement else { return false };
-            function.blocks[*block].insts.iter().any(|&inst| function.insts[inst].op == weft_ir::Op::Barrier)
+            function.has_op(*block, &weft_ir::Op::Barrier)
         };
-        self.has_decoy_exits && !body.iter().any(holds_barrier)
+        self.has_dummy_exits && !body.iter().any(holds_barrier)
     }
 
-    fn survey(&mut self, function: &Function, statements: &[Statement]) {
+    fn find_escaping(&mut self, function: &Function, statements: &[Statement]) {
         for statement in statements {
             let branches = match statement {
                 Statement::Run(block) => {
-                    let data = &function.blocks[*block];
-                    let insts = || data.insts.iter().map(|&inst| &function.insts[inst]);
-                    data.params
-                        .iter()
-                        .chain(insts().flat_map(|inst| &inst.results))
-                        .for_each(|&value| self.define(value));
-                    for value in insts().flat_map(|inst| inst.args.iter().copied()).chain(data.terminator.uses()) {
-                        self.kept[value] |= !self.sees(value);
+                    function.defined_in(*block).for_each(|value| self.define(value));
+                    for value in function.used_in(*block) {
+                        self.escapes[value] |= !self.is_in_scope(value);
                     }
                     continue;
                 }
-                Statement::Head(_) => continue,
-                Statement::Loop { body, .. } if self.needs_decoy_exit(function, body) => std::slice::from_ref(body),
+                Statement::HeadFor(_) => continue,
+                Statement::Loop { body, .. } if self.needs_dummy_exit(function, body) => std::slice::from_ref(body),
                 Statement::Loop { body, .. } => {
-                    self.survey(function, body);
+                    self.find_escaping(function, body);
                     continue;
                 }
                 Statement::If(_, arms) => &arms[..],
@@ -101,22 +97,31 @@ impl Scopes {
             };
             for branch in branches {
                 self.enter();
-                self.survey(function, branch);
+                self.find_escaping(function, branch);
                 self.open.pop();
             }
         }
     }
 }
 
-pub(super) fn emit(emitter: &mut Emitter, id: FunctionId) -> Result<(), String> {
+pub(super) fn emit(emitter: &mut Emitter, id: FunctionId) {
     let function = &emitter.lowered.module.functions[id];
-    let statements = structure(function)?;
-    let mut scopes = Scopes { has_decoy_exits: !emitter.request.features.keeps_loop_values, ..Scopes::default() };
-    scopes.survey(function, &statements);
+    let statements = &emitter.lowered.statements[id];
+    let mut scopes = Scopes { has_dummy_exits: !emitter.request.features.keeps_loop_values, ..Scopes::default() };
+    scopes.find_escaping(function, statements);
     scopes.count = 0;
-    let (code, variables, locals, values) = Default::default();
-    let publishing = barriers::publishing(function, emitter.request.fences_global_memory);
-    let mut body = Body { emitter, function, code, variables, locals, values, scopes, publishing };
+
+    let global_barriers = barriers::global_barriers(function, emitter.request.fences_global_memory);
+    let mut body = Body {
+        emitter,
+        function,
+        code: Section::default(),
+        variables: Section::default(),
+        locals: FxHashMap::default(),
+        values: SecondaryMap::new(),
+        scopes,
+        global_barriers,
+    };
 
     let result = body.result_type(&function.returns);
     let mut signature = vec![result];
@@ -131,7 +136,7 @@ pub(super) fn emit(emitter: &mut Emitter, id: FunctionId) -> Result<(), String> 
     }
     start.put(Op::Label, &[body.emitter.writer.id()]);
 
-    body.statements(&statements);
+    body.statements(statements);
     let results: Vec<_> =
         function.returns.iter().enumerate().map(|(at, &ty)| body.read(Local::Result(at), ty)).collect();
     match results[..] {
@@ -146,7 +151,6 @@ pub(super) fn emit(emitter: &mut Emitter, id: FunctionId) -> Result<(), String> 
     for section in [start, body.variables, body.code] {
         emitter.writer.functions.append(section);
     }
-    Ok(())
 }
 
 impl Body<'_, '_> {
@@ -186,7 +190,8 @@ impl Body<'_, '_> {
     pub fn local(&mut self, local: Local, ty: Id) -> Id {
         *self.locals.entry(local).or_insert_with(|| {
             let writer = &mut self.emitter.writer;
-            let (pointer, id) = (writer.pointer(StorageClass::Function, ty), writer.id());
+            let pointer = writer.pointer(StorageClass::Function, ty);
+            let id = writer.id();
             self.variables.put(Op::Variable, &[pointer, id, StorageClass::Function as u32]);
             id
         })
@@ -209,15 +214,15 @@ impl Body<'_, '_> {
         match self.function.def(value) {
             ValueDef::Constant(Constant::Bits(bits)) => self.emitter.writer.constant(ty, *bits as u64),
             ValueDef::Constant(_) => self.emitter.writer.undefined(ty),
-            _ if self.scopes.sees(value) => self.values[value],
-            _ => self.read(Local::Kept(value), ty),
+            _ if self.scopes.is_in_scope(value) => self.values[value],
+            _ => self.read(Local::Escaping(value), ty),
         }
     }
 
     pub fn define(&mut self, value: Value, id: Id) {
         self.values[value] = id;
-        if self.scopes.kept[value] {
-            self.write(Local::Kept(value), self.function.type_of(value), id);
+        if self.scopes.escapes[value] {
+            self.write(Local::Escaping(value), self.function.type_of(value), id);
         }
     }
 
@@ -227,17 +232,18 @@ impl Body<'_, '_> {
     }
 
     fn is_heading_for(&mut self, block: Block) -> Id {
-        let operands = [self.read(Local::Heading, Type::I32), self.destination(Some(block))];
-        self.compute(Op::IEqual, Type::BOOL, &operands)
+        let destination = self.read(Local::Destination, Type::I32);
+        let this_block = self.destination(Some(block));
+        self.compute(Op::IEqual, Type::BOOL, &[destination, this_block])
     }
 
     fn statements(&mut self, statements: &[Statement]) {
         for statement in statements {
             match statement {
                 Statement::Run(block) => self.run(*block),
-                Statement::Head(block) => {
+                Statement::HeadFor(block) => {
                     let destination = self.destination(*block);
-                    self.write(Local::Heading, Type::I32, destination);
+                    self.write(Local::Destination, Type::I32, destination);
                 }
                 Statement::If(condition, arms) => {
                     let condition = self.value(*condition);
@@ -247,7 +253,7 @@ impl Body<'_, '_> {
                     let condition = self.is_heading_for(*block);
                     self.selection(condition, std::slice::from_ref(guarded));
                 }
-                Statement::Loop { header, body, test } => self.repeat(*header, body, *test),
+                Statement::Loop { header, body, test } => self.emit_loop(*header, body, *test),
             }
         }
     }
@@ -280,7 +286,7 @@ impl Body<'_, '_> {
         loads.map(|load| function.type_of(load.results[0]).size()).filter(|&size| size == 16).sum()
     }
 
-    fn repeat(&mut self, header: Block, body: &[Statement], test: Option<(Value, bool)>) {
+    fn emit_loop(&mut self, header: Block, body: &[Statement], test: Option<(Value, bool)>) {
         let [top, start, latch, merge] = [(); 4].map(|()| self.emitter.writer.id());
         self.put(Op::Branch, &[top]);
         self.put(Op::Label, &[top]);
@@ -289,9 +295,9 @@ impl Body<'_, '_> {
         self.put(Op::LoopMerge, &[merge, latch, control.bits()]);
         self.put(Op::Branch, &[start]);
         self.put(Op::Label, &[start]);
-        let has_decoy_exit = self.scopes.needs_decoy_exit(self.function, body);
-        if has_decoy_exit {
-            self.decoy_exit(merge);
+        let has_dummy_exit = self.scopes.needs_dummy_exit(self.function, body);
+        if has_dummy_exit {
+            self.dummy_exit(merge);
             self.scopes.enter();
         }
         self.statements(body);
@@ -299,32 +305,37 @@ impl Body<'_, '_> {
             Some((value, goes_on)) => (self.value(value), goes_on),
             None => (self.is_heading_for(header), true),
         };
-        if has_decoy_exit {
+        if has_dummy_exit {
             self.scopes.open.pop();
         }
-        self.put(Op::BranchConditional, &if goes_on { [condition, latch, merge] } else { [condition, merge, latch] });
+        let [if_true, if_false] = if goes_on { [latch, merge] } else { [merge, latch] };
+        self.put(Op::BranchConditional, &[condition, if_true, if_false]);
         self.put(Op::Label, &[latch]);
         self.put(Op::Branch, &[top]);
         self.put(Op::Label, &[merge]);
     }
 
     /// A second way out of a loop, which nobody takes. With it, whatever outlives the loop must be in a variable.
-    fn decoy_exit(&mut self, merge: Id) {
+    fn dummy_exit(&mut self, merge: Id) {
         let operands = [self.query(Query::GroupId(2)), self.word(u32::MAX)];
-        let (never, rest) = (self.compute(Op::IEqual, Type::BOOL, &operands), self.emitter.writer.id());
+        let never = self.compute(Op::IEqual, Type::BOOL, &operands);
+        let rest = self.emitter.writer.id();
         self.put(Op::BranchConditional, &[never, merge, rest]);
         self.put(Op::Label, &[rest]);
     }
 
     fn run(&mut self, block: Block) {
-        let (function, data) = (self.function, &self.function.blocks[block]);
+        let function = self.function;
+        let data = &self.function.blocks[block];
         for &param in data.params.iter().filter(|_| block != Function::ENTRY) {
             let argument = self.read(Local::Argument(param), function.type_of(param));
             self.define(param, argument);
         }
         for &inst in &data.insts {
             match function.insts[inst].op {
-                weft_ir::Op::Barrier if !self.publishing.contains(&inst) && Optimization::LocalBarriers.fires() => {
+                weft_ir::Op::Barrier
+                    if !self.global_barriers.contains(&inst) && Optimization::LocalBarriers.fires() =>
+                {
                     self.local_barrier()
                 }
                 _ => self.instruction(&function.insts[inst]),
@@ -354,7 +365,7 @@ impl Body<'_, '_> {
             let taken = match terminator {
                 Terminator::Branch(condition, _) if at == 0 => Some(self.value(*condition)),
                 Terminator::Switch { value, cases, .. } => {
-                    values.push((Local::Heading, Type::I32, self.destination(Some(edge.block))));
+                    values.push((Local::Destination, Type::I32, self.destination(Some(edge.block))));
                     let ty = self.function.type_of(*value);
                     cases.get(at).map(|&case| {
                         let operands = [self.value(*value), self.emitter.writer.constant(ty, case)];

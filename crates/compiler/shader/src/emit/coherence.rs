@@ -6,10 +6,10 @@
 //! never orders global memory and has no volatile access to it asks for none of this.
 
 use rspirv::spirv::{MemoryAccess, MemorySemantics, Scope, StorageClass};
-use weft_ir::{Op, Ordering, Space};
+use weft_ir::{Module, Op, Ordering, Space};
 use weft_optimizations::Optimization;
 
-use crate::{Request, lower::Lowered};
+use crate::Request;
 
 #[derive(Clone, Copy)]
 pub struct Coherence {
@@ -24,9 +24,11 @@ pub struct Coherence {
 }
 
 impl Coherence {
-    pub fn of(lowered: &Lowered, request: &Request) -> Self {
-        let (mut hands_over, mut shares_global, mut has_volatile) = (false, request.fences_global_memory, false);
-        for function in lowered.module.functions.values() {
+    pub fn of(module: &Module, request: &Request) -> Self {
+        let mut hands_over = false;
+        let mut shares_global = request.fences_global_memory;
+        let mut has_volatile = false;
+        for function in module.functions.values() {
             for inst in function.insts.values() {
                 let is_global = || function.type_of(inst.args[0]).space() == Some(Space::Global);
                 match inst.op {

@@ -1,4 +1,9 @@
-//! Writes a lowered module as SPIR-V: here the module's heading, and the variables that all functions share.
+//! Writes a lowered and structured module as SPIR-V: here the module's preamble, and the variables that all functions
+//! share.
+//!
+//! ```text
+//! if c { run b }    =>    OpSelectionMerge %end; OpBranchConditional %c %then %else; %then = OpLabel; ...
+//! ```
 
 mod access;
 mod barriers;
@@ -16,7 +21,7 @@ use weft_ir::{Op as WeftOp, Type};
 
 use self::coherence::Coherence;
 use self::writer::{Id, Writer, text};
-use crate::{Request, lower::Lowered};
+use crate::{Request, Translation};
 
 /// What a variable of the module holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -29,7 +34,7 @@ enum Variable {
 }
 
 struct Emitter<'a> {
-    lowered: &'a Lowered,
+    lowered: &'a Translation<'a>,
     request: &'a Request<'a>,
     coherence: Coherence,
     writer: Writer,
@@ -42,43 +47,46 @@ struct Emitter<'a> {
     variables: FxHashMap<Variable, Id>,
 }
 
-pub fn emit(lowered: &Lowered, request: &Request) -> Result<Vec<u32>, String> {
+pub fn emit(lowered: &Translation) -> Vec<u32> {
+    let request = &lowered.request;
     let mut writer = Writer::default();
     for capability in [Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses] {
         writer.require(capability);
     }
-    let (glsl, word) = (writer.id(), writer.ty(Type::I32));
+    let glsl = writer.id();
+    let word = writer.ty(Type::I32);
     let functions = lowered.module.functions.keys().map(|_| writer.id()).collect();
     let specialize = |number: u32| {
-        let id =
-            writer.declare(Op::SpecConstant, word, &[if number == constant::LOCAL_ARGUMENTS_SIZE { 16 } else { 1 }]);
+        let default = if number == constant::LOCAL_ARGUMENTS_SIZE { 16 } else { 1 };
+        let id = writer.declare(Op::SpecConstant, word, &[default]);
         writer.decorate(id, Decoration::SpecId, &[number]);
         id
     };
     let specialized = (0..constant::COUNT as u32).map(specialize).collect();
-    let coherence = Coherence::of(lowered, request);
+    let coherence = Coherence::of(&lowered.module, request);
     let mut emitter =
         Emitter { lowered, request, coherence, writer, glsl, functions, specialized, variables: FxHashMap::default() };
     emitter.declare_group_size();
     for id in lowered.module.functions.keys() {
-        body::emit(&mut emitter, id)?;
+        body::emit(&mut emitter, id);
     }
-    emitter.write_heading();
-    Ok(emitter.writer.finish())
+    emitter.write_preamble();
+    emitter.writer.finish()
 }
 
 impl Emitter<'_> {
     /// Arithmetic on specialization constants.
-    fn fold(&mut self, op: Op, a: Id, b: Id) -> Id {
+    fn specialized_operation(&mut self, op: Op, a: Id, b: Id) -> Id {
         let word = self.writer.ty(Type::I32);
         self.writer.declare(Op::SpecConstantOp, word, &[op as u32, a, b])
     }
 
     fn declare_group_size(&mut self) {
         let mut size = [0, 1, 2].map(|axis| self.specialized[(constant::GROUP_SIZE + axis) as usize]);
-        if self.lowered.flat_group {
-            let (area, one) = (self.fold(Op::IMul, size[0], size[1]), self.writer.word(1));
-            size = [self.fold(Op::IMul, area, size[2]), one, one];
+        if self.lowered.facts.flat_group {
+            let area = self.specialized_operation(Op::IMul, size[0], size[1]);
+            let one = self.writer.word(1);
+            size = [self.specialized_operation(Op::IMul, area, size[2]), one, one];
         }
         let ty = self.writer.ty(Type::I32.with_lanes(3));
         let id = self.writer.declare(Op::SpecConstantComposite, ty, &size);
@@ -88,12 +96,14 @@ impl Emitter<'_> {
     /// The number of elements of `size` bytes that cover all local memory.
     fn shared_length(&mut self, size: u32) -> Id {
         let fixed = self.lowered.shader.local_size as u32;
-        if !self.lowered.has_local_arguments {
+        if !self.lowered.facts.has_local_arguments {
             return self.writer.word(fixed.div_ceil(size).max(1));
         }
-        let (fixed, size) = (self.writer.word(fixed), self.writer.word(size));
-        let bytes = self.fold(Op::IAdd, self.specialized[constant::LOCAL_ARGUMENTS_SIZE as usize], fixed);
-        self.fold(Op::UDiv, bytes, size)
+        let fixed = self.writer.word(fixed);
+        let size = self.writer.word(size);
+        let bytes =
+            self.specialized_operation(Op::IAdd, self.specialized[constant::LOCAL_ARGUMENTS_SIZE as usize], fixed);
+        self.specialized_operation(Op::UDiv, bytes, size)
     }
 
     fn array_of_words(&mut self, bytes: u64) -> Id {
@@ -112,12 +122,12 @@ impl Emitter<'_> {
             }
             Variable::BuiltIn(_) => (StorageClass::Input, self.writer.ty(Type::I32)),
             Variable::PushConstants => {
-                let (size, word) =
-                    (if shader.indirect { 8 } else { shader.parameters_size() }, self.writer.ty(Type::I32));
+                let size = if shader.indirect { 8 } else { shader.parameters_size() };
+                let word = self.writer.ty(Type::I32);
                 let members: Vec<_> = (0..size).step_by(4).map(|offset| (word, offset)).collect();
                 (StorageClass::PushConstant, self.writer.block(&members))
             }
-            Variable::Stack => (StorageClass::Private, self.array_of_words(self.lowered.stack_size)),
+            Variable::Stack => (StorageClass::Private, self.array_of_words(self.lowered.facts.stack_size)),
             Variable::Shared(element) => (StorageClass::Workgroup, self.shared_view(element)),
         };
         let pointer = self.writer.pointer(class, ty);
@@ -149,22 +159,24 @@ impl Emitter<'_> {
         self.writer.block_of(element, length)
     }
 
-    fn write_heading(&mut self) {
-        let (writer, entry) = (&mut self.writer, self.functions[self.lowered.kernel.as_u32() as usize]);
-        writer.heading.put(Op::ExtInstImport, &[vec![self.glsl], text(b"GLSL.std.450")].concat());
+    fn write_preamble(&mut self) {
+        let writer = &mut self.writer;
+        let entry = self.functions[self.lowered.kernel.as_u32() as usize];
+        writer.preamble.put(Op::ExtInstImport, &[vec![self.glsl], text(b"GLSL.std.450")].concat());
         let model = if self.coherence.has_model { MemoryModel::Vulkan } else { MemoryModel::GLSL450 };
         if self.coherence.has_model {
             writer.require(Capability::VulkanMemoryModel);
             writer.require(Capability::VulkanMemoryModelDeviceScope);
         }
-        writer.heading.put(Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, model as u32]);
+        writer.preamble.put(Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, model as u32]);
         let mut interface: Vec<_> = self.variables.values().copied().collect();
         interface.sort_unstable();
         let start = vec![ExecutionModel::GLCompute as u32, entry];
-        writer.heading.put(Op::EntryPoint, &[start, text(ENTRY_POINT.to_bytes()), interface].concat());
+        writer.preamble.put(Op::EntryPoint, &[start, text(ENTRY_POINT.to_bytes()), interface].concat());
         // The built-in constant overrides this.
-        writer.heading.put(Op::ExecutionMode, &[entry, ExecutionMode::LocalSize as u32, 1, 1, 1]);
+        writer.preamble.put(Op::ExecutionMode, &[entry, ExecutionMode::LocalSize as u32, 1, 1, 1]);
 
+        // By width: 16, 32 and 64 bits.
         let used = [writer.has(Capability::Float16), true, writer.has(Capability::Float64)];
         let features = self.request.features;
         for (offered, capability, mode) in [
@@ -178,7 +190,7 @@ impl Emitter<'_> {
         ] {
             for at in (0..3).filter(|&at| used[at] && offered[at]) {
                 writer.require(capability);
-                writer.heading.put(Op::ExecutionMode, &[entry, mode as u32, 16 << at]);
+                writer.preamble.put(Op::ExecutionMode, &[entry, mode as u32, 16 << at]);
             }
         }
         self.ask_for_reconvergence(entry);
@@ -196,6 +208,6 @@ impl Emitter<'_> {
             Reconvergence::Maximal => ("SPV_KHR_maximal_reconvergence", ExecutionMode::MaximallyReconvergesKHR),
         };
         self.writer.use_extension(extension);
-        self.writer.heading.put(Op::ExecutionMode, &[entry, mode as u32]);
+        self.writer.preamble.put(Op::ExecutionMode, &[entry, mode as u32]);
     }
 }

@@ -59,7 +59,7 @@ impl Body<'_, '_> {
             Op::Binary(op, flags) if op.is_float() => {
                 let op = translate!(op, BinaryOp => Spirv { FAdd => FAdd, FSub => FSub, FMul => FMul, FDiv => FDiv, });
                 let result = self.compute(op, ty, &args);
-                return if flags.has(Flags::CONTRACT) { result } else { self.exact(result) };
+                return if flags.has(Flags::CONTRACT) { result } else { self.no_contraction(result) };
             }
             Op::Binary(op, _) => translate!(op, BinaryOp => Spirv {
                 Add => IAdd, Sub => ISub, Mul => IMul, UDiv => UDiv, SDiv => SDiv, URem => UMod,
@@ -93,10 +93,10 @@ impl Body<'_, '_> {
                     SiToFp => ConvertSToF,
                 });
                 let result = self.compute(op, ty, &args);
-                return self.exact(result);
+                return self.no_contraction(result);
             }
             Op::Select => Spirv::Select,
-            Op::Intrinsic(op, _) => return self.function_of_lane(op, ty, &args),
+            Op::Intrinsic(op, _) => return self.intrinsic(op, ty, &args),
             Op::Extract => return self.compute(Spirv::CompositeExtract, ty, &[args[0], lane(1)]),
             Op::Insert => return self.compute(Spirv::CompositeInsert, ty, &[args[1], args[0], lane(2)]),
             Op::Query(query) => {
@@ -110,7 +110,7 @@ impl Body<'_, '_> {
     }
 
     /// Keeps the driver from fusing or reordering an operation, which the library's exact arithmetic would not survive.
-    fn exact(&mut self, result: Id) -> Id {
+    fn no_contraction(&mut self, result: Id) -> Id {
         self.emitter.writer.decorate(result, Decoration::NoContraction, &[]);
         result
     }
@@ -119,7 +119,7 @@ impl Body<'_, '_> {
         self.compute(Spirv::ExtInst, ty, &[&[self.emitter.glsl, op as u32], args].concat())
     }
 
-    fn function_of_lane(&mut self, op: Intrinsic, ty: Type, args: &[Id]) -> Id {
+    fn intrinsic(&mut self, op: Intrinsic, ty: Type, args: &[Id]) -> Id {
         match op {
             Intrinsic::FNeg => self.compute(Spirv::FNegate, ty, args),
             Intrinsic::Ctpop => self.compute(Spirv::BitCount, ty, args),
@@ -135,7 +135,7 @@ impl Body<'_, '_> {
             }
             Intrinsic::Fma => {
                 let result = self.glsl(Glsl::Fma, ty, args);
-                self.exact(result)
+                self.no_contraction(result)
             }
             _ => {
                 let op = translate!(op, Intrinsic => Glsl {

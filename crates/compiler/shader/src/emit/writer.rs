@@ -35,7 +35,7 @@ pub struct Writer {
     capabilities: Vec<Capability>,
     extensions: Vec<&'static str>,
     /// From the imports to the execution modes.
-    pub heading: Section,
+    pub preamble: Section,
     decorations: Section,
     pub declarations: Section,
     pub functions: Section,
@@ -173,7 +173,7 @@ impl Writer {
         let mut all = Section(vec![MAGIC_NUMBER, VERSION_1_5, 0, self.last_id + 1, 0]);
         self.capabilities.iter().for_each(|&capability| all.put(Op::Capability, &[capability as u32]));
         self.extensions.iter().for_each(|extension| all.put(Op::Extension, &text(extension.as_bytes())));
-        [self.heading, self.decorations, self.declarations, self.functions]
+        [self.preamble, self.decorations, self.declarations, self.functions]
             .into_iter()
             .for_each(|part| all.append(part));
         all.0

@@ -1,11 +1,16 @@
 //! Atomic operations. What the GPU has no instruction for is a loop that compares and exchanges a whole word.
+//!
+//! ```text
+//! old = atomic fmax p, x    =>    do old = found; found = atomic cmpxchg p, old, (maxnum old, x)
+//!                                 while found != old
+//! ```
 
 use weft_ir::{Access, AtomicOp, BinaryOp, Edge, InstData, Op, Ordering, Predicate, Terminator, Type, Value, Values};
 
-use super::function::{Lowerer, combining};
-use super::{Array, pointer::Address};
+use super::function::{Lowerer, combining_op, one};
+use super::pointer::Address;
 
-/// An atomic operation, with its operands as they are held.
+/// An atomic operation, with its operands in their legal types.
 struct Update {
     op: AtomicOp,
     ordering: Ordering,
@@ -20,26 +25,30 @@ impl Lowerer<'_, '_> {
             return Err("this GPU has no 64-bit atomic operations".into());
         }
         let operands = inst.args[1..].iter().map(|&value| self.scalar(value)).collect();
-        let mut update = Update { op, ordering, ty, operands };
-        (update.op, update.ordering) = self.without_total_order(op, ordering);
+        let (lowered_op, ordering) = self.without_total_order(op, ordering);
+        let mut update = Update { op: lowered_op, ordering, ty, operands };
         if op == AtomicOp::Load && update.op != op {
-            update.operands.push(self.builder.int(self.held(ty), 0));
+            update.operands.push(self.builder.int(self.legal_type(ty), 0));
         }
         let address = self.address(inst.args[0]);
-        let old =
-            self.in_its_space(address, &[self.held(ty)], |this, address| [this.update(address, &update)][..].into())[0];
+        let old = self
+            .dispatch_on_space(address, &[self.legal_type(ty)], |this, address| one(this.update(address, &update)))[0];
         Ok(match op {
             AtomicOp::Store => Values::new(),
-            AtomicOp::CompareExchange => [old, self.builder.compare(Predicate::Eq, old, update.operands[0])][..].into(),
-            _ => [old][..].into(),
+            AtomicOp::CompareExchange => {
+                let succeeded = self.builder.compare(Predicate::Eq, old, update.operands[0]);
+                Values::from_slice(&[old, succeeded])
+            }
+            _ => one(old),
         })
     }
 
     /// Returns the old value.
     fn update(&mut self, address: Address, update: &Update) -> Value {
         let Update { op, ordering, ty, ref operands } = *update;
-        let (size, bits) = (ty.size(), Type::int(ty.size() * 8));
-        if matches!(address, Address::In(array, _) if array != Array::Shared) {
+        let size = ty.size();
+        let bits = Type::int(ty.size() * 8);
+        if address.is_private() {
             let old = self.load(address, ty, Access::aligned(size))[0];
             let new = self.updated(old, update);
             self.store(address, &[new], ty, Access::aligned(size));
@@ -69,7 +78,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn updated(&mut self, old: Value, update: &Update) -> Value {
-        match (update.op, combining(update.op.name())) {
+        match (update.op, combining_op(update.op.name())) {
             (_, Some(op)) => self.compute(&op, &[old, update.operands[0]], update.ty, update.ty),
             (AtomicOp::Load, _) => old,
             (AtomicOp::CompareExchange, _) => {
@@ -81,10 +90,12 @@ impl Lowerer<'_, '_> {
     }
 
     fn update_in_loop(&mut self, address: Address, word: u32, update: &Update) -> Value {
-        let (word_type, bits) = (Type::int(word * 8), Type::int(update.ty.size() * 8));
+        let word_type = Type::int(word * 8);
+        let bits = Type::int(update.ty.size() * 8);
         let (element, position) = self.within_word(address, word);
         let first = self.builder.value(Op::Atomic(AtomicOp::Load, Ordering::Relaxed), &[element], word_type);
-        let ((header, expected), exit) = (self.builder.add_block(&[word_type]), self.builder.function.add_block());
+        let (header, expected) = self.builder.add_block(&[word_type]);
+        let exit = self.builder.function.add_block();
         self.builder.jump(header, &[first]);
 
         self.builder.block = header;
@@ -95,7 +106,8 @@ impl Lowerer<'_, '_> {
         let (others, placed) = self.place_in_word(new, position);
         let builder = &mut self.builder;
         let kept = builder.binary(BinaryOp::And, expected[0], others);
-        let args = [element, expected[0], builder.binary(BinaryOp::Or, kept, placed)];
+        let desired = builder.binary(BinaryOp::Or, kept, placed);
+        let args = [element, expected[0], desired];
         let found =
             builder.emit(Op::Atomic(AtomicOp::CompareExchange, update.ordering), &args, &[word_type, Type::BOOL])[0];
         let done = builder.compare(Predicate::Eq, found, expected[0]);

@@ -29,26 +29,28 @@ struct Unpacked {
 
 impl Lowerer<'_, '_> {
     pub(super) fn divide_doubles(&mut self, x: Value, y: Value) -> Value {
-        let (x, y) = (self.unpack(x), self.unpack(y));
+        let x = self.unpack(x);
+        let y = self.unpack(y);
         let builder = &mut self.builder;
         let is_less = builder.compare(Predicate::Ult, x.significand, y.significand);
         let doubled = self.extend(is_less, 1, false, 64);
         let builder = &mut self.builder;
-        let (dividend, divisor) = (builder.binary(Shl, x.significand, doubled), y.significand);
+        let dividend = builder.binary(Shl, x.significand, doubled);
+        let divisor = y.significand;
         let difference = builder.binary(Sub, x.exponent, y.exponent);
         let difference = builder.binary(Sub, difference, doubled);
         let exponent = builder.immediate(Add, difference, BIAS);
 
-        let real_divisor = builder.cast(CastOp::SiToFp, divisor, Type::F64);
-        let [one, two] = [1.0, 2.0].map(|value| self.real(Type::F64, value));
-        let mut reciprocal = self.builder.binary(FDiv, one, real_divisor);
+        let float_divisor = builder.cast(CastOp::SiToFp, divisor, Type::F64);
+        let [one, two] = [1.0, 2.0].map(|value| self.float_constant(Type::F64, value));
+        let mut reciprocal = self.builder.binary(FDiv, one, float_divisor);
         for _ in 0..NEWTON_STEPS {
-            let near_one = self.builder.binary(FMul, real_divisor, reciprocal);
+            let near_one = self.builder.binary(FMul, float_divisor, reciprocal);
             let factor = self.builder.binary(FSub, two, near_one);
             reciprocal = self.builder.binary(FMul, reciprocal, factor);
         }
-        let real_dividend = self.builder.cast(CastOp::SiToFp, dividend, Type::F64);
-        let ratio = self.builder.binary(FMul, real_dividend, reciprocal);
+        let float_dividend = self.builder.cast(CastOp::SiToFp, dividend, Type::F64);
+        let ratio = self.builder.binary(FMul, float_dividend, reciprocal);
         let scaled = self.scale(ratio, FRACTION_BITS + 1);
         let estimate = self.builder.cast(CastOp::FpToSi, scaled, Type::I64);
 
@@ -59,7 +61,7 @@ impl Lowerer<'_, '_> {
         };
         let quotient = self.correct(estimate, reciprocal, remainder);
         let rest = remainder(self, quotient);
-        let is_inexact = self.builder.compare_with(Predicate::Ne, rest, 0);
+        let is_inexact = self.builder.compare_immediate(Predicate::Ne, rest, 0);
         let magnitude = self.pack(quotient, is_inexact, exponent);
 
         let special = self.builder.binary(FDiv, x.stand_in, y.stand_in);
@@ -76,10 +78,10 @@ impl Lowerer<'_, '_> {
         let exponent = builder.immediate(AShr, biased_twice, 1);
         let square = builder.binary(Shl, x.significand, odd);
 
-        let real_square = builder.cast(CastOp::SiToFp, square, Type::F64);
-        let [one, three_halves] = [1.0, 1.5].map(|value| self.real(Type::F64, value));
-        let half_square = self.scale(real_square, -1);
-        let first = self.builder.intrinsic(Intrinsic::Sqrt, &[real_square]);
+        let float_square = builder.cast(CastOp::SiToFp, square, Type::F64);
+        let [one, three_halves] = [1.0, 1.5].map(|value| self.float_constant(Type::F64, value));
+        let half_square = self.scale(float_square, -1);
+        let first = self.builder.intrinsic(Intrinsic::Sqrt, &[float_square]);
         let mut reciprocal = self.builder.binary(FDiv, one, first);
         for _ in 0..NEWTON_STEPS {
             let half_root = self.builder.binary(FMul, half_square, reciprocal);
@@ -88,8 +90,8 @@ impl Lowerer<'_, '_> {
             reciprocal = self.builder.binary(FMul, reciprocal, factor);
         }
         const ROOT_SHIFT: i64 = FRACTION_BITS / 2 + 1;
-        let real_root = self.builder.binary(FMul, real_square, reciprocal);
-        let scaled = self.scale(real_root, ROOT_SHIFT);
+        let float_root = self.builder.binary(FMul, float_square, reciprocal);
+        let scaled = self.scale(float_root, ROOT_SHIFT);
         let estimate = self.builder.cast(CastOp::FpToSi, scaled, Type::I64);
 
         let whole = self.builder.immediate(Shl, square, 2 * ROOT_SHIFT);
@@ -109,10 +111,11 @@ impl Lowerer<'_, '_> {
 
     /// The greatest integer whose remainder is not negative. `slope` is what a unit of remainder adds to the estimate.
     fn correct(&mut self, estimate: Value, slope: Value, remainder: impl Fn(&mut Self, Value) -> Value) -> Value {
-        let (rest, half) = (remainder(self, estimate), self.real(Type::F64, 0.5));
+        let rest = remainder(self, estimate);
+        let half = self.float_constant(Type::F64, 0.5);
         let builder = &mut self.builder;
-        let real_rest = builder.cast(CastOp::SiToFp, rest, Type::F64);
-        let error = builder.binary(FMul, real_rest, slope);
+        let float_rest = builder.cast(CastOp::SiToFp, rest, Type::F64);
+        let error = builder.binary(FMul, float_rest, slope);
         let raised = builder.binary(FAdd, error, half);
         let nearest = builder.intrinsic(Intrinsic::Floor, &[raised]);
         let step = builder.cast(CastOp::FpToSi, nearest, Type::I32);
@@ -125,21 +128,23 @@ impl Lowerer<'_, '_> {
     }
 
     fn scale(&mut self, x: Value, power: i64) -> Value {
-        let factor = self.real(Type::F64, 2f64.powi(power as i32));
+        let factor = self.float_constant(Type::F64, 2f64.powi(power as i32));
         self.builder.binary(FMul, x, factor)
     }
 
     fn unpack(&mut self, x: Value) -> Unpacked {
-        let (bits, one) = (self.as_integer(x), self.real(Type::F64, 1.0));
+        let bits = self.as_integer(x);
+        let one = self.float_constant(Type::F64, 1.0);
         let builder = &mut self.builder;
         let magnitude = builder.immediate(And, bits, i64::MAX);
         let below = builder.immediate(Sub, magnitude, 1);
-        let is_ordinary = builder.compare_with(Predicate::Ult, below, INFINITY - 1);
+        let is_ordinary = builder.compare_immediate(Predicate::Ult, below, INFINITY - 1);
         let zeros = self.integer_operation(&Op::Intrinsic(Intrinsic::Ctlz, Flags::NONE), &[magnitude], 64, Type::I64);
 
         // A subnormal number moves up until its first bit is the least of the exponent.
         let builder = &mut self.builder;
-        let (excess, none) = (builder.immediate(Sub, zeros, 63 - FRACTION_BITS), builder.int(Type::I64, 0));
+        let excess = builder.immediate(Sub, zeros, 63 - FRACTION_BITS);
+        let none = builder.int(Type::I64, 0);
         let shift = builder.intrinsic(Intrinsic::SMax, &[excess, none]);
         let normal = builder.binary(Shl, magnitude, shift);
         let field = builder.immediate(LShr, normal, FRACTION_BITS);
@@ -171,7 +176,8 @@ impl Lowerer<'_, '_> {
         // The significand's first bit adds 1 to the exponent, as does a carry out of it.
         let field = builder.immediate(Sub, kept_exponent, 1);
         let high = builder.immediate(Shl, field, FRACTION_BITS);
-        let (bits, infinity) = (builder.binary(Add, high, rounded), builder.int(Type::I64, INFINITY));
+        let bits = builder.binary(Add, high, rounded);
+        let infinity = builder.int(Type::I64, INFINITY);
         let limited = builder.intrinsic(Intrinsic::UMin, &[bits, infinity]);
         builder.cast(CastOp::Bitcast, limited, Type::F64)
     }

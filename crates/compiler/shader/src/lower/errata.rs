@@ -13,7 +13,7 @@ use super::function::Lowerer;
 
 impl Lowerer<'_, '_> {
     /// The same value, of which the driver knows nothing.
-    pub(super) fn hide(&mut self, value: Value) -> Value {
+    pub(super) fn make_opaque(&mut self, value: Value) -> Value {
         let dimensions = self.field(Field::Dimensions);
         let zero = self.builder.immediate(LShr, dimensions, 16);
         let zero = self.builder.resize(zero, self.bits_in(value), false);
@@ -24,7 +24,7 @@ impl Lowerer<'_, '_> {
     fn is_choice_of_signs(&self, value: Value) -> bool {
         let function = &self.builder.function;
         let is_sign = |&arm: &Value| function.type_of(arm).is_int() && matches!(function.signed_of(arm), Some(-1..=1));
-        function.source(value).is_some_and(|inst| inst.op == Op::Select && inst.args[1..].iter().all(is_sign))
+        function.defining_inst(value).is_some_and(|inst| inst.op == Op::Select && inst.args[1..].iter().all(is_sign))
     }
 
     /// An integer operation that gives the same as this one, and its operands.
@@ -35,9 +35,11 @@ impl Lowerer<'_, '_> {
         }
         let function = &self.builder.function;
         let is = |value, wanted| function.bits_of(value) == Some(wanted);
-        let product = |value| function.source(value).filter(|inst| matches!(inst.op, Op::Binary(Mul, _)));
+        let product = |value| function.defining_inst(value).filter(|inst| matches!(inst.op, Op::Binary(Mul, _)));
         let is_widened = |&value: &Value| {
-            function.source(value).is_some_and(|inst| matches!(inst.op, Op::Cast(CastOp::ZExt | CastOp::SExt, _)))
+            function
+                .defining_inst(value)
+                .is_some_and(|inst| matches!(inst.op, Op::Cast(CastOp::ZExt | CastOp::SExt, _)))
         };
         let hidden = match op {
             Op::Binary(URem, _) if is(args[1], 2) => {
@@ -60,7 +62,7 @@ impl Lowerer<'_, '_> {
             _ => None,
         };
         if let Some(at) = hidden {
-            args[at] = self.hide(args[at]);
+            args[at] = self.make_opaque(args[at]);
         }
         (op.clone(), args)
     }

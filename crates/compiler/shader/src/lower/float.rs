@@ -1,4 +1,4 @@
-//! Single and double precision.
+//! Single and double precision, where a shader has no such operation or promises less of it than OpenCL.
 
 use weft_ir::{BinaryOp, CastOp, Constant, Flags, Intrinsic, Op, Predicate, Type, Value};
 
@@ -6,7 +6,7 @@ use super::function::Lowerer;
 
 impl Lowerer<'_, '_> {
     /// A constant of type `f32` or `f64`.
-    pub(super) fn real(&mut self, ty: Type, value: f64) -> Value {
+    pub(super) fn float_constant(&mut self, ty: Type, value: f64) -> Value {
         let bits = if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() };
         self.builder.function.constant(ty, Constant::Bits(bits.into()))
     }
@@ -17,7 +17,8 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn copy_sign(&mut self, size: Value, sign: Value) -> Value {
-        let (ty, mask) = (self.builder.type_of(size), -1 << (self.bits_in(size) - 1));
+        let ty = self.builder.type_of(size);
+        let mask = -1 << (self.bits_in(size) - 1);
         let [size, sign] = [(size, !mask), (sign, mask)].map(|(value, mask)| {
             let bits = self.as_integer(value);
             self.builder.immediate(BinaryOp::And, bits, mask)
@@ -34,7 +35,7 @@ impl Lowerer<'_, '_> {
                 self.builder.cast(op, whole, to)
             }
             Op::Cast(op @ (CastOp::FpToUi | CastOp::FpToSi), _) => {
-                let whole = self.builder.cast(op, x, Type::int(self.held(to).lane_bits().max(32)));
+                let whole = self.builder.cast(op, x, Type::int(self.legal_type(to).lane_bits().max(32)));
                 self.narrow(whole, to.lane_bits())
             }
             Op::Cast(op @ (CastOp::FpToUiSat | CastOp::FpToSiSat), _) => {
@@ -47,7 +48,7 @@ impl Lowerer<'_, '_> {
             Op::Intrinsic(Intrinsic::Sqrt, flags) if self.must_correct(to, flags) => self.square_root_of_double(x),
             Op::Intrinsic(Intrinsic::CopySign, _) => self.copy_sign(x, args[1]),
             Op::Intrinsic(Intrinsic::RecipEstimate, _) => {
-                let one = self.real(to, 1.0);
+                let one = self.float_constant(to, 1.0);
                 self.builder.binary(BinaryOp::FDiv, one, x)
             }
             Op::Intrinsic(op @ (Intrinsic::RoundEven | Intrinsic::Floor | Intrinsic::Ceil | Intrinsic::FTrunc), _) => {
@@ -55,8 +56,8 @@ impl Lowerer<'_, '_> {
             }
             // A shader's own rounding may break ties either way.
             Op::Intrinsic(Intrinsic::Round, _) => {
-                let under_half =
-                    self.real(to, if to == Type::F32 { 0.5f32.next_down().into() } else { 0.5f64.next_down() });
+                let under_half = self
+                    .float_constant(to, if to == Type::F32 { 0.5f32.next_down().into() } else { 0.5f64.next_down() });
                 let nudge = self.copy_sign(under_half, x);
                 let sum = self.builder.binary(BinaryOp::FAdd, x, nudge);
                 self.round(Intrinsic::FTrunc, sum)
@@ -74,7 +75,7 @@ impl Lowerer<'_, '_> {
             return self.builder.intrinsic(op, &[x]);
         }
         // From `whole` on, every double is an integer. Each result has the sign of `x`.
-        let [whole, one] = [2f64.powi(52), 1.0].map(|value| self.real(Type::F64, value));
+        let [whole, one] = [2f64.powi(52), 1.0].map(|value| self.float_constant(Type::F64, value));
         let size = self.builder.intrinsic(Intrinsic::FAbs, &[x]);
         let sum = self.builder.binary(BinaryOp::FAdd, size, whole);
         let mut result = self.builder.binary(BinaryOp::FSub, sum, whole);
@@ -86,25 +87,28 @@ impl Lowerer<'_, '_> {
             } else {
                 (Predicate::FOgt, BinaryOp::FSub)
             };
-            let (is_past, back) =
-                (self.builder.compare(overshoots, nearest, exact), self.builder.binary(step, nearest, one));
+            let is_past = self.builder.compare(overshoots, nearest, exact);
+            let back = self.builder.binary(step, nearest, one);
             result = self.builder.select(is_past, back, nearest);
         }
-        let (has_fraction, result) = (self.builder.compare(Predicate::FOlt, size, whole), self.copy_sign(result, x));
+        let has_fraction = self.builder.compare(Predicate::FOlt, size, whole);
+        let result = self.copy_sign(result, x);
         self.builder.select(has_fraction, result, x)
     }
 
     /// A shader's division holds only while the divisor and its reciprocal are normal, so both operands are scaled.
     fn divide(&mut self, x: Value, y: Value) -> Value {
-        let (least, most) = (f32::MIN_POSITIVE, f32::MIN_POSITIVE.recip());
+        let least = f32::MIN_POSITIVE;
+        let most = f32::MIN_POSITIVE.recip();
         let known = self.builder.function.bits_of(y).map(|bits| f32::from_bits(bits as u32).abs());
         if known.is_some_and(|size| (least..=most).contains(&size)) {
             return self.builder.binary(BinaryOp::FDiv, x, y);
         }
         let small = self.features.preserves_denormals[1].then_some((Predicate::FOlt, least, 16_777_216.0));
-        let (size, mut scale) = (self.builder.intrinsic(Intrinsic::FAbs, &[y]), self.real(Type::F32, 1.0));
+        let size = self.builder.intrinsic(Intrinsic::FAbs, &[y]);
+        let mut scale = self.float_constant(Type::F32, 1.0);
         for (predicate, bound, factor) in small.into_iter().chain([(Predicate::FOgt, most, 0.25)]) {
-            let [bound, factor] = [bound.into(), factor].map(|value| self.real(Type::F32, value));
+            let [bound, factor] = [bound.into(), factor].map(|value| self.float_constant(Type::F32, value));
             let is_beyond = self.builder.compare(predicate, size, bound);
             scale = self.builder.select(is_beyond, factor, scale);
         }
@@ -113,15 +117,17 @@ impl Lowerer<'_, '_> {
     }
 
     fn saturate_float(&mut self, signed: bool, x: Value, to: Type) -> Value {
-        let (from, held) = (self.builder.type_of(x), Type::int(self.held(to).lane_bits().max(32)));
+        let from = self.builder.type_of(x);
+        let legal = Type::int(self.legal_type(to).lane_bits().max(32));
         let end = 1i128 << (to.lane_bits() - u32::from(signed));
         let least = if signed { -end } else { 0 };
-        let mut result = self.builder.cast(if signed { CastOp::FpToSi } else { CastOp::FpToUi }, x, held);
+        let mut result = self.builder.cast(if signed { CastOp::FpToSi } else { CastOp::FpToUi }, x, legal);
         for (predicate, bound, limit) in
             [(Predicate::FOle, least, least), (Predicate::FOge, end, end - 1), (Predicate::FUno, 0, 0)]
         {
-            let bound = self.real(from, bound as f64);
-            let (beyond, limit) = (self.builder.compare(predicate, x, bound), self.builder.int(held, limit as i64));
+            let bound = self.float_constant(from, bound as f64);
+            let beyond = self.builder.compare(predicate, x, bound);
+            let limit = self.builder.int(legal, limit as i64);
             result = self.builder.select(beyond, limit, result);
         }
         self.narrow(result, to.lane_bits())

@@ -1,4 +1,4 @@
-//! Walks a function, and splits its vectors into lanes.
+//! Walks a function, and scalarizes its vectors.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -9,37 +9,41 @@ use weft_ir::{
     ReduceOp, Scalar, SlotData, Space, Terminator, Type, Value, ValueDef, Values,
 };
 
-use super::{Array, Program};
+use super::{Array, Context};
 
 pub(super) struct Lowerer<'p, 'a> {
-    pub program: &'p mut Program<'a>,
+    pub context: &'p mut Context<'a>,
     pub source: &'a Function,
     pub features: &'a Features,
     pub builder: Builder,
     /// The scalars that stand for each value: one for each lane, or two for a lane of more than 64 bits.
     pub parts: SecondaryMap<Value, Values>,
     /// The array of each private pointer that is known to stay in a variable of its own.
-    pub homes: FxHashMap<Value, Array>,
+    pub own_arrays: FxHashMap<Value, Array>,
 }
 
-pub(super) fn lower(program: &mut Program, id: FunctionId) -> Result<Function, String> {
-    let request = program.request;
-    let source = &request.module.functions[id];
+pub(super) fn lower(context: &mut Context, id: FunctionId) -> Result<Function, String> {
+    let request = context.request;
+    let module = context.source;
+    let source = &module.functions[id];
     let mut function = Function::new(&source.name);
     for array in Array::COMMON {
         let space = if array == Array::Shared { Space::Local } else { Space::Private };
         function.slots.push(SlotData { space, size: 0, align: 4 });
     }
     let builder = Builder::new(function);
-    let (parts, homes) = Default::default();
-    let mut lowerer = Lowerer { program, source, features: request.features, builder, parts, homes };
+    let parts = SecondaryMap::new();
+    let own_arrays = FxHashMap::default();
+    let mut lowerer = Lowerer { context, source, features: request.features, builder, parts, own_arrays };
     lowerer.builder.function.returns = source.returns.iter().flat_map(|&ty| lowerer.part_types(ty)).collect();
 
     let order = Cfg::new(source).order;
     let mut blocks = FxHashMap::default();
     for &block in &order {
         let lowered = match block {
-            Function::ENTRY if id == request.kernel && request.features.implicit_order => lowerer.leave_idle_lanes(),
+            Function::ENTRY if id == request.kernel && request.features.implicit_order => {
+                lowerer.retire_padding_lanes()
+            }
             Function::ENTRY => block,
             _ => lowerer.builder.function.add_block(),
         };
@@ -54,9 +58,9 @@ pub(super) fn lower(program: &mut Program, id: FunctionId) -> Result<Function, S
 
     for block in order {
         lowerer.builder.block = blocks[&block];
-        for inst in source.blocks[block].insts.iter().map(|&inst| &source.insts[inst]) {
+        for inst in source.insts_in(block) {
             lowerer.builder.location = inst.location;
-            lowerer.instruction(inst).map_err(|fault| match request.module.files.get(inst.location.file as usize) {
+            lowerer.instruction(inst).map_err(|fault| match module.files.get(inst.location.file as usize) {
                 Some(file) if inst.location.line != 0 && !fault.contains(": ") => {
                     format!("{file}:{}: {fault}", inst.location.line)
                 }
@@ -69,8 +73,8 @@ pub(super) fn lower(program: &mut Program, id: FunctionId) -> Result<Function, S
 }
 
 impl Lowerer<'_, '_> {
-    /// The type of the scalars that hold a value of this type. An integer is held zero-extended.
-    pub fn held(&self, ty: Type) -> Type {
+    /// The legal type of the scalars that hold a value of this type. An integer is held zero-extended.
+    pub fn legal_type(&self, ty: Type) -> Type {
         match ty.scalar {
             Scalar::Int(1) => Type::BOOL,
             Scalar::Int(bits) => Type::int(u32::from(bits).next_power_of_two().clamp(8, 64)),
@@ -82,7 +86,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub fn part_types(&self, ty: Type) -> Vec<Type> {
-        vec![self.held(ty); (ty.lanes() * ty.lane_bits().div_ceil(64)) as usize]
+        vec![self.legal_type(ty); (ty.lanes() * ty.lane_bits().div_ceil(64)) as usize]
     }
 
     fn add_param(&mut self, block: Block, param: Value) {
@@ -90,21 +94,24 @@ impl Lowerer<'_, '_> {
         self.parts[param] = types.into_iter().map(|ty| self.builder.function.add_param(block, ty)).collect();
     }
 
+    /// The scalars that stand for a value.
     pub fn get(&mut self, value: Value) -> Values {
         let ValueDef::Constant(constant) = self.source.def(value) else { return self.parts[value].clone() };
         let ty = self.source.type_of(value);
-        let (held, words) = (self.held(ty), ty.lane_bits().div_ceil(64));
+        let legal = self.legal_type(ty);
+        let words = ty.lane_bits().div_ceil(64);
         let part = |at: u32| {
             let bits = match constant {
                 Constant::Bits(bits) => bits >> (at % words * 64),
                 Constant::Lanes(lanes) => u128::from(lanes[(at / words) as usize]) >> (at % words * 64),
                 Constant::Undefined => 0,
                 Constant::Address(global) => {
-                    let (start, offset) = (self.field(Field::Constants), self.program.global(*global));
+                    let start = self.field(Field::Constants);
+                    let offset = self.context.global(*global);
                     return self.builder.immediate(BinaryOp::Add, start, offset as i64);
                 }
             };
-            self.builder.function.constant(held, Constant::Bits(bits))
+            self.builder.function.constant(legal, Constant::Bits(bits))
         };
         (0..ty.lanes() * words).map(part).collect()
     }
@@ -121,7 +128,8 @@ impl Lowerer<'_, '_> {
     fn define(&mut self, values: &[Value], mut parts: &[Value]) {
         for &value in values {
             let (own, rest) = parts.split_at(self.part_types(self.source.type_of(value)).len());
-            (self.parts[value], parts) = (own.into(), rest);
+            self.parts[value] = own.into();
+            parts = rest;
         }
     }
 
@@ -150,7 +158,7 @@ impl Lowerer<'_, '_> {
         if !self.features.float64 && types.clone().any(|ty| ty.element() == Type::F64) {
             return Err("this GPU has no double precision".into());
         }
-        let is_wide = types.any(|ty| ty.lane_bits() > 64);
+        let is_int128 = types.any(|ty| ty.lane_bits() > 64);
         let ty = inst.results.first().map_or(Type::BOOL, |&result| source.type_of(result));
         let parts = match &inst.op {
             Op::Slot(_) => return Ok(()),
@@ -160,11 +168,13 @@ impl Lowerer<'_, '_> {
                 self.bitcast(&parts, source.type_of(inst.args[0]), ty)
             }
             Op::Select => self.select(&inst.args),
-            Op::Binary(..) | Op::Compare(..) | Op::Cast(..) | Op::Intrinsic(..) if is_wide => self.wide(inst)?,
+            Op::Binary(..) | Op::Compare(..) | Op::Cast(..) | Op::Intrinsic(..) if is_int128 => {
+                self.int128_operation(inst)?
+            }
             Op::Binary(..) | Op::Compare(..) | Op::Cast(..) | Op::Intrinsic(..) | Op::Offset { .. } => {
                 self.lane_by_lane(inst, ty)
             }
-            Op::Extract | Op::Insert | Op::Shuffle(_) | Op::Splat | Op::Reduce(_) if !is_wide => {
+            Op::Extract | Op::Insert | Op::Shuffle(_) | Op::Splat | Op::Reduce(_) if !is_int128 => {
                 self.rearrange(inst, ty)
             }
             Op::Load(access) => {
@@ -172,19 +182,21 @@ impl Lowerer<'_, '_> {
                 self.load(address, ty, *access)
             }
             Op::Store(access) => {
-                let (address, parts) = (self.address(inst.args[0]), self.get(inst.args[1]));
+                let address = self.address(inst.args[0]);
+                let parts = self.get(inst.args[1]);
                 self.store(address, &parts, source.type_of(inst.args[1]), *access);
                 Values::new()
             }
-            Op::Copy(access) | Op::Move(access) | Op::Fill(access) => self.bulk_access(inst, *access),
+            Op::Copy(access) | Op::Move(access) | Op::Fill(access) => self.copy_or_fill(inst, *access),
             Op::Atomic(op, ordering) => self.atomic(inst, *op, *ordering)?,
             Op::Fence(ordering) => self.fence(*ordering),
             Op::Barrier => self.builder.emit(Op::Barrier, &[], &[]),
-            Op::Query(query) => [self.query(*query)][..].into(),
+            Op::Query(query) => one(self.query(*query)),
             Op::SubGroup(op) => self.sub_group(*op, &inst.args),
             Op::Call(callee) => {
-                let (callee, args) = (self.program.function(*callee)?, self.all(&inst.args));
-                self.builder.emit(Op::Call(callee), &args, &self.program.module.functions[callee].returns)
+                let callee = self.context.function(*callee)?;
+                let args = self.all(&inst.args);
+                self.builder.emit(Op::Call(callee), &args, &self.context.module.functions[callee].returns)
             }
             op => return Err(format!("`{op}` on {ty} cannot be translated for Vulkan")),
         };
@@ -194,9 +206,9 @@ impl Lowerer<'_, '_> {
 
     fn select(&mut self, args: &[Value]) -> Values {
         let [conditions, a, b] = [args[0], args[1], args[2]].map(|value| self.get(value));
-        let share = a.len() / conditions.len();
+        let parts_per_condition = a.len() / conditions.len();
         let part = |at: usize| {
-            let (_, args) = self.avoid_errata(&Op::Select, &[conditions[at / share], a[at], b[at]]);
+            let (_, args) = self.avoid_errata(&Op::Select, &[conditions[at / parts_per_condition], a[at], b[at]]);
             self.builder.select(args[0], args[1], args[2])
         };
         (0..a.len()).map(part).collect()
@@ -225,7 +237,7 @@ impl Lowerer<'_, '_> {
                 let (op, args) = self.avoid_errata(op, args);
                 self.integer_operation(&op, &args, from.lane_bits(), to)
             }
-            _ => self.integer_operation(op, args, self.held(from).lane_bits(), to),
+            _ => self.integer_operation(op, args, self.legal_type(from).lane_bits(), to),
         }
     }
 
@@ -233,19 +245,20 @@ impl Lowerer<'_, '_> {
     fn names_lane(&mut self, index: Value, lane: usize) -> Value {
         match self.builder.function.bits_of(index) {
             Some(known) => self.builder.int(Type::BOOL, (known == lane as u128).into()),
-            None => self.builder.compare_with(Predicate::Eq, index, lane as i64),
+            None => self.builder.compare_immediate(Predicate::Eq, index, lane as i64),
         }
     }
 
     fn rearrange(&mut self, inst: &InstData, ty: Type) -> Values {
         let args: Vec<_> = inst.args.iter().map(|&value| self.get(value)).collect();
-        let (lanes, index) = (&args[0], args[args.len() - 1][0]);
+        let lanes = &args[0];
+        let index = args[args.len() - 1][0];
         let mut choose = |at: usize, named: Value, otherwise: Value| {
             let is_named = self.names_lane(index, at);
             self.builder.select(is_named, named, otherwise)
         };
         match &inst.op {
-            Op::Extract => [(1..lanes.len()).fold(lanes[0], |found, at| choose(at, lanes[at], found))][..].into(),
+            Op::Extract => one((1..lanes.len()).fold(lanes[0], |found, at| choose(at, lanes[at], found))),
             Op::Insert => (0..lanes.len()).map(|at| choose(at, args[1][0], lanes[at])).collect(),
             Op::Shuffle(indices) => {
                 let both = [&args[0][..], &args[1]].concat();
@@ -253,16 +266,20 @@ impl Lowerer<'_, '_> {
             }
             Op::Reduce(op) => {
                 let step = reduction_step(*op);
-                [lanes[1..].iter().fold(lanes[0], |total, &lane| self.compute(&step, &[total, lane], ty, ty))][..]
-                    .into()
+                one(lanes[1..].iter().fold(lanes[0], |total, &lane| self.compute(&step, &[total, lane], ty, ty)))
             }
             _ => Values::from_elem(lanes[0], ty.lanes() as usize),
         }
     }
 }
 
+/// A value that is one scalar.
+pub(super) fn one(scalar: Value) -> Values {
+    Values::from_elem(scalar, 1)
+}
+
 /// The operation that combines two values in a reduction, or in an atomic update, of this name.
-pub(super) fn combining(name: &str) -> Option<Op> {
+pub(super) fn combining_op(name: &str) -> Option<Op> {
     let flags = weft_ir::Flags::NONE;
     let intrinsic = match name {
         "fmin" => Some(Intrinsic::MinNum),
@@ -273,5 +290,5 @@ pub(super) fn combining(name: &str) -> Option<Op> {
 }
 
 fn reduction_step(op: ReduceOp) -> Op {
-    combining(op.name()).expect("every reduction repeats an operation")
+    combining_op(op.name()).expect("every reduction repeats an operation")
 }

@@ -30,7 +30,7 @@ impl Lowerer<'_, '_> {
                 let bits = self.as_integer(args[0]);
                 let (op, mask) = if op == Intrinsic::FNeg { (Xor, 0x8000) } else { (And, 0x7fff) };
                 let bits = self.builder.immediate(op, bits, mask);
-                return self.builder.cast(CastOp::Bitcast, bits, self.held(to));
+                return self.builder.cast(CastOp::Bitcast, bits, self.legal_type(to));
             }
             _ => {}
         }
@@ -61,7 +61,7 @@ impl Lowerer<'_, '_> {
         if self.has_native_half() {
             return self.builder.cast(CastOp::FpExt, x, Type::F32);
         }
-        let unit = self.real(Type::F32, 2f64.powi(-24));
+        let unit = self.float_constant(Type::F32, 2f64.powi(-24));
         let builder = &mut self.builder;
         let bits = builder.resize(x, 32, false);
         let size = builder.immediate(And, bits, 0x7fff);
@@ -71,7 +71,7 @@ impl Lowerer<'_, '_> {
         let small = builder.binary(FMul, units, unit);
         let mut result = builder.cast(CastOp::Bitcast, small, Type::I32);
         for (start, form) in [(0x400, normal), (0x7c00, special)] {
-            let applies = builder.compare_with(Predicate::Uge, size, start);
+            let applies = builder.compare_immediate(Predicate::Uge, size, start);
             result = builder.select(applies, form, result);
         }
         let sign = builder.binary(Xor, bits, size);
@@ -83,7 +83,7 @@ impl Lowerer<'_, '_> {
     /// NVIDIA's driver drops a conversion to half and back, rounding and all, unless it cannot see that the bits stay.
     fn hide_origin(&mut self, half: Value) -> Value {
         let bits = self.as_integer(half);
-        let bits = self.hide(bits);
+        let bits = self.make_opaque(bits);
         self.builder.cast(CastOp::Bitcast, bits, Type::F16)
     }
 
@@ -93,7 +93,8 @@ impl Lowerer<'_, '_> {
             return self.hide_origin(half);
         }
         // The last place of 0.5 is that of a subnormal half.
-        let (bits, half) = (self.as_integer(x), self.real(Type::F32, 0.5));
+        let bits = self.as_integer(x);
+        let half = self.float_constant(Type::F32, 0.5);
         let builder = &mut self.builder;
         let size = builder.immediate(And, bits, 0x7fff_ffff);
         let magnitude = builder.cast(CastOp::Bitcast, size, Type::F32);
@@ -108,7 +109,7 @@ impl Lowerer<'_, '_> {
         let normal = builder.immediate(LShr, rounded, 13);
         let [infinity, nan] = [0x7c00, 0x7e00].map(|bits| builder.int(Type::I32, bits));
         for (start, form) in [(0x3880_0000, normal), (0x4780_0000, infinity), (0x7f80_0001, nan)] {
-            let applies = builder.compare_with(Predicate::Uge, size, start);
+            let applies = builder.compare_immediate(Predicate::Uge, size, start);
             result = builder.select(applies, form, result);
         }
         let sign = builder.binary(Xor, bits, size);

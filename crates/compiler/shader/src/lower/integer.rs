@@ -1,6 +1,10 @@
 //! Integers of up to 64 bits. A shader has four widths, no arithmetic on `bool`, and bit counts only for 32 bits.
+//!
+//! ```text
+//! x: i24 = add a, b    =>    x: i32 = and (add a, b), 0xffffff
+//! ```
 
-use weft_ir::BinaryOp::{self, *};
+use weft_ir::BinaryOp::*;
 use weft_ir::{CastOp, Intrinsic, Op, Predicate, Type, Value};
 
 use super::function::Lowerer;
@@ -23,13 +27,13 @@ impl Lowerer<'_, '_> {
         builder.resize(filled, width, signed)
     }
 
-    /// The low `bits` bits of a value, as they are held.
+    /// The low `bits` bits of a value, in their legal type.
     pub(super) fn narrow(&mut self, value: Value, bits: u32) -> Value {
         if bits == 1 {
             let low = self.builder.immediate(And, value, 1);
-            return self.builder.compare_with(Predicate::Ne, low, 0);
+            return self.builder.compare_immediate(Predicate::Ne, low, 0);
         }
-        let resized = self.builder.resize(value, self.held(Type::int(bits)).lane_bits(), false);
+        let resized = self.builder.resize(value, self.legal_type(Type::int(bits)).lane_bits(), false);
         self.builder.immediate(And, resized, (u64::MAX >> (64 - bits)) as i64)
     }
 
@@ -55,7 +59,7 @@ impl Lowerer<'_, '_> {
                 let [a, b] = both(matches!(op, SDiv | AShr));
                 self.builder.binary(op, a, b)
             }
-            Op::Cast(op, _) => self.extend(args[0], bits, op == CastOp::SExt, self.held(to).lane_bits().max(8)),
+            Op::Cast(op, _) => self.extend(args[0], bits, op == CastOp::SExt, self.legal_type(to).lane_bits().max(8)),
             Op::Intrinsic(op, _) => self.integer_function(op, args, bits),
             _ => unreachable!("`{op}` is no arithmetic"),
         };
@@ -68,7 +72,8 @@ impl Lowerer<'_, '_> {
         let width = self.bits_in(args[0]).max(32);
         let signed = matches!(op, Abs | SMin | SMax | SAddSat | SSubSat);
         let args: Vec<_> = args.iter().map(|&value| self.extend(value, bits, signed, width)).collect();
-        let (x, unused) = (args[0], i64::from(width - bits));
+        let x = args[0];
+        let unused = i64::from(width - bits);
         match op {
             Ctpop | Ctlz | Cttz => {
                 let count = self.count_bits(op, x);
@@ -111,28 +116,35 @@ impl Lowerer<'_, '_> {
             return sum;
         }
         let first = if op == Intrinsic::Ctlz { high } else { low };
-        let goes_on = builder.compare_with(Predicate::Eq, first, 32);
+        let goes_on = builder.compare_immediate(Predicate::Eq, first, 32);
         builder.select(goes_on, sum, first)
     }
 
+    /// One operand is shifted by the amount, and the other the opposite way to fill the bits that it leaves.
     fn funnel_shift(&mut self, left: bool, args: &[Value], bits: u32) -> Value {
         let builder = &mut self.builder;
         let ty = builder.type_of(args[0]);
-        let (near, far): ((BinaryOp, _), _) =
-            if left { ((Shl, args[0]), (LShr, args[1])) } else { ((LShr, args[1]), (Shl, args[0])) };
-        let (amount, rest) = match builder.function.bits_of(args[2]).map(|amount| (amount % u128::from(bits)) as i64) {
-            Some(0) => return near.1,
-            Some(amount) => (builder.int(ty, amount), builder.immediate(far.0, far.1, i64::from(bits) - amount)),
-            None => {
-                // Two shifts, since one by the whole width is undefined.
-                let (amount, last) =
-                    (builder.immediate(URem, args[2], bits.into()), builder.int(ty, (bits - 1).into()));
-                let (once, further) = (builder.immediate(far.0, far.1, 1), builder.binary(Sub, last, amount));
-                (amount, builder.binary(far.0, once, further))
+        let [shifted, filler] = if left { [args[0], args[1]] } else { [args[1], args[0]] };
+        let [forward, back] = if left { [Shl, LShr] } else { [LShr, Shl] };
+        let amount;
+        let filling;
+        if let Some(known) = builder.function.bits_of(args[2]) {
+            let known = (known % u128::from(bits)) as i64;
+            if known == 0 {
+                return shifted;
             }
-        };
-        let shifted = builder.binary(near.0, near.1, amount);
-        builder.binary(Or, shifted, rest)
+            amount = builder.int(ty, known);
+            filling = builder.immediate(back, filler, i64::from(bits) - known);
+        } else {
+            // Two shifts, since one by the whole width is undefined.
+            amount = builder.immediate(URem, args[2], bits.into());
+            let last = builder.int(ty, (bits - 1).into());
+            let once = builder.immediate(back, filler, 1);
+            let further = builder.binary(Sub, last, amount);
+            filling = builder.binary(back, once, further);
+        }
+        let moved = builder.binary(forward, shifted, amount);
+        builder.binary(Or, moved, filling)
     }
 
     fn saturate(&mut self, op: Intrinsic, a: Value, b: Value) -> Value {
@@ -146,7 +158,7 @@ impl Lowerer<'_, '_> {
         }
         let result = builder.binary(step, a, b);
         let fell = builder.compare(Predicate::Slt, result, a);
-        let should_fall = builder.compare_with(if adds { Predicate::Slt } else { Predicate::Sgt }, b, 0);
+        let should_fall = builder.compare_immediate(if adds { Predicate::Slt } else { Predicate::Sgt }, b, 0);
         let overflowed = builder.binary(Xor, fell, should_fall);
         let top = i64::from(builder.type_of(a).lane_bits() - 1);
         let sign = builder.immediate(AShr, a, top);

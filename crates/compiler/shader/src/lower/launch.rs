@@ -1,20 +1,27 @@
 //! What a kernel learns from its launch: arguments, ids and sizes, and its sub-group.
+//!
+//! ```text
+//! id = query global_id 0    =>    id = (group_id + first group) * enqueued_local_size + local_id + global offset
+//! ```
 
 use weft_abi::vulkan::Field;
 use weft_ir::BinaryOp::{Add, And, Mul, UDiv, URem};
 use weft_ir::{Access, Block, Op, Predicate, Query, Space, SubGroupOp, Type, Value, Values};
 
 use super::pointer::{Address, BASE};
-use super::{Array, function::Lowerer};
+use super::{
+    Array,
+    function::{Lowerer, one},
+};
 use crate::Parameter;
 
 /// The alignment of the parameters in a buffer, and of the first `local` argument.
 const ALIGNMENT: u32 = 128;
 
 impl Lowerer<'_, '_> {
-    pub(super) fn among_parameters(&mut self, offset: Value) -> Address {
+    pub(super) fn parameter_address(&mut self, offset: Value) -> Address {
         let mut start = Address::In(Array::PushConstants, self.builder.int(Type::I32, BASE));
-        if self.program.shader.indirect {
+        if self.context.shader.indirect {
             start = Address::Global(self.load(start, Type::I64, Access::aligned(8))[0]);
         }
         self.advance(start, offset)
@@ -22,12 +29,12 @@ impl Lowerer<'_, '_> {
 
     fn parameter(&mut self, offset: u32, ty: Type) -> Values {
         let bytes = self.builder.int(Type::I32, offset.into());
-        let place = self.among_parameters(bytes);
+        let place = self.parameter_address(bytes);
         self.load(place, ty, Access::aligned(1 << (offset | ALIGNMENT).trailing_zeros()))
     }
 
     pub(super) fn field(&mut self, field: Field) -> Value {
-        let offset = self.program.field(field);
+        let offset = self.context.field(field);
         self.parameter(offset, Type::I64)[0]
     }
 
@@ -36,18 +43,20 @@ impl Lowerer<'_, '_> {
             let ty = self.source.type_of(value);
             match parameter {
                 Parameter::Value { offset } if ty.space() == Some(Space::Local) => {
-                    let used = &mut self.program.shader.local_size;
+                    let used = &mut self.context.shader.local_size;
                     *used = used.next_multiple_of(ALIGNMENT.into());
-                    let (start, within) = (BASE + *used as i64, self.parameter(offset, ty)[0]);
-                    self.parts[value] = [self.builder.immediate(Add, within, start)][..].into();
+                    let start = BASE + *used as i64;
+                    let within = self.parameter(offset, ty)[0];
+                    self.parts[value] = one(self.builder.immediate(Add, within, start));
                 }
                 Parameter::Value { offset } => self.parts[value] = self.parameter(offset, ty),
-                Parameter::Copy { .. } if self.homes.get(&value) == Some(&Array::PushConstants) => {}
+                Parameter::Copy { .. } if self.own_arrays.get(&value) == Some(&Array::PushConstants) => {}
                 Parameter::Copy { offset, size, align } => {
                     let copy = self.address(value);
                     let unit = align.min(4);
                     for at in (0..size).step_by(unit as usize) {
-                        let (ty, place) = (Type::int(unit * 8), self.advance_by(copy, at));
+                        let ty = Type::int(unit * 8);
+                        let place = self.advance_by(copy, at);
                         let piece = self.parameter(offset + at, ty);
                         self.store(place, &piece, ty, Access::aligned(unit));
                     }
@@ -63,18 +72,19 @@ impl Lowerer<'_, '_> {
     }
 
     /// Ids and sizes are computed in 32 bits, unless the launch is large.
-    fn sized(&mut self, value: Value) -> Value {
-        self.builder.resize(value, if self.program.request.variant.large { 64 } else { 32 }, false)
+    fn resize_id(&mut self, value: Value) -> Value {
+        self.builder.resize(value, if self.context.request.variant.large { 64 } else { 32 }, false)
     }
 
-    fn irregular(&mut self, field: Field) -> Value {
+    /// A field that is 0 in a regular launch.
+    fn field_unless_regular(&mut self, field: Field) -> Value {
         let value =
-            if self.program.request.variant.regular { self.builder.int(Type::I64, 0) } else { self.field(field) };
-        self.sized(value)
+            if self.context.request.variant.regular { self.builder.int(Type::I64, 0) } else { self.field(field) };
+        self.resize_id(value)
     }
 
     fn local_id(&mut self, axis: u8) -> Value {
-        if !self.program.flat_group {
+        if !self.context.flat_group {
             return self.built_in(Query::LocalId(axis));
         }
         let mut id = self.built_in(Query::LocalId(0));
@@ -87,51 +97,57 @@ impl Lowerer<'_, '_> {
 
     /// lavapipe lets the lanes beyond a row's end branch on what they did not load, and so meet more barriers than the
     /// rest of the group. Returns the block in which only real work-items go on.
-    pub(super) fn leave_idle_lanes(&mut self) -> Block {
+    pub(super) fn retire_padding_lanes(&mut self) -> Block {
         let mut size = self.built_in(Query::LocalSize(0));
-        for axis in 1..if self.program.flat_group { 3 } else { 1 } {
+        for axis in 1..if self.context.flat_group { 3 } else { 1 } {
             let factor = self.built_in(Query::LocalSize(axis));
             size = self.builder.binary(Mul, size, factor);
         }
         let id = self.built_in(Query::LocalId(0));
         let is_real = self.builder.compare(Predicate::Ult, id, size);
-        let [real, idle] = [(); 2].map(|()| self.builder.function.add_block());
+        let real = self.builder.function.add_block();
+        let idle = self.builder.function.add_block();
         self.builder.branch(is_real, real, idle);
         self.builder.block = real;
         real
     }
 
     fn group_id(&mut self, axis: u8) -> Value {
-        let (id, first) = (self.built_in(Query::GroupId(axis)), self.irregular(Field::FirstGroup(axis)));
-        let id = self.sized(id);
+        let id = self.built_in(Query::GroupId(axis));
+        let first = self.field_unless_regular(Field::FirstGroup(axis));
+        let id = self.resize_id(id);
         self.builder.binary(Add, id, first)
     }
 
     pub(super) fn query(&mut self, query: Query) -> Value {
-        let alone = self.features.sub_group_size == 0;
+        let lacks_sub_groups = self.features.sub_group_size == 0;
         let value = match query {
             Query::Printf => return self.field(Field::Printf),
             Query::Globals => return self.field(Field::Globals),
             Query::GlobalId(axis) => {
-                let (size, id) = (self.built_in(Query::EnqueuedLocalSize(axis)), self.local_id(axis));
-                let (size, id, group) = (self.sized(size), self.sized(id), self.group_id(axis));
+                let size = self.built_in(Query::EnqueuedLocalSize(axis));
+                let id = self.local_id(axis);
+                let size = self.resize_id(size);
+                let id = self.resize_id(id);
+                let group = self.group_id(axis);
                 let start = self.builder.binary(Mul, group, size);
-                let (within, offset) = (self.builder.binary(Add, start, id), self.irregular(Field::GlobalOffset(axis)));
+                let within = self.builder.binary(Add, start, id);
+                let offset = self.field_unless_regular(Field::GlobalOffset(axis));
                 self.builder.binary(Add, within, offset)
             }
             Query::LocalId(axis) => self.local_id(axis),
             Query::GroupId(axis) => self.group_id(axis),
-            Query::GlobalOffset(axis) => self.irregular(Field::GlobalOffset(axis)),
+            Query::GlobalOffset(axis) => self.field_unless_regular(Field::GlobalOffset(axis)),
             Query::GlobalSize(axis) => self.field(Field::GlobalSize(axis)),
             Query::GroupCount(axis) => self.field(Field::GroupCount(axis)),
             Query::Dimensions => self.field(Field::Dimensions),
-            Query::SubGroupId if alone => self.built_in(Query::LocalId(0)),
-            Query::SubGroupLocalId if alone => self.builder.int(Type::I32, 0),
+            Query::SubGroupId if lacks_sub_groups => self.built_in(Query::LocalId(0)),
+            Query::SubGroupLocalId if lacks_sub_groups => self.builder.int(Type::I32, 0),
             Query::LocalSize(_) | Query::EnqueuedLocalSize(_) | Query::SubGroupId | Query::SubGroupLocalId => {
                 self.built_in(query)
             }
         };
-        let value = self.sized(value);
+        let value = self.resize_id(value);
         self.builder.resize(value, 64, false)
     }
 
@@ -141,7 +157,8 @@ impl Lowerer<'_, '_> {
         let Some(&first) = args.first() else {
             return if size == 0 { Values::new() } else { self.builder.emit(Op::SubGroup(op), &[], &[]) };
         };
-        let (ty, value) = (self.source.type_of(first), self.scalar(first));
+        let ty = self.source.type_of(first);
+        let value = self.scalar(first);
         let result = match op {
             SubGroupOp::Ballot if size == 0 => self.extend(value, 1, false, 64),
             _ if size == 0 => value,
@@ -149,7 +166,7 @@ impl Lowerer<'_, '_> {
             SubGroupOp::Shuffle => {
                 let index = self.scalar(args[1]);
                 let index = self.builder.immediate(And, index, (size - 1).into());
-                self.builder.value(Op::SubGroup(op), &[value, index], self.held(ty))
+                self.builder.value(Op::SubGroup(op), &[value, index], self.legal_type(ty))
             }
             _ if ty == Type::F16 => {
                 let wide = self.half_to_float(value);
@@ -158,6 +175,6 @@ impl Lowerer<'_, '_> {
             }
             _ => self.builder.value(Op::SubGroup(op), &[value], ty),
         };
-        [result][..].into()
+        one(result)
     }
 }

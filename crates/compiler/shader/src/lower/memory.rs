@@ -1,10 +1,17 @@
 //! Loads and stores, as accesses to integers that the memory can be seen as.
+//!
+//! Where shared memory has only words:
+//!
+//! ```text
+//! x: i8 = load p    =>    x = trunc (lshr shared[p / 4], 8 * (p % 4))
+//! ```
 
 use weft_ir::{Access, AtomicOp, BinaryOp, CastOp, Op, Ordering, Space, Type, Value, Values};
 
 use super::{Array, function::Lowerer, pointer::Address};
 
 impl Lowerer<'_, '_> {
+    /// Whether the memory can be accessed as elements of any size.
     fn has_views(&self, address: Address) -> bool {
         match address {
             Address::In(array, _) => array == Array::Shared && self.features.explicit_shared_layout,
@@ -19,7 +26,7 @@ impl Lowerer<'_, '_> {
                 4
             }
             _ if self.has_views(address) => size,
-            Address::In(Array::Shared, _) => self.program.shared_word,
+            Address::In(Array::Shared, _) => self.context.shared_word,
             _ => 4,
         }
     }
@@ -41,14 +48,16 @@ impl Lowerer<'_, '_> {
 
     /// The word that holds a smaller piece, and the piece's position in it, in bits.
     pub(super) fn within_word(&mut self, address: Address, word: u32) -> (Value, Value) {
-        let (Address::Global(bits) | Address::In(_, bits) | Address::Generic(bits)) = address;
+        let bits = address.bits();
         let low = self.builder.resize(bits, word * 8, false);
         let byte = self.builder.immediate(BinaryOp::And, low, (word - 1).into());
         let address = match address {
             Address::In(..) => address,
             _ => Address::Global(self.builder.immediate(BinaryOp::And, bits, -i64::from(word))),
         };
-        (self.element(address, word), self.builder.immediate(BinaryOp::Shl, byte, 3))
+        let element = self.element(address, word);
+        let position = self.builder.immediate(BinaryOp::Shl, byte, 3);
+        (element, position)
     }
 
     /// The integer type to move a value as, and how many of them one access can take.
@@ -78,7 +87,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn load(&mut self, address: Address, ty: Type, access: Access) -> Values {
-        self.in_its_space(address, &self.part_types(ty), |this, address| {
+        self.dispatch_on_space(address, &self.part_types(ty), |this, address| {
             let (units, together) = this.units(address, ty, access.align);
             let size = units.element().size();
             let mut loaded = Values::new();
@@ -105,12 +114,13 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn store(&mut self, address: Address, parts: &[Value], ty: Type, access: Access) {
-        self.in_its_space(address, &[], |this, address| {
+        self.dispatch_on_space(address, &[], |this, address| {
             let (units, together) = this.units(address, ty, access.align);
-            let (size, stored) = (units.element().size(), this.bitcast(parts, ty, units));
+            let size = units.element().size();
+            let stored = this.bitcast(parts, ty, units);
             for (start, count) in Self::runs(units, together) {
                 let place = this.advance_by(address, start * size);
-                let run = this.builder.gather_lanes(&stored[start as usize..][..count as usize]);
+                let run = this.builder.build_vector(&stored[start as usize..][..count as usize]);
                 this.store_run(place, run, Self::part_access(access, start * size, address, count * size));
             }
             Values::new()
@@ -129,7 +139,7 @@ impl Lowerer<'_, '_> {
         let (others, placed) = self.place_in_word(value, position);
         let builder = &mut self.builder;
         let word_type = builder.type_of(position);
-        if matches!(address, Address::In(array, _) if array != Array::Shared) {
+        if address.is_private() {
             let old = builder.load(word_type, element, word);
             let kept = builder.binary(BinaryOp::And, old, others);
             let new = builder.binary(BinaryOp::Or, kept, placed);
@@ -145,10 +155,11 @@ impl Lowerer<'_, '_> {
 
     /// The mask of a word's other bits, and the value at its position.
     pub(super) fn place_in_word(&mut self, value: Value, position: Value) -> (Value, Value) {
-        let (bits, word) = (self.bits_in(value), self.builder.type_of(position));
+        let bits = self.bits_in(value);
+        let word = self.builder.type_of(position);
         let builder = &mut self.builder;
-        let (ones, wide) =
-            (builder.int(word, (u64::MAX >> (64 - bits)) as i64), builder.resize(value, word.lane_bits(), false));
+        let ones = builder.int(word, (u64::MAX >> (64 - bits)) as i64);
+        let wide = builder.resize(value, word.lane_bits(), false);
         let [own, placed] = [ones, wide].map(|value| builder.binary(BinaryOp::Shl, value, position));
         (builder.not(own), placed)
     }

@@ -1,11 +1,17 @@
-//! Makes a module that has only what a shader has.
+//! Legalization: makes a module that has only what a shader has.
 //!
 //! In it every value is a scalar: a `bool`, an integer of 8, 16, 32 or 64 bits, or a float that the GPU computes
 //! with. Vectors remain only as what a load gives and a store takes. An access names either a global address that
 //! was just made from an integer, or an element of a slot; [`Array`] says what each slot stands for.
+//!
+//! ```text
+//! q: *global = offset 8 p, i           q: i64 = add p, (mul i, 8)
+//! v: f32x2 = load q              =>    words: i32x2 = load (inttoptr q)
+//! w = fmul v, v                        x = bitcast (extract words, 0); y = bitcast (extract words, 1)
+//!                                      a = fmul x, x; b = fmul y, y
+//! ```
 
 mod atomic;
-mod bulk;
 mod double;
 mod errata;
 mod float;
@@ -13,19 +19,22 @@ mod function;
 mod half;
 mod integer;
 mod launch;
+mod memcpy;
 mod memory;
 mod ordering;
 mod packing;
 mod pointer;
-mod prune;
-mod wide;
+
+mod int128;
+
+use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 use weft_abi::vulkan::{Field, Shader};
-use weft_ir::{FunctionId, Global, Module, Op, Query, Slot, Space, SubGroupOp};
+use weft_ir::{Function, FunctionId, Global, InstData, Module, Op, Query, Slot, Space, SubGroupOp};
 
-use self::ordering::Sequential;
-use crate::{Parameter, Request, verify_after};
+use self::ordering::SeqCstUses;
+use crate::{Parameter, Request, Translation};
 
 /// A larger struct is read from a buffer where it is needed, since push constants take no index that varies.
 const LARGEST_COPY: u32 = 128;
@@ -59,11 +68,10 @@ impl Array {
     }
 }
 
-pub struct Lowered {
-    pub module: Module,
-    pub kernel: FunctionId,
-    /// All but its words.
-    pub shader: Shader,
+/// What lowering tells `emit`, beside the module and the [`Shader`].
+#[derive(Default)]
+pub struct Facts {
+    /// The bytes of [`Array::Stack`].
     pub stack_size: u64,
     pub has_local_arguments: bool,
     /// The group is dispatched as one row, so that every driver makes sub-groups of consecutive local linear ids.
@@ -71,9 +79,12 @@ pub struct Lowered {
 }
 
 /// The state that all functions share.
-struct Program<'a> {
+struct Context<'a> {
     request: &'a Request<'a>,
+    /// The one that is being lowered.
+    source: &'a Module,
     module: Module,
+    /// The lowered function for each of the source.
     functions: FxHashMap<FunctionId, FunctionId>,
     shader: Shader,
     /// The offset of each global in the shader's constants.
@@ -81,67 +92,88 @@ struct Program<'a> {
     stack_size: u64,
     /// Bytes in an element of shared memory, where it cannot be seen as several types.
     shared_word: u32,
-    sequential: Sequential,
+    seq_cst_uses: SeqCstUses,
     fence_word: Option<u64>,
     flat_group: bool,
 }
 
-pub fn lower(request: &Request) -> Result<Lowered, String> {
-    let fits = |size: u32| size <= request.features.push_constants_size;
-    let is_large = |parameter: &Parameter| matches!(*parameter, Parameter::Copy { size, .. } if size > LARGEST_COPY);
-    // Only lowering tells which facts about the launch are needed beside the arguments.
-    if fits(request.arguments_size) && !request.parameters.iter().any(is_large) {
-        let (direct, statistics) = weft_optimizations::count(|| attempt(request, false));
-        let direct = direct?;
-        if fits(direct.shader.parameters_size()) {
-            statistics.keep();
-            return Ok(direct);
-        }
-    }
-    attempt(request, true)
+pub fn lower(translation: &mut Translation) -> Result<(), String> {
+    let request = translation.request;
+    let source = &translation.module;
+    let (context, kernel) = match lower_with_push_constants(source, &request)? {
+        Some(lowered) => lowered,
+        None => attempt(source, &request, true)?,
+    };
+    let Context { module, shader, stack_size, flat_group, .. } = context;
+    let source = &source.functions[request.kernel];
+    let has_local_arguments = source.params().iter().any(|&value| source.type_of(value).space() == Some(Space::Local));
+    translation.module = Cow::Owned(module);
+    translation.kernel = kernel;
+    translation.shader = shader;
+    translation.facts = Facts { stack_size, has_local_arguments, flat_group };
+    Ok(())
 }
 
-fn attempt(request: &Request, indirect: bool) -> Result<Lowered, String> {
-    let functions = || request.module.functions.values();
-    let has_long_local_atomics = functions().any(|function| {
-        let mut atomics = function.insts.values().filter(|inst| matches!(inst.op, Op::Atomic(..)));
-        atomics.any(|inst| {
-            let mut moved = inst.args[1..].iter().chain(&inst.results);
-            function.type_of(inst.args[0]).space() != Some(Space::Global)
-                && moved.any(|&value| function.type_of(value).size() == 8)
-        })
-    });
+/// What lowering has made, and the kernel's id in its module.
+type Lowered<'a> = (Context<'a>, FunctionId);
+
+/// `None` if the parameters do not fit the push constants.
+fn lower_with_push_constants<'a>(source: &'a Module, request: &'a Request) -> Result<Option<Lowered<'a>>, String> {
+    let room = request.features.push_constants_size;
+    let is_large = |parameter: &Parameter| matches!(*parameter, Parameter::Copy { size, .. } if size > LARGEST_COPY);
+    if request.arguments_size > room || request.parameters.iter().any(is_large) {
+        return Ok(None);
+    }
+    // Only lowering tells which facts about the launch are needed beside the arguments.
+    let (outcome, statistics) = weft_optimizations::count(|| attempt(source, request, false));
+    let (context, kernel) = outcome?;
+    if context.shader.parameters_size() > room {
+        return Ok(None);
+    }
+    statistics.keep();
+    Ok(Some((context, kernel)))
+}
+
+/// Whether it is a 64-bit atomic operation that may be on local memory.
+fn is_long_local_atomic(function: &Function, inst: &InstData) -> bool {
+    if !matches!(inst.op, Op::Atomic(..)) || function.type_of(inst.args[0]).space() == Some(Space::Global) {
+        return false;
+    }
+    inst.args[1..].iter().chain(&inst.results).any(|&value| function.type_of(value).size() == 8)
+}
+
+/// With `indirect`, the push constants hold only the address of the parameters.
+fn attempt<'a>(source: &'a Module, request: &'a Request, indirect: bool) -> Result<Lowered<'a>, String> {
+    let functions = || source.functions.values();
+    let has_long_local_atomics =
+        functions().any(|function| function.insts.values().any(|inst| is_long_local_atomic(function, inst)));
     let uses_sub_groups = functions().flat_map(|function| function.insts.values()).any(|inst| {
         matches!(inst.op, Op::Query(Query::SubGroupId | Query::SubGroupLocalId))
             || matches!(inst.op, Op::SubGroup(op) if op != SubGroupOp::Barrier)
     });
-    let mut program = Program {
+    let mut context = Context {
         request,
-        module: Module { files: request.module.files.clone(), ..Module::default() },
+        source,
+        module: Module { files: source.files.clone(), ..Module::default() },
         functions: FxHashMap::default(),
         shader: Shader { fields_offset: request.arguments_size.next_multiple_of(8), indirect, ..Shader::default() },
         placed: FxHashMap::default(),
         stack_size: 0,
         shared_word: if has_long_local_atomics && request.features.atomics64 { 8 } else { 4 },
-        sequential: Sequential::of(request.module),
+        seq_cst_uses: SeqCstUses::of(source),
         fence_word: None,
         flat_group: uses_sub_groups,
     };
-    let kernel = program.function(request.kernel)?;
-    let source = &request.module.functions[request.kernel];
-    let has_local_arguments = source.params().iter().any(|&value| source.type_of(value).space() == Some(Space::Local));
-    let Program { module, shader, stack_size, flat_group, .. } = program;
-    Ok(Lowered { module, kernel, shader, stack_size, has_local_arguments, flat_group })
+    let kernel = context.function(request.kernel)?;
+    Ok((context, kernel))
 }
 
-impl Program<'_> {
+impl Context<'_> {
     fn function(&mut self, source: FunctionId) -> Result<FunctionId, String> {
         if let Some(&known) = self.functions.get(&source) {
             return Ok(known);
         }
-        let mut lowered = function::lower(self, source)?;
-        verify_after("the lowering of a function", || weft_ir::verify_alone(&lowered))?;
-        prune::prune(&mut lowered);
+        let lowered = function::lower(self, source)?;
         let id = self.module.functions.push(lowered);
         self.functions.insert(source, id);
         Ok(id)
@@ -172,7 +204,7 @@ impl Program<'_> {
         if let Some(&known) = self.placed.get(&global) {
             return known;
         }
-        let data = &self.request.module.globals[global];
+        let data = &self.source.globals[global];
         let start = self.shader.constants.len().next_multiple_of(data.align as usize);
         self.shader.constants.resize(start, 0);
         self.shader.constants.extend(&data.bytes);

@@ -17,12 +17,12 @@ use super::{function::Lowerer, pointer::Address};
 
 /// Which sequentially consistent operations a module has.
 #[derive(Clone, Copy)]
-pub(super) struct Sequential {
+pub(super) struct SeqCstUses {
     accesses: bool,
     fences: bool,
 }
 
-impl Sequential {
+impl SeqCstUses {
     pub(super) fn of(module: &Module) -> Self {
         let operations = || module.functions.values().flat_map(|function| function.insts.values()).map(|inst| &inst.op);
         Self {
@@ -36,7 +36,8 @@ impl Lowerer<'_, '_> {
     pub(super) fn fence(&mut self, ordering: Ordering) -> Values {
         if ordering == Ordering::SeqCst {
             self.fence(Ordering::AcqRel);
-            let (constants, offset) = (self.field(Field::Constants), self.program.fence_word());
+            let constants = self.field(Field::Constants);
+            let offset = self.context.fence_word();
             let address = self.builder.immediate(BinaryOp::Add, constants, offset as i64);
             let operands = [self.element(Address::Global(address), 4), self.builder.int(Type::I32, 1)];
             self.builder.value(Op::Atomic(AtomicOp::Add, Ordering::Relaxed), &operands, Type::I32);
@@ -47,7 +48,7 @@ impl Lowerer<'_, '_> {
 
     /// The operation and the ordering that stand for these. A load becomes an `or` that still lacks its 0.
     pub(super) fn without_total_order(&mut self, op: AtomicOp, ordering: Ordering) -> (AtomicOp, Ordering) {
-        let Sequential { accesses, fences } = self.program.sequential;
+        let SeqCstUses { accesses, fences } = self.context.seq_cst_uses;
         // Even a weaker store would break the chain from one read-modify-write to the next.
         let op = if op == AtomicOp::Store && accesses { AtomicOp::Exchange } else { op };
         if ordering != Ordering::SeqCst {

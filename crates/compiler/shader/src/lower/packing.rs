@@ -1,4 +1,8 @@
 //! Sees the same bits as pieces of another size.
+//!
+//! ```text
+//! x: i32 = bitcast (a: i16, b: i16)    =>    x = or (zext a), (shl (zext b), 16)
+//! ```
 
 use weft_ir::{BinaryOp, CastOp, Type, Value, Values};
 
@@ -7,10 +11,11 @@ use super::function::Lowerer;
 impl Lowerer<'_, '_> {
     /// Joins integers of the given numbers of bits, lowest first, and cuts the whole into pieces of the other sizes.
     /// Bits beyond the end are zero.
-    fn recut(&mut self, pieces: &[(Value, u32)], sizes: impl Iterator<Item = u32>) -> Values {
-        let (mut results, mut position) = (Values::new(), 0);
+    fn repack(&mut self, pieces: &[(Value, u32)], sizes: impl Iterator<Item = u32>) -> Values {
+        let mut results = Values::new();
+        let mut position = 0;
         for size in sizes {
-            let width = self.held(Type::int(size)).lane_bits().max(8);
+            let width = self.legal_type(Type::int(size)).lane_bits().max(8);
             let mut result = self.builder.int(Type::int(width), 0);
             let mut start = 0;
             for &(piece, bits) in pieces {
@@ -32,7 +37,7 @@ impl Lowerer<'_, '_> {
     /// Integers of `from` bits as integers of `to` bits.
     pub(super) fn regroup(&mut self, values: &[Value], from: u32, to: u32) -> Values {
         let pieces: Vec<_> = values.iter().map(|&value| (value, from)).collect();
-        self.recut(&pieces, (0..(values.len() as u32 * from).div_ceil(to)).map(|_| to))
+        self.repack(&pieces, (0..(values.len() as u32 * from).div_ceil(to)).map(|_| to))
     }
 
     /// The number of bits that each scalar of a value stands for.
@@ -48,12 +53,12 @@ impl Lowerer<'_, '_> {
             None => (self.as_integer(part), size),
         };
         let pieces: Vec<_> = parts.iter().zip(Self::part_sizes(from)).map(as_bits).collect();
-        let held = self.held(to);
+        let legal = self.legal_type(to);
         let from_bits = |this: &mut Self, piece| match to.space() {
-            Some(_) => this.builder.resize(piece, held.lane_bits(), false),
-            None if to.is_float() => this.builder.cast(CastOp::Bitcast, piece, held),
-            None => this.builder.resize(piece, held.lane_bits(), false),
+            Some(_) => this.builder.resize(piece, legal.lane_bits(), false),
+            None if to.is_float() => this.builder.cast(CastOp::Bitcast, piece, legal),
+            None => this.builder.resize(piece, legal.lane_bits(), false),
         };
-        self.recut(&pieces, Self::part_sizes(to)).into_iter().map(|piece| from_bits(self, piece)).collect()
+        self.repack(&pieces, Self::part_sizes(to)).into_iter().map(|piece| from_bits(self, piece)).collect()
     }
 }

@@ -2,12 +2,21 @@
 //!
 //! A global or constant pointer is a device address. A local or private one is [`BASE`] plus a byte offset into its
 //! array. A generic one is either, with a tag for the last two.
+//!
+//! ```text
+//! x = load generic p    =>    if tag(p) is local's:         x = shared[index of p]
+//!                             else if tag(p) is private's:  x = stack[index of p]
+//!                             else:                         x = load (inttoptr p)
+//! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_ir::{BinaryOp, Block, Op, Predicate, SlotData, Space, TAG_SHIFT, Type, Value};
 use weft_optimizations::Optimization;
 
-use super::{Array, function::Lowerer};
+use super::{
+    Array,
+    function::{Lowerer, one},
+};
 use crate::Parameter;
 
 /// Keeps every variable away from the null pointer, and as aligned as its offset.
@@ -21,22 +30,38 @@ pub(super) enum Address {
     Generic(Value),
 }
 
+impl Address {
+    /// Whether no other work-item can reach it.
+    pub(super) fn is_private(self) -> bool {
+        matches!(self, Self::In(array, _) if array != Array::Shared)
+    }
+
+    pub(super) fn bits(self) -> Value {
+        let (Self::Global(bits) | Self::In(_, bits) | Self::Generic(bits)) = self;
+        bits
+    }
+}
+
 impl Lowerer<'_, '_> {
     /// Gives each slot, and each struct that is passed by value, its place.
     pub(super) fn place_variables(&mut self, order: &[Block], parameters: &[Parameter]) {
         let source = self.source;
-        let (mut variables, mut in_buffer) = (Vec::new(), FxHashMap::default());
+        let mut variables = Vec::new();
+        let mut in_buffer = FxHashMap::default();
         for (&value, parameter) in source.params().iter().zip(parameters) {
             if let Parameter::Copy { offset, size, align } = *parameter {
-                in_buffer.extend(self.program.shader.indirect.then_some((value, offset)));
+                if self.context.shader.indirect {
+                    in_buffer.insert(value, offset);
+                }
                 variables.push((value, SlotData { space: Space::Private, size: size.into(), align }));
             }
         }
-        // The variable that each pointer is a plain offset from.
+        // Escape analysis. A root is the variable that a pointer is a plain offset from.
         let mut roots: FxHashMap<_, _> = variables.iter().map(|&(value, _)| (value, value)).collect();
         let mut escaped = FxHashSet::default();
         for block in order.iter().map(|&block| &source.blocks[block]) {
             for inst in block.insts.iter().map(|&inst| &source.insts[inst]) {
+                // So many of the first arguments are only used as addresses.
                 let addresses = match inst.op {
                     Op::Slot(slot) => {
                         variables.push((inst.results[0], source.slots[slot]));
@@ -62,33 +87,35 @@ impl Lowerer<'_, '_> {
         for (value, data) in variables {
             if let Some(&offset) = in_buffer.get(&value).filter(|_| !escaped.contains(&value)) {
                 arrays.insert(value, Array::PushConstants);
-                self.parts[value] = [self.builder.int(Type::I32, offset.into())][..].into();
+                self.parts[value] = one(self.builder.int(Type::I32, offset.into()));
                 continue;
             }
-            let program = &mut *self.program;
-            let (size, mut own_size) = (data.size.next_multiple_of(4), 0u64);
+            let context = &mut *self.context;
+            let size = data.size.next_multiple_of(4);
+            let mut own_size = 0u64;
             let used = match data.space {
-                Space::Local => &mut program.shader.local_size,
-                _ if escaped.contains(&value) || !Optimization::OwnArrays.fires() => &mut program.stack_size,
+                Space::Local => &mut context.shader.local_size,
+                _ if escaped.contains(&value) || !Optimization::OwnArrays.fires() => &mut context.stack_size,
                 _ => {
-                    arrays.insert(value, Array::Own(self.builder.function.slots.push(SlotData { size, ..data })));
+                    let slot = self.builder.function.slots.push(SlotData { size, ..data });
+                    arrays.insert(value, Array::Own(slot));
                     &mut own_size
                 }
             };
             let offset = used.next_multiple_of(data.align.into());
             *used = offset + size;
-            program.shader.private_size += if data.space == Space::Private { size } else { 0 };
-            self.parts[value] = [self.builder.int(Type::I32, BASE + offset as i64)][..].into();
+            context.shader.private_size += if data.space == Space::Private { size } else { 0 };
+            self.parts[value] = one(self.builder.int(Type::I32, BASE + offset as i64));
         }
-        self.homes = roots.into_iter().filter_map(|(value, root)| Some((value, *arrays.get(&root)?))).collect();
+        self.own_arrays = roots.into_iter().filter_map(|(value, root)| Some((value, *arrays.get(&root)?))).collect();
     }
 
     pub(super) fn address(&mut self, pointer: Value) -> Address {
         let bits = self.scalar(pointer);
         match self.source.type_of(pointer).space() {
             Some(Space::Local) => Address::In(Array::Shared, bits),
-            Some(Space::Private) => match self.homes.get(&pointer) {
-                Some(Array::PushConstants) => self.among_parameters(bits),
+            Some(Space::Private) => match self.own_arrays.get(&pointer) {
+                Some(Array::PushConstants) => self.parameter_address(bits),
                 home => Address::In(home.copied().unwrap_or(Array::Stack), bits),
             },
             Some(Space::Generic) => Address::Generic(bits),
@@ -117,7 +144,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn offset(&mut self, base: Value, index: Value, index_bits: u32, scale: i64) -> Value {
         let width = self.bits_in(base);
         // An index is often a 32-bit one made wide, which an offset of 32 bits can take as it was.
-        let narrow = self.builder.function.source(index).filter(|inst| matches!(inst.op, Op::Cast(..)));
+        let narrow = self.builder.function.defining_inst(index).filter(|inst| matches!(inst.op, Op::Cast(..)));
         let narrow = narrow.map(|inst| inst.args[0]).filter(|&value| self.builder.type_of(value) == Type::I32);
         let index = match narrow {
             Some(narrow) if width == 32 && index_bits == 64 => narrow,
@@ -132,15 +159,15 @@ impl Lowerer<'_, '_> {
         let whole = self.extend(value, bits, false, 64);
         let tag = from.space().map_or(0, Space::tag);
         if tag != 0 && to.space() == Some(Space::Generic) {
-            let is_null = self.builder.compare_with(Predicate::Eq, value, 0);
+            let is_null = self.builder.compare_immediate(Predicate::Eq, value, 0);
             let tagged = self.builder.immediate(BinaryOp::Or, whole, tag << TAG_SHIFT);
             return self.builder.select(is_null, whole, tagged);
         }
-        self.narrow(whole, if to.is_int() { to.lane_bits() } else { self.held(to).lane_bits() })
+        self.narrow(whole, if to.is_int() { to.lane_bits() } else { self.legal_type(to).lane_bits() })
     }
 
     /// Runs `access` on the address; for a generic one, once in a branch for each space.
-    pub(super) fn in_its_space(
+    pub(super) fn dispatch_on_space(
         &mut self,
         address: Address,
         results: &[Type],
@@ -151,8 +178,9 @@ impl Lowerer<'_, '_> {
         let tag = self.builder.immediate(BinaryOp::LShr, pointer, TAG_SHIFT);
         let offset = self.builder.resize(pointer, 32, false);
         for (space, array) in [(Space::Local, Array::Shared), (Space::Private, Array::Stack)] {
-            let [then, otherwise] = [(); 2].map(|()| self.builder.function.add_block());
-            let is_there = self.builder.compare_with(Predicate::Eq, tag, space.tag());
+            let then = self.builder.function.add_block();
+            let otherwise = self.builder.function.add_block();
+            let is_there = self.builder.compare_immediate(Predicate::Eq, tag, space.tag());
             self.builder.branch(is_there, then, otherwise);
             self.builder.block = then;
             let values = access(self, Address::In(array, offset));
@@ -168,11 +196,12 @@ impl Lowerer<'_, '_> {
     /// The index of the element of `size` bytes that starts at a local or private pointer. It takes sums apart, so
     /// that the driver sees constant distances between accesses.
     pub(super) fn element_index(&mut self, mut pointer: Value, size: u32) -> Value {
-        let (size, mut constant) = (i64::from(size), -BASE);
+        let size = i64::from(size);
+        let mut constant = -BASE;
         let mut index = self.builder.int(Type::I32, 0);
         while Optimization::SplitIndices.is_enabled() {
             let function = &self.builder.function;
-            let split = |value, wanted| match function.source(value) {
+            let split = |value, wanted| match function.defining_inst(value) {
                 Some(inst) if matches!(inst.op, Op::Binary(op, _) if op == wanted) => {
                     Some((inst.args[0], inst.args[1]))
                 }
@@ -182,7 +211,8 @@ impl Lowerer<'_, '_> {
             let Some((rest, term)) = split(pointer, BinaryOp::Add) else { break };
             if let Some(known) = multiple(term) {
                 constant += known;
-            } else if let Some((factor, scale)) = split(term, BinaryOp::Mul).and_then(|(a, b)| Some((a, multiple(b)?)))
+            } else if let Some((factor, scale)) = split(term, BinaryOp::Mul)
+                && let Some(scale) = multiple(scale)
             {
                 let scaled = self.builder.immediate(BinaryOp::Mul, factor, scale / size);
                 index = self.builder.binary(BinaryOp::Add, index, scaled);
@@ -196,10 +226,11 @@ impl Lowerer<'_, '_> {
             Some(known) => self.builder.int(Type::I32, known.div_euclid(size)),
             None => self.builder.immediate(BinaryOp::AShr, pointer, size.ilog2().into()),
         };
-        let (rest, constant) = match self.builder.function.signed_of(rest) {
-            Some(known) => (index, known + constant / size),
-            None => (self.builder.binary(BinaryOp::Add, index, rest), constant / size),
-        };
-        self.builder.immediate(BinaryOp::Add, rest, constant)
+        let mut elements = constant / size;
+        match self.builder.function.signed_of(rest) {
+            Some(known) => elements += known,
+            None => index = self.builder.binary(BinaryOp::Add, index, rest),
+        }
+        self.builder.immediate(BinaryOp::Add, index, elements)
     }
 }

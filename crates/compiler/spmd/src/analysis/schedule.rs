@@ -1,9 +1,9 @@
-//! The order in which blocks run when lanes disagree.
+//! The order in which blocks run when lanes diverge.
 
 use cranelift_entity::SecondaryMap;
 use weft_ir::{
     Block, Function,
-    cfg::{Cfg, Dominators, Loops},
+    cfg::{Cfg, Dominators, Loop, Loops},
 };
 
 /// A topological order in which each loop, and all that a block dominates, is contiguous (Moll and Hack, "Partial
@@ -16,7 +16,7 @@ pub struct Schedule {
     pub position: SecondaryMap<Block, u32>,
     pub parent: SecondaryMap<Block, Option<Block>>,
     /// The position after the last block of its subtree.
-    pub end: SecondaryMap<Block, u32>,
+    end: SecondaryMap<Block, u32>,
 }
 
 impl Schedule {
@@ -25,36 +25,47 @@ impl Schedule {
         let dominators = Dominators::new(&cfg);
         let loops = Loops::new(&cfg, &dominators);
         let mut parent = SecondaryMap::<Block, Option<Block>>::new();
-        let mut children = SecondaryMap::<Block, Vec<(bool, u32, Block)>>::new();
+        let mut children = SecondaryMap::<Block, Vec<Block>>::new();
+        let mut follows_loop = SecondaryMap::<Block, bool>::new();
         for &block in &cfg.order {
             let Some(dominator) = dominators.parent(block) else { continue };
-            let left = loops.around(dominator).take_while(|&around| !loops.contains(around, block)).last();
-            let above = left.map_or(dominator, |left| loops.loops[left].header);
+            let outermost_exited = loops.around(dominator).take_while(|&around| !loops.contains(around, block)).last();
+            let above = outermost_exited.map_or(dominator, |exited| loops.loops[exited].header);
             parent[block] = Some(above);
-            children[above].push((left.is_some(), cfg.position(block), block));
+            children[above].push(block);
+            follows_loop[block] = outermost_exited.is_some();
         }
-        let (mut order, mut position) = (Vec::new(), SecondaryMap::new());
+        let mut order = Vec::new();
+        let mut position = SecondaryMap::new();
         let mut stack = vec![Function::ENTRY];
         while let Some(block) = stack.pop() {
             position[block] = order.len() as u32;
             order.push(block);
-            children[block].sort_unstable();
-            stack.extend(children[block].iter().rev().map(|child| child.2));
+            children[block].sort_unstable_by_key(|&child| (follows_loop[child], cfg.position(child)));
+            stack.extend(children[block].iter().rev());
         }
         let mut end = SecondaryMap::new();
         for &block in order.iter().rev() {
-            end[block] = children[block].last().map_or(position[block] + 1, |child| end[child.2]);
+            end[block] = children[block].last().map_or(position[block] + 1, |&child| end[child]);
         }
         Self { cfg, loops, order, position, parent, end }
     }
 
+    pub fn block_at(&self, position: u32) -> Block {
+        self.order[position as usize]
+    }
+
+    pub fn header(&self, of: Loop) -> Block {
+        self.loops.loops[of].header
+    }
+
     /// The blocks of its subtree, itself first.
-    pub fn region(&self, block: Block) -> &[Block] {
+    pub fn subtree(&self, block: Block) -> &[Block] {
         &self.order[self.position[block] as usize..self.end[block] as usize]
     }
 
     /// The header that this block jumps back to, if it is a latch.
-    pub fn closes(&self, block: Block) -> Option<Block> {
+    pub fn header_of_latch(&self, block: Block) -> Option<Block> {
         let data = &self.loops.loops[self.loops.of(block)?];
         data.latches.contains(&block).then_some(data.header)
     }

@@ -1,4 +1,4 @@
-//! The shape of an instruction's results, from the shapes of its arguments.
+//! Transfer functions: the shape of an instruction's results, from the shapes of its arguments.
 
 use weft_ir::{
     Access, AtomicOp, BinaryOp, CastOp, Flags, Function, InstData, Op, Predicate, Space, SubGroupOp, Type, Value,
@@ -7,29 +7,38 @@ use weft_optimizations::Optimization;
 
 use super::{Level, Shape};
 
-/// A sign extension across which no two lanes that matter wrap differently, as long as they differ by at most
-/// [`NO_WRAP_SPREAD`]. It exists only inside the vectorizer.
-pub const EXTEND_WITHOUT_WRAP: Op = Op::Cast(CastOp::SExt, Flags::NO_SIGNED_WRAP);
+/// Extends an id or a size to 64 bits. In every active lane it is at least 0 and under [`weft_abi::SMALL_LIMIT`]. Like
+/// [`EXTEND_OFFSET`], it exists only inside the vectorizer.
+pub const EXTEND_ID: Op = Op::Cast(CastOp::SExt, Flags::NO_SIGNED_WRAP.with(Flags::NON_NEGATIVE));
+
+/// Extends an index into an object of under [`weft_abi::SMALL_LIMIT`] bytes to 64 bits. It may be negative.
+pub const EXTEND_OFFSET: Op = Op::Cast(CastOp::SExt, Flags::NO_SIGNED_WRAP);
+
+/// Whether it is one of those two. Their operand stays so far from the ends of an `i32` that no lane wraps relative to
+/// an active one, as long as they differ by at most [`NO_WRAP_SPREAD`]. So strides survive the extension.
+pub fn extends_without_wrap(op: &Op) -> bool {
+    *op == EXTEND_ID || *op == EXTEND_OFFSET
+}
 
 /// A quarter of the margin that [`weft_abi::SMALL_LIMIT`] leaves.
 pub const NO_WRAP_SPREAD: u64 = 1 << 22;
 
 /// Whether values of this type can have strides.
-pub fn counts(ty: Type) -> bool {
+pub fn can_have_strides(ty: Type) -> bool {
     !ty.is_vector() && !ty.is_float() && (2..=64).contains(&ty.lane_bits())
 }
 
 pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: impl Fn(Value) -> Shape) -> Shape {
     let lanes = level.lanes();
     let varies = inst.args.iter().fold(0, |bits, &arg| bits | shape(arg).varies());
-    // Idle lanes of a masked operation get a made-up result, so no two lanes of a vector can be known to agree.
-    let masked = Shape::opaque(if varies & lanes.inner() == 0 { varies } else { varies | lanes.inner() });
+    // Inactive lanes of a masked operation get a made-up result, so no two lanes of a vector can be known to agree.
+    let masked = Shape::varying(if varies & lanes.within_part() == 0 { varies } else { varies | lanes.within_part() });
     let ty = function.type_of(inst.results[0]);
     let across_group = matches!(level, Level::Group);
     match inst.op {
         // Without a data race, a plain load that the whole group makes has no write beside it. These may have.
         Op::Load(Access { volatile: true, .. }) | Op::Atomic(..) | Op::SubGroup(_) if across_group => {
-            Shape::opaque(lanes.all())
+            Shape::varying(lanes.all())
         }
         Op::Load(_) | Op::Atomic(AtomicOp::Load, _) => masked,
         Op::Slot(slot) => {
@@ -37,28 +46,31 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
             let aligned = data.align.trailing_zeros();
             match (data.space, level) {
                 (Space::Private, Level::Vector { slot_strides, .. }) => {
-                    Shape::counting(0, lanes.bits(), slot_strides[slot] as i32, aligned)
+                    Shape::linear(0, lanes.bits(), slot_strides[slot] as i32, aligned)
                 }
-                (Space::Private, Level::Group) => Shape::opaque(lanes.all()),
+                (Space::Private, Level::Group) => Shape::varying(lanes.all()),
                 _ => Shape::UNIFORM.with_known(aligned, 0),
             }
         }
-        Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::opaque(lanes.all()),
+        Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::varying(lanes.all()),
         Op::SubGroup(_) => Shape::UNIFORM,
-        Op::Binary(op, _) if divides(op) && !function.is_constant(inst.args[1]) => masked,
+        Op::Binary(op, _) if is_division(op) && !function.is_constant(inst.args[1]) => masked,
         Op::Compare(predicate, _)
-            if counts(function.type_of(inst.args[0])) && Optimization::LowBitShapes.is_enabled() =>
+            if can_have_strides(function.type_of(inst.args[0])) && Optimization::LowBitShapes.is_enabled() =>
         {
             let width = function.type_of(inst.args[0]).lane_bits();
             compare(predicate, shape(inst.args[0]), shape(inst.args[1]), width)
         }
-        _ if !inst.op.is_pure() => Shape::opaque(lanes.all()),
-        _ if counts(ty) => arithmetic(function, inst, ty.lane_bits(), shape).unwrap_or(Shape::opaque(varies)),
-        _ => Shape::opaque(varies),
+        _ if !inst.op.is_pure() => Shape::varying(lanes.all()),
+        _ if can_have_strides(ty) => {
+            arithmetic(function, inst, ty.lane_bits(), shape).unwrap_or(Shape::varying(varies))
+        }
+        _ => Shape::varying(varies),
     }
 }
 
-pub fn divides(op: BinaryOp) -> bool {
+/// Whether it is an integer division or remainder, which may trap.
+pub fn is_division(op: BinaryOp) -> bool {
     matches!(op, BinaryOp::UDiv | BinaryOp::SDiv | BinaryOp::URem | BinaryOp::SRem)
 }
 
@@ -67,12 +79,16 @@ fn arithmetic(function: &Function, inst: &InstData, width: u32, shape: impl Fn(V
     let constant = |index: usize| function.signed_of(inst.args[index]);
     Some(match inst.op {
         Op::Freeze => arg(0),
-        Op::Select => arg(1).meet(arg(2)).forget(arg(0).varies()),
+        Op::Select => arg(1).meet(arg(2)).drop_strides(arg(0).varies()),
         Op::Offset { scale, .. } => arg(0).add(arg(1).scale(scale, 64), 64),
         Op::Cast(op, _) => {
-            let from = Some(function.type_of(inst.args[0])).filter(|&from| counts(from))?.lane_bits();
+            let from = function.type_of(inst.args[0]);
+            if !can_have_strides(from) {
+                return None;
+            }
+            let from = from.lane_bits();
             match op {
-                _ if inst.op == EXTEND_WITHOUT_WRAP && arg(0).spread() <= NO_WRAP_SPREAD => {
+                _ if extends_without_wrap(&inst.op) && arg(0).spread() <= NO_WRAP_SPREAD => {
                     arg(0).limit_known(from - 1)
                 }
                 _ if width <= from => arg(0).truncate(width),
@@ -85,13 +101,14 @@ fn arithmetic(function: &Function, inst: &InstData, width: u32, shape: impl Fn(V
         Op::Binary(op, _) => match (op, constant(0), constant(1)) {
             (BinaryOp::Add, ..) => arg(0).add(arg(1), width),
             (BinaryOp::Sub, ..) => arg(0).add(arg(1).scale(-1, width), width),
+            // `!x` is `-1 - x`.
             (BinaryOp::Xor, _, Some(-1)) => arg(1).add(arg(0).scale(-1, width), width),
             (BinaryOp::Mul, _, Some(factor)) => arg(0).scale(factor, width),
             (BinaryOp::Mul, Some(factor), _) => arg(1).scale(factor, width),
             (BinaryOp::Shl, _, Some(count @ 0..64)) => arg(0).scale(1 << count, width),
             (BinaryOp::Mul | BinaryOp::Shl, ..) => {
                 let zeros = arg(0).trailing_zeros() + if op == BinaryOp::Mul { arg(1).trailing_zeros() } else { 0 };
-                Shape::opaque(arg(0).varies() | arg(1).varies()).with_known(zeros.min(width), 0)
+                Shape::varying(arg(0).varies() | arg(1).varies()).with_known(zeros.min(width), 0)
             }
             (_, _, Some(operand)) => bitwise(op, arg(0), operand as u64, width)?,
             (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, Some(operand), _) => {
@@ -127,15 +144,17 @@ fn compare(predicate: Predicate, a: Shape, b: Shape, width: u32) -> Shape {
     use Predicate::*;
     if matches!(predicate, Eq | Ne) {
         let difference = a.add(b.scale(-1, width), width);
-        return Shape::opaque(difference.map_low_bits(width - 1, |small, _| u64::from(small == 0)).0.varies());
+        let (is_equal, _) = difference.map_low_bits(width - 1, |small, _| u64::from(small == 0));
+        return Shape::varying(is_equal.varies());
     }
     let (moving, fixed, below_or_equal) = match (a.strided(), b.strided()) {
         (_, 0) => (a, b, matches!(predicate, Ule | Sle | Ugt | Sgt)),
         (0, _) => (b, a, matches!(predicate, Ult | Slt | Uge | Sge)),
-        _ => return Shape::opaque(a.varies() | b.varies()),
+        _ => return Shape::varying(a.varies() | b.varies()),
     };
     // The high bits decide alike for all strided lanes, so only the order of the low bits can tell them apart.
     let (known, low) = fixed.known_bits();
     let order = |small: u64, split: u32| u64::from(small < (low & ((1 << split) - 1)) + u64::from(below_or_equal));
-    Shape::opaque(moving.map_low_bits(known.min(width - 1), order).0.varies() | fixed.unknown)
+    let (is_below, _) = moving.map_low_bits(known.min(width - 1), order);
+    Shape::varying(is_below.varies() | fixed.unknown)
 }

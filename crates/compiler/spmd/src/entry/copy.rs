@@ -10,8 +10,10 @@ use super::regions::{Region, Regions};
 /// A block of the copy that has no terminator yet, where the step reaches a barrier or returns.
 pub struct Exit {
     pub block: Block,
-    /// The region that follows, and the values that are live there.
-    pub next: Option<(usize, Vec<Value>)>,
+    /// The region that follows the barrier.
+    pub next_region: Option<usize>,
+    /// The copies of the values that are live there.
+    pub live: Vec<Value>,
 }
 
 pub struct Copier<'a> {
@@ -26,14 +28,17 @@ pub struct Copier<'a> {
 impl Copier<'_> {
     /// The region's blocks in reverse postorder, and the number of its edges that lead to each.
     fn walk(&self, start: Block) -> (Vec<Block>, FxHashMap<Block, u32>) {
-        let (mut order, mut entries) = (Vec::new(), FxHashMap::default());
+        let mut order = Vec::new();
+        let mut entries = FxHashMap::default();
         let mut stack = vec![(start, 0)];
         while let Some((block, visited)) = stack.pop() {
             let edges = self.regions.function.blocks[block].terminator.edges();
             match edges.iter().rev().nth(visited).filter(|_| self.regions.next[block].is_none()) {
                 Some(edge) => {
                     stack.push((block, visited + 1));
-                    if *entries.entry(edge.block).and_modify(|count| *count += 1).or_insert(1) == 1 {
+                    let count = entries.entry(edge.block).or_insert(0);
+                    *count += 1;
+                    if *count == 1 {
                         stack.push((edge.block, 0));
                     }
                 }
@@ -44,11 +49,14 @@ impl Copier<'_> {
         (order, entries)
     }
 
+    /// The copy of a value. One that is rematerialized is computed here and now.
     fn get(&mut self, value: Value) -> Value {
         let source = &self.regions.function;
         match source.def(value) {
             ValueDef::Constant(constant) => self.out.function.constant(source.type_of(value), constant.clone()),
-            &ValueDef::Result(inst) if self.regions.recomputed[value].is_some() => self.emit(&source.insts[inst])[0],
+            &ValueDef::Result(inst) if self.regions.rematerialized[value].is_some() => {
+                self.emit(&source.insts[inst])[0]
+            }
             _ => self.copies[value].expect("a value is copied before its uses"),
         }
     }
@@ -72,29 +80,29 @@ impl Copier<'_> {
             return Values::from_elem(self.variable(offset, self.regions.function.slots[slot].align), 1);
         }
         let args: Values = inst.args.iter().map(|&arg| self.get(arg)).collect();
-        let types: Vec<_> = inst.results.iter().map(|&result| self.regions.function.type_of(result)).collect();
-        self.out.location = inst.location;
-        self.out.emit(inst.op.clone(), &args, &types)
+        self.out.emit_like(&self.regions.function, inst, &args)
     }
 
     /// Starts in the builder's current block.
     pub fn copy(&mut self, region: &Region) -> Vec<Exit> {
-        let (regions, source) = (self.regions, &self.regions.function);
+        let regions = self.regions;
+        let source = &self.regions.function;
         let (order, entries) = self.walk(region.start);
         // A value that comes in across the barrier, and that the region defines again, needs parameters at joins.
-        let results = |block: Block| source.blocks[block].insts.iter().flat_map(|&inst| &source.insts[inst].results);
-        let defined = order.iter().flat_map(|&block| source.blocks[block].params.iter().chain(results(block)));
-        let defined: FxHashSet<Value> =
-            if region.live.is_empty() { FxHashSet::default() } else { defined.copied().collect() };
-        let twice: Vec<Value> = region.live.iter().map(|live| live.0).filter(|value| defined.contains(value)).collect();
+        let mut redefined: Vec<Value> = region.live.iter().map(|&(value, _)| value).collect();
+        if !redefined.is_empty() {
+            let defined: FxHashSet<Value> = order.iter().flat_map(|&block| source.defined_in(block)).collect();
+            redefined.retain(|value| defined.contains(value));
+        }
         let received = |block: Block| {
-            let live = twice.iter().filter(move |value| regions.live_in[block].binary_search(value).is_ok());
+            let live = redefined.iter().filter(move |value| regions.live_in[block].binary_search(value).is_ok());
             source.blocks[block].params.iter().chain(live).copied()
         };
-        // For each block: its copy, and the copies of what it receives.
+        // For each block: its copy, and the copies of what it receives. With one edge to it, it needs no parameters.
         let mut targets = FxHashMap::<Block, (Block, Vec<Value>)>::default();
         for &block in &order[1..] {
-            let types: Vec<_> = received(block).filter(|_| entries[&block] > 1).map(|it| source.type_of(it)).collect();
+            let types: Vec<_> =
+                received(block).filter(|_| entries[&block] > 1).map(|value| source.type_of(value)).collect();
             targets.insert(block, self.out.add_block(&types));
         }
         let mut exits = Vec::new();
@@ -105,20 +113,20 @@ impl Copier<'_> {
                 self.out.function.blocks[*copy].cold = data.cold;
                 received(block).zip(values).for_each(|(value, &copy)| self.copies[value] = Some(copy));
             }
-            for inst in data.insts.iter().map(|&inst| &source.insts[inst]) {
-                if inst.results.first().is_none_or(|&result| regions.recomputed[result].is_none()) {
+            for inst in source.insts_in(block) {
+                if inst.results.first().is_none_or(|&result| regions.rematerialized[result].is_none()) {
                     let copies = self.emit(inst);
                     inst.results.iter().zip(copies).for_each(|(&result, copy)| self.copies[result] = Some(copy));
                 }
             }
             if let Some(next) = regions.next[block] {
-                let live = regions.regions[next].live.iter().map(|live| self.get(live.0)).collect();
-                exits.push(Exit { block: self.out.block, next: Some((next, live)) });
+                let live = regions.regions[next].live.iter().map(|&(value, _)| self.get(value)).collect();
+                exits.push(Exit { block: self.out.block, next_region: Some(next), live });
                 continue;
             }
             let mut terminator = data.terminator.clone();
             if let Terminator::Return(_) = terminator {
-                exits.push(Exit { block: self.out.block, next: None });
+                exits.push(Exit { block: self.out.block, next_region: None, live: Vec::new() });
                 continue;
             }
             for edge in terminator.edges_mut() {
@@ -126,11 +134,11 @@ impl Copier<'_> {
             }
             terminator.map_uses(|value| self.get(value));
             for edge in terminator.edges_mut() {
-                let target = targets.get_mut(&edge.block).expect("no edge leads back to a region's start");
+                let (copy, values) = targets.get_mut(&edge.block).expect("no edge leads back to a region's start");
                 if entries[&edge.block] == 1 {
-                    target.1 = std::mem::take(&mut edge.args);
+                    *values = std::mem::take(&mut edge.args);
                 }
-                edge.block = target.0;
+                edge.block = *copy;
             }
             self.out.terminate(terminator);
         }

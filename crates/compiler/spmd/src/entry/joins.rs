@@ -2,6 +2,11 @@
 //!
 //! Each region is a copy of all that it can reach, so conditional barriers in a row would make code that grows with
 //! their square. A barrier is harmless wherever the whole group comes together, and one there ends the sharing.
+//!
+//! ```text
+//! if (a) barrier;  if (b) barrier;  if (c) barrier;  rest                 `rest` is in four regions
+//! if (a) barrier;  if (b) barrier;  if (c) barrier;  barrier;  rest       and now in one
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use weft_ir::{Block, Location, Op};
@@ -26,7 +31,7 @@ pub fn limit_copies(prepared: &mut Prepared, group: &Analysis) {
             function.append(block, Op::Barrier, &[], &[], Location::default());
             function.blocks[block].insts.rotate_right(1);
         }
-        let has_barrier = function.blocks[block].insts.iter().any(|&inst| function.insts[inst].op == Op::Barrier);
+        let has_barrier = function.has_op(block, &Op::Barrier);
         open[block] = if has_barrier || regions.is_empty() { vec![block] } else { regions };
     }
 }

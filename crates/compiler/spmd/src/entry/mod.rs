@@ -2,6 +2,13 @@
 //!
 //! Barriers make a state machine. Each region has its own loop over the steps of the group, and the barrier that the
 //! last step reaches names the region that runs next.
+//!
+//! ```text
+//! x = in[id]                 for each group:
+//! local[id] = x                  for each step:  x = in[id]; local[id] = x; scratch[step] = x
+//! barrier              =>        for each step:  x = scratch[step]; out[id] = x + local[0]
+//! out[id] = x + local[0]
+//! ```
 
 mod copy;
 mod joins;
@@ -13,7 +20,7 @@ use std::mem::offset_of;
 use copy::{Copier, Exit};
 use cranelift_entity::SecondaryMap;
 use nest::{Counter, Nest};
-use regions::{Home, Regions, scratch_type};
+use regions::{Barriers, Region, Regions, Storage, scratch_align, scratch_type};
 use weft_abi::cpu::{Geometry, Launch, Range};
 use weft_ir::{
     BinaryOp, Block, Builder, CastOp, Edge, Function, Intrinsic, Op, Predicate, SlotData, Space, Terminator, Type,
@@ -23,123 +30,172 @@ use weft_optimizations::Optimization;
 
 use crate::{
     Parameter, Request,
+    analysis::Analysis,
     clean::clean,
-    layout::{Cover, Layout},
+    layout::{Layout, Tiling},
+    pipeline::verify_after,
     plan::Plan,
+    prepare::Prepared,
     prepare::ids::{Input, id_type},
-    verify::verify,
-    widen::{Program, Role, widen},
+    widen::{Context, Role, widen},
 };
+
+/// Among the numbers of regions, the end of the kernel. No barrier leads to the first region, whose number it is.
+const NO_REGION: usize = 0;
+
+/// The first block of a region, and its parameters: the live values that the whole group shares.
+struct Start {
+    block: Block,
+    shared: Vec<Value>,
+}
+
+/// What picks the next region, where steps may reach different barriers. The start of each step's scratch memory then
+/// holds the number of the region that it waits for.
+#[derive(Clone, Copy)]
+struct Dispatcher {
+    /// The address of the number of the region that runs next.
+    next_region: Value,
+    /// Goes on to that region.
+    block: Block,
+}
 
 struct Entry<'a> {
     out: Builder,
     layout: Layout,
     inputs: &'a [Input],
     regions: &'a Regions,
+    /// What stands for each value of the step.
     copies: SecondaryMap<Value, Option<Value>>,
     scratch: Value,
     /// The bounds of the steps in a group, or in the range where there are no groups.
     steps: [Counter; 3],
-    /// The first block of each region, and its parameters.
-    starts: Vec<(Block, Vec<Value>)>,
+    starts: Vec<Start>,
     /// Where a group ends.
     done: Block,
-    /// Where steps may reach different barriers: the address of the number of the next region.
-    next_region: Option<Value>,
 }
 
-pub fn build(program: &mut Program, plan: Plan, request: &Request) -> Result<(Function, Geometry), String> {
-    let Plan { layout, mut prepared, inputs, analysis, traits, .. } = plan;
-    let shared: Vec<bool> = inputs.iter().map(|input| input.is_shared()).collect();
-    let one_step = !traits.barriers || layout.steps() == Some(1) && Optimization::DropBarriers.fires();
-    let group = (!one_step).then(|| prepared.analyse_group(shared.iter().copied()));
-    let in_step = group.as_ref().is_none_or(|group| {
-        let function = &prepared.function;
-        let waits = |block: Block| function.blocks[block].insts.iter().any(|&it| function.insts[it].op == Op::Barrier);
-        prepared.schedule.order.iter().all(|&block| group.is_convergent(block) || !waits(block))
-            && Optimization::UniformBarriers.fires()
-    });
-    if let Some(group) = &group {
-        joins::limit_copies(&mut prepared, group);
+/// Whether each barrier is reached by the whole group or by nobody.
+fn has_uniform_barriers(prepared: &Prepared, group: &Analysis) -> bool {
+    let mut with_barriers =
+        prepared.schedule.order.iter().filter(|&&block| prepared.function.has_op(block, &Op::Barrier));
+    with_barriers.all(|&block| group.is_convergent(block))
+}
+
+pub fn build(context: &mut Context, plan: Plan, request: &Request) -> Result<(Function, Geometry), String> {
+    let Plan { layout, mut prepared, inputs, analysis, uses, .. } = plan;
+    let mut barriers = Barriers::None;
+    let mut group_analysis = None;
+    let is_one_step = layout.steps() == Some(1);
+    if uses.barriers && !(is_one_step && Optimization::DropBarriers.fires()) {
+        let group = prepared.analyse_group(&inputs);
+        let is_uniform = has_uniform_barriers(&prepared, &group) && Optimization::UniformBarriers.fires();
+        barriers = if is_uniform { Barriers::Uniform } else { Barriers::Divergent };
+        joins::limit_copies(&mut prepared, &group);
+        group_analysis = Some(group);
     }
     // A pointer into shared virtual memory may lie anywhere in its allocation, even at the end.
-    let role = Role::Kernel { group: group.as_ref(), parameters_start_objects: request.variant.separate_buffers };
-    let step = widen(program, &prepared, &analysis, role, layout.is_ragged())?;
-    let regions = Regions::new(step, in_step.then_some(&shared), prepared.function.slots.len(), one_step);
-    let geometry = match layout.cover {
-        Cover::Items { whole_tiles } => Geometry::Items { tile: [layout.tile()[0], layout.tile()[1]], whole_tiles },
-        _ => Geometry::Groups { row_step: layout.tile()[0], steps: layout.steps(), step_scratch: regions.step_scratch },
+    let parameters_start_objects = request.variant.separate_buffers;
+    let role = Role::Kernel { group_analysis: group_analysis.as_ref(), parameters_start_objects };
+    let step = widen(context, &prepared, &analysis, role, layout.is_ragged())?;
+    let regions = Regions::new(step, barriers, &inputs, prepared.function.slots.len());
+
+    let [columns, rows, _] = layout.tile();
+    let geometry = match layout.tiling {
+        Tiling::Launch { whole_tiles } => Geometry::Items { tile: [columns, rows], whole_tiles },
+        _ => Geometry::Groups { row_step: columns, steps: layout.steps(), step_scratch: regions.step_scratch },
     };
-    Ok((assemble(&regions, layout, &inputs, request, in_step), geometry))
+    let mut function = assemble(&regions, layout, &inputs, request, barriers);
+    verify_after("entry", &function);
+    clean(&mut function);
+    verify_after("clean", &function);
+    Ok((function, geometry))
 }
 
-fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Request, in_step: bool) -> Function {
-    let mut function = Function::new(&regions.function.name);
-    function.slots = regions.function.slots.clone();
-    function.no_alias = (0..5).collect();
+/// The function has the parameters of a [`weft_abi::cpu::Entry`].
+fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Request, barriers: Barriers) -> Function {
+    let step = &regions.function;
+    let mut function = Function::new(&step.name);
+    function.slots = step.slots.clone();
     let spaces = [Space::Constant, Space::Constant, Space::Constant, Space::Private, Space::Local];
+    function.no_alias = (0..spaces.len() as u32).collect();
     let [arguments, launch, range, scratch, local] =
         spaces.map(|space| function.add_param(Function::ENTRY, Type::pointer(space)));
     let mut out = Builder::new(function);
+
     let mut copies = SecondaryMap::new();
-    let params = || inputs.iter().zip(regions.function.params());
-    for (&input, &param) in params() {
-        let ty = regions.function.type_of(param);
+    for (&input, &param) in inputs.iter().zip(step.params()) {
+        let ty = step.type_of(param);
         copies[param] = match input {
             Input::Argument(index) => Some(argument(&mut out, request.parameters[index], ty, arguments, local)),
             Input::Launch(offset) => Some(field(&mut out, launch, offset, ty)),
             Input::GroupId(_) | Input::Position(_) | Input::Origin(_) => None,
         };
     }
-    let (tile, ids) = (layout.tile(), id_type(request.variant));
-    let mut bounds = |stride: [u32; 3]| {
-        std::array::from_fn(|dimension| Counter {
-            start: field(&mut out, range, offset_of!(Range, start) + 8 * dimension, ids),
-            end: field(&mut out, range, offset_of!(Range, end) + 8 * dimension, ids),
-            stride: stride[dimension],
-        })
-    };
-    let (steps, groups) = if let Cover::Items { .. } = layout.cover {
-        (bounds(tile), None)
+
+    let ids = id_type(request.variant);
+    let mut groups = None;
+    let steps;
+    if let Tiling::Launch { .. } = layout.tiling {
+        steps = range_counters(&mut out, range, ids, layout.tile());
     } else {
-        let groups = bounds([1; 3]);
-        let steps = std::array::from_fn(|dimension| Counter {
-            start: out.int(Type::I32, 0),
-            end: match layout.extent() {
-                Some(extent) => out.int(Type::I32, extent[dimension].into()),
-                None => field(&mut out, launch, offset_of!(Launch, local_size) + 8 * dimension, Type::I32),
-            },
-            stride: tile[dimension],
-        });
-        let groups = Nest::open(&mut out, groups, scratch, 0);
-        for (&input, &param) in params() {
+        let counters = range_counters(&mut out, range, ids, [1; 3]);
+        steps = group_counters(&mut out, launch, layout);
+        let nest = groups.insert(Nest::open(&mut out, counters, scratch, 0));
+        for (&input, &param) in inputs.iter().zip(step.params()) {
             if let Input::GroupId(dimension) = input {
-                copies[param] = Some(groups.positions[dimension]);
+                copies[param] = Some(nest.positions[dimension]);
             }
         }
-        (steps, Some(groups))
-    };
-    let next_region = (!in_step).then(|| {
+    }
+
+    let next_region = (barriers == Barriers::Divergent).then(|| {
         let slot = out.function.slots.push(SlotData { space: Space::Private, size: 4, align: 4 });
         out.value(Op::Slot(slot), &[], Type::pointer(Space::Private))
     });
-    let start = |region: &regions::Region| {
-        let shared = region.live.iter().filter(|live| live.1 == Home::Shared);
-        out.add_block(&shared.map(|live| regions.function.type_of(live.0)).collect::<Vec<_>>())
-    };
-    let starts: Vec<_> = regions.regions.iter().map(start).collect();
+    let starts: Vec<Start> = regions.regions.iter().map(|region| add_start(&mut out, step, region)).collect();
     let done = out.function.add_block();
-    out.jump(starts[0].0, &[]);
-    let mut entry = Entry { out, layout, inputs, regions, copies, scratch, steps, starts, done, next_region };
-    let dispatch = entry.dispatch();
-    (0..regions.regions.len()).for_each(|index| entry.region(index, dispatch));
+    out.jump(starts[0].block, &[]);
+    let mut entry = Entry { out, layout, inputs, regions, copies, scratch, steps, starts, done };
+    let dispatcher = next_region.map(|address| entry.add_dispatcher(address));
+    for index in 0..regions.regions.len() {
+        entry.add_region(index, dispatcher);
+    }
+
     let mut out = entry.out;
     out.block = done;
-    groups.inspect(|groups| groups.close(&mut out));
+    if let Some(groups) = groups {
+        groups.close(&mut out);
+    }
     out.terminate(Terminator::Return(Default::default()));
-    verify("entry", &out.function);
-    clean(&mut out.function);
     out.function
+}
+
+/// Counters over the [`Range`] that the entry is given.
+fn range_counters(out: &mut Builder, range: Value, ty: Type, strides: [u32; 3]) -> [Counter; 3] {
+    std::array::from_fn(|dimension| Counter {
+        start: field(out, range, offset_of!(Range, start) + 8 * dimension, ty),
+        end: field(out, range, offset_of!(Range, end) + 8 * dimension, ty),
+        stride: strides[dimension],
+    })
+}
+
+/// Counters over the steps of one group.
+fn group_counters(out: &mut Builder, launch: Value, layout: Layout) -> [Counter; 3] {
+    std::array::from_fn(|dimension| Counter {
+        start: out.int(Type::I32, 0),
+        end: match layout.extent() {
+            Some(extent) => out.int(Type::I32, extent[dimension].into()),
+            None => field(out, launch, offset_of!(Launch, local_size) + 8 * dimension, Type::I32),
+        },
+        stride: layout.tile()[dimension],
+    })
+}
+
+fn add_start(out: &mut Builder, step: &Function, region: &Region) -> Start {
+    let shared = region.live.iter().filter(|(_, storage)| *storage == Storage::Shared);
+    let types: Vec<Type> = shared.map(|&(value, _)| step.type_of(value)).collect();
+    let (block, shared) = out.add_block(&types);
+    Start { block, shared }
 }
 
 /// The low bytes of a 64-bit field.
@@ -163,85 +219,117 @@ fn argument(out: &mut Builder, parameter: Parameter, ty: Type, arguments: Value,
 }
 
 impl Entry<'_> {
-    /// A block that goes on to the region whose number was last recorded, if there is need of one.
-    fn dispatch(&mut self) -> Option<Block> {
-        let (address, out) = (self.next_region?, &mut self.out);
+    fn add_dispatcher(&mut self, next_region: Value) -> Dispatcher {
+        let out = &mut self.out;
         out.block = out.function.add_block();
-        let value = out.load(Type::I32, address, 4);
-        let edges = self.starts[1..].iter().map(|start| start.0).chain([self.done]).map(Edge::to).collect();
-        out.terminate(Terminator::Switch { value, cases: (1..self.starts.len() as u64).collect(), edges });
-        Some(out.block)
+        let value = out.load(Type::I32, next_region, 4);
+        let cases = (1..self.starts.len() as u64).collect();
+        let targets = self.starts[1..].iter().map(|start| start.block).chain([self.done]);
+        out.terminate(Terminator::Switch { value, cases, edges: targets.map(Edge::to).collect() });
+        Dispatcher { next_region, block: out.block }
     }
 
-    fn region(&mut self, index: usize, dispatch: Option<Block>) {
-        let (regions, out) = (self.regions, &mut self.out);
+    fn add_region(&mut self, index: usize, dispatcher: Option<Dispatcher>) {
+        self.out.block = self.starts[index].block;
+        match dispatcher {
+            Some(dispatcher) => self.add_dispatched_region(index, dispatcher),
+            None => self.add_uniform_region(index),
+        }
+    }
+
+    fn open_steps(&mut self) -> Nest {
+        Nest::open(&mut self.out, self.steps, self.scratch, self.regions.step_scratch)
+    }
+
+    /// All steps leave the region the same way, so the last one goes straight on to the next region.
+    fn add_uniform_region(&mut self, index: usize) {
+        let nest = self.open_steps();
+        let (exits, restored) = self.copy_region(index, &nest);
+        for exit in exits {
+            let shared = self.save_live_values(&exit, &nest, &restored);
+            nest.close(&mut self.out);
+            let target = exit.next_region.map_or(self.done, |next| self.starts[next].block);
+            self.out.jump(target, &shared);
+        }
+    }
+
+    /// Runs the region for the steps that wait for it, each of which then records what it waits for next.
+    fn add_dispatched_region(&mut self, index: usize, dispatcher: Dispatcher) {
+        let none = self.out.int(Type::I32, NO_REGION as i64);
+        self.out.store(dispatcher.next_region, none, 4);
+        let nest = self.open_steps();
+        let latch = self.out.function.add_block();
+        if index > 0 {
+            self.skip_unless_awaited(index, &nest, dispatcher, latch);
+        }
+        let (exits, restored) = self.copy_region(index, &nest);
+        for exit in exits {
+            self.save_live_values(&exit, &nest, &restored);
+            let awaited = self.out.int(Type::I32, exit.next_region.unwrap_or(NO_REGION) as i64);
+            self.out.store(nest.cursor, awaited, 4);
+            if exit.next_region.is_some() {
+                self.out.store(dispatcher.next_region, awaited, 4);
+            }
+            self.out.jump(latch, &[]);
+        }
+        self.out.block = latch;
+        nest.close(&mut self.out);
+        self.out.jump(dispatcher.block, &[]);
+    }
+
+    fn skip_unless_awaited(&mut self, index: usize, nest: &Nest, dispatcher: Dispatcher, latch: Block) {
+        let out = &mut self.out;
+        let awaited = out.load(Type::I32, nest.cursor, 4);
+        let run = out.function.add_block();
+        let skip = out.function.add_block();
+        let waits_here = out.compare_immediate(Predicate::Eq, awaited, index as i64);
+        out.branch(waits_here, run, skip);
+
+        // A step that waits at another barrier keeps the group going, unless some step has named a region.
+        out.block = skip;
+        let named = out.load(Type::I32, dispatcher.next_region, 4);
+        let is_unnamed = out.compare_immediate(Predicate::Eq, named, NO_REGION as i64);
+        let next = out.select(is_unnamed, awaited, named);
+        out.store(dispatcher.next_region, next, 4);
+        out.jump(latch, &[]);
+        out.block = run;
+    }
+
+    /// Builds the region for one step. Also returns what it restores from each offset of the scratch memory, sorted.
+    fn copy_region(&mut self, index: usize, nest: &Nest) -> (Vec<Exit>, Vec<(u64, Value)>) {
+        self.bind_step(nest);
+        let regions = self.regions;
         let region = &regions.regions[index];
-        let number = |out: &mut Builder, region: usize| out.int(Type::I32, region as i64);
-        out.block = self.starts[index].0;
-        if let Some(address) = self.next_region {
-            let none = number(out, 0);
-            out.store(address, none, 4);
-        }
-        let nest = Nest::open(out, self.steps, self.scratch, regions.step_scratch);
-        let latch = dispatch.map(|_| out.function.add_block());
-        if let Some((latch, address)) = latch.zip(self.next_region).filter(|_| index > 0) {
-            let awaited = out.load(Type::I32, nest.cursor, 4);
-            let [run, pass] = [(); 2].map(|()| out.function.add_block());
-            let waits_here = out.compare_with(Predicate::Eq, awaited, index as i64);
-            out.branch(waits_here, run, pass);
-            // A step that waits at another barrier keeps the group going, unless some step has named a region.
-            out.block = pass;
-            let named = out.load(Type::I32, address, 4);
-            let is_unnamed = out.compare_with(Predicate::Eq, named, 0);
-            let next = out.select(is_unnamed, awaited, named);
-            out.store(address, next, 4);
-            out.jump(latch, &[]);
-            out.block = run;
-        }
-        self.bind_step(&nest);
-        let (out, mut shared) = (&mut self.out, self.starts[index].1.iter());
-        let mut loaded = Vec::new();
-        for &(value, home) in &region.live {
-            self.copies[value] = match home {
-                Home::Shared => shared.next().copied(),
-                Home::Scratch(offset) => {
-                    let copy = restore(out, nest.cursor, offset, regions.function.type_of(value));
-                    loaded.push((offset, copy));
+        let mut shared = self.starts[index].shared.iter();
+        let mut restored = Vec::new();
+        for &(value, storage) in &region.live {
+            self.copies[value] = match storage {
+                Storage::Shared => shared.next().copied(),
+                Storage::Scratch(offset) => {
+                    let copy = restore(&mut self.out, nest.cursor, offset, regions.function.type_of(value));
+                    restored.push((offset, copy));
                     Some(copy)
                 }
             };
         }
-        loaded.sort_unstable();
-        for Exit { block, next } in
-            (Copier { regions, out, copies: &mut self.copies, scratch: nest.cursor }).copy(region)
-        {
-            out.block = block;
-            let (mut target, mut passed) = (self.done, Vec::new());
-            if let Some((next, values)) = &next {
-                target = self.starts[*next].0;
-                for (&(_, home), &value) in regions.regions[*next].live.iter().zip(values) {
-                    match home {
-                        Home::Shared => passed.push(value),
-                        Home::Scratch(offset) if loaded.binary_search(&(offset, value)).is_ok() => {}
-                        Home::Scratch(offset) => save(out, nest.cursor, offset, value),
-                    }
-                }
-            }
-            if let Some((latch, address)) = latch.zip(self.next_region) {
-                let awaited = number(out, next.as_ref().map_or(0, |next| next.0));
-                out.store(nest.cursor, awaited, 4);
-                next.inspect(|_| out.store(address, awaited, 4));
-                out.jump(latch, &[]);
-            } else {
-                nest.close(out);
-                out.jump(target, &passed);
+        restored.sort_unstable();
+        let mut copier = Copier { regions, out: &mut self.out, copies: &mut self.copies, scratch: nest.cursor };
+        (copier.copy(region), restored)
+    }
+
+    /// At an exit, stores the live values that the scratch memory does not hold yet. Returns the shared ones.
+    fn save_live_values(&mut self, exit: &Exit, nest: &Nest, restored: &[(u64, Value)]) -> Vec<Value> {
+        self.out.block = exit.block;
+        let mut shared = Vec::new();
+        let Some(next) = exit.next_region else { return shared };
+        for (&(_, storage), &value) in self.regions.regions[next].live.iter().zip(&exit.live) {
+            match storage {
+                Storage::Shared => shared.push(value),
+                Storage::Scratch(offset) if restored.binary_search(&(offset, value)).is_ok() => {}
+                Storage::Scratch(offset) => save(&mut self.out, nest.cursor, offset, value),
             }
         }
-        if let Some((latch, dispatch)) = latch.zip(dispatch) {
-            out.block = latch;
-            nest.close(out);
-            out.jump(dispatch, &[]);
-        }
+        shared
     }
 
     /// Supplies the parameters that differ from step to step: the position, and the mask at the end of a row.
@@ -252,25 +340,28 @@ impl Entry<'_> {
                 self.copies[param] = Some(nest.positions[dimension]);
             }
         }
-        let (out, columns, vector) = (&mut self.out, self.layout.tile()[0], self.layout.lanes.vector());
-        let left = out.binary(BinaryOp::Sub, self.steps[0].end, nest.positions[0]);
-        let most = out.int(out.type_of(left), columns.into());
-        let left = if out.type_of(left) == Type::I32 { left } else { out.intrinsic(Intrinsic::UMin, &[left, most]) };
-        let left = out.resize(left, 32, false);
-        let left = out.splat(left, vector);
+        let out = &mut self.out;
+        let columns = self.layout.tile()[0];
+        let vector = self.layout.lanes.vector();
+        let remaining = out.binary(BinaryOp::Sub, self.steps[0].end, nest.positions[0]);
+        let most = out.int(out.type_of(remaining), columns.into());
+        let remaining = if out.type_of(remaining) == Type::I32 {
+            remaining
+        } else {
+            out.intrinsic(Intrinsic::UMin, &[remaining, most])
+        };
+        let remaining = out.resize(remaining, 32, false);
+        let remaining = out.splat(remaining, vector);
         for (first, &mask) in (0..).step_by(vector as usize).zip(masks) {
             let lanes = out.lanes(Type::I32, (first..first + vector).map(|lane| (lane % columns).into()));
-            self.copies[mask] = Some(out.compare(Predicate::Slt, lanes, left));
+            self.copies[mask] = Some(out.compare(Predicate::Slt, lanes, remaining));
         }
     }
 }
 
-fn scratch_align(ty: Type) -> u32 {
-    scratch_type(ty).size().next_power_of_two().min(64)
-}
-
 fn save(out: &mut Builder, scratch: Value, offset: u64, value: Value) {
-    let (address, ty) = (out.offset_by(scratch, offset as i64), out.type_of(value));
+    let address = out.offset_by(scratch, offset as i64);
+    let ty = out.type_of(value);
     let value = out.cast(CastOp::SExt, value, scratch_type(ty));
     out.store(address, value, scratch_align(ty));
 }
@@ -278,5 +369,5 @@ fn save(out: &mut Builder, scratch: Value, offset: u64, value: Value) {
 fn restore(out: &mut Builder, scratch: Value, offset: u64, ty: Type) -> Value {
     let address = out.offset_by(scratch, offset as i64);
     let value = out.load(scratch_type(ty), address, scratch_align(ty));
-    if ty.is_bool() { out.compare_with(Predicate::Slt, value, 0) } else { value }
+    if ty.is_bool() { out.compare_immediate(Predicate::Slt, value, 0) } else { value }
 }

@@ -1,4 +1,10 @@
 //! Turns a kernel's queries into arithmetic on parameters, which the entry's loops supply.
+//!
+//! ```text
+//! kernel(p):                        kernel(p, group, size, position):
+//!     id = query global_id 0   =>       first = mul group, size
+//!                                       id = extend_id (add first, position)
+//! ```
 
 use std::mem::offset_of;
 
@@ -6,8 +12,8 @@ use weft_abi::{Variant, cpu::Launch};
 use weft_ir::{BinaryOp, Builder, Function, Op, Query, Space, Type, Value};
 
 use crate::{
-    analysis::{EXTEND_WITHOUT_WRAP, Shape},
-    layout::{Cover, Layout},
+    analysis::{EXTEND_ID, Shape},
+    layout::{Layout, Tiling},
     rewrite::{one, rewrite},
 };
 
@@ -19,6 +25,7 @@ pub enum Input {
     /// The start of the field at this offset of the [`Launch`].
     Launch(usize),
     GroupId(usize),
+    /// The lanes' ids in this dimension, within what the layout tiles.
     Position(usize),
     /// The position of the step's first lane, in all its lanes.
     Origin(usize),
@@ -33,7 +40,7 @@ impl Input {
     }
 
     /// Whether all the steps of a group get the same value.
-    pub fn is_shared(self) -> bool {
+    pub fn is_group_uniform(self) -> bool {
         !matches!(self, Self::Position(_) | Self::Origin(_))
     }
 }
@@ -46,24 +53,24 @@ pub fn id_type(variant: &Variant) -> Type {
 struct Lowering<'a> {
     layout: &'a Layout,
     variant: &'a Variant,
-    inputs: Vec<Input>,
+    inputs: &'a mut Vec<Input>,
 }
 
-/// Returns the function, and where each of its parameters comes from.
-pub fn lower(kernel: Function, layout: &Layout, variant: &Variant) -> (Function, Vec<Input>) {
-    let mut lowering = Lowering { layout, variant, inputs: (0..kernel.params().len()).map(Input::Argument).collect() };
-    let function = rewrite(kernel, |out, inst| {
+/// Fills `inputs` with where each of the kernel's parameters then comes from.
+pub fn lower(kernel: &mut Function, inputs: &mut Vec<Input>, layout: &Layout, variant: &Variant) {
+    *inputs = (0..kernel.params().len()).map(Input::Argument).collect();
+    let mut lowering = Lowering { layout, variant, inputs };
+    rewrite(kernel, |out, inst| {
         let Op::Query(query) = inst.op else { return None };
         let value = lowering.query(out, query);
         one(if out.type_of(value) == Type::I32 { extend(out, value) } else { value })
     });
-    (function, lowering.inputs)
 }
 
 fn extend(out: &mut Builder, value: Value) -> Value {
     match out.function.signed_of(value) {
         Some(constant) => out.int(Type::I64, constant),
-        None => out.value(EXTEND_WITHOUT_WRAP, &[value], Type::I64),
+        None => out.value(EXTEND_ID, &[value], Type::I64),
     }
 }
 
@@ -81,7 +88,7 @@ impl Lowering<'_> {
     }
 
     fn position(&mut self, out: &mut Builder, dimension: u8) -> Value {
-        let ty = if matches!(self.layout.cover, Cover::Items { .. }) { id_type(self.variant) } else { Type::I32 };
+        let ty = if matches!(self.layout.tiling, Tiling::Launch { .. }) { id_type(self.variant) } else { Type::I32 };
         match self.layout.extent() {
             Some(extent) if extent[usize::from(dimension)] == 1 => out.int(ty, 0),
             _ => self.input(out, Input::Position(dimension.into()), ty),
@@ -89,12 +96,14 @@ impl Lowering<'_> {
     }
 
     fn local_id(&mut self, out: &mut Builder, dimension: u8) -> Value {
-        let Cover::Linear(group) = self.layout.cover else { return self.position(out, dimension) };
+        let Tiling::Linear(group) = self.layout.tiling else { return self.position(out, dimension) };
+        // The id is a digit of the linear position, whose radices are the sizes.
         let (below, rest) = group.split_at(dimension.into());
         if rest[0] == 1 {
             return out.int(Type::I32, 0);
         }
-        let (linear, stride) = (self.position(out, 0), below.iter().product::<u32>());
+        let linear = self.position(out, 0);
+        let stride = below.iter().product::<u32>();
         let row = match stride.is_power_of_two() {
             true => out.immediate(BinaryOp::LShr, linear, stride.ilog2().into()),
             false => out.immediate(BinaryOp::UDiv, linear, stride.into()),
@@ -122,7 +131,8 @@ impl Lowering<'_> {
             let size = self.local_size(out, dimension);
             out.resize(size, 32, false)
         });
-        let (y, z) = (self.position(out, 1), self.position(out, 2));
+        let y = self.position(out, 1);
+        let z = self.position(out, 2);
         let plane = out.binary(BinaryOp::Mul, z, rows);
         let row = out.binary(BinaryOp::Add, plane, y);
         let per_row = out.immediate(BinaryOp::LShr, columns, bits);
@@ -131,11 +141,12 @@ impl Lowering<'_> {
     }
 
     fn query(&mut self, out: &mut Builder, query: Query) -> Value {
-        let (ty, pointer) = (id_type(self.variant), Type::pointer(Space::Global));
+        let ty = id_type(self.variant);
+        let pointer = Type::pointer(Space::Global);
         match query {
             Query::GlobalId(dimension) => {
                 let mut first = self.query(out, Query::GlobalOffset(dimension));
-                if !matches!(self.layout.cover, Cover::Items { .. }) {
+                if !matches!(self.layout.tiling, Tiling::Launch { .. }) {
                     let group = self.query(out, Query::GroupId(dimension));
                     let size = self.query(out, Query::EnqueuedLocalSize(dimension));
                     let start = out.binary(BinaryOp::Mul, group, size);

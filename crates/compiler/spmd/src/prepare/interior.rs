@@ -2,25 +2,47 @@
 //!
 //! Clamped and wrapped coordinates, and comparisons of a global id with a bound, all come out the same way away from
 //! the borders. Together they bound the ids on each side, so one scalar test chooses the copy for a whole tile.
+//!
+//! This is index-set splitting, of the loops over the ids.
+//!
+//! ```text
+//! x = max(id - 1, 0)                   if (first id of the tile >= 1 && last id <= n - 1)
+//! if (id < n) out[id] = in[x]    =>        out[id] = in[id - 1]
+//!                                      else
+//!                                          the kernel as it was
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use weft_ir::{
-    BinaryOp, Block, Builder, CastOp, Function, InstData, Intrinsic, Op, Predicate, Terminator, Type, Value, ValueDef,
-    Values, cfg::Cfg,
+    BinaryOp, Block, Builder, CastOp, Edge, Function, InstData, Intrinsic, Op, Predicate, Terminator, Type, Value,
+    ValueDef, Values, cfg::Cfg,
 };
 use weft_optimizations::Optimization;
 
 use super::ids::Input;
 use crate::{
-    analysis::{EXTEND_WITHOUT_WRAP, divides},
+    analysis::{EXTEND_ID, is_division},
     rewrite::instructions,
 };
 
 /// A constant bound on an id up to this is taken for the border at 0, and any other bound for the far one.
 const NEAR_BORDER: i64 = 16;
+/// In instructions. A larger one is not worth compiling twice.
 const LARGEST_KERNEL: usize = 4000;
+/// An id plus this much stays within the margin that [`weft_abi::SMALL_LIMIT`] leaves.
 const LARGEST_SHIFT: i64 = 1 << 22;
+/// Bounds are clamped to this, which is beyond every id and far from overflow.
+const LARGEST_BOUND: i64 = 1 << 40;
+/// How many operations deep a bound may be computed from the arguments.
+const BOUND_DEPTH: u32 = 4;
+
+/// Which way a limit holds an id.
+#[derive(Clone, Copy)]
+enum Side {
+    AtLeast,
+    AtMost,
+}
 
 /// The id in a dimension, plus a constant.
 #[derive(Clone, Copy)]
@@ -35,28 +57,23 @@ struct Splitter<'a> {
     copies: SecondaryMap<Value, Option<Value>>,
     coordinates: SecondaryMap<Value, Option<Coordinate>>,
     ids: [Option<Value>; 3],
-    /// The least and the greatest id of the interior, in each dimension, as values in the entry block.
+    /// What the ids of the interior must keep to, by dimension and [`Side`], as values in the entry block.
     limits: [[Vec<Value>; 2]; 3],
     /// The dimensions and periods of the coordinates that are seen to wrap around.
     periods: FxHashSet<(usize, i64)>,
 }
 
 /// The positions among `inputs` must be the global ids, in 32 bits. The copy for the borders is marked cold.
-pub fn split(mut source: Function, inputs: &mut Vec<Input>, tile: [u32; 3]) -> Function {
-    if instructions(&source).count() > LARGEST_KERNEL {
-        return source;
+pub fn split(kernel: &mut Function, inputs: &mut Vec<Input>, tile: [u32; 3]) {
+    if instructions(kernel).count() > LARGEST_KERNEL {
+        return;
     }
-    // The entry block is left for the test alone.
-    let start = source.add_block();
-    let entry = &mut source.blocks[Function::ENTRY];
-    let (insts, terminator) = (std::mem::take(&mut entry.insts), std::mem::take(&mut entry.terminator));
-    entry.terminator = Terminator::Jump(weft_ir::Edge::to(start));
-    (source.blocks[start].insts, source.blocks[start].terminator) = (insts, terminator);
+    let border = empty_entry(kernel);
     let position = |dimension| inputs.iter().position(|&input| input == Input::Position(dimension));
-    let ids = [0, 1, 2].map(|dimension| position(dimension).map(|index| source.params()[index]));
-    let mut this = Splitter {
-        source: &source,
-        out: Builder::new(source.clone()),
+    let ids = [0, 1, 2].map(|dimension| position(dimension).map(|index| kernel.params()[index]));
+    let mut splitter = Splitter {
+        source: kernel,
+        out: Builder::new(kernel.clone()),
         copies: SecondaryMap::new(),
         coordinates: SecondaryMap::new(),
         ids,
@@ -64,36 +81,54 @@ pub fn split(mut source: Function, inputs: &mut Vec<Input>, tile: [u32; 3]) -> F
         periods: FxHashSet::default(),
     };
     for (dimension, id) in ids.into_iter().enumerate() {
-        id.inspect(|&id| this.coordinates[id] = Some(Coordinate { dimension, shift: 0 }));
+        if let Some(id) = id {
+            splitter.coordinates[id] = Some(Coordinate { dimension, shift: 0 });
+        }
     }
-    let order = Cfg::new(&source).order;
-    let interior = this.copy(&order[1..]);
-    let Splitter { mut out, limits, .. } = this;
+    let body = &Cfg::new(kernel).order[1..];
+    let interior = splitter.copy(body);
+    let Splitter { mut out, limits, .. } = splitter;
     if limits.iter().flatten().all(Vec::is_empty) || !Optimization::InteriorTiles.fires() {
-        return source;
+        return;
     }
     out.block = Function::ENTRY;
-    let mut inside = out.int(Type::BOOL, 1);
-    for (dimension, [lows, highs]) in
-        limits.iter().enumerate().filter(|(_, sides)| sides.iter().any(|it| !it.is_empty()))
-    {
+    let is_inside = test_tile(&mut out, &limits, inputs, tile);
+    out.branch(is_inside, interior, border);
+    body.iter().for_each(|&block| out.function.blocks[block].cold = true);
+    *kernel = out.function;
+}
+
+/// Moves the entry block's code to a new block, which it returns. That leaves the entry for the test alone.
+fn empty_entry(function: &mut Function) -> Block {
+    let start = function.add_block();
+    let entry = &mut function.blocks[Function::ENTRY];
+    let insts = std::mem::take(&mut entry.insts);
+    let terminator = std::mem::replace(&mut entry.terminator, Terminator::Jump(Edge::to(start)));
+    function.blocks[start].insts = insts;
+    function.blocks[start].terminator = terminator;
+    start
+}
+
+/// Whether all the ids of the tile keep to the limits.
+fn test_tile(out: &mut Builder, limits: &[[Vec<Value>; 2]; 3], inputs: &mut Vec<Input>, tile: [u32; 3]) -> Value {
+    let mut is_inside = out.int(Type::BOOL, 1);
+    for (dimension, [lows, highs]) in limits.iter().enumerate() {
+        if lows.is_empty() && highs.is_empty() {
+            continue;
+        }
         inputs.push(Input::Origin(dimension));
         let first = out.function.add_param(Function::ENTRY, Type::I32);
         let first = out.resize(first, 64, false);
         let last = out.immediate(BinaryOp::Add, first, (tile[dimension] - 1).into());
-        for (bounds, tightest, predicate, id) in
-            [(lows, Intrinsic::SMax, Predicate::Sge, first), (highs, Intrinsic::SMin, Predicate::Sle, last)]
-        {
-            if let Some(bound) = bounds.iter().copied().reduce(|a, b| out.intrinsic(tightest, &[a, b])) {
-                let holds = out.compare(predicate, id, bound);
-                inside = out.binary(BinaryOp::And, inside, holds);
-            }
-        }
+        let mut require = |id, predicate, tightest, bounds: &[Value]| {
+            let Some(bound) = bounds.iter().copied().reduce(|a, b| out.intrinsic(tightest, &[a, b])) else { return };
+            let holds = out.compare(predicate, id, bound);
+            is_inside = out.binary(BinaryOp::And, is_inside, holds);
+        };
+        require(first, Predicate::Sge, Intrinsic::SMax, lows);
+        require(last, Predicate::Sle, Intrinsic::SMin, highs);
     }
-    let inside = out.freeze(inside);
-    out.branch(inside, interior, start);
-    order[1..].iter().for_each(|&block| out.function.blocks[block].cold = true);
-    out.function
+    out.freeze(is_inside)
 }
 
 impl Splitter<'_> {
@@ -114,9 +149,12 @@ impl Splitter<'_> {
                 continue;
             }
             self.out.block = blocks[block];
-            for inst in self.source.blocks[block].insts.iter().map(|&inst| &self.source.insts[inst]) {
+            for inst in self.source.insts_in(block) {
                 self.out.location = inst.location;
-                let results = self.assume(inst).map_or_else(|| self.repeat(inst), |value| Values::from_elem(value, 1));
+                let results = match self.assume(inst) {
+                    Some(value) => Values::from_elem(value, 1),
+                    None => self.copy_folding(inst),
+                };
                 inst.results.iter().zip(results).for_each(|(&result, copy)| self.copies[result] = Some(copy));
             }
             let mut terminator = self.source.blocks[block].terminator.clone();
@@ -133,13 +171,13 @@ impl Splitter<'_> {
         blocks[order[0]]
     }
 
-    fn repeat(&mut self, inst: &InstData) -> Values {
+    fn copy_folding(&mut self, inst: &InstData) -> Values {
         let args: Values = inst.args.iter().map(|&arg| self.copies[arg].unwrap_or(arg)).collect();
-        let types: Vec<Type> = inst.results.iter().map(|&result| self.source.type_of(result)).collect();
+        let types = self.source.types_of(&inst.results);
         let folded = match inst.op {
             Op::Select => self.out.select(args[0], args[1], args[2]),
             Op::Freeze => self.out.freeze(args[0]),
-            Op::Binary(op, flags) => self.out.binary_with(op, flags, args[0], args[1]),
+            Op::Binary(op, flags) => self.out.binary_with_flags(op, flags, args[0], args[1]),
             Op::Cast(op @ (CastOp::ZExt | CastOp::SExt), _) if self.out.function.is_constant(args[0]) => {
                 self.out.cast(op, args[0], types[0])
             }
@@ -151,8 +189,10 @@ impl Splitter<'_> {
     /// The result of an instruction in the interior, if it is one of those that the borders change.
     fn assume(&mut self, inst: &InstData) -> Option<Value> {
         let side = inst.args.iter().position(|&arg| self.coordinates[arg].is_some())?;
-        let (at, result) = (self.coordinates[inst.args[side]]?, *inst.results.first()?);
-        let (ty, other) = (self.source.type_of(result), inst.args.get(side ^ 1).copied());
+        let at = self.coordinates[inst.args[side]]?;
+        let result = *inst.results.first()?;
+        let ty = self.source.type_of(result);
+        let other = inst.args.get(side ^ 1).copied();
         let constant = other.and_then(|other| self.source.signed_of(other));
         let shift = match (&inst.op, constant) {
             (&Op::Compare(predicate, _), _) => return self.assume_comparison(predicate, at, other?, side),
@@ -164,8 +204,11 @@ impl Splitter<'_> {
             (&Op::Intrinsic(limit @ (Intrinsic::SMin | Intrinsic::SMax | Intrinsic::UMin | Intrinsic::UMax), _), _) => {
                 let signed = matches!(limit, Intrinsic::SMin | Intrinsic::SMax);
                 let bound = self.bound(other?, signed)?;
-                self.limit(at, bound, 0, matches!(limit, Intrinsic::SMin | Intrinsic::UMin));
-                self.limit_to_positive(at, !signed);
+                let is_minimum = matches!(limit, Intrinsic::SMin | Intrinsic::UMin);
+                self.limit(at, if is_minimum { Side::AtMost } else { Side::AtLeast }, bound, 0);
+                if !signed {
+                    self.limit_to_non_negative(at);
+                }
                 at.shift
             }
             (Op::Binary(BinaryOp::SRem | BinaryOp::URem, _), Some(period)) if side == 0 => {
@@ -181,7 +224,7 @@ impl Splitter<'_> {
         }
         self.coordinates[result] = Some(Coordinate { shift, ..at });
         let id = self.ids[at.dimension]?;
-        let id = if ty == Type::I32 { id } else { self.out.value(EXTEND_WITHOUT_WRAP, &[id], ty) };
+        let id = if ty == Type::I32 { id } else { self.out.value(EXTEND_ID, &[id], ty) };
         Some(self.out.immediate(BinaryOp::Add, id, shift))
     }
 
@@ -191,46 +234,57 @@ impl Splitter<'_> {
         if !(4 * NEAR_BORDER..LARGEST_SHIFT).contains(&period) {
             return None;
         }
+        // The shift nearest to 0 that is the same modulo the period.
         let shift = (at.shift + period / 2).rem_euclid(period) - period / 2;
         if shift.abs() > NEAR_BORDER || shift == 0 && !self.periods.contains(&(at.dimension, period)) {
             return None;
         }
         self.periods.insert((at.dimension, period));
-        let (within, end) = (Coordinate { shift, ..at }, self.out.int(Type::I64, period));
-        self.limit(within, end, -1, true);
-        self.limit_to_positive(within, true);
-        self.limit_to_positive(at, true);
+        let within = Coordinate { shift, ..at };
+        let end = self.out.int(Type::I64, period);
+        self.limit(within, Side::AtMost, end, -1);
+        self.limit_to_non_negative(within);
+        self.limit_to_non_negative(at);
         Some(shift)
     }
 
+    /// `side` is the coordinate's position among the comparison's arguments.
     fn assume_comparison(&mut self, predicate: Predicate, at: Coordinate, other: Value, side: usize) -> Option<Value> {
         use Predicate::*;
+        let predicate = if side == 0 { predicate } else { predicate.swapped()? };
         let signed = !matches!(predicate, Ult | Ule | Ugt | Uge);
         let bound = self.bound(other, signed)?;
-        let below = self.out.function.signed_of(bound).is_none_or(|bound| bound.saturating_sub(at.shift) > NEAR_BORDER);
-        let less = matches!(predicate, Ult | Ule | Slt | Sle) == (side == 0);
-        let (holds, when_equal) = match predicate {
-            Eq | Ne => (predicate == Ne, predicate == Eq),
-            _ => (less == below, matches!(predicate, Ule | Sle | Uge | Sge)),
+        let constant = self.out.function.signed_of(bound);
+        let is_far_border = constant.is_none_or(|bound| bound.saturating_sub(at.shift) > NEAR_BORDER);
+        let holds_inside = match predicate {
+            Eq | Ne => predicate == Ne,
+            _ => matches!(predicate, Ult | Ule | Slt | Sle) == is_far_border,
         };
         // The bound itself is inside if it gives the same answer.
-        let margin = i64::from(holds != when_equal);
-        self.limit(at, bound, if below { -margin } else { margin }, below);
-        self.limit_to_positive(at, !signed);
-        Some(self.out.int(Type::BOOL, holds.into()))
+        let holds_at_bound = matches!(predicate, Eq | Ule | Sle | Uge | Sge);
+        let margin = i64::from(holds_inside != holds_at_bound);
+        if is_far_border {
+            self.limit(at, Side::AtMost, bound, -margin);
+        } else {
+            self.limit(at, Side::AtLeast, bound, margin);
+        }
+        if !signed {
+            self.limit_to_non_negative(at);
+        }
+        Some(self.out.int(Type::BOOL, holds_inside.into()))
     }
 
-    fn limit_to_positive(&mut self, at: Coordinate, wanted: bool) {
-        if wanted && at.shift < 0 {
+    fn limit_to_non_negative(&mut self, at: Coordinate) {
+        if at.shift < 0 {
             let zero = self.out.int(Type::I64, 0);
-            self.limit(at, zero, 0, false);
+            self.limit(at, Side::AtLeast, zero, 0);
         }
     }
 
     /// Keeps a coordinate at most, or at least, at `bound + margin`.
-    fn limit(&mut self, at: Coordinate, bound: Value, margin: i64, at_most: bool) {
+    fn limit(&mut self, at: Coordinate, side: Side, bound: Value, margin: i64) {
         let limit = self.in_entry(|this| this.out.immediate(BinaryOp::Add, bound, margin - at.shift));
-        self.limits[at.dimension][usize::from(at_most)].push(limit);
+        self.limits[at.dimension][side as usize].push(limit);
     }
 
     fn in_entry<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
@@ -243,19 +297,20 @@ impl Splitter<'_> {
     /// A value that is the same in all work-items, as an `i64` in the entry block that is far from overflow.
     fn bound(&mut self, value: Value, signed: bool) -> Option<Value> {
         self.in_entry(|this| {
-            let value = this.hoist(value, 4)?;
+            let value = this.hoist(value, BOUND_DEPTH)?;
             if this.out.type_of(value) == Type::I32 {
                 return Some(this.out.resize(value, 64, signed));
             }
-            if this.out.function.signed_of(value).is_some_and(|constant| (0..1 << 40).contains(&constant)) {
+            if this.out.function.signed_of(value).is_some_and(|constant| (0..LARGEST_BOUND).contains(&constant)) {
                 return Some(value);
             }
-            let [least, most] = [-1 << 40, 1 << 40].map(|end| this.out.int(Type::I64, end));
+            let [least, most] = [-LARGEST_BOUND, LARGEST_BOUND].map(|end| this.out.int(Type::I64, end));
             let capped = this.out.intrinsic(if signed { Intrinsic::SMin } else { Intrinsic::UMin }, &[value, most]);
             Some(this.out.intrinsic(Intrinsic::SMax, &[capped, least]))
         })
     }
 
+    /// Computes a value again in the current block, if it follows from constants and uniform arguments alone.
     fn hoist(&mut self, value: Value, depth: u32) -> Option<Value> {
         match *self.source.def(value) {
             ValueDef::Constant(_) => Some(value),
@@ -264,10 +319,11 @@ impl Splitter<'_> {
             }
             ValueDef::Result(inst) => {
                 let inst = &self.source.insts[inst];
-                let traps = matches!(inst.op, Op::Binary(op, _) if divides(op));
-                let depth =
-                    depth.checked_sub(1).filter(|_| inst.op.is_pure() && !traps && !matches!(inst.op, Op::Slot(_)))?;
-                let args = inst.args.iter().map(|&arg| self.hoist(arg, depth)).collect::<Option<Values>>()?;
+                let traps = matches!(inst.op, Op::Binary(op, _) if is_division(op));
+                if depth == 0 || !inst.op.is_pure() || traps || matches!(inst.op, Op::Slot(_)) {
+                    return None;
+                }
+                let args = inst.args.iter().map(|&arg| self.hoist(arg, depth - 1)).collect::<Option<Values>>()?;
                 let hoisted = self.out.value(inst.op.clone(), &args, self.source.type_of(value));
                 Some(self.out.freeze(hoisted))
             }

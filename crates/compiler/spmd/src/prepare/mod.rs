@@ -1,27 +1,27 @@
-//! Scalar passes that come before the analysis.
+//! Scalar passes that come before the analysis. [`crate::pipeline`] has their order.
 
 pub mod address;
+pub mod copies;
+pub mod dissolve;
 pub mod ids;
 pub mod interior;
-pub mod lone;
-mod normalize;
+pub mod normalize;
 pub mod private;
-mod scalarize;
-mod shorten;
+pub mod scalarize;
+pub mod shorten;
+pub mod simplify;
 mod unroll;
 
 use cranelift_entity::SecondaryMap;
-pub use normalize::normalize;
-pub use scalarize::scalarize;
-pub use shorten::shorten;
 use weft_ir::{Block, Function, Slot};
 
+use self::ids::Input;
 use crate::{
     analysis::{Analysis, Level, Schedule, Shape},
-    clean::clean,
-    cost::ROUNDS,
+    cost::weights::{ASSUMED_TRIP_COUNT, EPILOGUE_ITERATIONS, SCALAR_OPERATION, VECTOR_OPERATION},
     lanes::Lanes,
-    verify::verify,
+    layout::Layout,
+    pipeline::{self, FunctionUnit, verify_after},
 };
 
 /// A scalar function that is ready to be widened to these lanes.
@@ -29,72 +29,75 @@ pub struct Prepared {
     pub function: Function,
     pub schedule: Schedule,
     pub lanes: Lanes,
-    pub small_parameters: bool,
-    pub slot_strides: SecondaryMap<Slot, u32>,
-    /// For a header, the share of the source loop's rounds that its loop takes.
-    pub rounds: SecondaryMap<Block, f64>,
+    small_parameters: bool,
+    slot_strides: SecondaryMap<Slot, u32>,
+    /// For a header, its loop's trip count as a share of the source loop's.
+    pub trip_count_share: SecondaryMap<Block, f64>,
 }
 
 impl Prepared {
-    /// The function must be scalarized where the lanes form machine vectors. See [`address::narrow`] for the flag.
-    pub fn new(mut function: Function, lanes: Lanes, small_parameters: bool) -> Result<Self, String> {
-        if lanes.vector() > 1 {
-            function = private::expand_copies(function);
-            verify("expand_copies", &function);
-        }
-        function = address::simplify(function);
-        verify("simplify", &function);
-        if lanes.width() > 1 {
-            function = address::narrow(function, small_parameters);
-            verify("narrow", &function);
-        }
-        clean(&mut function);
-        let slot_strides = private::replicate(&mut function, lanes)?;
-        verify("replicate", &function);
-        normalize(&mut function)?;
-        let rounds = SecondaryMap::with_default(1.0);
-        Ok(Self { schedule: Schedule::new(&function), function, lanes, small_parameters, slot_strides, rounds })
+    /// The function must be scalarized where the lanes form machine vectors. [`FunctionUnit`] explains the flag.
+    pub fn new(function: Function, lanes: Lanes, small_parameters: bool) -> Result<Self, String> {
+        let mut unit = FunctionUnit::new(function, lanes, small_parameters);
+        pipeline::run(&FunctionUnit::PREPARE, &mut unit)?;
+        Ok(Self::scheduled(unit, SecondaryMap::with_default(1.0)))
+    }
+
+    fn scheduled(unit: FunctionUnit, trip_count_share: SecondaryMap<Block, f64>) -> Self {
+        let FunctionUnit { function, lanes, small_parameters, slot_strides } = unit;
+        let schedule = Schedule::new(&function);
+        Self { function, schedule, lanes, small_parameters, slot_strides, trip_count_share }
     }
 
     /// The function with its loops along rows unrolled, if it has any.
     pub fn unrolled(&self, analysis: &Analysis) -> Option<Self> {
         let headers = self.schedule.loops.loops.values().map(|data| data.header);
-        let found: Vec<_> = headers.filter_map(|header| unroll::find(self, analysis, header)).collect();
-        let (mut function, mut rounds) = (found.first().map(|_| self.function.clone())?, self.rounds.clone());
-        for counted in &found {
-            let rest;
-            (function, rest) = unroll::unroll(function, counted);
-            verify("unroll", &function);
-            // Where lanes run different numbers of rounds, some lane nearly always has the most that can be left.
-            let left = if analysis.carried[counted.header].is_empty() { 1 } else { counted.copies };
-            (rounds[counted.header], rounds[rest]) = (1.0 / f64::from(counted.copies), f64::from(left) / ROUNDS);
+        let loops: Vec<_> = headers.filter_map(|header| unroll::find(self, analysis, header)).collect();
+        if loops.is_empty() {
+            return None;
         }
-        function = address::narrow(function, self.small_parameters);
-        verify("narrow", &function);
-        clean(&mut function);
-        normalize(&mut function).ok()?;
-        let slot_strides = self.slot_strides.clone();
-        Some(Self { schedule: Schedule::new(&function), function, slot_strides, rounds, ..*self })
+        let mut unit = FunctionUnit::new(self.function.clone(), self.lanes, self.small_parameters);
+        unit.slot_strides = self.slot_strides.clone();
+        let mut trip_count_share = self.trip_count_share.clone();
+        for counted in &loops {
+            let epilogue = unroll::unroll(&mut unit.function, counted);
+            verify_after("unroll", &unit.function);
+            // Where lanes have different trip counts, some lane nearly always has the longest remainder there can be.
+            let remainder = if analysis.divergent_exits[counted.header].is_empty() { 1 } else { counted.factor };
+            trip_count_share[counted.header] = 1.0 / f64::from(counted.factor);
+            trip_count_share[epilogue] = f64::from(remainder) / ASSUMED_TRIP_COUNT;
+        }
+        pipeline::run(&FunctionUnit::AFTER_UNROLLING, &mut unit).ok()?;
+        Some(Self::scheduled(unit, trip_count_share))
     }
 
-    /// Counts on LLVM's loop vectorizer, which runs on tuned code of width 1.
+    /// Has the cost model count on LLVM's loop vectorizer, which runs on tuned code of width 1.
     pub fn expect_vector_loops(&mut self, register_bits: u32) {
         for header in self.schedule.loops.loops.values().map(|data| data.header) {
-            if let Some(size) = unroll::streamed_size(self, header) {
-                // A vector operation costs two scalar ones, and a few rounds are left over.
-                self.rounds[header] = 2.0 * (8 * size) as f64 / f64::from(register_bits) + 3.0 / ROUNDS;
+            if let Some(element_size) = unroll::streamed_size(self, header) {
+                let elements_per_register = f64::from(register_bits) / (8 * element_size) as f64;
+                let vector_loop = VECTOR_OPERATION / SCALAR_OPERATION / elements_per_register;
+                self.trip_count_share[header] = vector_loop + EPILOGUE_ITERATIONS / ASSUMED_TRIP_COUNT;
             }
         }
     }
 
+    /// Finds how values differ between the lanes, given how the parameters do.
     pub fn analyse(&self, parameters: &[Shape]) -> Analysis {
         let level = Level::Vector { lanes: self.lanes, slot_strides: &self.slot_strides };
         Analysis::new(&self.function, &self.schedule, level, parameters)
     }
 
-    /// Finds what is the same for a whole work-group, given which parameters are.
-    pub fn analyse_group(&self, shared: impl Iterator<Item = bool>) -> Analysis {
-        let parameters: Vec<Shape> = shared.map(|shared| Shape::opaque((!shared).into())).collect();
+    /// The same for a kernel, whose parameters come from these inputs.
+    pub fn analyse_kernel(&self, inputs: &[Input], layout: &Layout) -> Analysis {
+        let parameters: Vec<Shape> = inputs.iter().map(|input| input.shape(layout)).collect();
+        self.analyse(&parameters)
+    }
+
+    /// Finds what in a kernel is the same for a whole work-group.
+    pub fn analyse_group(&self, inputs: &[Input]) -> Analysis {
+        let shape = |input: &Input| if input.is_group_uniform() { Shape::UNIFORM } else { Shape::varying(1) };
+        let parameters: Vec<Shape> = inputs.iter().map(shape).collect();
         Analysis::new(&self.function, &self.schedule, Level::Group, &parameters)
     }
 }

@@ -1,4 +1,9 @@
 //! Splits the source's vectors into their components, so that machine vectors are free to hold work-items.
+//!
+//! ```text
+//! v: f32x2 = load p            x = load p; y = load p + 4
+//! w = fmul v, v          =>    a = fmul x, x; b = fmul y, y
+//! ```
 
 use cranelift_entity::SecondaryMap;
 use weft_ir::{
@@ -14,17 +19,21 @@ struct Scalarizer<'a> {
     components: SecondaryMap<Value, Values>,
 }
 
-fn flatten(types: impl IntoIterator<Item = Type>) -> Vec<Type> {
+fn component_types(types: impl IntoIterator<Item = Type>) -> Vec<Type> {
     types.into_iter().flat_map(|ty| std::iter::repeat_n(ty.element(), ty.lanes() as usize)).collect()
 }
 
 /// Parameters and results are split too, so all the functions of a module must be treated alike.
-pub fn scalarize(source: &Function) -> Function {
+pub fn scalarize(function: &mut Function) {
+    *function = scalarized(function);
+}
+
+fn scalarized(source: &Function) -> Function {
     let mut function = Function::new(&source.name);
-    function.returns = flatten(source.returns.iter().copied());
+    function.returns = component_types(source.returns.iter().copied());
     function.cold = source.cold;
     let first_component =
-        |&at: &u32| source.params()[..at as usize].iter().map(|&it| source.type_of(it).lanes()).sum::<u32>();
+        |&at: &u32| source.params()[..at as usize].iter().map(|&param| source.type_of(param).lanes()).sum::<u32>();
     function.no_alias = source.no_alias.iter().map(first_component).collect();
     function.slots = source.slots.clone();
     (1..source.blocks.len()).for_each(|_| _ = function.add_block());
@@ -34,10 +43,10 @@ pub fn scalarize(source: &Function) -> Function {
         this.out.block = block;
         this.out.function.blocks[block].cold = data.cold;
         for &param in &data.params {
-            let types = flatten([source.type_of(param)]);
+            let types = component_types([source.type_of(param)]);
             this.components[param] = types.iter().map(|&ty| this.out.function.add_param(block, ty)).collect();
         }
-        for inst in data.insts.iter().map(|&inst| &source.insts[inst]) {
+        for inst in source.insts_in(block) {
             this.out.location = inst.location;
             let mut results = this.split(inst).into_iter();
             for &result in &inst.results {
@@ -79,12 +88,11 @@ impl Scalarizer<'_> {
     }
 
     fn split(&mut self, inst: &InstData) -> Values {
-        let types: Vec<Type> = inst.results.iter().map(|&result| self.source.type_of(result)).collect();
+        let types = self.source.types_of(&inst.results);
         let args: Vec<Values> = inst.args.iter().map(|&arg| self.get(arg)).collect();
-        if matches!(inst.op, Op::Call(_))
-            || args.iter().all(|arg| arg.len() == 1) && types.iter().all(|ty| !ty.is_vector())
-        {
-            return self.out.emit(inst.op.clone(), &args.concat_values(), &flatten(types));
+        let is_scalar = args.iter().all(|arg| arg.len() == 1) && types.iter().all(|ty| !ty.is_vector());
+        if is_scalar || matches!(inst.op, Op::Call(_)) {
+            return self.out.emit(inst.op.clone(), &concatenate(&args), &component_types(types));
         }
         let out = &mut self.out;
         match inst.op {
@@ -92,13 +100,15 @@ impl Scalarizer<'_> {
             Op::Extract => {
                 let lanes = (0..).zip(&args[0]);
                 let choose = |chosen, (lane, &value)| replace_at(out, args[1][0], lane, value, chosen);
-                [lanes.skip(1).fold(args[0][0], choose)].into_iter().collect()
+                let chosen = lanes.skip(1).fold(args[0][0], choose);
+                Values::from_elem(chosen, 1)
             }
             Op::Insert => {
                 (0..).zip(&args[0]).map(|(lane, &old)| replace_at(out, args[2][0], lane, args[1][0], old)).collect()
             }
             Op::Shuffle(ref indices) => {
-                let (both, none) = (args.concat_values(), out.undefined(types[0].element()));
+                let both = concatenate(&args);
+                let none = out.undefined(types[0].element());
                 indices.iter().map(|&index| usize::try_from(index).map_or(none, |index| both[index])).collect()
             }
             Op::Reduce(op) => {
@@ -117,7 +127,8 @@ impl Scalarizer<'_> {
             Op::Store(access) => {
                 let ty = self.source.type_of(inst.args[1]);
                 let piece = piece_type(ty);
-                for (index, value) in (0..).zip(regroup(out, &args[1], piece.with_lanes(ty.size() / piece.size()))) {
+                let pieces = regroup(out, &args[1], piece.with_lanes(ty.size() / piece.size()));
+                for (index, value) in (0..).zip(pieces) {
                     let (address, access) = piece_at(out, args[0][0], access, index * piece.size());
                     out.emit(Op::Store(access), &[address, value], &[]);
                 }
@@ -133,21 +144,15 @@ impl Scalarizer<'_> {
     }
 }
 
-trait Concat {
-    fn concat_values(&self) -> Values;
-}
-
-impl Concat for [Values] {
-    fn concat_values(&self) -> Values {
-        self.iter().flatten().copied().collect()
-    }
+fn concatenate(lists: &[Values]) -> Values {
+    lists.iter().flatten().copied().collect()
 }
 
 /// `new` where `index` is `lane`, and else `old`.
 fn replace_at(out: &mut Builder, index: Value, lane: i64, new: Value, old: Value) -> Value {
     let here = match out.function.bits_of(index) {
         Some(bits) => out.int(Type::BOOL, i64::from(bits == lane as u128)),
-        None => out.compare_with(Predicate::Eq, index, lane),
+        None => out.compare_immediate(Predicate::Eq, index, lane),
     };
     out.select(here, new, old)
 }
@@ -160,20 +165,22 @@ pub fn piece_at(out: &mut Builder, address: Value, access: Access, offset: u32) 
 
 /// The components of type `to` that have the same bits as `from`, little end first.
 fn regroup(out: &mut Builder, from: &[Value], to: Type) -> Values {
-    let (have, want) = (out.type_of(from[0]).lane_bits(), to.lane_bits());
-    let wide = have.max(want);
+    let from_bits = out.type_of(from[0]).lane_bits();
+    let to_bits = to.lane_bits();
+    let wide = from_bits.max(to_bits);
     let component = |index: u32| {
-        if have == want {
+        if from_bits == to_bits {
             return out.cast(CastOp::Bitcast, from[index as usize], to.element());
         }
-        let (start, mut whole) = (index * want, out.int(Type::int(want), 0));
-        for (at, &source) in (0..).step_by(have as usize).zip(from) {
-            if at < start + want && start < at + have && !out.is_undefined(source) {
-                let bits = out.cast(CastOp::Bitcast, source, Type::int(have));
+        let start = index * to_bits;
+        let mut whole = out.int(Type::int(to_bits), 0);
+        for (at, &source) in (0..).step_by(from_bits as usize).zip(from) {
+            if at < start + to_bits && start < at + from_bits && !out.is_undefined(source) {
+                let bits = out.cast(CastOp::Bitcast, source, Type::int(from_bits));
                 let bits = out.resize(bits, wide, false);
                 let shift = if at < start { BinaryOp::LShr } else { BinaryOp::Shl };
                 let bits = out.immediate(shift, bits, at.abs_diff(start).into());
-                let bits = out.resize(bits, want, false);
+                let bits = out.resize(bits, to_bits, false);
                 whole = out.binary(BinaryOp::Or, whole, bits);
             }
         }

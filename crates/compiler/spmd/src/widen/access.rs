@@ -1,22 +1,28 @@
 //! Loads and stores: finds the addresses of each part, and the way to reach them.
+//!
+//! ```text
+//! x = in[id]                           x = load in + first_id
+//! x = in[2 * id]; y = in[2 * id + 1]   a = load in + 2 * first_id; b = the vector after it; x, y = shuffles of a and b
+//! x = in[index[id]]                    x = gather in, (load index + first_id)
+//! ```
 
 use weft_ir::{Access, BinaryOp, CastOp, Constant, Function, Inst, InstData, Intrinsic, Op, Type, Value, ValueDef};
 use weft_optimizations::Optimization;
 
 use super::{
     Widener,
-    pattern::{self, Group, Method, Pieces},
-    route::Keys,
+    pattern::{self, AccessGroup, Method, Pieces},
+    transpose::Keys,
 };
 use crate::{
     Machine, RemarkKind,
-    analysis::{EXTEND_WITHOUT_WRAP, Shape},
+    analysis::{Shape, extends_without_wrap},
     prepare::address::{gcd, split_constant},
 };
 
 /// The addresses of a group's lowest member in the lanes of one part.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum Addresses {
     /// The first lane's, from which the strides give the others.
     Strided(Value),
     /// A scalar base, a vector of 32-bit indices, and their scale.
@@ -25,35 +31,46 @@ pub enum Place {
 }
 
 #[derive(Clone, Copy)]
-pub struct Part {
+pub struct PartAccess {
     pub index: u32,
     pub mask: Value,
-    pub place: Place,
-    /// The lanes have traded places, so only `place` says where they point, and not the group's own address.
+    pub addresses: Addresses,
+    /// The lanes are permuted, so only `addresses` says where they point, and not the group's own address.
     pub permuted: bool,
+}
+
+/// Whether an offset is within a small object, rather than a small id times any scale. Only `narrow` leaves those.
+fn is_narrowed(offset: &InstData) -> bool {
+    matches!(offset.op, Op::Offset { in_bounds: true, .. })
 }
 
 impl Widener<'_> {
     /// Emits the load or the store at `index`, with its neighbours where that pays.
     pub fn access(&mut self, insts: &[Inst], index: usize) {
-        let Some(mut group) = Group::starting(self.source, &insts[index..=index]) else { return };
-        let (inst, shape) = (&self.source.insts[insts[index]], self.shape(group.base));
-        if self.is_level(group.base) {
+        let Some(mut group) = AccessGroup::starting(self.source, &insts[index..=index]) else { return };
+        let inst = &self.source.insts[insts[index]];
+        let shape = self.shape(group.base);
+        if self.is_uniform_in_part(group.base) {
             return self.access_scalars(insts[index]);
-        } else if !group.is_regular() {
+        } else if !group.is_vectorizable() {
             return self.each_lane(inst, "the size of the access is no power of two");
         } else if let Some(deferred) = self.deferred.remove(&insts[index]) {
             group = deferred;
         } else if self.is_tuned() && !group.is_contiguous(shape, self.lanes) {
-            let merged = Group::starting(self.source, &insts[index..]);
-            group = merged.filter(|it| it.members.len() > 1 && Optimization::MergeAccesses.fires()).unwrap_or(group);
-            if let (true, [earlier @ .., _, last]) = (group.stores, &group.members[..]) {
+            let merged = AccessGroup::starting(self.source, &insts[index..]);
+            group = merged
+                .filter(|merged| merged.members.len() > 1 && Optimization::MergeAccesses.fires())
+                .unwrap_or(group);
+            if let [earlier @ .., last] = &group.members[..]
+                && group.stores
+                && !earlier.is_empty()
+            {
                 // Stores go together at the last of them, where all their values exist.
-                self.done.extend(&group.members[..=earlier.len()]);
+                self.emitted.extend(earlier);
                 self.deferred.insert(*last, group);
                 return;
             }
-            self.done.extend(&group.members);
+            self.emitted.extend(&group.members);
         } else if self.is_tuned() && !group.stores {
             self.prefetch(inst.args[0]);
         }
@@ -72,10 +89,13 @@ impl Widener<'_> {
         let inst = &self.source.insts[inst];
         let bits = inst.args.iter().fold(0, |bits, &arg| bits | self.shape(arg).varies());
         let parts = self.lanes.distinct_parts(bits);
-        let (only, types) = (parts.clone().count() == 1, self.result_types(inst));
+        let is_one_part = parts.clone().count() == 1;
+        let types = self.result_types(inst);
         let emit = |part: u32| {
-            let (mask, mut args) = (self.mask_for(part, bits), vec![self.scalar(inst.args[0], part)]);
-            if !only {
+            let mask = self.mask_for(part, bits);
+            let mut args = vec![self.scalar(inst.args[0], part)];
+            // The block runs only if some lane is active, but that may be in another part.
+            if !is_one_part {
                 let any = self.any(&[mask]);
                 args[0] = self.or_sink(any, args[0]);
             }
@@ -90,10 +110,11 @@ impl Widener<'_> {
 
     /// The value in the last active lane of a part, or in any if none is active.
     fn last_active(&mut self, value: Value, part: u32, mask: Value) -> Value {
-        if self.is_level(value) {
+        if self.is_uniform_in_part(value) {
             return self.scalar(value, part);
         }
-        let (vector, bits) = (self.vector(value, part), self.mask_bits(&[mask]));
+        let vector = self.vector(value, part);
+        let bits = self.mask_bits(&[mask]);
         let bits = self.out.immediate(BinaryOp::Or, bits, 1);
         let zeros = self.out.intrinsic(Intrinsic::Ctlz, &[bits]);
         let lane = self.out.immediate(BinaryOp::Xor, zeros, 63);
@@ -101,48 +122,54 @@ impl Widener<'_> {
         self.out.value(Op::Extract, &[vector, lane], self.source.type_of(value))
     }
 
-    pub fn part(&mut self, group: &Group, index: u32, bits: u32) -> Part {
-        Part {
+    pub fn part(&mut self, group: &AccessGroup, index: u32, bits: u32) -> PartAccess {
+        PartAccess {
             index,
             mask: self.mask_for(index, bits),
-            place: self.place(group.base, group.first, index),
+            addresses: self.addresses(group.base, group.first, index),
             permuted: false,
         }
     }
 
     /// Where the lanes of a part point, `bytes` past a source pointer.
-    pub fn place(&mut self, pointer: Value, bytes: i64, part: u32) -> Place {
-        if self.is_scalar(self.shape(pointer)) {
+    pub fn addresses(&mut self, pointer: Value, bytes: i64, part: u32) -> Addresses {
+        if self.is_affine(self.shape(pointer)) {
             let first = self.scalar(pointer, part);
-            return Place::Strided(self.out.offset_by(first, bytes));
+            return Addresses::Strided(self.out.offset_by(first, bytes));
         }
-        match self.index_from(pointer, bytes, part, |this, base| this.is_level(base)) {
+        match self.index_from(pointer, bytes, part, |this, base| this.is_uniform_in_part(base)) {
             Some(indexed) if Optimization::IndexedAddresses.fires() => indexed,
             _ => {
                 let pointers = self.vector(pointer, part);
-                Place::Pointers(self.out.offset_by(pointers, bytes))
+                Addresses::Pointers(self.out.offset_by(pointers, bytes))
             }
         }
     }
 
-    /// The place of a group of loads as indices from the start of its object, where that is known.
-    fn place_from_root(&mut self, group: &Group, part: Part) -> Option<Place> {
+    /// The addresses of a group of loads as indices from the start of its object, where that is known.
+    fn addresses_from_root(&mut self, group: &AccessGroup, part: PartAccess) -> Option<Addresses> {
         if part.permuted {
             return None;
         }
         let is_root = |this: &Self, base: Value| match this.source.def(base) {
             ValueDef::Parameter(block) => *block == Function::ENTRY && this.parameters_start_objects,
             ValueDef::Constant(constant) => matches!(constant, Constant::Address(_)),
-            ValueDef::Result(inst) => matches!(this.source.insts[*inst].op, Op::Slot(_)) && this.is_level(base),
+            ValueDef::Result(inst) => {
+                matches!(this.source.insts[*inst].op, Op::Slot(_)) && this.is_uniform_in_part(base)
+            }
         };
-        let Some(Place::Indexed(base, index, scale)) = self.index_from(group.base, group.first, part.index, is_root)
+        let Some(Addresses::Indexed(base, index, scale)) =
+            self.index_from(group.base, group.first, part.index, is_root)
         else {
             return None;
         };
         let (root, bytes) = split_constant(&self.out.function, base);
-        let whole = !group.stores && bytes % scale == 0 && scale % i64::from(group.align.min(8)) == 0;
-        (whole && Optimization::IdleLanesLoadStart.fires())
-            .then(|| Place::Indexed(root, self.out.immediate(BinaryOp::Add, index, bytes / scale), scale))
+        let is_whole_index = bytes % scale == 0 && scale % i64::from(group.align.min(8)) == 0;
+        if group.stores || !is_whole_index || !Optimization::IdleLanesLoadStart.fires() {
+            return None;
+        }
+        let index = self.out.immediate(BinaryOp::Add, index, bytes / scale);
+        Some(Addresses::Indexed(root, index, scale))
     }
 
     /// Follows narrowed offsets down to a base that `is_base` accepts, or to a private variable.
@@ -152,18 +179,23 @@ impl Widener<'_> {
         bytes: i64,
         part: u32,
         is_base: fn(&Self, Value) -> bool,
-    ) -> Option<Place> {
-        let (mut base, mut terms, mut fixed) = (pointer, Vec::new(), bytes);
+    ) -> Option<Addresses> {
+        let mut base = pointer;
+        let mut terms = Vec::new();
+        let mut fixed = bytes;
         while !is_base(self, base) {
-            let inst = self.source.source(base)?;
+            let inst = self.source.defining_inst(base)?;
             let Op::Offset { scale, .. } = inst.op else {
-                matches!(inst.op, Op::Slot(_)).then_some(())?;
+                if !matches!(inst.op, Op::Slot(_)) {
+                    return None;
+                }
+                // The lanes' copies of a private variable: the index is the lane's own.
                 terms.push((None, self.shape(base).displacement(1)));
                 break;
             };
-            match (self.source.signed_of(inst.args[1]), self.source.source(inst.args[1])) {
+            match (self.source.signed_of(inst.args[1]), self.source.defining_inst(inst.args[1])) {
                 (Some(constant), _) => fixed = fixed.wrapping_add(constant.wrapping_mul(scale)),
-                (_, Some(index)) if index.op == EXTEND_WITHOUT_WRAP && self.is_narrowed(inst) => {
+                (_, Some(index)) if is_narrowed(inst) && extends_without_wrap(&index.op) => {
                     terms.push((Some(index.args[0]), scale));
                 }
                 _ => return None,
@@ -171,8 +203,8 @@ impl Widener<'_> {
             base = inst.args[0];
         }
         // x86 addresses scale by at most 8; a larger factor is cheaper in 32 bits.
-        let unit = terms.iter().fold(8, |unit, term| gcd(unit, term.1.unsigned_abs())) as i64;
-        let mut sum = self.out.int(self.wide(Type::I32), 0);
+        let unit = terms.iter().fold(8, |unit, (_, scale)| gcd(unit, scale.unsigned_abs())) as i64;
+        let mut sum = self.out.int(self.part_type(Type::I32), 0);
         for (index, scale) in terms {
             let index = match index {
                 Some(index) => self.vector(index, part),
@@ -182,75 +214,75 @@ impl Widener<'_> {
             sum = self.out.binary(BinaryOp::Add, sum, index);
         }
         let base = self.scalar(base, part);
-        Some(Place::Indexed(self.out.offset_by(base, fixed), sum, unit))
-    }
-
-    /// Whether an offset is within a small object, rather than a small id times any scale.
-    fn is_narrowed(&self, offset: &InstData) -> bool {
-        matches!(offset.op, Op::Offset { in_bounds: true, .. })
+        Some(Addresses::Indexed(self.out.offset_by(base, fixed), sum, unit))
     }
 
     /// The address of each lane, as a vector.
-    pub fn pointers(&mut self, place: Place, shape: Shape, bytes: i64) -> Value {
-        match place {
-            Place::Strided(first) => {
+    pub fn pointers(&mut self, addresses: Addresses, shape: Shape, bytes: i64) -> Value {
+        match addresses {
+            Addresses::Strided(first) => {
                 let steps = (0..self.lanes.vector()).map(|lane| shape.displacement(lane));
                 let steps = self.out.lanes(if shape.spread() < 1 << 31 { Type::I32 } else { Type::I64 }, steps);
                 let first = self.out.offset_by(first, bytes);
                 self.out.offset(first, steps, 1)
             }
-            Place::Indexed(base, index, scale) => {
+            Addresses::Indexed(base, index, scale) => {
                 let base = self.out.offset_by(base, bytes);
                 self.out.offset(base, index, scale)
             }
-            Place::Pointers(pointers) => self.out.offset_by(pointers, bytes),
+            Addresses::Pointers(pointers) => self.out.offset_by(pointers, bytes),
         }
     }
 
-    /// The address of the first lane of each run. An idle one points where it does no harm.
-    pub fn run_addresses(&mut self, group: &Group, part: Part, shape: Shape, run_bits: u32) -> Vec<Value> {
-        let mut place = part.place;
+    /// The address of the first lane of each run. An inactive one points where it does no harm.
+    pub fn run_addresses(&mut self, group: &AccessGroup, part: PartAccess, shape: Shape, run_bits: u32) -> Vec<Value> {
+        let mut addresses = part.addresses;
         if !self.out.is_ones(part.mask) {
-            place = match self.place_from_root(group, part) {
+            addresses = match self.addresses_from_root(group, part) {
                 // Some lane reads the group from this object, so it is large enough to be read at its start.
-                Some(Place::Indexed(root, index, scale)) => {
-                    let start = self.out.int(self.wide(Type::I32), 0);
-                    Place::Indexed(root, self.out.select(part.mask, index, start), scale)
+                Some(Addresses::Indexed(root, index, scale)) => {
+                    let start = self.out.int(self.part_type(Type::I32), 0);
+                    Addresses::Indexed(root, self.out.select(part.mask, index, start), scale)
                 }
                 _ => {
-                    let pointers = self.pointers(place, shape, 0);
-                    Place::Pointers(self.or_sink(part.mask, pointers))
+                    let pointers = self.pointers(addresses, shape, 0);
+                    Addresses::Pointers(self.or_sink(part.mask, pointers))
                 }
             };
         }
         let lanes = (0..self.lanes.vector()).step_by(1 << run_bits);
-        match place {
-            Place::Strided(first) => lanes.map(|lane| self.out.offset_by(first, shape.displacement(lane))).collect(),
-            Place::Indexed(base, index, scale) => {
+        match addresses {
+            Addresses::Strided(first) => {
+                lanes.map(|lane| self.out.offset_by(first, shape.displacement(lane))).collect()
+            }
+            Addresses::Indexed(base, index, scale) => {
                 let address = |lane: u32| {
                     let index = self.out.extract(index, lane);
                     self.out.offset(base, index, scale)
                 };
                 lanes.map(address).collect()
             }
-            Place::Pointers(pointers) => lanes.map(|lane| self.out.extract(pointers, lane)).collect(),
+            Addresses::Pointers(pointers) => lanes.map(|lane| self.out.extract(pointers, lane)).collect(),
         }
     }
 
     /// Returns what each member loads, part by part.
-    pub fn access_parts(&mut self, group: &Group, shape: Shape, parts: &[Part]) -> Vec<Value> {
-        let (machine, masks) = (self.program.machine, parts.iter().map(|part| part.mask).collect::<Vec<_>>());
+    pub fn access_parts(&mut self, group: &AccessGroup, shape: Shape, parts: &[PartAccess]) -> Vec<Value> {
+        let machine = self.context.machine;
+        let masks = parts.iter().map(|part| part.mask).collect::<Vec<_>>();
         let full = self.is_full(&masks);
         let contiguous = group.is_contiguous(shape, self.lanes);
-        let is_rare = self.source.blocks[self.block].cold && !self.is_scalar(shape);
-        let (method, cost) = match self.is_tuned() && !is_rare {
+        let is_rare = self.source.blocks[self.block].cold && !self.is_affine(shape);
+        let is_hot = self.is_tuned() && !is_rare;
+        let (method, cost) = match is_hot {
             true => pattern::choose(group, shape, self.lanes, &machine, !full),
             // One instruction is quicker to compile than a load for each lane.
             false => {
                 let machine = Machine { gather: machine.gather.map(|_| 0), ..machine };
-                pattern::choose(group, Shape::opaque(self.lanes.all()), self.lanes, &machine, true)
+                pattern::choose(group, Shape::varying(self.lanes.all()), self.lanes, &machine, true)
             }
         };
+        // One plain or masked instruction does it.
         let direct = contiguous && (full || group.can_mask(&machine));
         let emit = |this: &mut Self| {
             if !direct {
@@ -259,7 +291,7 @@ impl Widener<'_> {
                     Optimization::TransposeAccesses.record();
                 }
             }
-            let emit_part = |&part: &Part| match (group.stores, &method) {
+            let emit_part = |&part: &PartAccess| match (group.stores, &method) {
                 (false, _) if direct => this.load_contiguous(group, part),
                 (false, Method::Indexed) => this.gather(group, shape, part),
                 (false, Method::Pieces(pieces)) => this.load_pieces(group, shape, pieces, part),
@@ -270,33 +302,36 @@ impl Widener<'_> {
             };
             parts.iter().flat_map(emit_part).collect()
         };
-        let unmasked_is_better = match contiguous {
-            true => !direct || group.stores && !machine.mask_registers,
-            false => {
-                self.is_tuned() && !is_rare && 2 * pattern::choose(group, shape, self.lanes, &machine, false).1 <= cost
-            }
+        let unmasked_is_better = if contiguous {
+            !direct || group.stores && !machine.mask_registers
+        } else if is_hot {
+            let (_, unmasked_cost) = pattern::choose(group, shape, self.lanes, &machine, false);
+            2 * unmasked_cost <= cost
+        } else {
+            false
         };
         if full || !unmasked_is_better || !Optimization::UnmaskedAccess.fires() {
             return emit(self);
         }
-        let (all, mask) = (self.all(&masks), self.constant_mask(true)[0]);
-        let unmasked: Vec<Part> = parts.iter().map(|&part| Part { mask, ..part }).collect();
-        self.choose(all, |this| this.access_parts(group, shape, &unmasked), |this| this.quietly(emit))
+        let all = self.all(&masks);
+        let mask = self.constant_mask(true)[0];
+        let unmasked: Vec<PartAccess> = parts.iter().map(|&part| PartAccess { mask, ..part }).collect();
+        self.if_likely(all, |this| this.access_parts(group, shape, &unmasked), |this| this.without_remarks(emit))
     }
 
     /// Builds a rare path, which earns no remarks.
-    pub fn quietly<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
-        let count = self.program.remarks.len();
+    pub fn without_remarks<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        let count = self.context.remarks.len();
         let result = build(self);
-        self.program.remarks.truncate(count);
+        self.context.remarks.truncate(count);
         result
     }
 
-    fn remark_on(&mut self, group: &Group, shape: Shape, method: &Method) {
+    fn remark_on(&mut self, group: &AccessGroup, shape: Shape, method: &Method) {
         let kind = if group.stores { RemarkKind::Scatter } else { RemarkKind::Gather };
         match method {
             Method::Pieces(pieces) if pieces.run_bits > 0 => {}
-            _ if self.is_scalar(shape) => {
+            _ if self.is_affine(shape) => {
                 self.remark(kind, &format!("neighbouring work-items are {} bytes apart", shape.displacement(1)));
             }
             _ => self.remark(kind, "the address differs between work-items in a way that only the run tells"),
@@ -304,12 +339,12 @@ impl Widener<'_> {
     }
 
     /// The access for a vector of a group's elements.
-    pub fn element_access(&self, group: &Group) -> Access {
+    pub fn element_access(&self, group: &AccessGroup) -> Access {
         Access { align: group.align.min(group.element.size()), volatile: group.volatile }
     }
 
     /// The elements that each member needs, by lane.
-    pub fn member_keys(&self, group: &Group, shape: Shape, pieces: &Pieces) -> Vec<Keys> {
+    pub fn member_keys(&self, group: &AccessGroup, shape: Shape, pieces: &Pieces) -> Vec<Keys> {
         let key = |lane: u32, offset: i64| {
             let in_run = lane & ((1 << pieces.run_bits) - 1);
             Some((lane >> pieces.run_bits, shape.displacement(in_run) / group.size() + offset))

@@ -1,4 +1,11 @@
 //! Atomic operations. A group runs on one thread, so those on its local memory need no lock.
+//!
+//! Those on one address are combined across the lanes first, by a prefix scan:
+//!
+//! ```text
+//! old = atomic add p, x    =>    first = atomic add p, (sum of the active lanes' x)
+//!                                old = first + (sum of x in the active lanes before this one)
+//! ```
 
 use weft_ir::{AtomicOp, BinaryOp, Builder, InstData, Op, Ordering, Predicate, ReduceOp, Space, Type, Value, Values};
 use weft_optimizations::Optimization;
@@ -36,8 +43,8 @@ fn apply(out: &mut Builder, op: AtomicOp, old: Value, operand: Value) -> Value {
 
 /// Builds the operation for one work-item.
 fn perform(out: &mut Builder, op: AtomicOp, ordering: Ordering, args: &[Value], types: &[Type]) -> Values {
-    let is_own = matches!(out.type_of(args[0]).space(), Some(Space::Local | Space::Private));
-    if !is_own || !Optimization::PlainLocalAtomics.fires() {
+    let is_thread_local = matches!(out.type_of(args[0]).space(), Some(Space::Local | Space::Private));
+    if !is_thread_local || !Optimization::PlainLocalAtomics.fires() {
         return out.emit(Op::Atomic(op, ordering), args, types);
     }
     let mut results = Values::from_iter(types.first().map(|&ty| out.load(ty, args[0], ty.size())));
@@ -68,7 +75,7 @@ impl Widener<'_> {
             let old = perform(&mut self.out, op, ordering, &[address, total], &types)[0];
             let old = self.out.splat(old, self.lanes.vector());
             self.values[inst.results[0]] = before.iter().map(|&part| apply(&mut self.out, op, old, part)).collect();
-        } else if op == AtomicOp::Load && self.is_level(inst.args[0]) {
+        } else if op == AtomicOp::Load && self.is_uniform_in_part(inst.args[0]) {
             self.atomic_loads(inst);
         } else {
             let body = |out: &mut Builder, args: &[Value]| perform(out, op, ordering, args, &types);
@@ -77,10 +84,12 @@ impl Widener<'_> {
     }
 
     fn atomic_loads(&mut self, inst: &InstData) {
-        let (result, bits) = (inst.results[0], self.shape(inst.results[0]).unknown);
+        let result = inst.results[0];
+        let bits = self.shape(inst.results[0]).unknown;
         let parts = self.lanes.distinct_parts(bits);
         let load = |part: u32| {
-            let (mask, address) = (self.mask_for(part, bits), self.scalar(inst.args[0], part));
+            let mask = self.mask_for(part, bits);
+            let address = self.scalar(inst.args[0], part);
             let any = self.any(&[mask]);
             let address = self.or_sink(any, address);
             self.out.value(inst.op.clone(), &[address], self.source.type_of(result))
@@ -88,9 +97,10 @@ impl Widener<'_> {
         self.values[result] = parts.map(load).collect();
     }
 
-    /// For each lane, the combined value of the active lanes before it; and that of all of them.
+    /// An exclusive scan: for each lane, the combined value of the active lanes before it; and that of all of them.
     fn scan(&mut self, op: ReduceOp, value: Value) -> (Parts, Value) {
-        let (ty, lanes) = (self.source.type_of(value), self.lanes.vector() as i32);
+        let ty = self.source.type_of(value);
+        let lanes = self.lanes.vector() as i32;
         let neutral = identity(&mut self.out, op, ty.with_lanes(lanes as u32));
         let mut total = identity(&mut self.out, op, ty);
         let mut before = Parts::new();

@@ -1,45 +1,66 @@
 //! Calls. A function is widened once for each set of argument shapes; a cold one stays scalar.
+//!
+//! ```text
+//! y = call f(x, n)    =>    y0, y1 = call f.wide0(x0, x1, n, mask0, mask1)
+//! ```
 
-use weft_ir::{FunctionId, InstData, Op, Type, Value};
+use weft_ir::{FunctionId, InstData, Op, Value};
 use weft_optimizations::Optimization;
 
 use super::{Role, Widener, widen};
 use crate::{analysis::Shape, prepare::Prepared};
 
 /// Past this many copies of one function, its arguments are taken as wholly unknown.
-const MOST_VARIANTS: usize = 3;
+const MOST_COPIES: usize = 3;
+
+/// What a function is widened for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Signature {
+    callee: FunctionId,
+    arguments: Vec<Shape>,
+    masked: bool,
+}
 
 impl Widener<'_> {
     pub fn call(&mut self, callee: FunctionId, inst: &InstData) -> Result<(), String> {
-        if self.lanes.width() == 1 || self.program.module.functions[callee].cold || !Optimization::WidenCalls.fires() {
+        if self.lanes.width() == 1 || self.context.module.functions[callee].cold || !Optimization::WidenCalls.fires() {
             self.each_lane(inst, "a rare path is taken by each work-item in turn");
             return Ok(());
         }
-        let shapes = inst.args.iter().map(|&arg| self.shape(arg).limit_known(0)).collect();
-        let mut key = (callee, shapes, !self.is_full(&self.mask));
-        let variants = &self.program.variants;
-        if !variants.contains_key(&key) && variants.keys().filter(|other| other.0 == callee).count() >= MOST_VARIANTS {
-            key = (callee, vec![Shape::opaque(self.lanes.all()); inst.args.len()], true);
+        let signature = self.signature(callee, &inst.args);
+        let widened = self.widened_callee(&signature)?;
+        let shaped = inst.args.iter().zip(&signature.arguments);
+        let mut args: Vec<Value> = shaped.flat_map(|(&arg, &shape)| self.in_form(arg, shape)).collect();
+        if signature.masked {
+            args.extend(&self.mask);
         }
-        let variant = match variants.get(&key) {
-            Some(&variant) => variant,
-            None => {
-                let prepared = Prepared::new(self.program.module.functions[callee].clone(), self.lanes, false)?;
-                let mut function =
-                    widen(self.program, &prepared, &prepared.analyse(&key.1), Role::Callee, key.2)?.function;
-                function.name = format!("{}.wide{}", function.name, self.program.variants.len());
-                let variant = self.program.module.functions.push(function);
-                self.program.variants.insert(key.clone(), variant);
-                variant
-            }
-        };
-        let mut args: Vec<Value> = inst.args.iter().zip(&key.1).flat_map(|(&arg, &it)| self.in_form(arg, it)).collect();
-        args.extend(self.mask.iter().filter(|_| key.2));
-        let types: Vec<Type> = self.program.module.functions[variant].returns.clone();
-        let results = self.out.emit(Op::Call(variant), &args, &types);
+        let results = self.out.emit(Op::Call(widened), &args, &self.context.module.functions[widened].returns);
         for (&result, parts) in inst.results.iter().zip(results.chunks(self.lanes.parts() as usize)) {
             self.values[result] = parts.into();
         }
         Ok(())
+    }
+
+    fn signature(&self, callee: FunctionId, args: &[Value]) -> Signature {
+        let arguments = args.iter().map(|&arg| self.shape(arg).limit_known(0)).collect();
+        let exact = Signature { callee, arguments, masked: !self.is_full(&self.mask) };
+        let known = &self.context.widened_callees;
+        if known.contains_key(&exact) || known.keys().filter(|other| other.callee == callee).count() < MOST_COPIES {
+            return exact;
+        }
+        Signature { callee, arguments: vec![Shape::varying(self.lanes.all()); args.len()], masked: true }
+    }
+
+    fn widened_callee(&mut self, signature: &Signature) -> Result<FunctionId, String> {
+        if let Some(&known) = self.context.widened_callees.get(signature) {
+            return Ok(known);
+        }
+        let prepared = Prepared::new(self.context.module.functions[signature.callee].clone(), self.lanes, false)?;
+        let analysis = prepared.analyse(&signature.arguments);
+        let mut function = widen(self.context, &prepared, &analysis, Role::Callee, signature.masked)?.function;
+        function.name = format!("{}.wide{}", function.name, self.context.widened_callees.len());
+        let widened = self.context.module.functions.push(function);
+        self.context.widened_callees.insert(signature.clone(), widened);
+        Ok(widened)
     }
 }

@@ -1,20 +1,21 @@
-//! The ways to load one part.
+//! The ways to load one part: as a vector, as a gather, or in pieces that are then transposed.
 
 use weft_ir::{Access, BinaryOp, CastOp, Op, Type, Value};
 use weft_optimizations::Optimization;
 
 use super::{
     Widener,
-    access::{Part, Place},
-    pattern::{Group, Pieces},
-    route::{Register, route},
+    access::{Addresses, PartAccess},
+    pattern::{AccessGroup, Pieces},
+    transpose::{Register, transpose},
 };
 use crate::analysis::Shape;
 
 impl Widener<'_> {
-    pub fn load_contiguous(&mut self, group: &Group, part: Part) -> Vec<Value> {
-        let Place::Strided(first) = part.place else { unreachable!("contiguous lanes have a scalar address") };
-        let (ty, access) = (self.wide(group.element), self.element_access(group));
+    pub fn load_contiguous(&mut self, group: &AccessGroup, part: PartAccess) -> Vec<Value> {
+        let Addresses::Strided(first) = part.addresses else { unreachable!("contiguous lanes have a scalar address") };
+        let ty = self.part_type(group.element);
+        let access = self.element_access(group);
         let load = |offset: &i64| {
             let address = self.out.offset_by(first, offset * group.size());
             match self.out.is_ones(part.mask) {
@@ -25,34 +26,37 @@ impl Widener<'_> {
         group.offsets.iter().map(load).collect()
     }
 
-    pub fn gather(&mut self, group: &Group, shape: Shape, part: Part) -> Vec<Value> {
-        let (ty, access) = (self.wide(group.element), self.element_access(group));
+    pub fn gather(&mut self, group: &AccessGroup, shape: Shape, part: PartAccess) -> Vec<Value> {
+        let ty = self.part_type(group.element);
+        let access = self.element_access(group);
         let gather = |offset: &i64| {
             if group.size() < 4 {
                 return self.gather_narrow(group, shape, part, offset * group.size());
             }
-            let pointers = self.pointers(part.place, shape, offset * group.size());
+            let pointers = self.pointers(part.addresses, shape, offset * group.size());
             self.out.value(Op::Gather(access), &[pointers, part.mask], ty)
         };
         group.offsets.iter().map(gather).collect()
     }
 
     /// Gathers the aligned words that hold bytes or shorts. Such a word lies in the same page as its element.
-    fn gather_narrow(&mut self, group: &Group, shape: Shape, part: Part, bytes: i64) -> Value {
+    fn gather_narrow(&mut self, group: &AccessGroup, shape: Shape, part: PartAccess, bytes: i64) -> Value {
         Optimization::GatherWords.record();
-        let words = self.wide(Type::I32);
-        let (pointers, within) = if let Place::Indexed(base, index, scale) = part.place {
+        let words = self.part_type(Type::I32);
+        let (pointers, within) = if let Addresses::Indexed(base, index, scale) = part.addresses {
             let base = self.out.offset_by(base, bytes);
-            let skew = self.out.cast(CastOp::PtrToInt, base, Type::I64);
-            let skew = self.out.immediate(BinaryOp::And, skew, 3);
-            let (aligned, skew) = (self.out.offset(base, skew, -1), self.out.resize(skew, 32, false));
-            let (skew, index) = (self.out.splat(skew, words.lanes()), self.out.immediate(BinaryOp::Mul, index, scale));
-            let distance = self.out.binary(BinaryOp::Add, index, skew);
+            let misalignment = self.out.cast(CastOp::PtrToInt, base, Type::I64);
+            let misalignment = self.out.immediate(BinaryOp::And, misalignment, 3);
+            let aligned = self.out.offset(base, misalignment, -1);
+            let misalignment = self.out.resize(misalignment, 32, false);
+            let misalignment = self.out.splat(misalignment, words.lanes());
+            let index = self.out.immediate(BinaryOp::Mul, index, scale);
+            let distance = self.out.binary(BinaryOp::Add, index, misalignment);
             let word = self.out.immediate(BinaryOp::AShr, distance, 2);
             (self.out.offset(aligned, word, 4), self.out.immediate(BinaryOp::And, distance, 3))
         } else {
-            let pointers = self.pointers(part.place, shape, bytes);
-            let addresses = self.out.cast(CastOp::PtrToInt, pointers, self.wide(Type::I64));
+            let pointers = self.pointers(part.addresses, shape, bytes);
+            let addresses = self.out.cast(CastOp::PtrToInt, pointers, self.part_type(Type::I64));
             let within = self.out.immediate(BinaryOp::And, addresses, 3);
             (self.out.offset(pointers, within, -1), self.out.resize(within, 32, false))
         };
@@ -61,12 +65,13 @@ impl Widener<'_> {
         let shift = self.out.immediate(BinaryOp::Shl, within, 3);
         let shifted = self.out.binary(BinaryOp::LShr, loaded, shift);
         let narrow = self.out.resize(shifted, group.element.lane_bits(), false);
-        self.out.cast(CastOp::Bitcast, narrow, self.wide(group.element))
+        self.out.cast(CastOp::Bitcast, narrow, self.part_type(group.element))
     }
 
-    pub fn load_pieces(&mut self, group: &Group, shape: Shape, pieces: &Pieces, part: Part) -> Vec<Value> {
+    pub fn load_pieces(&mut self, group: &AccessGroup, shape: Shape, pieces: &Pieces, part: PartAccess) -> Vec<Value> {
         let addresses = self.run_addresses(group, part, shape, pieces.run_bits);
-        let (ty, access) = (group.element.with_lanes(pieces.length), self.element_access(group));
+        let ty = group.element.with_lanes(pieces.length);
+        let access = self.element_access(group);
         let mut registers = Vec::new();
         for (held, keys) in self.piece_registers(pieces) {
             let load = |&(run, start): &(u32, i64)| {
@@ -78,7 +83,7 @@ impl Widener<'_> {
             registers.push(Register { value: self.concatenate(&loaded), keys });
         }
         let targets = self.member_keys(group, shape, pieces);
-        route(&mut self.out, &registers, &targets)
+        transpose(&mut self.out, &registers, &targets)
     }
 
     /// Joins a power of two of scalars, or of vectors of one type.
@@ -87,10 +92,11 @@ impl Widener<'_> {
         match pieces {
             [only] => *only,
             // Short chains of insertions fill one 128-bit register each, side by side.
-            _ if !ty.is_vector() && ty.size() as usize * pieces.len() <= 16 => self.out.gather_lanes(pieces),
+            _ if !ty.is_vector() && ty.size() as usize * pieces.len() <= 16 => self.out.build_vector(pieces),
             _ => {
                 let (low, high) = pieces.split_at(pieces.len() / 2);
-                let (low, high) = (self.concatenate(low), self.concatenate(high));
+                let low = self.concatenate(low);
+                let high = self.concatenate(high);
                 self.out.shuffle(low, high, 0..(ty.lanes() as usize * pieces.len()) as i32)
             }
         }

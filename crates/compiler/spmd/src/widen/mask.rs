@@ -1,20 +1,20 @@
-//! Masks: which lanes are active. A mask is never poison, whatever idle lanes hold.
+//! Masks: which lanes are active. A mask is never poison, whatever inactive lanes hold.
 
 use weft_ir::{BinaryOp, Block, CastOp, Op, ReduceOp, Slot, SlotData, Space, Type, Value};
 
 use super::{Parts, Widener};
 
-/// The bytes past its address that an idle lane may touch.
+/// The sink is a private slot that inactive lanes access in place of their own addresses. They touch at most this much.
 pub const SINK_SIZE: u64 = 512;
 
 impl Widener<'_> {
     pub fn constant_mask(&mut self, active: bool) -> Parts {
-        let value = self.out.int(self.wide(Type::BOOL), active.into());
+        let value = self.out.int(self.part_type(Type::BOOL), active.into());
         std::iter::repeat_n(value, self.lanes.parts() as usize).collect()
     }
 
     pub fn add_mask_parameters(&mut self, block: Block) -> Parts {
-        let ty = self.wide(Type::BOOL);
+        let ty = self.part_type(Type::BOOL);
         (0..self.lanes.parts()).map(|_| self.out.function.add_param(block, ty)).collect()
     }
 
@@ -24,7 +24,8 @@ impl Widener<'_> {
 
     /// The active lanes of a part in which a condition holds.
     pub fn restrict(&mut self, part: u32, condition: Value) -> Value {
-        let (mask, none) = (self.mask[part as usize], self.out.int(self.wide(Type::BOOL), 0));
+        let mask = self.mask[part as usize];
+        let none = self.out.int(self.part_type(Type::BOOL), 0);
         if self.out.is_ones(condition) { mask } else { self.out.select(mask, condition, none) }
     }
 
@@ -39,14 +40,15 @@ impl Widener<'_> {
             return *only;
         }
         let (left, right) = parts.split_at(parts.len() / 2);
-        let (left, right) = (self.fold_masks(op, left), self.fold_masks(op, right));
+        let left = self.fold_masks(op, left);
+        let right = self.fold_masks(op, right);
         self.out.binary(op, left, right)
     }
 
     fn reduce_masks(&mut self, op: BinaryOp, reduction: ReduceOp, parts: &[Value]) -> Value {
         let mask = self.fold_masks(op, parts);
-        let level = self.out.function.source(mask).is_some_and(|inst| inst.op == Op::Splat);
-        if level || self.lanes.vector() == 1 || self.out.function.bits_of(mask).is_some() {
+        let is_splat = self.out.function.defining_inst(mask).is_some_and(|inst| inst.op == Op::Splat);
+        if is_splat || self.lanes.vector() == 1 || self.out.function.bits_of(mask).is_some() {
             return self.out.extract(mask, 0);
         }
         self.out.value(Op::Reduce(reduction), &[mask], Type::BOOL)
@@ -89,7 +91,8 @@ impl Widener<'_> {
         }
         let slot = self.sink.unwrap_or_else(|| self.add_slot(SINK_SIZE, 128));
         self.sink = Some(slot);
-        let (ty, sink) = (self.out.type_of(addresses), self.slot_address(slot));
+        let ty = self.out.type_of(addresses);
+        let sink = self.slot_address(slot);
         let sink = self.out.cast(CastOp::Space, sink, ty.element());
         let sink = self.out.splat(sink, ty.lanes());
         self.out.select(mask, addresses, sink)

@@ -1,15 +1,20 @@
 //! Restates a group of scattered accesses so that each lane moves more at a time.
+//!
+//! ```text
+//! four loads of neighbouring bytes            =>    one load of a word, and four shifts
+//! a load in each part, at neighbouring words  =>    one group for all those parts
+//! ```
 
 use weft_ir::{BinaryOp, CastOp, Type, Value};
 use weft_optimizations::Optimization;
 
-use super::{Widener, pattern::Group};
+use super::{Widener, pattern::AccessGroup};
 use crate::{analysis::Shape, lanes::Lanes};
 
 /// The most bytes between two parts' addresses for which they are accessed together.
 const NEAR: i64 = 64;
 
-impl Group {
+impl AccessGroup {
     /// The same loads as 32-bit words, for bytes and shorts that fill them.
     pub fn in_words(&self, shape: Shape, lanes: Lanes) -> Option<Self> {
         let span = (self.offsets.iter().max()? + 1) * self.size();
@@ -43,23 +48,25 @@ impl Group {
 
 impl Widener<'_> {
     /// Returns what each member loads, for each distinct part of the index bits.
-    pub fn access_merged(&mut self, group: &Group, bits: u32) -> Vec<Vec<Value>> {
-        let (shape, lanes) = (self.shape(group.base), self.lanes);
+    pub fn access_merged(&mut self, group: &AccessGroup, bits: u32) -> Vec<Vec<Value>> {
+        let shape = self.shape(group.base);
+        let lanes = self.lanes;
         if let Some(words) = group.in_words(shape, lanes).filter(|_| Optimization::LoadWords.fires()) {
             let loaded = self.access_merged(&words, bits);
             let mut extract = |loaded: &[Value], offset: i64| {
-                let word = words.offsets.iter().zip(loaded).find(|word| *word.0 == offset * group.size() / 4);
-                let word = *word.expect("each member lies in a word").1;
-                let shifted = self.out.immediate(BinaryOp::LShr, word, offset * group.size() % 4 * 8);
+                let bytes = offset * group.size();
+                let word = words.offsets.binary_search(&(bytes / 4)).expect("each member lies in a word");
+                let shifted = self.out.immediate(BinaryOp::LShr, loaded[word], bytes % 4 * 8);
                 let narrow = self.out.resize(shifted, group.element.lane_bits(), false);
                 self.out.cast(CastOp::Bitcast, narrow, group.element.with_lanes(lanes.vector()))
             };
-            return loaded.iter().map(|loaded| group.offsets.iter().map(|&it| extract(loaded, it)).collect()).collect();
+            let unpack = |loaded: &Vec<Value>| group.offsets.iter().map(|&offset| extract(loaded, offset)).collect();
+            return loaded.iter().map(unpack).collect();
         }
         // A guess doubles the code of an access, which quick code affords only where it gains most.
-        let repeats = self.schedule.loops.of(self.block).is_some();
-        let pays = |&stride: &i64| self.is_tuned() || repeats && stride == group.size();
-        let guess = self.guess_stride(group.base).filter(|stride| pays(stride) && !self.is_scalar(shape));
+        let is_in_loop = self.schedule.loops.of(self.block).is_some();
+        let pays = |&stride: &i64| self.is_tuned() || is_in_loop && stride == group.size();
+        let guess = self.guess_stride(group.base).filter(|stride| pays(stride) && !self.is_affine(shape));
         let may_merge = self.is_tuned() && guess.is_none() && self.is_full(&self.mask);
         let merged = may_merge.then(|| group.across_parts(shape, lanes));
         let merged = merged.filter(|&(_, across)| across != 0 && Optimization::MergeRegisters.fires());

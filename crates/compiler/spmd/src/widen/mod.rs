@@ -2,6 +2,14 @@
 //!
 //! A value is kept once for each part that its shape tells apart. Where its lanes differ by known strides alone it is
 //! kept as a scalar, that of the part's first lane, and becomes a vector only where one is needed.
+//!
+//! In two parts of four lanes:
+//!
+//! ```text
+//! a = offset 4 p, id            a = offset 4 p, first_id
+//! x: f32 = load a         =>    x0: f32x4 = load a;  x1: f32x4 = load a + 16
+//! y = fmul x, k                 ks = splat k;  y0 = fmul x0, ks;  y1 = fmul x1, ks
+//! ```
 
 mod access;
 mod arithmetic;
@@ -15,10 +23,10 @@ mod mask;
 mod merge;
 pub mod pattern;
 mod prefetch;
-mod route;
 mod serial;
 mod store;
 mod sub_group;
+mod transpose;
 mod values;
 mod version;
 
@@ -33,26 +41,26 @@ pub use {
 
 use crate::{
     Machine, Remark, RemarkKind,
-    analysis::{Analysis, Schedule, Shape},
+    analysis::{Analysis, Schedule},
     clean::clean,
     lanes::Lanes,
+    pipeline::verify_after,
     prepare::Prepared,
-    verify::verify,
 };
 
 /// What the functions of one kernel share while they are widened.
-pub struct Program {
+pub struct Context {
     /// The scalar functions, and then the widened ones.
     pub module: Module,
     pub machine: Machine,
     pub effort: Effort,
     pub remarks: Vec<Remark>,
-    variants: FxHashMap<(FunctionId, Vec<Shape>, bool), FunctionId>,
+    widened_callees: FxHashMap<call::Signature, FunctionId>,
 }
 
-impl Program {
+impl Context {
     pub fn new(module: Module, machine: Machine, effort: Effort) -> Self {
-        Self { module, machine, effort, remarks: Vec::new(), variants: FxHashMap::default() }
+        Self { module, machine, effort, remarks: Vec::new(), widened_callees: FxHashMap::default() }
     }
 }
 
@@ -67,7 +75,7 @@ pub struct Widened {
 /// What is known of a function beyond its own code.
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
-    Kernel { group: Option<&'a Analysis>, parameters_start_objects: bool },
+    Kernel { group_analysis: Option<&'a Analysis>, parameters_start_objects: bool },
     Callee,
 }
 
@@ -75,16 +83,17 @@ pub enum Role<'a> {
 type Parts = Values;
 
 struct Widener<'a> {
-    program: &'a mut Program,
+    context: &'a mut Context,
     source: &'a Function,
     schedule: &'a Schedule,
     analysis: &'a Analysis,
     /// The analysis whose lanes are the steps of a group, where barriers make that matter.
-    group: Option<&'a Analysis>,
+    group_analysis: Option<&'a Analysis>,
     lanes: Lanes,
     /// Each pointer parameter is null or the start of its object.
     parameters_start_objects: bool,
     out: Builder,
+    /// What is kept for each source value.
     values: SecondaryMap<Value, Parts>,
     /// The lanes that run the current block.
     mask: Parts,
@@ -92,36 +101,37 @@ struct Widener<'a> {
     /// The source block that is being emitted.
     block: Block,
     /// Instructions of the current block that were emitted along with an earlier one.
-    done: FxHashSet<Inst>,
+    emitted: FxHashSet<Inst>,
     /// Groups of stores, by their last member.
-    deferred: FxHashMap<Inst, pattern::Group>,
+    deferred: FxHashMap<Inst, pattern::AccessGroup>,
     /// The cache lines that the current block has asked for: a source pointer, and lines past it.
     prefetched: FxHashSet<(Value, i64)>,
-    /// Where idle lanes load and store.
+    /// Where inactive lanes load and store.
     sink: Option<Slot>,
     shared: FxHashSet<Value>,
 }
 
 pub fn widen(
-    program: &mut Program,
+    context: &mut Context,
     prepared: &Prepared,
     analysis: &Analysis,
     role: Role,
     masked: bool,
 ) -> Result<Widened, String> {
-    let (group, parameters_start_objects) = match role {
-        Role::Kernel { group, parameters_start_objects } => (group, parameters_start_objects),
+    let (group_analysis, parameters_start_objects) = match role {
+        Role::Kernel { group_analysis, parameters_start_objects } => (group_analysis, parameters_start_objects),
         Role::Callee => (None, false),
     };
-    let (source, lanes) = (&prepared.function, prepared.lanes);
+    let source = &prepared.function;
+    let lanes = prepared.lanes;
     let mut function = Function::new(&source.name);
     function.slots = source.slots.clone();
     let mut this = Widener {
-        program,
+        context,
         source,
         schedule: &prepared.schedule,
         analysis,
-        group,
+        group_analysis,
         lanes,
         parameters_start_objects,
         out: Builder::new(function),
@@ -129,67 +139,67 @@ pub fn widen(
         mask: Parts::new(),
         flow: control::Flow::default(),
         block: Function::ENTRY,
-        done: FxHashSet::default(),
+        emitted: FxHashSet::default(),
         deferred: FxHashMap::default(),
         prefetched: FxHashSet::default(),
         sink: None,
         shared: FxHashSet::default(),
     };
-    let returns = source.returns.iter().flat_map(|&ty| std::iter::repeat_n(this.wide(ty), lanes.parts() as usize));
+    let returns = source.returns.iter().flat_map(|&ty| std::iter::repeat_n(this.part_type(ty), lanes.parts() as usize));
     this.out.function.returns = returns.collect();
     let args = source.params().iter().map(|&param| this.add_parameters(Function::ENTRY, param)).collect();
     let mask = if masked { this.add_mask_parameters(Function::ENTRY) } else { this.constant_mask(true) };
     this.emit_function(args, mask)?;
     let mut function = this.out.function;
-    verify("widen", &function);
+    verify_after("widen", &function);
     clean(&mut function);
+    verify_after("clean", &function);
     Ok(Widened { function, shared: this.shared })
 }
 
 impl Widener<'_> {
     fn remark(&mut self, kind: RemarkKind, reason: &str) {
-        self.program.remarks.push(Remark { location: self.out.location, kind, reason: reason.into() });
+        self.context.remarks.push(Remark { location: self.out.location, kind, reason: reason.into() });
     }
 
     fn is_tuned(&self) -> bool {
-        self.program.effort == Effort::Tuned
+        self.context.effort == Effort::Tuned
     }
 
     /// The type of one part.
-    fn wide(&self, ty: Type) -> Type {
+    fn part_type(&self, ty: Type) -> Type {
         if self.lanes.vector() == 1 { ty } else { ty.with_lanes(self.lanes.vector()) }
     }
 
     fn emit_instructions(&mut self, block: Block) -> Result<(), String> {
         let source = self.source;
         let data = &source.blocks[block];
-        self.done.clear();
+        self.emitted.clear();
         self.prefetched.clear();
         self.block = block;
         for (index, &inst) in data.insts.iter().enumerate() {
-            if self.done.contains(&inst) {
+            if self.emitted.contains(&inst) {
                 continue;
             }
             let inst = &source.insts[inst];
             self.out.location = inst.location;
             match inst.op {
                 Op::Load(_) | Op::Store(_) => self.access(&data.insts, index),
-                Op::Atomic(AtomicOp::Load, _) if self.shape(inst.args[0]).is_uniform() => self.once(inst),
+                Op::Atomic(AtomicOp::Load, _) if self.shape(inst.args[0]).is_uniform() => self.emit_once(inst),
                 Op::Atomic(..) => self.atomic(inst),
                 Op::Call(callee) => self.call(callee, inst)?,
                 Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
                     self.each_lane(inst, "a block of memory is copied or filled")
                 }
-                Op::Barrier | Op::Fence(_) => self.once(inst),
+                Op::Barrier | Op::Fence(_) => self.emit_once(inst),
                 Op::SubGroup(op) => self.sub_group(op, inst),
                 _ if inst.op.is_pure() => self.compute(inst),
                 _ => return Err(format!("the vectorizer cannot take {:?} as its input", inst.op)),
             }
         }
-        if let Some(group) = self.group.filter(|group| group.is_convergent(block)) {
-            let results = data.insts.iter().flat_map(|&inst| &source.insts[inst].results);
-            let shared = data.params.iter().chain(results).filter(|&&value| group.shape(source, value).is_uniform());
-            self.shared.extend(shared.flat_map(|&value| &self.values[value]));
+        if let Some(in_group) = self.group_analysis.filter(|analysis| analysis.is_convergent(block)) {
+            let shared = source.defined_in(block).filter(|&value| in_group.shape(source, value).is_uniform());
+            self.shared.extend(shared.flat_map(|value| &self.values[value]));
         }
         Ok(())
     }

@@ -1,14 +1,19 @@
-//! Chooses how a vector of accesses reaches memory.
+//! Finds interleaved groups of accesses, and chooses how a vector of them reaches memory.
+//!
+//! ```text
+//! x = in[3 * id]; y = in[3 * id + 1]; z = in[3 * id + 2]    =>    one group, with offsets 0, 1 and 2
+//!                                                                 for 4 lanes, three pieces of 4 elements
+//! ```
 
-use weft_ir::{Function, Inst, Op, Slot, Type, Value};
+use weft_ir::{Function, Inst, Op, Slot, Space, Type, Value};
 use weft_optimizations::Optimization;
 
 use super::mask::SINK_SIZE;
-use crate::{Machine, analysis::Shape, lanes::Lanes, prepare::address::split_constant};
+use crate::{Machine, analysis::Shape, lanes::Lanes, prepare::address::split_constant, rewrite::accessed};
 
 /// Loads, or stores, at constant distances from one address.
 #[derive(Clone, Debug)]
-pub struct Group {
+pub struct AccessGroup {
     pub members: Vec<Inst>,
     pub base: Value,
     /// The bytes from the base to the lowest member.
@@ -24,51 +29,82 @@ pub struct Group {
     pub stored: Vec<(Value, u32)>,
 }
 
-/// How far ahead an access looks for its neighbours.
+/// How many instructions ahead an access looks for its neighbours.
 const WINDOW: usize = 600;
 
-fn moved(function: &Function, inst: Inst) -> Option<(Type, weft_ir::Access, bool)> {
-    let inst = &function.insts[inst];
-    match inst.op {
-        Op::Load(access) => Some((function.type_of(inst.results[0]), access, false)),
-        Op::Store(access) => Some((function.type_of(inst.args[1]), access, true)),
-        _ => None,
+/// Members are less than this many bytes from the first, so that all of an inactive lane's fit the sink.
+const NEAR: u64 = SINK_SIZE / 4 + 64;
+
+// Estimates, in simple operations such as a load or a shuffle.
+const SCATTER_PER_LANE: u32 = 3;
+const SCATTER_SETUP: u32 = 2;
+const GATHER_SETUP: u32 = 4;
+/// To gather the words that hold bytes or shorts, and take those out.
+const GATHER_UNPACKING: u32 = 6;
+/// To compute a vector of addresses, beside taking out each one.
+const ADDRESS_SETUP: u32 = 2;
+/// To give inactive lanes the sink's address.
+const MASKING: u32 = 2;
+
+/// A load or a store, at `bytes` past `base`.
+struct Member {
+    inst: Inst,
+    base: Value,
+    bytes: i64,
+    ty: Type,
+    access: weft_ir::Access,
+    stores: bool,
+}
+
+impl Member {
+    fn of(function: &Function, inst: Inst) -> Option<Self> {
+        let data = &function.insts[inst];
+        let (ty, access) = accessed(function, data)?;
+        let (base, bytes) = split_constant(function, data.args[0]);
+        Some(Self { inst, base, bytes, ty, access, stores: matches!(data.op, Op::Store(_)) })
+    }
+
+    /// Whether the other moves a like element the same way, at a whole number of elements nearby.
+    fn is_neighbour(&self, other: &Self) -> bool {
+        let are_numbers = self.ty.space().is_none() && other.ty.space().is_none();
+        let is_alike = self.ty == other.ty || are_numbers && self.ty.size() == other.ty.size();
+        let is_near =
+            self.bytes.abs_diff(other.bytes) < NEAR && (other.bytes - self.bytes) % i64::from(self.ty.size()) == 0;
+        self.stores == other.stores && self.base == other.base && is_alike && is_near
     }
 }
 
-impl Group {
+impl AccessGroup {
     /// The first of `insts`, which is a load or a store, with those of the rest that can move up to it, or, for
     /// stores, that it can move down to.
     pub fn starting(function: &Function, insts: &[Inst]) -> Option<Self> {
-        let (element, access, stores) = moved(function, insts[0])?;
-        let place = |inst: Inst| split_constant(function, function.insts[inst].args[0]);
-        let ((base, origin), size) = (place(insts[0]), i64::from(element.size()));
-        let mut found = vec![(insts[0], origin, access.align)];
+        let mut members = vec![Member::of(function, insts[0])?];
         for &inst in insts[1..].iter().take(WINDOW).filter(|&&inst| !function.insts[inst].op.is_pure()) {
-            let Some((ty, other, other_stores)) = moved(function, inst) else { break };
-            let (other_base, at) = place(inst);
-            let alike = ty == element || ty.size() == element.size() && ty.space().or(element.space()).is_none();
-            let near = at.abs_diff(origin) < SINK_SIZE / 4 + 64 && (at - origin) % size == 0;
-            let fresh = found.iter().all(|member| member.1 != at);
-            if other.volatile || access.volatile {
+            let leader = &members[0];
+            let Some(other) = Member::of(function, inst) else { break };
+            if leader.access.volatile || other.access.volatile {
                 break;
-            } else if other_stores == stores && other_base == base && alike && near && fresh {
-                found.push((inst, at, other.align));
-            } else if (stores || other_stores) && may_overlap(function, base, other_base) {
+            }
+            if leader.is_neighbour(&other) && members.iter().all(|member| member.bytes != other.bytes) {
+                members.push(other);
+            } else if (leader.stores || other.stores) && may_alias(function, leader.base, other.base) {
                 break;
             }
         }
-        let &(_, first, align) = found.iter().min_by_key(|member| member.1)?;
+        let leader = &members[0];
+        let lowest = members.iter().min_by_key(|member| member.bytes)?;
+        let size = i64::from(leader.ty.size());
+        let stored_values = members.iter().filter_map(|member| function.insts[member.inst].args.get(1));
         Some(Self {
-            members: found.iter().map(|member| member.0).collect(),
-            offsets: found.iter().map(|member| (member.1 - first) / size).collect(),
-            stored: found.iter().filter_map(|member| Some((*function.insts[member.0].args.get(1)?, 0))).collect(),
-            volatile: access.volatile,
-            base,
-            first,
-            element,
-            align,
-            stores,
+            members: members.iter().map(|member| member.inst).collect(),
+            base: leader.base,
+            first: lowest.bytes,
+            offsets: members.iter().map(|member| (member.bytes - lowest.bytes) / size).collect(),
+            element: leader.ty,
+            align: lowest.access.align,
+            volatile: leader.access.volatile,
+            stores: leader.stores,
+            stored: stored_values.map(|&value| (value, 0)).collect(),
         })
     }
 
@@ -77,13 +113,13 @@ impl Group {
     }
 
     /// Whether its elements can be lanes of a vector in memory.
-    pub fn is_regular(&self) -> bool {
+    pub fn is_vectorizable(&self) -> bool {
         matches!(self.element.lane_bits(), 8 | 16 | 32 | 64)
     }
 
     pub fn is_contiguous(&self, shape: Shape, lanes: Lanes) -> bool {
         let follows = |bit: u32| shape.displacement(1 << bit) == self.size() << bit;
-        shape.unknown & lanes.inner() == 0 && (0..lanes.vector_bits).all(follows)
+        shape.is_affine(lanes) && (0..lanes.vector_bits).all(follows)
     }
 
     pub fn can_mask(&self, machine: &Machine) -> bool {
@@ -91,22 +127,31 @@ impl Group {
     }
 }
 
-fn may_overlap(function: &Function, a: Value, b: Value) -> bool {
+fn may_alias(function: &Function, a: Value, b: Value) -> bool {
     let spaces = [a, b].map(|pointer| function.type_of(pointer).space());
-    let [a, b] = [a, b].map(|pointer| object_of(function, pointer));
-    (spaces[0] == spaces[1] || spaces.contains(&Some(weft_ir::Space::Generic))) && a.zip(b).is_none_or(|(a, b)| a == b)
+    let spaces_overlap = spaces[0] == spaces[1] || spaces.contains(&Some(Space::Generic));
+    let objects = underlying_object(function, a).zip(underlying_object(function, b));
+    spaces_overlap && objects.is_none_or(|(a, b)| a == b)
 }
 
-/// The variable or the `restrict` parameter that a pointer is an offset from.
-fn object_of(function: &Function, mut pointer: Value) -> Option<Result<Slot, u32>> {
-    while let Some(inst) = function.source(pointer) {
+/// Memory that nothing else of these kinds overlaps.
+#[derive(PartialEq)]
+enum Object {
+    Variable(Slot),
+    RestrictParameter(u32),
+}
+
+/// What a pointer is an offset from.
+fn underlying_object(function: &Function, mut pointer: Value) -> Option<Object> {
+    while let Some(inst) = function.defining_inst(pointer) {
         match inst.op {
             Op::Offset { .. } => pointer = inst.args[0],
-            Op::Slot(slot) => return Some(Ok(slot)),
+            Op::Slot(slot) => return Some(Object::Variable(slot)),
             _ => return None,
         }
     }
-    function.no_alias.iter().find(|&&at| function.params()[at as usize] == pointer).map(|&at| Err(at))
+    let position = function.no_alias.iter().find(|&&at| function.params()[at as usize] == pointer)?;
+    Some(Object::RestrictParameter(*position))
 }
 
 /// Short vector accesses that cover what the lanes need. The lanes form runs, within which their distances are known.
@@ -128,50 +173,77 @@ pub enum Method {
 }
 
 /// The cheapest method, and a rough count of its operations. Under a mask, a run must be a single lane.
-pub fn choose(group: &Group, shape: Shape, lanes: Lanes, machine: &Machine, masked: bool) -> (Method, u32) {
-    let (count, vector) = (group.offsets.len() as u32, lanes.vector());
-    let known = |bit: u32| shape.unknown >> bit & 1 == 0 && shape.displacement(1 << bit) % group.size() == 0;
-    let longest = if masked { 0 } else { (0..lanes.vector_bits).take_while(|&bit| known(bit)).count() as u32 };
-    let addressing = u32::from(masked || shape.unknown & lanes.inner() != 0);
-    let widest = if Optimization::TransposeAccesses.is_enabled() { lanes.vector_bits } else { 0 };
+pub fn choose(group: &AccessGroup, shape: Shape, lanes: Lanes, machine: &Machine, masked: bool) -> (Method, u32) {
+    let is_known = |&bit: &u32| shape.unknown >> bit & 1 == 0 && shape.displacement(1 << bit) % group.size() == 0;
+    let most_run_bits = if masked { 0 } else { (0..lanes.vector_bits).take_while(is_known).count() as u32 };
+    let most_length_bits = if Optimization::TransposeAccesses.is_enabled() { lanes.vector_bits } else { 0 };
+    let can_mask_gaps = group.can_mask(machine) && machine.mask_registers;
     let mut options = Vec::new();
-    for run_bits in [longest, 0] {
-        let places =
-            |lane: u32| group.offsets.iter().map(move |offset| shape.displacement(lane) / group.size() + offset);
-        let mut needed: Vec<i64> = (0..1 << run_bits).flat_map(places).collect();
-        needed.sort_unstable();
-        needed.dedup();
-        for length in (0..=widest).rev().map(|bits| 1u32 << bits) {
+    for run_bits in [most_run_bits, 0] {
+        let needed = needed_elements(group, shape, run_bits);
+        let mut addressing = if masked { MASKING } else { 0 };
+        if masked || !shape.is_affine(lanes) {
+            addressing += ADDRESS_SETUP + (lanes.vector() >> run_bits);
+        }
+        for length in (0..=most_length_bits).rev().map(|bits| 1u32 << bits) {
             let Some(starts) = cover(group, &needed, length, run_bits == 0) else { continue };
-            let gaps = starts.iter().any(|&start| (start..start + i64::from(length)).any(|at| !needed.contains(&at)));
-            if gaps && group.stores && !(group.can_mask(machine) && machine.mask_registers) {
+            let mut covered = starts.iter().flat_map(|&start| start..start + i64::from(length));
+            let stores_gaps = group.stores && covered.any(|element| !needed.contains(&element));
+            if stores_gaps && !can_mask_gaps {
                 continue;
             }
-            let runs = vector >> run_bits;
-            let accesses = runs * starts.len() as u32;
-            let registers = (accesses * length).div_ceil(vector);
-            let direct = run_bits == 0 && length == 1;
-            let shuffles = if direct { 0 } else { registers.max(count) * registers.min(count).ilog2().max(1) };
-            let cost = (2 + u32::from(gaps && group.stores)) * accesses - registers
-                + shuffles
-                + (runs + 2) * addressing
-                + 2 * u32::from(masked);
-            options.push((Method::Pieces(Pieces { run_bits, length, starts }), cost));
+            let pieces = Pieces { run_bits, length, starts };
+            let cost = addressing + pieces_cost(group, &pieces, lanes, stores_gaps);
+            options.push((Method::Pieces(pieces), cost));
         }
     }
-    let in_one_word =
-        group.size() >= 4 || i64::from(group.align) >= group.size() && Optimization::GatherWords.is_enabled();
-    if group.stores && machine.scatter && group.size() >= 4 {
-        options.push((Method::Indexed, count * (vector * 3 + 2)));
-    } else if let Some(each) = machine.gather.filter(|_| !group.stores && in_one_word) {
-        options.push((Method::Indexed, count * (vector * each + 4 + if group.size() < 4 { 6 } else { 0 })));
+    if let Some(cost) = indexed_cost(group, lanes, machine) {
+        options.push((Method::Indexed, cost));
     }
-    options.into_iter().min_by_key(|option| option.1).expect("single elements cover any access")
+    options.into_iter().min_by_key(|&(_, cost)| cost).expect("single elements cover any access")
+}
+
+/// The elements that the lanes of one run access, ascending, counted from its first lane's address.
+fn needed_elements(group: &AccessGroup, shape: Shape, run_bits: u32) -> Vec<i64> {
+    let of_lane = |lane: u32| group.offsets.iter().map(move |offset| shape.displacement(lane) / group.size() + offset);
+    let mut needed: Vec<i64> = (0..1 << run_bits).flat_map(of_lane).collect();
+    needed.sort_unstable();
+    needed.dedup();
+    needed
+}
+
+fn pieces_cost(group: &AccessGroup, pieces: &Pieces, lanes: Lanes, stores_gaps: bool) -> u32 {
+    let members = group.offsets.len() as u32;
+    let runs = lanes.vector() >> pieces.run_bits;
+    let accesses = runs * pieces.starts.len() as u32;
+    let registers = (accesses * pieces.length).div_ceil(lanes.vector());
+    // Every piece but a register's first is inserted into it, or extracted.
+    let insertions = accesses - registers;
+    let masks = if stores_gaps { accesses } else { 0 };
+    // A transposition takes a shuffle for each register in each of its stages.
+    let is_in_order = pieces.run_bits == 0 && pieces.length == 1;
+    let stages = if is_in_order { 0 } else { registers.min(members).ilog2().max(1) };
+    accesses + insertions + masks + stages * registers.max(members)
+}
+
+/// That of gathers or scatters, if the machine has them for these elements.
+fn indexed_cost(group: &AccessGroup, lanes: Lanes, machine: &Machine) -> Option<u32> {
+    let is_narrow = group.size() < 4;
+    let is_in_one_word = i64::from(group.align) >= group.size() && Optimization::GatherWords.is_enabled();
+    let one_member = match (group.stores, is_narrow) {
+        (true, false) if machine.scatter => lanes.vector() * SCATTER_PER_LANE + SCATTER_SETUP,
+        (false, false) => lanes.vector() * machine.gather? + GATHER_SETUP,
+        (false, true) if is_in_one_word => lanes.vector() * machine.gather? + GATHER_SETUP + GATHER_UNPACKING,
+        _ => return None,
+    };
+    Some(group.offsets.len() as u32 * one_member)
 }
 
 /// The starts of pieces that cover the needed elements, and stay between the first and the last of them.
-fn cover(group: &Group, needed: &[i64], length: u32, one_lane: bool) -> Option<Vec<i64>> {
-    let (length, low, mut high) = (i64::from(length), needed[0], needed[needed.len() - 1] + 1);
+fn cover(group: &AccessGroup, needed: &[i64], length: u32, one_lane: bool) -> Option<Vec<i64>> {
+    let length = i64::from(length);
+    let low = needed[0];
+    let mut high = needed[needed.len() - 1] + 1;
     // An aligned block that holds a needed element can be read whole.
     if one_lane && !group.stores && i64::from(group.align) >= length * group.size() {
         high = (high + length - 1) / length * length;

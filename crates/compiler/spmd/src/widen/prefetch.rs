@@ -1,5 +1,9 @@
-//! Asks early for the memory of a loop that leaps, as one does that steps by the launch's size or walks down a column.
-//! A processor's own prefetchers stay within a page.
+//! Software prefetching, for a loop with a long stride, as one has that steps by the launch's size or walks down a
+//! column. A processor's own prefetchers stay within a page.
+//!
+//! ```text
+//! for (i = id; i < n; i += size) s += in[i]    =>    ... prefetch in + i + 4 * size; s += in[i]
+//! ```
 
 use weft_ir::{BinaryOp, Block, CastOp, InstData, Op, Space, Type, Value, ValueDef};
 use weft_optimizations::Optimization;
@@ -7,40 +11,42 @@ use weft_optimizations::Optimization;
 use super::Widener;
 use crate::{clean::incoming, prepare::address::split_constant};
 
-/// The least bytes of a leap whose length is known.
-const LEAP: u64 = 2048;
-/// Leaps of a power of two meet one set of the first cache, so this stays under its ways.
-const ROUNDS_AHEAD: i64 = 4;
-const LINE: i64 = 64;
+/// The least bytes of a stride whose length is known.
+const LONG_STRIDE: u64 = 2048;
+/// Strides of a power of two meet one set of the first cache, so this stays under its ways.
+const ITERATIONS_AHEAD: i64 = 4;
+const CACHE_LINE: i64 = 64;
+/// For one block.
 const MOST_LINES: usize = 8;
+/// How deep an address is searched for an induction variable.
 const DEPTH: u32 = 8;
 
-/// What a value gains in each round: a constant, perhaps times a value from outside the loop.
+/// What a value gains in each iteration: a constant, perhaps times a value from outside the loop.
 #[derive(Clone, Copy)]
-struct Gain(i64, Option<Value>);
+struct Step(i64, Option<Value>);
 
 impl Widener<'_> {
     /// The lanes' addresses are consecutive.
     pub fn prefetch(&mut self, address: Value) {
-        let (shape, loops) = (self.shape(address), &self.schedule.loops);
-        let is_far = self.source.type_of(address).space() == Some(Space::Global);
-        let Some(around) = loops.of(self.block).filter(|_| is_far) else { return };
+        let shape = self.shape(address);
+        let loops = &self.schedule.loops;
+        let is_global = self.source.type_of(address).space() == Some(Space::Global);
+        let Some(around) = loops.of(self.block).filter(|_| is_global) else { return };
         let header = loops.loops[around].header;
-        let Some(Gain(factor, by)) = self.gain(address, header, DEPTH) else { return };
-        // A round with barriers or loops is so long that what came early would be in the way.
-        let is_long = |&block: &Block| {
-            let mut insts = self.source.blocks[block].insts.iter();
-            loops.of(block) != Some(around) || insts.any(|&inst| self.source.insts[inst].op == Op::Barrier)
-        };
-        let mut blocks = self.schedule.region(header).iter().filter(|&&block| loops.contains(around, block));
-        if by.is_none() && factor.unsigned_abs() < LEAP || blocks.any(is_long) || !Optimization::Prefetch.fires() {
+        let Some(Step(factor, by)) = self.step_of(address, header, DEPTH) else { return };
+        // An iteration with barriers or loops is so long that what came early would be in the way.
+        let is_long = |&block: &Block| loops.of(block) != Some(around) || self.source.has_op(block, &Op::Barrier);
+        let mut blocks = self.schedule.subtree(header).iter().filter(|&&block| loops.contains(around, block));
+        if by.is_none() && factor.unsigned_abs() < LONG_STRIDE || blocks.any(is_long) || !Optimization::Prefetch.fires()
+        {
             return;
         }
         let (base, bytes) = split_constant(self.source, address);
         for part in 0..self.lanes.parts() {
-            let line = bytes.wrapping_add(shape.displacement(part << self.lanes.vector_bits)).div_euclid(LINE);
+            let line = bytes.wrapping_add(shape.displacement(part << self.lanes.vector_bits)).div_euclid(CACHE_LINE);
             if self.prefetched.len() < MOST_LINES && self.prefetched.insert((base, line)) {
-                let (now, ahead) = (self.scalar(address, part), factor.wrapping_mul(ROUNDS_AHEAD));
+                let now = self.scalar(address, part);
+                let ahead = factor.wrapping_mul(ITERATIONS_AHEAD);
                 let by = by.map(|by| self.scalar(by, 0)).unwrap_or_else(|| self.out.int(Type::I64, 1));
                 let by = self.out.resize(by, 64, true);
                 let soon = self.out.offset(now, by, ahead);
@@ -50,24 +56,24 @@ impl Widener<'_> {
     }
 
     /// It is a guess, from the first term that moves.
-    fn gain(&self, value: Value, header: Block, depth: u32) -> Option<Gain> {
+    fn step_of(&self, value: Value, header: Block, depth: u32) -> Option<Step> {
         let source = self.source;
         if let Some(at) = source.blocks[header].params.iter().position(|&param| param == value) {
             // The latch only hands its parameters on.
             let latch = self.schedule.loops.loops[self.schedule.loops.headed_by(header)?].latches[0];
             return incoming(source, &self.schedule.cfg, latch, at).find_map(|next| {
-                let InstData { op, args, .. } = source.source(next)?;
+                let InstData { op, args, .. } = source.defining_inst(next)?;
                 let (step, scale) = match (op, &args[..]) {
                     (Op::Binary(BinaryOp::Add, _), &[own, step] | &[step, own]) if own == value => (step, 1),
                     (&Op::Offset { scale, .. }, &[own, step]) if own == value => (step, scale),
                     _ => return None,
                 };
-                self.times(Gain(scale, None), step, header)
+                self.times(Step(scale, None), step, header)
             });
         }
-        let InstData { op, args, .. } = source.source(value).filter(|_| depth > 0)?;
-        let of = |at: usize| self.gain(args[at], header, depth - 1);
-        let scaled = |Gain(factor, by): Gain, scale: i64| Gain(factor.wrapping_mul(scale), by);
+        let InstData { op, args, .. } = source.defining_inst(value).filter(|_| depth > 0)?;
+        let of = |at: usize| self.step_of(args[at], header, depth - 1);
+        let scaled = |Step(factor, by): Step, scale: i64| Step(factor.wrapping_mul(scale), by);
         match *op {
             Op::Cast(CastOp::Trunc | CastOp::SExt | CastOp::ZExt, _) => of(0),
             Op::Binary(BinaryOp::Add, _) => of(0).or_else(|| of(1)),
@@ -78,16 +84,16 @@ impl Widener<'_> {
         }
     }
 
-    fn times(&self, Gain(factor, by): Gain, value: Value, header: Block) -> Option<Gain> {
+    fn times(&self, Step(factor, by): Step, value: Value, header: Block) -> Option<Step> {
         if let Some(constant) = self.source.signed_of(value) {
-            return Some(Gain(factor.wrapping_mul(constant), by));
+            return Some(Step(factor.wrapping_mul(constant), by));
         }
-        let inside = self.schedule.region(header);
+        let inside = self.schedule.subtree(header);
         let is_outside = match self.source.def(value) {
             ValueDef::Parameter(block) => !inside.contains(block),
             ValueDef::Result(inst) => !inside.iter().any(|&block| self.source.blocks[block].insts.contains(inst)),
             ValueDef::Constant(_) => false,
         };
-        (by.is_none() && is_outside && self.shape(value).is_uniform()).then_some(Gain(factor, Some(value)))
+        (by.is_none() && is_outside && self.shape(value).is_uniform()).then_some(Step(factor, Some(value)))
     }
 }

@@ -1,4 +1,10 @@
 //! Runs an instruction for one active lane after another.
+//!
+//! ```text
+//! y = call f(x)    =>    store the lanes of x in an array
+//!                        for each set bit of the mask: ys[lane] = call f(xs[lane])
+//!                        y = load ys
+//! ```
 
 use weft_ir::{BinaryOp, Builder, CastOp, Edge, InstData, Intrinsic, Predicate, Terminator, Type, Value, Values};
 
@@ -37,6 +43,11 @@ impl Array {
     }
 }
 
+enum Operand {
+    Uniform(Value),
+    Spilled(Array),
+}
+
 impl Widener<'_> {
     fn add_array(&mut self, ty: Type) -> Array {
         let size = stored_type(ty).size().next_power_of_two() * self.lanes.width();
@@ -52,7 +63,8 @@ impl Widener<'_> {
     pub fn spill(&mut self, value: Value) -> Array {
         let array = self.add_array(self.source.type_of(value));
         for part in 0..self.lanes.parts() {
-            let (lane, vector) = (self.first_lane_index(part), self.vector(value, part));
+            let lane = self.first_lane_index(part);
+            let vector = self.vector(value, part);
             array.write(&mut self.out, lane, vector);
         }
         array
@@ -75,7 +87,8 @@ impl Widener<'_> {
             self.remark(RemarkKind::Scalar, reason);
             for (parts, array) in results.iter_mut().zip(self.loop_over_lanes(inst, body)) {
                 for part in 0..self.lanes.parts() {
-                    let (lane, ty) = (self.first_lane_index(part), self.wide(array.ty));
+                    let lane = self.first_lane_index(part);
+                    let ty = self.part_type(array.ty);
                     parts.push(array.read(&mut self.out, lane, ty));
                 }
             }
@@ -87,34 +100,39 @@ impl Widener<'_> {
                 let like = self.lanes.parts_like(first, bits).map(|part| part as usize);
                 like.fold(parts[first as usize], |so_far, part| self.out.select(self.mask[part], parts[part], so_far))
             };
-            let picked = self.lanes.distinct_parts(bits).collect::<Vec<_>>().into_iter().map(pick).collect();
-            self.values[result] = picked;
+            self.values[result] = self.lanes.distinct_parts(bits).map(pick).collect();
         }
     }
 
     fn loop_over_lanes(&mut self, inst: &InstData, body: impl Fn(&mut Builder, &[Value]) -> Values) -> Vec<Array> {
-        let source =
-            |&arg: &Value| if self.shape(arg).is_uniform() { Ok(self.scalar(arg, 0)) } else { Err(self.spill(arg)) };
-        let sources: Vec<Result<Value, Array>> = inst.args.iter().map(source).collect();
+        let operand = |&arg: &Value| match self.shape(arg).is_uniform() {
+            true => Operand::Uniform(self.scalar(arg, 0)),
+            false => Operand::Spilled(self.spill(arg)),
+        };
+        let operands: Vec<Operand> = inst.args.iter().map(operand).collect();
         let outputs: Vec<Array> = self.result_types(inst).into_iter().map(|ty| self.add_array(ty)).collect();
         let mask = self.mask.clone();
         for (first, parts) in (0..).step_by(64).zip(mask.chunks(64 >> self.lanes.vector_bits)) {
             let bits = self.mask_bits(parts);
             let out = &mut self.out;
-            let ((head, left), (after, _)) = (out.add_block(&[Type::I64]), out.add_block(&[]));
+            let (head, remaining) = out.add_block(&[Type::I64]);
+            let after = out.function.add_block();
             let repeat = |out: &mut Builder, bits: Value| {
-                let more = out.compare_with(Predicate::Ne, bits, 0);
+                let more = out.compare_immediate(Predicate::Ne, bits, 0);
                 out.terminate(Terminator::Branch(more, [Edge { block: head, args: vec![bits] }, Edge::to(after)]));
             };
             repeat(out, bits);
             out.block = head;
-            let lane = out.intrinsic(Intrinsic::Cttz, &left);
+            let lane = out.intrinsic(Intrinsic::Cttz, &remaining);
             let lane = out.immediate(BinaryOp::Add, lane, first);
-            let args: Values =
-                sources.iter().map(|source| source.unwrap_or_else(|it| it.read(out, lane, it.ty))).collect();
+            let read = |operand: &Operand| match *operand {
+                Operand::Uniform(value) => value,
+                Operand::Spilled(array) => array.read(out, lane, array.ty),
+            };
+            let args: Values = operands.iter().map(read).collect();
             outputs.iter().zip(body(out, &args)).for_each(|(array, value)| array.write(out, lane, value));
-            let below = out.immediate(BinaryOp::Add, left[0], -1);
-            let rest = out.binary(BinaryOp::And, left[0], below);
+            let below = out.immediate(BinaryOp::Add, remaining[0], -1);
+            let rest = out.binary(BinaryOp::And, remaining[0], below);
             repeat(out, rest);
             out.block = after;
         }

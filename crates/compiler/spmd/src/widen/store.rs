@@ -1,19 +1,20 @@
-//! The ways to store one part.
+//! The ways to store one part: as a vector, as a scatter, or transposed and in pieces.
 
 use weft_ir::{CastOp, Op, Type, Value};
 
 use super::{
     Widener,
-    access::{Part, Place},
-    pattern::{Group, Method, Pieces},
-    route::{Keys, Register, route},
+    access::{Addresses, PartAccess},
+    pattern::{AccessGroup, Method, Pieces},
+    transpose::{Keys, Register, transpose},
 };
 use crate::analysis::Shape;
 
 impl Widener<'_> {
     /// Without a method, the lanes are contiguous.
-    pub fn store(&mut self, group: &Group, shape: Shape, method: Option<&Method>, part: Part) {
-        let (ty, access) = (self.wide(group.element), self.element_access(group));
+    pub fn store(&mut self, group: &AccessGroup, shape: Shape, method: Option<&Method>, part: PartAccess) {
+        let ty = self.part_type(group.element);
+        let access = self.element_access(group);
         let value = |&(value, from): &(Value, u32)| {
             let value = self.vector(value, part.index | from);
             self.out.cast(CastOp::Bitcast, value, ty)
@@ -23,17 +24,17 @@ impl Widener<'_> {
             return self.store_pieces(group, shape, pieces, part, &values);
         }
         for (offset, value) in group.offsets.iter().zip(values) {
-            if let (None, Place::Strided(first)) = (method, part.place) {
+            if let (None, Addresses::Strided(first)) = (method, part.addresses) {
                 let address = self.out.offset_by(first, offset * group.size());
                 self.store_under(group, address, value, part.mask);
             } else {
-                let pointers = self.pointers(part.place, shape, offset * group.size());
+                let pointers = self.pointers(part.addresses, shape, offset * group.size());
                 self.out.emit(Op::Scatter(access), &[pointers, value, part.mask], &[]);
             }
         }
     }
 
-    fn store_under(&mut self, group: &Group, address: Value, value: Value, mask: Value) {
+    fn store_under(&mut self, group: &AccessGroup, address: Value, value: Value, mask: Value) {
         let access = self.element_access(group);
         match self.out.is_ones(mask) {
             true => self.out.emit(Op::Store(access), &[address, value], &[]),
@@ -41,7 +42,7 @@ impl Widener<'_> {
         };
     }
 
-    fn store_pieces(&mut self, group: &Group, shape: Shape, pieces: &Pieces, part: Part, values: &[Value]) {
+    fn store_pieces(&mut self, group: &AccessGroup, shape: Shape, pieces: &Pieces, part: PartAccess, values: &[Value]) {
         let addresses = self.run_addresses(group, part, shape, pieces.run_bits);
         let members = values.iter().zip(self.member_keys(group, shape, pieces));
         let sources: Vec<Register> = members.map(|(&value, keys)| Register { value, keys }).collect();
@@ -49,7 +50,7 @@ impl Widener<'_> {
         for key in targets.iter_mut().flatten() {
             *key = key.filter(|_| sources.iter().any(|source| source.keys.contains(key)));
         }
-        let registers = route(&mut self.out, &sources, &targets);
+        let registers = transpose(&mut self.out, &sources, &targets);
         for ((held, keys), register) in held.iter().zip(&targets).zip(registers) {
             let firsts = (0..).step_by(pieces.length as usize);
             for ((&(run, start), keys), first) in held.iter().zip(keys.chunks(pieces.length as usize)).zip(firsts) {

@@ -1,4 +1,9 @@
 //! Sub-group operations. The logical vector is the sub-group.
+//!
+//! ```text
+//! sub_group_reduce add x    =>    reduce add (select mask, x, 0)
+//! sub_group_shuffle x, i    =>    permute x, i
+//! ```
 
 use weft_ir::{BinaryOp, CastOp, InstData, Op, Predicate, ReduceOp, SubGroupOp, Type, Value};
 use weft_optimizations::Optimization;
@@ -47,19 +52,16 @@ impl Widener<'_> {
         if self.out.type_of(total).is_vector() { self.out.value(Op::Reduce(op), &[total], ty) } else { total }
     }
 
-    fn lanes_of(&self, ty: Type) -> Type {
-        ty.with_lanes(self.lanes.vector())
-    }
-
     fn shuffle(&mut self, value: Value, index: Value) -> Parts {
-        let (ty, lanes) = (self.source.type_of(value), self.lanes);
+        let ty = self.source.type_of(value);
+        let lanes = self.lanes;
         if self.shape(index).is_uniform() {
             let index = self.scalar(index, 0);
             let index = self.out.immediate(BinaryOp::And, index, lanes.all().into());
             let picked = match self.out.function.bits_of(index).map(|lane| lane as u32) {
                 Some(lane) => {
                     let vector = self.vector(value, lane >> lanes.vector_bits);
-                    self.out.extract(vector, lane & lanes.inner())
+                    self.out.extract(vector, lane & lanes.within_part())
                 }
                 None => self.spill(value).read(&mut self.out, index, ty),
             };
@@ -71,7 +73,7 @@ impl Widener<'_> {
             self.out.immediate(BinaryOp::And, index, lanes.all().into())
         };
         let indices: Parts = (0..lanes.parts()).map(wanted).collect();
-        if self.program.machine.permute
+        if self.context.machine.permute
             && lanes.vector() > 1
             && ty.space().is_none()
             && Optimization::PermuteShuffles.fires()
@@ -85,7 +87,7 @@ impl Widener<'_> {
                 array.read(&mut self.out, lane, ty)
             };
             let scalars: Vec<Value> = (0..lanes.vector()).map(read).collect();
-            self.out.gather_lanes(&scalars)
+            self.out.build_vector(&scalars)
         };
         indices.iter().map(fetch).collect()
     }
@@ -93,7 +95,8 @@ impl Widener<'_> {
     /// Shuffles in registers, 32 bits at a time.
     fn permute(&mut self, value: Value, indices: &[Value]) -> Parts {
         let ty = self.source.type_of(value);
-        let (bits, integers) = (ty.lane_bits(), self.lanes_of(Type::int(ty.lane_bits())));
+        let bits = ty.lane_bits();
+        let integers = self.part_type(Type::int(ty.lane_bits()));
         let mut results = Parts::from_elem(self.out.int(integers, 0), indices.len());
         for shift in (0..i64::from(bits)).step_by(32) {
             let word = |part: u32| {
@@ -111,19 +114,20 @@ impl Widener<'_> {
                 *result = self.out.binary(BinaryOp::Or, *result, word);
             }
         }
-        let ty = self.lanes_of(ty);
+        let ty = self.part_type(ty);
         results.iter().map(|&result| self.out.cast(CastOp::Bitcast, result, ty)).collect()
     }
 
     /// Indexes a power of two of registers, as one table.
-    pub fn look_up(&mut self, tables: &[Value], index: Value) -> Value {
+    fn look_up(&mut self, tables: &[Value], index: Value) -> Value {
         if let [table] = *tables {
             return self.out.value(Op::Permute, &[table, index], self.out.type_of(table));
         }
         let (low, high) = tables.split_at(tables.len() / 2);
         let bit = self.out.immediate(BinaryOp::And, index, low.len() as i64 * i64::from(self.lanes.vector()));
-        let (is_low, low, high) =
-            (self.out.compare_with(Predicate::Eq, bit, 0), self.look_up(low, index), self.look_up(high, index));
+        let is_low = self.out.compare_immediate(Predicate::Eq, bit, 0);
+        let low = self.look_up(low, index);
+        let high = self.look_up(high, index);
         self.out.select(is_low, low, high)
     }
 }

@@ -1,4 +1,8 @@
 //! Moves elements between registers with few two-input shuffles: a transposition of any shape.
+//!
+//! ```text
+//! x0 y0 x1 y1 | x2 y2 x3 y3    =>    x0 x1 x2 x3 | y0 y1 y2 y3
+//! ```
 
 use rustc_hash::FxHashSet;
 use weft_ir::{Builder, Value};
@@ -16,7 +20,7 @@ pub struct Register {
 }
 
 /// A register for each target. All have one type, and each key of a target is in some source.
-pub fn route(out: &mut Builder, sources: &[Register], targets: &[Keys]) -> Vec<Value> {
+pub fn transpose(out: &mut Builder, sources: &[Register], targets: &[Keys]) -> Vec<Value> {
     let mut wanted: FxHashSet<Key> = targets.iter().flatten().flatten().copied().collect();
     let mut restrict = |source: &Register| {
         let keys: Keys = source.keys.iter().map(|key| key.filter(|key| wanted.remove(key))).collect();
@@ -31,7 +35,7 @@ pub fn route(out: &mut Builder, sources: &[Register], targets: &[Keys]) -> Vec<V
         needed = needed.chunks(2).flat_map(|pair| pack(out, pair)).collect();
     }
     let (left, right) = targets.split_at(targets.len() / 2);
-    [route(out, &needed, left), route(out, &needed, right)].concat()
+    [transpose(out, &needed, left), transpose(out, &needed, right)].concat()
 }
 
 /// One register in place of two, if their elements fit.
@@ -52,7 +56,8 @@ fn place(out: &mut Builder, sources: &[Register], target: &Keys) -> Register {
         return only.clone();
     }
     let (left, right) = sources.split_at(sources.len() / 2);
-    let (left, right) = (place(out, left, target), place(out, right, target));
+    let left = place(out, left, target);
+    let right = place(out, right, target);
     combine(out, &left, &right, target)
 }
 

@@ -1,15 +1,15 @@
-//! Disjoint sets of values.
+//! A union-find structure over values.
 
 use cranelift_entity::SecondaryMap;
 use weft_ir::{Function, Value};
 
 #[derive(Default)]
-pub struct Classes {
+pub struct UnionFind {
     parent: SecondaryMap<Value, Option<Value>>,
 }
 
-impl Classes {
-    /// The value that stands for this one's class.
+impl UnionFind {
+    /// The representative of this value's class.
     pub fn find(&mut self, value: Value) -> Value {
         let mut root = value;
         while let Some(above) = self.parent[root] {
@@ -22,19 +22,20 @@ impl Classes {
         root
     }
 
-    pub fn join(&mut self, a: Value, b: Value) {
-        let (a, b) = (self.find(a), self.find(b));
+    pub fn union(&mut self, a: Value, b: Value) {
+        let a = self.find(a);
+        let b = self.find(b);
         if a != b {
             self.parent[a] = Some(b);
         }
     }
 
-    /// Joins each block parameter with those of its arguments that `joins` accepts.
-    pub fn join_parameters(&mut self, function: &Function, joins: impl Fn(Value) -> bool) {
+    /// Unites each block parameter with those of its arguments that `accepts` picks.
+    pub fn union_parameters(&mut self, function: &Function, accepts: impl Fn(Value) -> bool) {
         for block in weft_ir::cfg::Cfg::new(function).order {
             for edge in function.blocks[block].terminator.edges() {
                 let pairs = function.blocks[edge.block].params.iter().zip(&edge.args);
-                pairs.filter(|&(_, &arg)| joins(arg)).for_each(|(&param, &arg)| self.join(param, arg));
+                pairs.filter(|&(_, &arg)| accepts(arg)).for_each(|(&param, &arg)| self.union(param, arg));
             }
         }
     }

@@ -23,12 +23,12 @@ const PUNCTUATION: &str = ",():=[]{}@";
 
 /// What is still to be read of a line.
 #[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
-    pub number: usize,
+pub(super) struct Tokens<'a> {
+    pub line: usize,
     pub rest: &'a str,
 }
 
-impl<'a> Line<'a> {
+impl<'a> Tokens<'a> {
     /// The next word or mark, which is empty at the end of the line.
     pub fn peek(&self) -> &'a str {
         let rest = self.rest.trim_start();
@@ -44,7 +44,7 @@ impl<'a> Line<'a> {
     }
 
     pub fn error(&self, message: String) -> ParseError {
-        ParseError { line: self.number, message }
+        ParseError { line: self.line, message }
     }
 
     pub fn expected(&self, what: &str) -> ParseError {
@@ -124,7 +124,7 @@ pub(super) fn numbered(word: &str, prefix: char) -> Option<u32> {
     word.strip_prefix(prefix)?.parse().ok().filter(|&number| number != u32::MAX)
 }
 
-/// The inverse of [`Line::string`].
+/// The inverse of [`Tokens::string`].
 pub(super) fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }

@@ -1,0 +1,71 @@
+//! Finds barriers and uniform collectives at which work-items would fail to reconverge.
+//!
+//! Lanes that diverge come together again at the next join, at the header of their loop, or after it. That is not
+//! enough where they reach one barrier in different iterations:
+//!
+//! ```c
+//! for (;;) {
+//!     if (!ready(id)) continue;    // These lanes wait for the iteration to end,
+//!     barrier();                   // while the others pass the barrier without them.
+//! }
+//! ```
+
+use rustc_hash::FxHashSet;
+use weft_abi::Variant;
+use weft_ir::{Block, Function, Op};
+use weft_optimizations::count;
+
+use crate::{
+    analysis::{Analysis, Schedule},
+    lanes::Lanes,
+    layout::{Layout, Tiling},
+    prepare::{Prepared, ids},
+};
+
+/// Whether work-items may be left waiting at a block, while others pass the barrier or the [`Op::Meet`] that would be
+/// their next.
+pub fn may_miss_reconvergence(kernel: &Function, sub_group_size: u32) -> Result<bool, String> {
+    let schedule = Schedule::new(kernel);
+    let in_loops = || schedule.order.iter().filter(|&&block| schedule.loops.of(block).is_some());
+    let barriers = in_loops().any(|&block| kernel.has_op(block, &Op::Barrier));
+    let collectives = in_loops().any(|&block| kernel.has_op(block, &Op::Meet));
+    if !barriers && !collectives {
+        return Ok(false);
+    }
+
+    let lanes = Lanes { vector_bits: 0, part_bits: if collectives { sub_group_size.ilog2() } else { 1 } };
+    let layout = Layout { lanes, row_bits: 0, tiling: Tiling::Group(None) };
+    let mut function = kernel.clone();
+    let mut inputs = Vec::new();
+    ids::lower(&mut function, &mut inputs, &layout, &Variant::default());
+    // What fires here is no part of the code.
+    let (prepared, _) = count(|| Prepared::new(function, if collectives { lanes } else { Lanes::ONE }, false));
+    let prepared = prepared?;
+
+    let misses_barrier = barriers && is_missed(&prepared, &prepared.analyse_group(&inputs), &Op::Barrier);
+    Ok(misses_barrier || collectives && is_missed(&prepared, &prepared.analyse_kernel(&inputs, &layout), &Op::Meet))
+}
+
+/// `point` is the operation at which lanes must reconverge.
+fn is_missed(prepared: &Prepared, analysis: &Analysis, point: &Op) -> bool {
+    let Prepared { function, schedule, .. } = prepared;
+    schedule.order.iter().filter(|&&block| function.has_op(block, point)).any(|&block| {
+        let waiting = analysis.waiting_beside(block).map(|position| schedule.block_at(position));
+        comes_next(prepared, waiting.collect(), block, point)
+    })
+}
+
+/// Whether a path leads from one of these blocks to the target without passing another such point or a barrier.
+fn comes_next(prepared: &Prepared, mut pending: Vec<Block>, target: Block, point: &Op) -> bool {
+    let Prepared { function, schedule, .. } = prepared;
+    let mut seen = FxHashSet::default();
+    while let Some(block) = pending.pop() {
+        if block == target {
+            return true;
+        }
+        if seen.insert(block) && !function.has_op(block, point) && !function.has_op(block, &Op::Barrier) {
+            pending.extend(&schedule.cfg.successors[block]);
+        }
+    }
+    false
+}
