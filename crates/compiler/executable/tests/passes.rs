@@ -6,8 +6,9 @@
 use std::{fs, path::Path};
 
 use weft_abi::{Effort, Variant};
+use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Module};
-use weft_prepare::pipeline::{Level, Pass};
+use weft_prepare::pipeline::Level;
 use weft_prepare::{Assumptions, Prepared};
 use weft_program::{Architecture, CpuModel, CpuTarget, CudaTarget};
 use weft_target_cpu::{Exported, Processor};
@@ -17,9 +18,10 @@ fn name(path: &Path) -> &str {
     path.file_stem().unwrap().to_str().unwrap()
 }
 
-fn pass_for<Run: Copy>(path: &Path, passes: &[Pass<Run>]) -> Run {
+fn run<T: Subject>(path: &Path, passes: &[Pass<T>], subject: &mut T) {
     let wanted = name(path).split('_').next().unwrap();
-    passes.iter().find(|pass| pass.name == wanted).expect("the file is named for a pass").run
+    let pass = passes.iter().find(|pass| pass.name == wanted).expect("the file is named for a pass");
+    pass.run(subject, true).unwrap();
 }
 
 fn read<'c>(context: &'c Context, path: &Path) -> Module<'c> {
@@ -39,7 +41,6 @@ fn variant() -> Variant {
 }
 
 fn check(path: &Path, module: &Module) {
-    module.verify().unwrap();
     let text = module.to_string();
     let is_header = |line: &str| ["; ModuleID", "target "].iter().any(|start| line.starts_with(start));
     let lines: Vec<_> = text.lines().filter(|line| !is_header(line)).collect();
@@ -58,7 +59,7 @@ fn prepare() {
         let context = Context::new();
         let variant = variant();
         let mut prepared = select(&context, path, &variant);
-        pass_for(path, weft_prepare::PASSES)(&mut prepared).unwrap();
+        run(path, Prepared::PASSES, &mut prepared);
         check(path, &prepared.module);
     });
 }
@@ -74,7 +75,7 @@ fn cpu() {
         let context = Context::new();
         let mut exported =
             Exported { module: read(&context, path), processor: &processor, level: Level::Tuned, width: 8 };
-        pass_for(path, weft_target_cpu::PASSES)(&mut exported).unwrap();
+        run(path, Exported::PASSES, &mut exported);
         check(path, &exported.module);
     });
 }
@@ -86,18 +87,13 @@ fn ptx() {
         let variant = variant();
         let target = CudaTarget { sm: 80, ptx_version: 70 };
         let mut lowered = Lowered::new(select(&context, path, &variant), target).unwrap();
-        pass_for(path, weft_target_ptx::PASSES)(&mut lowered).unwrap();
+        run(path, Lowered::PASSES, &mut lowered);
         check(path, &lowered.module);
     });
 }
 
-fn rows<Run>(passes: &[Pass<Run>]) -> Vec<String> {
-    let row = |pass: &Pass<Run>| match pass.level {
-        Level::Unoptimized => format!("| `{}` | always |", pass.name),
-        Level::Quick => format!("| `{}` | optimised |", pass.name),
-        Level::Tuned => format!("| `{}` | tuned |", pass.name),
-    };
-    passes.iter().map(row).collect()
+fn names<T>(passes: &[Pass<T>]) -> Vec<&'static str> {
+    passes.iter().map(|pass| pass.name).collect()
 }
 
 #[test]
@@ -105,12 +101,8 @@ fn the_manual_lists_every_pass_in_order() {
     let manual = include_str!("../../../../docs/compiler.md");
     let tables = manual.split("| Pass | Runs | Job |\n|---|---|---|\n").skip(1);
     let lines = tables.flat_map(|table| table.lines().take_while(|line| !line.is_empty()));
-    let listed: Vec<String> = lines.map(|line| line.split_inclusive('|').take(3).collect()).collect();
-    let lists = [
-        rows(weft_prepare::PASSES),
-        rows(weft_target_cpu::PASSES),
-        rows(weft_target_ptx::FIRST_PASSES),
-        rows(weft_target_ptx::PASSES),
-    ];
+    let listed: Vec<_> = lines.map(|line| line.split('`').nth(1).unwrap()).collect();
+    let lists =
+        [names(Prepared::PASSES), names(Exported::PASSES), names(Lowered::FIRST_PASSES), names(Lowered::PASSES)];
     assert_eq!(listed, lists.concat());
 }

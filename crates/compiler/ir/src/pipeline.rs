@@ -33,6 +33,10 @@ impl<T: Subject> Pass<T> {
         Self { applies, ..self }
     }
 
+    pub fn applies_to(&self, subject: &T) -> bool {
+        (self.applies)(subject)
+    }
+
     /// Runs the pass whatever its condition says. IR that fails to verify is the compiler's own fault, and ends its
     /// process like any other.
     pub fn run(&self, subject: &mut T, verify: bool) -> Result<(), String> {
@@ -50,7 +54,7 @@ impl<T: Subject> Pass<T> {
 /// Runs the passes that apply, in order. With `verify`, it checks what each one leaves.
 pub fn run<T: Subject>(passes: &[Pass<T>], subject: &mut T, verify: bool) -> Result<(), String> {
     for pass in passes {
-        if (pass.applies)(subject) {
+        if pass.applies_to(subject) {
             pass.run(subject, verify)?;
         }
     }

@@ -10,17 +10,17 @@ use weft_optimizations::Optimization;
 use weft_portable::describe::unmangled;
 use weft_program::ArgumentKind;
 
-use crate::{Outcome, Prepared};
+use crate::Prepared;
 
 /// LLVM takes `restrict` to mean that no call touches the memory, but other work-items do during a barrier or behind a
 /// fence. So in a kernel that has either, it stays only on the kernel's pointers to `const`.
-pub fn limit_restrict(Prepared { module, kernel, description, .. }: &mut Prepared) -> Outcome {
+pub fn limit_restrict(Prepared { module, kernel, description, .. }: &mut Prepared) {
     let orders_memory = |function: Value| {
         let name = function.name();
         unmangled(&name).ends_with("fence") || name.contains("_Atomic")
     };
     if !description.uses.barriers && !description.uses.sub_groups && !module.declarations().any(orders_memory) {
-        return Ok(());
+        return;
     }
     for function in module.functions() {
         for index in 0..function.parameters().count() {
@@ -29,12 +29,11 @@ pub fn limit_restrict(Prepared { module, kernel, description, .. }: &mut Prepare
             }
         }
     }
-    Ok(())
 }
 
 /// Treats the kernel's separate buffers as `restrict`, where nothing else can reach them and its work-items do not
 /// communicate through them.
-pub fn restrict_buffers(Prepared { module, kernel, description, assumptions, .. }: &mut Prepared) -> Outcome {
+pub fn restrict_buffers(Prepared { module, kernel, description, assumptions, .. }: &mut Prepared) {
     let is_sound = assumptions.variant.separate_buffers
         && !description.uses.barriers
         && !description.uses.sub_groups
@@ -46,7 +45,6 @@ pub fn restrict_buffers(Prepared { module, kernel, description, assumptions, .. 
             }
         }
     }
-    Ok(())
 }
 
 fn synchronizes(instruction: Value) -> bool {

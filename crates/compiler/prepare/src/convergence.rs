@@ -19,7 +19,7 @@ use weft_ir::cfg::Loop;
 use weft_llvm::{Block, Builder, Module, Opcode, Value};
 use weft_portable::describe::unmangled;
 
-use crate::{ControlFlow, Outcome, Prepared};
+use crate::{ControlFlow, Prepared};
 
 /// Whether each function reaches a barrier or a collective.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl<'c> Collectives<'c> {
 }
 
 /// Marks the source's loops, before any pass has changed them.
-pub fn mark_loops(Prepared { module, .. }: &mut Prepared) -> Outcome {
+pub fn mark_loops(Prepared { module, .. }: &mut Prepared) -> Result<(), String> {
     let mut collectives = Collectives::default();
     let holders: Vec<_> = module.definitions().filter(|&function| collectives.is_reached_by(function)).collect();
     let mut has_several_latches = false;
@@ -103,7 +103,7 @@ pub fn mark<'c>(module: &Module<'c>, block: Block<'c>) {
 
 /// Marks each call of a collective that all of a sub-group must reach. The library builds those and the non-uniform
 /// ones from the same primitives, so they could not be told apart later.
-pub fn mark_meetings(Prepared { module, .. }: &mut Prepared) -> Outcome {
+pub fn mark_meetings(Prepared { module, .. }: &mut Prepared) {
     let builder = Builder::new(module.context());
     let signature = module.context().void().function(&[]);
     let collectives = module.declarations().filter(|function| is_uniform_collective(unmangled(&function.name())));
@@ -112,7 +112,6 @@ pub fn mark_meetings(Prepared { module, .. }: &mut Prepared) -> Outcome {
         builder.before(call);
         builder.call(mark, &[]);
     }
-    Ok(())
 }
 
 fn is_uniform_collective(name: &str) -> bool {
@@ -124,10 +123,9 @@ fn is_uniform_collective(name: &str) -> bool {
 }
 
 /// Takes away the marks of one kind, once they have done their work.
-pub fn erase_marks(module: &Module, mark: Primitive) -> Outcome {
+pub fn erase_marks(module: &Module, mark: Primitive) {
     if let Some(function) = module.functions().find(|function| Primitive::named(&function.name()) == Some(mark)) {
         function.users().collect::<Vec<_>>().into_iter().for_each(Value::erase);
         function.erase();
     }
-    Ok(())
 }

@@ -10,9 +10,9 @@
 use weft_llvm::{Builder, Opcode, Value};
 use weft_portable::describe::unmangled;
 
-use crate::{Outcome, Prepared};
+use crate::Prepared;
 
-pub fn guard(Prepared { module, .. }: &mut Prepared) -> Outcome {
+pub fn guard(Prepared { module, .. }: &mut Prepared) {
     let builder = Builder::new(module.context());
     for instruction in module.instructions().collect::<Vec<_>>() {
         // The front end has already folded the conversions of literals.
@@ -28,7 +28,6 @@ pub fn guard(Prepared { module, .. }: &mut Prepared) -> Outcome {
             frozen.set_operand(0, instruction);
         }
     }
-    Ok(())
 }
 
 fn is_number(value: Value) -> bool {

@@ -10,10 +10,10 @@
 
 use weft_llvm::{Builder, IntPredicate, Opcode};
 
-use crate::{Outcome, Prepared};
+use crate::Prepared;
 
 /// The guard looks at the divisor alone, so that a uniform divisor stays uniform, and it folds away for a constant.
-pub fn guard(Prepared { module, .. }: &mut Prepared) -> Outcome {
+pub fn guard(Prepared { module, .. }: &mut Prepared) {
     use Opcode::*;
     let builder = Builder::new(module.context());
     for division in module.instructions().collect::<Vec<_>>() {
@@ -40,5 +40,4 @@ pub fn guard(Prepared { module, .. }: &mut Prepared) -> Outcome {
         }
         division.replace_with(result);
     }
-    Ok(())
 }

@@ -13,10 +13,10 @@ use weft_ir::Flags;
 use weft_llvm::{Builder, Module, Opcode, RealPredicate, Value};
 use weft_optimizations::Optimization;
 
-use crate::{Assumptions, Outcome, Prepared};
+use crate::{Assumptions, Prepared};
 
 /// Uses the source's fast-math flags. Nothing may yet depend on the launch or the effort.
-pub fn use_fast_math(Prepared { module, .. }: &mut Prepared) -> Outcome {
+pub fn use_fast_math(Prepared { module, .. }: &mut Prepared) -> Result<(), String> {
     let is_relaxed =
         |instruction: Value| instruction.flags().has(Flags::CONTRACT) || instruction.flags().has(Flags::RECIPROCAL);
     if !module.instructions().any(is_relaxed) {
@@ -70,7 +70,7 @@ fn contract<'c>(module: &Module<'c>, builder: &Builder<'c>, sum: Value<'c>) {
 
 /// Gives one meaning to each operation that LLVM may do in several ways. It must precede any folding of constants, and
 /// run again on what the library brings.
-pub fn pin(Prepared { module, assumptions, .. }: &mut Prepared) -> Outcome {
+pub fn pin(Prepared { module, assumptions, .. }: &mut Prepared) {
     module.drop_fast_math();
     let builder = Builder::new(module.context());
     for function in module.functions().collect::<Vec<_>>() {
@@ -93,7 +93,6 @@ pub fn pin(Prepared { module, assumptions, .. }: &mut Prepared) -> Outcome {
             convert_through_int(module, &builder, conversion);
         }
     }
-    Ok(())
 }
 
 /// LLVM rounds the product of two constants, though it fuses any other. A GPU that is not known to fuse is left to

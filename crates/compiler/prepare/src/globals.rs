@@ -8,7 +8,7 @@
 use weft_llvm::{Builder, Linkage, Module, TypeKind, Value, space};
 use weft_program::INITIALIZER;
 
-use crate::{Outcome, Prepared};
+use crate::Prepared;
 
 /// Adds the kernel that gives each variable its first value. The block starts as zeros.
 pub fn add_initializer<'c>(module: &Module<'c>, layout: &[(Value<'c>, u64)]) -> Value<'c> {
@@ -62,7 +62,7 @@ pub fn make_opaque(layout: &[(Value, u64)]) {
 }
 
 /// Replaces each variable by its place in the block. By now only the kernel names any.
-pub fn move_to_block(Prepared { module, globals, .. }: &mut Prepared) -> Outcome {
+pub fn move_to_block(Prepared { module, globals, .. }: &mut Prepared) {
     let context = module.context();
     let builder = Builder::new(context);
     for (variable, offset) in globals.drain(..) {
@@ -80,5 +80,4 @@ pub fn move_to_block(Prepared { module, globals, .. }: &mut Prepared) -> Outcome
             }
         }
     }
-    Ok(())
 }

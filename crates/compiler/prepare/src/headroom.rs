@@ -10,18 +10,18 @@
 use weft_llvm::{Value, space};
 use weft_program::ArgumentKind;
 
-use crate::{Outcome, Prepared};
+use crate::Prepared;
 
 const WIDEST_SUB_GROUP: u64 = 64;
 /// The bytes of the largest element, and of all local variables, with which the room costs little and passes no limit.
 const LARGEST_ELEMENT: u64 = 16;
 const MOST_LOCAL_MEMORY: u64 = 2 << 10;
 
-pub fn widen_local_arrays(Prepared { module, description, sub_group_size, .. }: &mut Prepared) -> Outcome {
+pub fn widen_local_arrays(Prepared { module, description, sub_group_size, .. }: &mut Prepared) {
     let size = u64::from(*sub_group_size);
     let has_local_arguments = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local);
     if size >= WIDEST_SUB_GROUP || has_local_arguments || description.local_size > MOST_LOCAL_MEMORY {
-        return Ok(());
+        return;
     }
     let is_local = |variable: &Value| variable.type_of().space() == Some(space::LOCAL);
     for variable in module.variables().filter(is_local).collect::<Vec<_>>() {
@@ -33,5 +33,4 @@ pub fn widen_local_arrays(Prepared { module, description, sub_group_size, .. }: 
             variable.replace_with(replacement);
         }
     }
-    Ok(())
 }

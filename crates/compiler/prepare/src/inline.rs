@@ -11,7 +11,7 @@ use weft_import::Primitive;
 use weft_llvm::{Opcode, Value, space};
 use weft_optimizations::Optimization;
 
-use crate::{Level, Outcome, Prepared, Unit};
+use crate::{Level, Prepared};
 
 /// A function of at most this many instructions costs little more than its call.
 const SMALL: usize = 40;
@@ -36,7 +36,7 @@ struct Inliner<'c> {
     decisions: FxHashMap<Value<'c>, Decision>,
 }
 
-pub fn inline(prepared: &mut Prepared) -> Outcome {
+pub fn inline(prepared: &mut Prepared) -> Result<(), String> {
     let module = &prepared.module;
     let mut inliner =
         Inliner { level: prepared.level(), variable_users: FxHashSet::default(), decisions: FxHashMap::default() };

@@ -26,6 +26,7 @@ mod unroll;
 
 use weft_abi::Variant;
 use weft_import::Primitive;
+use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Module, Value};
 use weft_optimizations::count;
 use weft_portable::{builtins, describe};
@@ -34,43 +35,8 @@ use weft_program::Kernel;
 pub use self::aliasing::makes_pointer;
 pub use self::control_flow::ControlFlow;
 pub use self::convergence::erase_marks;
-use self::pipeline::{Level, Outcome, Unit};
+use self::pipeline::Level;
 pub use self::unroll::streams_wide_vectors;
-
-pub type Pass = pipeline::Pass<fn(&mut Prepared) -> Outcome>;
-
-/// docs/compiler.md says what each does.
-pub const PASSES: &[Pass] = &[
-    // These give the source its meaning, so they precede all optimisation.
-    Pass::always("guard-division", division::guard),
-    Pass::always("guard-conversions", conversions::guard),
-    Pass::always("headroom", headroom::widen_local_arrays),
-    Pass::always("limit-restrict", aliasing::limit_restrict),
-    Pass::always("copy-byval", normalize::copy_by_value_parameters),
-    Pass::always("mark-loops", convergence::mark_loops),
-    Pass::always("mark-meetings", convergence::mark_meetings),
-    Pass::always("use-fast-math", floats::use_fast_math),
-    Pass::always("pin-floats", floats::pin),
-    Pass::always("specialize-arguments", specialize::arguments),
-    // The library is simplified already, so this comes before it. It also drops calls that are never made.
-    Pass::always("simplify", optimize::simplify),
-    Pass::always("link-builtins", |prepared| builtins::link(&prepared.module)),
-    Pass::always("reset-attributes", normalize::reset_attributes),
-    Pass::always("pin-floats", floats::pin),
-    Pass::always("specialize-queries", specialize::queries),
-    Pass::always("inline", inline::inline),
-    Pass::always("specialize-image-formats", specialize::image_formats),
-    Pass::always("simplify", optimize::simplify),
-    Pass::always("infer-address-spaces", spaces::infer),
-    Pass::always("lock-step", lock_step::keep_order),
-    Pass::when_optimized("restrict-buffers", aliasing::restrict_buffers),
-    Pass::when_optimized("optimize", optimize::optimize),
-    Pass::always("move-globals", globals::move_to_block),
-    Pass::always("fix-irreducible", normalize::fix_irreducible),
-    Pass::always("inline-waiting-loops", coroutine::inline_waiting_loops),
-    Pass::always("coroutine", coroutine::convert),
-    Pass::always("erase-meeting-marks", |prepared| erase_marks(&prepared.module, Primitive::Meet)),
-];
 
 /// What the library and the optimiser may assume of the device and the launch.
 #[derive(Clone, Copy, Debug)]
@@ -101,6 +67,47 @@ pub struct Prepared<'c> {
 }
 
 impl<'c> Prepared<'c> {
+    /// docs/compiler.md says what each does.
+    pub const PASSES: &'c [Pass<Self>] = &[
+        // These give the source its meaning, so they precede all optimisation.
+        Pass::new("guard-division", division::guard),
+        Pass::new("guard-conversions", conversions::guard),
+        Pass::new("headroom", headroom::widen_local_arrays),
+        Pass::new("limit-restrict", aliasing::limit_restrict),
+        Pass::new("copy-byval", normalize::copy_by_value_parameters),
+        Pass::fallible("mark-loops", convergence::mark_loops),
+        Pass::new("mark-meetings", convergence::mark_meetings),
+        Pass::fallible("use-fast-math", floats::use_fast_math),
+        Pass::new("pin-floats", floats::pin),
+        Pass::new("specialize-arguments", specialize::arguments),
+        // The library is simplified already, so this comes before it. It also drops calls that are never made.
+        Pass::fallible("simplify", optimize::simplify),
+        Pass::fallible("link-builtins", |prepared| builtins::link(&prepared.module)),
+        Pass::new("reset-attributes", normalize::reset_attributes),
+        Pass::new("pin-floats", floats::pin),
+        Pass::new("specialize-queries", specialize::queries),
+        Pass::fallible("inline", inline::inline),
+        Pass::new("specialize-image-formats", specialize::image_formats),
+        Pass::fallible("simplify", optimize::simplify),
+        Pass::new("infer-address-spaces", spaces::infer),
+        Pass::new("lock-step", lock_step::keep_order),
+        Pass::new("restrict-buffers", aliasing::restrict_buffers).when(Self::is_optimized),
+        Pass::fallible("optimize", optimize::optimize).when(Self::is_optimized),
+        Pass::new("move-globals", globals::move_to_block),
+        Pass::fallible("fix-irreducible", normalize::fix_irreducible),
+        Pass::fallible("inline-waiting-loops", coroutine::inline_waiting_loops),
+        Pass::fallible("coroutine", coroutine::convert),
+        Pass::new("erase-meeting-marks", |prepared| erase_marks(&prepared.module, Primitive::Meet)),
+    ];
+
+    pub fn level(&self) -> Level {
+        Level::new(self.assumptions.variant.effort, self.description.options.opt_disable)
+    }
+
+    fn is_optimized(&self) -> bool {
+        self.level() > Level::Unoptimized
+    }
+
     /// Keeps one kernel of a program, and runs no pass. `name` is a kernel's, or [`weft_program::INITIALIZER`].
     pub fn select(module: Module<'c>, name: &str, assumptions: Assumptions<'c>) -> Result<Self, String> {
         let (globals, _) = describe::globals_layout(&module);
@@ -125,13 +132,9 @@ impl<'c> Prepared<'c> {
     }
 }
 
-impl Unit for Prepared<'_> {
-    fn module(&self) -> &Module<'_> {
-        &self.module
-    }
-
-    fn level(&self) -> Level {
-        Level::new(self.assumptions.variant.effort, self.description.options.opt_disable)
+impl Subject for Prepared<'_> {
+    fn verify(&self) -> Result<(), String> {
+        self.module.verify()
     }
 }
 
@@ -145,20 +148,20 @@ fn fences_global_memory(module: &Module) -> bool {
     })
 }
 
-/// Selects a kernel, and runs the target's own `first_passes` and then [`PASSES`].
+/// Selects a kernel, and runs the target's own `first_passes` and then [`Prepared::PASSES`].
 pub fn prepare<'c>(
     context: &'c Context,
     bitcode: &'c [u8],
     name: &str,
     assumptions: Assumptions<'c>,
-    first_passes: &[Pass],
+    first_passes: &[Pass<Prepared<'c>>],
 ) -> Result<Prepared<'c>, String> {
     let attempt = |may_use_gvn| {
         let module = Module::from_bitcode_lazily(context, bitcode)?;
         let mut prepared = Prepared::select(module, name, assumptions)?;
         prepared.may_use_gvn = may_use_gvn;
         pipeline::run(first_passes, &mut prepared)?;
-        pipeline::run(PASSES, &mut prepared)?;
+        pipeline::run(Prepared::PASSES, &mut prepared)?;
         Ok(prepared)
     };
     let (prepared, statistics) = count(|| attempt(true));
@@ -179,6 +182,6 @@ pub fn prepare_function<'c>(
     let function = module.function(name).ok_or_else(|| format!("there is no function '{name}'"))?;
     select::keep_reachable(&module, function)?;
     let mut prepared = Prepared::new(module, function, Kernel::default(), assumptions);
-    pipeline::run(PASSES, &mut prepared)?;
+    pipeline::run(Prepared::PASSES, &mut prepared)?;
     Ok(prepared)
 }

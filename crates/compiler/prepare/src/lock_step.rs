@@ -13,16 +13,16 @@ use weft_import::Primitive;
 use weft_ir::SubGroupOp;
 use weft_llvm::{Opcode, Value, space};
 
-use crate::{ControlFlow, Outcome, Prepared};
+use crate::{ControlFlow, Prepared};
 
 fn is_barrier(instruction: Value) -> bool {
     matches!(Primitive::called_by(instruction), Some(Primitive::Barrier | Primitive::SubGroup(SubGroupOp::Barrier)))
 }
 
 /// Makes a loop's accesses to a local array volatile if it has no barrier, writes the array, and reads it elsewhere.
-pub fn keep_order(Prepared { kernel, description, .. }: &mut Prepared) -> Outcome {
+pub fn keep_order(Prepared { kernel, description, .. }: &mut Prepared) {
     if !description.uses.sub_groups {
-        return Ok(());
+        return;
     }
     let flow = ControlFlow::of(*kernel);
     let mut loops_with_barriers = FxHashSet::default();
@@ -44,7 +44,6 @@ pub fn keep_order(Prepared { kernel, description, .. }: &mut Prepared) -> Outcom
             }
         }
     }
-    Ok(())
 }
 
 fn writes_and_reads_elsewhere(accesses: &[Value]) -> bool {

@@ -9,10 +9,10 @@
 use weft_import::Primitive;
 use weft_llvm::{Builder, Linkage};
 
-use crate::{ControlFlow, Outcome, Prepared};
+use crate::{ControlFlow, Prepared};
 
 /// Makes each function copy the structs that it takes by value. Only the kernel's stay marked `byval`.
-pub fn copy_by_value_parameters(Prepared { module, kernel, .. }: &mut Prepared) -> Outcome {
+pub fn copy_by_value_parameters(Prepared { module, kernel, .. }: &mut Prepared) {
     let builder = Builder::new(module.context());
     for function in module.definitions() {
         for (parameter, at) in function.parameters().zip(0..) {
@@ -32,11 +32,10 @@ pub fn copy_by_value_parameters(Prepared { module, kernel, .. }: &mut Prepared) 
             }
         }
     }
-    Ok(())
 }
 
 /// Gives all but the kernel one calling convention and internal linkage, and tells LLVM what the primitives do.
-pub fn reset_attributes(Prepared { module, kernel, .. }: &mut Prepared) -> Outcome {
+pub fn reset_attributes(Prepared { module, kernel, .. }: &mut Prepared) {
     for function in module.functions() {
         let calls = || function.users().filter(|user| user.callee() == Some(function));
         if function.has_attribute("optnone") {
@@ -59,11 +58,10 @@ pub fn reset_attributes(Prepared { module, kernel, .. }: &mut Prepared) -> Outco
             calls().filter(|_| primitive.is_pure()).for_each(|call| call.drop_attribute(None, "convergent"));
         }
     }
-    Ok(())
 }
 
 /// Gives one entry to each cycle that has several, as `goto` can make.
-pub fn fix_irreducible(Prepared { module, .. }: &mut Prepared) -> Outcome {
+pub fn fix_irreducible(Prepared { module, .. }: &mut Prepared) -> Result<(), String> {
     if module.definitions().all(|function| ControlFlow::of(function).loops.reducible) {
         return Ok(());
     }

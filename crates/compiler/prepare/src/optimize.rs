@@ -4,7 +4,7 @@
 use weft_llvm::Module;
 use weft_optimizations::Optimization;
 
-use crate::{Level, Outcome, Prepared, Unit, unroll};
+use crate::{Level, Prepared, unroll};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 const LICM: &str = "loop-mssa(loop-rotate,licm<allowspeculation>)";
@@ -21,7 +21,7 @@ pub fn has_oversized_integers(module: &Module) -> bool {
 }
 
 /// Puts variables in registers and folds constants.
-pub fn simplify(prepared: &mut Prepared) -> Outcome {
+pub fn simplify(prepared: &mut Prepared) -> Result<(), String> {
     let passes = match prepared.level() {
         Level::Unoptimized => "function(sroa,instsimplify,simplifycfg)",
         Level::Quick | Level::Tuned => "function(lower-expect,sroa,early-cse,simplifycfg)",
@@ -29,7 +29,7 @@ pub fn simplify(prepared: &mut Prepared) -> Outcome {
     prepared.module.run_passes(passes, None)
 }
 
-pub fn optimize(prepared: &mut Prepared) -> Outcome {
+pub fn optimize(prepared: &mut Prepared) -> Result<(), String> {
     if !Optimization::ScalarPasses.fires() {
         return Ok(());
     }

@@ -11,16 +11,15 @@ use weft_ir::Space;
 use weft_llvm::{Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
 
-use crate::{Outcome, Prepared};
+use crate::Prepared;
 
-pub fn infer(Prepared { module, .. }: &mut Prepared) -> Outcome {
+pub fn infer(Prepared { module, .. }: &mut Prepared) {
     let is_generic = |operand: Value| operand.type_of().space() == Some(space::GENERIC);
     let has_generic_pointers = module.instructions().flat_map(Value::operands).any(is_generic);
     if has_generic_pointers && Optimization::InferAddressSpaces.fires() {
         module.infer_address_spaces();
         fold_space_tests(module);
     }
-    Ok(())
 }
 
 /// Answers `to_global` and its like where the pointer's origin is in sight.

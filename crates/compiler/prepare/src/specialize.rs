@@ -15,7 +15,7 @@ use weft_llvm::{Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_program::ArgumentKind;
 
-use crate::{Outcome, Prepared};
+use crate::Prepared;
 
 /// No device has larger work-groups.
 const GROUP_LIMIT: u64 = 1 << 16;
@@ -37,7 +37,7 @@ fn known_arguments<'c>(prepared: &Prepared<'c>) -> Vec<(Value<'c>, ArgumentKind,
 }
 
 /// Replaces the integers and samplers whose values are known, and marks the memory that no kernel writes.
-pub fn arguments(prepared: &mut Prepared) -> Outcome {
+pub fn arguments(prepared: &mut Prepared) {
     for (parameter, kind, bits) in known_arguments(prepared) {
         let optimization = match kind {
             ArgumentKind::Sampler => Optimization::ConstantFormats,
@@ -59,11 +59,10 @@ pub fn arguments(prepared: &mut Prepared) -> Outcome {
             prepared.kernel.put_attribute(Some(index), "align", align_of::<Descriptor>() as u64);
         }
     }
-    Ok(())
 }
 
 /// Replaces the loads of each known image format. The image functions must have been inlined.
-pub fn image_formats(prepared: &mut Prepared) -> Outcome {
+pub fn image_formats(prepared: &mut Prepared) {
     let is_format = |address: &Value| {
         address.is(Opcode::LLVMGetElementPtr)
             && prepared.module.constant_offset(*address) == Some(Descriptor::FORMAT_OFFSET as i64)
@@ -79,11 +78,10 @@ pub fn image_formats(prepared: &mut Prepared) -> Outcome {
             }
         }
     }
-    Ok(())
 }
 
 /// Replaces the primitives that are constants here, and gives the others their ranges.
-pub fn queries(prepared: &mut Prepared) -> Outcome {
+pub fn queries(prepared: &mut Prepared) {
     let options = prepared.description.options;
     for function in prepared.module.declarations() {
         match function.name().as_str() {
@@ -102,7 +100,6 @@ pub fn queries(prepared: &mut Prepared) -> Outcome {
             }
         }
     }
-    Ok(())
 }
 
 /// The values that a query can give.

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use weft_llvm::{Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
 
-use crate::{ControlFlow, Level, Prepared, Unit};
+use crate::{ControlFlow, Level, Prepared};
 
 /// A larger array would not fit in registers anyway.
 const LARGEST_ARRAY: u64 = 1024;

@@ -26,10 +26,10 @@ use weft_import::{Primitive, Purpose, import};
 use weft_llvm::{Builder, Module, Opcode, Value};
 
 pub use self::waiting::inline_waiting_loops;
-use crate::{ControlFlow, Outcome, Prepared};
+use crate::{ControlFlow, Prepared};
 
 /// Makes the kernel a coroutine, if it needs to be one.
-pub fn convert(prepared: &mut Prepared) -> Outcome {
+pub fn convert(prepared: &mut Prepared) -> Result<(), String> {
     let waiting_loops = waiting::headers(prepared.kernel);
     let meetings = meetings_at_risk(prepared)?;
     if waiting_loops.is_empty() && meetings.is_empty() {

@@ -10,7 +10,7 @@ use weft_llvm::{self as llvm, AtomicOrdering, Opcode, Value, space};
 use weft_optimizations::Optimization;
 
 use super::retry;
-use crate::{ControlFlow, Outcome, Prepared};
+use crate::{ControlFlow, Prepared};
 
 /// Whether each function holds a poll: a read whose result another work-item may be changing, or a fence that
 /// makes plain loads into such reads.
@@ -67,7 +67,7 @@ pub fn headers(function: Value<'_>) -> Vec<llvm::Block<'_>> {
 }
 
 /// Inlines every waiting loop into the kernel, which alone can be suspended.
-pub fn inline_waiting_loops(&mut Prepared { ref module, kernel, .. }: &mut Prepared) -> Outcome {
+pub fn inline_waiting_loops(&mut Prepared { ref module, kernel, .. }: &mut Prepared) -> Result<(), String> {
     let mut polls = Polls::default();
     let others = module.definitions().filter(|&function| function != kernel);
     let mut pending: Vec<_> = others.filter(|&function| !polls.waiting_loops(function).is_empty()).collect();

@@ -10,14 +10,14 @@ mod support;
 use weft_abi::{Variant, cpu::Image};
 use weft_import::{Purpose, import};
 use weft_llvm::{Context, Output};
-use weft_prepare::pipeline::{self, Level, Unit, timed};
+use weft_prepare::pipeline::{self, Level, timed};
 use weft_prepare::{Prepared, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
 use weft_program::{ArgumentKind, CpuTarget, Generated};
 use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, vectorize};
 
 use self::export::export;
-pub use self::passes::{Exported, PASSES};
+pub use self::passes::Exported;
 pub use self::processor::Processor;
 
 pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code<Image>>, String> {
@@ -53,7 +53,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
     let symbol = format!("kernel.{}", request.kernel);
     let module = timed("export", || export(&context, &vectorized.module, vectorized.entry, &symbol, &processor))?;
     let mut exported = Exported { module, processor: &processor, level, width: vectorized.width };
-    pipeline::run(PASSES, &mut exported)?;
+    pipeline::run(Exported::PASSES, &mut exported)?;
     let module = &exported.module;
     let code = match request.emit {
         Emit::Llvm | Emit::Ir => Code::Text(module.to_string()),

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use weft_abi::cuda::Multiple;
 use weft_llvm::{Module, Opcode, Value, space};
 
-use crate::{Lowered, Outcome};
+use crate::Lowered;
 
 /// The bytes in the GPU's widest access.
 const WIDEST: u32 = 16;
@@ -87,7 +87,7 @@ fn overaligned_access<'c>(module: &Module<'c>, access: Value<'c>) -> Option<(Val
 }
 
 /// Finds what the kernel's integer arguments must meet, if they are not to misalign an access.
-pub fn find_conditions(Lowered { module, kernel, aligned_if, .. }: &mut Lowered) -> Outcome {
+pub fn find_conditions(Lowered { module, kernel, aligned_if, .. }: &mut Lowered) {
     let integers = kernel.parameters().zip(0..).filter(|(parameter, _)| parameter.type_of().bits().is_some());
     let known = integers.map(|(parameter, at)| (parameter, vec![Term { shift: 0, arguments: vec![at] }])).collect();
     let mut sums = Sums { module, known };
@@ -101,15 +101,13 @@ pub fn find_conditions(Lowered { module, kernel, aligned_if, .. }: &mut Lowered)
             }
         }
     }
-    Ok(())
 }
 
-pub fn limit(Lowered { module, variant, .. }: &mut Lowered) -> Outcome {
+pub fn limit(Lowered { module, variant, .. }: &mut Lowered) {
     if variant.misaligned {
         assume_only_elements(module);
     }
     heed_constant_offsets(module);
-    Ok(())
 }
 
 /// The optimiser makes wide again those accesses that it can prove aligned.
@@ -136,7 +134,7 @@ fn heed_constant_offsets(module: &Module) {
 }
 
 /// Programs read local and private arrays of scalars as vectors.
-pub fn align_arrays(Lowered { module, .. }: &mut Lowered) -> Outcome {
+pub fn align_arrays(Lowered { module, .. }: &mut Lowered) {
     let variables = module.variables().filter(|variable| !variable.is_declaration());
     let slots = module.instructions().filter(|slot| slot.is(Opcode::LLVMAlloca));
     for array in variables.chain(slots) {
@@ -145,5 +143,4 @@ pub fn align_arrays(Lowered { module, .. }: &mut Lowered) -> Outcome {
             array.aligned(array.alignment().max(module.alignment_of(ty)).max(WIDEST));
         }
     }
-    Ok(())
 }

@@ -16,7 +16,7 @@ use weft_optimizations::Optimization;
 use weft_prepare::Prepared;
 use weft_program::{CodeOptions, Kernel};
 
-use crate::{Lowered, Outcome};
+use crate::Lowered;
 
 /// The built-in functions of `%x` and `%y` that are one or two instructions, with the count of their parameters.
 const NATIVE: &[(&str, usize, &str)] = &[
@@ -38,7 +38,7 @@ const NATIVE: &[(&str, usize, &str)] = &[
 const DIVIDE: &str = "llvm.nvvm.div.approx.f";
 
 /// Comes before the library is linked, and before anything is known of the launch.
-pub fn choose_approximations(Prepared { module, description, .. }: &mut Prepared) -> Outcome {
+pub fn choose_approximations(Prepared { module, description, .. }: &mut Prepared) -> Result<(), String> {
     keep_subnormals(module);
     relax_divisions(module, description.options)?;
     define_native_functions(module, description)
@@ -70,7 +70,7 @@ pub fn keep_subnormals(module: &Module) {
     }
 }
 
-fn relax_divisions(module: &Module, options: CodeOptions) -> Outcome {
+fn relax_divisions(module: &Module, options: CodeOptions) -> Result<(), String> {
     let context = module.context();
     let builder = Builder::new(context);
     let is_relaxed = |instruction: &Value| {
@@ -154,7 +154,7 @@ fn unknown_values<'c>(function: Value<'c>, is_entry: bool) -> FxHashSet<Value<'c
 
 /// Mixes a zero that only the GPU can read into each operand of an approximate instruction that the assembler might
 /// know. A dividend needs none. Comes after the optimiser, which cannot see into assembly.
-pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut Lowered) -> Outcome {
+pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut Lowered) {
     let builder = Builder::new(module.context());
     let word = module.context().integer(32);
     let mnemonic = if description.options.flush_denormals { "div.full.ftz.f32" } else { "div.full.f32" };
@@ -180,5 +180,4 @@ pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut L
             call.replace_with(builder.assembly(mnemonic, &[call.operand(0), call.operand(1)]));
         }
     }
-    Ok(())
 }

@@ -20,7 +20,7 @@ use weft_llvm::{Builder, Module, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_prepare::ControlFlow;
 
-use crate::{Lowered, Outcome, primitives, uniformity::Uniformity};
+use crate::{Lowered, primitives, uniformity::Uniformity};
 
 /// Gives each loop a preheader and one latch.
 const SIMPLIFY_LOOPS: &str = "function(loop-simplify)";
@@ -49,7 +49,9 @@ fn is_sub_group_operation(instruction: &Value) -> bool {
 }
 
 /// Afterwards each such operation calls [`primitives::among`], with its mask as the last argument.
-pub fn pass_masks(&mut Lowered { ref module, kernel: body, variant, sub_group_size, .. }: &mut Lowered) -> Outcome {
+pub fn pass_masks(
+    &mut Lowered { ref module, kernel: body, variant, sub_group_size, .. }: &mut Lowered,
+) -> Result<(), String> {
     if !body.instructions().any(|instruction| is_sub_group_operation(&instruction)) {
         return Ok(());
     }

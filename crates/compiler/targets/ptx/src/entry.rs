@@ -12,7 +12,7 @@ use weft_optimizations::Optimization;
 use weft_prepare::{makes_pointer, streams_wide_vectors};
 use weft_program::{ArgumentKind, Kernel};
 
-use crate::{Lowered, Outcome, null, queries::STEP, vectors::is_two_bytes};
+use crate::{Lowered, null, queries::STEP, vectors::is_two_bytes};
 
 /// The most static shared memory that a kernel may have.
 const STATIC_LIMIT: u64 = 48 << 10;
@@ -34,7 +34,7 @@ const SHARED_LIMIT: u64 = 1 << 24;
 /// - they share nothing that belongs to a block: no local memory, barrier or sub-group;
 /// - none can wait for another, which takes a loop;
 /// - the launch is one grid, whose groups along x are a multiple of the result. The host keeps to that.
-pub fn choose_groups_per_block(lowered: &mut Lowered) -> Outcome {
+pub fn choose_groups_per_block(lowered: &mut Lowered) {
     let Lowered { module, kernel: body, description, variant, groups_per_block, .. } = lowered;
     let has_local_memory = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
         || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL));
@@ -45,7 +45,6 @@ pub fn choose_groups_per_block(lowered: &mut Lowered) -> Outcome {
     if wanted > 1 && is_suitable && Optimization::GroupsPerBlock.fires() {
         *groups_per_block = wanted;
     }
-    Ok(())
 }
 
 fn may_loop(function: Value) -> bool {
@@ -56,7 +55,7 @@ fn may_loop(function: Value) -> bool {
     })
 }
 
-pub fn wrap(lowered: &mut Lowered) -> Outcome {
+pub fn wrap(lowered: &mut Lowered) -> Result<(), String> {
     let &mut Lowered { ref module, kernel: body, ref description, variant, groups_per_block, .. } = lowered;
     let context = module.context();
     let long = context.integer(64);

@@ -9,15 +9,14 @@
 use rustc_hash::FxHashMap;
 use weft_llvm::{Builder, Module, Opcode, Value};
 
-use crate::{Lowered, Outcome};
+use crate::Lowered;
 
-pub fn avoid(Lowered { module, .. }: &mut Lowered) -> Outcome {
+pub fn avoid(Lowered { module, .. }: &mut Lowered) {
     for function in module.functions().collect::<Vec<_>>() {
         define_every_register(function);
         index_by_one_type(module, function);
         vary_volatile_addresses(module, function);
     }
-    Ok(())
 }
 
 fn with_opcode(function: Value, opcode: Opcode) -> Vec<Value> {

@@ -16,42 +16,16 @@ mod vectors;
 use weft_abi::cuda::{Hidden, Multiple, Ptx};
 use weft_abi::{Effort, Variant};
 use weft_import::Primitive;
+use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Linkage, Module, OptLevel, Output, TargetMachine, Value};
 use weft_optimizations::Optimization;
-use weft_prepare::pipeline::{self, Level, Outcome, Unit, timed};
+use weft_prepare::pipeline::{self, timed};
 use weft_prepare::{Assumptions, Prepared, erase_marks, prepare};
 use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
 
 const WARP_SIZE: u32 = 32;
 /// A loop's counter and branch take issue slots from its work, and its loads overlap only within one round.
 const UNROLLED_SIZE: i32 = 512;
-
-/// These run before the passes that all targets share.
-pub const FIRST_PASSES: &[weft_prepare::Pass] =
-    &[weft_prepare::Pass::always("choose-approximations", arithmetic::choose_approximations)];
-
-pub type Pass = pipeline::Pass<fn(&mut Lowered) -> Outcome>;
-
-/// docs/compiler.md says what each does.
-pub const PASSES: &[Pass] = &[
-    Pass::always("move-to-nvptx", move_to_nvptx),
-    Pass::always("limit-alignments", alignment::limit),
-    Pass::always("find-alignment-conditions", alignment::find_conditions),
-    Pass::always("align-arrays", alignment::align_arrays),
-    Pass::always("coarsen", entry::choose_groups_per_block),
-    Pass::always("pass-masks", convergence::pass_masks),
-    Pass::always("lower-queries", queries::lower),
-    Pass::always("lower-orderings", ordering::lower),
-    Pass::always("guard-null-casts", null::guard_casts),
-    Pass::always("wrap-entry", entry::wrap),
-    Pass::always("define-primitives", primitives::define),
-    Pass::always("inline-body", inline_body),
-    Pass::always("scalarize", vectors::scalarize),
-    Pass::when_optimized("optimize-ptx", optimize),
-    Pass::always("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
-    Pass::always("finish-approximations", arithmetic::finish_approximations),
-    Pass::always("avoid-errata", errata::avoid),
-];
 
 /// A prepared kernel, as far as the passes have brought it towards PTX.
 pub struct Lowered<'c> {
@@ -69,6 +43,35 @@ pub struct Lowered<'c> {
 }
 
 impl<'c> Lowered<'c> {
+    /// docs/compiler.md says what each does.
+    pub const PASSES: &'c [Pass<Self>] = &[
+        Pass::fallible("move-to-nvptx", move_to_nvptx),
+        Pass::new("limit-alignments", alignment::limit),
+        Pass::new("find-alignment-conditions", alignment::find_conditions),
+        Pass::new("align-arrays", alignment::align_arrays),
+        Pass::new("coarsen", entry::choose_groups_per_block),
+        Pass::fallible("pass-masks", convergence::pass_masks),
+        Pass::new("lower-queries", queries::lower),
+        Pass::new("lower-orderings", ordering::lower),
+        Pass::new("guard-null-casts", null::guard_casts),
+        Pass::fallible("wrap-entry", entry::wrap),
+        Pass::fallible("define-primitives", primitives::define),
+        Pass::fallible("inline-body", inline_body),
+        Pass::fallible("scalarize", vectors::scalarize),
+        Pass::fallible("optimize-ptx", optimize).when(Self::is_optimized),
+        Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
+        Pass::new("finish-approximations", arithmetic::finish_approximations),
+        Pass::new("avoid-errata", errata::avoid),
+    ];
+
+    /// These run before the passes that all targets share.
+    pub const FIRST_PASSES: &'c [Pass<Prepared<'c>>] =
+        &[Pass::fallible("choose-approximations", arithmetic::choose_approximations)];
+
+    fn is_optimized(&self) -> bool {
+        !self.description.options.opt_disable
+    }
+
     pub fn new(prepared: Prepared<'c>, target: CudaTarget) -> Result<Self, String> {
         let Prepared { module, kernel, description, sub_group_size, assumptions, .. } = prepared;
         if sub_group_size > WARP_SIZE {
@@ -95,13 +98,9 @@ impl<'c> Lowered<'c> {
     }
 }
 
-impl Unit for Lowered<'_> {
-    fn module(&self) -> &Module<'_> {
-        &self.module
-    }
-
-    fn level(&self) -> Level {
-        Level::new(self.variant.effort, self.description.options.opt_disable)
+impl Subject for Lowered<'_> {
+    fn verify(&self) -> Result<(), String> {
+        self.module.verify()
     }
 }
 
@@ -113,9 +112,10 @@ pub fn generate(request: &Generate<'_>, target: &CudaTarget) -> Result<Generated
     // What a quick build saves is little beside NVIDIA's assembler.
     let variant = Variant { effort: Effort::Tuned, ..request.variant.clone() };
     let assumptions = Assumptions { variant: &variant, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
-    let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, FIRST_PASSES))?;
+    let prepared =
+        timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, Lowered::FIRST_PASSES))?;
     let mut lowered = Lowered::new(prepared, *target)?;
-    pipeline::run(PASSES, &mut lowered)?;
+    pipeline::run(Lowered::PASSES, &mut lowered)?;
 
     let Lowered { module, kernel, machine, groups_per_block, dynamic_local_size, aligned_if, .. } = lowered;
     let assembly = || {
@@ -138,7 +138,7 @@ pub fn generate(request: &Generate<'_>, target: &CudaTarget) -> Result<Generated
 }
 
 /// Renumbers the address spaces, and gives the kernel its [`Hidden`] parameter.
-fn move_to_nvptx(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Outcome {
+fn move_to_nvptx(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Result<(), String> {
     let words = size_of::<Hidden>() / size_of::<u64>();
     let hidden = module.context().integer(64).array(words as u64);
     *kernel = module.move_to_nvptx(*kernel, hidden);
@@ -148,14 +148,14 @@ fn move_to_nvptx(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Outco
 }
 
 /// Puts the body and the primitives into the entry.
-fn inline_body(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Outcome {
+fn inline_body(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Result<(), String> {
     hide_all_but(module, *kernel);
     arithmetic::keep_subnormals(module);
     vectors::inline_where_two_bytes_pass(module);
     module.run_passes("always-inline,globaldce", Some(machine))
 }
 
-fn optimize(lowered: &mut Lowered) -> Outcome {
+fn optimize(lowered: &mut Lowered) -> Result<(), String> {
     if !Optimization::PtxPasses.fires() {
         return Ok(());
     }

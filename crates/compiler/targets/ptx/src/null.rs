@@ -6,7 +6,7 @@
 
 use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value, space};
 
-use crate::{Lowered, Outcome};
+use crate::Lowered;
 
 fn is_local(value: Value) -> bool {
     value.type_of().space() == Some(space::LOCAL)
@@ -20,7 +20,7 @@ fn is_in_a_variable(pointer: Value) -> bool {
 }
 
 /// Makes a null pointer stay null on its way between the local and the generic space.
-pub fn guard_casts(Lowered { module, .. }: &mut Lowered) -> Outcome {
+pub fn guard_casts(Lowered { module, .. }: &mut Lowered) {
     let builder = Builder::new(module.context());
     let is_unsafe = |cast: &Value| {
         cast.is(Opcode::LLVMAddrSpaceCast)
@@ -35,7 +35,6 @@ pub fn guard_casts(Lowered { module, .. }: &mut Lowered) -> Outcome {
         let converted = builder.cast(Opcode::LLVMAddrSpaceCast, from, to);
         cast.replace_with(builder.select(is_null, to.zero(), converted));
     }
-    Ok(())
 }
 
 /// Whether the code can tell that something lies at 0 in shared memory.

@@ -8,13 +8,13 @@
 use weft_llvm::AtomicOrdering::*;
 use weft_llvm::{Builder, Module, Opcode, Value, space};
 
-use crate::{Lowered, Outcome};
+use crate::Lowered;
 
 /// The fences that order memory for the block, and for the whole GPU.
 const BLOCK_FENCE: &str = "llvm.nvvm.membar.cta";
 const DEVICE_FENCE: &str = "llvm.nvvm.membar.gl";
 
-pub fn lower(Lowered { module, .. }: &mut Lowered) -> Outcome {
+pub fn lower(Lowered { module, .. }: &mut Lowered) {
     let builder = Builder::new(module.context());
     for instruction in module.instructions().collect::<Vec<_>>() {
         match instruction.opcode() {
@@ -31,7 +31,6 @@ pub fn lower(Lowered { module, .. }: &mut Lowered) -> Outcome {
             _ => {}
         }
     }
-    Ok(())
 }
 
 fn add_fences<'c>(module: &Module<'c>, builder: &Builder<'c>, access: Value<'c>) {

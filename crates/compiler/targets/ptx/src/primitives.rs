@@ -9,7 +9,7 @@ use weft_import::Primitive;
 use weft_ir::{Intrinsic, ReduceOp, Space, SubGroupOp};
 use weft_llvm::{Builder, Module, Type, Value};
 
-use crate::{Lowered, Outcome, WARP_SIZE};
+use crate::{Lowered, WARP_SIZE};
 
 /// Ends the name of a sub-group operation that takes the mask of its lanes.
 const AMONG: &str = ".among";
@@ -66,7 +66,7 @@ const OCCUPIED: &str = "
     %members = and i32 %present, %segment
     ret i32 %members";
 
-pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> Outcome {
+pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> Result<(), String> {
     let mut text = String::new();
     for function in module.declarations() {
         let name = function.name();

@@ -11,7 +11,7 @@ use weft_import::Primitive;
 use weft_ir::{Flags, Query};
 use weft_llvm::{Builder, Module, Opcode, Type, Value};
 
-use crate::{Lowered, Outcome};
+use crate::Lowered;
 
 /// The word of the hidden parameter that, in a regular launch, says which of its block's groups the body runs.
 pub const STEP: u32 = word(offset_of!(Hidden, first_group));
@@ -32,9 +32,7 @@ struct Answers<'a, 'c> {
     groups_per_block: u32,
 }
 
-pub fn lower(
-    &mut Lowered { ref module, kernel, variant, sub_group_size, groups_per_block, .. }: &mut Lowered,
-) -> Outcome {
+pub fn lower(&mut Lowered { ref module, kernel, variant, sub_group_size, groups_per_block, .. }: &mut Lowered) {
     let hidden = kernel.parameters().last().expect("move-to-nvptx has added the hidden parameter");
     let context = module.context();
     let builder = Builder::new(context);
@@ -49,7 +47,6 @@ pub fn lower(
             call.replace_with(answers.builder.cast(widen, answer, call.type_of()));
         }
     }
-    Ok(())
 }
 
 impl<'c> Answers<'_, 'c> {

@@ -10,7 +10,7 @@
 
 use weft_llvm::{Builder, Module, Opcode, Type, Value};
 
-use crate::{Lowered, Outcome};
+use crate::Lowered;
 
 /// LLVM 19 passes this type in four bytes and takes it from two.
 pub fn is_two_bytes(ty: Type) -> bool {
@@ -29,7 +29,7 @@ pub fn inline_where_two_bytes_pass(module: &Module) {
     }
 }
 
-pub fn scalarize(Lowered { module, .. }: &mut Lowered) -> Outcome {
+pub fn scalarize(Lowered { module, .. }: &mut Lowered) -> Result<(), String> {
     let builder = Builder::new(module.context());
     let mut has_vectors = false;
     for instruction in module.instructions().collect::<Vec<_>>() {

@@ -12,13 +12,13 @@ use weft_ir::Flags;
 use weft_llvm::{Block, Builder, Opcode, Value};
 use weft_optimizations::Optimization;
 
-use super::{Exported, Outcome};
+use super::Exported;
 
 /// In cycles, on most current processors. Other operations are taken to need one.
 const LOAD_LATENCY: u32 = 5;
 const MULTIPLY_LATENCY: u32 = 3;
 
-pub fn shorten(Exported { module, .. }: &mut Exported) -> Outcome {
+pub fn shorten(Exported { module, .. }: &mut Exported) -> Result<(), String> {
     let builder = Builder::new(module.context());
     module.functions().flat_map(Value::blocks).for_each(|block| reassociate(&builder, block));
     // Terms from outside a loop are now together.

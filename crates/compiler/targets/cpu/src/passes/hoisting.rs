@@ -9,9 +9,9 @@
 
 use weft_llvm::{Block, Opcode, Value};
 
-use super::{Exported, Outcome};
+use super::Exported;
 
-pub fn keep_loads_in_loops(Exported { module, processor, .. }: &mut Exported) -> Outcome {
+pub fn keep_loads_in_loops(Exported { module, processor, .. }: &mut Exported) -> Result<(), String> {
     // An instruction that reads its operand from the stack loses nothing.
     if processor.vectors.memory_operands {
         return Ok(());

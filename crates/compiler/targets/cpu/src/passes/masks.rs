@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use weft_llvm::{Builder, Context, IntPredicate, Opcode, Type, Value};
 use weft_optimizations::Optimization;
 
-use super::{Exported, Outcome};
+use super::Exported;
 
 /// More booleans than this do not fit in 128 bits.
 const MOST_LANES: u32 = 16;
@@ -47,7 +47,7 @@ fn broadcast_of(shuffle: Value) -> Option<Value> {
         .then(|| first.operand(1))
 }
 
-pub fn widen(Exported { module, processor, .. }: &mut Exported) -> Outcome {
+pub fn widen(Exported { module, processor, .. }: &mut Exported) -> Result<(), String> {
     if processor.vectors.mask_registers {
         return Ok(());
     }

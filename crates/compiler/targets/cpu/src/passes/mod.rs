@@ -5,23 +5,12 @@ mod hoisting;
 mod masks;
 mod ternary_logic;
 
+use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::Module;
 use weft_optimizations::Optimization;
-use weft_prepare::pipeline::{self, Level, Outcome, Unit};
+use weft_prepare::pipeline::Level;
 
 use crate::Processor;
-
-pub type Pass = pipeline::Pass<fn(&mut Exported) -> Outcome>;
-
-/// docs/compiler.md says what each does.
-pub const PASSES: &[Pass] = &[
-    Pass::when_tuned("keep-loads-in-loops", hoisting::keep_loads_in_loops),
-    Pass::when_optimized("clean-up", clean_up),
-    Pass::when_tuned("vectorize-loops", vectorize_loops),
-    Pass::when_tuned("shorten-chains", chains::shorten),
-    Pass::when_tuned("ternary-logic", ternary_logic::fuse),
-    Pass::when_optimized("widen-masks", masks::widen),
-];
 
 /// A vectorized kernel, back in LLVM's IR.
 pub struct Exported<'c> {
@@ -32,17 +21,33 @@ pub struct Exported<'c> {
     pub width: u32,
 }
 
-impl Unit for Exported<'_> {
-    fn module(&self) -> &Module<'_> {
-        &self.module
+impl<'c> Exported<'c> {
+    /// docs/compiler.md says what each does.
+    pub const PASSES: &'c [Pass<Self>] = &[
+        Pass::fallible("keep-loads-in-loops", hoisting::keep_loads_in_loops).when(Self::is_tuned),
+        Pass::fallible("clean-up", clean_up).when(Self::is_optimized),
+        Pass::fallible("vectorize-loops", vectorize_loops).when(Self::is_tuned),
+        Pass::fallible("shorten-chains", chains::shorten).when(Self::is_tuned),
+        Pass::fallible("ternary-logic", ternary_logic::fuse).when(Self::is_tuned),
+        Pass::fallible("widen-masks", masks::widen).when(Self::is_optimized),
+    ];
+
+    fn is_optimized(&self) -> bool {
+        self.level > Level::Unoptimized
     }
 
-    fn level(&self) -> Level {
-        self.level
+    fn is_tuned(&self) -> bool {
+        self.level == Level::Tuned
     }
 }
 
-fn clean_up(Exported { module, processor, level, .. }: &mut Exported) -> Outcome {
+impl Subject for Exported<'_> {
+    fn verify(&self) -> Result<(), String> {
+        self.module.verify()
+    }
+}
+
+fn clean_up(Exported { module, processor, level, .. }: &mut Exported) -> Result<(), String> {
     let passes = if *level == Level::Tuned {
         "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
          loop-mssa(licm<allowspeculation>),gvn<no-pre;no-load-pre>,instcombine<no-verify-fixpoint>,adce,simplifycfg)"
@@ -53,7 +58,7 @@ fn clean_up(Exported { module, processor, level, .. }: &mut Exported) -> Outcome
 }
 
 /// Where work-items are not run across lanes, their own loops and statements may still be.
-fn vectorize_loops(Exported { module, processor, width, .. }: &mut Exported) -> Outcome {
+fn vectorize_loops(Exported { module, processor, width, .. }: &mut Exported) -> Result<(), String> {
     if *width > 1 || !Optimization::VectorizeLoops.fires() {
         return Ok(());
     }

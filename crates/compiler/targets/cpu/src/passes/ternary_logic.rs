@@ -11,7 +11,7 @@ use weft_llvm::{Builder, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_program::CpuIsa;
 
-use super::{Exported, Outcome};
+use super::Exported;
 
 /// The truth tables of the three operands.
 const OPERANDS: [u8; 3] = [0xf0, 0xcc, 0xaa];
@@ -53,7 +53,7 @@ impl<'c> Cone<'c> {
     }
 }
 
-pub fn fuse(Exported { module, processor, .. }: &mut Exported) -> Outcome {
+pub fn fuse(Exported { module, processor, .. }: &mut Exported) -> Result<(), String> {
     if processor.x86 != Some(CpuIsa::Avx512) {
         return Ok(());
     }
