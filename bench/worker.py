@@ -1,5 +1,6 @@
 """The half that runs on one driver, in a process of its own. It prints a JSON line for each result."""
 
+import ctypes
 import json
 import os
 import statistics
@@ -20,6 +21,7 @@ from bench.driver import RESULT, Record
 cl: Any = pyopencl
 KERNELS = Path(__file__).parent / "kernels"
 SAMPLING_SECONDS = 0.3
+PR_SET_CHILD_SUBREAPER = 36
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -153,6 +155,9 @@ def main() -> None:
     job, wanted, cores, arguments = json.loads(sys.argv[1])
     if cores:
         os.sched_setaffinity(0, cores)
+    if job == "growth":
+        # A driver's compiler may be an orphan, which is then adopted here, and its memory counted.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     devices = [device for platform in cl.get_platforms() for device in platform.get_devices() if wanted in device.name]
     if not devices:
         sys.exit(f"no device has {wanted!r} in its name")

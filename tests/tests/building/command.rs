@@ -102,3 +102,65 @@ fn compile_names_what_is_wrong() {
     assert_says(&outcome(weft("compile --options -bad").arg(&good), 1).1, "'-bad' is unknown");
     assert_says(&outcome(weft("compile -o").args([&good, &good]), 1).1, "would replace");
 }
+
+#[test]
+fn run_as_gpu_changes_the_type_and_nothing_else() {
+    let listing = |flags: &str| outcome(weft(&format!("run {flags}-- clinfo --raw")).env("WEFT_DEVICES", "cpu"), 0).0;
+    let value = |listing: &str, name: &str| {
+        let line = listing.lines().find(|line| line.split_whitespace().nth(1) == Some(name)).unwrap();
+        line.split_once(name).unwrap().1.trim().to_owned()
+    };
+    let [plain, as_gpu] = ["", "--as-gpu "].map(listing);
+    assert_eq!(value(&plain, "CL_DEVICE_TYPE"), "CL_DEVICE_TYPE_CPU");
+    assert_eq!(value(&as_gpu, "CL_DEVICE_TYPE"), "CL_DEVICE_TYPE_GPU");
+    for name in ["NAME", "VENDOR", "EXTENSIONS", "MAX_WORK_GROUP_SIZE", "SVM_CAPABILITIES", "LOCAL_MEM_TYPE"] {
+        let name = format!("CL_DEVICE_{name}");
+        assert_eq!(value(&plain, &name), value(&as_gpu, &name));
+    }
+}
+
+#[test]
+fn run_outlasts_the_cache() {
+    for flags in ["", "--own-loader "] {
+        let scratch = Scratch::new();
+        let mut command = weft(&format!("run {flags}-- sh -c"));
+        command.arg("rm -rf \"$HOME/.cache\"; clinfo --list").env("HOME", &scratch.path);
+        assert_says(&outcome(command.env_remove("XDG_CACHE_HOME").env_remove("XDG_DATA_HOME"), 0).0, "#0: Weft");
+    }
+}
+
+#[test]
+fn run_needs_no_home_and_leaves_nothing_behind() {
+    for flags in ["", "--own-loader "] {
+        let scratch = Scratch::new();
+        let mut command = weft(&format!("run {flags}-- clinfo --list"));
+        command.env("HOME", "/dev/null").env("TMPDIR", &scratch.path);
+        let (list, _) = outcome(command.env_remove("XDG_CACHE_HOME").env_remove("XDG_DATA_HOME"), 0);
+        assert!(list.contains("Platform #0: Weft") && !list.contains("Platform #1"), "{list}");
+        assert_eq!(scratch.path.read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn no_command_panics_when_its_reader_has_gone() {
+    let scratch = Scratch::new();
+    scratch.write("warns.cl", format!("#warning careful\n{KERNELS}"));
+    scratch.write("bad.cl", "oops");
+    scratch.write("empty.cl", "");
+    for (arguments, status) in [
+        ("compile warns.cl", 0),
+        ("compile warns.cl --report --emit asm", 0),
+        ("compile empty.cl", 0),
+        ("compile bad.cl", 1),
+        ("compile absent.cl", 1),
+        ("run no-such-program", 127),
+        ("uninstall --root .", 0),
+        ("manual", 0),
+        ("completions bash", 0),
+    ] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let mut command = weft(arguments);
+        command.current_dir(&scratch.path).stdout(closed.try_clone().unwrap()).stderr(closed);
+        assert_eq!(command.status().unwrap().code(), Some(status), "{arguments}");
+    }
+}

@@ -62,7 +62,7 @@ fn a_compiler_that_was_killed_while_idle_is_replaced() {
         assert_eq!(evaluate(&cl, "3", ""), 3);
         assert!(!compilers().is_empty());
         for id in compilers() {
-            // SAFETY: it is a child of this process.
+            // SAFETY: it is a compiler of this process.
             unsafe { libc::kill(id, libc::SIGKILL) };
         }
         assert_eq!(evaluate(&cl, "4", ""), 4);

@@ -4,12 +4,14 @@
 extern crate weft_test_runner;
 use weft_test_runner::main;
 
+mod application;
 mod binaries;
 mod cache;
 mod command;
 mod compiler_process;
 mod linking;
 mod options;
+mod resource_limits;
 mod sources;
 
 use std::path::{Path, PathBuf};
@@ -76,15 +78,11 @@ impl Scratch {
     }
 }
 
-/// The ids of this process's living children, which are compilers unless they serve a remote device.
+/// The ids of this process's living compilers, each of which has its application's id as its last argument.
 fn compilers() -> Vec<i32> {
-    let own = std::process::id().to_string();
-    let states = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path().join("stat"));
-    let children = states.filter_map(|path| {
-        let text = std::fs::read_to_string(path).ok()?;
-        let mut fields = text.rsplit_once(") ")?.1.split(' ');
-        (fields.next()? != "Z" && fields.next()? == own).then(|| text.split(' ').next()?.parse().ok())?
-    });
-    let serves = |id| std::fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.contains("--stdio"));
-    children.filter(|&id| !serves(id)).collect()
+    let arguments = format!("\0{}\0{}\0", env!("CARGO_PKG_VERSION"), std::process::id());
+    let ids =
+        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    ids.filter(|id| std::fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.ends_with(arguments.as_bytes())))
+        .collect()
 }

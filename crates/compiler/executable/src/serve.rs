@@ -11,8 +11,7 @@ use weft_program::{
 /// Clang recurses once for each operand of a long expression.
 const STACK_SIZE: usize = 256 << 20;
 
-/// An idle compiler ends after this long. That returns its memory, and frees an application that waits for all its
-/// children.
+/// An idle compiler ends after this long, which returns its memory.
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
 fn answer(request: &Request<'_>) -> Reply {
@@ -52,6 +51,8 @@ pub fn main() -> ExitCode {
         eprintln!("the driver is of release {driver} and the compiler of {RELEASE}: restart the application");
         return ExitCode::from(2);
     }
+    weft_os::helper::announce_crashes();
+    weft_os::signal::unblock_for_helper();
     weft_settings::get();
     let socket: &'static Socket = Box::leak(Box::new(socket));
     let work = move || match std::panic::catch_unwind(|| serve(socket)) {
@@ -62,11 +63,13 @@ pub fn main() -> ExitCode {
         Ok(_) => exit_at_once(0),
         Err(_) => exit_at_once(101),
     };
-    if let Err(error) = std::thread::Builder::new().stack_size(STACK_SIZE).spawn(work) {
+    // Under `ulimit -v`, most of the address space is for the heap.
+    let stack_size = STACK_SIZE.min((weft_os::memory::address_space_limit() / 16) as usize);
+    if let Err(error) = std::thread::Builder::new().stack_size(stack_size).spawn(work) {
         eprintln!("no thread can be started: {error}");
         return ExitCode::FAILURE;
     }
     // A build that nobody waits for any more is abandoned. LLVM's destructors must not run while it goes on.
-    socket.wait_for_hang_up();
+    socket.wait_for_hang_up(None);
     exit_at_once(0)
 }

@@ -39,6 +39,9 @@ use weft_runtime::cl::{cl_int, cl_uint};
 use crate::handle::{Handle, RawHandle};
 use crate::pointer::{Out, OutArray, Text};
 
+#[global_allocator]
+static ALLOCATOR: weft_os::allocator::ReserveAllocator = weft_os::allocator::ReserveAllocator;
+
 #[unsafe(export_name = "clGetExtensionFunctionAddress")]
 extern "C" fn exported_function_address(name: Text) -> *const c_void {
     dispatch::function_address(name)

@@ -3,7 +3,7 @@
 use weft_runtime::cl::{self, cl_int, cl_uint};
 use weft_runtime::{Context, Device, Program, Result, ensure, fail};
 
-use crate::entry::{call, check_callback, create, report, run};
+use crate::entry::{call, check_callback, check_memory, create, report, run};
 use crate::handle::{Handle, RawHandle};
 use crate::pointer::{Address, InArray, Out, OutArray, Text};
 
@@ -31,6 +31,7 @@ pub unsafe extern "C" fn create_with_source(
                 // SAFETY: any other has its length.
                 Some(&length) => unsafe { string.slice(length) },
             };
+            check_memory(text.len())?;
             source.extend(text);
             // Applications often count the terminator.
             while source.pop_if(|last| *last == 0).is_some() {}
@@ -50,6 +51,7 @@ pub unsafe extern "C" fn create_with_il(
         // SAFETY: the application passes `size` bytes.
         let module = unsafe { module.slice(size) };
         ensure!(!module.is_empty(), CL_INVALID_VALUE, "the module is null or empty");
+        check_memory(size)?;
         Program::from_il(&context, module)
     })
 }
@@ -71,6 +73,7 @@ pub unsafe extern "C" fn create_with_binary(
         let binaries = unsafe { binaries.list(count, "the list of binaries") }?;
         // SAFETY: and a size for each.
         let sizes = unsafe { sizes.list(count, "the list of sizes") }?;
+        check_memory(sizes.iter().fold(0, |total, &size| size.saturating_add(total)))?;
         // SAFETY: each binary has its size.
         let binaries = binaries.iter().zip(sizes).map(|(binary, &size)| unsafe { binary.slice(size) });
         let loaded: Vec<_> = binaries.map(Program::load_binary).collect();
@@ -129,6 +132,7 @@ pub unsafe extern "C" fn build(
 ) -> cl_int {
     let code = call("clBuildProgram", program, || {
         let program = program.to_arc()?;
+        check_memory(0)?;
         // SAFETY: the application passes `count` devices.
         let devices = unsafe { devices.objects(count, "the device list") }?;
         check_callback(&notify, data)?;
@@ -151,6 +155,7 @@ pub unsafe extern "C" fn compile(
 ) -> cl_int {
     let code = call("clCompileProgram", program, || {
         let program = program.to_arc()?;
+        check_memory(0)?;
         // SAFETY: the application passes `count` devices.
         let devices = unsafe { devices.objects(count, "the device list") }?;
         // SAFETY: and `header_count` names.
@@ -179,6 +184,7 @@ pub unsafe extern "C" fn link(
     const NAME: &str = "clLinkProgram";
     let outcome = run(NAME, context, || {
         let context = context.get()?;
+        check_memory(0)?;
         // SAFETY: the application passes `count` devices.
         let devices = unsafe { devices.objects(count, "the device list") }?;
         // SAFETY: and `program_count` programs.

@@ -62,8 +62,10 @@ impl Device {
         weft_settings::get().alias.as_ref().map_or_else(|| name.clone(), |alias| format!("{name} ({alias})"))
     }
 
+    /// With WEFT_AS_GPU.
     pub fn device_type(&self) -> cl_device_type {
         match self.capabilities().kind {
+            Kind::Cpu if weft_settings::get().as_gpu => cl::CL_DEVICE_TYPE_GPU,
             Kind::Cpu => cl::CL_DEVICE_TYPE_CPU,
             Kind::Gpu => cl::CL_DEVICE_TYPE_GPU,
         }

@@ -18,7 +18,6 @@ mod target;
 
 pub use artifact::{keep_artifact, recall_artifact};
 pub use binary::InvalidBinary;
-pub use cache::folder as cache_folder;
 pub use capabilities::{Capabilities, Feature};
 pub use description::{
     Access, Argument, ArgumentKind, Description, Globals, INITIALIZER, ImageType, Kernel, Qualifiers, Uses,

@@ -14,7 +14,7 @@ use weft_optimizations::OptimizationSet;
 
 use crate::{AnyTarget, Capabilities, Description, Kind, Options};
 
-/// The compiler's only argument. It serves no driver of another release.
+/// The compiler's first argument. It serves no driver of another release.
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 
 /// The most bytes in one request or reply, and so in a program with its headers.
@@ -198,6 +198,10 @@ pub fn read_frame(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     let length = u64::from_le_bytes(length);
     if length > FRAME_LIMIT as u64 {
         return Err(io::Error::new(io::ErrorKind::InvalidData, format!("a message claims {length} bytes")));
+    }
+    // Decoding will copy it.
+    if !weft_os::allocator::has_room_for(2 * length as usize) {
+        return Err(io::ErrorKind::OutOfMemory.into());
     }
     let mut bytes = vec![0; length as usize];
     stream.read_exact(&mut bytes)?;

@@ -4,7 +4,6 @@
 
 use std::{
     fmt::{Debug, Write as _},
-    io::Write as _,
     time::Instant,
 };
 
@@ -41,8 +40,7 @@ impl Subscriber for Log {
             };
         });
         line.push('\n');
-        // A closed stderr must not fail the call that is being logged.
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        weft_os::stdio::print_error(&line);
     }
 
     fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {

@@ -73,6 +73,8 @@ table! {
     WEFT_PERF_MAP => perf_map: bool = false, values::switch;
     /// Text added to every device's name, for programs that choose devices by name.
     WEFT_ALIAS => alias: Option<String> = None, values::text;
+    /// Reports every CPU device as a GPU, for programs that pass over a CPU.
+    WEFT_AS_GPU => as_gpu: bool = false, values::switch;
     /// The back ends to use, in order and with commas between.
     WEFT_DEVICES => devices: Option<Vec<String>> = None, values::list;
     /// The servers whose devices join the platform, with semicolons between.

@@ -9,7 +9,10 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use weft_vendors::{Entry, SYSTEM_DIRECTORY};
 
-use crate::installation::{self, COMPILER, DRIVER};
+use crate::{
+    installation::{self, COMPILER, DRIVER},
+    terminal::print_progress,
+};
 
 const REGISTRATION: &str = "weft.icd";
 
@@ -133,7 +136,7 @@ pub fn install(arguments: Install) -> Result<ExitCode> {
     let line = [layout.driver.as_os_str().as_encoded_bytes(), b"\n"].concat();
     for file in &layout.registrations {
         installation::write_whole(file, &mut line.as_slice(), 0o644).map_err(suggest_rights)?;
-        println!("Registered {} in {}", layout.driver.display(), file.display());
+        print_progress(format_args!("Registered {} in {}", layout.driver.display(), file.display()));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -143,13 +146,13 @@ pub fn uninstall(arguments: Uninstall) -> Result<ExitCode> {
     let copies = [DRIVER, COMPILER].map(|name| layout.folder.join(name));
     let files: Vec<_> = layout.existing()?.into_iter().chain(copies.iter().filter(|file| file.exists())).collect();
     if files.is_empty() {
-        println!("Weft is not installed there.");
+        print_progress(format_args!("Weft is not installed there."));
     }
     for file in files {
         fs::remove_file(file)
             .with_context(|| format!("{} cannot be removed", file.display()))
             .map_err(suggest_rights)?;
-        println!("Removed {}", file.display());
+        print_progress(format_args!("Removed {}", file.display()));
         // These go only if they are empty.
         let is_ours = |folder: &&Path| ["weft", ".libs", "pyopencl"].iter().any(|name| folder.ends_with(name));
         file.ancestors().skip(1).take(2).take_while(is_ours).for_each(|folder| _ = fs::remove_dir(folder));

@@ -46,12 +46,12 @@ pub fn driver() -> Result<PathBuf> {
 /// Replaces a file in one step, so that no process sees half of it and one that has it mapped keeps the old one.
 pub fn write_whole(path: &Path, contents: &mut impl std::io::Read, mode: u32) -> Result<()> {
     let folder = path.parent().context("a file is in a folder")?;
-    let mut write = || -> std::io::Result<()> {
+    let write = || -> std::io::Result<()> {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         std::io::copy(contents, file.as_file_mut())?;
         weft_os::file::set_mode(file.as_file(), mode)?;
         file.into_temp_path().persist(path).map_err(|error| error.error)
     };
-    write().with_context(|| format!("{} cannot be written", path.display()))
+    weft_os::signal::without_write_signals(write).with_context(|| format!("{} cannot be written", path.display()))
 }

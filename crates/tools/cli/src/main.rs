@@ -1,4 +1,5 @@
 //! The `weft` command.
+#![warn(clippy::print_stdout, clippy::print_stderr, reason = "those macros panic when the reader has gone")]
 
 mod compile;
 mod doctor;
@@ -69,7 +70,7 @@ fn main() -> ExitCode {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("weft: {error:#}");
+        terminal::warn(format_args!("{error:#}"));
         ExitCode::FAILURE
     })
 }

@@ -10,10 +10,13 @@ use std::{
     process::{Command, ExitCode},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use weft_os::{file::symlink, library::Library};
 
-use crate::installation::{self, LOADER};
+use crate::{
+    installation::{self, LOADER},
+    terminal::warn,
+};
 
 const LOADER_NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
 
@@ -24,12 +27,16 @@ Examples:
   weft run -- clinfo
   weft run -- python3 script.py
   weft run --alias Intel -- llama-cli -m model.gguf
+  weft run --as-gpu -- darktable-cli in.raw out.jpg
 
 The exit status is the program's: 127 if it is not found, and 126 if it cannot be run.")]
 pub struct Arguments {
     /// Add TEXT to every device's name, for programs that choose devices by name
     #[arg(long, value_name = "TEXT")]
     alias: Option<OsString>,
+    /// Report every CPU device as a GPU, for programs that pass over a CPU
+    #[arg(long)]
+    as_gpu: bool,
     /// Use Weft's libOpenCL although the system has one
     #[arg(long)]
     own_loader: bool,
@@ -43,39 +50,60 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let program = &arguments.command[0];
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]).envs(arguments.alias.map(|alias| ("WEFT_ALIAS", alias)));
-    // A folder with one .icd file is the only setting that every loader reads alike. ocl-icd also takes a library.
-    let folder = launch_folder(&driver);
-    command.env("OCL_ICD_VENDORS", folder.as_ref().unwrap_or(&driver)).env_remove("OCL_ICD_FILENAMES");
+    command.envs(arguments.as_gpu.then_some(("WEFT_AS_GPU", "1")));
+    let folder = launch_folder(&driver).ok();
+    match &folder {
+        // A folder with one .icd file is the only setting that every loader reads alike.
+        Some(folder) => command.env("OCL_ICD_VENDORS", folder).env_remove("OCL_ICD_FILENAMES"),
+        // ocl-icd takes a library in the first. The Khronos loader finds no folder there, and takes the second.
+        None => command.env("OCL_ICD_VENDORS", &driver).env("OCL_ICD_FILENAMES", &driver),
+    };
     // SAFETY: the program is about to load the same library.
     if arguments.own_loader || unsafe { Library::open(LOADER_NAMES[0]) }.is_err() {
         let loader = driver.with_file_name(LOADER);
         ensure!(loader.is_file(), "the loader {} is missing: it belongs beside this program", loader.display());
-        let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-        let folders = [folder?].into_iter().chain(inherited.iter().flat_map(env::split_paths));
-        command.env("LD_LIBRARY_PATH", env::join_paths(folders).context("the cache's path has a colon in it")?);
+        // The packages have a folder for this.
+        let packaged = Some(driver.with_file_name("loader")).filter(|folder| folder.join(LOADER_NAMES[0]).exists());
+        match folder.or(packaged) {
+            Some(folder) => prepend(&mut command, "LD_LIBRARY_PATH", folder, b":;")?,
+            // Once it is in the process, it answers to its soname.
+            None => prepend(&mut command, "LD_PRELOAD", loader, b": ")?,
+        }
     }
     let error = weft_os::process::replace_with(&mut command);
-    eprintln!("weft: {} cannot be run: {error}", program.display());
+    warn(format_args!("{} cannot be run: {error}", program.display()));
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
 
-/// A folder that registers the driver and has the loader under its usual names. It must outlive this process, so it
-/// lies in the cache, or without one in a temporary folder that stays.
+/// Puts a path first in a variable that the dynamic linker splits at each of `separators`.
+fn prepend(command: &mut Command, variable: &str, path: PathBuf, separators: &[u8]) -> Result<()> {
+    let separator = path.as_os_str().as_encoded_bytes().iter().find(|byte| separators.contains(byte));
+    if let Some(&separator) = separator {
+        bail!("{variable} cannot name {}, which has a {:?} in it", path.display(), char::from(separator));
+    }
+    let mut value = path.into_os_string();
+    if let Some(inherited) = env::var_os(variable).filter(|inherited| !inherited.is_empty()) {
+        value.extend([":".into(), inherited]);
+    }
+    command.env(variable, value);
+    Ok(())
+}
+
+/// A folder that registers the driver and has the loader under its usual names. Programs read it for as long as they
+/// start others, so it is not in the cache, which may be deleted at any time.
 fn launch_folder(driver: &Path) -> Result<PathBuf> {
-    let fill = |folder: PathBuf| -> Result<PathBuf> {
-        let file = folder.join("weft.icd");
-        let line = [driver.as_os_str().as_encoded_bytes(), b"\n"].concat();
-        if fs::read(&file).ok().as_ref() != Some(&line) {
-            installation::write_whole(&file, &mut line.as_slice(), 0o644)?;
-        }
-        for name in LOADER_NAMES {
-            // Another `weft run` may be making it at this moment.
-            let made = symlink(&driver.with_file_name(LOADER), &folder.join(name));
-            made.or_else(|error| if folder.join(name).is_symlink() { Ok(()) } else { Err(error) })?;
-        }
-        Ok(folder)
-    };
     let name = format!("run-{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(driver));
-    let cached = weft_program::cache_folder().and_then(|cache| fill(cache.join(name)).ok());
-    cached.map_or_else(|| fill(tempfile::Builder::new().prefix("weft-run-").tempdir()?.keep()), Ok)
+    let folder = weft_os::path::data_home().context("there is no home folder")?.join("weft").join(name);
+    let file = folder.join("weft.icd");
+    let line = [driver.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    if fs::read(&file).ok().as_ref() != Some(&line) {
+        installation::write_whole(&file, &mut line.as_slice(), 0o644)?;
+    }
+    for name in LOADER_NAMES {
+        let link = folder.join(name);
+        // Another `weft run` may be making it at this moment.
+        symlink(&driver.with_file_name(LOADER), &link)
+            .or_else(|error| if link.is_symlink() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(folder)
 }

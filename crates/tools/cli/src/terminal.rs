@@ -1,6 +1,6 @@
 //! How the commands' output looks. `anstream` drops the colours unless it writes to a terminal.
 
-use std::io::Write;
+use std::{fmt::Display, io::Write};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
@@ -27,4 +27,18 @@ pub fn write_table(out: &mut impl Write, rows: Vec<Vec<String>>, is_heading: imp
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// Writes to the standard error. Unlike `eprint!`, it does not panic when the reader has gone.
+pub fn print_error(text: impl Display) {
+    weft_os::stdio::print_error(&text.to_string());
+}
+
+pub fn warn(sentence: impl Display) {
+    print_error(format_args!("weft: {sentence}\n"));
+}
+
+/// Tells of a step that has been done. The next is taken even if nobody reads this.
+pub fn print_progress(line: impl Display) {
+    _ = writeln!(std::io::stdout(), "{line}");
 }

@@ -1,7 +1,6 @@
 //! What is written to stderr: each kernel's first difference at once, and a summary at exit.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -177,5 +176,5 @@ extern "C" fn summarize() {
 fn say(text: &str) {
     let text: String = text.lines().map(|line| format!("weft: {line}\n")).collect();
     // A closed stderr must not harm the application.
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    weft_os::stdio::print_error(&text);
 }

@@ -1,4 +1,4 @@
-//! Other processes that this one starts.
+//! Children of this process, and what they print.
 
 use std::{
     ffi::CStr,
@@ -17,7 +17,7 @@ use rustix::{
     process::{Pid, Signal, kill_process_group},
 };
 
-use super::{file::above_standard_streams, memory::page_size};
+use super::file::above_standard_streams;
 
 /// Starts the command as the leader of a process group, where a Ctrl-C that this process survives does not reach it.
 pub fn spawn_group(command: &mut Command) -> io::Result<Child> {
@@ -27,12 +27,6 @@ pub fn spawn_group(command: &mut Command) -> io::Result<Child> {
 /// Ends every process in the group that a child leads. The child must not have been waited for.
 pub fn kill_group(child: &Child) {
     _ = kill_process_group(Pid::from_child(child), Signal::KILL);
-}
-
-pub fn resident_bytes(child: &Child) -> Option<u64> {
-    let numbers = fs::read_to_string(format!("/proc/{}/statm", child.id())).ok()?;
-    let pages: u64 = numbers.split(' ').nth(1)?.parse().ok()?;
-    Some(pages * page_size() as u64)
 }
 
 /// The longest that one of the child's threads has been ready to run without running.

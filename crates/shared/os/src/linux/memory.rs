@@ -3,7 +3,10 @@
 use std::{fs, io, ops::Range, path::Path};
 
 use memmap2::{Advice, MmapMut, MmapRaw, UncheckedAdvice};
-use rustix::mm::{MprotectFlags, mprotect};
+use rustix::{
+    mm::{MprotectFlags, mprotect},
+    process::{Resource, getrlimit},
+};
 
 pub fn page_size() -> usize {
     rustix::param::page_size()
@@ -60,12 +63,17 @@ impl Mapping {
     }
 }
 
-/// The bytes of physical memory, or the least limit of the cgroups that hold this process.
+/// The lower of `ulimit -v` and `ulimit -d`.
+pub fn address_space_limit() -> u64 {
+    [Resource::As, Resource::Data].into_iter().filter_map(|limit| getrlimit(limit).current).min().unwrap_or(u64::MAX)
+}
+
+/// The bytes of physical memory, or the least limit on this process and on the cgroups that hold it.
 pub fn permitted() -> u64 {
     let system = rustix::system::sysinfo();
     let physical = system.totalram * u64::from(system.mem_unit);
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    groups.lines().filter_map(cgroup_limit).fold(physical, u64::min)
+    groups.lines().filter_map(cgroup_limit).fold(physical.min(address_space_limit()), u64::min)
 }
 
 /// The least limit from the group on a line of /proc/self/cgroup up to the root.

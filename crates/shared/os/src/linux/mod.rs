@@ -1,14 +1,18 @@
 //! Linux. rustix makes the system calls; `libc` serves only where the C library keeps the state.
 
+pub mod allocator;
 pub mod child;
 pub mod clock;
 pub mod file;
+pub mod fork;
 pub mod gpu;
+pub mod helper;
 pub mod library;
 pub mod memory;
 pub mod path;
 pub mod process;
 pub mod processor;
+pub mod signal;
 pub mod socket;
 pub mod stdio;
 pub mod thread;

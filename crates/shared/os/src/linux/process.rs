@@ -72,5 +72,6 @@ pub fn become_expendable() {
 pub fn name_code(start: *const u8, length: usize, name: &str) -> io::Result<()> {
     let path = format!("/tmp/perf-{}.map", std::process::id());
     let mut file = File::options().append(true).create(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
-    file.write_all(format!("{:x} {length:x} {name}\n", start.addr()).as_bytes())
+    let line = format!("{:x} {length:x} {name}\n", start.addr());
+    super::signal::without_write_signals(|| file.write_all(line.as_bytes()))
 }

@@ -8,7 +8,7 @@ use std::{
         unix::net::UnixStream,
     },
     process::Stdio,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rustix::{
@@ -66,9 +66,15 @@ impl Socket {
         poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
     }
 
-    /// Returns when the other end has closed.
-    pub fn wait_for_hang_up(&self) {
-        while poll(&mut [PollFd::new(&self.0, PollFlags::RDHUP)], None).is_err() {}
+    /// Waits until the other end has closed, and says whether it has.
+    pub fn wait_for_hang_up(&self, limit: Option<Duration>) -> bool {
+        let start = Instant::now();
+        loop {
+            let left = limit.and_then(|limit| Timespec::try_from(limit.saturating_sub(start.elapsed())).ok());
+            if let Ok(count) = poll(&mut [PollFd::new(&self.0, PollFlags::RDHUP)], left.as_ref()) {
+                return count > 0;
+            }
+        }
     }
 
     /// Ends both directions, and with them every read and write that waits.

@@ -14,7 +14,7 @@ use rustix::{
     pipe::fcntl_setpipe_size,
 };
 
-use super::socket::WIDE_BUFFER;
+use super::{signal::without_write_signals, socket::WIDE_BUFFER};
 
 /// Prints through the C library, so that the text keeps its place among the application's own.
 pub fn print(text: &[u8]) {
@@ -26,6 +26,18 @@ pub fn print(text: &[u8]) {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
         libc::fflush(stdout);
     }
+}
+
+/// Writes to the standard error, under no lock that a fork could leave held. A failure raises no signal.
+pub fn print_error(text: &str) {
+    _ = without_write_signals(|| {
+        let mut rest = text.as_bytes();
+        while !rest.is_empty() {
+            let written = rustix::io::retry_on_intr(|| rustix::io::write(rustix::stdio::stderr(), rest))?;
+            rest = &rest[written.max(1)..];
+        }
+        Ok(())
+    });
 }
 
 /// The standard input, to carry a protocol.

@@ -1,19 +1,22 @@
 //! Threads, and the cores that they may run on.
 
-use std::{io, mem, ptr, sync::OnceLock, thread};
+use std::{io, sync::OnceLock, thread};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-/// A fault in a kernel should reach the application's crash handler, so these stay unblocked.
-const FAULTS: [libc::c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS];
+use super::{memory::Mapping, signal::Blocked};
+
+/// What a thread needs beside its stack. The C library aborts if it cannot allocate a thread's local data.
+const START_UP_MEMORY: usize = 4 << 20;
 
 /// The affinity mask at discovery. A thread inherits its creator's, which OpenMP may since have cut to one core.
 static AFFINITY: OnceLock<CpuSet> = OnceLock::new();
 
 /// Starts a detached thread that takes none of the application's signals.
 pub fn spawn(name: &str, stack_size: usize, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    drop(Mapping::new(stack_size + START_UP_MEMORY)?);
     let builder = thread::Builder::new().name(name.into()).stack_size(stack_size);
-    let _blocked = BlockedSignals::new();
+    let _blocked = Blocked::all_but_faults();
     builder.spawn(body).map(drop)
 }
 
@@ -34,32 +37,4 @@ pub fn permitted_cores() -> usize {
         _ = AFFINITY.set(mask);
     }
     thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// While this lives, its thread takes no signal but [`FAULTS`].
-pub(super) struct BlockedSignals {
-    before: libc::sigset_t,
-}
-
-impl BlockedSignals {
-    pub fn new() -> Self {
-        // SAFETY: zeros are a valid set, and the calls write only to the two sets.
-        unsafe {
-            let mut blocked = mem::zeroed();
-            libc::sigfillset(&mut blocked);
-            for fault in FAULTS {
-                libc::sigdelset(&mut blocked, fault);
-            }
-            let mut before = mem::zeroed();
-            libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut before);
-            Self { before }
-        }
-    }
-}
-
-impl Drop for BlockedSignals {
-    fn drop(&mut self) {
-        // SAFETY: the call only reads the set.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.before, ptr::null_mut()) };
-    }
 }

@@ -1,13 +1,13 @@
 //! All that a reply depends on, apart from included files, as one hash.
 
-use std::sync::OnceLock;
+use weft_os::fork::PerProcess;
 
 use crate::protocol::{RELEASE, Request};
 
 pub type Key = blake3::Hash;
 
 pub fn key(compiler: &[u8; 32], request: &Request<'_>, encoded: &[u8]) -> Key {
-    static PROCESSOR: OnceLock<Vec<u8>> = OnceLock::new();
+    static PROCESSOR: PerProcess<Vec<u8>> = PerProcess::new();
     let mut hasher = blake3::Hasher::new_keyed(compiler);
     hasher.update(RELEASE.as_bytes());
     // Unlike machines may share one home folder.

@@ -10,11 +10,12 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    sync::OnceLock,
     time::{Duration, SystemTime},
 };
 
 pub use self::key::{Key, key};
+use weft_os::fork::PerProcess;
+
 use crate::protocol::{FRAME_LIMIT, FileState, Reply};
 
 /// An entry's time of last use is kept to within this.
@@ -26,7 +27,7 @@ pub struct Cache {
 }
 
 /// Where the cache is, whether or not that folder exists.
-pub fn folder() -> Option<PathBuf> {
+fn folder() -> Option<PathBuf> {
     Some(weft_os::path::cache_home()?.join("weft"))
 }
 
@@ -37,10 +38,13 @@ fn checksum(key: &Key, contents: &[u8]) -> blake3::Hash {
 /// Reads a plain file, and never waits on a pipe.
 fn read_plain(path: &Path) -> Option<(File, fs::Metadata, Vec<u8>)> {
     let mut file = weft_os::file::open_nonblocking(File::options().read(true), path).ok()?;
-    let facts = file.metadata().ok().filter(|facts| facts.is_file() && facts.len() <= FRAME_LIMIT as u64)?;
+    let metadata =
+        file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= FRAME_LIMIT as u64)?;
+    // Decoding will copy it.
+    weft_os::allocator::has_room_for(2 * metadata.len() as usize).then_some(())?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).ok()?;
-    Some((file, facts, bytes))
+    Some((file, metadata, bytes))
 }
 
 fn is_unchanged(state: &FileState) -> bool {
@@ -53,7 +57,7 @@ fn is_unchanged(state: &FileState) -> bool {
 
 impl Cache {
     pub fn shared() -> Option<&'static Self> {
-        static CACHE: OnceLock<Option<Cache>> = OnceLock::new();
+        static CACHE: PerProcess<Option<Cache>> = PerProcess::new();
         let limit = weft_settings::get().cache_size;
         CACHE.get_or_init(|| folder().filter(|_| limit > 0).map(|folder| Self { folder, limit })).as_ref()
     }
@@ -71,22 +75,22 @@ impl Cache {
     }
 
     pub fn load(&self, key: &Key) -> Option<Vec<u8>> {
-        let (file, facts, mut bytes) = read_plain(&self.path(key))?;
+        let (file, metadata, mut bytes) = read_plain(&self.path(key))?;
         // An entry holds machine code, so another user's is not trusted.
-        let is_ours = weft_os::file::is_own(&facts);
+        let is_ours = weft_os::file::is_own(&metadata);
         let stored = bytes.split_off(bytes.len().checked_sub(blake3::OUT_LEN)?);
         if !is_ours || checksum(key, &bytes) != *stored {
             tracing::debug!("the cache entry {} is corrupt or another user's, and will be rebuilt", key.to_hex());
             return None;
         }
-        if facts.modified().ok()?.elapsed().is_ok_and(|age| age > USE_PRECISION) {
+        if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > USE_PRECISION) {
             let _ = file.set_modified(SystemTime::now());
         }
         Some(bytes)
     }
 
     pub fn store(&self, key: &Key, contents: &[u8]) {
-        if let Err(error) = self.write(key, contents) {
+        if let Err(error) = weft_os::signal::without_write_signals(|| self.write(key, contents)) {
             tracing::debug!("nothing is cached in {}: {error}", self.folder.display());
         }
     }
@@ -104,6 +108,7 @@ impl Cache {
         file.write_all(contents)?;
         file.write_all(checksum(key, contents).as_bytes())?;
         file.persist(self.path(key))?;
-        space::account(&self.folder, size, self.limit)
+        // An entry that is not counted would let the cache outgrow its limit.
+        space::account(&self.folder, size, self.limit).inspect_err(|_| _ = fs::remove_file(self.path(key)))
     }
 }

@@ -36,7 +36,9 @@ pub fn account(folder: &Path, size: u64, limit: u64) -> io::Result<()> {
 fn trim(folder: &Path, wanted: u64) -> io::Result<u64> {
     let mut entries = Vec::new();
     for file in fs::read_dir(folder)?.flatten() {
-        let Ok((used, size)) = file.metadata().and_then(|facts| Ok((facts.modified()?, facts.len()))) else { continue };
+        let Ok((used, size)) = file.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))) else {
+            continue;
+        };
         let name = file.file_name();
         if blake3::Hash::from_hex(name.as_encoded_bytes()).is_ok() {
             entries.push((used, size.div_ceil(BLOCK), file.path()));

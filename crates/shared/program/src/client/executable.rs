@@ -1,6 +1,8 @@
 //! Finds `weft-compiler`.
 
-use std::{fs, path::PathBuf, sync::OnceLock};
+use std::{fs, path::PathBuf};
+
+use weft_os::fork::PerProcess;
 
 use crate::Failure;
 
@@ -12,7 +14,7 @@ pub struct Executable {
 
 impl Executable {
     pub fn find() -> Result<Self, Failure> {
-        static PATH: OnceLock<Option<PathBuf>> = OnceLock::new();
+        static PATH: PerProcess<Option<PathBuf>> = PerProcess::new();
         let path = PATH.get_or_init(|| match &weft_settings::get().compiler {
             Some(chosen) => std::path::absolute(chosen).ok(),
             None => weft_os::library::own_file().map(|file| file.with_file_name("weft-compiler")),

@@ -6,6 +6,8 @@ mod process;
 
 use std::time::Instant;
 
+use postcard::ser_flavors::Size;
+
 use self::executable::Executable;
 use crate::{
     Failure,
@@ -14,7 +16,11 @@ use crate::{
 };
 
 fn encode(request: &Request<'_>) -> Result<Vec<u8>, Failure> {
-    postcard::to_stdvec(request).map_err(Failure::new)
+    // A request may be as large as the memory that is left, so the vector must not grow by doubling.
+    let size = postcard::serialize_with_flavor(request, Size::default()).map_err(Failure::new)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size).map_err(|_| Failure::new("the application has no memory left for the program"))?;
+    postcard::to_io(request, bytes).map_err(Failure::new)
 }
 
 /// `stand_in` is the request, or one that stands for it with a hash in place of its bulk.

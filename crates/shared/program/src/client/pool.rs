@@ -2,31 +2,37 @@
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+use weft_os::fork::PerProcess;
+
 use super::{
     executable::Executable,
     process::{Fault, Process},
 };
 use crate::Failure;
 
+#[derive(Default)]
 struct Pool {
-    /// The application that started them. After a fork, the child needs its own.
-    owner: u32,
+    processes: Mutex<Processes>,
+    freed: Condvar,
+}
+
+#[derive(Default)]
+struct Processes {
     idle: Vec<Process>,
     busy: usize,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { owner: 0, idle: Vec::new(), busy: 0 });
-static FREED: Condvar = Condvar::new();
-
 /// Builds that may run at once beyond one a core, so that a short one need not wait for long ones.
 const SPARE: usize = 2;
 
-fn lock() -> MutexGuard<'static, Pool> {
-    let mut pool = POOL.lock().unwrap_or_else(PoisonError::into_inner);
-    if pool.owner != std::process::id() {
-        *pool = Pool { owner: std::process::id(), idle: Vec::new(), busy: 0 };
-    }
-    pool
+/// A forked child starts compilers of its own, and leaves its parent's alone.
+fn pool() -> &'static Pool {
+    static POOL: PerProcess<Pool> = PerProcess::new();
+    POOL.get_or_init(Pool::default)
+}
+
+fn lock() -> MutexGuard<'static, Processes> {
+    pool().processes.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The right to run one process.
@@ -34,21 +40,22 @@ struct Permit(Option<Process>);
 
 impl Permit {
     fn acquire() -> Self {
-        let is_full = |pool: &mut Pool| {
-            pool.busy > SPARE && pool.busy >= SPARE + std::thread::available_parallelism().map_or(1, usize::from)
+        let is_full = |processes: &mut Processes| {
+            processes.busy > SPARE
+                && processes.busy >= SPARE + std::thread::available_parallelism().map_or(1, usize::from)
         };
-        let mut pool = FREED.wait_while(lock(), is_full).unwrap_or_else(PoisonError::into_inner);
-        pool.busy += 1;
-        Self(pool.idle.pop())
+        let mut processes = pool().freed.wait_while(lock(), is_full).unwrap_or_else(PoisonError::into_inner);
+        processes.busy += 1;
+        Self(processes.idle.pop())
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let mut pool = lock();
-        pool.busy = pool.busy.saturating_sub(1);
-        pool.idle.extend(self.0.take());
-        FREED.notify_one();
+        let mut processes = lock();
+        processes.busy = processes.busy.saturating_sub(1);
+        processes.idle.extend(self.0.take());
+        pool().freed.notify_one();
     }
 }
 
@@ -72,8 +79,8 @@ pub fn exchange(compiler: &Executable, request: &[u8]) -> Result<Vec<u8>, Failur
 
 /// Starts a process if there is none. A failure will be met again, and reported, by the first build.
 pub fn start_first(compiler: &Executable) {
-    let mut pool = lock();
-    if pool.idle.is_empty() && pool.busy == 0 {
-        pool.idle.extend(Process::start(compiler).ok());
+    let mut processes = lock();
+    if processes.idle.is_empty() && processes.busy == 0 {
+        processes.idle.extend(Process::start(compiler).ok());
     }
 }

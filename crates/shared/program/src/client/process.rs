@@ -1,15 +1,17 @@
 //! One compiler process, and the limits on it.
 //!
-//! Nothing here relies on how the application treats SIGPIPE or SIGCHLD.
+//! It is no child of the application's, and nothing here relies on how that treats SIGPIPE or SIGCHLD.
 
 use std::{
     io::{self, ErrorKind, Read, Write},
-    process::{Child, Command, ExitStatus},
-    time::{Duration, Instant},
+    process::{Command, ExitStatus},
+    time::Duration,
 };
 
 use weft_os::{
-    child::{self, CapturedOutput},
+    child::CapturedOutput,
+    clock::Stopwatch,
+    helper::{self, Helper},
     socket::Socket,
 };
 
@@ -23,6 +25,8 @@ use crate::{
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// A process that has grown past this is ended after its reply, which gives the memory back.
 const IDLE_MEMORY_LIMIT: u64 = 512 << 20;
+/// How long a process may take to go once it has been killed.
+const EXIT_LIMIT: Duration = Duration::from_secs(2);
 /// The bytes of a crashed compiler's last output that go into the build log.
 const CRASH_OUTPUT_LIMIT: u64 = 4096;
 
@@ -32,11 +36,12 @@ pub enum Fault {
     Garbled,
     Time,
     Memory,
+    /// This process has no room for the reply.
+    HostMemory,
 }
 
 pub struct Process {
-    child: Child,
-    parent: u32,
+    helper: Helper,
     identity: [u8; 32],
     socket: Socket,
     /// Its standard output and error.
@@ -57,12 +62,14 @@ impl Process {
         socket.set_write_timeout(CHECK_INTERVAL)?;
         let output = CapturedOutput::new()?;
         let mut command = Command::new(&compiler.path);
-        command.arg(RELEASE).env_remove("LD_PRELOAD").stdin(theirs).stdout(output.as_stdio()?);
+        // The second argument shows in `ps` whose compiler it is.
+        command.arg(RELEASE).arg(std::process::id().to_string());
+        command.env_remove("LD_PRELOAD").stdin(theirs).stdout(output.as_stdio()?);
         if weft_settings::get().log < Some(tracing::Level::DEBUG) {
             command.stderr(output.as_stdio()?);
         }
-        let child = child::spawn_group(&mut command)?;
-        Ok(Self { child, parent: std::process::id(), identity: compiler.identity, socket, output, memory: 0 })
+        let helper = Helper::spawn_detached(command)?;
+        Ok(Self { helper, identity: compiler.identity, socket, output, memory: 0 })
     }
 
     pub fn runs(&self, compiler: &Executable) -> bool {
@@ -75,32 +82,32 @@ impl Process {
 
     pub fn exchange(&mut self, request: &[u8]) -> Result<Vec<u8>, Fault> {
         let directory = std::env::current_dir().unwrap_or_default();
-        let deadline = Instant::now() + weft_settings::get().build_time_limit;
-        let mut socket = LimitedSocket { process: self, deadline, fault: None };
+        let mut socket = LimitedSocket { process: self, stopwatch: Stopwatch::start(CHECK_INTERVAL), fault: None };
         let reply = write_frame(&mut socket, directory.as_os_str().as_encoded_bytes())
             .and_then(|()| write_frame(&mut socket, request))
             .and_then(|()| read_frame(&mut socket));
         match reply {
-            Ok(reply) => socket.check().map(|()| reply),
+            Ok(reply) => socket.check_memory().map(|_| reply),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(Fault::HostMemory),
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(Fault::Garbled),
             Err(_) => Err(socket.fault.unwrap_or(Fault::Ended)),
         }
     }
 
-    /// `None` where the application has taken the status, or the process is not ours to end.
-    fn end(&mut self) -> Option<ExitStatus> {
-        if self.parent != std::process::id() {
-            return None;
+    /// Ends it, and returns its status in the rare case that this process is given that.
+    fn end(&self) -> Option<ExitStatus> {
+        // It lives, and so still owns its id, for as long as its end of the socket is open.
+        if !self.socket.wait_for_hang_up(Some(Duration::ZERO)) {
+            self.helper.kill();
+            self.socket.wait_for_hang_up(Some(EXIT_LIMIT));
         }
-        // Only a child that nobody has waited for is sure to own its id still.
-        if self.child.try_wait().ok()?.is_none() {
-            self.child.kill().ok()?;
-        }
-        self.child.wait().ok()
+        self.helper.wait(EXIT_LIMIT).ok()?
     }
 
-    pub fn explain(mut self, fault: Fault) -> Failure {
+    pub fn explain(self, fault: Fault) -> Failure {
         let status = self.end();
+        let mut output = self.output.tail(CRASH_OUTPUT_LIMIT);
+        let status = helper::take_crash(&mut output).or(status);
         let settings = weft_settings::get();
         let mut failure = Failure::new(match fault {
             Fault::Time => format!(
@@ -112,33 +119,50 @@ impl Process {
                 settings.build_memory_limit >> 20
             ),
             Fault::Garbled => "the compiler's reply cannot be read: is WEFT_COMPILER right?".into(),
-            Fault::Ended => format!("the compiler crashed{}", status.map_or(String::new(), |how| format!(" ({how})"))),
+            Fault::HostMemory => "the application has no memory left for the compiler's reply".into(),
+            Fault::Ended => match status {
+                Some(status) => format!("the compiler crashed ({status})"),
+                None if output.is_empty() => "the compiler crashed or was killed, perhaps for want of memory".into(),
+                None => "the compiler crashed".into(),
+            },
         });
-        failure.log.push_str(&self.output.tail(CRASH_OUTPUT_LIMIT));
+        failure.log.push_str(&output);
         failure
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.end();
+        // It ends when it sees this. Closing would not do, since a forked child may hold the socket too.
+        self.socket.shut_down();
     }
 }
 
 /// The socket during one exchange. It fails once a limit is passed.
 struct LimitedSocket<'a> {
     process: &'a mut Process,
-    deadline: Instant,
+    stopwatch: Stopwatch,
     fault: Option<Fault>,
 }
 
 impl LimitedSocket<'_> {
-    fn check(&mut self) -> Result<(), Fault> {
-        self.process.memory = child::resident_bytes(&self.process.child).unwrap_or(0);
-        if self.process.memory > weft_settings::get().build_memory_limit {
-            return Err(Fault::Memory);
+    /// Also says whether the compiler is stopped.
+    fn check_memory(&mut self) -> Result<bool, Fault> {
+        let Some(usage) = self.process.helper.usage() else { return Ok(false) };
+        self.process.memory = usage.resident_bytes;
+        if usage.resident_bytes > weft_settings::get().build_memory_limit {
+            Err(Fault::Memory)
+        } else {
+            Ok(usage.is_stopped)
         }
-        if Instant::now() > self.deadline { Err(Fault::Time) } else { Ok(()) }
+    }
+
+    fn check(&mut self) -> Result<(), Fault> {
+        let is_stopped = self.check_memory()?;
+        if is_stopped {
+            self.stopwatch.skip();
+        }
+        if self.stopwatch.tick() > weft_settings::get().build_time_limit { Err(Fault::Time) } else { Ok(()) }
     }
 
     fn retry(&mut self, mut attempt: impl FnMut(&Socket) -> io::Result<usize>) -> io::Result<usize> {

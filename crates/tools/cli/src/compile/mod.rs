@@ -19,6 +19,8 @@ use weft_program::{
     Program, Stage, protocol::FRAME_LIMIT,
 };
 
+use crate::terminal;
+
 const SPIRV_MAGIC: u32 = 0x0723_0203;
 
 /// Compile OpenCL C, SPIR-V or a program binary, and show the code or how it was vectorized
@@ -152,9 +154,9 @@ impl Arguments {
             bail!("a binary is not for a terminal: name a file with -o");
         }
         let Built { program, log } = self.build()?;
-        eprint!("{log}");
+        terminal::print_error(&log);
         if program.description().kernels.is_empty() {
-            eprintln!("weft: {} has no kernel", self.file.display());
+            terminal::warn(format_args!("{} has no kernel", self.file.display()));
         }
         let emit = match form {
             Some(Form::Asm) => Emit::Assembly,
@@ -187,7 +189,7 @@ impl Arguments {
                 io::stdout().write_all(report.as_bytes())?;
             }
             None => {
-                eprint!("{report}");
+                terminal::print_error(&report);
                 io::stdout().write_all(&written)?;
             }
         }
@@ -203,7 +205,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.compile().map_err(anyhow::Error::downcast::<Failure>) {
         Ok(()) => Ok(ExitCode::SUCCESS),
         Err(Ok(failure)) => {
-            eprintln!("{failure}");
+            terminal::print_error(format_args!("{failure}\n"));
             Ok(ExitCode::FAILURE)
         }
         Err(Err(other)) => Err(other),

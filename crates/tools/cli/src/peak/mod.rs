@@ -56,7 +56,9 @@ struct Column<'a> {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let drivers = survey::drivers(Task::List, LISTING_LIMIT.min(arguments.timeout))?;
     for driver in &drivers {
-        driver.error().inspect(|error| eprintln!("weft: {} is left out: {error}", driver.entry.name().display()));
+        driver
+            .error()
+            .inspect(|error| terminal::warn(format_args!("{} is left out: {error}", driver.entry.name().display())));
     }
     let devices = choose(survey::devices(&drivers), &arguments.device)?;
     let wanted = |section: &Section| arguments.only.is_empty() || arguments.only.contains(section);
