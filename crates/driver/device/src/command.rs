@@ -1,6 +1,6 @@
 //! What a stream is asked to do, and how it answers.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -60,6 +60,12 @@ impl Side {
         Self { start, row_pitch: size, slice_pitch: size }
     }
 
+    /// From the first byte of a box to its last.
+    pub fn span(self, [width, rows, slices]: [u64; 3]) -> Range<u64> {
+        let start = self.start.address();
+        start..start + (slices - 1) * self.slice_pitch + (rows - 1) * self.row_pitch + width
+    }
+
     /// The address of each row of a box, slice by slice.
     pub fn rows(self, [_, rows, slices]: [u64; 3]) -> impl Iterator<Item = u64> {
         (0..slices).flat_map(move |slice| {
@@ -117,9 +123,11 @@ impl Fill {
 /// Joins the rows of a slice, and then the slices, where no side has a gap between them.
 fn merge_rows([mut width, mut rows, mut slices]: [u64; 3], sides: &[Side]) -> [u64; 3] {
     if rows == 1 || sides.iter().all(|side| side.row_pitch == width) {
-        (width, rows) = (width * rows, 1);
+        width *= rows;
+        rows = 1;
         if sides.iter().all(|side| side.slice_pitch == width) {
-            (width, slices) = (width * slices, 1);
+            width *= slices;
+            slices = 1;
         }
     }
     [width, rows, slices]

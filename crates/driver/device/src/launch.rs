@@ -35,11 +35,26 @@ pub struct Grid {
     pub group: [u32; 3],
 }
 
+/// Consecutive groups of one size along one axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Run {
+    pub first: u64,
+    pub count: u32,
+    pub size: u32,
+}
+
 impl Grid {
+    /// The work-items. The runtime has checked that they are under 2^64.
+    #[inline]
+    pub fn items(&self) -> u64 {
+        self.global.iter().product()
+    }
+
     /// The whole groups along an axis, and the work-items left over. Most launches need no division.
     #[inline]
-    fn split(&self, axis: usize) -> (u64, u64) {
-        let (items, size) = (self.global[axis], u64::from(self.group[axis]));
+    pub fn split(&self, axis: usize) -> (u64, u64) {
+        let items = self.global[axis];
+        let size = u64::from(self.group[axis]);
         if size.is_power_of_two() { (items >> size.ilog2(), items & (size - 1)) } else { (items / size, items % size) }
     }
 
@@ -51,6 +66,30 @@ impl Grid {
     #[inline]
     pub fn is_uniform(&self) -> bool {
         (0..3).all(|axis| self.split(axis).1 == 0)
+    }
+
+    /// Whether a GPU runs it as one dispatch from 0, so that the hardware's registers answer every query.
+    #[inline]
+    pub fn is_one_dispatch(&self, max_count: [u32; 3]) -> bool {
+        let counts = self.group_count();
+        self.offset == [0; 3] && self.is_uniform() && (0..3).all(|axis| counts[axis] <= max_count[axis].into())
+    }
+
+    /// Cuts it into boxes of equal groups, for a GPU that takes at most `max_count` groups along each axis.
+    pub fn dispatches(&self, max_count: [u32; 3]) -> impl Iterator<Item = [Run; 3]> + use<> {
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| self.runs(axis, max_count[axis]));
+        zs.flat_map(move |z| {
+            let xs = xs.clone();
+            ys.clone().flat_map(move |y| xs.clone().map(move |x| [x, y, z]))
+        })
+    }
+
+    fn runs(&self, axis: usize, max_count: u32) -> impl Iterator<Item = Run> + Clone + use<> {
+        let (whole, rest) = self.split(axis);
+        let size = self.group[axis];
+        let from = move |first| Run { first, count: (whole - first).min(max_count.into()) as u32, size };
+        let short = (rest > 0).then_some(Run { first: whole, count: 1, size: rest as u32 });
+        (0..whole).step_by(max_count as usize).map(from).chain(short)
     }
 }
 
@@ -80,29 +119,28 @@ pub struct KernelLimits {
     pub sub_group_size: u32,
 }
 
-/// Up to 256 work-items in whole warps, in a tile where the range has rows, since neighbouring rows share data.
-pub fn choose_group(global: [u64; 3], max_size: u32, max_extent: [u32; 3]) -> [u32; 3] {
-    let divisor = |axis: usize, limit: u32| {
-        let most = global[axis].min(limit.min(max_extent[axis]).into()) as u32;
-        let whole_warps = (1..=most / 32).rev().map(|warps| 32 * warps).take_while(|size| size * 4 >= limit);
-        whole_warps.chain((1..=most).rev()).find(|&size| global[axis].is_multiple_of(size.into())).unwrap_or(1)
-    };
-    let total = max_size.min(256);
-    let y = divisor(1, total / divisor(0, total.min(32)));
-    let x = divisor(0, total / y);
-    [x, y, divisor(2, total / (x * y))]
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn grid(global: [u64; 3], group: [u32; 3]) -> Grid {
+        Grid { dimensions: 3, offset: [0; 3], global, group }
+    }
+
     #[test]
-    fn chosen_groups_divide_the_range() {
-        let choose = |global| choose_group(global, 1024, [1024, 1024, 64]);
-        assert_eq!(choose([1 << 20, 1, 1]), [256, 1, 1]);
-        assert_eq!(choose([1920, 1080, 1]), [32, 8, 1]);
-        assert_eq!(choose([4, 2, 4096]), [4, 2, 32]);
-        assert_eq!(choose([1009, 1, 1]), [1, 1, 1]);
+    fn an_axis_splits_at_the_limit_and_before_a_short_group() {
+        let grid = grid([8, 4 * 70_000 + 3, 1], [8, 4, 1]);
+        let expected =
+            [(0, 65_535, 4), (65_535, 4_465, 4), (70_000, 1, 3)].map(|(first, count, size)| Run { first, count, size });
+        assert_eq!(grid.runs(1, 65_535).collect::<Vec<_>>(), expected);
+        assert!(!grid.is_one_dispatch([65_535; 3]));
+    }
+
+    #[test]
+    fn a_dimension_is_cut_at_the_limit_and_at_its_short_group() {
+        let run = |first, count, size| Run { first, count, size };
+        let runs = |global, size, max_count| grid([global, 1, 1], [size, 1, 1]).runs(0, max_count);
+        assert_eq!(runs(23, 4, 3).collect::<Vec<_>>(), [run(0, 3, 4), run(3, 2, 4), run(5, 1, 3)]);
+        assert_eq!(runs(3, 4, 3).collect::<Vec<_>>(), [run(0, 1, 3)]);
     }
 }

@@ -40,7 +40,7 @@ pub use capabilities::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
 pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
 pub use host::HostMemory;
-pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Specialization, choose_group};
+pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Run, Specialization};
 pub use notes::{note, notes};
 pub use weft_abi::note::{Note, NoteState};
 pub use weft_os::clock::host_time;

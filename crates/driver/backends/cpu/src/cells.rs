@@ -26,8 +26,10 @@ impl Cells {
         let [columns, rows, _] = self.counts;
         std::iter::from_fn(move || {
             let left = run.end.checked_sub(run.start).filter(|&left| left > 0)?;
-            let (row, x) = (run.start / columns, run.start % columns);
-            let (z, y) = (row / rows, row % rows);
+            let x = run.start % columns;
+            let row = run.start / columns;
+            let y = row % rows;
+            let z = row / rows;
             let counts = if x > 0 || left < columns {
                 [left.min(columns - x), 1, 1]
             } else if y > 0 || left < columns * rows {

@@ -9,18 +9,14 @@ use weft_abi::{
 use weft_device::{Error, ErrorKind, Result};
 use weft_os::memory::Mapping;
 use weft_program::{CpuTarget, Generated};
+use weft_tiering::Source;
 
 use crate::workspace::Needs;
-
-/// A kernel, as the compiler is asked for it.
-pub struct Source {
-    pub program: weft_program::Program,
-    pub description: weft_program::Kernel,
-}
 
 /// One variant, ready to call.
 #[derive(Debug)]
 pub struct Code {
+    pub variant: Variant,
     pub entry: Entry,
     pub geometry: Geometry,
     pub size: usize,
@@ -29,37 +25,28 @@ pub struct Code {
     _pages: Option<Mapping>,
 }
 
-impl Source {
-    pub fn generate(&self, variant: &Variant) -> Result<Code> {
-        let generated = weft_program::generate(&self.program, &self.description.name, &CpuTarget::host(), variant);
-        self.load(generated.map_err(|failure| self.failure(&failure.to_string()))?, variant)
+impl Code {
+    pub fn generate(source: &Source, variant: &Variant) -> Result<Self> {
+        Self::load(source, source.generate(&CpuTarget::host(), variant)?, variant)
     }
 
     /// The variant's code, if it is in the disk cache.
-    pub fn recall(&self, variant: &Variant) -> Option<Code> {
-        let target = CpuTarget::host();
-        let generated = weft_program::generated_earlier(&self.program, &self.description.name, &target, variant)?;
-        self.load(generated, variant).ok()
+    pub fn recall(source: &Source, variant: &Variant) -> Option<Self> {
+        Self::load(source, source.recall(&CpuTarget::host(), variant)?, variant).ok()
     }
 
-    fn failure(&self, reason: &str) -> Error {
-        let name = &self.description.name;
-        Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
-    }
-
-    fn load(&self, generated: Generated<Image>, variant: &Variant) -> Result<Code> {
-        let name = &self.description.name;
+    fn load(source: &Source, generated: Generated<Image>, variant: &Variant) -> Result<Self> {
+        let name = &source.description.name;
         let image = generated.code;
-        let (width, size) = (generated.report.width, image.bytes.len());
+        let width = generated.report.width;
+        let size = image.bytes.len();
         tracing::debug!("'{name}' has code of width {width} for {variant:?}: {:?}, in {size} bytes", image.geometry);
-        Code::map(&image, || format!("{name} [{:?}]", variant.effort)).map_err(|error| {
+        Self::map(&image, name, variant).map_err(|error| {
             Error::new(ErrorKind::Resources, format!("the code of the kernel '{name}' could not be mapped: {error}"))
         })
     }
-}
 
-impl Code {
-    fn map(image: &Image, name: impl FnOnce() -> String) -> io::Result<Self> {
+    fn map(image: &Image, name: &str, variant: &Variant) -> io::Result<Self> {
         let size = image.bytes.len();
         let mut pages = Mapping::new(size)?;
         let start = pages.start();
@@ -76,13 +63,14 @@ impl Code {
         let entry = unsafe { mem::transmute::<*mut u8, Entry>(start.add(image.entry as usize)) };
         let mut pages = Some(pages);
         if weft_settings::get().perf_map {
-            if let Err(error) = weft_os::process::name_code(start, size, &name()) {
+            if let Err(error) = weft_os::process::name_code(start, size, &format!("{name} [{:?}]", variant.effort)) {
                 tracing::warn!("the perf map could not be written: {error}");
             }
             // The map has no notion of time, so an address must not be used twice.
             mem::forget(pages.take());
         }
         Ok(Self {
+            variant: variant.clone(),
             entry,
             geometry: image.geometry,
             size,

@@ -10,10 +10,9 @@ use weft_os::processor::{self, Identity};
 use weft_program::Feature;
 
 use crate::{
+    executor::Executor,
     kernel::{CpuProgram, MAX_GROUP_SIZE, SUB_GROUP_SIZE},
-    pool::{MAX_THREADS, Pool},
-    share::Team,
-    stream::CpuStream,
+    scheduler::{CpuStream, MAX_THREADS, Pool, Team},
 };
 
 const FEATURES: &[Feature] = &[
@@ -35,6 +34,8 @@ const FEATURES: &[Feature] = &[
 
 pub struct Cpu {
     capabilities: Capabilities,
+    /// Those of the whole device, also in a partition.
+    threads: usize,
     pool: Arc<Pool>,
 }
 
@@ -42,7 +43,7 @@ impl Cpu {
     pub fn new() -> Self {
         let cores = weft_os::thread::permitted_cores();
         let threads = weft_settings::get().cpu_threads.unwrap_or(cores).min(MAX_THREADS);
-        Self { capabilities: describe(threads as u32), pool: Arc::new(Pool::new(threads, cores)) }
+        Self { capabilities: describe(threads as u32), threads, pool: Arc::new(Pool::new(threads, cores)) }
     }
 }
 
@@ -94,19 +95,20 @@ impl Device for Cpu {
     }
 
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {
-        let (threads, private_budget) = (self.pool.threads() as u64, self.capabilities.max_allocation_size);
+        let threads = self.threads as u64;
+        let private_budget = self.capabilities.max_allocation_size;
         Ok(Box::new(CpuProgram { program: program.clone(), threads, private_budget }))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         self.pool.start()?;
         let team = Team { pool: self.pool.clone(), size: self.capabilities.compute_units.into() };
-        Ok(Box::new(CpuStream::new(team)))
+        Ok(Box::new(CpuStream::new(self.pool.clone(), Executor::new(team))))
     }
 
     /// A partition bounds the threads that one command takes. The system decides on which cores they run.
     fn partition(&self, _first: u32, count: u32) -> Result<Arc<dyn Device>> {
         let capabilities = Capabilities { compute_units: count, ..self.capabilities.clone() };
-        Ok(Arc::new(Self { capabilities, pool: self.pool.clone() }))
+        Ok(Arc::new(Self { capabilities, threads: self.threads, pool: self.pool.clone() }))
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use weft_abi::Variant;
 use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
-use weft_settings::Tier;
+use weft_tiering::{Cache, GroupChoice, Source};
 
 use crate::{
-    code::{Code, Source},
-    plan::{Fit, Plan, parts},
+    code::Code,
+    parts::parts,
+    plan::{Assumptions, Plan},
     quick::{Quick, plain_variant},
     workspace::{LARGE, Workspace},
 };
@@ -22,6 +22,8 @@ const MAX_GROUP_SIZE_WITH_SUB_GROUPS: u32 = 1024;
 pub const SUB_GROUP_SIZE: u32 = 32;
 /// The most plans that a kernel keeps.
 const KEPT: usize = 64;
+/// It leaves room for threads to claim past the last cell.
+const MAX_ITEMS: u64 = 1 << 62;
 
 pub struct CpuProgram {
     pub program: weft_program::Program,
@@ -33,11 +35,10 @@ pub struct CpuProgram {
 impl Program for CpuProgram {
     fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>> {
         Ok(Box::new(CpuKernel {
-            quick: Quick::new(Source { program: self.program.clone(), description: description.clone() }),
+            quick: Quick::new(Source::new(&self.program, description)),
             threads: self.threads,
             private_budget: self.private_budget,
-            plans: Mutex::default(),
-            planning: Mutex::default(),
+            plans: Cache::default(),
         }))
     }
 }
@@ -46,10 +47,7 @@ struct CpuKernel {
     quick: Arc<Quick>,
     threads: u64,
     private_budget: u64,
-    /// The latest used is first.
-    plans: Mutex<Vec<Arc<Plan>>>,
-    /// Held while a plan is made, so that each is made once.
-    planning: Mutex<()>,
+    plans: Cache<Plan, KEPT>,
 }
 
 impl Kernel for CpuKernel {
@@ -75,17 +73,13 @@ impl Kernel for CpuKernel {
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<weft_device::Code> {
-        let items = grid.global.iter().try_fold(1u64, |items, &size| items.checked_mul(size));
-        if items.is_none_or(|items| items > 1 << 62) {
+        if grid.items() > MAX_ITEMS {
             return Err(Error::new(ErrorKind::Resources, format!("{:?} work-items are too many", grid.global)));
         }
-        let plan = match self.find_plan(grid, specialization) {
-            Some(plan) => plan,
-            None => self.make_plan(grid, specialization)?,
-        };
-        if weft_settings::get().cpu_effort == Some(Tier::Tuned) && !self.quick.source.description.options.opt_disable {
-            plan.tune_now(specialization.arguments)?;
-        }
+        let assumptions = Assumptions::of(grid, specialization, self.threads);
+        let serves = |plan: &Plan| plan.serves(grid, assumptions, specialization);
+        let plan = self.plans.find_or_make(serves, || self.make_plan(grid, assumptions, specialization))?;
+        plan.tiers.prepare(specialization.arguments)?;
         Ok(plan)
     }
 }
@@ -95,42 +89,20 @@ impl CpuKernel {
         self.quick.source.description.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE)
     }
 
-    fn find_plan(&self, grid: &Grid, specialization: &Specialization) -> Option<Arc<Plan>> {
-        let fit = Fit::of(grid, specialization, self.threads);
-        let mut plans = self.plans.lock();
-        let index = plans.iter().position(|plan| plan.serves(grid, fit, specialization))?;
-        plans[..=index].rotate_right(1);
-        Some(plans[0].clone())
-    }
-
-    #[cold]
-    fn make_plan(&self, grid: &Grid, specialization: &Specialization) -> Result<Arc<Plan>> {
-        let _planning = self.planning.lock();
-        if let Some(plan) = self.find_plan(grid, specialization) {
-            return Ok(plan);
-        }
+    fn make_plan(&self, grid: &Grid, assumptions: Assumptions, specialization: &Specialization) -> Result<Plan> {
         let variant =
             Variant { large: specialization.large, constants: specialization.constants.to_vec(), ..plain_variant() };
-        let (mut quick, mut most_needed) = (Vec::new(), 0);
+        let mut quick = Vec::new();
+        let mut most_needed = 1;
         for part in parts(grid) {
             let size = part.group.map(|size| size as u32);
-            let code = self.quick.get(Variant { group: self.must_fix(size).then_some(size), ..variant.clone() })?;
+            let code = self.quick.get(&Variant { group: self.must_fix(size).then_some(size), ..variant.clone() })?;
             most_needed = most_needed.max(self.check_memory(&code, part.group)?);
             quick.push(code);
         }
-        let max_threads = self.private_budget / most_needed.max(1);
-        let plan = Arc::new(Plan::new(
-            self.quick.source.clone(),
-            grid,
-            Fit::of(grid, specialization, self.threads),
-            variant,
-            quick,
-            max_threads,
-        ));
-        plan.recall(specialization.arguments);
-        let mut plans = self.plans.lock();
-        plans.insert(0, plan.clone());
-        plans.truncate(KEPT);
+        let max_threads = self.private_budget / most_needed;
+        let plan = Plan::new(self.quick.source.clone(), grid, assumptions, variant, quick, max_threads);
+        plan.tiers.recall(specialization.arguments);
         Ok(plan)
     }
 
@@ -145,7 +117,9 @@ impl CpuKernel {
     fn check_memory(&self, code: &Code, group: [u64; 3]) -> Result<u64> {
         let needs = code.needs(group, 0);
         if needs.total() > self.private_budget {
-            let (name, total, budget) = (&self.quick.source.description.name, needs.total(), self.private_budget);
+            let name = &self.quick.source.description.name;
+            let total = needs.total();
+            let budget = self.private_budget;
             let reason = format!(
                 "the kernel '{name}' needs {total} bytes of private memory for groups of {group:?}, \
                  and the device has {budget}"
@@ -159,22 +133,11 @@ impl CpuKernel {
     }
 }
 
-/// Long rows of whole vectors, as far as they leave a few groups for each thread.
+/// Long rows, and four groups for each thread.
 fn choose_group(global: [u64; 3], threads: u64) -> [u32; 3] {
-    let items = global.iter().fold(1u64, |items, &size| items.saturating_mul(size));
-    let mut room = (items / (4 * threads)).clamp(64, 256);
-    global.map(|size| {
-        let power_of_two = 1 << size.trailing_zeros().min(room.ilog2());
-        let chosen = if size <= room {
-            size
-        } else if power_of_two >= 32 {
-            power_of_two
-        } else {
-            (1..=room).rev().find(|&divisor| size.is_multiple_of(divisor)).unwrap_or(1)
-        };
-        room /= chosen;
-        chosen as u32
-    })
+    let max_extent = [MAX_GROUP_SIZE; 3];
+    GroupChoice { max_size: MAX_GROUP_SIZE, max_extent, fewest_groups: 4 * threads, prefers_tiles: false }
+        .choose(global)
 }
 
 #[cfg(test)]

@@ -1,10 +1,7 @@
 //! Runs a kernel launch: cuts it into cells, and picks the code for each box of them.
 
 use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -15,18 +12,20 @@ use crate::{
     call::Call,
     cells::Cells,
     code::Code,
-    plan::{Part, Plan, parts},
-    share::{Task, Team, Work},
-    tuner,
+    parts::{Part, parts},
+    plan::Plan,
+    scheduler::{Task, Team, Work},
     workspace::Workspace,
 };
 
 /// A launch that has run quick code for this long asks for tuned code, and changes to it between two chunks.
 const LONG: Duration = Duration::from_millis(8);
 /// A launch of less work than this may leave a core to the compiler. A longer one could leave it idle for long.
-const BRIEF_NANOSECONDS: f32 = 1e8;
+const BRIEF_NANOSECONDS: u64 = 100_000_000;
 /// Quick code of more bytes than this is so long in being tuned that it keeps all its cores meanwhile.
 const SOON_TUNED: usize = 16 << 10;
+/// Enough for threads to end together.
+const CELLS_PER_THREAD: u64 = 64;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(128))]
@@ -51,19 +50,19 @@ fn volume(Range { start, end }: Range) -> u64 {
 }
 
 /// What one thread is expected to take over the launch, if that is known.
-pub fn nanoseconds(launch: &Launch) -> Option<f32> {
-    launch.code.downcast_ref::<Plan>()?.nanoseconds(launch.grid.global.iter().product())
+pub fn nanoseconds(launch: &Launch) -> Option<u64> {
+    launch.code.downcast_ref::<Plan>()?.nanoseconds(launch.grid.items())
 }
 
-pub fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, workspace: &mut Workspace) -> Result<()> {
-    let plan = launch.code.clone().downcast::<Plan>();
-    let plan = &plan.map_err(|_| Error::new(ErrorKind::Resources, "the launch was prepared for another device"))?;
-    let (grid, arguments) = (&launch.grid, block.fill(&launch.arguments));
-    let tuned = plan.tuned(&launch.arguments);
-    if tuned.is_none() {
-        plan.miss(&launch.arguments);
-    }
-    let whole = Part { items: Range { start: [0; 3], end: grid.global }, group: grid.group.map(u64::from) };
+/// # Safety
+/// As for [`weft_device::Stream::submit`].
+pub unsafe fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, workspace: &mut Workspace) -> Result<()> {
+    let plan = launch.code.downcast_ref::<Plan>();
+    let plan = plan.ok_or_else(|| Error::new(ErrorKind::Resources, "the launch was prepared for another device"))?;
+    let grid = &launch.grid;
+    let arguments = block.fill(&launch.arguments);
+    let tuned = plan.tiers.start_launch(&launch.arguments);
+    let whole = Part::whole(grid);
     let mut run_part = |index: usize, part: Part| {
         let facts = cpu::Launch {
             dimensions: grid.dimensions.into(),
@@ -76,7 +75,8 @@ pub fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, workspace: &
             globals: launch.globals,
         };
         let is_first = index == 0;
-        let (quick, tuned) = (&*plan.quick[index], tuned.filter(|_| is_first));
+        let quick = &plan.quick[index];
+        let tuned = tuned.filter(|_| is_first);
         PartRun { launch, plan, arguments, facts, quick, tuned, is_first }.run(part.items, team, workspace)
     };
     let time = if plan.is_groupless() {
@@ -91,7 +91,7 @@ pub fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, workspace: &
 /// One part of a launch on its way. Its boxes count work-items.
 struct PartRun<'a> {
     launch: &'a Launch,
-    plan: &'a Arc<Plan>,
+    plan: &'a Plan,
     arguments: &'a [Aligned],
     facts: cpu::Launch,
     quick: &'a Code,
@@ -108,8 +108,8 @@ impl PartRun<'_> {
         let work: Work = &|run, spent, workspace| {
             let mut tuned = self.tuned;
             if tuned.is_none() && self.is_first {
-                tuned = self.plan.tuned(&self.launch.arguments);
-                if spent >= LONG && !asked.load(Relaxed) && self.plan.tune_midway(&self.launch.arguments, spent) {
+                tuned = self.plan.tiers.tuned(&self.launch.arguments);
+                if spent >= LONG && !asked.load(Relaxed) && self.plan.tiers.tune_midway(&self.launch.arguments, spent) {
                     asked.store(true, Relaxed);
                 }
             }
@@ -120,7 +120,7 @@ impl PartRun<'_> {
         let mut max_threads = self.plan.max_threads;
         // On a shared core the tuned code would take twice as long to come.
         let is_brief = nanoseconds.is_some_and(|time| time < BRIEF_NANOSECONDS);
-        if self.tuned.is_none() && is_brief && self.quick.size <= SOON_TUNED && tuner::is_working() {
+        if self.tuned.is_none() && is_brief && self.quick.size <= SOON_TUNED && weft_tiering::is_tuning() {
             max_threads = max_threads.min(team.pool.cores() as u64 - 1);
         }
         team.run(Task { cells: cells.count(), nanoseconds, max_threads, work }, workspace)
@@ -132,17 +132,18 @@ impl PartRun<'_> {
     }
 
     fn cell_size(&self, items: Range, team: &Team) -> [u64; 3] {
-        let (true, Geometry::Items { tile, .. }) = (self.takes_any_box(), self.tuned.unwrap_or(self.quick).geometry)
-        else {
-            return self.facts.enqueued_local_size;
+        let tile = match self.tuned.unwrap_or(self.quick).geometry {
+            Geometry::Items { tile, .. } if self.takes_any_box() => tile,
+            _ => return self.facts.enqueued_local_size,
         };
         let mut size = [tile[0].into(), tile[1].into(), 1];
         if self.tuned.is_none() {
             // Tuned code that comes in mid-launch should get whole tiles, where that leaves cells enough to share.
             let mut count = volume(items) / (size[0] * size[1]);
             for (size, limit) in size.iter_mut().zip(self.plan.tile_limit()) {
-                while *size < limit.into() && count >= 64 * team.size {
-                    (*size, count) = (*size * 2, count / 2);
+                while *size < limit.into() && count >= CELLS_PER_THREAD * team.size {
+                    *size *= 2;
+                    count /= 2;
                 }
             }
         }
@@ -173,9 +174,12 @@ impl PartRun<'_> {
         // The strips above and below the tiles, and then those beside them.
         let mut rest = items;
         for axis in [1, 0] {
-            let (mut before, mut after) = (rest, rest);
-            (before.end[axis], after.start[axis]) = (inner.start[axis], inner.end[axis]);
-            (rest.start[axis], rest.end[axis]) = (inner.start[axis], inner.end[axis]);
+            let mut before = rest;
+            before.end[axis] = inner.start[axis];
+            let mut after = rest;
+            after.start[axis] = inner.end[axis];
+            rest.start[axis] = inner.start[axis];
+            rest.end[axis] = inner.end[axis];
             for strip in [before, after].into_iter().filter(|&strip| volume(strip) > 0) {
                 self.call(self.quick, strip, workspace)?;
             }
@@ -186,7 +190,8 @@ impl PartRun<'_> {
     fn call(&self, code: &Code, mut range: Range, workspace: &mut Workspace) -> Result<()> {
         if !code.is_groupless() {
             for (axis, size) in self.facts.enqueued_local_size.into_iter().enumerate() {
-                (range.start[axis], range.end[axis]) = (range.start[axis] / size, range.end[axis].div_ceil(size));
+                range.start[axis] /= size;
+                range.end[axis] = range.end[axis].div_ceil(size);
             }
         }
         let places = workspace.provide(code.needs(self.facts.local_size, self.launch.local_size))?;
@@ -200,8 +205,8 @@ impl PartRun<'_> {
             stack: places.stack_top,
             flush_denormals: self.plan.source.description.options.flush_denormals,
         };
-        // SAFETY: the code was made for this launch, the range is in its unit, and the workspace meets its needs. What
-        // the kernel does with its arguments is the application's business.
+        // SAFETY: the code was made for this launch, the range is in its unit, and the workspace meets its needs. The
+        // caller of `run` vouches for what the kernel reaches.
         unsafe { call.make() };
         Ok(())
     }

@@ -1,23 +1,21 @@
 //! The CPU back end. docs/cpu.md describes how it schedules work and chooses code.
 //!
-//! A [`stream`] hands its commands to whichever thread is free, the waiting one first. That thread cuts a large
-//! [`launch`] or [`transfer`] into [`cells`], and the [`pool`]'s workers [`share`] them with it. A [`kernel`] keeps one
-//! [`plan`] for each kind of launch, and a plan moves to tuned code as the [`tiers`] decide.
+//! The [`scheduler`] hands a stream's commands to whichever thread is free, the waiting one first. There the
+//! [`executor`] cuts a [`launch`] or a [`transfer`] into [`cells`], which the scheduler shares among threads. A
+//! [`kernel`] keeps one [`plan`] for each kind of launch, with its [`quick`] code and its tuned versions.
 
 mod call;
 mod cells;
 mod code;
 mod device;
+mod executor;
 mod kernel;
 mod launch;
+mod parts;
 mod plan;
-mod pool;
 mod quick;
-mod share;
-mod stream;
-mod tiers;
+mod scheduler;
 mod transfer;
-mod tuner;
 mod workspace;
 
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 //! compiler, an idle core serves the kernels whose arguments the application has begun to set.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::VecDeque,
     sync::{Arc, Once, Weak},
 };
 
@@ -10,11 +10,9 @@ use parking_lot::Mutex;
 use weft_abi::Variant;
 use weft_device::Result;
 use weft_program::ArgumentKind;
+use weft_tiering::{Cache, Source};
 
-use crate::{
-    THREAD_STACK,
-    code::{Code, Source},
-};
+use crate::{THREAD_STACK, code::Code};
 
 /// The most variants that a kernel keeps, and the most kernels that are expected at once.
 const KEPT: usize = 64;
@@ -24,8 +22,7 @@ static EXPECTED: Mutex<VecDeque<Weak<Quick>>> = Mutex::new(VecDeque::new());
 
 pub struct Quick {
     pub source: Arc<Source>,
-    /// Locked while the compiler works, so that each variant is made once.
-    variants: Mutex<HashMap<Variant, Arc<Code>>>,
+    variants: Cache<Code, KEPT>,
     expected: Once,
 }
 
@@ -35,26 +32,19 @@ pub fn plain_variant() -> Variant {
 }
 
 impl Quick {
-    pub fn new(source: Source) -> Arc<Self> {
-        Arc::new(Self { source: Arc::new(source), variants: Mutex::default(), expected: Once::new() })
+    pub fn new(source: Arc<Source>) -> Arc<Self> {
+        Arc::new(Self { source, variants: Cache::default(), expected: Once::new() })
     }
 
-    pub fn get(&self, variant: Variant) -> Result<Arc<Code>> {
-        let mut variants = self.variants.lock();
-        if let Some(code) = variants.get(&variant) {
-            return Ok(code.clone());
-        }
-        if variants.len() >= KEPT {
-            variants.clear();
-        }
-        let code = match self.source.recall(&variant) {
-            Some(code) => code,
-            None => {
-                let _waiting = work_ahead();
-                self.source.generate(&variant)?
+    pub fn get(&self, variant: &Variant) -> Result<Arc<Code>> {
+        let make = || {
+            if let Some(code) = Code::recall(&self.source, variant) {
+                return Ok(code);
             }
+            let _waiting = work_ahead();
+            Code::generate(&self.source, variant)
         };
-        Ok(variants.entry(variant).or_insert(Arc::new(code)).clone())
+        self.variants.find_or_make(|code| code.variant == *variant, make)
     }
 
     /// Code depends on the formats of images and on samplers, which only a launch settles.
@@ -71,24 +61,16 @@ impl Quick {
         });
     }
 
-    fn is_untouched(&self) -> bool {
-        self.variants.try_lock().is_some_and(|variants| variants.is_empty())
-    }
-
-    /// A failure is left for the launch to meet and report.
     fn make_ahead(&self) {
-        let Some(mut variants) = self.variants.try_lock().filter(|variants| variants.is_empty()) else { return };
         let variant = Variant { group: self.source.description.required_group_size, ..plain_variant() };
-        if let Ok(code) = self.source.generate(&variant) {
-            variants.insert(variant, Arc::new(code));
-        }
+        self.variants.prefill(|| Code::generate(&self.source, &variant));
     }
 }
 
 fn next_expected() -> Option<Arc<Quick>> {
     std::iter::from_fn(|| EXPECTED.lock().pop_front())
         .filter_map(|kernel| kernel.upgrade())
-        .find(|it| it.is_untouched())
+        .find(|kernel| kernel.variants.is_untouched())
 }
 
 /// Makes the code of expected kernels on another thread, which begins none after the result is dropped.

@@ -7,39 +7,47 @@ use weft_device::{Fill, Result, Side, Transfer};
 
 use crate::{
     cells::Cells,
-    share::{Task, Team, Work},
+    scheduler::{Task, Team, Work},
     workspace::Workspace,
 };
 
 /// The bytes of a row in one cell, a multiple of every pattern's length.
 const PIECE: u64 = 16 << 10;
 /// Below this, one thread has moved the bytes before another could start.
-const SHARED_NANOSECONDS: f32 = 15_000.0;
+const SHARED_NANOSECONDS: u64 = 15_000;
+/// Estimates of what one thread takes to start a row, and of the bytes that it then moves in a nanosecond.
+const ROW_NANOSECONDS: u64 = 5;
+const BYTES_PER_NANOSECOND: u64 = 16;
 
 /// A guess at the time that one thread takes over a box.
-pub fn nanoseconds([width, rows, slices]: [u64; 3]) -> f32 {
-    (rows * slices) as f32 * (5.0 + width as f32 / 16.0)
+pub fn nanoseconds([width, rows, slices]: [u64; 3]) -> u64 {
+    rows * slices * (ROW_NANOSECONDS + width / BYTES_PER_NANOSECOND)
 }
 
-pub fn copy(transfer: &Transfer, team: &Team, workspace: &mut Workspace) -> Result<()> {
+/// # Safety
+/// Both boxes lie in live memory that nothing else is using.
+pub unsafe fn copy(transfer: &Transfer, team: &Team, workspace: &mut Workspace) -> Result<()> {
     for_each_row(transfer.extent, team, workspace, |at, length| {
-        // SAFETY: the runtime has checked that both boxes lie in live memory.
+        // SAFETY: the caller vouches for the boxes, and each piece is visited once.
         unsafe { ptr::copy(address(&transfer.source, at), address(&transfer.target, at), length) }
     })
 }
 
-pub fn fill(fill: &Fill, team: &Team, workspace: &mut Workspace) -> Result<()> {
+/// # Safety
+/// The box lies in live memory that nothing else is using.
+pub unsafe fn fill(fill: &Fill, team: &Team, workspace: &mut Workspace) -> Result<()> {
     let pattern = &*fill.pattern;
     let is_one_byte = pattern.iter().all(|&byte| byte == pattern[0]);
     let block: [u8; 128] = std::array::from_fn(|index| pattern[index & (pattern.len() - 1)]);
     for_each_row(fill.extent, team, workspace, |at, length| {
         let target = address(&fill.target, at);
-        // SAFETY: the runtime has checked that the box lies in live memory, and all these writes are within the row.
+        // SAFETY: the caller vouches for the box, and all these writes are within the row.
         unsafe {
             if is_one_byte {
                 return target.write_bytes(pattern[0], length);
             }
-            let (blocks, rest) = (length / block.len(), length % block.len());
+            let blocks = length / block.len();
+            let rest = length % block.len();
             for index in 0..blocks {
                 target.cast::<[u8; 128]>().add(index).write(block);
             }
@@ -66,7 +74,8 @@ fn for_each_row(
             }
         }
     };
-    let (whole, nanoseconds) = (Range { start: [0; 3], end: extent }, nanoseconds(extent));
+    let whole = Range { start: [0; 3], end: extent };
+    let nanoseconds = nanoseconds(extent);
     if nanoseconds < SHARED_NANOSECONDS || team.size == 1 {
         visit_box(whole);
         return Ok(());

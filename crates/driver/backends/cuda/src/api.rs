@@ -46,7 +46,8 @@ pub struct CopySide {
 impl CopySide {
     pub fn new(address: u64, pitch: u64, height: u64) -> Self {
         const UNIFIED: c_uint = 4;
-        let (pitch, height) = (pitch as usize, height as usize);
+        let pitch = pitch as usize;
+        let height = height as usize;
         Self { origin: [0; 4], memory_type: UNIFIED, host: 0, address, array: [0; 2], pitch, height }
     }
 }

@@ -9,8 +9,8 @@ use weft_abi::{
     Variant,
     cuda::{Multiple, Ptx},
 };
-use weft_device::{Error, ErrorKind, Result};
-use weft_program::Argument;
+use weft_device::Result;
+use weft_tiering::{Source, integer_value};
 
 use crate::{
     api::{FunctionAttribute, Handle, JitOption, Status},
@@ -20,19 +20,13 @@ use crate::{
 /// The shared memory that a kernel may have without asking.
 const USUAL_SHARED_MEMORY: u32 = 48 << 10;
 
-/// A kernel, as the compiler is asked for it.
-pub struct Source {
-    pub gpu: &'static Gpu,
-    pub program: weft_program::Program,
-    pub description: weft_program::Kernel,
-}
-
 /// One variant, ready to launch.
 pub struct Code {
+    pub gpu: &'static Gpu,
     pub source: Arc<Source>,
+    pub variant: Variant,
     module: Handle,
     pub function: Handle,
-    pub regular: bool,
     pub dynamic_local_size: u32,
     pub groups_per_block: u32,
     /// As its registers allow.
@@ -40,47 +34,39 @@ pub struct Code {
     aligned_if: Vec<Multiple>,
 }
 
-/// An integer argument's value.
-pub fn bits(argument: &Argument, block: &[u8]) -> u64 {
-    let bytes = &block[argument.offset as usize..][..argument.size as usize];
-    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
-}
-
-impl Source {
-    pub fn generate(&self, variant: &Variant) -> Result<Ptx> {
-        let generated = weft_program::generate(&self.program, &self.description.name, &self.gpu.target, variant);
-        Ok(generated.map_err(|failure| self.failure(&failure.to_string()))?.code)
-    }
-
-    fn failure(&self, reason: &str) -> Error {
-        let name = &self.description.name;
-        Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
-    }
-}
-
 impl Code {
     /// Assembles PTX for blocks of up to this many threads. Registers are limited only if they must be.
-    pub fn new(source: &Arc<Source>, ptx: &Ptx, variant: &Variant, threads: u32) -> Result<Self> {
-        let code = Self::assemble(source, ptx, variant, None)?;
+    pub fn new(gpu: &'static Gpu, source: &Arc<Source>, ptx: &Ptx, variant: &Variant, threads: u32) -> Result<Self> {
+        let code = Self::assemble(gpu, source, ptx, variant, None)?;
         if code.max_threads >= threads {
             return Ok(code);
         }
         // Warps get their registers four at a time, and threads eight at a time.
-        let registers = source.gpu.registers_per_block / threads.next_multiple_of(128) / 8 * 8;
-        Self::assemble(source, ptx, variant, Some(registers))
+        let registers = gpu.registers_per_block / threads.next_multiple_of(128) / 8 * 8;
+        Self::assemble(gpu, source, ptx, variant, Some(registers))
     }
 
     /// Whether these arguments keep the code's wide accesses aligned.
     pub fn suits(&self, block: &[u8]) -> bool {
-        let zeros = |&index: &u32| bits(&self.source.description.arguments[index as usize], block).trailing_zeros();
+        let arguments = &self.source.description.arguments;
+        let zeros = |&index: &u32| integer_value(&arguments[index as usize], block).trailing_zeros();
         self.aligned_if.iter().all(|multiple| multiple.arguments.iter().map(zeros).sum::<u32>() >= multiple.zero_bits)
     }
 
-    fn assemble(source: &Arc<Source>, ptx: &Ptx, variant: &Variant, registers: Option<u32>) -> Result<Self> {
+    fn assemble(
+        gpu: &'static Gpu,
+        source: &Arc<Source>,
+        ptx: &Ptx,
+        variant: &Variant,
+        registers: Option<u32>,
+    ) -> Result<Self> {
         const ATTEMPT: &str = "load a kernel";
-        let terminated = |text: &str| CString::new(text).map_err(|error| source.failure(&error.to_string()));
-        let (text, entry, cuda) = (terminated(&ptx.text)?, terminated(&ptx.entry)?, source.gpu.enter()?);
-        let (mut module, mut log) = (Handle::default(), [0u8; 2048]);
+        let terminated = |text: &str| CString::new(text).map_err(|error| source.failure(error));
+        let text = terminated(&ptx.text)?;
+        let entry = terminated(&ptx.entry)?;
+        let cuda = gpu.enter()?;
+        let mut module = Handle::default();
+        let mut log = [0u8; 2048];
         let options = [JitOption::ErrorLog, JitOption::ErrorLogSize, JitOption::MaxRegisters];
         let mut values = [log.as_mut_ptr() as usize, log.len() - 1, registers.unwrap_or(0) as usize];
         let count = if registers.is_some() { 3 } else { 2 };
@@ -92,10 +78,11 @@ impl Code {
             return Err(if log.is_empty() { cuda.error(status, ATTEMPT) } else { source.failure(log.trim_end()) });
         }
         let mut code = Self {
+            gpu,
             source: source.clone(),
+            variant: variant.clone(),
             module,
             function: Handle::default(),
-            regular: variant.regular,
             dynamic_local_size: ptx.dynamic_local_size,
             groups_per_block: ptx.groups_per_block,
             max_threads: 0,
@@ -105,9 +92,10 @@ impl Code {
         unsafe {
             let function = cuda.get(ATTEMPT, |function| (cuda.function)(function, module, entry.as_ptr()))?;
             let ask = |what| cuda.get(ATTEMPT, |value| (cuda.function_attribute)(value, what, function));
-            (code.function, code.max_threads) = (function, ask(FunctionAttribute::MaxThreadsPerBlock)? as u32);
-            if source.gpu.shared_memory_size > USUAL_SHARED_MEMORY {
-                let room = source.gpu.shared_memory_size as i32 - ask(FunctionAttribute::StaticSharedMemory)?;
+            code.function = function;
+            code.max_threads = ask(FunctionAttribute::MaxThreadsPerBlock)? as u32;
+            if gpu.shared_memory_size > USUAL_SHARED_MEMORY {
+                let room = gpu.shared_memory_size as i32 - ask(FunctionAttribute::StaticSharedMemory)?;
                 cuda.check(
                     (cuda.set_function_attribute)(function, FunctionAttribute::MaxDynamicSharedMemory, room),
                     ATTEMPT,
@@ -125,7 +113,7 @@ impl Code {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        if let Ok(cuda) = self.source.gpu.enter() {
+        if let Ok(cuda) = self.gpu.enter() {
             // SAFETY: every launch holds its code until it has ended.
             let _ = unsafe { (cuda.unload_module)(self.module) };
         }

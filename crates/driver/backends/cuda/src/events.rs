@@ -16,7 +16,8 @@ impl Events {
     /// # Safety
     /// The stream is live.
     pub unsafe fn record(&self, cuda: &Entered, stream: Handle, timed: bool) -> Result<Handle> {
-        let (spare, flags) = (&self.0[usize::from(timed)], if timed { 0 } else { DISABLE_TIMING });
+        let spare = &self.0[usize::from(timed)];
+        let flags = if timed { 0 } else { DISABLE_TIMING };
         let reused = spare.lock().pop();
         // SAFETY: the handles are live, and the answer's place is valid.
         unsafe {

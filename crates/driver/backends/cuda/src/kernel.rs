@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 use weft_abi::Variant;
 use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
 use weft_program::ArgumentKind;
+use weft_tiering::{Cache, GroupChoice, Source};
 
 use crate::{
-    code::{Code, Source},
+    code::Code,
     gpu::{Gpu, WARP_SIZE},
-    launch,
-    tiers::Tiers,
+    launch::MAX_BLOCKS,
+    plan::{Key, Plan},
 };
 
-/// The most variants of quick code, and the most shapes of launch, that a kernel keeps.
+/// The most variants of quick code, and the most plans, that a kernel keeps.
 const KEPT: usize = 32;
 /// CUDA's limit for one thread.
 const MAX_PRIVATE_SIZE: u64 = 512 << 10;
@@ -27,24 +27,23 @@ pub struct CudaProgram {
 
 impl Program for CudaProgram {
     fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>> {
-        let source = Source { gpu: self.gpu, program: self.program.clone(), description: description.clone() };
-        Ok(Box::new(CudaKernel { source: Arc::new(source), shapes: Mutex::default(), quick: Mutex::default() }))
+        let source = Source::new(&self.program, description);
+        Ok(Box::new(CudaKernel { gpu: self.gpu, source, plans: Cache::default(), quick: Cache::default() }))
     }
 }
 
 struct CudaKernel {
+    gpu: &'static Gpu,
     source: Arc<Source>,
-    /// The latest used is first.
-    shapes: Mutex<Vec<Tiers>>,
-    /// Locked while the compiler works, so that each variant is made once.
-    quick: Mutex<Vec<(Variant, Arc<Code>)>>,
+    plans: Cache<Plan, KEPT>,
+    quick: Cache<Code, KEPT>,
 }
 
 impl Kernel for CudaKernel {
     fn limits(&self) -> Result<KernelLimits> {
-        let Source { gpu, description, .. } = &*self.source;
+        let description = &self.source.description;
         Ok(KernelLimits {
-            max_group_size: gpu.capabilities.max_group_size,
+            max_group_size: self.gpu.capabilities.max_group_size,
             preferred_group_multiple: WARP_SIZE,
             private_size: description.private_size,
             sub_group_size: description.required_sub_group_size.unwrap_or(WARP_SIZE),
@@ -52,42 +51,31 @@ impl Kernel for CudaKernel {
     }
 
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
-        choose_group(global, self.source.gpu.capabilities.compute_units.into())
+        choose_group(global, self.gpu.capabilities.compute_units.into())
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<weft_device::Code> {
         let variant = Variant {
             large: specialization.large,
-            regular: launch::is_regular(grid),
+            regular: grid.is_one_dispatch(MAX_BLOCKS),
             separate_buffers: self.has_separate_buffers(specialization),
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };
-        Ok(self.code(variant, grid, specialization.arguments)?)
+        let mut plan = self.plan(variant, grid)?;
+        if !plan.quick.suits(specialization.arguments) {
+            plan = self.plan(Variant { misaligned: true, ..plan.key.variant.clone() }, grid)?;
+        }
+        plan.tiers.prepare(specialization.arguments)?;
+        Ok(plan)
     }
 }
 
 impl CudaKernel {
-    fn code(&self, variant: Variant, grid: &Grid, block: &[u8]) -> Result<Arc<Code>> {
-        let mut shapes = self.shapes.lock();
-        let index = match shapes.iter().position(|shape| shape.serves(&variant, grid.group)) {
-            Some(index) => index,
-            None => {
-                drop(shapes);
-                let quick = self.quick_code(&variant, grid.group.iter().product())?;
-                shapes = self.shapes.lock();
-                shapes.truncate(KEPT - 1);
-                shapes.push(Tiers::new(variant, grid.group, quick));
-                shapes.len() - 1
-            }
-        };
-        shapes[..=index].rotate_right(1);
-        if !shapes[0].quick.suits(block) {
-            let variant = Variant { misaligned: true, ..shapes[0].variant.clone() };
-            drop(shapes);
-            return self.code(variant, grid, block);
-        }
-        shapes[0].choose(grid, block)
+    fn plan(&self, variant: Variant, grid: &Grid) -> Result<Arc<Plan>> {
+        let key = Key::new(self.gpu, variant, grid);
+        let make = || Ok(Plan::new(key.clone(), self.quick_code(&key.variant, key.threads())?));
+        self.plans.find_or_make(|plan| plan.key == key, make)
     }
 
     fn has_separate_buffers(&self, specialization: &Specialization) -> bool {
@@ -98,31 +86,26 @@ impl CudaKernel {
         let addresses = pointers.filter_map(|argument| block[argument.offset as usize..].first_chunk());
         let addresses: SmallVec<[u64; 16]> =
             addresses.map(|&bytes| u64::from_ne_bytes(bytes)).filter(|&address| address != 0).collect();
-        self.source.gpu.blocks.are_separate(&addresses, specialization.disjoint)
+        self.gpu.blocks.are_separate(&addresses, specialization.disjoint)
     }
 
-    #[cold]
     fn quick_code(&self, variant: &Variant, threads: u32) -> Result<Arc<Code>> {
-        let mut known = self.quick.lock();
+        if let Some(code) = self.quick.find(|code| code.variant == *variant && code.max_threads >= threads) {
+            return Ok(code);
+        }
         // Code that assumes less will do, and saves a compilation.
-        let serves = |made: &Variant| {
+        let serves = |Code { variant: made, max_threads, .. }: &Code| {
             made.constants == variant.constants
                 && made.misaligned == variant.misaligned
                 && made.large >= variant.large
                 && made.regular <= variant.regular
                 && made.separate_buffers <= variant.separate_buffers
+                && *max_threads >= threads
         };
-        if let Some((_, code)) = known.iter().find(|(made, code)| serves(made) && code.max_threads >= threads) {
-            return Ok(code.clone());
-        }
-        let ptx = self.source.generate(variant)?;
-        let code = Code::new(&self.source, &ptx, variant, threads).map_err(|error| self.explain(error))?;
-        if known.len() == KEPT {
-            known.remove(0);
-        }
-        let code = Arc::new(code);
-        known.push((variant.clone(), code.clone()));
-        Ok(code)
+        self.quick.find_or_make(serves, || {
+            let ptx = self.source.generate(&self.gpu.target, variant)?.code;
+            Code::new(self.gpu, &self.source, &ptx, variant, threads).map_err(|error| self.explain(error))
+        })
     }
 
     /// The optimiser may remove private arrays, so their size counts only once the code is refused.
@@ -136,22 +119,10 @@ impl CudaKernel {
     }
 }
 
-/// Rows of whole warps, in groups of up to 256 work-items, as far as that leaves some for every multiprocessor.
+/// Long rows, and two groups for every multiprocessor.
 fn choose_group(global: [u64; 3], multiprocessors: u64) -> [u32; 3] {
-    let items = global.iter().fold(1u64, |items, &size| items.saturating_mul(size));
-    let mut room = 1 << (items / (2 * multiprocessors).max(1)).clamp(64, 256).ilog2();
-    let mut group = [1; 3];
-    for axis in (0..3).filter(|&axis| global[axis] > 1) {
-        let limit = if axis == 2 { room.min(64) } else { room };
-        let mut divisors = (1..=limit).rev().filter(|&divisor| global[axis].is_multiple_of(divisor));
-        let largest = divisors.clone().next().unwrap_or(1);
-        let chosen = divisors
-            .find(|divisor| divisor.is_multiple_of(WARP_SIZE.into()) && 4 * divisor > largest)
-            .unwrap_or(largest);
-        room /= chosen;
-        group[axis] = chosen as u32;
-    }
-    group
+    let fewest_groups = 2 * multiprocessors;
+    GroupChoice { max_size: 1024, max_extent: [1024, 1024, 64], fewest_groups, prefers_tiles: false }.choose(global)
 }
 
 #[cfg(test)]

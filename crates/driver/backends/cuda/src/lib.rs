@@ -1,7 +1,6 @@
 //! NVIDIA's GPUs, through libcuda and nothing else of CUDA. docs/cuda.md describes the design.
 
 mod api;
-mod beacon;
 mod clock;
 mod code;
 mod device;
@@ -10,10 +9,10 @@ mod gpu;
 mod kernel;
 mod launch;
 mod memory;
+mod plan;
+mod semaphore;
 mod stream;
-mod tiers;
 mod transfer;
-mod tuner;
 
 use std::sync::Arc;
 

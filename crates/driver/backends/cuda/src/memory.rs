@@ -103,7 +103,8 @@ impl Block {
     pub fn new(gpu: &'static Gpu, size: u64, placement: Placement) -> Result<Self> {
         const PORTABLE_AND_MAPPED: u32 = 3;
         const ATTACH_GLOBAL: u32 = 1;
-        let (cuda, blocks) = (gpu.enter()?, &gpu.blocks);
+        let cuda = gpu.enter()?;
+        let blocks = &gpu.blocks;
         // A spare byte keeps SVM allocations from touching, so that they can be seen to be separate.
         let size = size.saturating_add((placement == Placement::Shared && gpu.has_managed_memory).into());
         let size = size.max(1).checked_next_multiple_of(GRAIN).unwrap_or(u64::MAX);
@@ -156,7 +157,8 @@ unsafe impl Allocation for Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let (blocks, limit) = (&self.gpu.blocks, self.gpu.capabilities.global_memory_size / SPARE_SHARE);
+        let blocks = &self.gpu.blocks;
+        let limit = self.gpu.capabilities.global_memory_size / SPARE_SHARE;
         if self.span.size > limit {
             return blocks.free(self.gpu, &self.span);
         }

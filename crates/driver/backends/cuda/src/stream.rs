@@ -21,11 +21,12 @@ use weft_device::{
 
 use crate::{
     api::{Handle, Status},
-    beacon::Beacon,
     clock::NON_BLOCKING,
     events::Events,
     gpu::{Entered, Gpu},
-    launch, transfer,
+    launch,
+    semaphore::Semaphore,
+    transfer,
 };
 
 /// One in this many commands has an event even if nobody asks, so that what a stream keeps is bounded.
@@ -36,7 +37,7 @@ const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// The stream's thread polls on for this long after its last work, so that steady submissions need not wake it.
 const LINGER: Duration = Duration::from_millis(10);
-/// A command that CUDA took longer ago than this may well have ended, and CUDA then tells sooner than the beacon.
+/// A command that CUDA took longer ago than this may well have ended, and CUDA then tells sooner than the semaphore.
 const FRESH: u64 = 4_000;
 /// A burst is this many commands in so many nanoseconds, with no wait between. They are then issued so many at a time.
 const BURST: u64 = 32;
@@ -49,7 +50,7 @@ pub struct CudaStream(Arc<Shared>);
 struct Shared {
     gpu: &'static Gpu,
     handle: Handle,
-    beacon: Option<Beacon>,
+    semaphore: Option<Semaphore>,
     events: Events,
     state: Mutex<State>,
     wake: Condvar,
@@ -82,7 +83,7 @@ struct State {
     last_issue: u64,
     /// What that was at the last multiple of [`BURST`], or 0 after a wait.
     burst_start: u64,
-    /// The ticket after which the beacon was last set, and the count that it is to show.
+    /// The ticket after which the semaphore was last set, and the count that it is to show.
     signal: (u64, u32),
 }
 
@@ -114,7 +115,7 @@ impl CudaStream {
         let shared = Arc::new(Shared {
             gpu,
             handle,
-            beacon: Beacon::new(gpu),
+            semaphore: Semaphore::new(gpu),
             events: Events::default(),
             state: Mutex::default(),
             wake: Condvar::new(),
@@ -188,7 +189,7 @@ unsafe impl Stream for CudaStream {
         let mut state = shared.state.lock();
         state.waiters += 1;
         state.burst_start = 0;
-        shared.watch_beacon(&mut state, ticket);
+        shared.watch_semaphore(&mut state, ticket);
         let mut since = Instant::now();
         while !shared.has_reported(ticket) {
             if shared.advance(&mut state) {
@@ -227,35 +228,37 @@ impl Shared {
     }
 
     /// Waits a little for a command that CUDA has only just taken, and that has no event.
-    fn watch_beacon(&self, state: &mut MutexGuard<'_, State>, ticket: u64) {
+    fn watch_semaphore(&self, state: &mut MutexGuard<'_, State>, ticket: u64) {
         let is_last = state.issued.back().is_some_and(|entry| entry.ticket == ticket && entry.end.is_none());
         let is_due = is_last && state.signal.0 != ticket && host_time() - state.last_issue < FRESH;
         let count = state.signal.1.wrapping_add(1);
         // SAFETY: the stream lives until its last command is reported, which takes this write, or CUDA's word on the
         // whole stream or on a later event.
-        let is_set = |beacon: &&Beacon| is_due && unsafe { beacon.set(self.gpu, self.handle, count) };
-        if let Some(beacon) = self.beacon.as_ref().filter(is_set) {
+        let is_set = |semaphore: &&Semaphore| is_due && unsafe { semaphore.set(self.gpu, self.handle, count) };
+        if let Some(semaphore) = self.semaphore.as_ref().filter(is_set) {
             state.signal = (ticket, count);
-            MutexGuard::unlocked(state, || beacon.watch(count));
+            MutexGuard::unlocked(state, || semaphore.watch(count));
         }
     }
 
-    /// Whether the beacon shows that all issued commands have ended.
+    /// Whether the semaphore shows that all issued commands have ended.
     fn is_signalled(&self, state: &State) -> bool {
         let (ticket, count) = state.signal;
         state.issued.back().is_some_and(|entry| entry.ticket == ticket)
-            && self.beacon.as_ref().is_some_and(|beacon| beacon.shows(count))
+            && self.semaphore.as_ref().is_some_and(|semaphore| semaphore.shows(count))
     }
 
     /// The stream's own thread.
     fn serve(&self) {
         let mut state = self.state.lock();
-        let (mut since, mut seen) = (Instant::now(), 0);
+        let mut since = Instant::now();
+        let mut seen = 0;
         while !state.closed {
             let has_work = !self.has_reported(state.wanted);
             let advanced = has_work && state.waiters == 0 && self.advance(&mut state);
             if advanced || seen != state.wanted {
-                (since, seen) = (Instant::now(), state.wanted);
+                since = Instant::now();
+                seen = state.wanted;
             }
             if advanced && (state.issued.is_empty() && !state.held.is_empty() || self.can_issue(&state)) || state.closed
             {

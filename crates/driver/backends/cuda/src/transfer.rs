@@ -61,7 +61,8 @@ pub unsafe fn copy(cuda: &Entered, stream: Handle, transfer: &Transfer) -> Resul
 /// # Safety
 /// The box stays valid until the stream has run the fill.
 pub unsafe fn fill(cuda: &Entered, stream: Handle, Fill { target, extent, pattern }: &Fill) -> Result<()> {
-    let (address, width) = (target.start.address(), extent[0]);
+    let address = target.start.address();
+    let width = extent[0];
     let repeats = |period: usize| pattern.chunks(period).all(|chunk| chunk == &pattern[..chunk.len()]);
     let mut filled = [width, 1, 1];
     // SAFETY: the caller vouches for the row, and CUDA has read a small source by the time it returns.

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use weft_device::{
     Allocation, Capabilities, Code, Device, Grid, HostMemory, Kernel, KernelLimits, Launch, MemoryModel, Placement,
     Program, Result, Specialization, Stream, Submission, Svm, Ticket,
 };
+use weft_tiering::{Cache, GroupChoice};
 
 use crate::connection::Connection;
 use crate::protocol::{Answer, Call, Id, PAYLOAD_LIMIT, Question, Request};
@@ -153,7 +153,7 @@ impl Program for RemoteProgram {
             object,
             group_limits: self.group_limits,
             limits: OnceLock::new(),
-            tried: Mutex::default(),
+            tried: Cache::default(),
         }))
     }
 }
@@ -162,8 +162,7 @@ struct RemoteKernel {
     object: Arc<Object>,
     group_limits: (u32, [u32; 3]),
     limits: OnceLock<Result<KernelLimits>>,
-    /// The latest is last.
-    tried: Mutex<Vec<Arc<Prepared>>>,
+    tried: Cache<Prepared, KEPT>,
 }
 
 /// A kind of launch that the server has been able to make code for.
@@ -199,31 +198,22 @@ impl Kernel for RemoteKernel {
     /// Chosen here, since asking would cost a round trip for every new global size.
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
         let (most, extent) = self.group_limits;
-        weft_device::choose_group(global, self.limits().map_or(most, |limits| limits.max_group_size), extent)
+        GroupChoice::tiles(self.limits().map_or(most, |limits| limits.max_group_size), extent).choose(global)
     }
 
     /// Only the first launch of each kind costs a round trip, so that the application learns at once if it fails.
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code> {
         let &Specialization { large, disjoint, constants, arguments, local_size } = specialization;
-        let serves = |tried: &&Arc<Prepared>| {
+        let serves = |tried: &Prepared| {
             (tried.group, tried.large, tried.disjoint) == (grid.group, large, disjoint) && tried.constants == constants
         };
-        if let Some(prepared) = self.tried.lock().iter().rfind(serves) {
-            return Ok(prepared.clone());
+        if let Some(prepared) = self.tried.find(serves) {
+            return Ok(prepared);
         }
-        let prepared = Arc::new(Prepared {
-            kernel: self.object.clone(),
-            large,
-            disjoint,
-            constants: constants.to_vec(),
-            group: grid.group,
-        });
+        let prepared =
+            Prepared { kernel: self.object.clone(), large, disjoint, constants: constants.to_vec(), group: grid.group };
+        // No lock is held meanwhile, since this thread may run completions while it waits.
         self.object.connection.ask(Question::Prepare(prepared.call_with(*grid, local_size)), arguments)?;
-        let mut tried = self.tried.lock();
-        if tried.len() == KEPT {
-            tried.remove(0);
-        }
-        tried.push(prepared.clone());
-        Ok(prepared)
+        Ok(self.tried.insert(prepared))
     }
 }

@@ -32,11 +32,6 @@ struct Download {
     pieces: Pieces,
 }
 
-fn span(side: Side, [width, rows, slices]: [u64; 3]) -> Range<u64> {
-    let start = side.start.address();
-    start..start + (slices - 1) * side.slice_pitch + (rows - 1) * side.row_pitch + width
-}
-
 impl Line {
     /// Returns the command if it has been encoded, for the caller to drop outside its lock.
     pub fn submit(
@@ -72,7 +67,7 @@ impl Line {
         else {
             return false;
         };
-        let read = span(source, extent);
+        let read = source.span(extent);
         self.downloads.iter().any(|download| download.span.start < read.end && read.start < download.span.end)
     }
 
@@ -85,7 +80,7 @@ impl Line {
                     self.downloads.push_back(Download {
                         ticket,
                         target,
-                        span: span(target, extent),
+                        span: target.span(extent),
                         pieces: Pieces::of(extent),
                     });
                     (Step::Download { source, extent }, &[])

@@ -73,7 +73,10 @@ impl Batch {
 
     /// Starts recording. Only a new or a finished batch may begin.
     pub fn begin(&mut self) -> Result<()> {
-        (self.stamps, self.staged, self.needs_barrier, self.bound) = (0, 0, true, vk::Pipeline::null());
+        self.stamps = 0;
+        self.staged = 0;
+        self.needs_barrier = true;
+        self.bound = vk::Pipeline::null();
         let once = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the GPU is not using the pool.
         let begun = unsafe {
@@ -134,7 +137,8 @@ impl Batch {
 
     /// `code` owns the pipeline.
     pub fn dispatch(&mut self, code: &Code, pipeline: vk::Pipeline, pushed: &[u8], [x, y, z]: [u32; 3]) {
-        let (device, commands) = (&self.gpu.raw, self.ordered());
+        let device = &self.gpu.raw;
+        let commands = self.ordered();
         // SAFETY: the batch keeps the code, and the compiler has fitted the push constants to the layout.
         unsafe {
             if std::mem::replace(&mut self.bound, pipeline) != pipeline {
@@ -150,7 +154,8 @@ impl Batch {
 
     /// Notes when all that came before has ended, at most twice for each command. Returns the stamp's index.
     pub fn stamp(&mut self) -> usize {
-        let (device, commands) = (&self.gpu.raw, self.ordered());
+        let device = &self.gpu.raw;
+        let commands = self.ordered();
         // SAFETY: the pool has room, and each query is reset before its use.
         unsafe {
             if self.stamps == 0 {

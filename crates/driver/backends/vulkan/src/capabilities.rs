@@ -8,7 +8,8 @@ use weft_program::Feature;
 use crate::{memory::PADDING, physical::Physical};
 
 pub fn describe(physical: &Physical) -> Capabilities {
-    let (properties, limits) = (&physical.properties, &physical.properties.limits);
+    let properties = &physical.properties;
+    let limits = &physical.properties.limits;
     let features = physical.features(false);
     let heaps = physical.memory.memory_heaps_as_slice().iter();
     let own = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));

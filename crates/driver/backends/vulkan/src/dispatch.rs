@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use weft_abi::vulkan::Field;
-use weft_device::{Error, ErrorKind, Grid, Launch, Result};
+use weft_device::{Error, ErrorKind, Launch, Result, Run};
 
 use crate::executor::Executor;
-use crate::pipeline::{Module, Pipeline};
+use crate::pipeline::{Module, Pipeline, PipelineSizes};
 
 /// A launch's code: a pipeline for each size that its groups have.
 pub struct Plan {
     pub module: Arc<Module>,
+    /// Those for the last group, which also tell the others.
+    pub last: PipelineSizes,
     pub pipelines: Vec<([u32; 3], Pipeline)>,
 }
 
@@ -21,32 +23,6 @@ pub fn group_sizes(enqueued: [u32; 3], last: [u32; 3]) -> impl Iterator<Item = [
     (0..8)
         .filter(move |&edges| (0..3).all(|axis| !short(edges, axis) || last[axis] != enqueued[axis]))
         .map(move |edges| [0, 1, 2].map(|axis| if short(edges, axis) { last[axis] } else { enqueued[axis] }))
-}
-
-/// Groups of one size along one dimension.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Run {
-    first: u64,
-    count: u32,
-    size: u32,
-}
-
-fn runs(global: u64, size: u32, max_count: u32) -> impl Iterator<Item = Run> + Clone {
-    let (whole, rest) = (global / u64::from(size), (global % u64::from(size)) as u32);
-    let run = move |first| Run { first, count: (whole - first).min(max_count.into()) as u32, size };
-    (0..whole).step_by(max_count as usize).map(run).chain((rest > 0).then_some(Run {
-        first: whole,
-        count: 1,
-        size: rest,
-    }))
-}
-
-fn dispatches(grid: &Grid, max_count: [u32; 3]) -> impl Iterator<Item = [Run; 3]> {
-    let [xs, ys, zs] = [0, 1, 2].map(|axis| runs(grid.global[axis], grid.group[axis], max_count[axis]));
-    zs.flat_map(move |z| {
-        let xs = xs.clone();
-        ys.clone().flat_map(move |y| xs.clone().map(move |x| [x, y, z]))
-    })
 }
 
 fn parameters(launch: &Launch, module: &Module, runs: &[Run; 3]) -> SmallVec<[u8; 256]> {
@@ -78,7 +54,7 @@ pub fn record(executor: &mut Executor, launch: &Launch) -> Result<()> {
     let foreign = || Error::new(ErrorKind::Resources, "the launch's code was made for another device or range");
     let plan: &Plan = launch.code.downcast_ref().ok_or_else(foreign)?;
     let max_count = executor.gpu.physical.properties.limits.max_compute_work_group_count;
-    for runs in dispatches(&launch.grid, max_count) {
+    for runs in launch.grid.dispatches(max_count) {
         let found = plan.pipelines.iter().find(|(size, _)| *size == runs.map(|run| run.size));
         let mut pushed = parameters(launch, &plan.module, &runs);
         if plan.module.shader.indirect {
@@ -91,16 +67,4 @@ pub fn record(executor: &mut Executor, launch: &Launch) -> Result<()> {
         executor.batch()?.dispatch(&launch.code, pipeline, &pushed, runs.map(|run| run.count));
     }
     Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_dimension_is_cut_at_the_limit_and_at_its_short_group() {
-        let run = |first, count, size| Run { first, count, size };
-        assert_eq!(runs(23, 4, 3).collect::<Vec<_>>(), [run(0, 3, 4), run(3, 2, 4), run(5, 1, 3)]);
-        assert_eq!(runs(3, 4, 3).collect::<Vec<_>>(), [run(0, 1, 3)]);
-    }
 }

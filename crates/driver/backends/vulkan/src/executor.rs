@@ -25,8 +25,9 @@ impl Ending {
     }
 }
 
+/// The commands that go to the GPU together.
 #[derive(Default)]
-struct Turn {
+struct Segment {
     /// `None` while its commands need no GPU.
     batch: Option<Batch>,
     endings: Vec<Ending>,
@@ -36,8 +37,8 @@ struct Turn {
 
 pub struct Executor {
     pub gpu: &'static Gpu,
-    open: Turn,
-    running: VecDeque<Turn>,
+    open: Segment,
+    running: VecDeque<Segment>,
     spare: Vec<Batch>,
     /// What went wrong in batches that hold parts of the current command.
     fault: Option<Error>,
@@ -49,7 +50,7 @@ pub struct Executor {
 impl Executor {
     pub fn new(gpu: &'static Gpu) -> Self {
         let (running, outcomes) = Default::default();
-        Self { gpu, open: Turn::default(), running, spare: Vec::new(), fault: None, last_end: 0, outcomes }
+        Self { gpu, open: Segment::default(), running, spare: Vec::new(), fault: None, last_end: 0, outcomes }
     }
 
     pub fn run_alone(mut self, command: Command) -> Result<()> {
@@ -65,7 +66,7 @@ impl Executor {
         let ending = self.gpu.check().and_then(|()| if timed { self.timed(command) } else { self.untimed(command) });
         let ending = self.fault.take().map_or(ending, Err);
         self.open.endings.push(ending.unwrap_or_else(|error| Ending::failed(&error)));
-        self.running.iter_mut().chain([&mut self.open]).for_each(|turn| turn.has_current = false);
+        self.running.iter_mut().chain([&mut self.open]).for_each(|segment| segment.has_current = false);
         if self.open.endings.len() == MAX_COMMANDS {
             self.submit();
         }
@@ -122,51 +123,51 @@ impl Executor {
 
     /// Whether an earlier command has yet to write some of this host memory.
     pub fn is_downloading(&self, range: Range<u64>) -> bool {
-        let batches = self.running.iter().chain([&self.open]).filter_map(|turn| turn.batch.as_ref());
-        let mut spans = batches.flat_map(|batch| &batch.downloads).map(|copy| transfer::span(copy.target, copy.extent));
+        let batches = self.running.iter().chain([&self.open]).filter_map(|segment| segment.batch.as_ref());
+        let mut spans = batches.flat_map(|batch| &batch.downloads).map(|copy| copy.target.span(copy.extent));
         spans.any(|span| span.start < range.end && range.start < span.end)
     }
 
     pub fn submit(&mut self) {
-        let mut turn = std::mem::take(&mut self.open);
-        if let Some(Err(error)) = turn.batch.as_mut().map(Batch::submit) {
-            self.fail(&mut turn, error);
+        let mut segment = std::mem::take(&mut self.open);
+        if let Some(Err(error)) = segment.batch.as_mut().map(Batch::submit) {
+            self.fail(&mut segment, error);
         }
-        if turn.batch.is_some() || !turn.endings.is_empty() {
-            self.running.push_back(turn);
+        if segment.batch.is_some() || !segment.endings.is_empty() {
+            self.running.push_back(segment);
         }
         if self.running.len() > MAX_RUNNING {
             self.retire();
         }
     }
 
-    fn fail(&mut self, turn: &mut Turn, error: Error) {
-        turn.batch = None;
-        turn.endings.fill_with(|| Ending::failed(&error));
-        if turn.has_current {
+    fn fail(&mut self, segment: &mut Segment, error: Error) {
+        segment.batch = None;
+        segment.endings.fill_with(|| Ending::failed(&error));
+        if segment.has_current {
             self.fault = Some(error);
         }
     }
 
     /// Waits for the oldest batch, if any is running.
     pub fn retire(&mut self) {
-        let Some(mut turn) = self.running.pop_front() else { return };
-        let stamps = turn.batch.as_mut().map_or(Ok(Vec::new()), Batch::finish).unwrap_or_else(|error| {
+        let Some(mut segment) = self.running.pop_front() else { return };
+        let stamps = segment.batch.as_mut().map_or(Ok(Vec::new()), Batch::finish).unwrap_or_else(|error| {
             // A command that starts here may end in a later batch.
-            let later = self.running.iter_mut().chain([&mut self.open]).find_map(|turn| turn.endings.first_mut());
+            let later = self.running.iter_mut().chain([&mut self.open]).find_map(|segment| segment.endings.first_mut());
             later.into_iter().for_each(|ending| *ending = Ending::failed(&error));
-            self.fail(&mut turn, error);
+            self.fail(&mut segment, error);
             Vec::new()
         });
         // The earliest that the first stamp can have been taken, so no time lies in the future.
-        let origin = turn.batch.as_ref().map_or(0, |batch| batch.submitted_at).max(self.last_end);
-        for Ending { outcome, stamps: pair } in turn.endings {
+        let origin = segment.batch.as_ref().map_or(0, |batch| batch.submitted_at).max(self.last_end);
+        for Ending { outcome, stamps: pair } in segment.endings {
             let measured = pair.map(|[start, end]| Times { start: origin + stamps[start], end: origin + stamps[end] });
             let outcome = outcome.map(|times| measured.unwrap_or(times));
             self.last_end = self.last_end.max(outcome.as_ref().map_or(0, |times| times.end));
             self.outcomes.push_back(outcome);
         }
-        self.spare.extend(turn.batch);
+        self.spare.extend(segment.batch);
     }
 
     /// Waits for all that was recorded.

@@ -1,18 +1,14 @@
 //! Kernels: a shader for each variant, and pipelines for each group size.
 
-use std::hash::Hash;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use weft_abi::vulkan::{Features, Shader};
 use weft_abi::{Effort, Variant};
 use weft_device::{Code, Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
 use weft_program::Failure;
+use weft_tiering::{Cache, GroupChoice};
 
 use crate::dispatch::{self, Plan};
 use crate::gpu::Gpu;
-use crate::pipeline::{Module, Pipeline, Shape};
+use crate::pipeline::{Module, Pipeline, PipelineSizes};
 
 /// For each work-item. Drivers state no limit, and some crash rather than refuse.
 const MAX_PRIVATE_SIZE: u64 = 128 << 10;
@@ -53,8 +49,8 @@ impl Program for VulkanProgram {
         Ok(Box::new(VulkanKernel {
             owner: Self { program: self.program.clone(), ..*self },
             description: description.clone(),
-            modules: Mutex::default(),
-            plans: Mutex::default(),
+            modules: Cache::default(),
+            plans: Cache::default(),
         }))
     }
 }
@@ -62,25 +58,8 @@ impl Program for VulkanProgram {
 struct VulkanKernel {
     owner: VulkanProgram,
     description: weft_program::Kernel,
-    modules: Mutex<FxHashMap<Variant, Arc<Module>>>,
-    /// By the shape of the last group, which also tells that of the others.
-    plans: Mutex<FxHashMap<(Variant, Shape), Arc<Plan>>>,
-}
-
-fn kept<K: Hash + Eq + Clone, V>(
-    map: &Mutex<FxHashMap<K, Arc<V>>>,
-    key: &K,
-    make: impl FnOnce() -> Result<V>,
-) -> Result<Arc<V>> {
-    if let Some(known) = map.lock().get(key) {
-        return Ok(known.clone());
-    }
-    let made = Arc::new(make()?);
-    let mut map = map.lock();
-    if map.len() == MAX_KEPT {
-        map.clear();
-    }
-    Ok(map.entry(key.clone()).or_insert(made).clone())
+    modules: Cache<Module, MAX_KEPT>,
+    plans: Cache<Plan, MAX_KEPT>,
 }
 
 impl VulkanKernel {
@@ -99,11 +78,11 @@ impl VulkanKernel {
             let reason = format!("'{name}' needs {size} bytes of private memory, and the limit is {MAX_PRIVATE_SIZE}");
             return Err(Error::new(ErrorKind::Resources, reason));
         }
-        Module::new(self.owner.gpu, shader)
+        Module::new(self.owner.gpu, variant.clone(), shader)
     }
 
-    fn plan(&self, variant: &Variant, last: Shape) -> Result<Plan> {
-        let module = kept(&self.modules, variant, || self.compile(variant))?;
+    fn plan(&self, variant: &Variant, last: PipelineSizes) -> Result<Plan> {
+        let module = self.modules.find_or_make(|module| module.variant == *variant, || self.compile(variant))?;
         let physical = self.owner.gpu.physical;
         let size = module.shader.local_size + u64::from(last.local_size);
         let limit = physical.properties.limits.max_compute_shared_memory_size;
@@ -114,9 +93,9 @@ impl VulkanKernel {
         }
         let fixes_size = self.description.uses.sub_groups && physical.controls_sub_group_size();
         let sub_group_size = fixes_size.then_some(self.owner.features.sub_group_size);
-        let pipeline = |group| Ok((group, Pipeline::new(&module, Shape { group, ..last }, sub_group_size)?));
+        let pipeline = |group| Ok((group, Pipeline::new(&module, PipelineSizes { group, ..last }, sub_group_size)?));
         let pipelines = dispatch::group_sizes(last.enqueued, last.group).map(pipeline).collect::<Result<_>>()?;
-        Ok(Plan { module, pipelines })
+        Ok(Plan { module, last, pipelines })
     }
 }
 
@@ -132,22 +111,22 @@ impl Kernel for VulkanKernel {
 
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
         let extent = self.owner.gpu.physical.properties.limits.max_compute_work_group_size;
-        weft_device::choose_group(global, self.max_group_size(), extent)
+        GroupChoice::tiles(self.max_group_size(), extent).choose(global)
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code> {
         let max_count = self.owner.gpu.physical.properties.limits.max_compute_work_group_count;
-        let fits = grid.group_count().into_iter().zip(max_count).all(|(count, limit)| count <= limit.into());
         let variant = Variant {
             effort: Effort::Tuned,
             large: specialization.large,
-            regular: fits && grid.offset == [0; 3] && grid.is_uniform(),
+            regular: grid.is_one_dispatch(max_count),
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };
         let group = [0, 1, 2].map(|axis| ((grid.global[axis] - 1) % u64::from(grid.group[axis])) as u32 + 1);
         let local_size = specialization.local_size.next_multiple_of(16) as u32;
-        let key = (variant, Shape { group, enqueued: grid.group, local_size });
-        Ok(kept(&self.plans, &key, || self.plan(&key.0, key.1))?)
+        let last = PipelineSizes { group, enqueued: grid.group, local_size };
+        let serves = |plan: &Plan| plan.last == last && plan.module.variant == variant;
+        Ok(self.plans.find_or_make(serves, || self.plan(&variant, last))?)
     }
 }

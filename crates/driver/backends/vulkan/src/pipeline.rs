@@ -2,6 +2,7 @@
 
 use ash::{prelude::VkResult, vk};
 use gpu_allocator::MemoryLocation;
+use weft_abi::Variant;
 use weft_abi::vulkan::{ENTRY_POINT, Shader, constant};
 use weft_device::{Command, Error, ErrorKind, Place, Result, Transfer};
 
@@ -12,18 +13,19 @@ use crate::memory::Buffer;
 pub struct Module {
     gpu: &'static Gpu,
     raw: vk::ShaderModule,
+    pub variant: Variant,
     pub shader: Shader,
     pub constants: Option<Buffer>,
 }
 
 impl Module {
-    pub fn new(gpu: &'static Gpu, mut shader: Shader) -> Result<Self> {
+    pub fn new(gpu: &'static Gpu, variant: Variant, mut shader: Shader) -> Result<Self> {
         let bytes = std::mem::take(&mut shader.constants);
         let constants = (!bytes.is_empty()).then(|| upload(gpu, bytes, &shader.relocations)).transpose()?;
         // SAFETY: the compiler's modules are valid.
         let raw =
             unsafe { gpu.raw.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&shader.words), None) };
-        Ok(Self { gpu, raw: raw.map_err(failed("take a shader"))?, shader, constants })
+        Ok(Self { gpu, raw: raw.map_err(failed("take a shader"))?, variant, shader, constants })
     }
 }
 
@@ -48,14 +50,14 @@ impl Drop for Module {
 }
 
 /// What a pipeline fixes beyond its shader.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Shape {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PipelineSizes {
     pub group: [u32; 3],
     pub enqueued: [u32; 3],
     pub local_size: u32,
 }
 
-impl Shape {
+impl PipelineSizes {
     fn constants(self) -> Vec<u8> {
         let mut values = [0; constant::COUNT];
         values[constant::GROUP_SIZE as usize..][..3].copy_from_slice(&self.group);
@@ -71,9 +73,9 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(module: &Module, shape: Shape, sub_group_size: Option<u32>) -> Result<Self> {
+    pub fn new(module: &Module, sizes: PipelineSizes, sub_group_size: Option<u32>) -> Result<Self> {
         let gpu = module.gpu;
-        let values = shape.constants();
+        let values = sizes.constants();
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
         let entries: Vec<_> = (0..constant::COUNT as u32).map(entry).collect();
         let specialization = vk::SpecializationInfo::default().map_entries(&entries).data(&values);

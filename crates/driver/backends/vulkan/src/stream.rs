@@ -11,7 +11,7 @@ use crate::executor::Executor;
 use crate::gpu::Gpu;
 
 /// The right to run the stream's commands.
-struct Baton {
+struct Runner {
     executor: Executor,
     /// Of the commands that the executor has taken, each with whether it has yet to hear of its start.
     completions: VecDeque<(Arc<dyn Completion>, bool)>,
@@ -19,7 +19,7 @@ struct Baton {
 
 #[derive(Default)]
 struct State {
-    baton: Option<Baton>,
+    runner: Option<Runner>,
     pending: VecDeque<Submission>,
     submitted: u64,
     /// The commands up to here must run with no further call.
@@ -33,7 +33,7 @@ struct Shared {
     state: Mutex<State>,
     /// Wakes the stream's thread.
     work: Condvar,
-    /// A command was reported, or the baton came back.
+    /// A command was reported, or the runner came back.
     progress: Condvar,
 }
 
@@ -42,7 +42,7 @@ pub struct VulkanStream(Arc<Shared>);
 impl VulkanStream {
     pub fn new(gpu: &'static Gpu) -> Result<Self> {
         let shared = Arc::new(Shared::default());
-        shared.state.lock().baton = Some(Baton { executor: Executor::new(gpu), completions: VecDeque::new() });
+        shared.state.lock().runner = Some(Runner { executor: Executor::new(gpu), completions: VecDeque::new() });
         let served = shared.clone();
         let started = weft_os::thread::spawn("weft-vulkan", 2 << 20, move || served.serve());
         started.map_err(|error| Error::new(ErrorKind::Resources, format!("no thread could be started: {error}")))?;
@@ -60,19 +60,19 @@ impl Shared {
         }
     }
 
-    /// Works until `goal` is reported, unless another thread has the baton.
+    /// Works until `goal` is reported, unless another thread has the runner.
     fn run(&self, state: &mut MutexGuard<State>, goal: impl Fn(&State) -> u64) -> bool {
-        let Some(mut baton) = state.baton.take() else { return false };
+        let Some(mut runner) = state.runner.take() else { return false };
         while state.reported < goal(state) {
             // What lies past the goal could keep this thread for long, and is left to the stream's.
             let taken = state.submitted - state.pending.len() as u64;
             let count = (goal(state).saturating_sub(taken) as usize).min(MAX_COMMANDS);
             let submissions: Vec<_> = state.pending.drain(..count).collect();
-            state.reported += MutexGuard::unlocked(state, || baton.advance(submissions));
+            state.reported += MutexGuard::unlocked(state, || runner.advance(submissions));
             self.progress.notify_all();
         }
         if !state.closed {
-            state.baton = Some(baton);
+            state.runner = Some(runner);
         }
         if state.reported < state.flushed {
             self.work.notify_one();
@@ -82,13 +82,13 @@ impl Shared {
 
     fn flush(&self, state: &mut State) {
         state.flushed = state.submitted;
-        if state.reported < state.flushed && state.baton.is_some() {
+        if state.reported < state.flushed && state.runner.is_some() {
             self.work.notify_one();
         }
     }
 }
 
-impl Baton {
+impl Runner {
     /// Starts the submissions, or else waits for older ones. Returns how many commands it reported.
     fn advance(&mut self, submissions: Vec<Submission>) -> u64 {
         if submissions.is_empty() {
@@ -149,7 +149,8 @@ unsafe impl Stream for VulkanStream {
 impl Drop for VulkanStream {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        (state.closed, state.baton) = (true, None);
+        state.closed = true;
+        state.runner = None;
         self.0.work.notify_one();
     }
 }

@@ -1,7 +1,5 @@
 //! Copies and fills. Host memory that the GPU cannot reach goes through staging buffers, a piece at a time.
 
-use std::ops::Range;
-
 use ash::vk;
 use weft_device::{Error, ErrorKind, Fill, Place, Result, Side, Transfer};
 
@@ -14,12 +12,6 @@ const PATTERN_SIZE: u64 = 256 << 10;
 
 /// The most regions in one command.
 const MAX_REGIONS: usize = 4096;
-
-/// From the first byte of a box to its last.
-pub fn span(side: Side, [width, rows, slices]: [u64; 3]) -> Range<u64> {
-    let start = side.start.address();
-    start..start + (slices - 1) * side.slice_pitch + (rows - 1) * side.row_pitch + width
-}
 
 /// The offset of each row of a box in its buffer.
 fn offsets(start: Spot, side: Side, extent: [u64; 3]) -> impl Iterator<Item = u64> {
@@ -43,7 +35,8 @@ fn copy_regions(executor: &mut Executor, ends: [Spot; 2], regions: impl Iterator
 }
 
 fn copy_directly(executor: &mut Executor, &Transfer { source, target, extent }: &Transfer) -> Result<()> {
-    let (from, to) = (locate(executor, source.start)?, locate(executor, target.start)?);
+    let from = locate(executor, source.start)?;
+    let to = locate(executor, target.start)?;
     let rows = offsets(from, source, extent).zip(offsets(to, target, extent));
     copy_regions(executor, [from, to], rows.map(|(from, to)| [from, to, extent[0]]))
 }
@@ -64,7 +57,8 @@ fn pieces(whole: Transfer, limit: u64) -> impl Iterator<Item = Transfer> {
 pub fn copy(executor: &mut Executor, transfer: &Transfer) -> Result<()> {
     let &Transfer { source, target, extent } = transfer;
     let is_far = |side: Side| matches!(side.start, Place::Host(_)) && executor.gpu.heap.find(side.start).is_none();
-    let (uploads, downloads) = (is_far(source), is_far(target));
+    let uploads = is_far(source);
+    let downloads = is_far(target);
     if let (Place::Host(_), Place::Host(_)) = (source.start, target.start) {
         executor.drain();
         // SAFETY: the runtime has checked both boxes, and all earlier commands have ended.
@@ -74,14 +68,15 @@ pub fn copy(executor: &mut Executor, transfer: &Transfer) -> Result<()> {
     if !uploads && !downloads {
         return copy_directly(executor, transfer);
     }
-    if uploads && executor.is_downloading(span(source, extent)) {
+    if uploads && executor.is_downloading(source.span(extent)) {
         executor.drain();
     }
     for piece in pieces(*transfer, MAX_STAGING) {
         let [width, rows, slices] = piece.extent;
         let start = Place::Host(executor.room(width * rows * slices)?.host);
         let staging = Side { start, row_pitch: width, slice_pitch: width * rows };
-        let (inward, outward) = (Transfer { target: staging, ..piece }, Transfer { source: staging, ..piece });
+        let inward = Transfer { target: staging, ..piece };
+        let outward = Transfer { source: staging, ..piece };
         if uploads {
             // SAFETY: the room is this piece's alone, and no earlier command still writes the source.
             unsafe { inward.run_on_host() };
@@ -95,7 +90,8 @@ pub fn copy(executor: &mut Executor, transfer: &Transfer) -> Result<()> {
 }
 
 pub fn fill(executor: &mut Executor, &Fill { target, extent, ref pattern }: &Fill) -> Result<()> {
-    let (to, width) = (locate(executor, target.start)?, extent[0]);
+    let to = locate(executor, target.start)?;
+    let width = extent[0];
     let repeated = || pattern.iter().copied().cycle();
     let word = [0, 1, 2, 3].map(|index| pattern[index % pattern.len()]);
     let is_one_word = pattern.iter().eq(word.iter().cycle().take(pattern.len()));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use weft_program::Kernel;
+use weft_program::{Argument, Kernel};
 
 /// The tuned versions of one plan. The last has no constants, so it serves all later launches.
 pub const MAX_VERSIONS: usize = 6;
@@ -28,12 +28,24 @@ pub struct Constant {
     pub value: u64,
 }
 
+/// The low 64 bits of an integer in an argument block, extended with zeros.
+pub fn integer_value(argument: &Argument, arguments: &[u8]) -> u64 {
+    read(arguments, argument.offset, argument.size)
+}
+
+#[inline]
+fn read(arguments: &[u8], offset: u32, size: u32) -> u64 {
+    let bytes = &arguments[offset as usize..][..size as usize];
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
 impl Constant {
+    #[inline]
     fn read(&self, arguments: &[u8]) -> u64 {
-        let bytes = &arguments[self.offset as usize..][..self.size as usize];
-        bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+        read(arguments, self.offset, self.size)
     }
 
+    #[inline]
     pub fn holds(&self, arguments: &[u8]) -> bool {
         self.read(arguments) == self.value
     }
@@ -41,25 +53,26 @@ impl Constant {
 
 /// What the launches that found no tuned code have shown.
 #[derive(Debug, Default)]
-pub struct History {
+pub struct Profile {
     /// The arguments that may still become constants, each with the launch at which it took its value.
     steady: Vec<(Constant, Option<u64>)>,
     time: Duration,
     /// What the size of the quick code adds to the time that makes it hot.
-    stake: Duration,
+    surcharge: Duration,
     launches: u32,
     versions: usize,
     pending: bool,
 }
 
-impl History {
+impl Profile {
     pub fn new(kernel: &Kernel, quick_size: usize) -> Self {
-        let integers = (0..).zip(&kernel.arguments).filter(|(_, argument)| argument.is_integer);
+        // A variant's constants have 64 bits.
+        let integers = (0..).zip(&kernel.arguments).filter(|(_, argument)| argument.is_integer && argument.size <= 8);
         let steady = integers.filter(|_| quick_size <= COSTLY_SIZE).map(|(index, argument)| {
             (Constant { index, offset: argument.offset, size: argument.size, value: 0 }, None)
         });
-        let stake = TIME_PER_BYTE * (quick_size.min(COSTLY_SIZE).saturating_sub(FREE_SIZE) as u32);
-        Self { steady: steady.collect(), stake, ..Self::default() }
+        let surcharge = TIME_PER_BYTE * (quick_size.min(COSTLY_SIZE).saturating_sub(FREE_SIZE) as u32);
+        Self { steady: steady.collect(), surcharge, ..Self::default() }
     }
 
     /// Notes the arguments of the launch with that number.
@@ -84,11 +97,11 @@ impl History {
 
     /// The time that the quick code must still run for its size.
     pub fn owed(&self) -> Duration {
-        self.stake.saturating_sub(self.time)
+        self.surcharge.saturating_sub(self.time)
     }
 
     pub fn is_hot(&self) -> bool {
-        !self.pending && (self.time >= HOT_TIME + self.stake || self.launches >= HOT_LAUNCHES)
+        !self.pending && (self.time >= HOT_TIME + self.surcharge || self.launches >= HOT_LAUNCHES)
     }
 
     /// The constants of the next version, unless one is being made.
@@ -96,7 +109,8 @@ impl History {
         if self.pending || self.versions == MAX_VERSIONS {
             return None;
         }
-        (self.pending, self.versions) = (true, self.versions + 1);
+        self.pending = true;
+        self.versions += 1;
         if self.versions == MAX_VERSIONS {
             self.steady.clear();
         }
@@ -110,7 +124,9 @@ impl History {
 
     /// The next version must be earned anew.
     pub fn end_version(&mut self) {
-        (self.pending, self.time, self.launches) = (false, Duration::ZERO, 0);
+        self.pending = false;
+        self.time = Duration::ZERO;
+        self.launches = 0;
     }
 }
 
@@ -118,34 +134,35 @@ impl History {
 mod tests {
     use super::*;
 
-    /// The history of a kernel whose arguments are two bytes.
-    fn history() -> History {
+    /// The profile of a kernel whose arguments are two bytes.
+    fn profile() -> Profile {
         let byte = |index| (Constant { index, offset: index, size: 1, value: 0 }, None);
-        History { steady: vec![byte(0), byte(1)], ..History::default() }
+        Profile { steady: vec![byte(0), byte(1)], ..Profile::default() }
     }
 
-    fn next_version(history: &mut History, arguments: &[u8]) -> Vec<(u32, u64)> {
-        let constants = history.begin_version(arguments).unwrap();
-        assert_eq!(history.begin_version(arguments), None);
-        history.end_version();
+    fn next_version(profile: &mut Profile, arguments: &[u8]) -> Vec<(u32, u64)> {
+        let constants = profile.begin_version(arguments).unwrap();
+        assert_eq!(profile.begin_version(arguments), None);
+        profile.end_version();
         constants.iter().map(|constant| (constant.index, constant.value)).collect()
     }
 
     #[test]
     fn a_counter_is_no_constant() {
-        let mut history = history();
+        let mut profile = profile();
         for launch in 0..HOT_LAUNCHES {
-            assert!(!history.is_hot());
-            history.observe(&[7, launch as u8], launch.into());
+            assert!(!profile.is_hot());
+            profile.observe(&[7, launch as u8], launch.into());
         }
-        assert!(history.is_hot());
-        assert_eq!(next_version(&mut history, &[7, 99]), [(0, 7)]);
-        assert!(!history.is_hot());
+        assert!(profile.is_hot());
+        assert_eq!(next_version(&mut profile, &[7, 99]), [(0, 7)]);
+        assert!(!profile.is_hot());
     }
 
     #[test]
     fn large_code_runs_longer_before_it_is_hot() {
-        let (mut small, mut large) = (history(), History { stake: 50 * HOT_TIME, ..history() });
+        let mut small = profile();
+        let mut large = Profile { surcharge: 50 * HOT_TIME, ..profile() };
         small.add_time(HOT_TIME);
         large.add_time(HOT_TIME);
         assert_eq!((small.is_hot(), large.is_hot(), large.owed()), (true, false, 49 * HOT_TIME));
@@ -155,12 +172,12 @@ mod tests {
 
     #[test]
     fn a_size_that_changes_rarely_is_followed_up_to_the_bound() {
-        let mut history = history();
+        let mut profile = profile();
         for size in 1..=MAX_VERSIONS as u64 {
-            history.observe(&[7, size as u8], size * 100);
+            profile.observe(&[7, size as u8], size * 100);
             let wanted = if size < MAX_VERSIONS as u64 { vec![(0, 7), (1, size)] } else { vec![] };
-            assert_eq!(next_version(&mut history, &[7, size as u8]), wanted);
+            assert_eq!(next_version(&mut profile, &[7, size as u8]), wanted);
         }
-        assert_eq!(history.begin_version(&[7, 0]), None);
+        assert_eq!(profile.begin_version(&[7, 0]), None);
     }
 }

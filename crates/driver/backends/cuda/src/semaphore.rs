@@ -17,15 +17,15 @@ use crate::{
 /// Only CUDA knows of a fault, after which the word is never written.
 const PATIENCE: Duration = Duration::from_micros(50);
 
-pub struct Beacon(Block);
+pub struct Semaphore(Block);
 
-impl Beacon {
+impl Semaphore {
     /// `None` if the driver is too old.
     pub fn new(gpu: &'static Gpu) -> Option<Self> {
         gpu.enter().ok()?.write_word?;
-        let beacon = Self(Block::new(gpu, size_of::<u32>() as u64, Placement::Host).ok()?);
-        beacon.word().store(0, Ordering::Relaxed);
-        Some(beacon)
+        let semaphore = Self(Block::new(gpu, size_of::<u32>() as u64, Placement::Host).ok()?);
+        semaphore.word().store(0, Ordering::Relaxed);
+        Some(semaphore)
     }
 
     fn word(&self) -> &AtomicU32 {
@@ -36,7 +36,7 @@ impl Beacon {
     /// Has the stream show `count` after all that it has been given. Returns whether it will.
     ///
     /// # Safety
-    /// The stream is live, and the beacon is kept until the stream has written it or has failed.
+    /// The stream is live, and the semaphore is kept until the stream has written it or has failed.
     pub unsafe fn set(&self, gpu: &'static Gpu, stream: Handle, count: u32) -> bool {
         let Ok(cuda) = gpu.enter() else { return false };
         // SAFETY: the caller's promise. With no flags, the write follows a fence.

@@ -1,0 +1,107 @@
+//! The code for one kind of launch: quick code at first, and code for its group size and its integers once it is hot.
+
+use std::{
+    process,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use weft_abi::Variant;
+use weft_device::{Grid, Result};
+use weft_settings::Tier;
+use weft_tiering::{Compile, Source, Tiers};
+
+use crate::{code::Code, gpu::Gpu};
+
+/// Launches are not timed, so their time is estimated. At this rate 2^22 work-items make a kernel hot.
+const ITEMS_PER_NANOSECOND: u64 = 4;
+/// The most that one launch counts for, so that a kernel is launched a few times before its arguments count as steady.
+const MAX_CHARGE: Duration = Duration::from_micros(250);
+const MAX_GROUPS_PER_BLOCK: u32 = 4;
+/// With fewer groups than this for each multiprocessor, they had better all run at once.
+const PLENTY_OF_GROUPS: u64 = 64;
+
+/// What all the launches of one plan share, and so what its tuned code may assume.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Key {
+    pub variant: Variant,
+    pub group: [u32; 3],
+    /// The most groups that one block may run.
+    groups_per_block: u32,
+}
+
+impl Key {
+    pub fn new(gpu: &Gpu, variant: Variant, grid: &Grid) -> Self {
+        let counts = grid.group_count();
+        let is_plenty = counts.iter().product::<u64>() >= PLENTY_OF_GROUPS * u64::from(gpu.capabilities.compute_units)
+            || weft_settings::get().cuda_effort == Some(Tier::Tuned);
+        let dividing = 1 << counts[0].trailing_zeros().min(MAX_GROUPS_PER_BLOCK.ilog2());
+        let groups_per_block = if is_plenty && variant.regular { dividing } else { 1 };
+        Self { variant, group: grid.group, groups_per_block }
+    }
+
+    pub fn threads(&self) -> u32 {
+        self.group.iter().product()
+    }
+}
+
+pub struct Plan {
+    pub key: Key,
+    pub quick: Arc<Code>,
+    pub tiers: Arc<Tiers<Tuner>>,
+}
+
+impl Plan {
+    pub fn new(key: Key, quick: Arc<Code>) -> Self {
+        let group = key.variant.regular.then_some(key.group);
+        let variant = Variant { group, width: Some(key.groups_per_block), ..key.variant.clone() };
+        let tuner = Tuner { gpu: quick.gpu, source: quick.source.clone(), threads: key.threads() };
+        let tiers = Tiers::new(tuner, &quick.source.description, variant, 0, weft_settings::get().cuda_effort);
+        Self { key, quick, tiers }
+    }
+
+    /// Takes note of a launch, and gives the best code that is ready for it.
+    pub fn start_launch(&self, grid: &Grid, arguments: &[u8]) -> &Code {
+        self.tiers.start_launch(arguments).unwrap_or_else(|| {
+            let estimate = Duration::from_nanos(grid.items() / ITEMS_PER_NANOSECOND);
+            self.tiers.charge(estimate.min(MAX_CHARGE));
+            &self.quick
+        })
+    }
+}
+
+pub struct Tuner {
+    gpu: &'static Gpu,
+    source: Arc<Source>,
+    threads: u32,
+}
+
+/// Whether the process is exiting. It is locked while CUDA's assembler works, which an exit would pull down.
+static EXITING: Mutex<bool> = Mutex::new(false);
+static OWNER: OnceLock<u32> = OnceLock::new();
+
+extern "C" fn before_exit() {
+    // In a forked child the lock may be held by a thread that is not there.
+    if OWNER.get() == Some(&process::id()) {
+        *EXITING.lock() = true;
+    }
+}
+
+impl Compile for Tuner {
+    type Code = Code;
+
+    fn compile(&self, variant: &Variant) -> Result<Code> {
+        OWNER.get_or_init(|| {
+            // CUDA has assembled the quick code by now, so its own handlers run later.
+            weft_os::process::at_exit(before_exit);
+            process::id()
+        });
+        let ptx = self.source.generate(&self.gpu.target, variant)?.code;
+        let is_exiting = EXITING.lock();
+        if *is_exiting {
+            return Err(self.source.failure("the process is exiting"));
+        }
+        Code::new(self.gpu, &self.source, &ptx, variant, self.threads)
+    }
+}

@@ -1,0 +1,33 @@
+//! A kernel, as the compiler is asked for it.
+
+use std::{fmt::Display, sync::Arc};
+
+use weft_abi::Variant;
+use weft_device::{Error, ErrorKind, Result};
+use weft_program::{Generated, Kernel, Program, Target};
+
+pub struct Source {
+    program: Program,
+    pub description: Kernel,
+}
+
+impl Source {
+    pub fn new(program: &Program, description: &Kernel) -> Arc<Self> {
+        Arc::new(Self { program: program.clone(), description: description.clone() })
+    }
+
+    pub fn generate<T: Target>(&self, target: &T, variant: &Variant) -> Result<Generated<T::Code>> {
+        let generated = weft_program::generate(&self.program, &self.description.name, target, variant);
+        generated.map_err(|failure| self.failure(failure))
+    }
+
+    /// The variant's code, if it is in the disk cache.
+    pub fn recall<T: Target>(&self, target: &T, variant: &Variant) -> Option<Generated<T::Code>> {
+        weft_program::generated_earlier(&self.program, &self.description.name, target, variant)
+    }
+
+    pub fn failure(&self, reason: impl Display) -> Error {
+        let name = &self.description.name;
+        Error::new(ErrorKind::Compilation, format!("no code could be made for the kernel '{name}': {reason}"))
+    }
+}
