@@ -118,6 +118,18 @@ impl Fill {
     pub fn new(target: Side, extent: [u64; 3], pattern: &[u8]) -> Self {
         Self { target, extent: merge_rows(extent, &[target]), pattern: SmallVec::from_slice(pattern) }
     }
+
+    /// Makes the fill on this thread.
+    ///
+    /// # Safety
+    /// The box must lie in memory of this process that nothing else is using.
+    pub unsafe fn run_on_host(&self) {
+        for row in self.target.rows(self.extent) {
+            // SAFETY: the caller vouches for the row.
+            let row = unsafe { std::slice::from_raw_parts_mut(row as *mut u8, self.extent[0] as usize) };
+            row.chunks_exact_mut(self.pattern.len()).for_each(|place| place.copy_from_slice(&self.pattern));
+        }
+    }
 }
 
 /// Joins the rows of a slice, and then the slices, where no side has a gap between them.

@@ -375,7 +375,7 @@ impl Shared {
                 Command::Transfer(copy) if on_host(copy.source.start) && on_host(copy.target.start) => {
                     copy.run_on_host()
                 }
-                Command::Fill(fill) if on_host(fill.target.start) => transfer::fill_on_host(fill),
+                Command::Fill(fill) if on_host(fill.target.start) => fill.run_on_host(),
                 _ => {
                     let cuda = self.gpu.enter()?;
                     let sent = self.send(&cuda, command);

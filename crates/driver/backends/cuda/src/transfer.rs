@@ -91,13 +91,3 @@ pub unsafe fn fill(cuda: &Entered, stream: Handle, Fill { target, extent, patter
     }
     Ok(())
 }
-
-/// # Safety
-/// The box lies in memory of this process that nothing else is using.
-pub unsafe fn fill_on_host(Fill { target, extent, pattern }: &Fill) {
-    for row in target.rows(*extent) {
-        // SAFETY: the caller vouches for the row.
-        let row = unsafe { std::slice::from_raw_parts_mut(row as *mut u8, extent[0] as usize) };
-        row.chunks_exact_mut(pattern.len()).for_each(|place| place.copy_from_slice(pattern));
-    }
-}

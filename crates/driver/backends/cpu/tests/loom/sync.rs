@@ -185,10 +185,12 @@ impl Parker {
     }
 
     pub fn park(&self) {
+        if !IS_ENDING.get() {
+            self.0.take();
+        }
         if IS_ENDING.get() {
             panic::resume_unwind(Box::new(End));
         }
-        self.0.take();
     }
 
     pub fn unpark(&self) {
