@@ -10,6 +10,7 @@ mod cache;
 mod command;
 mod compiler_process;
 mod linking;
+mod locations;
 mod options;
 mod resource_limits;
 mod sources;

@@ -8,6 +8,7 @@ mod back_end;
 mod fuzz;
 mod instructions;
 mod julia;
+mod lines;
 mod local_variables;
 mod refusals;
 mod tools;

@@ -14,13 +14,14 @@ mod body;
 mod data;
 mod instruction;
 mod intrinsic;
+mod location;
 mod memory;
 pub mod operations;
 mod primitive;
 mod rare;
 
 use rustc_hash::FxHashMap;
-use weft_ir::{FunctionId, Global, Location, Space, Type};
+use weft_ir::{FunctionId, Global, Space, Type};
 use weft_llvm::{self as llvm, TypeKind, space};
 
 pub use self::primitive::Primitive;
@@ -52,7 +53,7 @@ pub fn import<'c>(source: &llvm::Module<'c>, kernel: llvm::Value<'c>, purpose: P
         module: weft_ir::Module::default(),
         functions: FxHashMap::default(),
         globals: FxHashMap::default(),
-        files: FxHashMap::default(),
+        locations: location::Known::default(),
         purpose,
         tagged: purpose == Purpose::FlatMemory && source.functions().any(asks_for_space),
     };
@@ -69,7 +70,7 @@ struct Importer<'m, 'c> {
     /// `None` while its body is being read.
     functions: FxHashMap<llvm::Value<'c>, Option<FunctionId>>,
     globals: FxHashMap<llvm::Value<'c>, Global>,
-    files: FxHashMap<usize, u32>,
+    locations: location::Known<'c>,
     purpose: Purpose,
     /// Generic pointers hold a tag.
     tagged: bool,
@@ -86,16 +87,6 @@ impl<'c> Importer<'_, 'c> {
         let id = self.module.functions.push(imported);
         self.functions.insert(function, Some(id));
         Ok(id)
-    }
-
-    fn location(&mut self, instruction: llvm::Value) -> Option<Location> {
-        let (line, identity) = Some(instruction.line_and_file()).filter(|&(line, _)| line != 0)?;
-        let files = &mut self.module.files;
-        let file = *self.files.entry(identity).or_insert_with(|| {
-            files.push(instruction.location().map(|location| location.file).unwrap_or_default());
-            files.len() as u32 - 1
-        });
-        Some(Location { file, line })
     }
 
     /// The scalars and vectors in a value of this type, with their offsets in memory.

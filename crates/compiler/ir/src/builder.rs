@@ -10,6 +10,7 @@ use crate::{
 pub struct Builder {
     pub function: Function,
     pub block: Block,
+    /// What the next instruction or terminator is made from.
     pub location: Location,
 }
 
@@ -260,7 +261,9 @@ impl Builder {
     }
 
     pub fn terminate(&mut self, terminator: Terminator) {
-        self.function.blocks[self.block].terminator = terminator;
+        let block = &mut self.function.blocks[self.block];
+        block.terminator = terminator;
+        block.terminator_location = self.location;
     }
 
     pub fn jump(&mut self, block: Block, args: &[Value]) {

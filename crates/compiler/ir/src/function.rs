@@ -4,7 +4,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Global, Op, Scalar, Space, Type};
+use crate::{Global, Location, Op, Scalar, Space, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Block(u32);
@@ -24,14 +24,6 @@ entity_impl!(Slot, "s");
 
 /// A short list of values.
 pub type Values = SmallVec<[Value; 4]>;
-
-/// A place in the source. Line 0 means that there is none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Location {
-    /// An index into [`crate::Module::files`].
-    pub file: u32,
-    pub line: u32,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Constant {
@@ -140,6 +132,7 @@ pub struct BlockData {
     pub params: Vec<Value>,
     pub insts: Vec<Inst>,
     pub terminator: Terminator,
+    pub terminator_location: Location,
     /// Rarely reached: worth no registers, and placed out of line.
     pub cold: bool,
 }
@@ -218,6 +211,14 @@ impl Function {
     pub fn used_in(&self, block: Block) -> impl Iterator<Item = Value> {
         let args = self.insts_in(block).flat_map(|inst| &inst.args).copied();
         args.chain(self.blocks[block].terminator.uses())
+    }
+
+    /// Those of the instructions and the terminators, block by block.
+    pub fn locations(&self) -> impl Iterator<Item = Location> {
+        let of_block = |(block, data): (Block, &BlockData)| {
+            self.insts_in(block).map(|inst| inst.location).chain([data.terminator_location])
+        };
+        self.blocks.iter().flat_map(of_block)
     }
 
     pub fn has_op(&self, block: Block, op: &Op) -> bool {

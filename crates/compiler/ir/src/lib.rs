@@ -8,6 +8,7 @@
 mod builder;
 pub mod cfg;
 mod function;
+mod location;
 mod module;
 mod op;
 pub mod pipeline;
@@ -18,9 +19,9 @@ mod verify;
 
 pub use builder::Builder;
 pub use function::{
-    Block, BlockData, Constant, Edge, Function, Inst, InstData, Location, Slot, SlotData, Terminator, Value, ValueDef,
-    Values,
+    Block, BlockData, Constant, Edge, Function, Inst, InstData, Slot, SlotData, Terminator, Value, ValueDef, Values,
 };
+pub use location::{Frame, Location, Scope, ScopeData};
 pub use module::{FunctionId, Global, GlobalData, Module, Relocation};
 pub use op::{
     Access, AtomicOp, BinaryOp, CastOp, Flags, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp, SubGroupOp,

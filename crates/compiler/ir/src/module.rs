@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::{Function, Space};
+use crate::{Function, Scope, ScopeData, Space};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(u32);
@@ -17,8 +17,9 @@ entity_impl!(Global, "g");
 pub struct Module {
     pub functions: PrimaryMap<FunctionId, Function>,
     pub globals: PrimaryMap<Global, GlobalData>,
-    /// The source files that locations refer to.
+    /// The source files and the scopes that locations refer to.
     pub files: Vec<String>,
+    pub scopes: PrimaryMap<Scope, ScopeData>,
 }
 
 /// Read-only data.

@@ -3,7 +3,9 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::cfg::{Cfg, Dominators};
-use crate::{Block, Constant, Function, FunctionId, Module, Op, Space, Terminator, Type, Value, ValueDef, typing};
+use crate::{
+    Block, Constant, Function, FunctionId, Module, Op, ScopeData, Space, Terminator, Type, Value, ValueDef, typing,
+};
 
 /// Returns a sentence on the first fault found.
 pub fn verify(module: &Module) -> Result<(), String> {
@@ -16,6 +18,7 @@ pub fn verify(module: &Module) -> Result<(), String> {
             return Err(format!("{global} has an alignment of {}", data.align));
         }
     }
+    verify_scopes(module)?;
     let mut callees = SecondaryMap::<FunctionId, Vec<FunctionId>>::new();
     for (id, function) in &module.functions {
         callees[id] =
@@ -26,6 +29,25 @@ pub fn verify(module: &Module) -> Result<(), String> {
         Some(id) => Err(format!("{} calls itself", module.functions[id].name)),
         None => Ok(()),
     }
+}
+
+fn verify_scopes(module: &Module) -> Result<(), String> {
+    for (scope, data) in &module.scopes {
+        let outer = match *data {
+            ScopeData::Function { inlined_at, .. } => inlined_at.and_then(|call| call.scope),
+            ScopeData::Block { parent } => Some(parent),
+        };
+        if outer.is_some_and(|outer| outer >= scope) {
+            return Err(format!("{scope} lies in a scope that does not come before it"));
+        }
+    }
+    for function in module.functions.values() {
+        let mut scopes = function.locations().filter_map(|location| location.scope);
+        if let Some(scope) = scopes.find(|&scope| !module.scopes.is_valid(scope)) {
+            return Err(format!("in {}: there is no {scope}", function.name));
+        }
+    }
+    Ok(())
 }
 
 /// The same for one function, apart from what it says of other functions and of globals.

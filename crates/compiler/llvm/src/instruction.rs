@@ -207,15 +207,6 @@ impl<'c> Value<'c> {
         ffi!(LLVMAddIncoming(self.raw(), &mut value.raw(), &mut from.raw(), 1));
     }
 
-    /// An instruction's line, or 0, and an identity for its file.
-    pub fn line_and_file(self) -> (u32, usize) {
-        let place = ffi!(LLVMInstructionGetDebugLoc(self.raw()));
-        if place.is_null() {
-            return (0, 0);
-        }
-        (ffi!(LLVMDILocationGetLine(place)), ffi!(LLVMDIScopeGetFile(LLVMDILocationGetScope(place))).addr())
-    }
-
     /// The alignment that a call promises for a pointer argument.
     pub fn argument_alignment(self, argument: u32) -> u32 {
         let attribute = ffi!(LLVMGetCallSiteEnumAttribute(self.raw(), argument + 1, attribute_kind("align")));

@@ -45,6 +45,7 @@ macro_rules! ffi {
 mod builder;
 mod constant;
 mod context;
+mod debug;
 mod emitter;
 mod function;
 mod instruction;
@@ -60,6 +61,7 @@ use std::ffi::{CStr, c_char};
 
 pub use builder::Builder;
 pub use context::Context;
+pub use debug::{DebugBuilder, DebugFile, DebugLocation, DebugScope};
 pub use function::Block;
 pub use llvm_sys::{LLVMAtomicOrdering as AtomicOrdering, LLVMAtomicRMWBinOp as AtomicOperation};
 pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMRealPredicate as RealPredicate};

@@ -61,6 +61,8 @@ pub struct Prepared<'c> {
     pub sub_group_size: u32,
     /// It has become a coroutine, since a loop of one work-item may wait for another's.
     pub waits: bool,
+    /// It was built with `-g`.
+    pub debug: bool,
     /// Each program-scope variable, and its offset in their block.
     globals: Vec<(Value<'c>, u64)>,
     may_use_gvn: bool,
@@ -122,6 +124,7 @@ impl<'c> Prepared<'c> {
             fences_global_memory: fences_global_memory(&module),
             sub_group_size: description.required_sub_group_size.unwrap_or(assumptions.sub_group_size),
             waits: false,
+            debug: describe::wants_debug(kernel),
             globals: Vec::new(),
             may_use_gvn: true,
             module,

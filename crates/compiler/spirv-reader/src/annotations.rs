@@ -18,6 +18,8 @@ pub struct Annotations<'a> {
     /// The names of the entry points of each function.
     pub entry_points: FxHashMap<u32, Vec<String>>,
     pub modes: FxHashMap<u32, Vec<(ExecutionMode, &'a [u32])>>,
+    /// The text of each OpString, which names a source file.
+    pub strings: FxHashMap<u32, String>,
     /// Some entry point forbids fusing a multiplication with an addition.
     pub contraction_off: bool,
 }
@@ -59,6 +61,11 @@ impl<'a> Annotations<'a> {
             Op::Name => {
                 let id = operands.word()?;
                 self.decorations.entry(id).or_default().name = operands.string()?;
+            }
+            Op::String => {
+                if let (Ok(id), Ok(text)) = (operands.word(), operands.string()) {
+                    self.strings.insert(id, text);
+                }
             }
             Op::Decorate => self.decorations.entry(operands.word()?).or_default().add(operands)?,
             Op::GroupDecorate => {

@@ -21,6 +21,7 @@ pub mod environment;
 mod error;
 mod fold;
 mod globals;
+mod lines;
 mod mangle;
 mod module;
 mod signature;

@@ -38,6 +38,9 @@ pub struct Module<'a> {
     pub values: FxHashMap<u32, Value>,
     pub functions: FxHashMap<u32, std::rc::Rc<Signature>>,
     pub instruction_sets: FxHashMap<u32, InstructionSet>,
+    /// The numbers of the debug nodes that have been written: for each OpString, and for the module.
+    pub files: FxHashMap<u32, u32>,
+    pub compile_unit: Option<u32>,
     /// The line that declares each function that is called and not defined.
     declarations: BTreeMap<String, String>,
     defined: FxHashSet<String>,
@@ -60,6 +63,8 @@ impl<'a> Module<'a> {
             values: Default::default(),
             functions: Default::default(),
             instruction_sets: Default::default(),
+            files: Default::default(),
+            compile_unit: None,
             declarations: Default::default(),
             defined: Default::default(),
             text: PREAMBLE.into(),
@@ -88,10 +93,14 @@ impl<'a> Module<'a> {
         let called = calls.map(|call| call.read(|operands| Ok(operands.peek_after_result())));
         let called = called.collect::<Result<FxHashSet<_>, _>>()?;
         for (signature, instructions) in functions {
-            let body =
-                if signature.defined { Body::translate(&mut module, &signature, instructions)? } else { "".into() };
+            let definition = module.first_place(instructions);
+            let body = if signature.defined {
+                Body::translate(&mut module, &signature, definition, instructions)?
+            } else {
+                "".into()
+            };
             let is_called = called.contains(&Some(signature.id));
-            instructions[0].read(|_| module.write_function(&signature, &body, is_called))?;
+            instructions[0].read(|_| module.write_function(&signature, definition, &body, is_called))?;
         }
         let undefined = module.declarations.iter().filter(|(symbol, _)| !module.defined.contains(*symbol));
         module.text.extend(undefined.map(|(_, line)| line.as_str()));

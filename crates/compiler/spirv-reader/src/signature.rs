@@ -6,6 +6,7 @@ use crate::{
     binary::{Instruction, Operands},
     error::{Error, Result, refuse},
     globals::linkage_keyword,
+    lines::Place,
     module::{Module, private_symbol, public_symbol},
     types::{Kind, Space, Type},
     value::{Value, list, quoted},
@@ -106,7 +107,13 @@ impl Module<'_> {
     }
 
     /// Writes a function once for each entry point that names it, and once more if it can be called.
-    pub fn write_function(&mut self, signature: &Signature, body: &str, is_called: bool) -> Result {
+    pub fn write_function(
+        &mut self,
+        signature: &Signature,
+        definition: Option<Place>,
+        body: &str,
+        is_called: bool,
+    ) -> Result {
         let symbol = &signature.symbol;
         let annotations = self.annotations;
         let kernels = annotations.entry_points.get(&signature.id).map_or(&[][..], Vec::as_slice);
@@ -125,7 +132,8 @@ impl Module<'_> {
             self.define(symbol)?;
             let linkage = linkage_keyword(signature.linkage);
             let prototype = signature.prototype(symbol);
-            self.write(&format!("define {linkage} spir_func {prototype} {hint} {{\n{body}}}"))?;
+            let body = self.scoped_body(&annotations.of(signature.id).name, definition, body)?;
+            self.write(&format!("define {linkage} spir_func {prototype} {hint} {body}"))?;
         }
         for name in kernels {
             let symbol = public_symbol(name)?;
@@ -139,7 +147,8 @@ impl Module<'_> {
                 attachments += &format!(" !{key} !{number}");
             }
             let prototype = signature.prototype(&symbol);
-            self.write(&format!("define dso_local spir_kernel {prototype}{attachments} {{\n{body}}}"))?;
+            let body = self.scoped_body(name, definition, body)?;
+            self.write(&format!("define dso_local spir_kernel {prototype}{attachments} {body}"))?;
         }
         Ok(())
     }

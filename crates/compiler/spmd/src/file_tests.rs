@@ -7,8 +7,8 @@
 use std::{fmt::Write, fs, path::Path};
 
 use weft_abi::{Effort, Variant};
-use weft_ir::{Function, FunctionId, Module, pipeline::Pass};
-use weft_optimizations::count;
+use weft_ir::{Function, FunctionId, Location, Module, Op, ScopeData, Space, pipeline::Pass};
+use weft_optimizations::{Statistics, count};
 
 use crate::{
     Machine, Parameter, Request,
@@ -18,6 +18,7 @@ use crate::{
     may_miss_reconvergence,
     pipeline::{FunctionUnit, KernelUnit, ModuleUnit},
     prepare::{Prepared, ids::Input},
+    rewrite::instructions,
     vectorize,
     widen::{Context, Role, widen},
 };
@@ -171,10 +172,12 @@ fn annotated(Prepared { function, schedule, lanes, .. }: &Prepared, analysis: &A
     text
 }
 
-fn outcome(path: &Path) -> String {
+/// Runs a file's passes, on its module as `edit` leaves it.
+fn run_file(path: &Path, edit: impl FnOnce(&mut Module)) -> (Case, Statistics) {
     let text = fs::read_to_string(path).unwrap();
     let words = |prefix| text.lines().filter_map(move |line| line.strip_prefix(prefix)).flat_map(str::split_whitespace);
-    let module: Module = text.parse().unwrap();
+    let mut module: Module = text.parse().unwrap();
+    edit(&mut module);
     let variant =
         Variant { effort: Effort::Tuned, regular: true, separate_buffers: true, width: Some(4), ..Variant::default() };
     let mut case = Case {
@@ -196,6 +199,11 @@ fn outcome(path: &Path) -> String {
         case.layout.tiling = Tiling::Group(case.variant.group);
     }
     let ((), statistics) = count(|| words("; run:").for_each(|pass| case.run(pass)));
+    (case, statistics)
+}
+
+fn outcome(path: &Path) -> String {
+    let (case, statistics) = run_file(path, |_| {});
     let fired: String = statistics.to_string().lines().map(|line| format!("; {line}\n")).collect();
     fired + &case.findings.unwrap_or_else(|| case.module.to_string())
 }
@@ -210,5 +218,46 @@ fn each_file_gives_its_snapshot() {
         settings.remove_snapshot_suffix();
         settings.remove_input_file();
         settings.bind(|| insta::assert_snapshot!(path.file_stem().unwrap().to_str().unwrap(), outcome(path)));
+    });
+}
+
+/// Gives every instruction and terminator a place of its own. Returns the operation at each, if it is an instruction.
+fn give_locations(module: &mut Module) -> Vec<(Location, Option<Op>)> {
+    let outer = ScopeData::Function { name: "k".into(), definition: Location::default(), inlined_at: None };
+    let scope = Some(module.scopes.push(outer));
+    let mut given = Vec::new();
+    let mut give = |op| {
+        let line = given.len() as u32 + 1;
+        let location = Location { file: 0, line, column: line + 7, scope };
+        given.push((location, op));
+        location
+    };
+    for function in module.functions.values_mut() {
+        function.insts.values_mut().for_each(|inst| inst.location = give(Some(inst.op.clone())));
+        function.blocks.values_mut().for_each(|block| block.terminator_location = give(None));
+    }
+    given
+}
+
+#[test]
+fn every_pass_keeps_locations() {
+    insta::glob!("../tests", "*/*.ir", |path| {
+        let mut given = Vec::new();
+        let (case, _) = run_file(path, |module| given = give_locations(module));
+        let source_of = |location| given.iter().find(|(known, _)| *known == location).map(|(_, op)| op);
+        for function in case.module.functions.values() {
+            for location in function.locations().filter(|&location| location != Location::default()) {
+                assert!(source_of(location).is_some(), "{}: {location:?} was never given", path.display());
+            }
+            for inst in instructions(function).filter(|inst| !inst.op.is_pure()) {
+                let is_global =
+                    inst.args.first().is_some_and(|&arg| function.type_of(arg).space() == Some(Space::Global));
+                let is_from_effect = matches!(source_of(inst.location), Some(Some(op)) if !op.is_pure());
+                assert!(is_from_effect || !is_global, "{}: `{}` has lost its place", path.display(), inst.op);
+            }
+        }
+        let kernel = case.function();
+        let ends_somewhere = kernel.blocks.values().any(|block| source_of(block.terminator_location) == Some(&None));
+        assert!(ends_somewhere, "{}: no terminator has kept its place", path.display());
     });
 }

@@ -13,6 +13,7 @@ pub fn rewrite(function: &mut Function, mut visit: impl FnMut(&mut Builder, &Ins
         out.block = block;
         let insts = std::mem::take(&mut out.function.blocks[block].insts);
         let mut terminator = std::mem::take(&mut out.function.blocks[block].terminator);
+        let terminator_location = out.function.blocks[block].terminator_location;
         for inst in insts {
             out.function.insts[inst].args.iter_mut().for_each(|arg| *arg = replaced[*arg].unwrap_or(*arg));
             let data = out.function.insts[inst].clone();
@@ -23,6 +24,7 @@ pub fn rewrite(function: &mut Function, mut visit: impl FnMut(&mut Builder, &Ins
             }
         }
         terminator.map_uses(|value| replaced[value].unwrap_or(value));
+        out.location = terminator_location;
         out.terminate(terminator);
     }
     *function = out.function;

@@ -22,6 +22,8 @@ pub struct Options {
     /// Options that clang takes under the same name: for math and for warnings.
     pub flags: Vec<String>,
     pub code: CodeOptions,
+    /// `-g`
+    pub debug: bool,
     /// `-cl-kernel-arg-info`
     pub kernel_arg_info: bool,
     /// `-cl-uniform-work-group-size`
@@ -73,7 +75,7 @@ const MATH: &[&str] = &[
 ];
 
 /// Permissions that Weft has no use for, and requests for what it always does.
-const WITHOUT_EFFECT: &[&str] = &["-cl-no-subgroup-ifp", "-cl-strict-aliasing", "-g", "-O1", "-O2", "-O3"];
+const WITHOUT_EFFECT: &[&str] = &["-cl-no-subgroup-ifp", "-cl-strict-aliasing", "-O1", "-O2", "-O3"];
 
 fn shown(word: &[u8]) -> String {
     String::from_utf8_lossy(word).into_owned()
@@ -135,6 +137,7 @@ impl Options {
         }
         match name.as_str() {
             "-cl-opt-disable" | "-O0" => self.code.opt_disable = true,
+            "-g" => self.debug = true,
             "-cl-kernel-arg-info" => self.kernel_arg_info = true,
             "-cl-uniform-work-group-size" => self.uniform_groups = true,
             "-cl-denorms-are-zero" => self.code.flush_denormals = true,

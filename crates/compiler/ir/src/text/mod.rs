@@ -2,21 +2,24 @@
 //!
 //! ```text
 //! file "saxpy.cl"
+//! scope0 = function "scale" @0:1
+//! scope1 = block in scope0
+//! scope2 = function "twice" @0:9 inlined @0:3:12 in scope1
 //! global g0 "table" constant align 4 "0100000002000000"
 //!
 //! function f0 "scale" noalias 0 {
 //!     s0 = private 64 align 4
 //! b0(v0: *global, v1: f32):
-//!     v2: i64 = query global_id 0 @0:2
-//!     v3: *global = offset 4 inbounds v0, v2 @0:3
-//!     v4: f32 = fmul contract v1, f32 2.0 @0:3
-//!     store align 4 v3, v4 @0:3
+//!     v2: i64 = query global_id 0 @0:2:16 in scope0
+//!     v3: *global = offset 4 inbounds v0, v2 @0:3:5 in scope1
+//!     v4: f32 = fmul contract v1, f32 2.0 @0:10:14 in scope2
+//!     store align 4 v3, v4 @0:3:10 in scope1
 //!     return
 //! }
 //! ```
 //!
-//! Constants stand where they are used, after their type. `@file:line` is a place in the source, and `;` begins a
-//! comment.
+//! Constants stand where they are used, after their type. `@file:line:column in scope` is a place in the source, which
+//! may lack its column and its scope. `;` begins a comment.
 
 mod operation;
 mod parse;

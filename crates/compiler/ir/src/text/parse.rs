@@ -1,4 +1,4 @@
-//! Reads modules. Values and blocks may have any numbers; globals, functions and slots are numbered in order.
+//! Reads modules. Values and blocks may have any numbers; scopes, globals, functions and slots are numbered in order.
 
 use std::str::FromStr;
 
@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::tokens::{ParseError, Parsed, Tokens, numbered};
 use super::{space_named, type_named};
 use crate::{
-    Block, Constant, Edge, Function, Global, GlobalData, Inst, Location, Module, Relocation, Scalar, SlotData,
-    Terminator, Type, Value, Values,
+    Block, Constant, Edge, Function, Global, GlobalData, Inst, Location, Module, Relocation, Scalar, Scope, ScopeData,
+    SlotData, Terminator, Type, Value, Values,
 };
 
 impl FromStr for Module {
@@ -22,6 +22,9 @@ impl FromStr for Module {
         while let Some(mut line) = lines.next() {
             if line.eat("file") {
                 module.files.push(line.string()?);
+            } else if line.eat(&module.scopes.next_key().to_string()) {
+                line.expect("=")?;
+                module.scopes.push(line.scope_data()?);
             } else if line.eat("global") {
                 line.expect(&module.globals.next_key().to_string())?;
                 module.globals.push(line.global()?);
@@ -49,6 +52,37 @@ impl Tokens<'_> {
         self.take("a type", type_named)
     }
 
+    /// A scope, after the word `in`.
+    fn scope(&mut self) -> Parsed<Scope> {
+        let number = self.take("a name such as scope0", |word| numbered(word, "scope"))?;
+        Ok(Scope::from_u32(number))
+    }
+
+    /// The unknown one, if there is none.
+    fn location(&mut self) -> Parsed<Location> {
+        if !self.eat("@") {
+            return Ok(Location::default());
+        }
+        let file = self.integer()?;
+        self.expect(":")?;
+        let line = self.integer()?;
+        let column = if self.eat(":") { self.integer()? } else { 0 };
+        let scope = if self.eat("in") { Some(self.scope()?) } else { None };
+        Ok(Location { file, line, column, scope })
+    }
+
+    fn scope_data(&mut self) -> Parsed<ScopeData> {
+        if self.eat("block") {
+            self.expect("in")?;
+            return Ok(ScopeData::Block { parent: self.scope()? });
+        }
+        self.expect("function")?;
+        let name = self.string()?;
+        let definition = self.location()?;
+        let inlined_at = if self.eat("inlined") { Some(self.location()?) } else { None };
+        Ok(ScopeData::Function { name, definition, inlined_at })
+    }
+
     fn global(&mut self) -> Parsed<GlobalData> {
         let name = self.string()?;
         let space = self.take("an address space", space_named)?;
@@ -60,7 +94,7 @@ impl Tokens<'_> {
         let relocations = self.enclosed(["[", "]"], |line| {
             let offset = line.integer()?;
             line.expect(":")?;
-            Ok(Relocation { offset, target: Global::from_u32(line.name('g')?), addend: line.integer()? })
+            Ok(Relocation { offset, target: Global::from_u32(line.name("g")?), addend: line.integer()? })
         })?;
         Ok(GlobalData { name, space, align, bytes, relocations })
     }
@@ -79,7 +113,7 @@ impl Tokens<'_> {
     }
 
     fn definition(&mut self) -> Parsed<(u32, Type)> {
-        let name = self.name('v')?;
+        let name = self.name("v")?;
         self.expect(":")?;
         Ok((name, self.ty()?))
     }
@@ -97,7 +131,7 @@ impl Tokens<'_> {
     fn constant(&mut self, ty: Type) -> Parsed<Constant> {
         if self.eat("undefined") {
             Ok(Constant::Undefined)
-        } else if let Some(global) = self.attempt(|word| numbered(word, 'g')) {
+        } else if let Some(global) = self.attempt(|word| numbered(word, "g")) {
             Ok(Constant::Address(Global::from_u32(global)))
         } else if self.peek() == "[" {
             let lanes = self.enclosed(["[", "]"], |line| Ok(line.lane(ty)? as u64))?;
@@ -142,7 +176,7 @@ impl<'a> FunctionParser<'a> {
             self.function.slots.push(SlotData { space, size: line.integer()?, align: line.alignment()? });
             return line.end();
         }
-        if let Some(name) = line.attempt(|word| numbered(word, 'b')) {
+        if let Some(name) = line.attempt(|word| numbered(word, "b")) {
             return self.define_block(name, line);
         }
         let block = self.current.ok_or_else(|| line.expected("a block"))?;
@@ -153,7 +187,7 @@ impl<'a> FunctionParser<'a> {
         }
         let mut names = Vec::new();
         let mut types = Vec::new();
-        if numbered(line.peek(), 'v').is_some() {
+        if numbered(line.peek(), "v").is_some() {
             (names, types) = line.separated(Tokens::definition)?.into_iter().unzip();
             line.expect("=")?;
         }
@@ -186,13 +220,12 @@ impl<'a> FunctionParser<'a> {
             match user {
                 User::Inst(inst) => {
                     self.function.insts[inst].args = self.arguments(&mut line)?;
-                    if line.eat("@") {
-                        let file = line.integer()?;
-                        line.expect(":")?;
-                        self.function.insts[inst].location = Location { file, line: line.integer()? };
-                    }
+                    self.function.insts[inst].location = line.location()?;
                 }
-                User::Terminator(block) => self.function.blocks[block].terminator = self.terminator(&mut line)?,
+                User::Terminator(block) => {
+                    self.function.blocks[block].terminator = self.terminator(&mut line)?;
+                    self.function.blocks[block].terminator_location = line.location()?;
+                }
             }
             line.end()?;
         }
@@ -202,7 +235,7 @@ impl<'a> FunctionParser<'a> {
     fn value(&mut self, line: &mut Tokens) -> Parsed<Value> {
         match line.attempt(type_named) {
             Some(ty) => Ok(self.function.constant(ty, line.constant(ty)?)),
-            None => line.take("a value that is defined", |word| self.values.get(&numbered(word, 'v')?).copied()),
+            None => line.take("a value that is defined", |word| self.values.get(&numbered(word, "v")?).copied()),
         }
     }
 
@@ -214,7 +247,7 @@ impl<'a> FunctionParser<'a> {
     }
 
     fn edge(&mut self, line: &mut Tokens) -> Parsed<Edge> {
-        let block = line.take("a block that is defined", |word| self.blocks.get(&numbered(word, 'b')?).copied())?;
+        let block = line.take("a block that is defined", |word| self.blocks.get(&numbered(word, "b")?).copied())?;
         Ok(Edge { block, args: line.enclosed(["(", ")"], |line| self.value(line))? })
     }
 

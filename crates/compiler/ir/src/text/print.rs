@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::tokens::quoted;
-use crate::{Constant, Edge, Function, Inst, Module, Scalar, Terminator, Type, Value, ValueDef};
+use crate::{Constant, Edge, Function, Inst, Location, Module, Scalar, ScopeData, Terminator, Type, Value, ValueDef};
 
 fn list<T: Display>(items: impl IntoIterator<Item = T, IntoIter: Clone>) -> impl Display {
     let items = items.into_iter();
@@ -22,6 +22,32 @@ fn lane(ty: Type, bits: u128) -> impl Display {
         Scalar::Float(64) if !double.is_nan() => write!(out, "{double:?}"),
         _ => write!(out, "{bits:#x}"),
     })
+}
+
+/// With a space before it, or nothing if it is unknown.
+fn place(location: Location) -> impl Display {
+    fmt::from_fn(move |out| {
+        if location == Location::default() {
+            return Ok(());
+        }
+        write!(out, " @{}:{}", location.file, location.line)?;
+        if location.column != 0 {
+            write!(out, ":{}", location.column)?;
+        }
+        location.scope.map_or(Ok(()), |scope| write!(out, " in {scope}"))
+    })
+}
+
+impl Display for ScopeData {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        match self {
+            Self::Block { parent } => write!(out, "block in {parent}"),
+            Self::Function { name, definition, inlined_at } => {
+                write!(out, "function {}{}", quoted(name), place(*definition))?;
+                inlined_at.map_or(Ok(()), |call| write!(out, " inlined{}", place(call)))
+            }
+        }
+    }
 }
 
 impl Function {
@@ -49,11 +75,7 @@ impl Function {
             if !inst.args.is_empty() {
                 write!(out, " {}", self.arguments(&inst.args))?;
             }
-            if inst.location.line == 0 {
-                Ok(())
-            } else {
-                write!(out, " @{}:{}", inst.location.file, inst.location.line)
-            }
+            write!(out, "{}", place(inst.location))
         })
     }
 
@@ -116,7 +138,7 @@ impl Function {
             for &inst in &data.insts {
                 writeln!(out, "    {}", self.display_inst(inst))?;
             }
-            writeln!(out, "    {}", self.display_terminator(&data.terminator))?;
+            writeln!(out, "    {}{}", self.display_terminator(&data.terminator), place(data.terminator_location))?;
         }
         writeln!(out, "}}")
     }
@@ -133,6 +155,9 @@ impl Display for Module {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         for file in &self.files {
             writeln!(out, "file {}", quoted(file))?;
+        }
+        for (scope, data) in &self.scopes {
+            writeln!(out, "{scope} = {data}")?;
         }
         for (global, data) in &self.globals {
             write!(out, "global {global} {} {} align {} \"", quoted(&data.name), data.space, data.align)?;

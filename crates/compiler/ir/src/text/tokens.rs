@@ -80,7 +80,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// The number in a name such as `v12`.
-    pub fn name(&mut self, prefix: char) -> Parsed<u32> {
+    pub fn name(&mut self, prefix: &str) -> Parsed<u32> {
         self.take(&format!("a name such as {prefix}0"), |word| numbered(word, prefix))
     }
 
@@ -120,7 +120,7 @@ impl<'a> Tokens<'a> {
     }
 }
 
-pub(super) fn numbered(word: &str, prefix: char) -> Option<u32> {
+pub(super) fn numbered(word: &str, prefix: &str) -> Option<u32> {
     word.strip_prefix(prefix)?.parse().ok().filter(|&number| number != u32::MAX)
 }
 

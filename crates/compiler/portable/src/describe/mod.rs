@@ -11,6 +11,7 @@ use weft_program::{CodeOptions, Description, Globals, INITIALIZER, Kernel, Optio
 use self::summary::Summaries;
 pub use self::summary::references;
 
+const DEBUG: &str = "weft-debug";
 const OPT_DISABLE: &str = "weft-opt-disable";
 const RELAXED_MATH: &str = "weft-relaxed-math";
 const FLUSH_DENORMALS: &str = "weft-flush-denormals";
@@ -21,9 +22,15 @@ pub fn kernels<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> + use
     module.functions().filter(|function| function.is_kernel() && !function.is_declaration())
 }
 
+/// Whether a kernel was built with `-g`.
+pub fn wants_debug(kernel: Value<'_>) -> bool {
+    kernel.text_attribute(DEBUG).is_some()
+}
+
 /// Keeps with each kernel the options that matter after the front end.
 pub fn record_options(module: &Module<'_>, options: &Options) {
     let switches = [
+        (DEBUG, options.debug),
         (OPT_DISABLE, options.code.opt_disable),
         (RELAXED_MATH, options.code.relaxed_math),
         (FLUSH_DENORMALS, options.code.flush_denormals),

@@ -60,13 +60,12 @@ pub(super) fn lower(context: &mut Context, id: FunctionId) -> Result<Function, S
         lowerer.builder.block = blocks[&block];
         for inst in source.insts_in(block) {
             lowerer.builder.location = inst.location;
-            lowerer.instruction(inst).map_err(|fault| match module.files.get(inst.location.file as usize) {
-                Some(file) if inst.location.line != 0 && !fault.contains(": ") => {
-                    format!("{file}:{}: {fault}", inst.location.line)
-                }
+            lowerer.instruction(inst).map_err(|fault| match module.display_location(inst.location) {
+                Some(place) if !fault.contains(": ") => format!("{place}: {fault}"),
                 _ => fault,
             })?;
         }
+        lowerer.builder.location = source.blocks[block].terminator_location;
         lowerer.terminate(&source.blocks[block].terminator, &blocks);
     }
     Ok(lowerer.builder.function)

@@ -154,7 +154,7 @@ fn attempt<'a>(source: &'a Module, request: &'a Request, indirect: bool) -> Resu
     let mut context = Context {
         request,
         source,
-        module: Module { files: source.files.clone(), ..Module::default() },
+        module: Module { files: source.files.clone(), scopes: source.scopes.clone(), ..Module::default() },
         functions: FxHashMap::default(),
         shader: Shader { fields_offset: request.arguments_size.next_multiple_of(8), indirect, ..Shader::default() },
         placed: FxHashMap::default(),

@@ -95,6 +95,7 @@ impl<'a> Body<'a, '_> {
             Op::ReturnValue => format!("ret {}", self.next_as(operands, result)?),
             _ => "unreachable".into(),
         };
+        let terminator = terminator + &self.location_suffix;
         self.written += terminator.len();
         let block = &mut self.blocks[self.current];
         block.terminator = terminator;

@@ -21,6 +21,7 @@ use crate::{
     annotations::Decorations,
     binary::{Instruction, Operands},
     error::{Error, Result, refuse},
+    lines::Place,
     module::Module,
     signature::{Parameter, Signature},
     types::{Kind, Space, Type},
@@ -43,6 +44,10 @@ pub struct Body<'a, 'm> {
     phis: Vec<control::Phi<'a>>,
     /// Bytes of text that the module has not counted yet.
     written: usize,
+    /// Where the source defines the function, if it says.
+    definition: Option<Place>,
+    /// What ends each instruction: its debug location, if the function has any.
+    location_suffix: String,
 }
 
 /// An instruction that has a result, with the operands that follow its id.
@@ -58,6 +63,7 @@ impl<'a, 'm> Body<'a, 'm> {
     pub fn translate(
         module: &'a mut Module<'m>,
         signature: &'a Signature,
+        definition: Option<Place>,
         instructions: &'a [Instruction<'a>],
     ) -> Result<String, Error> {
         let value_of =
@@ -71,7 +77,10 @@ impl<'a, 'm> Body<'a, 'm> {
             current: 0,
             phis: Vec::new(),
             written: 0,
+            definition,
+            location_suffix: String::new(),
         };
+        instructions[0].read(|_| body.set_place(None))?;
         for instruction in &instructions[1..] {
             instruction.read(|operands| {
                 body.instruction(instruction, operands)?;
@@ -86,12 +95,17 @@ impl<'a, 'm> Body<'a, 'm> {
         let op = instruction.op;
         match op {
             Label => return self.begin_block(operands.word()?),
-            Nop | Line | NoLine | FunctionParameter | LoopMerge | SelectionMerge | LifetimeStart | LifetimeStop
-            | AssumeTrueKHR => return Ok(()),
+            Line => return self.set_place(self.module.place(operands)),
+            NoLine => return self.set_place(None),
+            Nop | FunctionParameter | LoopMerge | SelectionMerge | LifetimeStart | LifetimeStop | AssumeTrueKHR => {
+                return Ok(());
+            }
             ExtInst if self.module.is_debug_information(operands) => return Ok(()),
             _ if !self.in_block() => refuse!("it is outside a block"),
             Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable => {
-                return self.end_block(op, operands);
+                self.end_block(op, operands)?;
+                // An OpLine holds until its block ends.
+                return self.set_place(None);
             }
             Store | CopyMemory | CopyMemorySized => return self.write_memory(op, operands),
             AtomicStore | AtomicFlagClear => return self.atomic_store(op, operands),
@@ -135,6 +149,13 @@ impl<'a, 'm> Body<'a, 'm> {
         };
         if self.values.insert(id, value).is_some() {
             refuse!("%{id} is defined twice");
+        }
+        Ok(())
+    }
+
+    fn set_place(&mut self, place: Option<Place>) -> Result {
+        if let Some(definition) = self.definition {
+            self.location_suffix = self.module.location_suffix(place, definition)?;
         }
         Ok(())
     }
@@ -202,7 +223,7 @@ impl<'a, 'm> Body<'a, 'm> {
         let text = &mut self.blocks[self.current].text;
         let before = text.len();
         // Writing to a string cannot fail.
-        let _ = writeln!(text, "  {instruction}");
+        let _ = writeln!(text, "  {instruction}{}", self.location_suffix);
         self.written += text.len() - before;
     }
 

@@ -3,13 +3,15 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_abi::cpu::ALIGNMENT;
-use weft_ir::{BinaryOp, Block, Builder, CastOp, InstData, Op, Terminator, Type, Value, ValueDef, Values};
+use weft_ir::{BinaryOp, Block, Builder, CastOp, InstData, Location, Op, Terminator, Type, Value, ValueDef, Values};
 
 use super::regions::{Region, Regions};
 
 /// A block of the copy that has no terminator yet, where the step reaches a barrier or returns.
 pub struct Exit {
     pub block: Block,
+    /// That of the barrier or the return.
+    pub location: Location,
     /// The region that follows the barrier.
     pub next_region: Option<usize>,
     /// The copies of the values that are live there.
@@ -119,14 +121,15 @@ impl Copier<'_> {
                     inst.results.iter().zip(copies).for_each(|(&result, copy)| self.copies[result] = Some(copy));
                 }
             }
+            let location = data.terminator_location;
             if let Some(next) = regions.next[block] {
                 let live = regions.regions[next].live.iter().map(|&(value, _)| self.get(value)).collect();
-                exits.push(Exit { block: self.out.block, next_region: Some(next), live });
+                exits.push(Exit { block: self.out.block, location, next_region: Some(next), live });
                 continue;
             }
             let mut terminator = data.terminator.clone();
             if let Terminator::Return(_) = terminator {
-                exits.push(Exit { block: self.out.block, next_region: None, live: Vec::new() });
+                exits.push(Exit { block: self.out.block, location, next_region: None, live: Vec::new() });
                 continue;
             }
             for edge in terminator.edges_mut() {
@@ -140,6 +143,7 @@ impl Copier<'_> {
                 }
                 edge.block = *copy;
             }
+            self.out.location = location;
             self.out.terminate(terminator);
         }
         exits

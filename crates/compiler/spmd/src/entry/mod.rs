@@ -23,8 +23,8 @@ use nest::{Counter, Nest};
 use regions::{Barriers, Region, Regions, Storage, scratch_align, scratch_type};
 use weft_abi::cpu::{Geometry, Launch, Range};
 use weft_ir::{
-    BinaryOp, Block, Builder, CastOp, Edge, Function, Intrinsic, Op, Predicate, SlotData, Space, Terminator, Type,
-    Value,
+    BinaryOp, Block, Builder, CastOp, Edge, Function, Intrinsic, Location, Op, Predicate, SlotData, Space, Terminator,
+    Type, Value,
 };
 use weft_optimizations::Optimization;
 
@@ -163,6 +163,7 @@ fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Reque
 
     let mut out = entry.out;
     out.block = done;
+    out.location = Location::default();
     if let Some(groups) = groups {
         groups.close(&mut out);
     }
@@ -231,6 +232,7 @@ impl Entry<'_> {
 
     fn add_region(&mut self, index: usize, dispatcher: Option<Dispatcher>) {
         self.out.block = self.starts[index].block;
+        self.out.location = Location::default();
         match dispatcher {
             Some(dispatcher) => self.add_dispatched_region(index, dispatcher),
             None => self.add_uniform_region(index),
@@ -320,6 +322,7 @@ impl Entry<'_> {
     /// At an exit, stores the live values that the scratch memory does not hold yet. Returns the shared ones.
     fn save_live_values(&mut self, exit: &Exit, nest: &Nest, restored: &[(u64, Value)]) -> Vec<Value> {
         self.out.block = exit.block;
+        self.out.location = exit.location;
         let mut shared = Vec::new();
         let Some(next) = exit.next_region else { return shared };
         for (&(_, storage), &value) in self.regions.regions[next].live.iter().zip(&exit.live) {

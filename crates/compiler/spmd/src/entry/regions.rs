@@ -74,18 +74,21 @@ fn split(function: &mut Function, keep: bool, next: &mut SecondaryMap<Block, Opt
     let mut starts = vec![Function::ENTRY];
     for mut block in Cfg::new(function).order {
         let terminator = std::mem::take(&mut function.blocks[block].terminator);
+        let terminator_location = function.blocks[block].terminator_location;
         for inst in std::mem::take(&mut function.blocks[block].insts) {
             if function.insts[inst].op != Op::Barrier {
                 function.blocks[block].insts.push(inst);
             } else if keep {
                 let rest = function.add_block();
                 function.blocks[block].terminator = Terminator::Jump(Edge::to(rest));
+                function.blocks[block].terminator_location = function.insts[inst].location;
                 next[block] = Some(starts.len());
                 starts.push(rest);
                 block = rest;
             }
         }
         function.blocks[block].terminator = terminator;
+        function.blocks[block].terminator_location = terminator_location;
     }
     starts
 }

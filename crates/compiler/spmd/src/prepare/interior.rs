@@ -15,8 +15,8 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use weft_ir::{
-    BinaryOp, Block, Builder, CastOp, Edge, Function, InstData, Intrinsic, Op, Predicate, Terminator, Type, Value,
-    ValueDef, Values, cfg::Cfg,
+    BinaryOp, Block, Builder, CastOp, Edge, Function, InstData, Intrinsic, Location, Op, Predicate, Terminator, Type,
+    Value, ValueDef, Values, cfg::Cfg,
 };
 use weft_optimizations::Optimization;
 
@@ -92,6 +92,7 @@ pub fn split(kernel: &mut Function, inputs: &mut Vec<Input>, tile: [u32; 3]) {
         return;
     }
     out.block = Function::ENTRY;
+    out.location = Location::default();
     let is_inside = test_tile(&mut out, &limits, inputs, tile);
     out.branch(is_inside, interior, border);
     body.iter().for_each(|&block| out.function.blocks[block].cold = true);
@@ -104,8 +105,10 @@ fn empty_entry(function: &mut Function) -> Block {
     let entry = &mut function.blocks[Function::ENTRY];
     let insts = std::mem::take(&mut entry.insts);
     let terminator = std::mem::replace(&mut entry.terminator, Terminator::Jump(Edge::to(start)));
+    let location = std::mem::take(&mut entry.terminator_location);
     function.blocks[start].insts = insts;
     function.blocks[start].terminator = terminator;
+    function.blocks[start].terminator_location = location;
     start
 }
 
@@ -166,6 +169,7 @@ impl Splitter<'_> {
                 terminator = Terminator::Jump(edges[usize::from(holds == 0)].clone());
             }
             reached.extend(terminator.edges().iter().map(|edge| edge.block));
+            self.out.location = self.source.blocks[block].terminator_location;
             self.out.terminate(terminator);
         }
         blocks[order[0]]

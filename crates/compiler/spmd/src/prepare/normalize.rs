@@ -53,6 +53,7 @@ fn merge_returns(function: &mut Function, cfg: &Cfg) {
             _ => continue,
         };
         function.blocks[block].terminator = Terminator::Jump(Edge { block: exit, args });
+        function.blocks[exit].terminator_location = function.blocks[block].terminator_location;
     }
 }
 
@@ -69,6 +70,7 @@ fn add_latches(function: &mut Function, loops: &Loops) {
     for data in loops.loops.values() {
         let latch = add_forwarder(function, data.header);
         for &from in &data.latches {
+            function.blocks[latch].terminator_location = function.blocks[from].terminator_location;
             let edges = function.blocks[from].terminator.edges_mut();
             edges.iter_mut().filter(|edge| edge.block == data.header).for_each(|edge| edge.block = latch);
         }

@@ -60,6 +60,7 @@ fn scalarized(source: &Function) -> Function {
             Terminator::Jump(_) | Terminator::Unreachable => {}
         }
         terminator.edges_mut().iter_mut().for_each(|Edge { args, .. }| *args = this.all(args).into_vec());
+        this.out.location = data.terminator_location;
         this.out.terminate(terminator);
     }
     this.out.function

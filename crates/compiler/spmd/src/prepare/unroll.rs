@@ -130,6 +130,7 @@ impl<'a> SingleBlockLoop<'a> {
             let results = out.emit_like(self.function, inst, &args);
             copies.extend(inst.results.iter().copied().zip(results));
         }
+        out.location = data.terminator_location;
         let mut terminator = data.terminator.clone();
         terminator.map_uses(|value| *copies.get(&value).unwrap_or(&value));
         terminator
@@ -215,6 +216,7 @@ pub fn unroll(function: &mut Function, counted: &CountedLoop) -> Block {
     let (epilogue, epilogue_params) = out.add_block(&function.types_of(params));
 
     out.block = header;
+    out.location = function.blocks[header].terminator_location;
     out.function.blocks[header].insts.clear();
     let is_whole = has_whole_iteration(&mut out, counted);
     out.terminate(Terminator::Branch(is_whole, [Edge::to(unrolled), Edge { block: epilogue, args: params.clone() }]));

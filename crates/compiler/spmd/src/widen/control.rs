@@ -203,6 +203,7 @@ impl Widener<'_> {
         self.mask = state.mask.clone();
         self.flow.states[block] = state.clone();
         self.emit_instructions(block)?;
+        self.out.location = data.terminator_location;
         match &data.terminator {
             Terminator::Return(values) => {
                 let parts = self.lanes.parts();
@@ -239,7 +240,8 @@ impl Widener<'_> {
             });
             *edge = Edge::to(*arm);
         }
-        self.out.function.blocks[from].terminator = terminator;
+        self.out.block = from;
+        self.out.terminate(terminator);
     }
 
     /// Leaves every target waiting, with the lanes that take an edge to it.
@@ -308,6 +310,7 @@ impl Widener<'_> {
     /// Leaves the current output block to be joined to the earliest block that waits.
     fn continue_at_earliest(&mut self, waiting: Waiting) {
         if let Some(&next) = waiting.keys().next() {
+            self.out.function.blocks[self.out.block].terminator_location = self.out.location;
             self.flow.arrivals[self.schedule.block_at(next)].push((self.out.block, waiting));
         }
     }

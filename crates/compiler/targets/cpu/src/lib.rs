@@ -51,7 +51,9 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
 
     // The prefix keeps a kernel named `memcpy` apart from LLVM's.
     let symbol = format!("kernel.{}", request.kernel);
-    let module = timed("export", || export(&context, &vectorized.module, vectorized.entry, &symbol, &processor))?;
+    let module = timed("export", || {
+        export(&context, &vectorized.module, vectorized.entry, &symbol, &processor, prepared.debug)
+    })?;
     let mut exported = Exported { module, processor: &processor, level, width: vectorized.width };
     pipeline::run(Exported::PASSES, &mut exported)?;
     let module = &exported.module;
@@ -91,8 +93,12 @@ fn parameters(prepared: &Prepared) -> Vec<Parameter> {
 }
 
 fn report(vectorized: &Vectorized) -> Report {
-    let remarks = vectorized.remarks.iter().map(|remark| {
-        let file = vectorized.module.files.get(remark.location.file as usize).filter(|_| remark.location.line != 0);
+    // A line has each remark once, whatever its columns and the calls that lead to it.
+    let mut remarks: Vec<_> = vectorized.remarks.iter().collect();
+    remarks.sort_by_key(|remark| (remark.location.file, remark.location.line, remark.kind, &remark.reason));
+    remarks.dedup_by_key(|remark| (remark.location.file, remark.location.line, remark.kind, &remark.reason));
+    let remarks = remarks.into_iter().map(|remark| {
+        let file = vectorized.module.files.get(remark.location.file as usize).filter(|_| remark.location.is_known());
         let kind = match remark.kind {
             RemarkKind::Gather => "gather",
             RemarkKind::Scatter => "scatter",
@@ -101,7 +107,7 @@ fn report(vectorized: &Vectorized) -> Report {
         Remark {
             file: file.cloned().unwrap_or_default(),
             line: remark.location.line,
-            column: 0,
+            column: remark.location.column,
             kind: kind.into(),
             reason: remark.reason.clone(),
         }

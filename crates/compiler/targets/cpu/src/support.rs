@@ -45,6 +45,6 @@ fn compile(name: &str, target: &CpuTarget) -> Result<Object, String> {
     let library = Module::from_bitcode_lazily(&context, bitcode)?;
     let prepared = prepare_function(library, &symbol, processor.assumptions(&variant))?;
     let imported = import(&prepared.module, prepared.kernel, Purpose::FlatMemory)?;
-    let module = export(&context, &imported.module, imported.kernel, name, &processor)?;
+    let module = export(&context, &imported.module, imported.kernel, name, &processor, false)?;
     Ok(processor.machine.emit(&module, Output::LLVMObjectFile)?.into())
 }

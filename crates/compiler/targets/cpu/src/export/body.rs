@@ -1,7 +1,7 @@
 //! A function's blocks, values and constants.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{Block, Constant, Function, FunctionId, Op, Terminator, Value, ValueDef, cfg::Cfg};
+use weft_ir::{Block, Constant, Function, FunctionId, Location, Op, Terminator, Value, ValueDef, cfg::Cfg};
 use weft_llvm as llvm;
 
 use super::Exporter;
@@ -21,6 +21,10 @@ struct FunctionExporter<'e, 'a, 'c> {
 pub(super) fn export(exporter: &mut Exporter, id: FunctionId) -> Result<(), String> {
     let source = &exporter.source.functions[id];
     let function = exporter.functions[&id];
+    if let Some(tables) = &mut exporter.line_tables {
+        tables.begin_function(source, function);
+    }
+    exporter.set_location(Location::default());
     let values = vec![None; source.value_count()];
     let mut body = FunctionExporter { exporter, source, function, values, blocks: FxHashMap::default() };
     let order = Cfg::new(source).order;
@@ -34,6 +38,7 @@ pub(super) fn export(exporter: &mut Exporter, id: FunctionId) -> Result<(), Stri
             if matches!(inst.op, Op::Slot(_)) {
                 continue;
             }
+            body.exporter.set_location(inst.location);
             let args = body.all(&inst.args);
             let result = body.exporter.instruction(source, inst, &args)?;
             match inst.results[..] {
@@ -43,6 +48,7 @@ pub(super) fn export(exporter: &mut Exporter, id: FunctionId) -> Result<(), Stri
                 }),
             }
         }
+        body.exporter.set_location(source.blocks[block].terminator_location);
         body.terminate(block);
     }
     Ok(())

@@ -8,23 +8,27 @@
 
 mod body;
 mod instruction;
+mod location;
 mod native;
 
 use rustc_hash::FxHashMap;
-use weft_ir::{FunctionId, Global, Scalar, Type};
+use weft_ir::{FunctionId, Global, Location, Scalar, Type};
 use weft_llvm::{self as llvm, Builder, Context, Linkage};
 
+use self::location::LineTables;
 use crate::processor::Processor;
 
 const POINTER_SIZE: usize = 8;
 
-/// Exports `entry`, as the one visible function, named `symbol`, and all that it reaches.
+/// Exports `entry`, as the one visible function, named `symbol`, and all that it reaches. Line tables change no code,
+/// but take time to make.
 pub fn export<'c>(
     context: &'c Context,
     source: &weft_ir::Module,
     entry: FunctionId,
     symbol: &str,
     processor: &Processor,
+    with_line_tables: bool,
 ) -> Result<llvm::Module<'c>, String> {
     let module = llvm::Module::new(context);
     processor.machine.adopt(&module);
@@ -32,6 +36,7 @@ pub fn export<'c>(
         context,
         source,
         processor,
+        line_tables: if with_line_tables { LineTables::new(source, &module) } else { None },
         module,
         builder: Builder::new(context),
         functions: FxHashMap::default(),
@@ -44,6 +49,7 @@ pub fn export<'c>(
     while let Some(id) = exporter.pending.pop() {
         body::export(&mut exporter, id)?;
     }
+    drop(exporter.line_tables);
     exporter.module.verify_after("export")?;
     Ok(exporter.module)
 }
@@ -53,6 +59,8 @@ struct Exporter<'a, 'c> {
     source: &'a weft_ir::Module,
     processor: &'a Processor,
     builder: Builder<'c>,
+    /// Before the module, as it must be dropped first.
+    line_tables: Option<LineTables<'a, 'c>>,
     module: llvm::Module<'c>,
     functions: FxHashMap<FunctionId, llvm::Value<'c>>,
     globals: FxHashMap<Global, llvm::Value<'c>>,
@@ -61,6 +69,13 @@ struct Exporter<'a, 'c> {
 }
 
 impl<'c> Exporter<'_, 'c> {
+    /// For the instructions that follow.
+    fn set_location(&mut self, location: Location) {
+        if let Some(tables) = &mut self.line_tables {
+            self.builder.set_debug_location(tables.location(location));
+        }
+    }
+
     fn ty(&self, ty: Type) -> llvm::Type<'c> {
         let scalar = match ty.scalar {
             Scalar::Int(bits) => self.context.integer(bits.into()),
