@@ -8,15 +8,15 @@ use weft_tests::{Cl, Code, Owned, check, create, skip_unless};
 
 use crate::calls::{info, memory, unmap};
 
-const ONE_INT: [u32; 2] = [CL_R, CL_SIGNED_INT32];
+pub const ONE_INT: [u32; 2] = [CL_R, CL_SIGNED_INT32];
 
 /// `size` has the width, the height, and the depth or layers.
-fn description(image_type: cl_mem_object_type, [image_width, image_height, last]: [usize; 3]) -> cl_image_desc {
+pub fn description(image_type: cl_mem_object_type, [image_width, image_height, last]: [usize; 3]) -> cl_image_desc {
     let empty = unsafe { std::mem::zeroed() };
     cl_image_desc { image_type, image_width, image_height, image_depth: last, image_array_size: last, ..empty }
 }
 
-fn image(
+pub fn image(
     cl: &Cl,
     flags: cl_mem_flags,
     format: [u32; 2],
@@ -27,7 +27,7 @@ fn image(
 }
 
 /// Pixels of four bytes.
-fn read(cl: &Cl, image: &Owned, origin: [usize; 3], region: [usize; 3]) -> Result<Vec<i32>, Code> {
+pub fn read(cl: &Cl, image: &Owned, origin: [usize; 3], region: [usize; 3]) -> Result<Vec<i32>, Code> {
     let mut pixels = vec![0; region.iter().product()];
     let (origin, region, place) = (origin.as_ptr(), region.as_ptr(), pixels.as_mut_ptr().cast());
     weft_tests::status(unsafe {
@@ -50,7 +50,7 @@ fn bad_images_are_refused() {
     for (format, description, code) in [
         ([CL_RGB, CL_FLOAT], plain, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR),
         ([CL_DEPTH, CL_FLOAT], plain, CL_IMAGE_FORMAT_NOT_SUPPORTED),
-        (ONE_INT, cl_image_desc { image_width: 0, ..plain }, CL_INVALID_IMAGE_DESCRIPTOR),
+        (ONE_INT, cl_image_desc { image_width: 0, ..plain }, CL_INVALID_IMAGE_SIZE),
         (ONE_INT, cl_image_desc { image_height: usize::MAX, ..plain }, CL_INVALID_IMAGE_SIZE),
         (ONE_INT, cl_image_desc { image_row_pitch: 16, ..plain }, CL_INVALID_IMAGE_DESCRIPTOR),
         (ONE_INT, cl_image_desc { image_type: CL_MEM_OBJECT_IMAGE1D_BUFFER, ..plain }, CL_INVALID_IMAGE_DESCRIPTOR),

@@ -24,7 +24,7 @@ fn bad_arguments_are_refused() {
     assert_eq!(kernel.try_set(1, &1), Err(CL_INVALID_ARG_VALUE));
     assert_eq!(kernel.try_set(0, &1), Err(CL_INVALID_ARG_SIZE));
     assert_eq!(kernel.try_set(0, &cl.queue()), Err(CL_INVALID_MEM_OBJECT));
-    assert_eq!(kernel.try_set(0, &other.buffer(&[0])), Err(CL_INVALID_MEM_OBJECT));
+    assert_eq!(kernel.try_set(0, &other.buffer(&[0])), Err(CL_INVALID_CONTEXT));
     assert_eq!(kernel.try_enqueue(1).err(), Some(CL_INVALID_KERNEL_ARGS));
 }
 

@@ -10,11 +10,14 @@ use weft_test_runner::main;
 
 mod buffers;
 mod calls;
+mod codes;
 mod comparing;
 mod devices;
 mod events;
+mod float_environment;
 mod images;
 mod launches;
+mod limits;
 mod pointers;
 mod process;
 mod programs;

@@ -8,7 +8,7 @@ use weft_tests::{Cl, Code, Program, check, query, skip_unless};
 
 use crate::calls::INCREMENT;
 
-fn compile(program: &Program, header: Option<(&CStr, &Program)>) -> Code {
+pub fn compile(program: &Program, header: Option<(&CStr, &Program)>) -> Code {
     let (names, headers): (Vec<_>, Vec<_>) =
         header.map(|(name, program)| (name.as_ptr(), program.raw())).into_iter().unzip();
     let (count, headers, names) =
@@ -16,13 +16,13 @@ fn compile(program: &Program, header: Option<(&CStr, &Program)>) -> Code {
     unsafe { clCompileProgram(program.raw(), 0, null(), null(), count, headers, names, None, null_mut()) }
 }
 
-fn object(cl: &Cl, source: &str) -> Program {
+pub fn object(cl: &Cl, source: &str) -> Program {
     let program = cl.program_from_source(source);
     check(compile(&program, None));
     program
 }
 
-fn link(cl: &Cl, options: &CStr, inputs: &[&Program]) -> (Program, Code) {
+pub fn link(cl: &Cl, options: &CStr, inputs: &[&Program]) -> (Program, Code) {
     let (list, mut code): (Vec<_>, _) = (inputs.iter().map(|input| input.raw()).collect(), 0);
     let raw = unsafe {
         clLinkProgram(

@@ -79,6 +79,13 @@ fn unreadable(reason: String) -> Failure {
 
 fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Description), Failure> {
     describe::record_options(module, &request.options);
+    let has_source = request.units.iter().any(|unit| matches!(unit, Unit::Source { .. }));
+    let is_version_1 = has_source && request.options.standard.is_none_or(|version| version < 200);
+    if request.output == Kind::Object && (is_version_1 || request.options.uniform_groups) {
+        describe::demand_uniform_groups(module);
+    } else if request.units.len() > 1 {
+        describe::spread_uniform_groups(module);
+    }
     let description = match request.output {
         Kind::Executable => make_executable(module, request)?,
         _ => Description::default(),

@@ -1,7 +1,7 @@
 //! The answer to a clGet*Info call.
 
 use weft_runtime::cl::{self, cl_bool, cl_uint};
-use weft_runtime::{Error, Result, ensure, error};
+use weft_runtime::{Error, Result, ensure, error, headroom};
 
 use crate::pointer::{Out, OutArray};
 
@@ -84,7 +84,9 @@ impl Answer {
     }
 
     pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
-        self.list(&[text.as_ref(), &[0]].concat())
+        let text = text.as_ref();
+        headroom::reserve(text.len())?;
+        self.list(&[text, &[0]].concat())
     }
 
     /// Names with a space between.

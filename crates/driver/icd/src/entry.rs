@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use weft_os::allocator;
+use weft_os::float::in_default_environment;
 use weft_runtime::cl::{self, cl_int};
 use weft_runtime::{Error, Object, Result, ensure, error, fork};
 
@@ -52,7 +53,7 @@ pub fn create<S: Object, T: Object>(
     code: Out<cl_int>,
     body: impl FnOnce() -> Result<Arc<T>>,
 ) -> RawHandle<T> {
-    let outcome = run(name, subject, || check_memory(0).and_then(|()| body()));
+    let outcome = run(name, subject, || check_memory(0).and_then(|()| in_default_environment(body)));
     code.write(code_of(&outcome));
     outcome.map_or(RawHandle::NULL, RawHandle::retained)
 }

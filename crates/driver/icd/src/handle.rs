@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Error, Header, Object, Result, fork};
+use weft_runtime::{Error, Header, Object, Result, fork, headroom};
 
 use crate::entry::call;
 use crate::pointer::InArray;
@@ -159,6 +159,8 @@ pub fn reference_count<T: Object>(object: &Arc<T>) -> cl_uint {
 }
 
 pub fn to_arcs<T: Object, C: FromIterator<Arc<T>>>(handles: &[Handle<T>]) -> Result<C> {
+    // A list that is collected may have twice the room that it needs.
+    headroom::reserve(2 * size_of_val(handles))?;
     handles.iter().map(|handle| handle.to_arc()).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use weft_program::ArgumentKind;
 use weft_runtime::cl::{self, cl_bool, cl_int, cl_uint};
-use weft_runtime::{Kernel, Memory, Object, Program, Result, Sampler, Value, ensure, fail};
+use weft_runtime::{Kernel, Memory, Object, Program, Result, Sampler, Value, ensure, fail, headroom};
 
 use crate::entry::{call, create};
 use crate::handle::{Handle, RawHandle};
@@ -55,7 +55,7 @@ pub unsafe extern "C" fn set_argument(
     call("clSetKernelArg", kernel, || {
         let kernel = kernel.get()?;
         let kind = kernel.argument(index)?.kind;
-        let needs_value = matches!(kind, ArgumentKind::Value | ArgumentKind::Image(..));
+        let needs_value = kind == ArgumentKind::Value;
         ensure!(!needs_value || !value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");
         match kind {
             ArgumentKind::Value => {
@@ -93,6 +93,7 @@ fn pointers_in(bytes: &[u8], size: usize) -> Result<Vec<u64>> {
     let (pointers, rest) = bytes.as_chunks();
     let is_list = bytes.len() == size && rest.is_empty();
     ensure!(is_list, CL_INVALID_VALUE, "the value is null, or its {size} bytes are not whole pointers");
+    headroom::reserve(size)?;
     Ok(pointers.iter().copied().map(u64::from_ne_bytes).collect())
 }
 

@@ -1,7 +1,7 @@
 //! Launches.
 
 use weft_runtime::cl::{cl_int, cl_uint};
-use weft_runtime::{Kernel, Memory, NdRange, Queue, Result, ensure};
+use weft_runtime::{Kernel, Memory, NdRange, Queue, Result, ensure, headroom};
 
 use crate::enqueue::command;
 use crate::entry::{call, require_callback};
@@ -78,6 +78,8 @@ command! {
         let buffers: Vec<_> = buffers.into_iter().zip(offsets).collect();
         // SAFETY: and `size` bytes of arguments.
         let arguments = unsafe { arguments.slice(size) };
+        // They are copied twice.
+        headroom::reserve(2 * arguments.len())?;
         builder.call(move |arguments| function(arguments), arguments, &buffers)
     }
 }

@@ -2,7 +2,7 @@
 
 use weft_program::Kind;
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Device, Origin, Program, Result};
+use weft_runtime::{Device, Origin, Program, Result, headroom};
 
 use crate::answer::{Answer, query, unknown};
 use crate::entry::call;
@@ -25,22 +25,23 @@ pub unsafe extern "C" fn info(
         let program = program.get()?;
         answer.reserve(program.devices.len() * size_of::<OutArray<u8>>())?;
         // SAFETY: for this query the value holds the application's pointers, and `reserve` has counted them.
-        unsafe { write_binaries(&program, value.as_input().cast()) };
-        Ok(())
+        unsafe { write_binaries(&program, value.as_input().cast()) }
     })
 }
 
 /// # Safety
 /// Unless `targets` is null, it must have a pointer for each device: null, or to room for that device's binary.
-unsafe fn write_binaries(program: &Program, targets: InArray<OutArray<u8>>) {
+unsafe fn write_binaries(program: &Program, targets: InArray<OutArray<u8>>) -> Result<()> {
     for (index, binary) in program.binaries().into_iter().enumerate() {
         // SAFETY: there is a binary for each device, and so a pointer for each binary.
         let target = unsafe { targets.get(index) };
         if let Some((target, binary)) = target.zip(binary) {
+            headroom::reserve(binary.binary_size())?;
             // SAFETY: the caller vouches for the room.
             unsafe { target.write(&binary.to_binary()) };
         }
     }
+    Ok(())
 }
 
 fn answer_info(program: Handle<Program>, name: cl_uint, answer: Answer) -> Result<()> {

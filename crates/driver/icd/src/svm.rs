@@ -41,7 +41,7 @@ pub unsafe extern "C" fn enqueue_free(
         });
         // SAFETY: the application passes `count` pointers.
         let pointers = unsafe { pointers.list(count, "the list of pointers") }?;
-        builder.free_svm(pointers.to_vec(), callback)
+        builder.free_svm(pointers, callback)
     })
 }
 

@@ -69,7 +69,7 @@ fn checked_extent(context: &Context, kind: ImageType, description: &cl::cl_image
         ImageType::Image2dArray => ([width, height, layers], [IMAGE_2D, IMAGE_2D, IMAGE_ARRAY]),
         ImageType::Image3d => ([width, height, depth], [IMAGE_3D; 3]),
     };
-    ensure!(!extent.contains(&0), CL_INVALID_IMAGE_DESCRIPTOR, "the image's size {extent:?} is empty");
+    ensure!(!extent.contains(&0), CL_INVALID_IMAGE_SIZE, "the image's size {extent:?} is empty");
     let fits = extent.iter().zip(most).all(|(&size, most)| size <= most);
     ensure!(fits, CL_INVALID_IMAGE_SIZE, "the image's size {extent:?} passes the limits of {most:?}");
     Ok(extent)
@@ -134,8 +134,10 @@ impl Memory {
         context.check_images()?;
         ensure!(properties.len() <= 1, CL_INVALID_PROPERTY, "{:#x} is no image property", properties[0]);
         let flags = flags & !cl::CL_MEM_KERNEL_READ_AND_WRITE;
-        check_flags(flags)?;
-        let flags = parent.as_ref().map_or(Ok(flags), |parent| parent.flags_for_child(flags))?;
+        let flags = match &parent {
+            Some(parent) => parent.flags_for_child(flags)?,
+            None => check_flags(flags).map(|()| flags)?,
+        };
         let format = format::find(format, request.flags)?;
         let object_type = description.image_type;
         let kind = image_type(object_type)

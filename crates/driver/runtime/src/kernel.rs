@@ -202,7 +202,7 @@ impl Kernel {
                 (Binding::Memory(Arc::downgrade(memory)), &[])
             }
             Value::Sampler(sampler) => {
-                self.program().context.check_owns(sampler).map_err(|error| error.with_code(cl::CL_INVALID_SAMPLER))?;
+                self.program().context.check_owns(sampler)?;
                 word = sampler.bits().to_ne_bytes();
                 (Binding::Sampler(sampler.bits()), &word)
             }
@@ -234,7 +234,7 @@ impl Kernel {
     }
 
     fn check_memory(&self, index: u32, kind: ArgumentKind, memory: &Memory) -> Result<()> {
-        self.program().context.check_owns(memory).map_err(|error| error.with_code(cl::CL_INVALID_MEM_OBJECT))?;
+        self.program().context.check_owns(memory)?;
         let ArgumentKind::Image(wanted, access) = kind else { return memory.check_buffer() };
         let given = memory.as_image()?.kind;
         ensure!(

@@ -16,6 +16,7 @@ mod event;
 mod executable;
 pub mod fork;
 mod format;
+pub mod headroom;
 mod image;
 mod kernel;
 mod memory;

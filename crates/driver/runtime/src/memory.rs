@@ -14,6 +14,24 @@ pub(crate) const KERNEL_ACCESS: cl_mem_flags = cl::CL_MEM_READ_WRITE | cl::CL_ME
 const HOST_ACCESS: cl_mem_flags = cl::CL_MEM_HOST_WRITE_ONLY | cl::CL_MEM_HOST_READ_ONLY | cl::CL_MEM_HOST_NO_ACCESS;
 const HOST_POINTER: cl_mem_flags = cl::CL_MEM_USE_HOST_PTR | cl::CL_MEM_ALLOC_HOST_PTR | cl::CL_MEM_COPY_HOST_PTR;
 
+/// Other vendors' flags that only say where memory should lie, or how it is cached. Those that change what the host
+/// pointer means are not among them.
+const VENDOR_HINTS: cl_mem_flags = {
+    const USE_PERSISTENT_MEM_AMD: cl_mem_flags = 1 << 6;
+    /// The memory banks of an FPGA, and uncached memory.
+    const PLACEMENT_INTEL: cl_mem_flags = 0xf << 16;
+    const FORCE_HOST_MEMORY_INTEL: cl_mem_flags = 1 << 20;
+    const ALLOW_UNRESTRICTED_SIZE_INTEL: cl_mem_flags = 1 << 23;
+    const ACCESS_INTEL: cl_mem_flags = 3 << 24;
+    const CACHING_IMG: cl_mem_flags = 3 << 26;
+    USE_PERSISTENT_MEM_AMD
+        | PLACEMENT_INTEL
+        | FORCE_HOST_MEMORY_INTEL
+        | ALLOW_UNRESTRICTED_SIZE_INTEL
+        | ACCESS_INTEL
+        | CACHING_IMG
+};
+
 #[repr(C)]
 pub struct Memory {
     header: Header,
@@ -59,8 +77,11 @@ unsafe impl Object for Memory {
 }
 
 pub(crate) fn check_flags(flags: cl_mem_flags) -> Result<()> {
-    let unknown = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER);
+    let unknown = flags & !(KERNEL_ACCESS | HOST_ACCESS | HOST_POINTER | VENDOR_HINTS);
     ensure!(unknown == 0, CL_INVALID_VALUE, "{unknown:#x} are no memory flags");
+    if flags & VENDOR_HINTS != 0 {
+        tracing::warn!("the memory flags {:#x} are another vendor's, and are ignored", flags & VENDOR_HINTS);
+    }
     let uses_host_memory = flags & cl::CL_MEM_USE_HOST_PTR != 0;
     let agree = (flags & KERNEL_ACCESS).count_ones() <= 1
         && (flags & HOST_ACCESS).count_ones() <= 1

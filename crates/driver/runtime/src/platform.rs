@@ -35,7 +35,7 @@ impl Platform {
 
     pub fn devices(&self) -> &[Arc<Device>] {
         self.devices.get_or_init(|| {
-            let found = (self.discover)();
+            let found = weft_os::float::in_default_environment(self.discover);
             if found.iter().any(|device| device.capabilities().memory_model != MemoryModel::Host) {
                 fork::watch();
             }

@@ -16,9 +16,8 @@ unsafe fn print(address: u64, size: u64) {
         let length = printf::used((address as *const [u8; printf::HEADER_SIZE]).read()).min(size as usize);
         std::slice::from_raw_parts(address as *const u8, length)
     };
-    let text = printf::format(used);
-    if !text.is_empty() {
-        weft_os::stdio::print(&text);
+    if used.len() > printf::HEADER_SIZE {
+        weft_os::stdio::print(&weft_os::float::in_default_environment(|| printf::format(used)));
     }
 }
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use opencl_sys::{self as cl, cl_build_status, cl_int};
 use parking_lot::Mutex;
+use weft_os::float::in_default_environment;
 use weft_program::{Built, Capabilities, Failure, Input, Kind, Options, SpecializationConstant, Stage};
 
 use crate::context::distinct;
 use crate::executable::Executable;
-use crate::{Context, Device, Error, Header, Object, Result, ensure, error, fail};
+use crate::{Context, Device, Error, Header, Object, Result, ensure, error, fail, headroom};
 
 #[repr(C)]
 pub struct Program {
@@ -99,6 +100,7 @@ impl Program {
     }
 
     pub fn from_il(context: &Arc<Context>, module: &[u8]) -> Result<Arc<Self>> {
+        headroom::reserve(2 * module.len())?;
         let constants = weft_program::inspect_il(module).map_err(|failure| error!(CL_INVALID_VALUE, "{failure}"))?;
         Ok(Self::new(context, context.devices.clone(), Origin::Il { module: module.to_vec(), constants }))
     }
@@ -106,6 +108,7 @@ impl Program {
     /// Checks one device's binary.
     pub fn load_binary(binary: &[u8]) -> Result<weft_program::Program> {
         ensure!(!binary.is_empty(), CL_INVALID_VALUE, "a binary is null or empty");
+        headroom::reserve(binary.len())?;
         weft_program::Program::from_binary(binary).map_err(|invalid| error!(CL_INVALID_BINARY, "{invalid}"))
     }
 
@@ -193,7 +196,11 @@ impl Program {
         let specializations = self.specializations();
         let inputs = selected.iter().map(|&index| Some((index, self.input(index, &specializations)?)));
         let Some(inputs) = inputs.collect::<Option<Vec<_>>>() else {
-            fail!(CL_INVALID_OPERATION, "a program from clLinkProgram cannot be built");
+            // Programs build whatever they are given, and other drivers let a linked executable stay as it is.
+            let state = self.state.lock();
+            let is_built = selected.iter().all(|&index| state.builds[index].executable.is_some());
+            ensure!(is_built, CL_INVALID_OPERATION, "the program is from clLinkProgram, and is no executable");
+            return Ok(());
         };
         self.translate(Stage::Build, options, inputs, weft_program::build)
     }
@@ -202,6 +209,7 @@ impl Program {
     pub fn compile(&self, devices: &[Arc<Device>], options: &[u8], headers: &[(&[u8], Arc<Self>)]) -> Result<()> {
         let selected = self.select(devices)?;
         let specializations = self.specializations();
+        headers.iter().try_for_each(|(_, header)| self.context.check_owns(&**header))?;
         let Some(input @ (Input::Source(_) | Input::Il { .. })) = self.input(0, &specializations) else {
             fail!(CL_INVALID_OPERATION, "the program has neither source nor SPIR-V to compile");
         };
@@ -223,6 +231,7 @@ impl Program {
         options: &[u8],
         programs: &[Arc<Self>],
     ) -> Result<(Arc<Self>, Result<()>)> {
+        programs.iter().try_for_each(|program| context.check_owns(&**program))?;
         devices.iter().try_for_each(|device| context.check_device(device))?;
         Options::parse(options, Stage::Link).map_err(|invalid| error!(CL_INVALID_LINKER_OPTIONS, "{invalid}"))?;
         let devices = if devices.is_empty() { context.devices.clone() } else { distinct(devices) };
@@ -253,6 +262,7 @@ impl Program {
         inputs: Vec<(usize, I)>,
         step: impl Fn(I, &Options, &Capabilities) -> std::result::Result<Built, Failure>,
     ) -> Result<()> {
+        headroom::reserve(inputs.len() * text.len())?;
         let mut state = self.state.lock();
         ensure!(state.kernels == 0, CL_INVALID_OPERATION, "{} kernel objects still use the program", state.kernels);
         let is_busy = inputs.iter().any(|(index, _)| state.builds[*index].status == cl::CL_BUILD_IN_PROGRESS);
@@ -265,12 +275,13 @@ impl Program {
         for (index, input) in inputs {
             let device = &self.devices[index];
             let outcome = match &options {
-                Ok(options) => step(input, options, &device.capabilities().language),
+                Ok(options) => in_default_environment(|| step(input, options, &device.capabilities().language)),
                 Err(invalid) => Err(Failure::new(invalid)),
             };
-            let build = Build::from_outcome(device, text, outcome);
+            let build = in_default_environment(|| Build::from_outcome(device, text, outcome));
             if build.status == cl::CL_BUILD_ERROR {
-                let code = if options.is_ok() { codes(stage).1 } else { codes(stage).0 };
+                let (for_bad_options, for_failure) = codes(stage);
+                let code = if options.is_ok() { for_failure } else { for_bad_options };
                 first_error.get_or_insert_with(|| Error::new(code, build.log.trim_end()));
             }
             self.state.lock().builds[index] = build;

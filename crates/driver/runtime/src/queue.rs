@@ -10,7 +10,10 @@ use weft_device::{Allocation, Urgency};
 use crate::event::Source;
 use crate::schedule::Schedule;
 use crate::work::{Job, Order};
-use crate::{Context, Device, Error, Event, Header, Object, Result, Work, ensure, error};
+use crate::{Context, Device, Error, Event, Header, Object, Result, Work, ensure, error, headroom};
+
+/// About what a stream's list takes for a command, just after it has doubled its capacity.
+const STREAM_ENTRY_SIZE: usize = 2 * size_of::<weft_device::Command>();
 
 #[repr(C)]
 pub struct Queue {
@@ -99,6 +102,9 @@ impl Queue {
         describe: impl FnOnce(&mut Work<'_>) -> Result<T>,
     ) -> Result<(Arc<Event>, T)> {
         how.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
+        // Each event that exists holds the queue, and may stand for a command that a stream has yet to find room for.
+        let owed = || Arc::strong_count(self) * STREAM_ENTRY_SIZE;
+        headroom::reserve_beside(headroom::OBJECT_SIZE + size_of_val(how.waits), owed)?;
         let mut work = Work::new(self);
         work.call_it(how.command_type);
         if let cl::CL_COMMAND_MARKER | cl::CL_COMMAND_BARRIER = how.command_type {

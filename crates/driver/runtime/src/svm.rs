@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use weft_device::{Allocation, Placement, Svm};
 
 use crate::memory::KERNEL_ACCESS;
-use crate::{Context, Result, ensure, error, limits};
+use crate::{Context, Result, ensure, error, headroom, limits};
 
 /// Commands hold it too, so that memory freed while in use outlives them.
 type Shared = Arc<Box<dyn Allocation>>;
@@ -74,6 +74,7 @@ impl Context {
         let device = device.ok_or_else(|| error!(CL_INVALID_OPERATION, "no device in the context has SVM"))?;
         let is_offered = flags & FINE == 0 || device.capabilities().svm == Svm::System;
         ensure!(is_offered, CL_INVALID_VALUE, "{} has only coarse-grained SVM", device.name());
+        headroom::reserve(headroom::OBJECT_SIZE)?;
         let allocation = device.allocate(size, Placement::Shared)?;
         let address = allocation.address();
         let has_atomics = flags & cl::CL_MEM_SVM_ATOMICS != 0;

@@ -51,6 +51,9 @@ impl<'a> Input<'a> {
 pub fn build(input: Input<'_>, options: &Options, capabilities: &Capabilities) -> Result<Built, Failure> {
     let translate = |options| translate(vec![input.unit(&[])], options, capabilities, Kind::Executable);
     match input {
+        Input::Binary(saved) if saved.kind() == Kind::Executable && options.uniform_groups => {
+            translate(&Options { uniform_groups: true, ..Options::default() })
+        }
         // It keeps its bytes, and so the machine code that the cache has for it.
         Input::Binary(saved) if saved.kind() == Kind::Executable => {
             let description = translate(&Options::default())?.program.description().clone();

@@ -42,6 +42,19 @@ pub fn record_options(module: &Module<'_>, options: &Options) {
     }
 }
 
+/// Marks a compiled object whose launches need uniform groups. It may have no kernel to say so.
+pub fn demand_uniform_groups(module: &Module<'_>) {
+    let defined = module.functions().filter(|function| !function.is_declaration());
+    defined.for_each(|function| function.set_text_attribute(UNIFORM_GROUPS, "true"));
+}
+
+/// After a link: what one input demands of groups, all the kernels do.
+pub fn spread_uniform_groups(module: &Module<'_>) {
+    if module.functions().any(|function| function.text_attribute(UNIFORM_GROUPS).as_deref() == Some("true")) {
+        kernels(module).for_each(|kernel| kernel.set_text_attribute(UNIFORM_GROUPS, "true"));
+    }
+}
+
 pub fn program(module: &Module<'_>) -> Description {
     let mut summaries = Summaries::new(module);
     let kernels = kernels(module).map(|function| describe(module, function, &mut summaries)).collect();

@@ -94,7 +94,8 @@ impl Work<'_> {
         let image = self.image(memory)?;
         let region = image.region(origin, extent)?;
         let target = self.side(memory, &region, true)?;
-        self.fill(target, region.extent, &image.format.pixel(color));
+        let pixel = weft_os::float::in_default_environment(|| image.format.pixel(color));
+        self.fill(target, region.extent, &pixel);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use weft_device::{Place, Side, Svm};
 
 use super::buffer::{check_migration_flags, check_pattern};
 use super::map::check_map_flags;
-use crate::{Queue, Result, Work, ensure};
+use crate::{Queue, Result, Work, ensure, headroom};
 
 /// The application's function that frees the pointers of clEnqueueSVMFree.
 pub type SvmFreeCallback = Box<dyn FnOnce(Vec<u64>) + Send>;
@@ -41,8 +41,10 @@ impl Work<'_> {
     }
 
     /// Frees when the command's turn comes, through `free` if the application gave a function for it.
-    pub fn free_svm(&mut self, pointers: Vec<u64>, free: Option<SvmFreeCallback>) -> Result<()> {
+    pub fn free_svm(&mut self, pointers: &[u64], free: Option<SvmFreeCallback>) -> Result<()> {
         self.queue.check_svm()?;
+        headroom::reserve(size_of_val(pointers))?;
+        let pointers = pointers.to_vec();
         let context = self.queue.context.clone();
         self.job.remains.epilogue = Some(Box::new(move || match free {
             Some(free) => free(pointers),

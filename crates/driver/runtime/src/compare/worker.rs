@@ -28,7 +28,8 @@ static POSTED: Condvar = Condvar::new();
 pub fn start() -> Result<()> {
     let mut backlog = BACKLOG.lock();
     if !backlog.has_thread {
-        weft_os::thread::spawn("weft-compare", STACK_SIZE, serve).map_err(obstacle)?;
+        weft_os::thread::spawn("weft-compare", STACK_SIZE, || weft_os::float::in_default_environment(serve))
+            .map_err(obstacle)?;
         backlog.has_thread = true;
     }
     Ok(())

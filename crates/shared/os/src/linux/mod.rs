@@ -5,6 +5,7 @@ pub mod child;
 pub mod clock;
 pub mod file;
 pub mod fork;
+pub mod float;
 pub mod gpu;
 pub mod helper;
 pub mod library;
