@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 use weft_runtime::cl::{self, cl_bool, cl_command_type, cl_int, cl_uint};
-use weft_runtime::{Enqueue, Event, Queue, Result, Work};
+use weft_runtime::{CommandBuilder, Enqueue, Event, Queue, Result};
 
 use crate::entry::{Reported, check_memory, code_of, run};
 use crate::handle::{Handle, RawHandle, to_arcs};
@@ -43,7 +43,7 @@ impl EnqueueCall {
         self,
         name: &str,
         command_type: cl_command_type,
-        build: impl FnOnce(&mut Work<'_>) -> Result<()>,
+        build: impl FnOnce(&mut CommandBuilder<'_>) -> Result<()>,
     ) -> cl_int {
         code_of(&self.run(name, command_type, build))
     }
@@ -54,7 +54,7 @@ impl EnqueueCall {
         name: &str,
         command_type: cl_command_type,
         code: Out<cl_int>,
-        build: impl FnOnce(&mut Work<'_>) -> Result<u64>,
+        build: impl FnOnce(&mut CommandBuilder<'_>) -> Result<u64>,
     ) -> Address {
         let outcome = self.run(name, command_type, build);
         code.write(code_of(&outcome));
@@ -66,7 +66,7 @@ impl EnqueueCall {
         self,
         name: &str,
         command_type: cl_command_type,
-        build: impl FnOnce(&mut Work<'_>) -> Result<T>,
+        build: impl FnOnce(&mut CommandBuilder<'_>) -> Result<T>,
     ) -> Reported<T> {
         run(name, self.queue, || {
             let queue = self.queue.get()?;

@@ -67,7 +67,7 @@ query!(
 fn answer_group_info(kernel: Handle<Kernel>, device: Handle<Device>, name: cl_uint, answer: Answer) -> Result<()> {
     let kernel = kernel.get()?;
     let device = device.get_optional()?;
-    let (description, limits) = in_default_environment(|| kernel.on(device.as_deref()))?;
+    let (description, limits) = in_default_environment(|| kernel.on_device(device.as_deref()))?;
     match name {
         cl::CL_KERNEL_WORK_GROUP_SIZE => {
             let required = description.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
@@ -121,7 +121,7 @@ fn answer_sub_group_info(
 ) -> Result<()> {
     let kernel = kernel.get()?;
     let device = device.get_optional()?;
-    let (description, limits) = in_default_environment(|| kernel.on(device.as_deref()))?;
+    let (description, limits) = in_default_environment(|| kernel.on_device(device.as_deref()))?;
     let capabilities = device.as_deref().unwrap_or(&kernel.program().devices[0]).capabilities();
     ensure!(!capabilities.sub_group_sizes.is_empty(), CL_INVALID_OPERATION, "the device has no sub-groups");
     let sub_group_size = limits.sub_group_size as usize;

@@ -46,7 +46,8 @@ command! {
         let kernel = kernel.get()?;
         // SAFETY: the application passes a size for each dimension.
         let range = unsafe { nd_range(dimensions, offset, global, Some(local)) }?;
-        builder.launch(&kernel, &range)
+        // SAFETY: the application answers for what its kernel does.
+        unsafe { builder.launch(&kernel, &range) }
     }
 }
 
@@ -56,7 +57,8 @@ command! {
     |builder| {
         let kernel = kernel.get()?;
         let one_item = NdRange { dimensions: 1, offset: [0; 3], global: [1; 3], local: Some([1; 3]) };
-        builder.launch(&kernel, &one_item)
+        // SAFETY: the application answers for what its kernel does.
+        unsafe { builder.launch(&kernel, &one_item) }
     }
 }
 
@@ -80,7 +82,7 @@ command! {
         let arguments = unsafe { arguments.slice(size) };
         // They are copied twice.
         headroom::reserve(2 * arguments.len())?;
-        builder.call(move |arguments| function(arguments), arguments, &buffers)
+        builder.launch_native(move |arguments| function(arguments), arguments, &buffers)
     }
 }
 

@@ -4,14 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use opencl_sys::{self as cl, cl_context_properties, cl_int};
-use parking_lot::{Mutex, RwLock};
-use weft_device::{Command, Urgency};
+use parking_lot::RwLock;
 
-use crate::event::Source;
-use crate::schedule::Schedule;
+use crate::domain::MemoryDomain;
 use crate::svm::SvmAllocations;
-use crate::work::Job;
-use crate::{Destructors, Device, Event, Header, Memory, Object, Result, ensure, error, fork};
+use crate::{Destructors, Device, Header, Memory, Object, Result, ensure, error, fork};
 
 /// The application's callback for errors.
 pub type ErrorCallback = Box<dyn Fn(&str) + Send + Sync>;
@@ -24,17 +21,10 @@ pub struct Context {
     pub properties: Vec<cl_context_properties>,
     pub destructors: Destructors,
     pub(crate) error_callback: Option<ErrorCallback>,
-    pub(crate) homes: Arc<[Home]>,
+    pub(crate) domains: Arc<[MemoryDomain]>,
     pub(crate) svm: SvmAllocations,
-    /// The buffers that have device addresses, by home and address.
-    pub(crate) addressed: RwLock<BTreeMap<(usize, u64), Weak<Memory>>>,
-}
-
-/// A device where buffers can live. Sub-devices share their ancestor's.
-pub(crate) struct Home {
-    pub device: Arc<Device>,
-    /// Runs the runtime's own commands.
-    service: Mutex<Option<Arc<Schedule>>>,
+    /// The buffers that have device addresses, by domain and address.
+    pub(crate) by_device_address: RwLock<BTreeMap<(usize, u64), Weak<Memory>>>,
 }
 
 // SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
@@ -67,16 +57,16 @@ impl Context {
         fork::check()?;
         fork::watch();
         weft_program::warm_up();
-        let homes = distinct(devices.iter().map(Device::ancestor));
+        let domains = distinct(devices.iter().map(Device::root));
         Ok(Arc::new(Self {
             header: Header::new::<Self>(),
             devices: distinct(devices),
             properties,
             destructors: Destructors::default(),
             error_callback,
-            homes: homes.into_iter().map(|device| Home { device, service: Mutex::default() }).collect(),
+            domains: domains.into_iter().map(MemoryDomain::new).collect(),
             svm: SvmAllocations::default(),
-            addressed: RwLock::default(),
+            by_device_address: RwLock::default(),
         }))
     }
 
@@ -93,11 +83,11 @@ impl Context {
         Ok(())
     }
 
-    /// The index of a device's home.
-    pub(crate) fn home_of(&self, device: &Arc<Device>) -> Result<usize> {
+    /// The index of a device's domain.
+    pub(crate) fn domain_of(&self, device: &Arc<Device>) -> Result<usize> {
         self.check_device(device)?;
-        let home = self.homes.iter().position(|home| Arc::ptr_eq(&home.device, device.ancestor()));
-        home.ok_or_else(|| error!(CL_INVALID_DEVICE, "{} has no memory in the context", device.name()))
+        let domain = self.domains.iter().position(|domain| Arc::ptr_eq(&domain.device, device.root()));
+        domain.ok_or_else(|| error!(CL_INVALID_DEVICE, "{} has no memory in the context", device.name()))
     }
 
     /// Checks that an object belongs here.
@@ -115,14 +105,14 @@ impl Context {
 
     /// The largest allocation that some device takes.
     pub(crate) fn max_allocation_size(&self) -> u64 {
-        self.homes.iter().map(|home| home.device.capabilities().max_allocation_size).max().unwrap_or(0)
+        self.domains.iter().map(|domain| domain.device.capabilities().max_allocation_size).max().unwrap_or(0)
     }
 
     /// The buffer that holds a device address.
-    pub(crate) fn buffer_at(&self, home: usize, address: u64) -> Option<Arc<Memory>> {
+    pub(crate) fn buffer_at(&self, domain: usize, address: u64) -> Option<Arc<Memory>> {
         let (start, buffer) = {
-            let addressed = self.addressed.read();
-            let (&(_, start), buffer) = addressed.range((home, 0)..=(home, address)).next_back()?;
+            let buffers = self.by_device_address.read();
+            let (&(_, start), buffer) = buffers.range((domain, 0)..=(domain, address)).next_back()?;
             (start, buffer.upgrade()?)
         };
         (address - start <= buffer.size).then_some(buffer)
@@ -132,26 +122,5 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         self.destructors.run();
-    }
-}
-
-impl Home {
-    /// Starts a job of the runtime's own, after some events.
-    pub fn start(&self, mut job: Job, waits: &[Arc<Event>], awaited: bool) -> Result<Arc<Event>> {
-        let mut service = self.service.lock();
-        let schedule = match &*service {
-            Some(schedule) => schedule.clone(),
-            None => service.insert(Arc::new(Schedule::new(self.device.back_end.create_stream()?))).clone(),
-        };
-        drop(service);
-        let urgency = Urgency { watched: true, awaited, timed: false };
-        Ok(schedule.add(Source::Service(schedule.clone()), &mut job, waits, urgency))
-    }
-
-    /// Runs commands of the runtime's own to their end.
-    pub fn run(&self, commands: impl IntoIterator<Item = Command>) -> Result<()> {
-        let mut job = Job::new(cl::CL_COMMAND_MARKER);
-        job.commands.extend(commands);
-        self.start(job, &[], true)?.wait()
     }
 }

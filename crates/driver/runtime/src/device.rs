@@ -19,6 +19,9 @@ pub mod limits {
     pub const IMAGE_BUFFER: u64 = 1 << 27;
 }
 
+/// Bytes: four channels of 32 bits.
+const WIDEST_PIXEL: u64 = 16;
+
 #[repr(C)]
 pub struct Device {
     header: Header,
@@ -47,7 +50,7 @@ unsafe impl Object for Device {
 }
 
 impl Device {
-    pub(crate) fn root(back_end: Arc<dyn weft_device::Device>) -> Arc<Self> {
+    pub(crate) fn new_root(back_end: Arc<dyn weft_device::Device>) -> Arc<Self> {
         let header = Header::new::<Self>();
         Arc::new(Self { header, back_end, parent: None, partition: None, allocated: Arc::default() })
     }
@@ -81,7 +84,7 @@ impl Device {
     }
 
     pub fn max_image_buffer_size(&self) -> u64 {
-        limits::IMAGE_BUFFER.min(self.capabilities().max_allocation_size / 16)
+        limits::IMAGE_BUFFER.min(self.capabilities().max_allocation_size / WIDEST_PIXEL)
     }
 
     /// Smaller where all of it must be copied to the host after a launch.
@@ -95,13 +98,13 @@ impl Device {
     }
 
     /// This device, its parent, and so on.
-    pub(crate) fn lineage(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+    pub(crate) fn ancestors(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
         std::iter::successors(Some(self), |device| device.parent.as_ref())
     }
 
     /// The device whose memory this one uses.
-    pub(crate) fn ancestor(self: &Arc<Self>) -> &Arc<Self> {
-        self.lineage().last().unwrap_or(self)
+    pub(crate) fn root(self: &Arc<Self>) -> &Arc<Self> {
+        self.ancestors().last().unwrap_or(self)
     }
 
     pub fn can_partition(&self) -> bool {
@@ -167,6 +170,7 @@ impl Device {
     }
 }
 
+/// An allocation that counts towards its device's total while it lives.
 struct Counted {
     allocation: Box<dyn Allocation>,
     size: u64,

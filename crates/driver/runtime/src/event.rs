@@ -8,8 +8,8 @@ use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 use weft_device::{Completion, Ticket, Times, host_time};
 
-use crate::schedule::Schedule;
-use crate::work::Remains;
+use crate::job::Cleanup;
+use crate::scheduler::Scheduler;
 use crate::{Context, Error, Header, Object, Queue, Result, callbacks, ensure, error, fail};
 
 const NO_TICKET: u64 = u64::MAX;
@@ -27,20 +27,20 @@ pub struct Event {
     ticket: AtomicU64,
     state: Mutex<State>,
     ended: Condvar,
-    /// As [`crate::Work::gate`].
+    /// As [`crate::CommandBuilder::gate`].
     pub(crate) gate: OnceLock<Arc<Event>>,
 }
 
 pub(crate) enum Source {
     Queue(Arc<Queue>),
     /// A command of the runtime's own.
-    Service(Arc<Schedule>),
+    Internal(Arc<Scheduler>),
     User(Arc<Context>),
 }
 
 #[derive(Default)]
 struct State {
-    remains: Remains,
+    cleanup: Cleanup,
     /// Set as soon as the command is known to fail, which may be before its turn.
     failure: Option<Failure>,
     /// Events in the wait list that were ahead in the same stream, and so not waited for.
@@ -93,7 +93,7 @@ impl Failure {
 }
 
 impl Event {
-    pub(crate) fn new(source: Source, command_type: cl_command_type, remains: Remains, timed: bool) -> Arc<Self> {
+    pub(crate) fn new(source: Source, command_type: cl_command_type, cleanup: Cleanup, timed: bool) -> Arc<Self> {
         let status = if matches!(source, Source::User(_)) { cl::CL_SUBMITTED } else { cl::CL_QUEUED };
         let profile = timed.then(|| Profile { queued: host_time(), ..Profile::default() });
         Arc::new(Self {
@@ -102,14 +102,14 @@ impl Event {
             command_type,
             status: status.into(),
             ticket: NO_TICKET.into(),
-            state: Mutex::new(State { remains, profile, ..State::default() }),
+            state: Mutex::new(State { cleanup, profile, ..State::default() }),
             ended: Condvar::new(),
             gate: OnceLock::new(),
         })
     }
 
     pub fn user(context: &Arc<Context>) -> Arc<Self> {
-        Self::new(Source::User(context.clone()), cl::CL_COMMAND_USER, Remains::default(), false)
+        Self::new(Source::User(context.clone()), cl::CL_COMMAND_USER, Cleanup::default(), false)
     }
 
     /// Every event that the application can hold has one.
@@ -117,7 +117,7 @@ impl Event {
         match &self.source {
             Source::Queue(queue) => Some(&queue.context),
             Source::User(context) => Some(context),
-            Source::Service(_) => None,
+            Source::Internal(_) => None,
         }
     }
 
@@ -125,10 +125,10 @@ impl Event {
         if let Source::Queue(queue) = &self.source { Some(queue) } else { None }
     }
 
-    pub(crate) fn schedule(&self) -> Option<&Schedule> {
+    pub(crate) fn scheduler(&self) -> Option<&Scheduler> {
         match &self.source {
-            Source::Queue(queue) => Some(&queue.schedule),
-            Source::Service(schedule) => Some(schedule),
+            Source::Queue(queue) => Some(&queue.scheduler),
+            Source::Internal(scheduler) => Some(scheduler),
             Source::User(_) => None,
         }
     }
@@ -165,8 +165,8 @@ impl Event {
     /// Returns when the event has ended, with its error if it failed.
     pub fn wait(&self) -> Result<()> {
         if !self.has_ended() {
-            match (self.schedule(), self.ticket()) {
-                (Some(schedule), Some(ticket)) => schedule.stream.wait(ticket),
+            match (self.scheduler(), self.ticket()) {
+                (Some(scheduler), Some(ticket)) => scheduler.stream.wait(ticket),
                 _ => self.ended.wait_while(&mut self.state.lock(), |_| !self.has_ended()),
             }
         }
@@ -189,7 +189,7 @@ impl Event {
     pub fn add_callback(&self, wanted: cl_int, callback: impl FnOnce(cl_int) + Send + 'static) -> Result<()> {
         let is_status = matches!(wanted, cl::CL_SUBMITTED | cl::CL_RUNNING | cl::CL_COMPLETE);
         ensure!(is_status, CL_INVALID_VALUE, "no callback can be set for the status {wanted}");
-        if self.schedule().is_some() {
+        if self.scheduler().is_some() {
             callbacks::start().map_err(|error| error!(CL_OUT_OF_RESOURCES, "no thread for callbacks: {error}"))?;
         }
         let mut state = self.state.lock();
@@ -219,7 +219,7 @@ impl Event {
         Ok(())
     }
 
-    /// Asks that a dependent's schedule be advanced when this event ends, if it has not ended yet.
+    /// Asks that a dependent's scheduler be advanced when this event ends, if it has not ended yet.
     pub(crate) fn add_dependent(&self, dependent: &Arc<Self>) {
         let mut state = self.state.lock();
         if !self.has_ended() {
@@ -272,14 +272,14 @@ impl Event {
         let dependents = std::mem::take(&mut state.dependents);
         drop(state);
         self.ended.notify_all();
-        dependents.iter().filter_map(|dependent| dependent.schedule()).for_each(Schedule::advance);
+        dependents.iter().filter_map(|dependent| dependent.scheduler()).for_each(Scheduler::advance);
     }
 
     /// Takes in the outcome of the command's last step.
     fn end(&self, outcome: weft_device::Result<Option<Times>>) {
         let mut state = self.state.lock();
         Self::record(&mut state, outcome);
-        let remains = std::mem::take(&mut state.remains);
+        let cleanup = std::mem::take(&mut state.cleanup);
         let ahead = std::mem::take(&mut state.ahead);
         let failure = state.failure.clone();
         drop(state);
@@ -289,7 +289,7 @@ impl Event {
             self.report(error);
         }
         // Before the status changes, so that whoever sees it also sees printf's output and the memory freed.
-        remains.conclude(failure.is_none());
+        cleanup.conclude(failure.is_none());
 
         let mut state = self.state.lock();
         let status = failure.as_ref().map_or(cl::CL_COMPLETE, |failure| failure.error.code());
@@ -326,13 +326,13 @@ impl Completion for Event {
 }
 
 /// Hears of one step of a command that has several.
-pub(crate) struct Step {
+pub(crate) struct StepCompletion {
     pub event: Arc<Event>,
     pub is_last: bool,
     pub is_profiled: bool,
 }
 
-impl Completion for Step {
+impl Completion for StepCompletion {
     fn started(&self) {
         self.event.started();
     }

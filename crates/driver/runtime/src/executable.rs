@@ -8,7 +8,7 @@ use weft_device::{
 };
 
 use crate::compare::References;
-use crate::context::Home;
+use crate::domain::MemoryDomain;
 use crate::storage::get_or_try;
 use crate::{Device, Result};
 
@@ -64,22 +64,25 @@ impl Executable {
     }
 
     /// The program-scope variables, which the first call allocates and initialises.
-    pub fn globals(&self, home: &Home) -> Result<Option<Arc<Box<dyn Allocation>>>> {
+    pub fn globals(&self, domain: &MemoryDomain) -> Result<Option<Arc<Box<dyn Allocation>>>> {
         let Some(described) = &self.program.description().globals else { return Ok(None) };
         let mut globals = self.globals.lock();
         if globals.is_none() {
             let size = described.size.max(1);
-            let block = home.device.allocate(size, Placement::Device)?;
+            let block = domain.device.allocate(size, Placement::Device)?;
             let initializer = self.loaded.kernel(&described.initializer)?;
             let grid = Grid { dimensions: 1, offset: [0; 3], global: [1; 3], group: [1; 3] };
             let specialization =
                 Specialization { large: false, disjoint: false, constants: &[], arguments: &[], local_size: 0 };
             let code = initializer.prepare(&grid, &specialization)?;
-            let (arguments, address) = (Arguments::new(), block.address());
-            home.run([
+            let arguments = Arguments::new();
+            let address = block.address();
+            let steps = [
                 Command::Fill(Fill::new(Side::linear(Place::Device(address), size), [size, 1, 1], &[0])),
                 Command::Launch(Launch { code, grid, arguments, local_size: 0, printf: 0, globals: address }),
-            ])?;
+            ];
+            // SAFETY: the initializer reaches only the block, which outlives both steps.
+            unsafe { domain.run(steps) }?;
             *globals = Some(Arc::new(block));
         }
         Ok(globals.clone())

@@ -7,7 +7,7 @@ use weft_abi::image::{ChannelOrder, Descriptor, Format};
 use weft_device::{Allocation, Command, Place, Placement, Side, Transfer};
 use weft_program::ImageType;
 
-use crate::context::Home;
+use crate::domain::MemoryDomain;
 use crate::memory::{Backing, check_flags, check_host_pointer, create_storage};
 use crate::region::Region;
 use crate::storage::get_or_try;
@@ -35,7 +35,7 @@ pub struct Image {
     pub extent: [u64; 3],
     pub row_pitch: u64,
     slice_pitch: u64,
-    /// By home.
+    /// By domain.
     descriptors: Vec<OnceLock<Box<dyn Allocation>>>,
 }
 
@@ -176,7 +176,7 @@ impl Memory {
 
         let mut memory = Self::new(context, flags, size_of(&whole), backing);
         let Region { row_pitch, slice_pitch, .. } = whole;
-        let descriptors = context.homes.iter().map(|_| OnceLock::new()).collect();
+        let descriptors = context.domains.iter().map(|_| OnceLock::new()).collect();
         memory.image = Some(Image { object_type, kind, format, extent, row_pitch, slice_pitch, descriptors });
         memory.properties = properties;
         Ok(Arc::new(memory))
@@ -240,9 +240,14 @@ impl Image {
     }
 
     /// The address of the descriptor on a device. The first call puts it there.
-    pub(crate) fn descriptor_address(&self, homes: &[Home], home: usize, descriptor: &Descriptor) -> Result<u64> {
+    pub(crate) fn descriptor_address(
+        &self,
+        domains: &[MemoryDomain],
+        domain: usize,
+        descriptor: &Descriptor,
+    ) -> Result<u64> {
         let upload = || {
-            let device = &homes[home].device;
+            let device = &domains[domain].device;
             let bytes = descriptor.to_bytes();
             let allocation = device.allocate(bytes.len() as u64, Placement::Device)?;
             let source = Place::Host(bytes.as_ptr() as u64);
@@ -252,10 +257,11 @@ impl Image {
                 // SAFETY: both sides have just been made, in this process.
                 unsafe { transfer.run_on_host() };
             } else {
-                homes[home].run([Command::Transfer(transfer)])?;
+                // SAFETY: both sides have just been made, and outlive the transfer.
+                unsafe { domains[domain].run([Command::Transfer(transfer)]) }?;
             }
             Ok(allocation)
         };
-        Ok(get_or_try(&self.descriptors[home], upload)?.address())
+        Ok(get_or_try(&self.descriptors[domain], upload)?.address())
     }
 }

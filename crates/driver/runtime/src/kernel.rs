@@ -18,8 +18,8 @@ pub struct Kernel {
     /// One for each of the program's devices.
     instances: Vec<Option<Instance>>,
     /// The first device's. All have the same arguments.
-    any: Instance,
-    pub(crate) bound: Mutex<Bound>,
+    first: Instance,
+    pub(crate) bound: Mutex<BoundArguments>,
 }
 
 /// Keeps a program from being rebuilt.
@@ -35,7 +35,7 @@ pub(crate) struct Instance {
 
 /// What the application has set.
 #[derive(Clone, Default)]
-pub(crate) struct Bound {
+pub(crate) struct BoundArguments {
     /// Has the values, the samplers and the raw addresses. The rest is filled in for each launch.
     pub block: Arguments,
     pub bindings: Vec<Binding>,
@@ -102,24 +102,28 @@ impl Kernel {
     pub fn new(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
         let executables = program.attach_kernel();
         let attachment = Attachment(program.clone());
-        let built = executables.iter().flatten().count();
-        if built == 0 {
+        let built_count = executables.iter().flatten().count();
+        if built_count == 0 {
             return Err(not_built());
         }
         let find = |executable: Option<_>| executable.map_or(Ok(None), |executable| Instance::find(executable, name));
         let instances = executables.into_iter().map(find).collect::<Result<Vec<_>>>()?;
-        let Some(any) = instances.iter().flatten().next().cloned() else {
+        let Some(first) = instances.iter().flatten().next().cloned() else {
             fail!(CL_INVALID_KERNEL_NAME, "the program has no kernel named '{name}'");
         };
-        let alike = instances.iter().flatten().filter(|other| other.signature().eq(any.signature())).count();
-        ensure!(alike == built, CL_INVALID_KERNEL_DEFINITION, "'{name}' is not the same for all the program's devices");
-        let description = any.description();
-        let bound = Bound {
+        let alike = instances.iter().flatten().filter(|other| other.signature().eq(first.signature())).count();
+        ensure!(
+            alike == built_count,
+            CL_INVALID_KERNEL_DEFINITION,
+            "'{name}' is not the same for all the program's devices"
+        );
+        let description = first.description();
+        let bound = BoundArguments {
             block: Arguments::from_elem(0, description.arguments_size as usize),
             bindings: vec![Binding::Unset; description.arguments.len()],
-            ..Bound::default()
+            ..BoundArguments::default()
         };
-        Ok(Arc::new(Self { header: Header::new::<Self>(), attachment, instances, any, bound: Mutex::new(bound) }))
+        Ok(Arc::new(Self { header: Header::new::<Self>(), attachment, instances, first, bound: Mutex::new(bound) }))
     }
 
     /// Every kernel that is the same for all the program's devices.
@@ -141,7 +145,7 @@ impl Kernel {
     }
 
     pub fn description(&self) -> &weft_program::Kernel {
-        self.any.description()
+        self.first.description()
     }
 
     pub fn argument(&self, index: u32) -> Result<&Argument> {
@@ -157,11 +161,11 @@ impl Kernel {
         let devices = &self.program().devices;
         let built_for = |device| self.instances[devices.iter().position(|ours| Arc::ptr_eq(ours, device))?].as_ref();
         let missing = || error!(CL_INVALID_PROGRAM_EXECUTABLE, "the program was not built for {}", device.name());
-        device.lineage().find_map(built_for).ok_or_else(missing)
+        device.ancestors().find_map(built_for).ok_or_else(missing)
     }
 
     /// The kernel as built for a device, and what it can do there. The device may be left out if there is only one.
-    pub fn on(&self, device: Option<&Arc<Device>>) -> Result<(&weft_program::Kernel, KernelLimits)> {
+    pub fn on_device(&self, device: Option<&Arc<Device>>) -> Result<(&weft_program::Kernel, KernelLimits)> {
         let device = match (device, &self.program().devices[..]) {
             (Some(device), _) | (None, [device]) => device,
             _ => fail!(CL_INVALID_DEVICE, "the kernel has several devices, and none was named"),
@@ -186,7 +190,8 @@ impl Kernel {
         let word;
         let (binding, bytes): (_, &[u8]) = match value {
             Value::Bytes(bytes) => {
-                let (size, given) = (argument.size as usize, bytes.len());
+                let size = argument.size as usize;
+                let given = bytes.len();
                 ensure!(
                     size == given,
                     CL_INVALID_ARG_SIZE,
@@ -195,7 +200,7 @@ impl Kernel {
                 (Binding::Plain, bytes)
             }
             Value::Local(size) => (Binding::Local(size), &[]),
-            Value::Memory(None) if is_pointer => (Binding::Plain, &[0; 8]),
+            Value::Memory(None) if is_pointer => (Binding::Plain, &[0; size_of::<u64>()]),
             Value::Memory(None) => fail!(CL_INVALID_MEM_OBJECT, "argument {index} is an image, and null was given"),
             Value::Memory(Some(memory)) => {
                 self.check_memory(index, argument.kind, memory)?;

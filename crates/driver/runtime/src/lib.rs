@@ -1,16 +1,19 @@
 //! OpenCL's objects and their rules, above the device trait.
 //!
 //! Everything is validated here, in the specification's order, so that a back end sees only sound commands. A command
-//! is first described as [`Work`], and then given to [`Queue::enqueue`].
+//! goes from [`Queue::enqueue`] to a [`CommandBuilder`], which checks it and makes a job of it. The queue's scheduler
+//! holds the job until it may run, has its buffers brought to the device, and submits it to a stream.
 //!
-//! Locks are taken in this order: a kernel's arguments, a queue's schedule, a buffer's residency, the schedule of a
-//! context's service stream, an event. No application callback runs under any of them.
+//! Locks are taken in this order: a kernel's arguments, a queue's scheduler, a buffer's residency, the scheduler of a
+//! memory domain, an event. No application callback runs under any of them.
 
+mod builder;
 mod callbacks;
 mod commands;
 mod compare;
 mod context;
 mod device;
+mod domain;
 mod error;
 mod event;
 mod executable;
@@ -18,6 +21,7 @@ pub mod fork;
 mod format;
 pub mod headroom;
 mod image;
+mod job;
 mod kernel;
 mod memory;
 mod object;
@@ -28,11 +32,11 @@ mod queue;
 mod region;
 mod residency;
 mod sampler;
-mod schedule;
+mod scheduler;
 mod storage;
 mod svm;
-mod work;
 
+pub use builder::CommandBuilder;
 pub use commands::{Direction, NdRange, Rectangle, ResolvedLaunch, SvmFreeCallback};
 pub use context::{Context, ErrorCallback};
 pub use device::{Device, Partition, limits};
@@ -48,4 +52,3 @@ pub use platform::Platform;
 pub use program::{Build, Origin, Program};
 pub use queue::{Enqueue, Queue};
 pub use sampler::{Sampler, SamplerModes};
-pub use work::Work;

@@ -8,7 +8,7 @@ use weft_device::{Place, Side};
 
 use crate::region::Region;
 use crate::storage::Storage;
-use crate::{Context, Destructors, Header, Image, Object, Result, ensure, fail, limits};
+use crate::{Context, Destructors, Direction, Header, Image, Object, Result, ensure, fail, limits};
 
 pub(crate) const KERNEL_ACCESS: cl_mem_flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_WRITE_ONLY | cl::CL_MEM_READ_ONLY;
 const HOST_ACCESS: cl_mem_flags = cl::CL_MEM_HOST_WRITE_ONLY | cl::CL_MEM_HOST_READ_ONLY | cl::CL_MEM_HOST_NO_ACCESS;
@@ -178,9 +178,9 @@ impl Memory {
         buffer.has_device_address = has_device_address;
         let buffer = Arc::new(buffer);
         if has_device_address {
-            for home in 0..context.homes.len() {
-                let address = buffer.storage.device_address(home)?;
-                context.addressed.write().insert((home, address), Arc::downgrade(&buffer));
+            for domain in 0..context.domains.len() {
+                let address = buffer.storage.device_address(domain)?;
+                context.by_device_address.write().insert((domain, address), Arc::downgrade(&buffer));
             }
         }
         Ok(buffer)
@@ -236,18 +236,13 @@ impl Memory {
         Ok(Region::linear(offset, size))
     }
 
-    pub(crate) fn check_host_access(&self, reads: bool, writes: bool) -> Result<()> {
-        let has = |flag| self.flags & (flag | cl::CL_MEM_HOST_NO_ACCESS) != 0;
-        ensure!(
-            !(reads && has(cl::CL_MEM_HOST_WRITE_ONLY)),
-            CL_INVALID_OPERATION,
-            "the object's flags forbid host reads"
-        );
-        ensure!(
-            !(writes && has(cl::CL_MEM_HOST_READ_ONLY)),
-            CL_INVALID_OPERATION,
-            "the object's flags forbid host writes"
-        );
+    pub(crate) fn check_host_access(&self, direction: Direction) -> Result<()> {
+        let (forbidding, accesses) = match direction {
+            Direction::Read => (cl::CL_MEM_HOST_WRITE_ONLY, "reads"),
+            Direction::Write => (cl::CL_MEM_HOST_READ_ONLY, "writes"),
+        };
+        let is_allowed = self.flags & (forbidding | cl::CL_MEM_HOST_NO_ACCESS) == 0;
+        ensure!(is_allowed, CL_INVALID_OPERATION, "the object's flags forbid host {accesses}");
         Ok(())
     }
 
@@ -277,7 +272,7 @@ impl Memory {
             CL_INVALID_OPERATION,
             "the buffer was made without CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
         );
-        let address = |device| Ok(self.storage.device_address(self.context.home_of(device)?)? + self.offset);
+        let address = |device| Ok(self.storage.device_address(self.context.domain_of(device)?)? + self.offset);
         self.context.devices.iter().map(address).collect()
     }
 }
@@ -286,9 +281,9 @@ impl Drop for Memory {
     fn drop(&mut self) {
         self.destructors.run();
         if self.has_device_address && self.parent.is_none() {
-            for home in 0..self.context.homes.len() {
-                if let Ok(address) = self.storage.device_address(home) {
-                    self.context.addressed.write().remove(&(home, address));
+            for domain in 0..self.context.domains.len() {
+                if let Ok(address) = self.storage.device_address(domain) {
+                    self.context.by_device_address.write().remove(&(domain, address));
                 }
             }
         }

@@ -39,7 +39,7 @@ impl Platform {
             if found.iter().any(|device| device.capabilities().memory_model != MemoryModel::Host) {
                 fork::watch();
             }
-            found.into_iter().map(Device::root).collect()
+            found.into_iter().map(Device::new_root).collect()
         })
     }
 

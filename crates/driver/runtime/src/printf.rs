@@ -6,7 +6,7 @@ use weft_abi::printf;
 use weft_device::{Allocation, Command, Fill, HostMemory, Launch, Place, Placement, Side, Transfer};
 
 use crate::storage::get_or_try;
-use crate::{Result, Work};
+use crate::{CommandBuilder, Result};
 
 /// # Safety
 /// A printf buffer of `size` bytes, whose launch has ended, must lie at `address`.
@@ -21,7 +21,7 @@ unsafe fn print(address: u64, size: u64) {
     }
 }
 
-impl Work<'_> {
+impl CommandBuilder<'_> {
     /// One buffer serves a whole queue, since its stream empties it before the next launch.
     pub(crate) fn launch_printing(&mut self, launch: Launch) -> Result<()> {
         let device = &self.queue.device;
@@ -29,18 +29,18 @@ impl Work<'_> {
         let buffer = get_or_try(&self.queue.printf_buffer, || device.allocate(size, Placement::Device))?.address();
         let header = printf::header(size as u32);
         let start = Side::linear(Place::Device(buffer), header.len() as u64);
-        let commands = &mut self.job.commands;
-        commands.push(Command::Fill(Fill::new(start, [header.len() as u64, 1, 1], &header)));
-        commands.push(Command::Launch(Launch { printf: buffer, ..launch }));
+        let steps = &mut self.job.steps;
+        steps.push(Command::Fill(Fill::new(start, [header.len() as u64, 1, 1], &header)));
+        steps.push(Command::Launch(Launch { printf: buffer, ..launch }));
         if device.is_host() {
             // SAFETY: the call follows the launch in its stream, and the event keeps the queue.
-            commands.push(Command::Call(Box::new(move || unsafe { print(buffer, size) })));
+            steps.push(Command::Call(Box::new(move || unsafe { print(buffer, size) })));
         } else {
             let copy = Arc::new(HostMemory::new(size)?);
-            commands.push(Command::Transfer(Transfer::linear(start.start, Place::Host(copy.address()), size)));
-            self.keep(copy.clone());
+            steps.push(Command::Transfer(Transfer::linear(start.start, Place::Host(copy.address()), size)));
+            self.retain(copy.clone());
             // SAFETY: an epilogue runs only once the transfer has succeeded.
-            self.job.remains.epilogue = Some(Box::new(move || unsafe { print(copy.address(), size) }));
+            self.job.cleanup.epilogue = Some(Box::new(move || unsafe { print(copy.address(), size) }));
         }
         Ok(())
     }

@@ -173,7 +173,7 @@ impl Program {
         devices.iter().try_for_each(|device| self.index_of(device).map(drop))?;
         let is_named = |ancestor| devices.iter().any(|device| Arc::ptr_eq(device, ancestor));
         Ok((0..self.devices.len())
-            .filter(|&index| devices.is_empty() || self.devices[index].lineage().any(is_named))
+            .filter(|&index| devices.is_empty() || self.devices[index].ancestors().any(is_named))
             .collect())
     }
 

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use weft_device::{Allocation, Urgency};
 
 use crate::event::Source;
-use crate::schedule::Schedule;
-use crate::work::{Job, Order};
-use crate::{Context, Device, Error, Event, Header, Object, Result, Work, ensure, error, headroom};
+use crate::job::{Job, Order};
+use crate::scheduler::Scheduler;
+use crate::{CommandBuilder, Context, Device, Error, Event, Header, Object, Result, ensure, error, headroom};
 
 /// About what a stream's list takes for a command, just after it has doubled its capacity.
 const STREAM_ENTRY_SIZE: usize = 2 * size_of::<weft_device::Command>();
@@ -23,9 +23,9 @@ pub struct Queue {
     /// As the application gave them to clCreateCommandQueueWithProperties.
     pub property_list: Vec<u64>,
     flags: AtomicU64,
-    /// The index of the device's home in the context.
-    pub(crate) home: usize,
-    pub(crate) schedule: Schedule,
+    /// The index of the device's domain in the context.
+    pub(crate) domain: usize,
+    pub(crate) scheduler: Scheduler,
     /// The first failure of the device since the last clFinish.
     fault: Mutex<Option<Error>>,
     /// Once a kernel has needed it.
@@ -62,7 +62,7 @@ impl Queue {
         flags: cl_command_queue_properties,
         property_list: Vec<u64>,
     ) -> Result<Arc<Self>> {
-        let home = context.home_of(device)?;
+        let domain = context.domain_of(device)?;
         let known = Self::PROPERTIES | cl::CL_QUEUE_ON_DEVICE | cl::CL_QUEUE_ON_DEVICE_DEFAULT;
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} has bits that are no queue properties");
         ensure!(flags & !Self::PROPERTIES == 0, CL_INVALID_QUEUE_PROPERTIES, "Weft has no queues on the device");
@@ -72,8 +72,8 @@ impl Queue {
             device: device.clone(),
             property_list,
             flags: flags.into(),
-            home,
-            schedule: Schedule::new(device.back_end.create_stream()?),
+            domain,
+            scheduler: Scheduler::new(device.back_end.create_stream()?),
             fault: Mutex::default(),
             printf_buffer: OnceLock::new(),
         }))
@@ -87,7 +87,7 @@ impl Queue {
     pub fn set_flags(&self, flags: cl_command_queue_properties, enable: bool) -> Result<cl_command_queue_properties> {
         ensure!(flags & !Self::PROPERTIES == 0, CL_INVALID_VALUE, "{flags:#x} has bits that are no queue properties");
         // The order of commands may change, and those enqueued so far keep theirs.
-        self.schedule.finish();
+        self.scheduler.finish();
         let old = self.flags();
         self.flags.store(if enable { old | flags } else { old & !flags }, Ordering::Relaxed);
         Ok(old)
@@ -98,33 +98,36 @@ impl Queue {
     #[inline]
     pub fn enqueue<T>(
         self: &Arc<Self>,
-        how: Enqueue<'_>,
-        describe: impl FnOnce(&mut Work<'_>) -> Result<T>,
+        request: Enqueue<'_>,
+        describe: impl FnOnce(&mut CommandBuilder<'_>) -> Result<T>,
     ) -> Result<(Arc<Event>, T)> {
-        how.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
+        request.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
         // Each event that exists holds the queue, and may stand for a command that a stream has yet to find room for.
         let owed = || Arc::strong_count(self) * STREAM_ENTRY_SIZE;
-        headroom::reserve_beside(headroom::OBJECT_SIZE + size_of_val(how.waits), owed)?;
-        let mut work = Work::new(self);
-        work.call_it(how.command_type);
-        if let cl::CL_COMMAND_MARKER | cl::CL_COMMAND_BARRIER = how.command_type {
-            work.synchronize(!how.waits.is_empty(), how.command_type == cl::CL_COMMAND_BARRIER);
+        headroom::reserve_beside(headroom::OBJECT_SIZE + size_of_val(request.waits), owed)?;
+        let mut builder = CommandBuilder::new(self, request.command_type);
+        if let cl::CL_COMMAND_MARKER | cl::CL_COMMAND_BARRIER = request.command_type {
+            let is_barrier = request.command_type == cl::CL_COMMAND_BARRIER;
+            builder.job.order = Order { after_all: request.waits.is_empty(), before_all: is_barrier };
         }
-        let answer = describe(&mut work)?;
+        let answer = describe(&mut builder)?;
         let flags = self.flags();
         if flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 {
-            work.job.order = Order { after_all: true, before_all: true };
+            builder.job.order = Order { after_all: true, before_all: true };
         }
-        let timed = how.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0;
-        let urgency = Urgency { watched: how.wants_event || work.gate.is_some(), awaited: how.blocking, timed };
-        let event = self.schedule.add(Source::Queue(self.clone()), &mut work.job, how.waits, urgency);
-        if let Some(gate) = work.gate {
-            self.add_marker(event.gate.get_or_init(|| gate).clone(), work.job.order);
+        let timed = request.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0;
+        let urgency =
+            Urgency { watched: request.wants_event || builder.gate.is_some(), awaited: request.blocking, timed };
+        // SAFETY: each of the builder's methods has the job keep what its steps name, or has its own caller's promise.
+        let event =
+            unsafe { self.scheduler.add(Source::Queue(self.clone()), &mut builder.job, request.waits, urgency) };
+        if let Some(gate) = builder.gate {
+            self.add_marker(event.gate.get_or_init(|| gate).clone(), builder.job.order);
         }
-        if how.blocking {
+        if request.blocking {
             event.wait()?;
         } else {
-            self.schedule.stream.make_room();
+            self.scheduler.stream.make_room();
         }
         Ok((event, answer))
     }
@@ -133,16 +136,17 @@ impl Queue {
     fn add_marker(self: &Arc<Self>, wait: Arc<Event>, order: Order) {
         let mut job = Job { order, ..Job::new(cl::CL_COMMAND_MARKER) };
         let urgency = Urgency { watched: true, ..Urgency::default() };
-        self.schedule.add(Source::Queue(self.clone()), &mut job, &[wait], urgency);
+        // SAFETY: it has no steps.
+        unsafe { self.scheduler.add(Source::Queue(self.clone()), &mut job, &[wait], urgency) };
     }
 
     pub fn flush(&self) {
-        self.schedule.stream.flush();
+        self.scheduler.stream.flush();
     }
 
     /// Fails if the device failed a command since the last call, as the application may hold no event to learn it by.
     pub fn finish(&self) -> Result<()> {
-        self.schedule.finish();
+        self.scheduler.finish();
         let fault = self.fault.lock().take();
         fault.map_or(Ok(()), |fault| Err(error!(CL_OUT_OF_RESOURCES, "a command failed: {}", fault.reason())))
     }

@@ -12,8 +12,8 @@ use opencl_sys as cl;
 use smallvec::{SmallVec, smallvec};
 use weft_device::{Command, Transfer};
 
+use crate::job::Job;
 use crate::storage::{Location, Storage};
-use crate::work::Job;
 use crate::{Event, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,9 +93,9 @@ impl Holder {
 impl Use {
     /// `None` where there is nothing to track.
     #[inline]
-    pub fn new(storage: &Arc<Storage>, home: usize, bytes: Range<u64>, access: Access) -> Option<Self> {
+    pub fn new(storage: &Arc<Storage>, domain: usize, bytes: Range<u64>, access: Access) -> Option<Self> {
         let is_tracked = storage.residency.is_some() && !bytes.is_empty();
-        is_tracked.then(|| Self { storage: storage.clone(), location: storage.location(home), bytes, access })
+        is_tracked.then(|| Self { storage: storage.clone(), location: storage.location(domain), bytes, access })
     }
 
     /// Starts the transfers that the command needs, and adds their events to its waits.
@@ -133,16 +133,19 @@ impl Use {
         if let Some(holder) = holders.iter().find(|holder| holder.location == target) {
             return Ok(holder.arrival.clone());
         }
-        let (source, after, home) = match (target, holders[0].location) {
-            (Location::Device(home), _) => (Location::Host, self.bring(holders, bytes.clone(), Location::Host)?, home),
-            (Location::Host, source @ Location::Device(home)) => (source, holders[0].arrival.clone(), home),
+        let (source, after, domain) = match (target, holders[0].location) {
+            (Location::Device(domain), _) => {
+                (Location::Host, self.bring(holders, bytes.clone(), Location::Host)?, domain)
+            }
+            (Location::Host, source @ Location::Device(domain)) => (source, holders[0].arrival.clone(), domain),
             (Location::Host, Location::Host) => return Ok(holders[0].arrival.clone()),
         };
         let place = |location| self.storage.place(location).map(|start| start.offset(bytes.start));
         let mut job = Job::new(cl::CL_COMMAND_MIGRATE_MEM_OBJECTS);
-        job.commands.push(Command::Transfer(Transfer::linear(place(source)?, place(target)?, bytes.end - bytes.start)));
-        job.remains.kept.push(self.storage.clone());
-        let arrival = Some(self.storage.homes[home].start(job, after.as_slice(), false)?);
+        job.steps.push(Command::Transfer(Transfer::linear(place(source)?, place(target)?, bytes.end - bytes.start)));
+        job.cleanup.retained.push(self.storage.clone());
+        // SAFETY: the bytes lie in two copies of the storage, which the job keeps.
+        let arrival = Some(unsafe { self.storage.domains[domain].start(job, after.as_slice()) }?);
         holders.push(Holder { location: target, arrival: arrival.clone() });
         Ok(arrival)
     }

@@ -5,17 +5,17 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Svm, Transfer};
 
-use crate::context::Home;
+use crate::domain::MemoryDomain;
 use crate::region::Region;
 use crate::residency::Residency;
 use crate::{Context, Result, ensure};
 
 pub(crate) struct Storage {
     pub size: u64,
-    pub homes: Arc<[Home]>,
-    /// By home.
+    pub domains: Arc<[MemoryDomain]>,
+    /// By domain.
     locations: Vec<Location>,
-    /// By home. Each is allocated when first needed, as is the host's.
+    /// By domain. Each is allocated when first needed, as is the host's.
     copies: Vec<OnceLock<Box<dyn Allocation>>>,
     host: OnceLock<Box<dyn Allocation>>,
     /// `None` where all devices use one copy, and it always has the contents.
@@ -26,7 +26,7 @@ pub(crate) struct Storage {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Location {
     Host,
-    /// In the memory of the home with this index.
+    /// In the memory of the domain with this index.
     Device(usize),
 }
 
@@ -61,18 +61,18 @@ impl Storage {
     /// # Safety
     /// That memory must have `size` bytes, and outlive the storage.
     pub unsafe fn new(context: &Context, size: u64, user_memory: Option<u64>) -> Result<Arc<Self>> {
-        let homes = context.homes.clone();
+        let domains = context.domains.clone();
         let svm = user_memory.and_then(|address| context.svm.find(address)).map(|(_, allocation)| allocation);
         // The host's copy can be the memory of only one device that shares its memory with the host.
-        let sharer = homes.iter().position(|home| home.device.capabilities().memory_model == MemoryModel::Shared);
-        let locate = |(index, home): (usize, &Home)| {
+        let sharer = domains.iter().position(|domain| domain.device.capabilities().memory_model == MemoryModel::Shared);
+        let locate = |(index, domain): (usize, &MemoryDomain)| {
             let reaches_host_copy = match user_memory {
-                Some(_) => svm.is_some() && home.device.capabilities().svm != Svm::None,
+                Some(_) => svm.is_some() && domain.device.capabilities().svm != Svm::None,
                 None => sharer == Some(index),
             };
-            if home.device.is_host() || reaches_host_copy { Location::Host } else { Location::Device(index) }
+            if domain.device.is_host() || reaches_host_copy { Location::Host } else { Location::Device(index) }
         };
-        let locations: Vec<_> = homes.iter().enumerate().map(locate).collect();
+        let locations: Vec<_> = domains.iter().enumerate().map(locate).collect();
         let first = if user_memory.is_some() { Location::Host } else { locations[0] };
         let is_single = locations.iter().all(|&location| location == first);
 
@@ -82,8 +82,8 @@ impl Storage {
         };
         let storage = Self {
             size,
-            copies: homes.iter().map(|_| OnceLock::new()).collect(),
-            homes,
+            copies: domains.iter().map(|_| OnceLock::new()).collect(),
+            domains,
             locations,
             host,
             residency: (!is_single).then(|| Mutex::new(Residency::new(size, user_memory.map(|_| Location::Host)))),
@@ -104,7 +104,8 @@ impl Storage {
         match location {
             // SAFETY: the caller vouches for both boxes.
             Location::Host => unsafe { transfer.run_on_host() },
-            Location::Device(home) => self.homes[home].run([Command::Transfer(transfer)])?,
+            // SAFETY: as above, and the transfer has ended when this returns.
+            Location::Device(domain) => unsafe { self.domains[domain].run([Command::Transfer(transfer)]) }?,
         }
         if let Some(residency) = &self.residency {
             *residency.lock() = Residency::new(self.size, Some(location));
@@ -112,15 +113,15 @@ impl Storage {
         Ok(())
     }
 
-    pub fn location(&self, home: usize) -> Location {
-        self.locations[home]
+    pub fn location(&self, domain: usize) -> Location {
+        self.locations[domain]
     }
 
     /// The start of a copy, for a transfer.
     pub fn place(&self, location: Location) -> Result<Place> {
         match location {
             Location::Host => self.host_address().map(Place::Host),
-            Location::Device(home) => self.device_address(home).map(Place::Device),
+            Location::Device(domain) => self.device_address(domain).map(Place::Device),
         }
     }
 
@@ -128,15 +129,15 @@ impl Storage {
         Ok(self.host_copy()?.host_address())
     }
 
-    /// Where a home's kernels see the contents.
+    /// Where a domain's kernels see the contents.
     #[inline]
-    pub fn device_address(&self, home: usize) -> Result<u64> {
-        let device = &self.homes[home].device;
-        if self.locations[home] == Location::Host {
+    pub fn device_address(&self, domain: usize) -> Result<u64> {
+        let device = &self.domains[domain].device;
+        if self.locations[domain] == Location::Host {
             let copy = self.host_copy()?;
             return Ok(if device.is_host() { copy.host_address() } else { copy.address() });
         }
-        let copy = get_or_try(&self.copies[home], || {
+        let copy = get_or_try(&self.copies[domain], || {
             let size = self.size;
             let limit = device.capabilities().max_allocation_size;
             ensure!(
@@ -155,7 +156,7 @@ impl Storage {
     }
 
     fn allocate_host_copy(&self) -> Result<Box<dyn Allocation>> {
-        let devices = || self.homes.iter().map(|home| &home.device).zip(&self.locations);
+        let devices = || self.domains.iter().map(|domain| &domain.device).zip(&self.locations);
         if let Some((sharer, _)) = devices().find(|(device, at)| !device.is_host() && **at == Location::Host) {
             return sharer.allocate(self.size, Placement::Shared);
         }
@@ -163,7 +164,7 @@ impl Storage {
             return host.allocate(self.size, Placement::Host);
         }
         // Memory that a device has pinned is quicker, but there is less of it.
-        let pinned = self.homes[0].device.allocate(self.size, Placement::Host);
+        let pinned = self.domains[0].device.allocate(self.size, Placement::Host);
         pinned.or_else(|_| Ok(Box::new(HostMemory::new(self.size)?) as _))
     }
 }

@@ -69,7 +69,8 @@ impl Context {
         ensure!(is_aligned, CL_INVALID_VALUE, "the alignment {alignment} is not a power of two up to 128");
 
         // The device that demands most allocates, and the others can use what it gives.
-        let able = self.homes.iter().map(|home| &home.device).filter(|device| device.capabilities().svm != Svm::None);
+        let able =
+            self.domains.iter().map(|domain| &domain.device).filter(|device| device.capabilities().svm != Svm::None);
         let device = able.min_by_key(|device| device.capabilities().svm);
         let device = device.ok_or_else(|| error!(CL_INVALID_OPERATION, "no device in the context has SVM"))?;
         let is_offered = flags & FINE == 0 || device.capabilities().svm == Svm::System;

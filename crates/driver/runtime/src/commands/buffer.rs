@@ -5,10 +5,10 @@ use std::sync::Arc;
 use opencl_sys::{self as cl, cl_mem_migration_flags};
 use weft_device::{Command, Fill, Side};
 
+use crate::builder::host_place;
 use crate::region::Region;
 use crate::residency::Access;
-use crate::work::host_place;
-use crate::{Memory, Result, Work, ensure, error};
+use crate::{CommandBuilder, Memory, Result, ensure, error};
 
 /// The bytes of the widest type, `long16`.
 const MAX_PATTERN_SIZE: u64 = 128;
@@ -60,7 +60,7 @@ pub(super) fn check_migration_flags(flags: cl_mem_migration_flags) -> Result<()>
     Ok(())
 }
 
-impl Work<'_> {
+impl CommandBuilder<'_> {
     pub(super) fn range(&self, buffer: &Memory, offset: u64, size: u64) -> Result<Region> {
         self.queue.context.check_owns(buffer)?;
         buffer.check_buffer()?;
@@ -107,23 +107,6 @@ impl Work<'_> {
         unsafe { self.transfer_region(direction, buffer, &region, host) }
     }
 
-    /// Copies between a region of a memory object and the application's memory.
-    ///
-    /// # Safety
-    /// The command must be free to use a box of the region's extent at `host` until it ends.
-    pub(super) unsafe fn transfer_region(
-        &mut self,
-        direction: Direction,
-        memory: &Arc<Memory>,
-        region: &Region,
-        host: Side,
-    ) -> Result<()> {
-        match direction {
-            Direction::Read => self.download(memory, region, host),
-            Direction::Write => self.upload(memory, region, host),
-        }
-    }
-
     pub fn copy_buffer(
         &mut self,
         source: &Arc<Memory>,
@@ -134,7 +117,7 @@ impl Work<'_> {
     ) -> Result<()> {
         let from = self.range(source, source_offset, size)?;
         let to = self.range(target, target_offset, size)?;
-        self.copy((source, from), (target, to))
+        self.copy(source, from, target, to)
     }
 
     pub fn copy_rectangle(
@@ -150,20 +133,23 @@ impl Work<'_> {
         let pitches_agree = from.row_pitch == to.row_pitch || from.slice_pitch == to.slice_pitch;
         let is_allowed = pitches_agree || !Arc::ptr_eq(source, target);
         ensure!(is_allowed, CL_INVALID_VALUE, "a copy within one buffer cannot change both pitches");
-        self.copy((source, from), (target, to))
+        self.copy(source, from, target, to)
     }
 
     pub fn fill_buffer(&mut self, buffer: &Arc<Memory>, pattern: &[u8], offset: u64, size: u64) -> Result<()> {
         let region = self.range(buffer, offset, size)?;
         check_pattern(pattern, offset, size)?;
-        let target = self.side(buffer, &region, true)?;
-        self.fill(target, region.extent, pattern);
+        let target = self.use_region(buffer, &region, Direction::Write)?;
+        // SAFETY: the command keeps the buffer.
+        unsafe { self.fill(target, region.extent, pattern) };
         Ok(())
     }
 
-    pub(super) fn fill(&mut self, target: Side, extent: [u64; 3], pattern: &[u8]) {
+    /// # Safety
+    /// The command must be free to write the box until it ends.
+    pub(super) unsafe fn fill(&mut self, target: Side, extent: [u64; 3], pattern: &[u8]) {
         if !extent.contains(&0) {
-            self.job.commands.push(Command::Fill(Fill::new(target, extent, pattern)));
+            self.job.steps.push(Command::Fill(Fill::new(target, extent, pattern)));
         }
     }
 
@@ -174,7 +160,7 @@ impl Work<'_> {
         if flags & cl::CL_MIGRATE_MEM_OBJECT_HOST == 0 {
             let access = if flags == 0 { Access::Read } else { Access::Overwrite };
             for object in objects {
-                self.touch(object.clone(), 0..object.size, access)?;
+                self.use_bytes(object.clone(), 0..object.size, access)?;
             }
         }
         Ok(())

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::builder::host_place;
 use crate::region::Region;
-use crate::work::host_place;
-use crate::{Direction, Image, Memory, Rectangle, Result, Work, ensure};
+use crate::{CommandBuilder, Direction, Image, Memory, Rectangle, Result, ensure};
 
-impl Work<'_> {
+impl CommandBuilder<'_> {
     pub(super) fn image<'m>(&self, memory: &'m Memory) -> Result<&'m Image> {
         self.queue.context.check_owns(memory)?;
         let image = memory.as_image()?;
@@ -57,7 +57,7 @@ impl Work<'_> {
                 region.extent = [width, layers, 1];
             }
         }
-        self.copy((source, from), (target, to))
+        self.copy(source, from, target, to)
     }
 
     /// Reads an image's pixels into a buffer, or writes them from it. There they lie without gaps from an offset on.
@@ -78,8 +78,8 @@ impl Work<'_> {
         self.range(buffer, offset, width * rows * slices)?;
         let bytes = Region { offset, row_pitch: width, slice_pitch: width * rows, extent };
         match direction {
-            Direction::Read => self.copy((memory, pixels), (buffer, bytes)),
-            Direction::Write => self.copy((buffer, bytes), (memory, pixels)),
+            Direction::Read => self.copy(memory, pixels, buffer, bytes),
+            Direction::Write => self.copy(buffer, bytes, memory, pixels),
         }
     }
 
@@ -93,9 +93,10 @@ impl Work<'_> {
     ) -> Result<()> {
         let image = self.image(memory)?;
         let region = image.region(origin, extent)?;
-        let target = self.side(memory, &region, true)?;
+        let target = self.use_region(memory, &region, Direction::Write)?;
         let pixel = weft_os::float::in_default_environment(|| image.format.pixel(color));
-        self.fill(target, region.extent, &pixel);
+        // SAFETY: the command keeps the image.
+        unsafe { self.fill(target, region.extent, &pixel) };
         Ok(())
     }
 }

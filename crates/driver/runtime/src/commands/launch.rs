@@ -12,7 +12,7 @@ use weft_device::{Command, Launch, Specialization};
 use super::NdRange;
 use super::operands::{NamedMemory, Operands};
 use crate::kernel::Instance;
-use crate::{Context, Device, Kernel, Queue, Result, Work, ensure};
+use crate::{CommandBuilder, Context, Device, Kernel, Queue, Result, ensure};
 
 /// A launch that has passed every check, for any queue of one device in one context.
 pub struct ResolvedLaunch {
@@ -33,7 +33,7 @@ impl Queue {
         Ok(range.grid(instance, &self.device)?.group)
     }
 
-    /// Resolves a launch with the arguments that the kernel has now, for [`Work::bind`].
+    /// Resolves a launch with the arguments that the kernel has now, for [`CommandBuilder::bind`].
     pub fn resolve(&self, kernel: &Kernel, range: &NdRange) -> Result<ResolvedLaunch> {
         let instance = self.instance_of(kernel)?;
         let mut operands = Operands::default();
@@ -77,7 +77,7 @@ impl Queue {
         let code = instance.code.back_end.prepare(&grid, &specialization)?;
         let mut globals = 0;
         if description.uses.globals
-            && let Some(variables) = instance.executable.globals(&self.context.homes[self.home])?
+            && let Some(variables) = instance.executable.globals(&self.context.domains[self.domain])?
         {
             globals = variables.address();
             operands.memory.pinned.push(variables);
@@ -87,10 +87,14 @@ impl Queue {
     }
 }
 
-impl Work<'_> {
+impl CommandBuilder<'_> {
     /// Resolves a launch and binds it once.
+    ///
+    /// # Safety
+    /// The kernel must stay within the memory that it is given, and system memory that it reaches must be valid until
+    /// the command ends.
     #[inline]
-    pub fn launch(&mut self, kernel: &Kernel, range: &NdRange) -> Result<()> {
+    pub unsafe fn launch(&mut self, kernel: &Kernel, range: &NdRange) -> Result<()> {
         let instance = self.queue.instance_of(kernel)?;
         let mut operands = Operands::default();
         operands.gather(self.queue, kernel)?;
@@ -102,7 +106,9 @@ impl Work<'_> {
         self.add_launch(instance.description(), launch)
     }
 
-    pub fn bind(&mut self, resolved: &ResolvedLaunch) -> Result<()> {
+    /// # Safety
+    /// As for [`Self::launch`].
+    pub unsafe fn bind(&mut self, resolved: &ResolvedLaunch) -> Result<()> {
         let is_same_context = Arc::ptr_eq(&resolved.context, &self.queue.context);
         ensure!(is_same_context, CL_INVALID_CONTEXT, "the launch was resolved in another context");
         let is_same_device = Arc::ptr_eq(&resolved.device, &self.queue.device);
@@ -117,10 +123,10 @@ impl Work<'_> {
     fn bind_memory(&mut self, memory: &mut NamedMemory) -> Result<()> {
         while let Some((object, access)) = memory.objects.pop() {
             let bytes = 0..object.size;
-            self.touch(object, bytes, access)?;
+            self.use_bytes(object, bytes, access)?;
         }
         while let Some(owner) = memory.pinned.pop() {
-            self.keep(owner);
+            self.retain(owner);
         }
         Ok(())
     }
@@ -130,7 +136,7 @@ impl Work<'_> {
         if description.uses.printf {
             return self.launch_printing(launch);
         }
-        self.job.commands.push(Command::Launch(launch));
+        self.job.steps.push(Command::Launch(launch));
         Ok(())
     }
 }

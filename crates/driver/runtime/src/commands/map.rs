@@ -8,7 +8,7 @@ use weft_device::Place;
 use crate::memory::Mapping;
 use crate::region::Region;
 use crate::storage::Location;
-use crate::{Memory, Result, Work, ensure, fail};
+use crate::{CommandBuilder, Direction, Memory, Result, ensure, fail};
 
 pub(super) fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     let are_valid = flags == cl::CL_MAP_WRITE_INVALIDATE_REGION || flags & !(cl::CL_MAP_READ | cl::CL_MAP_WRITE) == 0;
@@ -16,7 +16,7 @@ pub(super) fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     Ok(())
 }
 
-impl Work<'_> {
+impl CommandBuilder<'_> {
     pub fn map_buffer(&mut self, buffer: &Arc<Memory>, flags: cl_map_flags, offset: u64, size: u64) -> Result<u64> {
         let region = self.range(buffer, offset, size)?;
         ensure!(size != 0, CL_INVALID_VALUE, "a mapping cannot be empty");
@@ -36,13 +36,19 @@ impl Work<'_> {
 
     fn map(&mut self, memory: &Arc<Memory>, flags: cl_map_flags, region: Region) -> Result<u64> {
         check_map_flags(flags)?;
-        memory.check_host_access(flags & cl::CL_MAP_READ != 0, flags & !cl::CL_MAP_READ != 0)?;
+        if flags & cl::CL_MAP_READ != 0 {
+            memory.check_host_access(Direction::Read)?;
+        }
+        if flags & !cl::CL_MAP_READ != 0 {
+            memory.check_host_access(Direction::Write)?;
+        }
         let host = region.side(host_copy(memory)?);
         // The gaps of a region must be brought now, for later they would come over what the application writes.
         if flags != cl::CL_MAP_WRITE_INVALIDATE_REGION || !region.is_dense() {
-            let source = self.side(memory, &region, false)?;
+            let source = self.use_region(memory, &region, Direction::Read)?;
             if self.has_own_copy(memory) {
-                self.transfer(source, host, region.extent);
+                // SAFETY: the region lies in both copies of the object, which the command keeps.
+                unsafe { self.transfer(source, host, region.extent) };
             }
         }
         let address = host.start.address();
@@ -58,9 +64,11 @@ impl Work<'_> {
         };
         let Mapping { region, writes, .. } = mappings[index];
         if writes {
-            let target = self.side(memory, &region, true)?;
+            let target = self.use_region(memory, &region, Direction::Write)?;
             if self.has_own_copy(memory) {
-                self.transfer(region.side(host_copy(memory)?), target, region.extent);
+                let host = region.side(host_copy(memory)?);
+                // SAFETY: the region lies in both copies of the object, which the command keeps.
+                unsafe { self.transfer(host, target, region.extent) };
             }
         }
         mappings.remove(index);
@@ -68,7 +76,7 @@ impl Work<'_> {
     }
 
     fn has_own_copy(&self, memory: &Memory) -> bool {
-        memory.storage.location(self.queue.home) != Location::Host
+        memory.storage.location(self.queue.domain) != Location::Host
     }
 }
 

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use weft_device::Command;
 
 use crate::residency::Access;
-use crate::{Memory, Result, Work, ensure, fail};
+use crate::{CommandBuilder, Memory, Result, ensure, fail};
 
-impl Work<'_> {
+impl CommandBuilder<'_> {
     /// A native kernel. It is given a copy of `arguments`, with each buffer's address at that buffer's offset.
-    pub fn call(
+    pub fn launch_native(
         &mut self,
         function: impl FnOnce(*mut u8) + Send + 'static,
         arguments: &[u8],
@@ -23,12 +23,12 @@ impl Work<'_> {
             let Some(slot) = bytes.get_mut(*offset..).and_then(|rest| rest.first_chunk_mut()) else {
                 fail!(CL_INVALID_VALUE, "a buffer's place is outside the {} bytes of arguments", arguments.len());
             };
-            *slot = self.touch(buffer.clone(), 0..buffer.size, Access::Modify)?.to_ne_bytes();
+            *slot = self.use_bytes(buffer.clone(), 0..buffer.size, Access::Modify)?.to_ne_bytes();
         }
         // As aligned as malloc's memory, since the function reads it as a struct.
-        bytes.resize(bytes.len().next_multiple_of(16), 0);
+        bytes.resize(bytes.len().next_multiple_of(size_of::<u128>()), 0);
         let mut words: Vec<u128> = bytes.as_chunks().0.iter().map(|&word| u128::from_ne_bytes(word)).collect();
-        self.job.commands.push(Command::Call(Box::new(move || {
+        self.job.steps.push(Command::Call(Box::new(move || {
             function(if words.is_empty() { std::ptr::null_mut() } else { words.as_mut_ptr().cast() });
         })));
         Ok(())

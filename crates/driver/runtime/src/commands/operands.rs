@@ -75,7 +75,7 @@ impl Operands {
                 &Binding::SvmPointer(address) => self.pass_svm(queue, address)?,
                 &Binding::DevicePointer(address) => self.pass_device_pointer(queue, address),
             };
-            self.block[argument.offset as usize..][..8].copy_from_slice(&word.to_ne_bytes());
+            self.block[argument.offset as usize..][..size_of::<u64>()].copy_from_slice(&word.to_ne_bytes());
         }
         for &address in bound.svm_pointers.iter().filter(|&&address| address != 0) {
             self.pass_svm(queue, address)?;
@@ -88,7 +88,7 @@ impl Operands {
 
     #[inline]
     fn pass_memory(&mut self, queue: &Queue, memory: Arc<Memory>, index: u32, argument: &Argument) -> Result<u64> {
-        let address = memory.storage.device_address(queue.home)? + memory.offset;
+        let address = memory.storage.device_address(queue.domain)? + memory.offset;
         self.large |= memory.size >= SMALL_LIMIT;
         let word = match &memory.image {
             None => {
@@ -99,7 +99,7 @@ impl Operands {
                 self.may_alias = true;
                 let descriptor = image.describe(address);
                 self.constants.push((index, descriptor.constant()));
-                image.descriptor_address(&queue.context.homes, queue.home, &descriptor)?
+                image.descriptor_address(&queue.context.domains, queue.domain, &descriptor)?
             }
         };
         let access = if only_reads(&memory, argument) { Access::Read } else { Access::Modify };
@@ -134,7 +134,7 @@ impl Operands {
     /// An address in no buffer is passed as it is: it may be meant for another of the context's devices.
     fn pass_device_pointer(&mut self, queue: &Queue, address: u64) -> u64 {
         self.may_alias = true;
-        let buffer = queue.context.buffer_at(queue.home, address);
+        let buffer = queue.context.buffer_at(queue.domain, address);
         self.large |= buffer.as_ref().is_none_or(|buffer| buffer.size >= SMALL_LIMIT);
         if let Some(buffer) = buffer {
             let access = if buffer.flags & cl::CL_MEM_READ_ONLY != 0 { Access::Read } else { Access::Modify };

@@ -5,7 +5,7 @@ use weft_device::{Place, Side, Svm};
 
 use super::buffer::{check_migration_flags, check_pattern};
 use super::map::check_map_flags;
-use crate::{Queue, Result, Work, ensure, headroom};
+use crate::{CommandBuilder, Queue, Result, ensure, headroom};
 
 /// The application's function that frees the pointers of clEnqueueSVMFree.
 pub type SvmFreeCallback = Box<dyn FnOnce(Vec<u64>) + Send>;
@@ -18,7 +18,7 @@ impl Queue {
     }
 }
 
-impl Work<'_> {
+impl CommandBuilder<'_> {
     /// A range of an SVM allocation, or of ordinary memory of the host.
     fn any_range(&mut self, address: u64, size: u64) -> Result<Place> {
         self.queue.check_svm()?;
@@ -28,7 +28,7 @@ impl Work<'_> {
         };
         let room = bounds.end - address;
         ensure!(size <= room, CL_INVALID_VALUE, "{size} bytes are wanted at {address:#x}, where {room} are allocated");
-        self.keep(allocation);
+        self.retain(allocation);
         Ok(Place::Device(address))
     }
 
@@ -46,7 +46,7 @@ impl Work<'_> {
         headroom::reserve(size_of_val(pointers))?;
         let pointers = pointers.to_vec();
         let context = self.queue.context.clone();
-        self.job.remains.epilogue = Some(Box::new(move || match free {
+        self.job.cleanup.epilogue = Some(Box::new(move || match free {
             Some(free) => free(pointers),
             None => pointers.into_iter().filter_map(|pointer| context.free_svm(pointer).err()).for_each(|error| {
                 tracing::error!("clEnqueueSVMFree: {error}");
@@ -62,7 +62,8 @@ impl Work<'_> {
         let from = self.any_range(source, size)?;
         let to = self.any_range(target, size)?;
         ensure!(source.abs_diff(target) >= size, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-        self.transfer(Side::linear(from, size), Side::linear(to, size), [size, 1, 1]);
+        // SAFETY: the command keeps an SVM allocation, and the caller vouches for other memory.
+        unsafe { self.transfer(Side::linear(from, size), Side::linear(to, size), [size, 1, 1]) };
         Ok(())
     }
 
@@ -71,7 +72,8 @@ impl Work<'_> {
     pub unsafe fn fill_svm(&mut self, address: u64, pattern: &[u8], size: u64) -> Result<()> {
         let target = self.shared_range(address, size)?;
         check_pattern(pattern, address, size)?;
-        self.fill(Side::linear(target, size), [size, 1, 1], pattern);
+        // SAFETY: the command keeps an SVM allocation, and the caller vouches for other memory.
+        unsafe { self.fill(Side::linear(target, size), [size, 1, 1], pattern) };
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use weft_abi::image::Descriptor;
 use weft_device::Launch;
 
 use super::element::Element;
-use super::obstacle;
+use super::not_comparable;
 use crate::commands::only_reads;
 use crate::kernel::{Binding, Instance};
 use crate::{Kernel, Memory, Queue, Result};
@@ -43,20 +43,21 @@ impl View {
     }
 
     fn of_memory(queue: &Queue, subject: Subject, memory: &Memory) -> Result<Self> {
-        let start = memory.storage.device_address(queue.home)? + memory.offset;
+        let start = memory.storage.device_address(queue.domain)? + memory.offset;
         let image = memory.image.as_ref().map(|image| image.describe(start));
         Ok(Self { image, ..Self::untyped(subject, start..start + memory.size, start) })
     }
 
     fn of_svm(queue: &Queue, subject: Subject, address: u64) -> Result<Self> {
         let owner = queue.context.svm.find_pointee(address);
-        let (bounds, _) = owner.ok_or_else(|| obstacle("it has a pointer into system memory, of unknown extent"))?;
+        let (bounds, _) =
+            owner.ok_or_else(|| not_comparable("it has a pointer into system memory, of unknown extent"))?;
         Ok(Self::untyped(subject, bounds, address))
     }
 
     fn of_device_pointer(queue: &Queue, subject: Subject, address: u64) -> Result<Self> {
-        let buffer = queue.context.buffer_at(queue.home, address);
-        let buffer = buffer.ok_or_else(|| obstacle("it has a device address that lies in no buffer"))?;
+        let buffer = queue.context.buffer_at(queue.domain, address);
+        let buffer = buffer.ok_or_else(|| not_comparable("it has a device address that lies in no buffer"))?;
         Ok(Self { origin: address, ..Self::of_memory(queue, subject, &buffer)? })
     }
 }
@@ -70,7 +71,7 @@ impl Footprint {
             let mut element = Element::of_argument(argument);
             let view = match binding {
                 Binding::Memory(memory) => {
-                    let memory = memory.upgrade().ok_or_else(|| obstacle("an argument has been released"))?;
+                    let memory = memory.upgrade().ok_or_else(|| not_comparable("an argument has been released"))?;
                     if let Some(image) = &memory.image {
                         element = Element::of_pixel(image.format);
                     }
@@ -90,7 +91,7 @@ impl Footprint {
         }
         // On a copy, a kernel that waits for the host would wait for ever.
         if views.iter().any(|view| queue.context.svm.has_atomics(view.bytes.start)) {
-            return Err(obstacle("it shares SVM with atomics, which the host may change while it runs"));
+            return Err(not_comparable("it shares SVM with atomics, which the host may change while it runs"));
         }
         if let Some(globals) = instance.executable.program.description().globals.as_ref()
             && launch.globals != 0

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use weft_program::{Capabilities, CodeOptions, Failure, Input, Options, Program};
 
-use super::obstacle;
+use super::not_comparable;
 use crate::executable::{DeviceKernel, Executable};
 use crate::{Device, Result};
 
@@ -30,11 +30,11 @@ impl Executable {
     pub(super) fn reference(&self, device: &Device, name: &str, order: Order) -> Result<Arc<DeviceKernel>> {
         let make = || {
             let linked = link(&self.program, &device.capabilities().language, order);
-            Self::load(device, &linked.map_err(|failure| obstacle(failure.log.trim_end()))?)
+            Self::load(device, &linked.map_err(|failure| not_comparable(failure.log.trim_end()))?)
         };
         let executable = self.references.0[order as usize].get_or_init(make).clone()?;
         let index = executable.program.description().kernels.iter().position(|kernel| kernel.name == name);
-        executable.kernel(index.ok_or_else(|| obstacle("the reference program lacks the kernel"))?)
+        executable.kernel(index.ok_or_else(|| not_comparable("the reference program lacks the kernel"))?)
     }
 }
 

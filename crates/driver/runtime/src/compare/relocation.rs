@@ -8,7 +8,7 @@ use std::ops::Range;
 use weft_device::{Allocation, Placement};
 
 use super::footprint::Footprint;
-use super::obstacle;
+use super::not_comparable;
 use crate::{Device, Result};
 
 /// A copy keeps this much of its original's alignment, which a kernel may look at.
@@ -76,5 +76,6 @@ fn words_mut(start: u64, bytes: &mut [u8]) -> &mut [[u8; WORD]] {
 
 /// The memory of this process that can be read, ascending.
 pub fn readable_memory() -> Result<Vec<Range<u64>>> {
-    weft_os::memory::readable().map_err(|error| obstacle(format!("this process's memory map cannot be read: {error}")))
+    weft_os::memory::readable()
+        .map_err(|error| not_comparable(format!("this process's memory map cannot be read: {error}")))
 }

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use weft_program::{Argument, ArgumentKind};
 
+use super::comparison::Comparison;
 use super::difference::Difference;
 use super::element::{Element, Number, bits_of};
 use super::footprint::{Subject, View};
-use super::trial::Trial;
 use crate::{Error, fork};
 
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
@@ -45,8 +45,8 @@ struct Tally {
 }
 
 impl Outcome {
-    pub fn not_compared(obstacle: &Error) -> Self {
-        Self::NotCompared(obstacle.reason().into())
+    pub fn not_compared(error: &Error) -> Self {
+        Self::NotCompared(error.reason().into())
     }
 }
 
@@ -75,8 +75,8 @@ impl Verdict {
 }
 
 impl Finding {
-    pub fn new(verdict: Verdict, trial: &Trial, view: &View, difference: &Difference) -> Self {
-        let kernel = trial.description();
+    pub fn new(verdict: Verdict, comparison: &Comparison, view: &View, difference: &Difference) -> Self {
+        let kernel = comparison.description();
         let subject = match view.subject {
             Subject::Argument(index) => {
                 let Argument { name, type_name, .. } = &kernel.arguments[index];
@@ -85,9 +85,9 @@ impl Finding {
             Subject::Declared(index) => format!("pointer {index} of clSetKernelExecInfo"),
             Subject::Globals => "the program-scope variables".into(),
         };
-        let [chosen, reference] = difference.values.map(|bits| view.element.show(bits));
-        let grid = &trial.grid;
-        let axes = trial.grid.dimensions as usize;
+        let [actual, reference] = difference.values.map(|bits| view.element.show(bits));
+        let grid = &comparison.grid;
+        let axes = comparison.grid.dimensions as usize;
         let global = &grid.global[..axes];
         let group = &grid.group[..axes];
         let offset = &grid.offset[..axes];
@@ -96,12 +96,12 @@ impl Finding {
                 "kernel '{}' {} in launch {}, on {}",
                 kernel.name,
                 verdict.label(),
-                trial.number,
-                trial.device().name()
+                comparison.number,
+                comparison.device().name()
             ),
-            format!("  {subject}, {}: {chosen}, but {reference} in the reference", difference.place(view)),
+            format!("  {subject}, {}: {actual}, but {reference} in the reference", difference.place(view)),
             format!("  elements of it that differ: {}", difference.count),
-            format!("  global size {global:?}, local size {group:?}, offset {offset:?}{}", scalars(trial)),
+            format!("  global size {global:?}, local size {group:?}, offset {offset:?}{}", scalars(comparison)),
             format!("  {}", verdict.explanation()),
         ];
         Self { verdict, text: lines.join("\n") }
@@ -109,17 +109,17 @@ impl Finding {
 }
 
 /// The values of the scalar arguments, for which tuned code may have been made.
-fn scalars(trial: &Trial) -> String {
+fn scalars(comparison: &Comparison) -> String {
     let show = |(index, argument): (usize, &Argument)| {
         let element = Element::of_argument(argument);
         let is_scalar = element.number != Number::Unknown && element.size == argument.size.into();
         (argument.kind == ArgumentKind::Value && is_scalar).then(|| {
-            let bits = bits_of(&trial.arguments[argument.offset as usize..][..argument.size as usize]);
+            let bits = bits_of(&comparison.arguments[argument.offset as usize..][..argument.size as usize]);
             let name = if argument.name.is_empty() { format!("argument {index}") } else { argument.name.clone() };
             format!(", {name} = {}", element.show(bits))
         })
     };
-    trial.description().arguments.iter().enumerate().filter_map(show).collect()
+    comparison.description().arguments.iter().enumerate().filter_map(show).collect()
 }
 
 /// Returns the launch's number. The first call sees to the summary.
@@ -138,7 +138,7 @@ pub fn record(kernel: &str, outcome: Outcome) {
             let count = tally.differing.entry((verdict, kernel.into())).or_default();
             *count += 1;
             if *count == 1 {
-                say(&text);
+                print_lines(&text);
             }
         }
     }
@@ -170,10 +170,10 @@ extern "C" fn summarize() {
     if unfinished > 0 {
         lines.push(format!("  {unfinished}: not compared, since they failed or had not ended"));
     }
-    say(&lines.join("\n"));
+    print_lines(&lines.join("\n"));
 }
 
-fn say(text: &str) {
+fn print_lines(text: &str) {
     let text: String = text.lines().map(|line| format!("weft: {line}\n")).collect();
     // A closed stderr must not harm the application.
     weft_os::stdio::print_error(&text);

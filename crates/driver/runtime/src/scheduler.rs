@@ -13,10 +13,10 @@ use smallvec::SmallVec;
 use weft_device::{Command, Stream, Submission, Ticket, Urgency};
 
 use crate::Event;
-use crate::event::{Failure, Source, Step};
-use crate::work::{Commands, Job, Order, Uses};
+use crate::event::{Failure, Source, StepCompletion};
+use crate::job::{Job, Order, Steps, Uses};
 
-pub(crate) struct Schedule {
+pub(crate) struct Scheduler {
     pub stream: Box<dyn Stream>,
     state: Mutex<State>,
 }
@@ -31,7 +31,7 @@ struct State {
 
 struct Pending {
     event: Arc<Event>,
-    commands: Commands,
+    steps: Steps,
     uses: Uses,
     order: Order,
     urgency: Urgency,
@@ -43,38 +43,32 @@ struct Pending {
     failure: Option<Failure>,
 }
 
-impl Schedule {
+impl Scheduler {
     pub fn new(stream: Box<dyn Stream>) -> Self {
         Self { stream, state: Mutex::default() }
     }
 
     /// Leaves the job empty. It is large, and moving it would be a tenth of a launch's cost.
+    ///
+    /// # Safety
+    /// The job's steps must be as [`Stream::submit`] demands until its event ends.
     #[inline]
-    pub fn add(&self, source: Source, job: &mut Job, waits: &[Arc<Event>], urgency: Urgency) -> Arc<Event> {
-        let event = Event::new(source, job.command_type, mem::take(&mut job.remains), urgency.timed);
+    pub unsafe fn add(&self, source: Source, job: &mut Job, waits: &[Arc<Event>], urgency: Urgency) -> Arc<Event> {
+        let event = Event::new(source, job.command_type, mem::take(&mut job.cleanup), urgency.timed);
         let mut state = self.state.lock();
         if state.held.is_empty() && waits.is_empty() && job.uses.is_empty() {
             event.submitted(None, SmallVec::new());
-            state.last = Some(self.send(&event, &mut job.commands, urgency));
+            state.last = Some(self.send(&event, &mut job.steps, urgency));
             return event;
         }
 
-        let commands = mem::take(&mut job.commands);
+        let steps = mem::take(&mut job.steps);
         let uses = mem::take(&mut job.uses);
         let order = job.order;
         let waits = waits.iter().cloned().collect();
         let ahead = SmallVec::new();
-        let mut pending = Pending {
-            event: event.clone(),
-            commands,
-            uses,
-            order,
-            urgency,
-            waits,
-            ahead,
-            fetched: false,
-            failure: None,
-        };
+        let mut pending =
+            Pending { event: event.clone(), steps, uses, order, urgency, waits, ahead, fetched: false, failure: None };
         self.subscribe(&pending);
         let has_turn = state.barriers == 0 && (!order.after_all || state.held.is_empty());
         if has_turn && self.is_ready(&mut pending) {
@@ -128,7 +122,7 @@ impl Schedule {
     }
 
     fn owns(&self, event: &Event) -> bool {
-        event.schedule().is_some_and(|schedule| std::ptr::eq(schedule, self))
+        event.scheduler().is_some_and(|scheduler| std::ptr::eq(scheduler, self))
     }
 
     fn subscribe(&self, pending: &Pending) {
@@ -174,24 +168,24 @@ impl Schedule {
 
     /// A command that has failed already still takes its turn, as a marker, so that events end in order.
     fn submit(&self, pending: &mut Pending) -> Ticket {
-        let mut nothing = Commands::new();
-        let commands = if pending.failure.is_some() {
+        let mut nothing = Steps::new();
+        let steps = if pending.failure.is_some() {
             &mut nothing
         } else {
             pending.uses.iter().for_each(|used| used.commit());
-            &mut pending.commands
+            &mut pending.steps
         };
         pending.event.submitted(pending.failure.take(), mem::take(&mut pending.ahead));
-        self.send(&pending.event, commands, pending.urgency)
+        self.send(&pending.event, steps, pending.urgency)
     }
 
     #[inline]
-    fn send(&self, event: &Arc<Event>, commands: &mut Commands, urgency: Urgency) -> Ticket {
-        let ticket = if commands.len() > 1 {
-            self.send_steps(event, commands, urgency)
+    fn send(&self, event: &Arc<Event>, steps: &mut Steps, urgency: Urgency) -> Ticket {
+        let ticket = if steps.len() > 1 {
+            self.send_steps(event, steps, urgency)
         } else {
             self.send_one(Submission {
-                command: commands.pop().unwrap_or(Command::Marker),
+                command: steps.pop().unwrap_or(Command::Marker),
                 urgency,
                 completion: event.clone(),
             })
@@ -202,20 +196,20 @@ impl Schedule {
 
     #[inline]
     fn send_one(&self, submission: Submission) -> Ticket {
-        // SAFETY: the job's event holds the owners of all that its commands name until the last is reported. The
-        // application has vouched for the pointers that it gave.
+        // SAFETY: the caller of `add` vouches for it until its event ends, which is no sooner than it is reported.
         unsafe { self.stream.submit(submission) }
     }
 
     /// The profile of a launch is the kernel's alone, without the steps around it.
-    fn send_steps(&self, event: &Arc<Event>, commands: &mut Commands, urgency: Urgency) -> Ticket {
+    fn send_steps(&self, event: &Arc<Event>, steps: &mut Steps, urgency: Urgency) -> Ticket {
         let is_launch = |command: &Command| matches!(command, Command::Launch(_));
-        let has_launch = commands.iter().any(is_launch);
-        let count = commands.len();
+        let has_launch = steps.iter().any(is_launch);
+        let count = steps.len();
         let mut ticket = Ticket::default();
-        for (index, command) in commands.drain(..).enumerate() {
+        for (index, command) in steps.drain(..).enumerate() {
             let is_last = index + 1 == count;
-            let step = Step { event: event.clone(), is_last, is_profiled: !has_launch || is_launch(&command) };
+            let step =
+                StepCompletion { event: event.clone(), is_last, is_profiled: !has_launch || is_launch(&command) };
             let urgency = Urgency { watched: urgency.watched && is_last, ..urgency };
             ticket = self.send_one(Submission { command, urgency, completion: Arc::new(step) });
         }

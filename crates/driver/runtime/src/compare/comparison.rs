@@ -1,5 +1,6 @@
 //! One launch with its saved memory, and the runs of reference code that judge it.
 
+use std::borrow::Cow;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use weft_program::ArgumentKind;
 
 use super::difference::Difference;
 use super::footprint::{Footprint, Subject, View};
-use super::obstacle;
+use super::not_comparable;
 use super::reference::Order;
 use super::relocation::{Copies, readable_memory, words};
 use super::report::{Finding, Outcome, Verdict};
@@ -27,11 +28,11 @@ struct Snapshot {
 /// By region, for those that the kernel may write.
 type Results = Vec<Option<Snapshot>>;
 
-pub struct Trial {
+pub struct Comparison {
     /// Among all launches of the process, from 1.
     pub number: u64,
     context: Arc<Context>,
-    home: usize,
+    domain: usize,
     instance: Instance,
     pub grid: Grid,
     pub arguments: Arguments,
@@ -41,7 +42,8 @@ pub struct Trial {
     footprint: Footprint,
     /// By region.
     inputs: Vec<Snapshot>,
-    chosen: Results,
+    /// What the application's launch left.
+    actual: Results,
 }
 
 impl Snapshot {
@@ -76,7 +78,7 @@ fn room_for_results(footprint: &Footprint) -> Result<Results> {
     footprint.regions.iter().map(room).collect()
 }
 
-impl Trial {
+impl Comparison {
     pub fn new(
         number: u64,
         queue: &Queue,
@@ -88,7 +90,7 @@ impl Trial {
         Ok(Self {
             number,
             context: queue.context.clone(),
-            home: queue.home,
+            domain: queue.domain,
             instance: instance.clone(),
             grid: launch.grid,
             arguments: launch.arguments.clone(),
@@ -96,7 +98,7 @@ impl Trial {
             local_size: launch.local_size,
             globals: launch.globals,
             inputs: footprint.regions.iter().map(Snapshot::new).collect::<Result<_>>()?,
-            chosen: room_for_results(&footprint)?,
+            actual: room_for_results(&footprint)?,
             footprint,
         })
     }
@@ -106,12 +108,12 @@ impl Trial {
     }
 
     pub fn device(&self) -> &Device {
-        &self.context.homes[self.home].device
+        &self.context.domains[self.domain].device
     }
 
     /// The bytes that it keeps on the host.
     pub fn size(&self) -> usize {
-        self.inputs.iter().chain(self.chosen.iter().flatten()).map(|snapshot| snapshot.size).sum()
+        self.inputs.iter().chain(self.actual.iter().flatten()).map(|snapshot| snapshot.size).sum()
     }
 
     /// To run just before the application's launch.
@@ -121,7 +123,7 @@ impl Trial {
 
     /// To run just after it.
     pub fn saves_after(&self) -> impl Iterator<Item = Transfer> {
-        let results = self.footprint.regions.iter().zip(&self.chosen);
+        let results = self.footprint.regions.iter().zip(&self.actual);
         results.filter_map(|(region, result)| Some(result.as_ref()?.download(region.start)))
     }
 
@@ -137,13 +139,13 @@ impl Trial {
                 let first_beyond = readable.partition_point(|range| range.end <= address);
                 return readable.get(first_beyond).is_some_and(|range| range.contains(&address));
             }
-            self.context.svm.find(address).is_some() || self.context.buffer_at(self.home, address).is_some()
+            self.context.svm.find(address).is_some() || self.context.buffer_at(self.domain, address).is_some()
         };
         let in_values = self.value_arguments().flat_map(|bytes| words(bytes.start as u64, &self.arguments[bytes]));
         let regions = self.footprint.regions.iter().zip(&self.inputs);
         let mut candidates = in_values.chain(regions.flat_map(|(region, input)| words(region.start, input)));
         if candidates.any(|word| self.footprint.region_at(word).is_none() && is_memory(word)) {
-            return Err(obstacle("it may follow a pointer to memory that clSetKernelExecInfo did not declare"));
+            return Err(not_comparable("it may follow a pointer to memory that clSetKernelExecInfo did not declare"));
         }
         Ok(())
     }
@@ -155,11 +157,15 @@ impl Trial {
     }
 
     pub fn judge(&self) -> Result<Outcome> {
-        let reference = self.run(Order::Usual, &self.chosen)?;
-        let differ = |view, first, second| Difference::find(view, self.seen(view, first)?, self.seen(view, second)?);
+        let reference = self.run(Order::Usual, &self.actual)?;
+        let differ = |view, first, second| {
+            let first = self.bytes_of(view, first)?;
+            let second = self.bytes_of(view, second)?;
+            Difference::find(view, first, second)
+        };
         let written = self.footprint.views.iter().filter(|view| view.writes);
         let differences: Vec<_> =
-            written.filter_map(|view| Some((view, differ(view, &self.chosen, &reference)?))).collect();
+            written.filter_map(|view| Some((view, differ(view, &self.actual, &reference)?))).collect();
         let found = |verdict, (view, difference): &(&View, Difference)| {
             Ok(Outcome::Differs(Finding::new(verdict, self, view, difference)))
         };
@@ -179,14 +185,14 @@ impl Trial {
     }
 
     /// A view's part of some results.
-    fn seen<'a>(&self, view: &View, results: &'a Results) -> Option<&'a [u8]> {
+    fn bytes_of<'a>(&self, view: &View, results: &'a Results) -> Option<&'a [u8]> {
         let index = self.footprint.region_at(view.bytes.start)?;
         let start = self.footprint.regions[index].start;
         Some(&results[index].as_ref()?[(view.bytes.start - start) as usize..(view.bytes.end - start) as usize])
     }
 
-    /// Runs reference code on copies. A pointer in its results that agrees with `rival` gets the same bits.
-    fn run(&self, order: Order, rival: &Results) -> Result<Results> {
+    /// Runs reference code on copies. A pointer in its results that agrees with `baseline` gets the same bits.
+    fn run(&self, order: Order, baseline: &Results) -> Result<Results> {
         let copies = Copies::allocate(self.device(), &self.footprint)?;
         self.upload_inputs(&copies)?;
         self.launch(order, &copies)?;
@@ -194,12 +200,13 @@ impl Trial {
         let mut results = room_for_results(&self.footprint)?;
         let places = results.iter().zip(&copies.starts);
         let downloads = places.filter_map(|(result, &start)| Some(result.as_ref()?.download(start)));
-        self.context.homes[self.home].run(downloads.map(Command::Transfer))?;
-        for ((result, rival), region) in results.iter_mut().zip(rival).zip(&self.footprint.regions) {
-            if let (Some(result), Some(rival)) = (result, rival)
-                && result[..] != rival[..]
+        // SAFETY: each copy and its result have their region's size, and outlive the transfer.
+        unsafe { self.context.domains[self.domain].run(downloads.map(Command::Transfer)) }?;
+        for ((result, baseline), region) in results.iter_mut().zip(baseline).zip(&self.footprint.regions) {
+            if let (Some(result), Some(baseline)) = (result, baseline)
+                && result[..] != baseline[..]
             {
-                copies.restore_all(region.start, result, rival);
+                copies.restore_all(region.start, result, baseline);
             }
         }
         Ok(results)
@@ -207,20 +214,22 @@ impl Trial {
 
     fn upload_inputs(&self, copies: &Copies) -> Result<()> {
         for (input, &start) in self.inputs.iter().zip(&copies.starts) {
+            let mut bytes = Cow::from(&input[..]);
             if self.description().uses.indirect_pointers {
-                let mut relocated = input.to_vec();
-                copies.relocate_all(start, &mut relocated);
-                self.upload(&relocated, start)?;
-            } else {
-                self.upload(input, start)?;
+                copies.relocate_all(start, bytes.to_mut());
             }
+            // SAFETY: an input and its copy both have their region's size.
+            unsafe { self.upload(&bytes, start) }?;
         }
         Ok(())
     }
 
-    fn upload(&self, bytes: &[u8], target: u64) -> Result<()> {
+    /// # Safety
+    /// The device must have room for the bytes at `target`.
+    unsafe fn upload(&self, bytes: &[u8], target: u64) -> Result<()> {
         let transfer = Transfer::linear(Place::Host(bytes.as_ptr() as u64), Place::Device(target), bytes.len() as u64);
-        self.context.homes[self.home].run([Command::Transfer(transfer)])
+        // SAFETY: the bytes outlive the transfer, and the caller vouches for the target.
+        unsafe { self.context.domains[self.domain].run([Command::Transfer(transfer)]) }
     }
 
     fn launch(&self, order: Order, copies: &Copies) -> Result<()> {
@@ -228,10 +237,12 @@ impl Trial {
         let description = self.description();
         let mut kept = Vec::new();
         let mut place_on_device = |bytes: &[u8], size: u64| -> Result<u64> {
-            let allocation = device.back_end.allocate(size, Placement::Device)?;
+            let allocation = device.back_end.allocate(size.max(bytes.len() as u64), Placement::Device)?;
             let address = allocation.address();
             kept.push(allocation);
-            self.upload(bytes, address).map(|()| address)
+            // SAFETY: the allocation is large enough, and is kept.
+            unsafe { self.upload(bytes, address) }?;
+            Ok(address)
         };
 
         let mut arguments = self.arguments.clone();
@@ -246,7 +257,8 @@ impl Trial {
                 let bytes = descriptor.to_bytes();
                 address = place_on_device(&bytes, bytes.len() as u64)?;
             }
-            arguments[description.arguments[index].offset as usize..][..8].copy_from_slice(&address.to_ne_bytes());
+            arguments[description.arguments[index].offset as usize..][..size_of::<u64>()]
+                .copy_from_slice(&address.to_ne_bytes());
         }
         // What the reference code prints is never read.
         let printf_size = device.printf_buffer_size();
@@ -264,6 +276,8 @@ impl Trial {
         let kernel = self.instance.executable.reference(device, &description.name, order)?;
         let code = kernel.back_end.prepare(&grid, &specialization)?;
         let launch = Launch { code, grid, arguments, local_size, printf, globals: copies.relocate(self.globals) };
-        self.context.homes[self.home].run([Command::Launch(launch)])
+        // SAFETY: it reaches what the application's launch did, but in copies that outlive it. `check_pointers` has
+        // refused one that could find its way out of them.
+        unsafe { self.context.domains[self.domain].run([Command::Launch(launch)]) }
     }
 }

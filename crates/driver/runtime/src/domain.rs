@@ -1,0 +1,57 @@
+//! Memory domains: the places where a context's buffers can live, and the runtime's own commands on them.
+
+use std::sync::Arc;
+
+use opencl_sys as cl;
+use parking_lot::Mutex;
+use weft_device::{Command, Urgency};
+
+use crate::event::Source;
+use crate::job::Job;
+use crate::scheduler::Scheduler;
+use crate::{Device, Event, Result};
+
+/// The memory of one root device, which its sub-devices share.
+pub(crate) struct MemoryDomain {
+    pub device: Arc<Device>,
+    /// Runs the runtime's own commands.
+    internal: Mutex<Option<Arc<Scheduler>>>,
+}
+
+impl MemoryDomain {
+    pub fn new(device: Arc<Device>) -> Self {
+        Self { device, internal: Mutex::default() }
+    }
+
+    /// Starts a job after some events.
+    ///
+    /// # Safety
+    /// As for [`Scheduler::add`].
+    pub unsafe fn start(&self, mut job: Job, waits: &[Arc<Event>]) -> Result<Arc<Event>> {
+        let scheduler = self.scheduler()?;
+        let urgency = Urgency { watched: true, awaited: false, timed: false };
+        // SAFETY: the caller's promise is the same.
+        Ok(unsafe { scheduler.add(Source::Internal(scheduler.clone()), &mut job, waits, urgency) })
+    }
+
+    /// Runs commands to their end.
+    ///
+    /// # Safety
+    /// They must be as [`weft_device::Stream::submit`] demands until this returns.
+    pub unsafe fn run(&self, steps: impl IntoIterator<Item = Command>) -> Result<()> {
+        let scheduler = self.scheduler()?;
+        let mut job = Job::new(cl::CL_COMMAND_MARKER);
+        job.steps.extend(steps);
+        let urgency = Urgency { watched: true, awaited: true, timed: false };
+        // SAFETY: the caller vouches for the steps, and the event ends before this returns.
+        unsafe { scheduler.add(Source::Internal(scheduler.clone()), &mut job, &[], urgency) }.wait()
+    }
+
+    fn scheduler(&self) -> Result<Arc<Scheduler>> {
+        let mut internal = self.internal.lock();
+        match &*internal {
+            Some(scheduler) => Ok(scheduler.clone()),
+            None => Ok(internal.insert(Arc::new(Scheduler::new(self.device.back_end.create_stream()?))).clone()),
+        }
+    }
+}
