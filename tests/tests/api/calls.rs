@@ -35,6 +35,14 @@ pub fn wait(event: &Owned) -> Code {
     unsafe { clWaitForEvents(1, &event.raw()) }
 }
 
+/// Polls a condition that another thread makes true. It gives up, far later than any test needs, so as not to hang.
+pub fn eventually(condition: impl Fn() -> bool) -> bool {
+    (0..100_000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        condition()
+    })
+}
+
 pub fn user_event(cl: &Cl) -> Owned {
     unsafe { Owned::new(create(|code| clCreateUserEvent(cl.context(), code)).unwrap(), clReleaseEvent) }
 }

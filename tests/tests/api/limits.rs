@@ -47,9 +47,22 @@ fn objects_that_are_never_released_are_refused_in_the_end() {
         on_the_cpu(|| {
             let cl = Cl::new();
             leave(40 << 20);
-            assert_eq!(std::iter::repeat_with(|| make(&cl)).find_map(Result::err), Some(CL_OUT_OF_HOST_MEMORY));
+            let code = std::iter::repeat_with(|| make(&cl)).find_map(Result::err).unwrap();
+            assert!(matches!(code, CL_OUT_OF_HOST_MEMORY | CL_MEM_OBJECT_ALLOCATION_FAILURE), "{code}");
+            assert!(Vec::<u8>::new().try_reserve(1 << 20).is_ok(), "the application has no room to go on");
         });
     }
+}
+
+#[test]
+fn the_memory_of_released_buffers_is_given_up_before_a_call_is_refused() {
+    on_the_cpu(|| {
+        let (cl, source) = (Cl::new(), vec![b' '; 40 << 20]);
+        leave(100 << 20);
+        drop(unsafe { cl.try_buffer::<u8>(0, 80 << 20, null_mut()) }.unwrap());
+        let (start, size) = (source.as_ptr().cast(), source.len());
+        assert!(create(|code| unsafe { clCreateProgramWithSource(cl.context(), 1, &start, &size, code) }).is_ok());
+    });
 }
 
 #[test]

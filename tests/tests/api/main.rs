@@ -10,14 +10,17 @@ use weft_test_runner::main;
 
 mod buffers;
 mod calls;
+mod clearing;
 mod codes;
 mod comparing;
 mod devices;
+mod early;
 mod events;
 mod float_environment;
 mod images;
 mod launches;
 mod limits;
+mod out_of_order;
 mod pointers;
 mod process;
 mod programs;

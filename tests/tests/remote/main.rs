@@ -9,6 +9,7 @@
 extern crate weft_test_runner;
 use weft_test_runner::main;
 
+mod boxes;
 #[path = "../api/calls.rs"]
 #[allow(dead_code, reason = "these tests need only some of them")]
 mod calls;
@@ -16,4 +17,5 @@ mod cluster;
 mod faults;
 mod migration;
 mod mpi;
+mod printing;
 mod transfers;

@@ -49,6 +49,11 @@ impl HostMemory {
         Some(Self { start: mapping.start(), source: Source::Mapping(Some(mapping)) })
     }
 
+    /// Gives the system back the address space that is kept for later allocations.
+    pub fn release_spares() {
+        Mapping::release_spares();
+    }
+
     pub fn as_ptr(&self) -> *mut u8 {
         self.start.as_ptr()
     }
@@ -62,6 +67,10 @@ unsafe impl Allocation for HostMemory {
 
     fn host_address(&self) -> u64 {
         self.address()
+    }
+
+    fn is_zeroed(&self) -> bool {
+        matches!(&self.source, Source::Mapping(Some(mapping)) if mapping.is_fresh)
     }
 }
 

@@ -85,6 +85,11 @@ pub unsafe trait Allocation: Send + Sync {
 
     /// Where the host sees a [`Placement::Shared`] or [`Placement::Host`] allocation.
     fn host_address(&self) -> u64;
+
+    /// Whether every byte was zero at first. Otherwise the runtime clears what the application could read unwritten.
+    fn is_zeroed(&self) -> bool {
+        false
+    }
 }
 
 /// A linked program on one device.

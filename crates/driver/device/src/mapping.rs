@@ -21,6 +21,8 @@ pub struct Mapping {
     pages: weft_os::memory::Mapping,
     /// From the first huge page on. One more huge page is mapped, to align them.
     size: usize,
+    /// It has had no earlier owner, so its pages came as zeros.
+    pub is_fresh: bool,
 }
 
 impl Spares {
@@ -48,9 +50,15 @@ impl Mapping {
         })
     }
 
+    pub fn release_spares() {
+        if let Ok(mut spares) = SPARES.try_lock() {
+            spares.0.clear();
+        }
+    }
+
     fn fresh(size: usize) -> Option<Self> {
         let pages = weft_os::memory::Mapping::new(size.checked_add(HUGE_PAGE)?).ok()?;
-        let mapping = Self { pages, size };
+        let mapping = Self { pages, size, is_fresh: true };
         mapping.pages.prefer_huge_pages(mapping.offsets());
         Some(mapping)
     }
@@ -68,6 +76,7 @@ impl Mapping {
 
     /// Gives up the contents, and keeps the mapping for a later allocation if there is room.
     pub fn retire(mut self) {
+        self.is_fresh = false;
         if self.size <= MAX_SPARE_BYTES / 2
             && self.pages.discard(self.offsets()).is_ok()
             && let Ok(mut spares) = SPARES.try_lock()

@@ -4,18 +4,24 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use opencl_sys::cl_command_type;
-use weft_device::{Command, Place, Side, Transfer};
+use weft_device::{Allocation, Command, HostMemory, Place, Side, Transfer};
 
+use crate::host_writes::hull;
 use crate::job::Job;
 use crate::region::Region;
 use crate::residency::{Access, Use};
-use crate::{Direction, Event, Memory, Queue, Result, ensure};
+use crate::{Direction, Enqueue, Event, Memory, Queue, Result, ensure, headroom};
+
+/// A write of up to this many bytes takes them when it is enqueued, if it can.
+const SMALL_WRITE: u64 = 16 << 10;
 
 /// Describes one command for a queue. Each of its public methods validates and describes one kind.
 pub struct CommandBuilder<'a> {
     pub(crate) queue: &'a Queue,
+    request: Enqueue<'a>,
     pub(crate) job: Job,
+    /// The least range that holds all that it may write of the memory that the application has addresses of.
+    pub(crate) host_writes: Range<u64>,
     /// An event of the runtime's own. Whoever waits for the command also waits for this, as do the later commands of an
     /// in-order queue.
     pub(crate) gate: Option<Arc<Event>>,
@@ -23,33 +29,46 @@ pub struct CommandBuilder<'a> {
 
 impl<'a> CommandBuilder<'a> {
     #[inline]
-    pub(crate) fn new(queue: &'a Queue, command_type: cl_command_type) -> Self {
-        Self { queue, job: Job::new(command_type), gate: None }
+    pub(crate) fn new(queue: &'a Queue, request: Enqueue<'a>) -> Self {
+        Self { queue, request, job: Job::new(request.command_type), host_writes: 0..0, gate: None }
     }
 
     pub(crate) fn retain(&mut self, owner: Arc<dyn Any + Send + Sync>) {
         self.job.cleanup.retained.push(owner);
     }
 
-    /// Notes that the command uses some of a memory object's bytes. Returns the object's address on the device.
+    pub(crate) fn note_host_write(&mut self, addresses: Range<u64>) {
+        self.host_writes = hull(&self.host_writes, addresses);
+    }
+
+    /// Notes that the command uses all of a memory object. Returns the object's address on the device.
     #[inline]
-    pub(crate) fn use_bytes(&mut self, memory: Arc<Memory>, bytes: Range<u64>, access: Access) -> Result<u64> {
-        let address = memory.storage.device_address(self.queue.domain)? + memory.offset;
-        let bytes = memory.offset + bytes.start..memory.offset + bytes.end;
-        self.job.uses.extend(Use::new(&memory.storage, self.queue.domain, bytes, access));
-        self.retain(memory);
-        Ok(address)
+    pub(crate) fn use_object(&mut self, memory: Arc<Memory>, access: Access) -> Result<u64> {
+        let whole = Region::linear(0, memory.size);
+        self.use_bytes(memory, &whole, access)
     }
 
     /// Notes that a transfer or a fill uses a region of a memory object, and returns where the region lies.
     pub(crate) fn use_region(&mut self, memory: &Arc<Memory>, region: &Region, direction: Direction) -> Result<Side> {
-        let access = match direction {
-            Direction::Read => Access::Read,
-            Direction::Write if region.is_dense() => Access::Overwrite,
-            Direction::Write => Access::Modify,
-        };
-        let address = self.use_bytes(memory.clone(), region.bytes(), access)?;
+        let access = if direction == Direction::Read { Access::Read } else { Access::Overwrite };
+        let address = self.use_bytes(memory.clone(), region, access)?;
         Ok(region.side(Place::Device(address)))
+    }
+
+    #[inline(always)]
+    fn use_bytes(&mut self, memory: Arc<Memory>, region: &Region, access: Access) -> Result<u64> {
+        let domain = self.queue.domain;
+        let storage = &memory.storage;
+        let address = storage.device_address(domain)? + memory.offset;
+        if let Some(used) = Use::new(storage, domain, region.moved(memory.offset), access) {
+            self.job.uses.push(used);
+        }
+        // Even to be read, the bytes may have to be brought to the host's copy.
+        if storage.is_exposed_in(domain) {
+            self.note_host_write(region.moved(storage.host_address()? + memory.offset).bytes());
+        }
+        self.retain(memory);
+        Ok(address)
     }
 
     /// Copies, unless the two sides are the same bytes: the host's copy of a buffer may be the device's too.
@@ -57,12 +76,50 @@ impl<'a> CommandBuilder<'a> {
     /// # Safety
     /// The command must be free to use both boxes until it ends.
     pub(crate) unsafe fn transfer(&mut self, source: Side, target: Side, extent: [u64; 3]) {
+        if self.is_in_place(source, target) || extent.contains(&0) {
+            return;
+        }
+        if let Place::Host(_) = target.start {
+            self.note_host_write(addresses(target, extent));
+        }
+        self.job.steps.push(Command::Transfer(Transfer::new(source, target, extent)));
+    }
+
+    fn is_in_place(&self, source: Side, target: Side) -> bool {
         let layout = |side: Side| (side.start.address(), side.row_pitch, side.slice_pitch);
         let is_one_memory = self.queue.device.is_host() || source.start == target.start;
-        let is_in_place = is_one_memory && layout(source) == layout(target);
-        if !is_in_place && !extent.contains(&0) {
-            self.job.steps.push(Command::Transfer(Transfer::new(source, target, extent)));
+        is_one_memory && layout(source) == layout(target)
+    }
+
+    /// Copies from the application's memory. A small box is taken now, unless its bytes may be yet to come.
+    ///
+    /// # Safety
+    /// As for [`Self::transfer`].
+    pub(crate) unsafe fn upload(&mut self, mut source: Side, target: Side, extent: [u64; 3]) -> Result<()> {
+        let [width, rows, slices] = extent;
+        let size = width * rows * slices;
+        let is_small = (1..=SMALL_WRITE).contains(&size) && !self.request.blocking;
+        if is_small && !self.is_in_place(source, target) && self.is_final(&addresses(source, extent)) {
+            headroom::reserve(size as usize)?;
+            let copy = Arc::new(HostMemory::new(size)?);
+            let packed = Side { start: Place::Host(copy.address()), row_pitch: width, slice_pitch: width * rows };
+            // SAFETY: the copy is new, and the caller vouches for the source, which no command may still write.
+            unsafe { Transfer::new(source, packed, extent).run_on_host() };
+            self.retain(copy);
+            source = packed;
         }
+        // SAFETY: the command keeps the copy, and the caller vouches for the rest.
+        unsafe { self.transfer(source, target, extent) };
+        Ok(())
+    }
+
+    /// Whether nothing that the command waits for can change some of the application's memory.
+    fn is_final(&self, addresses: &Range<u64>) -> bool {
+        let scheduler = &self.queue.scheduler;
+        // While a command waits for an event outside its queue, the application itself may be at work on the bytes.
+        self.request.waits.iter().all(|wait| wait.has_ended() || scheduler.owns(wait))
+            && scheduler.holds_nothing()
+            && !self.queue.host_writes.lock().may_reach(addresses)
     }
 
     /// Copies between a region of a memory object and the application's memory.
@@ -78,9 +135,12 @@ impl<'a> CommandBuilder<'a> {
     ) -> Result<()> {
         memory.check_host_access(direction)?;
         let device = self.use_region(memory, region, direction)?;
-        let (source, target) = if direction == Direction::Read { (device, host) } else { (host, device) };
-        // SAFETY: the command keeps the memory object, and the caller vouches for the other side.
-        unsafe { self.transfer(source, target, region.extent) };
+        match direction {
+            // SAFETY: the command keeps the memory object, and the caller vouches for the other side.
+            Direction::Read => unsafe { self.transfer(device, host, region.extent) },
+            // SAFETY: as above.
+            Direction::Write => unsafe { self.upload(host, device, region.extent) }?,
+        }
         Ok(())
     }
 
@@ -95,6 +155,11 @@ impl<'a> CommandBuilder<'a> {
         unsafe { self.transfer(source, target, from.extent) };
         Ok(())
     }
+}
+
+/// From the first byte of a box that is not empty to its last.
+fn addresses(side: Side, extent: [u64; 3]) -> Range<u64> {
+    Region { offset: side.start.address(), row_pitch: side.row_pitch, slice_pitch: side.slice_pitch, extent }.bytes()
 }
 
 /// A pointer from the application as a place, if it is not null.

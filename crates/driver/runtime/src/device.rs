@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use opencl_sys::{self as cl, cl_device_type, cl_int};
 use weft_device::{Allocation, Capabilities, Kind, MemoryModel, Placement};
 
-use crate::{Context, Header, Object, Result, ensure};
+use crate::{Context, Header, Object, Result, ensure, headroom};
 
 /// The limits that are the runtime's, and so the same on every device.
 pub mod limits {
@@ -87,9 +87,20 @@ impl Device {
         limits::IMAGE_BUFFER.min(self.capabilities().max_allocation_size / WIDEST_PIXEL)
     }
 
-    /// Smaller where all of it must be copied to the host after a launch.
+    /// Smaller where it takes a device's own memory, all of which is in use from the start.
     pub fn printf_buffer_size(&self) -> u64 {
         if self.is_host() { 16 << 20 } else { 1 << 20 }
+    }
+
+    /// The commands of one out-of-order queue that may run at once.
+    pub(crate) fn max_concurrent_commands(&self) -> usize {
+        // A command on a GPU seldom leaves room for many others, and each stream there has its own thread and memory.
+        const ON_A_GPU: usize = 4;
+        const ON_A_CPU: usize = 16;
+        match self.capabilities().kind {
+            Kind::Cpu => ON_A_CPU.min(self.capabilities().compute_units as usize),
+            Kind::Gpu => ON_A_GPU,
+        }
     }
 
     /// Whether its memory is this process's.
@@ -155,6 +166,7 @@ impl Device {
     /// held to the size that it reports.
     pub(crate) fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>> {
         let allocation = self.back_end.allocate(size, placement)?;
+        headroom::confirm(size as usize).map_err(|error| error.with_code(cl::CL_MEM_OBJECT_ALLOCATION_FAILURE))?;
         if self.capabilities().kind != Kind::Cpu {
             return Ok(allocation);
         }
@@ -185,6 +197,10 @@ unsafe impl Allocation for Counted {
 
     fn host_address(&self) -> u64 {
         self.allocation.host_address()
+    }
+
+    fn is_zeroed(&self) -> bool {
+        self.allocation.is_zeroed()
     }
 }
 

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use opencl_sys as cl;
 use parking_lot::Mutex;
-use weft_device::{Command, Urgency};
+use weft_device::{Command, Fill, Place, Side, Urgency};
 
 use crate::event::Source;
 use crate::job::Job;
 use crate::scheduler::Scheduler;
 use crate::{Device, Event, Result};
+
+/// The calling thread clears this many bytes of the host's memory in about 2 µs, which a command would cost too.
+pub(crate) const QUICK_TO_CLEAR: u64 = 64 << 10;
 
 /// The memory of one root device, which its sub-devices share.
 pub(crate) struct MemoryDomain {
@@ -47,11 +50,26 @@ impl MemoryDomain {
         unsafe { scheduler.add(Source::Internal(scheduler.clone()), &mut job, &[], urgency) }.wait()
     }
 
+    /// Fills some of the device's memory with zeros.
+    ///
+    /// # Safety
+    /// Nothing else may be using those bytes.
+    pub unsafe fn clear(&self, address: u64, size: u64) -> Result<()> {
+        if self.device.is_host() && size <= QUICK_TO_CLEAR {
+            // SAFETY: the caller vouches for the bytes, which are this process's.
+            unsafe { (address as *mut u8).write_bytes(0, size as usize) };
+            return Ok(());
+        }
+        let fill = Fill::new(Side::linear(Place::Device(address), size), [size, 1, 1], &[0]);
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { self.run([Command::Fill(fill)]) }
+    }
+
     fn scheduler(&self) -> Result<Arc<Scheduler>> {
         let mut internal = self.internal.lock();
         match &*internal {
             Some(scheduler) => Ok(scheduler.clone()),
-            None => Ok(internal.insert(Arc::new(Scheduler::new(self.device.back_end.create_stream()?))).clone()),
+            None => Ok(internal.insert(Scheduler::new(&self.device, 1)?).clone()),
         }
     }
 }

@@ -1,15 +1,15 @@
 //! Events: the state of a command, or a state that the application sets.
 
-use std::sync::atomic::{AtomicI32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{self as cl, cl_command_type, cl_int};
 use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
-use weft_device::{Completion, Ticket, Times, host_time};
+use weft_device::{Completion, Ticket, Times, Urgency, host_time};
 
 use crate::job::Cleanup;
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Dependent, Scheduler};
 use crate::{Context, Error, Header, Object, Queue, Result, callbacks, ensure, error, fail};
 
 const NO_TICKET: u64 = u64::MAX;
@@ -24,7 +24,11 @@ pub struct Event {
     pub command_type: cl_command_type,
     /// Only ever falls, and only under the lock.
     status: AtomicI32,
+    /// Of its last step, once that has been submitted to the scheduler's stream with this index.
     ticket: AtomicU64,
+    stream: AtomicU8,
+    /// Its stream will run it with no flush.
+    is_watched: bool,
     state: Mutex<State>,
     ended: Condvar,
     /// As [`crate::CommandBuilder::gate`].
@@ -45,8 +49,8 @@ struct State {
     failure: Option<Failure>,
     /// Events in the wait list that were ahead in the same stream, and so not waited for.
     ahead: SmallVec<[Arc<Event>; 1]>,
-    /// Commands in other streams that are held for this one.
-    dependents: Vec<Arc<Event>>,
+    /// Commands that are held for this one.
+    dependents: Vec<Dependent>,
     callbacks: Vec<(cl_int, Callback)>,
     profile: Option<Profile>,
 }
@@ -93,15 +97,17 @@ impl Failure {
 }
 
 impl Event {
-    pub(crate) fn new(source: Source, command_type: cl_command_type, cleanup: Cleanup, timed: bool) -> Arc<Self> {
+    pub(crate) fn new(source: Source, command_type: cl_command_type, cleanup: Cleanup, urgency: Urgency) -> Arc<Self> {
         let status = if matches!(source, Source::User(_)) { cl::CL_SUBMITTED } else { cl::CL_QUEUED };
-        let profile = timed.then(|| Profile { queued: host_time(), ..Profile::default() });
+        let profile = urgency.timed.then(|| Profile { queued: host_time(), ..Profile::default() });
         Arc::new(Self {
             header: Header::new::<Self>(),
             source,
             command_type,
             status: status.into(),
             ticket: NO_TICKET.into(),
+            stream: 0.into(),
+            is_watched: urgency.watched,
             state: Mutex::new(State { cleanup, profile, ..State::default() }),
             ended: Condvar::new(),
             gate: OnceLock::new(),
@@ -109,7 +115,7 @@ impl Event {
     }
 
     pub fn user(context: &Arc<Context>) -> Arc<Self> {
-        Self::new(Source::User(context.clone()), cl::CL_COMMAND_USER, Cleanup::default(), false)
+        Self::new(Source::User(context.clone()), cl::CL_COMMAND_USER, Cleanup::default(), Urgency::default())
     }
 
     /// Every event that the application can hold has one.
@@ -125,7 +131,7 @@ impl Event {
         if let Source::Queue(queue) = &self.source { Some(queue) } else { None }
     }
 
-    pub(crate) fn scheduler(&self) -> Option<&Scheduler> {
+    pub(crate) fn scheduler(&self) -> Option<&Arc<Scheduler>> {
         match &self.source {
             Source::Queue(queue) => Some(&queue.scheduler),
             Source::Internal(scheduler) => Some(scheduler),
@@ -145,7 +151,13 @@ impl Event {
         Some(Ticket(self.ticket.load(Ordering::Acquire))).filter(|ticket| ticket.0 != NO_TICKET)
     }
 
-    pub(crate) fn set_ticket(&self, ticket: Ticket) {
+    /// 0 until it has a ticket.
+    pub(crate) fn stream_index(&self) -> usize {
+        self.stream.load(Ordering::Relaxed).into()
+    }
+
+    pub(crate) fn set_ticket(&self, stream: usize, ticket: Ticket) {
+        self.stream.store(stream as u8, Ordering::Relaxed);
         self.ticket.store(ticket.0, Ordering::Release);
     }
 
@@ -166,7 +178,7 @@ impl Event {
     pub fn wait(&self) -> Result<()> {
         if !self.has_ended() {
             match (self.scheduler(), self.ticket()) {
-                (Some(scheduler), Some(ticket)) => scheduler.stream.wait(ticket),
+                (Some(scheduler), Some(ticket)) => scheduler.stream(self.stream_index()).wait(ticket),
                 _ => self.ended.wait_while(&mut self.state.lock(), |_| !self.has_ended()),
             }
         }
@@ -181,7 +193,11 @@ impl Event {
         if let Some(context) = events.first().and_then(|first| first.owner()) {
             events.iter().try_for_each(|event| context.check_owns(&**event))?;
         }
+        // A flush before the wait would wake another thread to run what this one is about to. So it comes afterwards,
+        // unless the event is held, perhaps for something that later commands lead the application to do.
+        flush_queues(events.iter().filter(|event| event.ticket().is_none()));
         let first_error = events.iter().map(|event| event.wait()).fold(Ok(()), Result::and);
+        flush_queues(events.iter());
         first_error.map_err(|error| error.with_code(cl::CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST))
     }
 
@@ -219,12 +235,30 @@ impl Event {
         Ok(())
     }
 
-    /// Asks that a dependent's scheduler be advanced when this event ends, if it has not ended yet.
-    pub(crate) fn add_dependent(&self, dependent: &Arc<Self>) {
+    /// Asks that a held command be woken when this event ends. Says whether it will be: not if it has ended already.
+    pub(crate) fn add_dependent(&self, dependent: Dependent) -> bool {
         let mut state = self.state.lock();
-        if !self.has_ended() {
-            state.dependents.push(dependent.clone());
+        let is_in_time = !self.has_ended();
+        if is_in_time {
+            state.dependents.push(dependent);
         }
+        is_in_time
+    }
+
+    pub(crate) fn visit_dependents(&self, visit: impl FnMut(&Dependent)) {
+        self.state.lock().dependents.iter().for_each(visit);
+    }
+
+    /// Sees to it that a command in a stream ends with no further call. One that is held is flushed when it is let go.
+    pub(crate) fn flush_if_unwatched(&self) {
+        if let Some(scheduler) = self.scheduler().filter(|_| !self.is_watched && self.ticket().is_some()) {
+            scheduler.stream(self.stream_index()).flush();
+        }
+    }
+
+    /// Fails a command that has begun.
+    pub(crate) fn record_fault(&self, error: Error) {
+        self.state.lock().failure.get_or_insert(Failure::fault(error));
     }
 
     /// Notes that the command is about to go to its stream.
@@ -270,9 +304,12 @@ impl Event {
 
     fn release_dependents(&self, mut state: parking_lot::MutexGuard<'_, State>) {
         let dependents = std::mem::take(&mut state.dependents);
+        let failure = state.failure.clone();
         drop(state);
         self.ended.notify_all();
-        dependents.iter().filter_map(|dependent| dependent.scheduler()).for_each(Scheduler::advance);
+        if !dependents.is_empty() {
+            Scheduler::wake(&dependents, failure.as_ref());
+        }
     }
 
     /// Takes in the outcome of the command's last step.
@@ -312,6 +349,16 @@ impl Event {
     }
 }
 
+/// Flushes a queue once for each run of its events.
+fn flush_queues<'a>(events: impl Iterator<Item = &'a Arc<Event>>) {
+    let mut last = None;
+    for queue in events.filter_map(|event| event.queue()) {
+        if last.replace(Arc::as_ptr(queue)) != Some(Arc::as_ptr(queue)) {
+            queue.flush();
+        }
+    }
+}
+
 impl Completion for Event {
     fn started(&self) {
         let mut state = self.state.lock();
@@ -328,8 +375,17 @@ impl Completion for Event {
 /// Hears of one step of a command that has several.
 pub(crate) struct StepCompletion {
     pub event: Arc<Event>,
-    pub is_last: bool,
     pub is_profiled: bool,
+    pub after: AfterStep,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum AfterStep {
+    /// The next step is in the stream already.
+    Continue,
+    /// The scheduler holds the command under this sequence number, for its sequel.
+    Resume(u64),
+    End,
 }
 
 impl Completion for StepCompletion {
@@ -339,6 +395,12 @@ impl Completion for StepCompletion {
 
     fn finished(&self, outcome: weft_device::Result<Times>) {
         let outcome = outcome.map(|times| self.is_profiled.then_some(times));
-        if self.is_last { self.event.end(outcome) } else { Event::record(&mut self.event.state.lock(), outcome) }
+        if let AfterStep::End = self.after {
+            return self.event.end(outcome);
+        }
+        Event::record(&mut self.event.state.lock(), outcome);
+        if let (AfterStep::Resume(sequence), Some(scheduler)) = (self.after, self.event.scheduler()) {
+            scheduler.resume(sequence);
+        }
     }
 }

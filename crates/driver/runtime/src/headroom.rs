@@ -5,6 +5,9 @@
 //! still room to run, and to release, all that has been accepted.
 
 use std::cell::Cell;
+use std::hint::black_box;
+
+use weft_device::HostMemory;
 
 use crate::{Result, ensure};
 
@@ -35,11 +38,27 @@ pub(crate) fn reserve_beside(bytes: usize, owed: impl FnOnce() -> usize) -> Resu
     if reserved < INTERVAL { Ok(()) } else { check(bytes.saturating_add(owed())) }
 }
 
+/// To be called after an allocation that could have failed without harm, and can be given back.
+pub(crate) fn confirm(bytes: usize) -> Result<()> {
+    RESERVED.set(RESERVED.get().saturating_add(bytes));
+    reserve(0)
+}
+
 #[cold]
 fn check(bytes: usize) -> Result<()> {
-    let left = weft_os::memory::address_space_left().unwrap_or(u64::MAX);
-    let wanted = bytes.saturating_add(MARGIN) as u64;
-    ensure!(wanted <= left, CL_OUT_OF_HOST_MEMORY, "the process's limit leaves {left} bytes, and {wanted} are needed");
+    let wanted = bytes.saturating_add(MARGIN);
+    let can_be_mapped = || weft_os::memory::address_space_left().is_none_or(|left| wanted as u64 <= left);
+    if !can_be_mapped() {
+        HostMemory::release_spares();
+        // The heap keeps much of what has been freed, which the system counts as used.
+        let is_in_heap = || black_box(&mut Vec::<u8>::new()).try_reserve_exact(wanted).is_ok();
+        let has_room = can_be_mapped() || is_in_heap();
+        ensure!(
+            has_room,
+            CL_OUT_OF_HOST_MEMORY,
+            "the process's limit does not leave the {wanted} bytes that are needed"
+        );
+    }
     RESERVED.set(0);
     Ok(())
 }

@@ -7,27 +7,50 @@ use opencl_sys::cl_command_type;
 use smallvec::SmallVec;
 use weft_device::Command;
 
+use crate::Result;
 use crate::residency::Use;
 
 pub(crate) type Steps = SmallVec<[Command; 1]>;
 pub(crate) type Uses = Vec<Use>;
+
+/// Gives the steps that depend on what the earlier ones have left. It is called once those have succeeded.
+pub(crate) type Sequel = Box<dyn FnOnce() -> Result<Steps> + Send>;
 
 /// What a scheduler is given.
 pub(crate) struct Job {
     pub command_type: cl_command_type,
     /// For the stream. There may be none.
     pub steps: Steps,
-    /// Only of buffers that can live in more than one place.
+    pub sequel: Option<Sequel>,
+    /// Only of buffers whose bytes may have to be fetched or cleared first.
     pub uses: Uses,
+    /// It needs the queue's printf buffer to itself.
+    pub prints: bool,
     pub order: Order,
     pub cleanup: Cleanup,
 }
 
-/// What a command demands beyond its wait list. In an in-order queue, each demands both.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Order {
-    pub after_all: bool,
-    pub before_all: bool,
+/// What a command demands beyond its wait list.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// It comes after every earlier command and before every later one.
+    InOrder,
+    OutOfOrder {
+        after_all: bool,
+        before_all: bool,
+    },
+}
+
+impl Order {
+    pub const ANY: Self = Self::OutOfOrder { after_all: false, before_all: false };
+
+    pub fn is_after_all(self) -> bool {
+        matches!(self, Self::InOrder | Self::OutOfOrder { after_all: true, .. })
+    }
+
+    pub fn is_before_all(self) -> bool {
+        matches!(self, Self::InOrder | Self::OutOfOrder { before_all: true, .. })
+    }
 }
 
 /// What a command's event holds until the command ends.
@@ -50,8 +73,14 @@ impl Cleanup {
 impl Job {
     #[inline]
     pub fn new(command_type: cl_command_type) -> Self {
-        let steps = Steps::new();
-        let uses = Uses::new();
-        Self { command_type, steps, uses, order: Order::default(), cleanup: Cleanup::default() }
+        Self {
+            command_type,
+            steps: Steps::new(),
+            sequel: None,
+            uses: Uses::new(),
+            prints: false,
+            order: Order::ANY,
+            cleanup: Cleanup::default(),
+        }
     }
 }

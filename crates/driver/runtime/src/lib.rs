@@ -20,6 +20,7 @@ mod executable;
 pub mod fork;
 mod format;
 pub mod headroom;
+mod host_writes;
 mod image;
 mod job;
 mod kernel;

@@ -101,7 +101,7 @@ pub(crate) fn check_host_pointer(flags: cl_mem_flags, pointer: u64) -> Result<()
 ///
 /// # Safety
 /// Under CL_MEM_COPY_HOST_PTR, a box of the region's extent must lie at `host`. Under CL_MEM_USE_HOST_PTR, `size` bytes
-/// must, for as long as the storage lives. The region must lie within `size`.
+/// must, for as long as the storage lives. Otherwise the region must be all of `size`.
 pub(crate) unsafe fn create_storage(
     context: &Context,
     flags: cl_mem_flags,
@@ -115,6 +115,9 @@ pub(crate) unsafe fn create_storage(
     if flags & cl::CL_MEM_COPY_HOST_PTR != 0 {
         // SAFETY: and for the box under this one. The storage is new.
         unsafe { storage.initialize(host, region) }?;
+    } else if user_memory.is_none() && storage.is_quick_to_clear() {
+        // SAFETY: the storage is new, and has no contents.
+        unsafe { storage.clear() }?;
     }
     Ok(storage)
 }
@@ -173,6 +176,11 @@ impl Memory {
         let host = Side::linear(Place::Host(host_pointer), size);
         // SAFETY: the caller vouches for the bytes, and the pointer is not null under either flag.
         let storage = unsafe { create_storage(context, flags, size, host, &Region::linear(0, size)) }?;
+        // A kernel may reach it with no command that says so.
+        if has_device_address && host_pointer == 0 {
+            // SAFETY: the storage is new, and without a host pointer it has no contents.
+            unsafe { storage.clear() }?;
+        }
         let mut buffer = Self::new(context, flags, size, Backing::Own(storage));
         buffer.properties = properties;
         buffer.has_device_address = has_device_address;

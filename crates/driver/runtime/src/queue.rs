@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use weft_device::{Allocation, Urgency};
 
 use crate::event::Source;
+use crate::host_writes::HostWrites;
 use crate::job::{Job, Order};
 use crate::scheduler::Scheduler;
 use crate::{CommandBuilder, Context, Device, Error, Event, Header, Object, Result, ensure, error, headroom};
@@ -25,7 +26,8 @@ pub struct Queue {
     flags: AtomicU64,
     /// The index of the device's domain in the context.
     pub(crate) domain: usize,
-    pub(crate) scheduler: Scheduler,
+    pub(crate) scheduler: Arc<Scheduler>,
+    pub(crate) host_writes: Mutex<HostWrites>,
     /// The first failure of the device since the last clFinish.
     fault: Mutex<Option<Error>>,
     /// Once a kernel has needed it.
@@ -39,6 +41,17 @@ pub struct Enqueue<'a> {
     pub waits: &'a [Arc<Event>],
     pub wants_event: bool,
     pub blocking: bool,
+}
+
+impl Enqueue<'_> {
+    /// In an out-of-order queue only markers and barriers have a place. With no wait list, they follow all the others.
+    fn order_among_unordered(&self) -> Order {
+        match self.command_type {
+            cl::CL_COMMAND_MARKER => Order::OutOfOrder { after_all: self.waits.is_empty(), before_all: false },
+            cl::CL_COMMAND_BARRIER => Order::OutOfOrder { after_all: self.waits.is_empty(), before_all: true },
+            _ => Order::ANY,
+        }
+    }
 }
 
 // SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
@@ -73,7 +86,8 @@ impl Queue {
             property_list,
             flags: flags.into(),
             domain,
-            scheduler: Scheduler::new(device.back_end.create_stream()?),
+            scheduler: Scheduler::new(device, device.max_concurrent_commands())?,
+            host_writes: Mutex::default(),
             fault: Mutex::default(),
             printf_buffer: OnceLock::new(),
         }))
@@ -105,29 +119,31 @@ impl Queue {
         // Each event that exists holds the queue, and may stand for a command that a stream has yet to find room for.
         let owed = || Arc::strong_count(self) * STREAM_ENTRY_SIZE;
         headroom::reserve_beside(headroom::OBJECT_SIZE + size_of_val(request.waits), owed)?;
-        let mut builder = CommandBuilder::new(self, request.command_type);
-        if let cl::CL_COMMAND_MARKER | cl::CL_COMMAND_BARRIER = request.command_type {
-            let is_barrier = request.command_type == cl::CL_COMMAND_BARRIER;
-            builder.job.order = Order { after_all: request.waits.is_empty(), before_all: is_barrier };
-        }
+        let mut builder = CommandBuilder::new(self, request);
         let answer = describe(&mut builder)?;
-        let flags = self.flags();
-        if flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0 {
-            builder.job.order = Order { after_all: true, before_all: true };
+        if !builder.host_writes.is_empty() && !request.blocking {
+            let writer = self.host_writes.lock().add(builder.host_writes.clone());
+            builder.retain(writer);
         }
-        let timed = request.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0;
-        let urgency =
-            Urgency { watched: request.wants_event || builder.gate.is_some(), awaited: request.blocking, timed };
+        let flags = self.flags();
+        let is_in_order = flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        builder.job.order = if is_in_order { Order::InOrder } else { request.order_among_unordered() };
+        let urgency = Urgency {
+            watched: request.wants_event || builder.gate.is_some(),
+            awaited: request.blocking,
+            timed: request.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0,
+        };
+        let source = Source::Queue(self.clone());
         // SAFETY: each of the builder's methods has the job keep what its steps name, or has its own caller's promise.
-        let event =
-            unsafe { self.scheduler.add(Source::Queue(self.clone()), &mut builder.job, request.waits, urgency) };
+        let event = unsafe { self.scheduler.add(source, &mut builder.job, request.waits, urgency) };
         if let Some(gate) = builder.gate {
             self.add_marker(event.gate.get_or_init(|| gate).clone(), builder.job.order);
         }
         if request.blocking {
+            self.scheduler.flush_all_but(event.stream_index());
             event.wait()?;
         } else {
-            self.scheduler.stream.make_room();
+            self.scheduler.stream(event.stream_index()).make_room();
         }
         Ok((event, answer))
     }
@@ -141,7 +157,7 @@ impl Queue {
     }
 
     pub fn flush(&self) {
-        self.scheduler.stream.flush();
+        self.scheduler.flush();
     }
 
     /// Fails if the device failed a command since the last call, as the application may hold no event to learn it by.

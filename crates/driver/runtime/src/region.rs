@@ -39,6 +39,17 @@ impl Region {
         self.bytes().end - self.offset == self.extent.iter().product()
     }
 
+    /// All the bytes from its first to its last.
+    pub fn with_gaps(&self) -> Self {
+        Self::linear(self.offset, self.bytes().end - self.offset)
+    }
+
+    /// Its bytes as rising ranges: one for each row, or one in all if it has no gaps.
+    pub fn runs(&self) -> impl Iterator<Item = Range<u64>> {
+        let region = if self.is_dense() { self.with_gaps() } else { *self };
+        region.side(Place::Device(0)).rows(region.extent).map(move |start| start..start + region.extent[0])
+    }
+
     pub fn moved(self, bytes: u64) -> Self {
         Self { offset: self.offset + bytes, ..self }
     }

@@ -8,6 +8,7 @@ use opencl_sys::{self as cl, cl_svm_mem_flags};
 use parking_lot::RwLock;
 use weft_device::{Allocation, Placement, Svm};
 
+use crate::domain::MemoryDomain;
 use crate::memory::KERNEL_ACCESS;
 use crate::{Context, Result, ensure, error, headroom, limits};
 
@@ -66,18 +67,28 @@ impl Context {
         ensure!((1..=limit).contains(&size), CL_INVALID_VALUE, "the size {size} is not from 1 to {limit}");
         let is_aligned =
             alignment == 0 || (alignment.is_power_of_two() && u64::from(alignment) <= limits::BASE_ALIGNMENT);
-        ensure!(is_aligned, CL_INVALID_VALUE, "the alignment {alignment} is not a power of two up to 128");
+        ensure!(
+            is_aligned,
+            CL_INVALID_VALUE,
+            "the alignment {alignment} is not a power of two up to {}",
+            limits::BASE_ALIGNMENT
+        );
 
         // The device that demands most allocates, and the others can use what it gives.
-        let able =
-            self.domains.iter().map(|domain| &domain.device).filter(|device| device.capabilities().svm != Svm::None);
-        let device = able.min_by_key(|device| device.capabilities().svm);
-        let device = device.ok_or_else(|| error!(CL_INVALID_OPERATION, "no device in the context has SVM"))?;
+        let level = |domain: &&MemoryDomain| domain.device.capabilities().svm;
+        let domain = self.domains.iter().filter(|domain| level(domain) != Svm::None).min_by_key(level);
+        let domain = domain.ok_or_else(|| error!(CL_INVALID_OPERATION, "no device in the context has SVM"))?;
+        let device = &domain.device;
         let is_offered = flags & FINE == 0 || device.capabilities().svm == Svm::System;
         ensure!(is_offered, CL_INVALID_VALUE, "{} has only coarse-grained SVM", device.name());
         headroom::reserve(headroom::OBJECT_SIZE)?;
         let allocation = device.allocate(size, Placement::Shared)?;
         let address = allocation.address();
+        // The host and kernels reach it with no command that says so, so its first use cannot be waited for.
+        if !allocation.is_zeroed() {
+            // SAFETY: the allocation is new, and has that size.
+            unsafe { domain.clear(address, size) }?;
+        }
         let has_atomics = flags & cl::CL_MEM_SVM_ATOMICS != 0;
         self.svm.0.write().insert(address, Entry { size, has_atomics, allocation: Arc::new(allocation) });
         Ok(address)

@@ -158,9 +158,9 @@ impl CommandBuilder<'_> {
         objects.iter().try_for_each(|object| self.queue.context.check_owns(&**object))?;
         check_migration_flags(flags)?;
         if flags & cl::CL_MIGRATE_MEM_OBJECT_HOST == 0 {
-            let access = if flags == 0 { Access::Read } else { Access::Overwrite };
+            let access = if flags == 0 { Access::Read } else { Access::Discard };
             for object in objects {
-                self.use_bytes(object.clone(), 0..object.size, access)?;
+                self.use_object(object.clone(), access)?;
             }
         }
         Ok(())

@@ -7,10 +7,11 @@
 use std::{mem, sync::Arc};
 
 use weft_abi::SMALL_LIMIT;
-use weft_device::{Command, Launch, Specialization};
+use weft_device::{Command, Launch, Specialization, Svm};
 
 use super::NdRange;
 use super::operands::{NamedMemory, Operands};
+use crate::host_writes::ANYWHERE;
 use crate::kernel::Instance;
 use crate::{CommandBuilder, Context, Device, Kernel, Queue, Result, ensure};
 
@@ -122,17 +123,22 @@ impl CommandBuilder<'_> {
     #[inline]
     fn bind_memory(&mut self, memory: &mut NamedMemory) -> Result<()> {
         while let Some((object, access)) = memory.objects.pop() {
-            let bytes = 0..object.size;
-            self.use_bytes(object, bytes, access)?;
+            self.use_object(object, access)?;
         }
         while let Some(owner) = memory.pinned.pop() {
             self.retain(owner);
+        }
+        if memory.has_svm {
+            self.note_host_write(ANYWHERE);
         }
         Ok(())
     }
 
     #[inline]
     pub(crate) fn add_launch(&mut self, description: &weft_program::Kernel, launch: Launch) -> Result<()> {
+        if description.uses.indirect_pointers && self.queue.device.capabilities().svm != Svm::None {
+            self.note_host_write(ANYWHERE);
+        }
         if description.uses.printf {
             return self.launch_printing(launch);
         }

@@ -43,13 +43,18 @@ impl CommandBuilder<'_> {
             memory.check_host_access(Direction::Write)?;
         }
         let host = region.side(host_copy(memory)?);
-        // The gaps of a region must be brought now, for later they would come over what the application writes.
-        if flags != cl::CL_MAP_WRITE_INVALIDATE_REGION || !region.is_dense() {
+        let was_clean = memory.storage.expose(&region.moved(memory.offset))?;
+        if !self.has_own_copy(memory) {
+            self.use_region(memory, &region, Direction::Read)?;
+        } else if flags != cl::CL_MAP_WRITE_INVALIDATE_REGION {
             let source = self.use_region(memory, &region, Direction::Read)?;
-            if self.has_own_copy(memory) {
-                // SAFETY: the region lies in both copies of the object, which the command keeps.
-                unsafe { self.transfer(source, host, region.extent) };
-            }
+            // SAFETY: the region lies in both copies of the object, which the command keeps.
+            unsafe { self.transfer(source, host, region.extent) };
+        } else if !was_clean {
+            self.retain(memory.clone());
+            // SAFETY: the region lies in the host's copy, which is kept, and which is not yet the application's to use.
+            let clear_row = move |row: u64| unsafe { (row as *mut u8).write_bytes(0, region.extent[0] as usize) };
+            self.job.cleanup.epilogue = Some(Box::new(move || host.rows(region.extent).for_each(clear_row)));
         }
         let address = host.start.address();
         memory.mappings.lock().push(Mapping { address, region, writes: flags != cl::CL_MAP_READ });

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use weft_device::Command;
 
+use crate::host_writes::ANYWHERE;
 use crate::residency::Access;
 use crate::{CommandBuilder, Memory, Result, ensure, fail};
 
@@ -17,13 +18,14 @@ impl CommandBuilder<'_> {
     ) -> Result<()> {
         let device = &self.queue.device;
         ensure!(device.is_host(), CL_INVALID_OPERATION, "{} cannot run native kernels", device.name());
+        self.note_host_write(ANYWHERE);
         let mut bytes = arguments.to_vec();
         for (buffer, offset) in buffers {
             self.range(buffer, 0, 0)?;
             let Some(slot) = bytes.get_mut(*offset..).and_then(|rest| rest.first_chunk_mut()) else {
                 fail!(CL_INVALID_VALUE, "a buffer's place is outside the {} bytes of arguments", arguments.len());
             };
-            *slot = self.use_bytes(buffer.clone(), 0..buffer.size, Access::Modify)?.to_ne_bytes();
+            *slot = self.use_object(buffer.clone(), Access::Modify)?.to_ne_bytes();
         }
         // As aligned as malloc's memory, since the function reads it as a struct.
         bytes.resize(bytes.len().next_multiple_of(size_of::<u128>()), 0);

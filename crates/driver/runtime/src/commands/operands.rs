@@ -35,6 +35,7 @@ pub(super) struct NamedMemory {
     pub objects: SmallVec<[(Arc<Memory>, Access); 4]>,
     /// The owners of memory that stays where it is.
     pub pinned: Vec<Arc<dyn Any + Send + Sync>>,
+    pub has_svm: bool,
 }
 
 /// `const` can be cast away, so it proves nothing.
@@ -118,6 +119,7 @@ impl Operands {
 
     fn pass_svm(&mut self, queue: &Queue, address: u64) -> Result<u64> {
         queue.check_svm()?;
+        self.memory.has_svm = true;
         self.may_alias = true;
         let owner = queue.context.svm.find_pointee(address);
         self.large |= owner.as_ref().is_none_or(|(bounds, _)| bounds.end - bounds.start >= SMALL_LIMIT);

@@ -62,8 +62,15 @@ impl CommandBuilder<'_> {
         let from = self.any_range(source, size)?;
         let to = self.any_range(target, size)?;
         ensure!(source.abs_diff(target) >= size, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-        // SAFETY: the command keeps an SVM allocation, and the caller vouches for other memory.
-        unsafe { self.transfer(Side::linear(from, size), Side::linear(to, size), [size, 1, 1]) };
+        self.note_host_write(target..target.saturating_add(size));
+        let source = Side::linear(from, size);
+        let target = Side::linear(to, size);
+        match from {
+            // SAFETY: the command keeps an SVM allocation, and the caller vouches for other memory.
+            Place::Host(_) => unsafe { self.upload(source, target, [size, 1, 1]) }?,
+            // SAFETY: as above.
+            Place::Device(_) => unsafe { self.transfer(source, target, [size, 1, 1]) },
+        }
         Ok(())
     }
 
@@ -72,6 +79,7 @@ impl CommandBuilder<'_> {
     pub unsafe fn fill_svm(&mut self, address: u64, pattern: &[u8], size: u64) -> Result<()> {
         let target = self.shared_range(address, size)?;
         check_pattern(pattern, address, size)?;
+        self.note_host_write(address..address.saturating_add(size));
         // SAFETY: the command keeps an SVM allocation, and the caller vouches for other memory.
         unsafe { self.fill(Side::linear(target, size), [size, 1, 1], pattern) };
         Ok(())
