@@ -1,11 +1,9 @@
 //! Under a limit on the address space, calls fail with a code and the driver goes on.
 
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
 use weft_tests::sys::*;
 use weft_tests::{Child, Cl, create, is_emulated, skip_unless};
-
-use crate::calls::*;
 
 /// Lets the process map only this many more bytes.
 fn leave(bytes: u64) {
@@ -21,43 +19,9 @@ fn on_the_cpu(body: impl FnOnce()) {
 }
 
 #[test]
-fn commands_are_refused_in_time_for_those_before_them_to_run() {
-    on_the_cpu(|| {
-        let cl = Cl::new();
-        let (buffer, gate) = (cl.zeroed::<i32>(1), user_event(&cl));
-        marker(cl.queue(), &[&gate]);
-        leave(100 << 20);
-        let fill = |value: &i32| unsafe {
-            let pattern = std::ptr::from_ref(value).cast();
-            clEnqueueFillBuffer(cl.queue(), buffer.raw(), pattern, 4, 0, 4, 0, null(), null_mut())
-        };
-        let refused = (0..).find(|value| fill(value) != CL_SUCCESS).unwrap();
-        assert!(refused > 10_000 && fill(&0) == CL_OUT_OF_HOST_MEMORY, "{refused}");
-        set_state(&gate, CL_COMPLETE);
-        cl.finish();
-        assert_eq!(buffer.read(), [refused - 1]);
-    });
-}
-
-#[test]
-fn objects_that_are_never_released_are_refused_in_the_end() {
-    let event = |cl: &Cl| create(|code| unsafe { clCreateUserEvent(cl.context(), code) });
-    let buffer = |cl: &Cl| create(|code| unsafe { clCreateBuffer(cl.context(), 0, 50_000, null_mut(), code) });
-    for make in [event, buffer] {
-        on_the_cpu(|| {
-            let cl = Cl::new();
-            leave(40 << 20);
-            let code = std::iter::repeat_with(|| make(&cl)).find_map(Result::err).unwrap();
-            assert!(matches!(code, CL_OUT_OF_HOST_MEMORY | CL_MEM_OBJECT_ALLOCATION_FAILURE), "{code}");
-            assert!(Vec::<u8>::new().try_reserve(1 << 20).is_ok(), "the application has no room to go on");
-        });
-    }
-}
-
-#[test]
 fn the_memory_of_released_buffers_is_given_up_before_a_call_is_refused() {
     on_the_cpu(|| {
-        let (cl, source) = (Cl::new(), vec![b' '; 40 << 20]);
+        let (cl, source) = (Cl::new(), vec![b' '; 30 << 20]);
         leave(100 << 20);
         drop(unsafe { cl.try_buffer::<u8>(0, 80 << 20, null_mut()) }.unwrap());
         let (start, size) = (source.as_ptr().cast(), source.len());

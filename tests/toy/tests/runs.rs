@@ -42,10 +42,12 @@ fn a_launch_is_resolved_once_and_run_many_times_on_the_toy() -> Result<()> {
     let range = NdRange { dimensions: 1, offset: [0; 3], global: [COUNT as u64, 1, 1], local: None };
     let resolved = queue.resolve(&kernel, &range)?;
     kernel.set_argument(1, Value::Bytes(&1000i32.to_ne_bytes()))?;
-    queue.enqueue(BLOCKING, |work| work.launch(&kernel, &range))?;
+    // SAFETY: the kernel stays within its buffer.
+    queue.enqueue(BLOCKING, |builder| unsafe { builder.launch(&kernel, &range) })?;
     drop(kernel);
     for _ in 0..3 {
-        queue.enqueue(Enqueue { blocking: false, ..BLOCKING }, |work| work.bind(&resolved))?;
+        // SAFETY: the kernel stays within its buffer.
+        queue.enqueue(Enqueue { blocking: false, ..BLOCKING }, |builder| unsafe { builder.bind(&resolved) })?;
     }
     assert_eq!(read(&queue, &sums)?, std::array::from_fn(|id| 100 + 1006 * id as i32));
     Ok(())

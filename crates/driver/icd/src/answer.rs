@@ -85,7 +85,7 @@ impl Answer {
 
     pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
         let text = text.as_ref();
-        headroom::reserve(text.len())?;
+        headroom::check_for_copy(text.len())?;
         self.list(&[text, &[0]].concat())
     }
 

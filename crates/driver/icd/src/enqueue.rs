@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use weft_runtime::cl::{self, cl_bool, cl_command_type, cl_int, cl_uint};
 use weft_runtime::{CommandBuilder, Enqueue, Event, Queue, Result};
 
-use crate::entry::{Reported, check_memory, code_of, run};
+use crate::entry::{Reported, code_of, run};
 use crate::handle::{Handle, RawHandle, to_arcs};
 use crate::pointer::{Address, InArray, Out};
 
@@ -70,7 +70,6 @@ impl EnqueueCall {
     ) -> Reported<T> {
         run(name, self.queue, || {
             let queue = self.queue.get()?;
-            check_memory(0)?;
             let waits = self.wait_list().map_err(|error| error.with_code(cl::CL_INVALID_EVENT_WAIT_LIST))?;
             let wants_event = !self.event.is_null();
             let request = Enqueue { command_type, waits: &waits, wants_event, blocking: self.blocking };

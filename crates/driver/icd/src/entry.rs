@@ -3,10 +3,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use weft_os::allocator;
 use weft_os::float::in_default_environment;
 use weft_runtime::cl::{self, cl_int};
-use weft_runtime::{Error, Object, Result, ensure, error, fork};
+use weft_runtime::{Error, Object, Result, ensure, error, fork, headroom};
 
 use crate::handle::{Handle, RawHandle};
 use crate::pointer::{Address, Out};
@@ -53,18 +52,12 @@ pub fn create<S: Object, T: Object>(
     code: Out<cl_int>,
     body: impl FnOnce() -> Result<Arc<T>>,
 ) -> RawHandle<T> {
-    let outcome = run(name, subject, || check_memory(0).and_then(|()| in_default_environment(body)));
+    let outcome = run(name, subject, || {
+        headroom::check_for_new_work()?;
+        in_default_environment(body)
+    });
     code.write(code_of(&outcome));
     outcome.map_or(RawHandle::NULL, RawHandle::retained)
-}
-
-/// Refuses new work, which will first copy `bytes` of input, while memory is short. Calls that finish or release work
-/// do not ask.
-#[inline]
-pub fn check_memory(bytes: usize) -> Result<()> {
-    let has_room = allocator::replenish() && (bytes == 0 || allocator::has_room_for(bytes.saturating_mul(2)));
-    ensure!(has_room, CL_OUT_OF_HOST_MEMORY, "this process has too little memory left: see `ulimit -v`");
-    Ok(())
 }
 
 /// A callback parameter that may be null, but only together with its data.

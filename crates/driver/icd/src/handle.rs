@@ -159,8 +159,7 @@ pub fn reference_count<T: Object>(object: &Arc<T>) -> cl_uint {
 }
 
 pub fn to_arcs<T: Object, C: FromIterator<Arc<T>>>(handles: &[Handle<T>]) -> Result<C> {
-    // A list that is collected may have twice the room that it needs.
-    headroom::reserve(2 * size_of_val(handles))?;
+    headroom::check_for_copy(size_of_val(handles))?;
     handles.iter().map(|handle| handle.to_arc()).collect()
 }
 

@@ -93,7 +93,7 @@ fn pointers_in(bytes: &[u8], size: usize) -> Result<Vec<u64>> {
     let (pointers, rest) = bytes.as_chunks();
     let is_list = bytes.len() == size && rest.is_empty();
     ensure!(is_list, CL_INVALID_VALUE, "the value is null, or its {size} bytes are not whole pointers");
-    headroom::reserve(size)?;
+    headroom::check_for_copy(size)?;
     Ok(pointers.iter().copied().map(u64::from_ne_bytes).collect())
 }
 

@@ -80,8 +80,7 @@ command! {
         let buffers: Vec<_> = buffers.into_iter().zip(offsets).collect();
         // SAFETY: and `size` bytes of arguments.
         let arguments = unsafe { arguments.slice(size) };
-        // They are copied twice.
-        headroom::reserve(2 * arguments.len())?;
+        headroom::check_for_copy(arguments.len())?;
         builder.launch_native(move |arguments| function(arguments), arguments, &buffers)
     }
 }

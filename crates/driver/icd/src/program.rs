@@ -1,9 +1,9 @@
 //! The making of programs, and their building, compiling and linking.
 
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Context, Device, Program, Result, ensure, fail};
+use weft_runtime::{Context, Device, Program, Result, ensure, fail, headroom};
 
-use crate::entry::{call, check_callback, check_memory, create, report, run};
+use crate::entry::{call, check_callback, create, report, run};
 use crate::handle::{Handle, RawHandle};
 use crate::pointer::{Address, InArray, Out, OutArray, Text};
 
@@ -31,7 +31,9 @@ pub unsafe extern "C" fn create_with_source(
                 // SAFETY: any other has its length.
                 Some(&length) => unsafe { string.slice(length) },
             };
-            check_memory(text.len())?;
+            if source.len() + text.len() > source.capacity() {
+                headroom::check_for_copy(source.len() + text.len())?;
+            }
             source.extend(text);
             // Applications often count the terminator.
             while source.pop_if(|last| *last == 0).is_some() {}
@@ -51,7 +53,6 @@ pub unsafe extern "C" fn create_with_il(
         // SAFETY: the application passes `size` bytes.
         let module = unsafe { module.slice(size) };
         ensure!(!module.is_empty(), CL_INVALID_VALUE, "the module is null or empty");
-        check_memory(size)?;
         Program::from_il(&context, module)
     })
 }
@@ -73,7 +74,6 @@ pub unsafe extern "C" fn create_with_binary(
         let binaries = unsafe { binaries.list(count, "the list of binaries") }?;
         // SAFETY: and a size for each.
         let sizes = unsafe { sizes.list(count, "the list of sizes") }?;
-        check_memory(sizes.iter().fold(0, |total, &size| size.saturating_add(total)))?;
         // SAFETY: each binary has its size.
         let binaries = binaries.iter().zip(sizes).map(|(binary, &size)| unsafe { binary.slice(size) });
         let loaded: Vec<_> = binaries.map(Program::load_binary).collect();
@@ -132,7 +132,7 @@ pub unsafe extern "C" fn build(
 ) -> cl_int {
     let code = call("clBuildProgram", program, || {
         let program = program.to_arc()?;
-        check_memory(0)?;
+        headroom::check_for_new_work()?;
         // SAFETY: the application passes `count` devices.
         let devices = unsafe { devices.objects(count, "the device list") }?;
         check_callback(&notify, data)?;
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn compile(
 ) -> cl_int {
     let code = call("clCompileProgram", program, || {
         let program = program.to_arc()?;
-        check_memory(0)?;
+        headroom::check_for_new_work()?;
         // SAFETY: the application passes `count` devices.
         let devices = unsafe { devices.objects(count, "the device list") }?;
         // SAFETY: and `header_count` names.
@@ -184,7 +184,7 @@ pub unsafe extern "C" fn link(
     const NAME: &str = "clLinkProgram";
     let outcome = run(NAME, context, || {
         let context = context.get()?;
-        check_memory(0)?;
+        headroom::check_for_new_work()?;
         // SAFETY: the application passes `count` devices.
         let devices = unsafe { devices.objects(count, "the device list") }?;
         // SAFETY: and `program_count` programs.

@@ -36,7 +36,7 @@ unsafe fn write_binaries(program: &Program, targets: InArray<OutArray<u8>>) -> R
         // SAFETY: there is a binary for each device, and so a pointer for each binary.
         let target = unsafe { targets.get(index) };
         if let Some((target, binary)) = target.zip(binary) {
-            headroom::reserve(binary.binary_size())?;
+            headroom::check_for_copy(binary.binary_size())?;
             // SAFETY: the caller vouches for the room.
             unsafe { target.write(&binary.to_binary()) };
         }

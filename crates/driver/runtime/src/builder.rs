@@ -10,7 +10,7 @@ use crate::host_writes::hull;
 use crate::job::Job;
 use crate::region::Region;
 use crate::residency::{Access, Use};
-use crate::{Direction, Enqueue, Event, Memory, Queue, Result, ensure, headroom};
+use crate::{Direction, Enqueue, Event, Memory, Queue, Result, ensure};
 
 /// A write of up to this many bytes takes them when it is enqueued, if it can.
 const SMALL_WRITE: u64 = 16 << 10;
@@ -100,7 +100,6 @@ impl<'a> CommandBuilder<'a> {
         let size = width * rows * slices;
         let is_small = (1..=SMALL_WRITE).contains(&size) && !self.request.blocking;
         if is_small && !self.is_in_place(source, target) && self.is_final(&addresses(source, extent)) {
-            headroom::reserve(size as usize)?;
             let copy = Arc::new(HostMemory::new(size)?);
             let packed = Side { start: Place::Host(copy.address()), row_pitch: width, slice_pitch: width * rows };
             // SAFETY: the copy is new, and the caller vouches for the source, which no command may still write.

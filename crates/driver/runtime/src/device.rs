@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use opencl_sys::{self as cl, cl_device_type, cl_int};
 use weft_device::{Allocation, Capabilities, Kind, MemoryModel, Placement};
 
-use crate::{Context, Header, Object, Result, ensure, headroom};
+use crate::{Context, Header, Object, Result, ensure};
 
 /// The limits that are the runtime's, and so the same on every device.
 pub mod limits {
@@ -166,7 +166,6 @@ impl Device {
     /// held to the size that it reports.
     pub(crate) fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>> {
         let allocation = self.back_end.allocate(size, placement)?;
-        headroom::confirm(size as usize).map_err(|error| error.with_code(cl::CL_MEM_OBJECT_ALLOCATION_FAILURE))?;
         if self.capabilities().kind != Kind::Cpu {
             return Ok(allocation);
         }

@@ -100,7 +100,7 @@ impl Program {
     }
 
     pub fn from_il(context: &Arc<Context>, module: &[u8]) -> Result<Arc<Self>> {
-        headroom::reserve(2 * module.len())?;
+        headroom::check_for_copy(module.len())?;
         let constants = weft_program::inspect_il(module).map_err(|failure| error!(CL_INVALID_VALUE, "{failure}"))?;
         Ok(Self::new(context, context.devices.clone(), Origin::Il { module: module.to_vec(), constants }))
     }
@@ -108,7 +108,7 @@ impl Program {
     /// Checks one device's binary.
     pub fn load_binary(binary: &[u8]) -> Result<weft_program::Program> {
         ensure!(!binary.is_empty(), CL_INVALID_VALUE, "a binary is null or empty");
-        headroom::reserve(binary.len())?;
+        headroom::check_for_copy(binary.len())?;
         weft_program::Program::from_binary(binary).map_err(|invalid| error!(CL_INVALID_BINARY, "{invalid}"))
     }
 
@@ -262,7 +262,7 @@ impl Program {
         inputs: Vec<(usize, I)>,
         step: impl Fn(I, &Options, &Capabilities) -> std::result::Result<Built, Failure>,
     ) -> Result<()> {
-        headroom::reserve(inputs.len() * text.len())?;
+        headroom::check_for_copy(inputs.len() * text.len())?;
         let mut state = self.state.lock();
         ensure!(state.kernels == 0, CL_INVALID_OPERATION, "{} kernel objects still use the program", state.kernels);
         let is_busy = inputs.iter().any(|(index, _)| state.builds[*index].status == cl::CL_BUILD_IN_PROGRESS);

@@ -13,9 +13,6 @@ use crate::job::{Job, Order};
 use crate::scheduler::Scheduler;
 use crate::{CommandBuilder, Context, Device, Error, Event, Header, Object, Result, ensure, error, headroom};
 
-/// About what a stream's list takes for a command, just after it has doubled its capacity.
-const STREAM_ENTRY_SIZE: usize = 2 * size_of::<weft_device::Command>();
-
 #[repr(C)]
 pub struct Queue {
     header: Header,
@@ -116,9 +113,7 @@ impl Queue {
         describe: impl FnOnce(&mut CommandBuilder<'_>) -> Result<T>,
     ) -> Result<(Arc<Event>, T)> {
         request.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
-        // Each event that exists holds the queue, and may stand for a command that a stream has yet to find room for.
-        let owed = || Arc::strong_count(self) * STREAM_ENTRY_SIZE;
-        headroom::reserve_beside(headroom::OBJECT_SIZE + size_of_val(request.waits), owed)?;
+        headroom::check_for_new_work()?;
         let mut builder = CommandBuilder::new(self, request);
         let answer = describe(&mut builder)?;
         if !builder.host_writes.is_empty() && !request.blocking {

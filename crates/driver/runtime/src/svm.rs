@@ -81,7 +81,7 @@ impl Context {
         let device = &domain.device;
         let is_offered = flags & FINE == 0 || device.capabilities().svm == Svm::System;
         ensure!(is_offered, CL_INVALID_VALUE, "{} has only coarse-grained SVM", device.name());
-        headroom::reserve(headroom::OBJECT_SIZE)?;
+        headroom::check_for_new_work()?;
         let allocation = device.allocate(size, Placement::Shared)?;
         let address = allocation.address();
         // The host and kernels reach it with no command that says so, so its first use cannot be waited for.

@@ -43,7 +43,7 @@ impl CommandBuilder<'_> {
     /// Frees when the command's turn comes, through `free` if the application gave a function for it.
     pub fn free_svm(&mut self, pointers: &[u64], free: Option<SvmFreeCallback>) -> Result<()> {
         self.queue.check_svm()?;
-        headroom::reserve(size_of_val(pointers))?;
+        headroom::check_for_copy(size_of_val(pointers))?;
         let pointers = pointers.to_vec();
         let context = self.queue.context.clone();
         self.job.cleanup.epilogue = Some(Box::new(move || match free {

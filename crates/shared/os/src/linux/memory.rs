@@ -89,19 +89,6 @@ fn cgroup_limit(line: &str) -> Option<u64> {
     Path::new(group).ancestors().filter_map(limit).min()
 }
 
-/// The bytes that this process may still map, if it has a limit such as `ulimit -v` or `ulimit -d`.
-pub fn address_space_left() -> Option<u64> {
-    use rustix::process::{Resource, getrlimit};
-    // Each with the field of /proc/self/statm that counts its pages.
-    const LIMITS: [(Resource, usize); 2] = [(Resource::As, 0), (Resource::Data, 5)];
-    let left = |(resource, field)| {
-        let limit = getrlimit(resource).current?;
-        let pages: u64 = fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(field)?.parse().ok()?;
-        Some(limit.saturating_sub(pages * rustix::param::page_size() as u64))
-    };
-    LIMITS.into_iter().filter_map(left).min()
-}
-
 /// The addresses of this process that can be read, ascending.
 pub fn readable() -> io::Result<Vec<Range<u64>>> {
     let maps = fs::read(MAPS)?;
