@@ -1,9 +1,11 @@
 //! Under a limit on the address space, calls fail with a code and the driver goes on.
 
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use weft_tests::sys::*;
 use weft_tests::{Child, Cl, create, is_emulated, skip_unless};
+
+use crate::calls::*;
 
 /// Lets the process map only this many more bytes.
 fn leave(bytes: u64) {
@@ -16,6 +18,25 @@ fn leave(bytes: u64) {
 fn on_the_cpu(body: impl FnOnce()) {
     skip_unless!(!is_emulated(), "an emulator ignores the limit");
     Child::new().env("WEFT_DEVICES", "cpu").env("MALLOC_ARENA_MAX", "1").run(body);
+}
+
+#[test]
+fn commands_are_refused_in_time_for_those_before_them_to_run() {
+    on_the_cpu(|| {
+        let cl = Cl::new();
+        let (buffer, gate) = (cl.zeroed::<i32>(1), user_event(&cl));
+        marker(cl.queue(), &[&gate]);
+        leave(100 << 20);
+        let fill = |value: &i32| unsafe {
+            let pattern = std::ptr::from_ref(value).cast();
+            clEnqueueFillBuffer(cl.queue(), buffer.raw(), pattern, 4, 0, 4, 0, null(), null_mut())
+        };
+        let refused = (0..).find(|value| fill(value) != CL_SUCCESS).unwrap();
+        assert!(refused > 10_000 && fill(&0) == CL_OUT_OF_HOST_MEMORY, "{refused}");
+        set_state(&gate, CL_COMPLETE);
+        cl.finish();
+        assert_eq!(buffer.read(), [refused - 1]);
+    });
 }
 
 #[test]

@@ -13,6 +13,9 @@ use crate::job::{Job, Order};
 use crate::scheduler::Scheduler;
 use crate::{CommandBuilder, Context, Device, Error, Event, Header, Object, Result, ensure, error, headroom};
 
+/// The system is asked whether a backlog fits each time that it has grown by this many commands.
+const BACKLOG_CHECK_INTERVAL: usize = 1024;
+
 #[repr(C)]
 pub struct Queue {
     header: Header,
@@ -114,6 +117,10 @@ impl Queue {
     ) -> Result<(Arc<Event>, T)> {
         request.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
         headroom::check_for_new_work()?;
+        // Every event holds its queue, so this counts commands without a lock.
+        if Arc::strong_count(self).is_multiple_of(BACKLOG_CHECK_INTERVAL) {
+            headroom::check_for_backlog(self.scheduler.held_count())?;
+        }
         let mut builder = CommandBuilder::new(self, request);
         let answer = describe(&mut builder)?;
         if !builder.host_writes.is_empty() && !request.blocking {

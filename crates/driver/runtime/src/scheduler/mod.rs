@@ -170,9 +170,9 @@ impl Scheduler {
         used_streams.into_iter().for_each(|stream| self.stream(stream).flush());
     }
 
-    /// Whether every command added so far is in a stream, or has ended.
-    pub fn holds_nothing(&self) -> bool {
-        self.state.lock().held.is_empty()
+    /// The commands that are in no stream yet.
+    pub fn held_count(&self) -> usize {
+        self.state.lock().held.len()
     }
 
     pub fn flush(&self) {
