@@ -63,3 +63,19 @@ fn a_colour_is_converted_in_the_default_environment() {
         assert_eq!(read(&cl, &image, origin, region).unwrap(), [i32::from_le_bytes([255, 0, 255, 51])]);
     });
 }
+
+#[test]
+fn launches_transfers_and_waits_raise_no_flag() {
+    Child::new().run(|| {
+        let cl = Cl::with_queue(CL_QUEUE_PROFILING_ENABLE);
+        let kernel = cl.kernel("kernel void third(global float *a) { a[get_global_id(0)] /= 3; }");
+        let values = vec![1f32; 300_001];
+        let buffer = cl.buffer(&values);
+        // Enough for tuned code, with launches that are run alone and launches that are shared.
+        for items in [1, 63, values.len()].repeat(40) {
+            raising_no_flag(|| kernel.run(items, &[&buffer]));
+        }
+        raising_no_flag(|| buffer.write(&values));
+        assert_eq!(raising_no_flag(|| buffer.read()), values);
+    });
+}

@@ -7,6 +7,7 @@ use weft_test_runner::main;
 mod comparing;
 mod differential;
 mod features;
+mod forking;
 mod gpu;
 mod host_side;
 mod ptx;

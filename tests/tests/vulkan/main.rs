@@ -6,6 +6,7 @@ use weft_test_runner::main;
 
 mod differential;
 mod discovery;
+mod exiting;
 mod features;
 mod launches;
 mod lavapipe;

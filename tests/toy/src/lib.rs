@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, mpsc};
 
-use parking_lot::{Condvar, Mutex};
 use weft_abi::cpu::{self, Entry, Geometry, Image};
 use weft_device::*;
 use weft_os::memory::Mapping;
+use weft_os::sync::{Condvar, Mutex};
 use weft_program::{CpuTarget, Feature};
 use weft_tiering::{Cache, Source};
 
@@ -139,6 +139,10 @@ unsafe impl Stream for ToyStream {
     }
 
     fn flush(&self) {}
+
+    fn reported(&self) -> Ticket {
+        Ticket(*self.progress.reported.lock())
+    }
 
     fn wait(&self, Ticket(ticket): Ticket) {
         self.progress.changed.wait_while(&mut self.progress.reported.lock(), |reported| *reported < ticket);

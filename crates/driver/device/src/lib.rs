@@ -23,12 +23,18 @@
 //! **Discovery is quick.** A back end exports `fn devices() -> Vec<Arc<dyn Device>>`, which starts no thread or
 //! process unless a setting asks for it; the first stream may.
 //!
-//! **Nothing is torn down at exit, and a fork needs no care**: once a context has existed, the runtime refuses every
-//! call in a forked child.
+//! **Nothing is torn down at exit.** A library that tears itself down is entered under an [`ExitGuard`].
+//!
+//! **A forked child uses none of its parent's streams, programs or allocations**, and only the devices that say
+//! [`Device::survives_fork`].
+//!
+//! **The calling thread's floating-point flags and traps are the application's.** A back end computes in integers, or
+//! within `weft_os::float::in_default_environment`.
 
 mod capabilities;
 mod command;
 mod error;
+mod exit;
 mod host;
 mod launch;
 mod mapping;
@@ -39,6 +45,7 @@ use std::sync::Arc;
 pub use capabilities::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
 pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
+pub use exit::ExitGuard;
 pub use host::HostMemory;
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Run, Specialization};
 pub use notes::{note, notes};
@@ -56,6 +63,11 @@ pub trait Device: Send + Sync {
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>>;
 
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// Whether a forked child can make streams, programs and allocations of its own on it.
+    fn survives_fork(&self) -> bool {
+        false
+    }
 
     /// A device made of `count` of this one's compute units, from `first` on. Only asked of a device whose
     /// capabilities say `partitions`. It shares this one's memory, and runs the code of its programs.
@@ -134,6 +146,9 @@ pub unsafe trait Stream: Send + Sync {
 
     /// Sees to it that every command submitted so far runs and is reported with no further call.
     fn flush(&self);
+
+    /// The last command whose report has returned.
+    fn reported(&self) -> Ticket;
 
     /// Returns once the report of that command has returned. The calling thread may do the work, and the reporting.
     /// Several threads may wait at once.

@@ -2,7 +2,7 @@
 
 use weft_device::host_time;
 use weft_runtime::cl::{self, cl_device_partition_property, cl_int, cl_uint};
-use weft_runtime::{Device, Partition, Result, ensure, error, fail, fork};
+use weft_runtime::{Device, Partition, Result, ensure, error, fail};
 
 use crate::entry::call;
 use crate::handle::{Handle, RawHandle};
@@ -53,7 +53,6 @@ pub unsafe extern "C" fn create_sub_devices(
         let device = device.get()?;
         // SAFETY: the application passes a whole list.
         let partition = unsafe { parse_partition(properties) }?;
-        fork::check()?;
         let total = device.partition_sizes(&partition)?.len();
         // SAFETY: and has room for `capacity` devices.
         let listing = unsafe { Listing::new(capacity, devices, count) };

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Error, Header, Object, Result, fork, headroom};
+use weft_runtime::{Error, Header, Object, Result, ensure, headroom};
 
 use crate::entry::call;
 use crate::pointer::InArray;
@@ -112,11 +112,17 @@ impl<T: Object> Handle<T> {
 
     #[inline]
     pub fn get(self) -> Result<Borrowed<T>> {
-        // The platform and its devices only describe themselves, which is safe in a forked child.
-        if !matches!(T::INVALID, cl::CL_INVALID_PLATFORM | cl::CL_INVALID_DEVICE) {
-            fork::check()?;
-        }
-        self.peek().ok_or_else(|| Error::new(T::INVALID, format_args!("{:p} is no {} of Weft's", self.0, T::NAME)))
+        let invalid = || Error::new(T::INVALID, format_args!("{:p} is no {} of Weft's", self.0, T::NAME));
+        let object = self.peek().ok_or_else(invalid)?;
+        // The platform and its devices have no threads or locks of their own.
+        let survives_fork = matches!(T::INVALID, cl::CL_INVALID_PLATFORM | cl::CL_INVALID_DEVICE);
+        ensure!(
+            survives_fork || !object.header().is_inherited(),
+            CL_OUT_OF_RESOURCES,
+            "the {} was made before this process was forked, which needs a context of its own",
+            T::NAME
+        );
+        Ok(object)
     }
 
     /// For a parameter that may be null.
@@ -134,12 +140,12 @@ impl<T: Object> Handle<T> {
         Ok(())
     }
 
-    /// In a forked child nothing is freed, and no error troubles the application's destructors.
+    /// A forked child frees none of its parent's objects, and no error troubles the application's destructors.
     ///
     /// # Safety
     /// The object may be freed. So nothing may be borrowed from the handle, which must not be used after a success.
     pub unsafe fn release(self) -> Result<()> {
-        if fork::happened() {
+        if self.peek().is_some_and(|object| object.header().is_inherited()) {
             return Ok(());
         }
         let object = self.get()?;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use opencl_sys::{self as cl, cl_context_properties, cl_int};
-use parking_lot::RwLock;
+use weft_os::sync::RwLock;
 
 use crate::domain::MemoryDomain;
 use crate::svm::SvmAllocations;
-use crate::{Destructors, Device, Header, Memory, Object, Result, ensure, error, fork};
+use crate::{Destructors, Device, Header, Memory, Object, Result, ensure, error};
 
 /// The application's callback for errors.
 pub type ErrorCallback = Box<dyn Fn(&str) + Send + Sync>;
@@ -54,8 +54,7 @@ impl Context {
         properties: Vec<cl_context_properties>,
         error_callback: Option<ErrorCallback>,
     ) -> Result<Arc<Self>> {
-        fork::check()?;
-        fork::watch();
+        devices.iter().try_for_each(|device| device.check_available())?;
         weft_program::warm_up();
         let domains = distinct(devices.iter().map(Device::root));
         Ok(Arc::new(Self {

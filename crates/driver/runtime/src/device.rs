@@ -59,6 +59,21 @@ impl Device {
         self.back_end.capabilities()
     }
 
+    /// A GPU's library, and a connection to a server, serve only the process that opened them.
+    pub fn is_available(&self) -> bool {
+        !self.header.is_inherited() || self.back_end.survives_fork()
+    }
+
+    pub(crate) fn check_available(&self) -> Result<()> {
+        ensure!(
+            self.is_available(),
+            CL_DEVICE_NOT_AVAILABLE,
+            "{} was opened before this process was forked: use the CPU, or fork before the first OpenCL call",
+            self.name()
+        );
+        Ok(())
+    }
+
     /// With WEFT_ALIAS.
     pub fn name(&self) -> String {
         let name = &self.capabilities().name;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use parking_lot::Mutex;
 use weft_device::{Command, Fill, Place, Side, Urgency};
+use weft_os::sync::Mutex;
 
 use crate::event::Source;
 use crate::job::Job;

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicI32, AtomicU8, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{self as cl, cl_command_type, cl_int};
-use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
 use weft_device::{Completion, Ticket, Times, Urgency, host_time};
+use weft_os::sync::{Condvar, Mutex};
 
 use crate::job::Cleanup;
 use crate::scheduler::{Dependent, Scheduler};
@@ -302,7 +302,7 @@ impl Event {
         }
     }
 
-    fn release_dependents(&self, mut state: parking_lot::MutexGuard<'_, State>) {
+    fn release_dependents(&self, mut state: weft_os::sync::MutexGuard<'_, State>) {
         let dependents = std::mem::take(&mut state.dependents);
         let failure = state.failure.clone();
         drop(state);

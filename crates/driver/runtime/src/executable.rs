@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use weft_device::{
     Allocation, Arguments, Command, Fill, Grid, KernelLimits, Launch, Place, Placement, Side, Specialization,
 };
+use weft_os::sync::Mutex;
 
 use crate::compare::References;
 use crate::domain::MemoryDomain;

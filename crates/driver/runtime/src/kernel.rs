@@ -3,8 +3,8 @@
 use std::sync::{Arc, Weak};
 
 use opencl_sys::{self as cl, cl_int};
-use parking_lot::Mutex;
 use weft_device::{Arguments, KernelLimits, Svm};
+use weft_os::sync::Mutex;
 use weft_program::{Access, Argument, ArgumentKind};
 
 use crate::executable::{DeviceKernel, Executable};

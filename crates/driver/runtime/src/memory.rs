@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use opencl_sys::{self as cl, cl_int, cl_mem_flags};
-use parking_lot::Mutex;
 use weft_device::{Place, Side};
+use weft_os::sync::Mutex;
 
 use crate::region::Region;
 use crate::storage::Storage;

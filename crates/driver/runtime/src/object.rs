@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use opencl_sys::cl_int;
-use parking_lot::Mutex;
+use weft_os::fork;
+use weft_os::sync::Mutex;
 
 use crate::Context;
 
@@ -17,6 +18,8 @@ pub struct Header {
     tag: AtomicU32,
     /// The application's references. Between them they hold one count of the object's `Arc`.
     references: AtomicU32,
+    /// That of the process which made it.
+    generation: u32,
 }
 
 /// An object with a handle, which is its address.
@@ -51,7 +54,12 @@ impl Header {
     }
 
     pub(crate) fn new<T: Object>() -> Self {
-        Self { dispatch_table: DISPATCH_TABLE.load(Ordering::Relaxed), tag: tag::<T>().into(), references: 0.into() }
+        Self {
+            dispatch_table: DISPATCH_TABLE.load(Ordering::Relaxed),
+            tag: tag::<T>().into(),
+            references: 0.into(),
+            generation: fork::generation(),
+        }
     }
 
     /// Whether this is Weft's at all. Of another driver's object, only the first word may be read.
@@ -61,6 +69,12 @@ impl Header {
 
     pub fn is<T: Object>(&self) -> bool {
         self.tag.load(Ordering::Relaxed) == tag::<T>()
+    }
+
+    /// Whether the object was made before this process was forked. Its threads are then gone, and may hold its locks.
+    #[inline]
+    pub fn is_inherited(&self) -> bool {
+        self.generation != fork::generation()
     }
 
     pub fn references(&self) -> u32 {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use opencl_sys::{self as cl, cl_build_status, cl_int};
-use parking_lot::Mutex;
 use weft_os::float::in_default_environment;
+use weft_os::sync::Mutex;
 use weft_program::{Built, Capabilities, Failure, Input, Kind, Options, SpecializationConstant, Stage};
 
 use crate::context::distinct;

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{self as cl, cl_command_queue_properties, cl_command_type, cl_int};
-use parking_lot::Mutex;
 use weft_device::{Allocation, Urgency};
+use weft_os::sync::Mutex;
 
 use crate::event::Source;
 use crate::host_writes::HostWrites;

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Svm, Transfer};
+use weft_os::sync::Mutex;
 
 use crate::domain::{MemoryDomain, QUICK_TO_CLEAR};
 use crate::region::Region;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use opencl_sys::{self as cl, cl_svm_mem_flags};
-use parking_lot::RwLock;
 use weft_device::{Allocation, Placement, Svm};
+use weft_os::sync::RwLock;
 
 use crate::domain::MemoryDomain;
 use crate::memory::KERNEL_ACCESS;

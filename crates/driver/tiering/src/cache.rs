@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use weft_device::Result;
+use weft_os::float::in_default_environment;
+use weft_os::sync::Mutex;
 
 /// An entry may serve more than the request that it was made for, so it is found by a test and not by a key.
 pub struct Cache<T, const CAPACITY: usize> {
@@ -44,18 +45,19 @@ impl<T, const CAPACITY: usize> Cache<T, CAPACITY> {
         self.find(&serves).map_or_else(|| self.miss(serves, make), Ok)
     }
 
+    /// A GPU's compiler may run on this thread, which may be the application's.
     #[cold]
     fn miss(&self, serves: impl Fn(&T) -> bool, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
         let _making = self.making.lock();
         match self.find(serves) {
             Some(made_meanwhile) => Ok(made_meanwhile),
-            None => Ok(self.insert(make()?)),
+            None => Ok(self.insert(in_default_environment(make)?)),
         }
     }
 
     /// Whether no entry has been made, or is being made.
     pub fn is_untouched(&self) -> bool {
-        !self.making.is_locked() && self.entries.lock().is_empty()
+        self.making.try_lock().is_some() && self.entries.lock().is_empty()
     }
 
     /// Makes an entry on speculation, if the cache is untouched. A failure is left for a real request to meet.

@@ -8,9 +8,10 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use weft_abi::{Effort, Variant};
 use weft_device::Result;
+use weft_os::float::in_default_environment;
+use weft_os::sync::Mutex;
 use weft_program::Kernel;
 use weft_settings::Tier;
 
@@ -187,7 +188,7 @@ impl<C: Compile> Tunable for Tiers<C> {
 
     /// After a failure the version stays pending in the profile, so that no other is tried.
     fn make_version(&self, constants: Vec<Constant>) -> Result<()> {
-        let code = self.compiler.compile(&self.variant_with(&constants))?;
+        let code = in_default_environment(|| self.compiler.compile(&self.variant_with(&constants)))?;
         self.install(Version { constants, code });
         Ok(())
     }

@@ -3,8 +3,9 @@
 
 use std::{sync::Weak, time::Duration};
 
-use parking_lot::Mutex;
 use weft_device::Result;
+use weft_os::fork::PerProcess;
+use weft_os::sync::{Mutex, MutexGuard};
 
 use crate::profile::Constant;
 
@@ -25,11 +26,14 @@ struct Request {
 }
 
 /// `None` while there is no thread.
-static REQUESTS: Mutex<Option<Vec<Request>>> = Mutex::new(None);
+fn requests() -> MutexGuard<'static, Option<Vec<Request>>> {
+    static REQUESTS: PerProcess<Mutex<Option<Vec<Request>>>> = PerProcess::new();
+    REQUESTS.get_or_init(Mutex::default).lock()
+}
 
 /// The request is dropped if no thread can be had.
 pub fn submit(plan: Weak<dyn Tunable>, constants: Vec<Constant>) {
-    let mut requests = REQUESTS.lock();
+    let mut requests = requests();
     if requests.is_none()
         && let Err(error) = weft_os::thread::spawn_on_permitted_cores("weft-tuner", STACK_SIZE, serve)
     {
@@ -40,7 +44,7 @@ pub fn submit(plan: Weak<dyn Tunable>, constants: Vec<Constant>) {
 
 /// Whether the compiler is taking a core for tuned code.
 pub fn is_tuning() -> bool {
-    REQUESTS.lock().is_some()
+    requests().is_some()
 }
 
 fn serve() {
@@ -53,7 +57,7 @@ fn serve() {
 }
 
 fn next() -> Option<Request> {
-    let mut requests = REQUESTS.lock();
+    let mut requests = requests();
     let waiting = requests.as_mut()?;
     let cost = |&index: &usize| waiting[index].plan.upgrade().map(|plan| plan.quick_time());
     let costliest = (0..waiting.len()).max_by_key(cost);

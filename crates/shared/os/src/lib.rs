@@ -5,6 +5,7 @@
 
 #[cfg(target_os = "linux")]
 mod linux;
+pub mod sync;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;

@@ -6,6 +6,7 @@ use weft_device::{
     Allocation, Capabilities, Device, HostMemory, Kind, MemoryModel, Placement, Program, Result, Stream, Svm,
     VectorWidths,
 };
+use weft_os::fork::PerProcess;
 use weft_os::processor::{self, Identity};
 use weft_program::Feature;
 
@@ -36,14 +37,20 @@ pub struct Cpu {
     capabilities: Capabilities,
     /// Those of the whole device, also in a partition.
     threads: usize,
-    pool: Arc<Pool>,
+    cores: usize,
 }
 
 impl Cpu {
     pub fn new() -> Self {
         let cores = weft_os::thread::permitted_cores();
         let threads = weft_settings::get().cpu_threads.unwrap_or(cores).min(MAX_THREADS);
-        Self { capabilities: describe(threads as u32), threads, pool: Arc::new(Pool::new(threads, cores)) }
+        Self { capabilities: describe(threads as u32), threads, cores }
+    }
+
+    /// Partitions share it. A forked child has none of its parent's workers.
+    fn pool(&self) -> Arc<Pool> {
+        static POOL: PerProcess<Arc<Pool>> = PerProcess::new();
+        POOL.get_or_init(|| Arc::new(Pool::new(self.threads, self.cores))).clone()
     }
 }
 
@@ -101,14 +108,19 @@ impl Device for Cpu {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        self.pool.start()?;
-        let team = Team { pool: self.pool.clone(), size: self.capabilities.compute_units.into() };
-        Ok(Box::new(CpuStream::new(self.pool.clone(), Executor::new(team))))
+        let pool = self.pool();
+        pool.start()?;
+        let team = Team { pool: pool.clone(), size: self.capabilities.compute_units.into() };
+        Ok(Box::new(CpuStream::new(pool, Executor::new(team))))
+    }
+
+    fn survives_fork(&self) -> bool {
+        true
     }
 
     /// A partition bounds the threads that one command takes. The system decides on which cores they run.
     fn partition(&self, _first: u32, count: u32) -> Result<Arc<dyn Device>> {
         let capabilities = Capabilities { compute_units: count, ..self.capabilities.clone() };
-        Ok(Arc::new(Self { capabilities, threads: self.threads, pool: self.pool.clone() }))
+        Ok(Arc::new(Self { capabilities, ..*self }))
     }
 }

@@ -6,9 +6,10 @@ use std::{
     sync::{Arc, Once, Weak},
 };
 
-use parking_lot::Mutex;
 use weft_abi::Variant;
 use weft_device::Result;
+use weft_os::fork::PerProcess;
+use weft_os::sync::{Mutex, MutexGuard};
 use weft_program::ArgumentKind;
 use weft_tiering::{Cache, Source};
 
@@ -18,7 +19,10 @@ use crate::{THREAD_STACK, code::Code};
 const KEPT: usize = 64;
 
 /// The kernels that will probably be launched, from the earliest on.
-static EXPECTED: Mutex<VecDeque<Weak<Quick>>> = Mutex::new(VecDeque::new());
+fn expected() -> MutexGuard<'static, VecDeque<Weak<Quick>>> {
+    static EXPECTED: PerProcess<Mutex<VecDeque<Weak<Quick>>>> = PerProcess::new();
+    EXPECTED.get_or_init(Mutex::default).lock()
+}
 
 pub struct Quick {
     pub source: Arc<Source>,
@@ -52,7 +56,7 @@ impl Quick {
         self.expected.call_once(|| {
             let mut kinds = self.source.description.arguments.iter().map(|argument| argument.kind);
             if !kinds.any(|kind| matches!(kind, ArgumentKind::Image(..) | ArgumentKind::Sampler)) {
-                let mut expected = EXPECTED.lock();
+                let mut expected = expected();
                 if expected.len() == KEPT {
                     expected.pop_front();
                 }
@@ -68,7 +72,7 @@ impl Quick {
 }
 
 fn next_expected() -> Option<Arc<Quick>> {
-    std::iter::from_fn(|| EXPECTED.lock().pop_front())
+    std::iter::from_fn(|| expected().pop_front())
         .filter_map(|kernel| kernel.upgrade())
         .find(|kernel| kernel.variants.is_untouched())
 }

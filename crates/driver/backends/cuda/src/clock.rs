@@ -1,7 +1,7 @@
 //! Places the times of CUDA's events on the host's clock.
 
-use parking_lot::Mutex;
 use weft_device::{Result, Times, host_time};
+use weft_os::sync::Mutex;
 
 use crate::{api::Handle, gpu::Entered};
 

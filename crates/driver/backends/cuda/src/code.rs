@@ -2,14 +2,14 @@
 
 use std::{
     ffi::{CStr, CString},
-    sync::Arc,
+    sync::{Arc, Once},
 };
 
 use weft_abi::{
     Variant,
     cuda::{Multiple, Ptx},
 };
-use weft_device::Result;
+use weft_device::{ExitGuard, Result};
 use weft_tiering::{Source, integer_value};
 
 use crate::{
@@ -37,7 +37,10 @@ pub struct Code {
 impl Code {
     /// Assembles PTX for blocks of up to this many threads. Registers are limited only if they must be.
     pub fn new(gpu: &'static Gpu, source: &Arc<Source>, ptx: &Ptx, variant: &Variant, threads: u32) -> Result<Self> {
+        let _guard = ExitGuard::new()?;
         let code = Self::assemble(gpu, source, ptx, variant, None)?;
+        static ARMED: Once = Once::new();
+        ARMED.call_once(ExitGuard::arm);
         if code.max_threads >= threads {
             return Ok(code);
         }

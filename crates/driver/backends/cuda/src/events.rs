@@ -1,7 +1,7 @@
 //! A stream's CUDA events, kept for reuse.
 
-use parking_lot::Mutex;
 use weft_device::Result;
+use weft_os::sync::Mutex;
 
 use crate::{api::Handle, gpu::Entered};
 

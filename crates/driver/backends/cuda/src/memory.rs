@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use parking_lot::{Mutex, RwLock};
 use weft_device::{Allocation, Error, ErrorKind, Placement, Result};
+use weft_os::sync::{Mutex, RwLock};
 
 use crate::{
     api::Status,

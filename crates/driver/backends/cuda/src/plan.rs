@@ -1,12 +1,7 @@
 //! The code for one kind of launch: quick code at first, and code for its group size and its integers once it is hot.
 
-use std::{
-    process,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use weft_abi::Variant;
 use weft_device::{Grid, Result};
 use weft_settings::Tier;
@@ -77,31 +72,11 @@ pub struct Tuner {
     threads: u32,
 }
 
-/// Whether the process is exiting. It is locked while CUDA's assembler works, which an exit would pull down.
-static EXITING: Mutex<bool> = Mutex::new(false);
-static OWNER: OnceLock<u32> = OnceLock::new();
-
-extern "C" fn before_exit() {
-    // In a forked child the lock may be held by a thread that is not there.
-    if OWNER.get() == Some(&process::id()) {
-        *EXITING.lock() = true;
-    }
-}
-
 impl Compile for Tuner {
     type Code = Code;
 
     fn compile(&self, variant: &Variant) -> Result<Code> {
-        OWNER.get_or_init(|| {
-            // CUDA has assembled the quick code by now, so its own handlers run later.
-            weft_os::process::at_exit(before_exit);
-            process::id()
-        });
         let ptx = self.source.generate(&self.gpu.target, variant)?.code;
-        let is_exiting = EXITING.lock();
-        if *is_exiting {
-            return Err(self.source.failure("the process is exiting"));
-        }
         Code::new(self.gpu, &self.source, &ptx, variant, self.threads)
     }
 }

@@ -14,10 +14,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use weft_device::{
     Command, Completion, Error, ErrorKind, Place, Result, Stream, Submission, Ticket, Times, Urgency, host_time,
 };
+use weft_os::float::in_default_environment;
+use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::{
     api::{Handle, Status},
@@ -178,6 +179,10 @@ unsafe impl Stream for CudaStream {
 
     fn flush(&self) {
         self.0.want_all(&mut self.0.state.lock());
+    }
+
+    fn reported(&self) -> Ticket {
+        Ticket(self.0.reported.load(Ordering::Acquire))
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {
@@ -426,7 +431,7 @@ impl Shared {
     /// The two clocks agree only to some microseconds, so a command is moved after its submission and its forerunner.
     fn times(&self, cuda: &Entered, state: &mut State, entry: &Entry) -> Result<Times> {
         let (Some(start), Some(end)) = (entry.start, entry.end) else { return Ok(Times::default()) };
-        let measured = self.gpu.clock.times(cuda, start, end)?;
+        let measured = in_default_environment(|| self.gpu.clock.times(cuda, start, end))?;
         let start = measured.start.max(entry.issue_time).max(state.last_end);
         state.last_end = start + measured.end.saturating_sub(measured.start);
         Ok(Times { start, end: state.last_end })

@@ -8,10 +8,10 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use weft_device::{Capabilities, Completion, Error, ErrorKind, Result, Submission, Ticket, Times, Transfer, host_time};
 use weft_os::socket::Socket;
+use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::address::Address;
 use crate::line::Line;
@@ -227,6 +227,10 @@ impl Connection {
         let mut state = self.state.lock();
         self.send(&mut state);
         self.make_due(&mut state);
+    }
+
+    pub fn reported(&self, stream: Id) -> Ticket {
+        Ticket(self.state.lock().lines.get(&stream).map_or(0, |line| line.reported))
     }
 
     pub fn wait(&self, stream: Id, Ticket(ticket): Ticket) {

@@ -103,6 +103,10 @@ unsafe impl Stream for Object {
         self.connection.flush();
     }
 
+    fn reported(&self) -> Ticket {
+        self.connection.reported(self.id)
+    }
+
     fn wait(&self, ticket: Ticket) {
         self.connection.wait(self.id, ticket);
     }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use gpu_allocator::MemoryLocation;
 use weft_abi::vulkan::Features;
 use weft_device::{Allocation, Capabilities, Device, Placement, Program, Result, Stream};
+use weft_os::float::in_default_environment;
 
 use crate::{
     capabilities,
@@ -41,7 +42,7 @@ impl Device for Vulkan {
     }
 
     fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>> {
-        let buffer = |location| Buffer::new(self.gpu()?, size, location);
+        let buffer = |location| in_default_environment(|| Buffer::new(self.gpu()?, size, location));
         Ok(match placement {
             Placement::Device => Box::new(buffer(MemoryLocation::GpuOnly)?),
             Placement::Shared => Box::new(buffer(MemoryLocation::GpuToCpu)?),

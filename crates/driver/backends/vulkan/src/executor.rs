@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use weft_device::{Command, Error, ErrorKind, Result, Times, host_time};
+use weft_device::{Command, Error, ErrorKind, ExitGuard, Result, Times, host_time};
 
 use crate::batch::{Batch, MAX_COMMANDS, Room};
 use crate::gpu::Gpu;
@@ -129,6 +129,9 @@ impl Executor {
     }
 
     pub fn submit(&mut self) {
+        while !self.running.is_empty() && ExitGuard::is_awaited() {
+            self.retire();
+        }
         let mut segment = std::mem::take(&mut self.open);
         if let Some(Err(error)) = segment.batch.as_mut().map(Batch::submit) {
             self.fail(&mut segment, error);

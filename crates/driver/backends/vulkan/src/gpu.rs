@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use parking_lot::Mutex;
 use weft_device::{Error, ErrorKind, Result};
+use weft_os::sync::Mutex;
 
 use crate::{memory::Heap, physical::Physical};
 

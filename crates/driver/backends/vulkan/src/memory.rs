@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use ash::vk;
 use gpu_allocator::vulkan::{self as pooled, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
 use gpu_allocator::{AllocationSizes, AllocatorDebugSettings, MemoryLocation};
-use parking_lot::{Mutex, RwLock};
 use weft_device::{Allocation, Error, ErrorKind, Place, Result};
+use weft_os::sync::{Mutex, RwLock};
 
 use crate::gpu::{Gpu, failed};
 use crate::physical::Physical;

@@ -1,10 +1,12 @@
 //! Shader modules and pipelines, with the driver's machine code kept in the disk cache.
 
+use std::sync::Once;
+
 use ash::{prelude::VkResult, vk};
 use gpu_allocator::MemoryLocation;
 use weft_abi::Variant;
 use weft_abi::vulkan::{ENTRY_POINT, Shader, constant};
-use weft_device::{Command, Error, ErrorKind, Place, Result, Transfer};
+use weft_device::{Command, Error, ErrorKind, ExitGuard, Place, Result, Transfer};
 
 use crate::executor::Executor;
 use crate::gpu::{Gpu, failed};
@@ -74,6 +76,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(module: &Module, sizes: PipelineSizes, sub_group_size: Option<u32>) -> Result<Self> {
+        let _guard = ExitGuard::new()?;
         let gpu = module.gpu;
         let values = sizes.constants();
         let entry = |id| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
@@ -103,6 +106,10 @@ impl Pipeline {
                 weft_program::keep_artifact(&identity, &data);
             }
             let refused = |code| Error { kind: ErrorKind::Compilation, ..failed("compile a kernel")(code) };
+            static ARMED: Once = Once::new();
+            if !gpu.physical.is_software() {
+                ARMED.call_once(ExitGuard::arm);
+            }
             Ok(Self { gpu, raw: made.map_err(refused)? })
         }
     }
@@ -138,6 +145,7 @@ unsafe fn create(
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
+        let Ok(_guard) = ExitGuard::new() else { return };
         // SAFETY: a batch keeps its pipelines until it has run.
         unsafe { self.gpu.raw.destroy_pipeline(self.raw, None) };
     }

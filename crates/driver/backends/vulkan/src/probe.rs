@@ -1,7 +1,7 @@
 //! Finds out whether a GPU's `Fma` rounds once. Vulkan leaves that open, and the math library has to know.
 
 use gpu_allocator::MemoryLocation;
-use weft_device::{Capabilities, Command, Error, ErrorKind, Grid, Launch, Program, Result, Specialization};
+use weft_device::{Capabilities, Command, Error, ErrorKind, ExitGuard, Grid, Launch, Program, Result, Specialization};
 use weft_program::{Input, Options};
 
 use crate::{executor::Executor, gpu::Gpu, kernel::VulkanProgram, memory::Buffer};
@@ -17,8 +17,14 @@ const SOURCE: &str = "
         x[0] = fused;
     }";
 
-/// The answer is kept in the cache, for this GPU and driver.
+/// A real GPU's answer is kept in the cache, for that GPU and driver.
 pub fn fuses(gpu: &'static Gpu, capabilities: &Capabilities) -> bool {
+    if gpu.physical.is_software() {
+        // It compiles a shader only to run it, so this is the one time that it is known to have done so.
+        let outcome = run(gpu, capabilities);
+        ExitGuard::arm();
+        return outcome.unwrap_or(false);
+    }
     let identity = [b"fma".as_slice(), &gpu.physical.uuid(), &gpu.physical.properties.pipeline_cache_uuid];
     if let Some(known) = weft_program::recall_artifact(&identity) {
         return known == [1];

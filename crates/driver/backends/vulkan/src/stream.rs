@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
 use weft_device::{Completion, Error, ErrorKind, Result, Stream, Submission, Ticket};
+use weft_os::float::in_default_environment;
+use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::batch::MAX_COMMANDS;
 use crate::executor::Executor;
@@ -68,7 +69,7 @@ impl Shared {
             let taken = state.submitted - state.pending.len() as u64;
             let count = (goal(state).saturating_sub(taken) as usize).min(MAX_COMMANDS);
             let submissions: Vec<_> = state.pending.drain(..count).collect();
-            state.reported += MutexGuard::unlocked(state, || runner.advance(submissions));
+            state.reported += MutexGuard::unlocked(state, || in_default_environment(|| runner.advance(submissions)));
             self.progress.notify_all();
         }
         if !state.closed {
@@ -133,6 +134,10 @@ unsafe impl Stream for VulkanStream {
 
     fn flush(&self) {
         self.0.flush(&mut self.0.state.lock());
+    }
+
+    fn reported(&self) -> Ticket {
+        Ticket(self.0.state.lock().reported)
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {

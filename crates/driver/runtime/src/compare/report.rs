@@ -1,20 +1,22 @@
 //! What is written to stderr: each kernel's first difference at once, and a summary at exit.
 
 use std::collections::BTreeMap;
-use std::sync::Once;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
+use weft_os::fork::PerProcess;
+use weft_os::sync::{Mutex, MutexGuard};
 use weft_program::{Argument, ArgumentKind};
 
 use super::comparison::Comparison;
 use super::difference::Difference;
 use super::element::{Element, Number, bits_of};
 use super::footprint::{Subject, View};
-use crate::{Error, fork};
+use crate::Error;
 
-static LAUNCHES: AtomicU64 = AtomicU64::new(0);
-static TALLY: Mutex<Tally> = Mutex::new(Tally { agreeing: 0, differing: BTreeMap::new(), left_out: BTreeMap::new() });
+/// A forked child counts its own launches.
+fn tally() -> MutexGuard<'static, Tally> {
+    static TALLY: PerProcess<Mutex<Tally>> = PerProcess::new();
+    TALLY.get_or_init(Mutex::default).lock()
+}
 
 pub enum Outcome {
     Agrees,
@@ -36,7 +38,9 @@ pub struct Finding {
 }
 
 /// Counts of launches.
+#[derive(Default)]
 struct Tally {
+    launches: u64,
     agreeing: u64,
     /// By verdict and kernel.
     differing: BTreeMap<(Verdict, String), u64>,
@@ -124,13 +128,16 @@ fn scalars(comparison: &Comparison) -> String {
 
 /// Returns the launch's number. The first call sees to the summary.
 pub fn count_launch() -> u64 {
-    static SUMMARY: Once = Once::new();
-    SUMMARY.call_once(|| weft_os::process::at_exit(summarize));
-    LAUNCHES.fetch_add(1, Ordering::Relaxed) + 1
+    let mut tally = tally();
+    if tally.launches == 0 {
+        weft_os::process::at_exit(summarize);
+    }
+    tally.launches += 1;
+    tally.launches
 }
 
 pub fn record(kernel: &str, outcome: Outcome) {
-    let mut tally = TALLY.lock();
+    let mut tally = tally();
     match outcome {
         Outcome::Agrees => tally.agreeing += 1,
         Outcome::NotCompared(reason) => *tally.left_out.entry((kernel.into(), reason)).or_default() += 1,
@@ -145,12 +152,12 @@ pub fn record(kernel: &str, outcome: Outcome) {
 }
 
 extern "C" fn summarize() {
-    // In a forked child, the launches were the parent's, and the tally may be locked for ever.
-    if fork::happened() {
+    // A forked child also inherits its parent's handler.
+    let tally = std::mem::take(&mut *tally());
+    let launches = tally.launches;
+    if launches == 0 {
         return;
     }
-    let tally = TALLY.lock();
-    let launches = LAUNCHES.load(Ordering::Relaxed);
     let differing: u64 = tally.differing.values().sum();
     let of_faults = tally.differing.iter().filter(|((verdict, _), _)| *verdict == Verdict::Unexplained);
     let unexplained: u64 = of_faults.map(|(_, count)| count).sum();

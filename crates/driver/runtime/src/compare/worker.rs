@@ -1,14 +1,15 @@
 //! The thread that runs the reference code. A stream's own threads must not wait for it.
 
-use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use parking_lot::{Condvar, Mutex};
+use weft_os::fork::PerProcess;
 
 use super::comparison::Comparison;
 use super::report::{self, Outcome};
 use super::{Gate, not_comparable};
 use crate::Result;
+use crate::mailbox::Mailbox;
 
 /// Saved bytes that may wait for their turn. An in-order queue has one launch waiting at most.
 const MAX_WAITING: usize = 2 << 30;
@@ -16,45 +17,34 @@ const MAX_WAITING: usize = 2 << 30;
 const STACK_SIZE: usize = 8 << 20;
 
 struct Backlog {
-    comparisons: VecDeque<(Comparison, Gate)>,
-    bytes: usize,
-    has_thread: bool,
+    comparisons: Mailbox<(Comparison, Gate)>,
+    bytes: AtomicUsize,
 }
 
-static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog { comparisons: VecDeque::new(), bytes: 0, has_thread: false });
-static POSTED: Condvar = Condvar::new();
+fn backlog() -> &'static Backlog {
+    static BACKLOG: PerProcess<Backlog> = PerProcess::new();
+    BACKLOG.get_or_init(|| Backlog { comparisons: Mailbox::new(), bytes: AtomicUsize::new(0) })
+}
 
 /// Makes sure that the thread exists.
 pub fn start() -> Result<()> {
-    let mut backlog = BACKLOG.lock();
-    if !backlog.has_thread {
-        weft_os::thread::spawn("weft-compare", STACK_SIZE, || weft_os::float::in_default_environment(serve))
-            .map_err(not_comparable)?;
-        backlog.has_thread = true;
-    }
-    Ok(())
+    backlog().comparisons.start("weft-compare", STACK_SIZE, serve).map_err(not_comparable)
 }
 
 pub fn post(comparison: Comparison, gate: Gate) {
-    let mut backlog = BACKLOG.lock();
-    if backlog.bytes > MAX_WAITING {
-        drop(backlog);
+    let backlog = backlog();
+    if backlog.bytes.load(Relaxed) > MAX_WAITING {
         let reason = not_comparable("over 2 GiB of other launches' memory was waiting to be compared");
         return report::record(&comparison.description().name, Outcome::not_compared(&reason));
     }
-    backlog.bytes += comparison.size();
-    backlog.comparisons.push_back((comparison, gate));
-    POSTED.notify_one();
+    backlog.bytes.fetch_add(comparison.size(), Relaxed);
+    backlog.comparisons.post((comparison, gate));
 }
 
 fn serve() {
-    loop {
-        let mut backlog = BACKLOG.lock();
-        POSTED.wait_while(&mut backlog, |backlog| backlog.comparisons.is_empty());
-        let Some((comparison, gate)) = backlog.comparisons.pop_front() else { continue };
-        backlog.bytes -= comparison.size();
-        drop(backlog);
-
+    let backlog = backlog();
+    for (comparison, gate) in std::iter::repeat_with(|| backlog.comparisons.wait()).flatten() {
+        backlog.bytes.fetch_sub(comparison.size(), Relaxed);
         let judged =
             catch_unwind(AssertUnwindSafe(|| comparison.judge())).unwrap_or_else(|_| Err(not_comparable("a panic")));
         let failed = |error: crate::Error| Outcome::NotCompared(format!("its reference failed: {}", error.reason()));

@@ -7,6 +7,7 @@
 //! A held command is looked at only when something that it waits for changes, so the time that a command costs does
 //! not depend on how many others are held.
 
+mod auto_flush;
 mod pending;
 mod streams;
 
@@ -14,9 +15,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 use weft_device::{Stream, Urgency};
+use weft_os::sync::{Mutex, MutexGuard};
 
 use self::pending::Pending;
 use self::streams::{History, Streams};

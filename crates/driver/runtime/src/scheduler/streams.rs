@@ -5,15 +5,16 @@ use std::sync::{Arc, OnceLock, Weak};
 use smallvec::{SmallVec, smallvec};
 use weft_device::{Command, Stream, Submission, Ticket, Urgency};
 
+use super::auto_flush::AutoFlush;
 use crate::event::{AfterStep, StepCompletion};
 use crate::job::Steps;
 use crate::{Device, Event, Result};
 
 pub(super) struct Streams {
     device: Arc<dyn weft_device::Device>,
-    first: Box<dyn Stream>,
+    first: AutoFlush,
     /// Made in order, under the scheduler's lock.
-    others: Box<[OnceLock<Box<dyn Stream>>]>,
+    others: Box<[OnceLock<AutoFlush>]>,
 }
 
 /// What has been submitted, as far as later commands need to know. Events are weak, since each keeps its queue alive.
@@ -65,7 +66,7 @@ impl History {
 impl Streams {
     pub fn new(device: &Device, max_streams: usize) -> Result<Self> {
         let device = device.back_end.clone();
-        let first = device.create_stream()?;
+        let first = AutoFlush::new(&*device)?;
         Ok(Self { device, first, others: (1..max_streams).map(|_| OnceLock::new()).collect() })
     }
 
@@ -75,13 +76,13 @@ impl Streams {
 
     /// An index from [`Self::choose`], or 0.
     #[inline]
-    pub fn get(&self, index: usize) -> &dyn Stream {
+    pub fn get(&self, index: usize) -> &AutoFlush {
         let other = index.checked_sub(1).and_then(|index| self.others[index].get());
-        &**other.unwrap_or(&self.first)
+        other.unwrap_or(&self.first)
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &dyn Stream> {
-        [&self.first].into_iter().chain(self.others.iter().map_while(OnceLock::get)).map(|stream| &**stream)
+    pub fn all(&self) -> impl Iterator<Item = &AutoFlush> {
+        [&self.first].into_iter().chain(self.others.iter().map_while(OnceLock::get))
     }
 
     /// The stream for a command that depends on nothing unfinished: an idle one, or a new one, or each in turn.
@@ -92,7 +93,7 @@ impl Streams {
         }
         let count = history.tails.len();
         if let Some(vacant) = self.others.get(count - 1)
-            && let Ok(stream) = self.device.create_stream()
+            && let Ok(stream) = AutoFlush::new(&*self.device)
         {
             vacant.get_or_init(|| stream);
             history.tails.push(Tail::default());

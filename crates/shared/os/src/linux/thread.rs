@@ -12,12 +12,12 @@ const START_UP_MEMORY: usize = 4 << 20;
 /// The affinity mask at discovery. A thread inherits its creator's, which OpenMP may since have cut to one core.
 static AFFINITY: OnceLock<CpuSet> = OnceLock::new();
 
-/// Starts a detached thread that takes none of the application's signals.
+/// Starts a detached thread that takes none of the application's signals, and none of its floating-point modes.
 pub fn spawn(name: &str, stack_size: usize, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     drop(Mapping::new(stack_size + START_UP_MEMORY)?);
     let builder = thread::Builder::new().name(name.into()).stack_size(stack_size);
     let _blocked = Blocked::all_but_faults();
-    builder.spawn(body).map(drop)
+    builder.spawn(|| super::float::in_default_environment(body)).map(drop)
 }
 
 /// As [`spawn`], on the cores that [`permitted_cores`] first counted.

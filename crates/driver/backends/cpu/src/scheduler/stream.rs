@@ -137,6 +137,10 @@ unsafe impl<E: Execute> Stream for CpuStream<E> {
         self.0.make_due(self.0.state.lock());
     }
 
+    fn reported(&self) -> Ticket {
+        Ticket(self.0.reported())
+    }
+
     fn wait(&self, Ticket(ticket): Ticket) {
         let shared = &self.0;
         if shared.reported() >= ticket {

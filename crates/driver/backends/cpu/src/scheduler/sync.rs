@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-pub use parking_lot::{Condvar, Mutex, MutexGuard};
+pub use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
 pub fn spawn_worker(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     weft_os::thread::spawn_on_permitted_cores("weft-worker", crate::THREAD_STACK, body)

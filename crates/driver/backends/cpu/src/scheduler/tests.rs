@@ -13,8 +13,8 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use weft_device::{Command, Completion, Error, ErrorKind, Result, Stream, Submission, Ticket, Times, Urgency};
+use weft_os::sync::Mutex;
 
 use super::{stream::FULL, *};
 use crate::{executor::Executor, workspace::Workspace};

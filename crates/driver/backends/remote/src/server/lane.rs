@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
 use weft_device::{
     Command, Completion, Fill, Result, Side, Stream, Submission, Ticket, Times, Transfer, Urgency, host_time,
 };
+use weft_os::sync::{Condvar, Mutex};
 
 use super::objects::Kernel;
 use super::output::Output;

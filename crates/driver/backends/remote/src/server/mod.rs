@@ -13,9 +13,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use parking_lot::Mutex;
 use weft_device::Device;
 use weft_os::stdio::{self, OneShotPoller};
+use weft_os::sync::Mutex;
 
 use self::lane::Room;
 use self::objects::{Job, Objects};

@@ -3,11 +3,11 @@
 use std::io;
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use weft_device::{
     Allocation, Arguments, Device, Error, ErrorKind, Launch, Placement, Result, Specialization, host_time,
 };
+use weft_os::sync::Mutex;
 use weft_program::protocol::FRAME_LIMIT;
 use weft_program::{Input, Options};
 

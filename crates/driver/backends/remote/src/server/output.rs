@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use weft_os::sync::Mutex;
 
 use crate::protocol::write_both;
 use crate::protocol::{Reply, begin_frame};
