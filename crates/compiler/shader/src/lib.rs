@@ -100,7 +100,7 @@ impl Subject for Translation<'_> {
     }
 }
 
-/// An error names the construct that cannot be translated, and its place.
+/// An error names the construct that cannot be translated, and its line.
 pub fn compile(request: &Request) -> Result<Shader, String> {
     Ok(Translation::after(&Translation::PIPELINE, request)?.shader)
 }

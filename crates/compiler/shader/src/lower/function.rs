@@ -60,7 +60,8 @@ pub(super) fn lower(context: &mut Context, id: FunctionId) -> Result<Function, S
         lowerer.builder.block = blocks[&block];
         for inst in source.insts_in(block) {
             lowerer.builder.location = inst.location;
-            lowerer.instruction(inst).map_err(|fault| match module.display_location(inst.location) {
+            let line = weft_ir::Location { column: 0, ..inst.location };
+            lowerer.instruction(inst).map_err(|fault| match module.display_location(line) {
                 Some(place) if !fault.contains(": ") => format!("{place}: {fault}"),
                 _ => fault,
             })?;
