@@ -57,7 +57,7 @@ impl Lowerer<'_, '_> {
                 (product(args[0]).is_some() || self.builder.is_ones(args[0])).then_some(0)
             }
             Op::Compare(..) => {
-                args.iter().position(|&it| product(it).is_some_and(|mul| mul.args.iter().all(is_widened)))
+                args.iter().position(|&arg| product(arg).is_some_and(|mul| mul.args.iter().all(is_widened)))
             }
             _ => None,
         };

@@ -21,7 +21,7 @@ pub struct Shape {
     /// The index bits on which the value depends in no known way. Their strides are 0.
     pub unknown: u32,
     strides: [i32; BITS],
-    /// The base is `low` modulo `2^known_count`.
+    /// The base is `known_value` modulo `2^known_count`.
     known_count: u32,
     known_value: u64,
 }
@@ -93,9 +93,10 @@ impl Shape {
         strides.fold(self.known_value.trailing_zeros().min(self.known_count), u32::min)
     }
 
-    pub fn with_known(mut self, known_count: u32, low: u64) -> Self {
+    /// The same, with a base that is `value` modulo `2^known_count`.
+    pub fn with_known(mut self, known_count: u32, value: u64) -> Self {
         self.known_count = known_count;
-        self.known_value = low_bits(low, known_count);
+        self.known_value = low_bits(value, known_count);
         self
     }
 
