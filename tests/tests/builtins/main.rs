@@ -12,6 +12,7 @@ mod convert;
 mod expression;
 mod image;
 mod integer;
+mod largest_group;
 mod memory_order;
 mod printf;
 mod relational;

@@ -12,6 +12,17 @@ use crate::pointer::{InArray, Out, OutArray};
 
 const DIMENSIONS: usize = 3;
 
+/// Kernels with sub-groups come from GPUs, and many that take the largest group they are offered sum one value from each
+/// sub-group in a single sub-group of 32.
+const MOST_OFFERED_WITH_SUB_GROUPS: u32 = 1024;
+
+/// The largest group that the queries offer. A launch may still take the whole `limit`, since other programs read only
+/// the device's.
+fn offered_group_size(kernel: &weft_program::Kernel, limit: u32) -> u32 {
+    let may_count_on_few = kernel.uses.sub_groups && kernel.required_group_size.is_none();
+    if may_count_on_few { limit.min(MOST_OFFERED_WITH_SUB_GROUPS) } else { limit }
+}
+
 query!("clGetKernelInfo", info = answer_info(kernel: Handle<Kernel>, name: cl_uint));
 
 fn answer_info(kernel: Handle<Kernel>, name: cl_uint, answer: Answer) -> Result<()> {
@@ -71,7 +82,7 @@ fn answer_group_info(kernel: Handle<Kernel>, device: Handle<Device>, name: cl_ui
     match name {
         cl::CL_KERNEL_WORK_GROUP_SIZE => {
             let required = description.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
-            answer.size(limits.max_group_size.min(required.unwrap_or(u32::MAX)))
+            answer.size(offered_group_size(description, limits.max_group_size).min(required.unwrap_or(u32::MAX)))
         }
         cl::CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
             answer.value(description.required_group_size.unwrap_or_default().map(|size| size as usize))
@@ -125,7 +136,7 @@ fn answer_sub_group_info(
     let capabilities = device.as_deref().unwrap_or(&kernel.program().devices[0]).capabilities();
     ensure!(!capabilities.sub_group_sizes.is_empty(), CL_INVALID_OPERATION, "the device has no sub-groups");
     let sub_group_size = limits.sub_group_size as usize;
-    let max_group_size = limits.max_group_size as usize;
+    let max_group_size = offered_group_size(description, limits.max_group_size) as usize;
     match name {
         cl::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => {
             product_of_sizes(input, DIMENSIONS)?;

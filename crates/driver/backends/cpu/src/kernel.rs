@@ -15,9 +15,6 @@ use crate::{
 };
 
 pub const MAX_GROUP_SIZE: u32 = 4096;
-/// For a kernel that uses sub-groups and requires no size of group. Such kernels come from GPUs, and many that take the
-/// largest group they are offered sum one value from each sub-group in a single sub-group of 32.
-const MAX_GROUP_SIZE_WITH_SUB_GROUPS: u32 = 1024;
 /// For a kernel that requires none. The compiler assumes the same.
 pub const SUB_GROUP_SIZE: u32 = 32;
 /// The most plans that a kernel keeps.
@@ -53,9 +50,8 @@ struct CpuKernel {
 impl Kernel for CpuKernel {
     fn limits(&self) -> Result<KernelLimits> {
         let description = &self.quick.source.description;
-        let is_limited = description.uses.sub_groups && description.required_group_size.is_none();
         Ok(KernelLimits {
-            max_group_size: if is_limited { MAX_GROUP_SIZE_WITH_SUB_GROUPS } else { MAX_GROUP_SIZE },
+            max_group_size: MAX_GROUP_SIZE,
             preferred_group_multiple: SUB_GROUP_SIZE,
             private_size: description.private_size,
             sub_group_size: self.sub_group_size(),

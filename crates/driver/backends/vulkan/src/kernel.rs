@@ -63,13 +63,6 @@ struct VulkanKernel {
 }
 
 impl VulkanKernel {
-    fn max_group_size(&self) -> u32 {
-        let physical = self.owner.gpu.physical;
-        let of_sub_groups =
-            if self.description.uses.sub_groups { physical.max_group_of_sub_groups() } else { u32::MAX };
-        physical.properties.limits.max_compute_work_group_invocations.min(of_sub_groups)
-    }
-
     fn compile(&self, variant: &Variant) -> Result<Module> {
         let name = &self.description.name;
         let shader = self.owner.shader(name, variant)?;
@@ -102,7 +95,7 @@ impl VulkanKernel {
 impl Kernel for VulkanKernel {
     fn limits(&self) -> Result<KernelLimits> {
         Ok(KernelLimits {
-            max_group_size: self.max_group_size(),
+            max_group_size: self.owner.gpu.physical.max_group_size(),
             preferred_group_multiple: self.owner.gpu.physical.properties11.subgroup_size.max(1),
             private_size: self.description.private_size,
             sub_group_size: self.owner.features.sub_group_size,
@@ -111,7 +104,7 @@ impl Kernel for VulkanKernel {
 
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
         let extent = self.owner.gpu.physical.properties.limits.max_compute_work_group_size;
-        GroupChoice::tiles(self.max_group_size(), extent).choose(global)
+        GroupChoice::tiles(self.owner.gpu.physical.max_group_size(), extent).choose(global)
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code> {

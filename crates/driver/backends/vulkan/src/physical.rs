@@ -154,10 +154,16 @@ impl Physical {
             && self.sizes.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
     }
 
-    /// The most work-items in a group of a kernel that uses sub-groups, which is dispatched as one row.
-    pub fn max_group_of_sub_groups(&self) -> u32 {
+    /// The most work-items in a group. It holds for every kernel, since programs read only the device's limit: one that
+    /// uses sub-groups is dispatched as one row, and may have only so many of them.
+    pub fn max_group_size(&self) -> u32 {
+        let limits = &self.properties.limits;
+        if self.sub_group_size() == 0 {
+            return limits.max_compute_work_group_invocations;
+        }
         let count = if self.controls_sub_group_size() { self.sizes.max_compute_workgroup_subgroups } else { u32::MAX };
-        count.saturating_mul(self.sub_group_size().max(1)).min(self.properties.limits.max_compute_work_group_size[0])
+        let in_one_row = count.saturating_mul(self.sub_group_size()).min(limits.max_compute_work_group_size[0]);
+        in_one_row.min(limits.max_compute_work_group_invocations)
     }
 
     fn sub_group_size(&self) -> u32 {
