@@ -7,7 +7,7 @@ Usage: fit.py > library/math/fitted.h
 import struct
 import textwrap
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -154,22 +154,15 @@ def fits(single: bool) -> list[Fit]:
     ]
     erf_ratio = of_square(lambda x: mp.erf(x) / x)
     if single:
-        cos_turns_tail = of_square(lambda x: (mp.cospi(2 * x) - 1) / x**2)
+        half_turn_edge = 1.6
         return [
             *both,
             Fit("log1p_tail", "(log1p(x) - x) / x^2", lambda x: (mp.log1p(x) - x) / x**2, -0.293, 0.4143, 8, abs),
             Fit("erf_ratio", "erf(x) / x of x^2", erf_ratio, 0, 15, 6, denominator_terms=6),
             Fit("native_log2_ratio", "log2(1 + x) / x", lambda x: mp.log1p(x) / (x * mp.ln2), -0.293, 0.4143, 7),
-            Fit(
-                "native_sin_ratio",
-                "sin(2 pi x) / x of x^2",
-                of_square(lambda x: mp.sinpi(2 * x) / x),
-                0,
-                0.25,
-                6,
-                lambda _: 1,
-            ),
-            Fit("native_cos_tail", "(cos(2 pi x) - 1) / x^2 of x^2", cos_turns_tail, 0, 0.25, 5, abs),
+            replace(odd_tail("sin", mp.sin, half_turn_edge, 4), name="native_sin_tail"),
+            # Its error is absolute, as it has a zero in the range.
+            replace(even_tail("cos", mp.cos, half_turn_edge, 4), name="native_cos_tail", weight=abs),
         ]
     meaning = "(atanh(x) - x - x^3 / 3) / x^5 of x^2"
     target = of_square(lambda x: (mp.atanh(x) - x - x**3 / 3) / x**5)

@@ -34,8 +34,8 @@ fn native_forms_are_as_documented() {
     check("native_exp10(x)", "", 8e-6, |i| 10f64.powf(i.x));
     check("native_log(x)", "", 2e-6, |i| i.x.ln());
     check("native_log10(x)", "", 2e-6, |i| i.x.log10());
-    check("native_sin(x)", "", 4e-6, |i| i.x.sin());
-    check("native_cos(x)", "", 4e-6, |i| i.x.cos());
+    check("native_sin(x)", "", 3e-7, |i| i.x.sin());
+    check("native_cos(x)", "", 3e-7, |i| i.x.cos());
     check("native_tan(x / 16)", "", 4e-6, |i| (i.x / 16.0).tan());
     check("native_rsqrt(x)", "", 5e-4, |i| 1.0 / i.x.sqrt());
     check("native_powr(x, y)", "", 1e-4, |i| powr(i.x, i.y));
@@ -56,5 +56,16 @@ fn quick_exponentials_reach_zero_and_infinity() {
     let trial = Trial::<f32>::new().unwrap();
     for (input, got) in trial.results("native_exp(x)", "").into_iter().filter(|(input, _)| input.x.abs() > 89.0) {
         assert_eq!(got, if input.x < 0.0 { 0.0 } else { f64::INFINITY }, "{input:?}");
+    }
+}
+
+#[test]
+fn native_sine_and_cosine_keep_their_error_up_to_a_thousand_and_stay_bounded_beyond() {
+    let trial = Trial::<f32>::new().unwrap();
+    for (expression, reference) in [("native_sin(x)", f64::sin as fn(f64) -> f64), ("native_cos(x)", f64::cos)] {
+        for (input, got) in trial.results(expression, "").into_iter().filter(|(input, _)| input.x.is_finite()) {
+            let wanted = if input.x.abs() <= 1000.0 { reference(input.x) } else { got.clamp(-1.0, 1.0) };
+            assert!((got - wanted).abs() <= 3e-7, "{expression} of {} is {got}", input.x);
+        }
     }
 }

@@ -7,6 +7,7 @@ use weft_test_runner::main;
 mod accuracy;
 mod exact;
 mod geometric;
+mod integers;
 mod loose;
 mod real;
 mod reference;

@@ -20,11 +20,17 @@ INNER real exp_reduce(real x, private real *rounded) {
 
 INNER real exp_clamp(real x) { return at_least(at_most(x, EXP_LIMIT), -EXP_LIMIT); }
 
-// factor * exp(x), which overflows and underflows only if the whole does.
+// factor * exp(x), which overflows and underflows only if the whole does. The exact part of the reduced argument is
+// added late, so the error before the last rounding is under half an ulp, and a result that fits the type is exact.
 INNER real times_exp(real factor, real2 x) {
-    real rounded, r = exp_reduce(exp_clamp(x.hi), &rounded);
-    r += magnitude(x.hi) < EXP_LIMIT ? x.lo : 0;
-    return times_two_to(factor * fused(exp_tail(r), r, R(1.0)), rounded);
+    real clamped = exp_clamp(x.hi);
+    real rounded = fused(clamped, LOG2_E, EXP_ROUNDER);
+    real n = rounded - EXP_ROUNDER;
+    real high = fused(n, -LN2_HIGH, clamped);
+    real low = fused(n, -LN2_LOW, magnitude(x.hi) < EXP_LIMIT ? x.lo : 0);
+    real r = high + low;
+    real rest = fused(r * r, expm1_tail(r), low);
+    return times_two_to(factor * (1 + (high + rest)), rounded);
 }
 
 #define SQRT_HALF R(0.7071067811865476)

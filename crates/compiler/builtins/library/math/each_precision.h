@@ -18,9 +18,11 @@
 #define PI R(3.141592653589793)
 #define LN2 R(0.6931471805599453)
 #define LOG2_E R(1.4426950408889634)
-// The product of the high part and any exponent is exact.
+// The product of a high part and any exponent is exact.
 #define LN2_HIGH EITHER(0x1.62e4p-1f, 0x1.62e42fefa3p-1)
 #define LN2_LOW EITHER(0x1.7f7d1cp-20f, 0x1.3de6af278ece6p-42)
+#define LOG10_2_HIGH EITHER(0x1.344p-2f, 0x1.34413509f7p-2)
+#define LOG10_2_LOW EITHER(0x1.3509f6p-18f, 0x1.3fde623e2566bp-43)
 // Adding this rounds a small value to an integer, which then lies in the low bits of the sum.
 #define ROUNDER EITHER(0x1.8p23f, 0x1.8p52)
 

@@ -41,8 +41,8 @@ OVERLOAD real exp2(real x) {
 OVERLOAD real exp10(real x) {
     x = at_least(at_most(x, R(0.5) * BIAS), -R(0.5) * BIAS);
     real rounded = fused(x, R(3.321928094887362), EXP_ROUNDER), n = rounded - EXP_ROUNDER;
-    real r = fused(n, -EITHER(0x1.344p-2f, 0x1.34413509f7p-2), x);
-    r = fused(n, -EITHER(0x1.3509f6p-18f, 0x1.3fde623e2566bp-43), r) * R(2.302585092994046);
+    real r = fused(n, -LOG10_2_HIGH, x);
+    r = fused(n, -LOG10_2_LOW, r) * R(2.302585092994046);
     return times_two_to(1 + fused(r * r, expm1_tail(r), r), rounded);
 }
 

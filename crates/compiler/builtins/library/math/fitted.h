@@ -59,11 +59,11 @@ POLYNOMIAL(float, erf_ratio_denominator, 1.00000000f, 0.500562429f, 0.113440566f
 POLYNOMIAL(float, native_log2_ratio, 1.44269645f, -0.721363604f, 0.480626464f, -0.359369069f, 0.295702279f,
            -0.269348919f, 0.171652868f)
 
-// sin(2 pi x) / x of x^2 on [0, 0.25], weighted error 3.9e-07
-POLYNOMIAL(float, native_sin_ratio, 6.28318501f, -41.3415909f, 81.5999756f, -76.6148071f, 41.3443985f, -12.4736691f)
+// (sin(x) - x) / x^3 of x^2 on [0, 2.56], weighted error 7.3e-09
+POLYNOMIAL(float, native_sin_tail, -0.166666582f, 0.00833303481f, -0.000198071590f, 2.60017077e-06f)
 
-// (cos(2 pi x) - 1) / x^2 of x^2 on [0, 0.25], weighted error 8.7e-07
-POLYNOMIAL(float, native_cos_tail, -19.7390499f, 64.9302826f, -85.2868500f, 58.8525467f, -21.1625996f)
+// (cos(x) - 1) / x^2 of x^2 on [0, 2.56], weighted error 6.3e-08
+POLYNOMIAL(float, native_cos_tail, -0.499999225f, 0.0416636802f, -0.00138534617f, 2.31359809e-05f)
 
 // (exp(x) - 1) / x on [-0.3469, 0.3469], weighted error 4.7e-18
 POLYNOMIAL(double, exp_tail, 1.0, 0.5000000000000012, 0.16666666666665886, 0.041666666666515924, 0.008333333333670236,

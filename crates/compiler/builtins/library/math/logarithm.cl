@@ -29,9 +29,9 @@ OVERLOAD real log2(real x) {
 }
 
 OVERLOAD real log10(real x) {
-    const real log10_e = R(0.4342944819032518), log10_2_low = EITHER(-1.43209889e-8f, -2.8037281277851704e-18);
-    real e, f = log_reduce(x, RELAXED, &e), small = fused(log_correction(f), log10_e, e * log10_2_low);
-    return log_finish(x, fused(e, R(0.3010299956639812), fused(f, log10_e, small)));
+    const real log10_e = R(0.4342944819032518);
+    real e, f = log_reduce(x, RELAXED, &e), small = fused(log_correction(f), log10_e, e * LOG10_2_LOW);
+    return log_finish(x, fused(e, LOG10_2_HIGH, fused(f, log10_e, small)));
 }
 
 #if SINGLE

@@ -51,7 +51,11 @@ OVERLOAD real cbrt(real x) {
     real y = cbrt_guess(m) * (rest == 0 ? 1 : rest == 1 ? R(1.259921) : R(1.587401));
     m *= two_to(rest);
 #pragma unroll
-    for (int step = 0; step < EITHER(1, 2); step++) y = fused(m / (y * y) - y, R(1.0) / 3, y);
+    for (int step = 0; step < EITHER(1, 2); step++) {
+        // Only the correction is divided, so a GPU's inexact division does not keep a cube's root from being exact.
+        real square = y * y;
+        y = fused(fused(-square, y, m) / square, R(1.0) / 3, y);
+    }
     return (a > 0) & (a < INFINITY) ? with_sign(y * two_to(third - 400), x) : x;
 }
 

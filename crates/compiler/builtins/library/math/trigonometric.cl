@@ -89,17 +89,27 @@ OVERLOAD real tanpi(real x) {
 }
 
 #if SINGLE
-// As in a GPU's hardware, the error is absolute and grows with x.
-INNER float native_turns(float x) { return x * (0.5f / PI) - nearest(x * (0.5f / PI)); }
+// The r within about pi / 2 of zero for which x = r + n pi, with n's lowest bit as `sign`. The first part of pi is short,
+// so that its product is exact. Where n is too large for that, the limit keeps the result bounded.
+INNER float native_reduce(float x, private uint *sign) {
+    const float limit = 1.6f;
+    float rounded = fused(x, 1 / PI, ROUNDER);
+    float n = rounded - ROUNDER;
+    float r = fused(n, -9.67653590e-4f, fused(n, -3.140625f, x));
+    *sign = to_bits(rounded) << (WIDTH - 1);
+    return at_least(at_most(r, limit), -limit);
+}
 
 OVERLOAD float native_sin(float x) {
-    float t = native_turns(x);
-    return t * native_sin_ratio(t * t);
+    uint sign;
+    float r = native_reduce(x, &sign);
+    return flip_sign(r * fused(r * r, native_sin_tail(r * r), 1.0f), sign);
 }
 
 OVERLOAD float native_cos(float x) {
-    float t = native_turns(x);
-    return fused(t * t, native_cos_tail(t * t), 1.0f);
+    uint sign;
+    float r = native_reduce(x, &sign);
+    return flip_sign(fused(r * r, native_cos_tail(r * r), 1.0f), sign);
 }
 
 OVERLOAD float native_tan(float x) {
