@@ -29,7 +29,8 @@ fn a_kernel_with_sub_groups_takes_the_largest_group_of_the_device() {
             let doubled_ids = Vec::from_iter((0..size as u32).map(|id| 2 * id));
             assert!(positions.read() == doubled_ids.repeat(2), "{columns} by {rows} {attribute}");
         }
+        let unused = cl.zeroed::<u32>(1);
         let too_large = Range::new([most, 2]).group([most, 2]);
-        assert_eq!(kernel.try_enqueue(too_large).err(), Some(CL_INVALID_WORK_GROUP_SIZE));
+        assert_eq!(kernel.try_run(too_large, &[&unused, &unused]), Err(CL_INVALID_WORK_GROUP_SIZE));
     }
 }
