@@ -3,6 +3,7 @@
 
 CLIENTS := target/clients
 CLIENT_PACKAGES += clblast-tests
+CLIENT_PACKAGES += darktable
 CLIENT_PACKAGES += ffmpeg
 CLIENT_PACKAGES += hashcat
 CLIENT_PACKAGES += pocl-opencl-icd
