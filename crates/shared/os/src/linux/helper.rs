@@ -4,7 +4,7 @@ use std::{
     ffi::{c_int, c_void},
     fs,
     io::{self, Read, Write},
-    mem::{self, MaybeUninit},
+    mem,
     os::unix::process::ExitStatusExt,
     process::{Command, ExitStatus},
     ptr,
@@ -19,14 +19,14 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 
 use super::{
     child::spawn_group,
-    memory::page_size,
+    memory::{Mapping, page_size},
     signal::{Blocked, FAULTS},
     socket::Socket,
     thread,
 };
 
-/// The stack of the process that stands between this one and a detached helper.
-const LAUNCHER_STACK: usize = 128 << 10;
+/// For a reaper thread, and for the launcher of a detached helper.
+const STACK_SIZE: usize = 256 << 10;
 /// Begins the last line of a helper that has crashed. The signal's number follows.
 const CRASH_MARK: &str = "\nended by signal ";
 
@@ -52,7 +52,7 @@ impl Helper {
         drop(blocked);
         let id = Pid::from_child(&child);
         let (sender, status) = mpsc::channel();
-        thread::spawn("weft-reaper", LAUNCHER_STACK, move || reap(id, &sender)).inspect_err(|_| {
+        thread::spawn("weft-reaper", STACK_SIZE, move || reap(id, &sender)).inspect_err(|_| {
             _ = child.kill();
             _ = child.wait();
         })?;
@@ -65,7 +65,7 @@ impl Helper {
         let (id_sender, id) = mpsc::channel();
         let (sender, status) = mpsc::channel();
         // A thread of its own has its signals blocked, and can spare the ids that an old glibc's `clone` overwrites.
-        thread::spawn("weft-reaper", 2 * LAUNCHER_STACK, move || {
+        thread::spawn("weft-reaper", STACK_SIZE, move || {
             let launched = launch(&mut command);
             drop(command);
             let started = launched.as_ref().ok().copied();
@@ -128,15 +128,14 @@ fn launch(command: &mut Command) -> io::Result<Pid> {
         };
         c_int::from(report.write_all(&outcome.to_ne_bytes()).is_err())
     }
-    #[repr(align(16))]
-    struct Stack(#[expect(dead_code, reason = "the launcher uses it")] MaybeUninit<[u8; LAUNCHER_STACK]>);
 
     let (mut outcomes, report) = Socket::pair()?;
-    let mut stack = Stack(MaybeUninit::uninit());
-    let top = (&raw mut stack).wrapping_add(1).cast();
+    let mut stack = Mapping::new(STACK_SIZE)?;
+    stack.guard()?;
+    let top = stack.start().wrapping_add(STACK_SIZE);
     let mut data = (&mut *command, &report);
-    // SAFETY: with CLONE_VFORK this thread stands still until the launcher has ended, so the launcher may use its
-    // stack, its thread-local data and the heap just as the thread could. No handler runs there: signals are blocked.
+    // SAFETY: with CLONE_VFORK this thread stands still until the launcher has ended, so the launcher may use the
+    // thread's local data and the heap just as the thread could. No handler runs there: signals are blocked.
     let launcher = unsafe { __clone(launcher, top, libc::CLONE_VM | libc::CLONE_VFORK, (&raw mut data).cast()) };
     if launcher < 0 {
         // qemu-user refuses a child with no exit signal. A lack of resources will be met again here.
