@@ -14,8 +14,10 @@ mod boxes;
 #[allow(dead_code, reason = "these tests need only some of them")]
 mod calls;
 mod cluster;
+mod fairness;
 mod faults;
 mod migration;
 mod mpi;
 mod printing;
+mod silence;
 mod transfers;

@@ -9,21 +9,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use weft_device::{Capabilities, Completion, Error, ErrorKind, Result, Submission, Ticket, Times, Transfer, host_time};
+use weft_device::{Capabilities, Completion, Error, ErrorKind, Result, Submission, Ticket, Times, Transfer};
 use weft_os::socket::Socket;
 use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::address::Address;
-use crate::line::Line;
+use crate::chunk::packed;
+use crate::clock::Clock;
+use crate::input::Input;
 use crate::outbox::Outbox;
-use crate::pieces::packed;
 use crate::process::Process;
 use crate::protocol::{Answer, Id, Question, Reply, Request, check_greeting, greeting, malformed, read_message};
+use crate::stream::StreamState;
 
 /// How long the reader thread leaves the reading to a caller that may be about to wait.
-const GRACE: Duration = Duration::from_micros(200);
+const READER_DELAY: Duration = Duration::from_micros(200);
 /// With a round trip under this, a caller watches this long for its reply, since waking it would take a good part of one.
-const NEAR: Duration = Duration::from_micros(500);
+const SPIN_TIME: Duration = Duration::from_micros(500);
 /// A completion may run the application's destructor callbacks.
 const THREAD_STACK: usize = 2 << 20;
 
@@ -47,48 +49,32 @@ struct State {
     reader: Option<Box<Reader>>,
     /// Callers that wait, and so would read.
     waiters: usize,
-    lines: FxHashMap<Id, Line>,
+    streams: FxHashMap<Id, StreamState>,
     answers: FxHashMap<Id, Result<Answer>>,
     last_id: Id,
-    /// Commands in all lines.
+    /// Commands in all streams.
     unreported: usize,
     /// Some of them must be reported with no further call.
     due: bool,
     lost: Option<Error>,
     clock: Clock,
     /// How long a caller watches for a reply before it sleeps.
-    patience: Duration,
+    spin_time: Duration,
 }
 
 struct Reader {
-    input: BufReader<Socket>,
+    input: BufReader<Input>,
     scratch: Vec<u8>,
 }
 
-/// Places the server's times on the host's clock.
-#[derive(Default)]
-struct Clock {
-    /// What to add, and when it was found.
-    offset: Option<(i64, u64)>,
-}
-
-impl Clock {
-    /// Takes in a message that the server sent at `sent` on its clock. The one that was least delayed is believed,
-    /// but less and less, since two clocks drift apart by up to a ten-thousandth.
-    fn observe(&mut self, sent: u64) -> i64 {
-        let now = host_time();
-        let seen = now.wrapping_sub(sent) as i64;
-        let offset =
-            self.offset.map_or(seen, |(offset, then)| seen.min(offset.saturating_add((now - then) as i64 / 10_000)));
-        self.offset = Some((offset, now));
-        offset
-    }
+fn unexpected() -> io::Error {
+    malformed("a frame is malformed: it fits no command that was sent")
 }
 
 fn explain(error: &io::Error) -> String {
-    use io::ErrorKind::{BrokenPipe, ConnectionReset, TimedOut, UnexpectedEof, WouldBlock};
+    use io::ErrorKind::{BrokenPipe, ConnectionReset, TimedOut, UnexpectedEof};
     match error.kind() {
-        WouldBlock | TimedOut => {
+        TimedOut => {
             format!("it was silent for {:?}, which is WEFT_REMOTE_TIME_LIMIT", weft_settings::get().remote_time_limit)
         }
         UnexpectedEof | ConnectionReset | BrokenPipe => "the connection was closed".into(),
@@ -118,30 +104,31 @@ impl Connection {
             for_reader: Condvar::new(),
             for_writer: Condvar::new(),
         });
-        connection.greet().map_err(|error| connection.lose(&explain(&error)))?;
+        connection.greet().map_err(|error| connection.disconnect(&explain(&error)))?;
         Ok(connection)
     }
 
     fn greet(self: &Arc<Self>) -> io::Result<()> {
         let limit = weft_settings::get().remote_time_limit;
-        self.socket.set_read_timeout(limit.max(Duration::from_millis(1)))?;
         // A command that has ended already has left its reason to be read.
         _ = self.socket.try_send(greeting().as_bytes());
-        let mut input = BufReader::with_capacity(16 << 10, self.socket.try_clone()?);
+        let mut input = BufReader::with_capacity(16 << 10, Input::new(self.socket.try_clone()?, limit)?);
         check_greeting(&mut input)?;
         let mut state = self.state.lock();
         state.reader = Some(Box::new(Reader { input, scratch: Vec::new() }));
         state.outbox.put(&Request::Heartbeat(limit / 5), &[]);
         drop(state);
-        let (reader, writer) = (self.clone(), self.clone());
+        let reader = self.clone();
+        let writer = self.clone();
         weft_os::thread::spawn("weft-remote-in", THREAD_STACK, move || reader.read_when_due())?;
         weft_os::thread::spawn("weft-remote-out", THREAD_STACK, move || writer.write_when_asked())
     }
 
     /// The server's devices, and the quickest of a few round trips.
-    pub fn survey(&self) -> Result<(Vec<Capabilities>, Duration)> {
+    pub fn discover(&self) -> Result<(Vec<Capabilities>, Duration)> {
         let Answer::Devices(devices) = self.ask(Question::Devices, &[])? else { return Err(self.wrong_answer()) };
-        let (mut quickest, start) = (Duration::MAX, Instant::now());
+        let mut quickest = Duration::MAX;
+        let start = Instant::now();
         // Over a slow network, fewer.
         for _ in (0..8).take_while(|&trip| trip == 0 || start.elapsed() < Duration::from_millis(20)) {
             let before = Instant::now();
@@ -149,16 +136,16 @@ impl Connection {
             quickest = quickest.min(before.elapsed());
             self.state.lock().clock.observe(sent);
         }
-        self.state.lock().patience = if quickest < NEAR { NEAR } else { Duration::ZERO };
+        self.state.lock().spin_time = if quickest < SPIN_TIME { SPIN_TIME } else { Duration::ZERO };
         Ok((devices, quickest))
     }
 
     pub fn wrong_answer(&self) -> Error {
-        Error::new(ErrorKind::Resources, self.lose("it answered another question than the one asked"))
+        Error::new(ErrorKind::Resources, self.disconnect("it answered another question than the one asked"))
     }
 
     /// Gives the server up, and returns the whole reason. The reader then fails whatever is unreported.
-    pub fn lose(&self, cause: &str) -> String {
+    pub fn disconnect(&self, cause: &str) -> String {
         // Locked throughout, so that the first cause is the one recorded.
         let mut process = self.process.lock();
         self.socket.shut_down();
@@ -179,10 +166,10 @@ impl Connection {
         self.state.lock().outbox.put(request, payload);
     }
 
-    pub fn forget(&self, id: Id) {
+    pub fn release(&self, id: Id) {
         let mut state = self.state.lock();
-        state.lines.remove(&id);
-        state.outbox.put(&Request::Forget(id), &[]);
+        state.streams.remove(&id);
+        state.outbox.put(&Request::Release(id), &[]);
         self.send(&mut state);
         self.make_due(&mut state);
     }
@@ -200,7 +187,7 @@ impl Connection {
     pub fn open_stream(&self, device: u32) -> Id {
         let stream = self.new_id();
         let mut state = self.state.lock();
-        state.lines.insert(stream, Line::default());
+        state.streams.insert(stream, StreamState::new(stream));
         state.outbox.put(&Request::Stream { stream, device }, &[]);
         stream
     }
@@ -210,9 +197,11 @@ impl Connection {
     pub unsafe fn submit(&self, stream: Id, submission: Submission) -> Ticket {
         let urgency = submission.urgency;
         let mut state = self.state.lock();
-        let State { lines, outbox, unreported, .. } = &mut *state;
+        let State { streams, outbox, unreported, .. } = &mut *state;
         *unreported += 1;
-        let (ticket, encoded) = lines.entry(stream).or_default().submit(stream, submission, outbox);
+        let target = streams.entry(stream).or_insert_with(|| StreamState::new(stream));
+        // SAFETY: the caller's promise.
+        let (ticket, encoded) = unsafe { target.submit(submission, outbox) };
         if !urgency.awaited && (urgency.watched || outbox.is_full()) {
             self.send(&mut state);
             self.make_due(&mut state);
@@ -230,11 +219,11 @@ impl Connection {
     }
 
     pub fn reported(&self, stream: Id) -> Ticket {
-        Ticket(self.state.lock().lines.get(&stream).map_or(0, |line| line.reported))
+        Ticket(self.state.lock().streams.get(&stream).map_or(0, |stream| stream.reported))
     }
 
     pub fn wait(&self, stream: Id, Ticket(ticket): Ticket) {
-        let is_reported = |state: &mut State| state.lines.get(&stream).is_none_or(|line| line.reported >= ticket);
+        let is_reported = |state: &mut State| state.streams.get(&stream).is_none_or(|stream| stream.reported >= ticket);
         self.wait_for(&mut self.state.lock(), |state| is_reported(state).then_some(()));
     }
 
@@ -247,6 +236,21 @@ impl Connection {
                 state.writing = true;
                 self.for_writer.notify_one();
             }
+        }
+    }
+
+    /// Changes a stream, and sends what that lets it send.
+    fn advance(&self, state: &mut MutexGuard<State>, stream: Id, change: impl FnOnce(&mut StreamState)) {
+        let State { streams, outbox, .. } = &mut **state;
+        let Some(stream) = streams.get_mut(&stream) else { return };
+        change(stream);
+        let encoded = stream.advance(outbox);
+        if !encoded.is_empty() || outbox.is_full() {
+            self.send(state);
+        }
+        if !encoded.is_empty() {
+            // As in `submit`.
+            MutexGuard::unlocked(state, || drop(encoded));
         }
     }
 
@@ -282,7 +286,7 @@ impl Connection {
         let is_needed = |state: &State| state.due && state.waiters == 0;
         loop {
             self.for_reader.wait_while(&mut state, |state| !is_needed(state));
-            MutexGuard::unlocked(&mut state, || std::thread::sleep(GRACE));
+            MutexGuard::unlocked(&mut state, || std::thread::sleep(READER_DELAY));
             while is_needed(&state) {
                 self.send(&mut state);
                 self.read_once(&mut state);
@@ -295,9 +299,13 @@ impl Connection {
         loop {
             self.for_writer.wait_while(&mut state, |state| !state.writing);
             while !state.outbox.is_empty() && state.lost.is_none() {
-                let outbox = std::mem::take(&mut state.outbox);
+                let batch = state.outbox.take_batch();
+                let uploading = batch.uploading_stream();
                 // If the server has gone, the reader finds out, and why.
-                _ = MutexGuard::unlocked(&mut state, || outbox.send_all(&self.socket));
+                _ = MutexGuard::unlocked(&mut state, || batch.send(&self.socket));
+                if let Some(stream) = uploading {
+                    self.advance(&mut state, stream, StreamState::chunk_was_sent);
+                }
             }
             state.writing = false;
             self.progressed.notify_all();
@@ -307,13 +315,13 @@ impl Connection {
     /// Takes in one reply, or fails everything if there will be none. Says false if another thread is doing so.
     fn read_once(&self, state: &mut MutexGuard<State>) -> bool {
         let Some(mut reader) = state.reader.take() else { return false };
-        let patience =
-            if state.waiters > 0 && reader.input.buffer().is_empty() { state.patience } else { Duration::ZERO };
+        let spin_time =
+            if state.waiters > 0 && reader.input.buffer().is_empty() { state.spin_time } else { Duration::ZERO };
         match state.lost.clone() {
             None => MutexGuard::unlocked(state, || {
-                watch_for_input(&self.socket, patience);
+                watch_for_input(&self.socket, spin_time);
                 if let Err(error) = self.receive(&mut reader) {
-                    let reason = self.lose(&explain(&error));
+                    let reason = self.disconnect(&explain(&error));
                     tracing::warn!("the server {} is lost: {reason}", self.label);
                 }
             }),
@@ -328,7 +336,7 @@ impl Connection {
         // An upload's memory may be freed once it is reported.
         self.progressed.wait_while(state, |state| state.writing);
         state.outbox = Outbox::default();
-        let abandoned: Vec<_> = state.lines.iter_mut().map(|(&stream, line)| (stream, line.abandon())).collect();
+        let abandoned: Vec<_> = state.streams.iter_mut().map(|(&id, stream)| (id, stream.abandon())).collect();
         MutexGuard::unlocked(state, || {
             for (stream, (completions, _held)) in abandoned {
                 self.report(stream, completions, &Err(error.clone()));
@@ -336,28 +344,16 @@ impl Connection {
         });
     }
 
-    fn receive(&self, Reader { input, scratch }: &mut Reader) -> io::Result<()> {
-        let unexpected = || malformed("a frame is malformed: it fits no command that was sent");
-        let (stream, count, outcome) = match read_message(input, scratch)? {
-            (Reply::Beat, 0) => return Ok(()),
+    fn receive(&self, reader: &mut Reader) -> io::Result<()> {
+        let (stream, count, outcome) = match read_message(&mut reader.input, &mut reader.scratch)? {
+            (Reply::Heartbeat, 0) => return Ok(()),
             (Reply::Answer(id, answer), 0) => {
                 self.state.lock().answers.insert(id, answer);
                 return Ok(());
             }
-            (Reply::Piece { stream }, size) => {
-                let next = self.state.lock().lines.get_mut(&stream).and_then(Line::next_piece);
-                let (piece, target) = next.filter(|(piece, _)| piece.size() == size).ok_or_else(unexpected)?;
-                if let Some(address) = piece.dense_address(target) {
-                    // SAFETY: the runtime keeps the target until the command is reported, which only this thread does.
-                    return input.read_exact(unsafe { std::slice::from_raw_parts_mut(address as *mut u8, size) });
-                }
-                scratch.resize(size, 0);
-                input.read_exact(scratch)?;
-                // SAFETY: as above.
-                unsafe {
-                    Transfer::new(packed(scratch.as_ptr(), piece.extent), piece.within(target), piece.extent)
-                        .run_on_host()
-                };
+            (Reply::Chunk { stream }, size) => return self.receive_chunk(reader, stream, size),
+            (Reply::Credit { stream, cost }, 0) => {
+                self.advance(&mut self.state.lock(), stream, |stream| stream.credit(cost));
                 return Ok(());
             }
             (Reply::Done { stream, count }, 0) => (stream, count, Ok(Times::default())),
@@ -369,8 +365,23 @@ impl Connection {
             _ => return Err(unexpected()),
         };
         let taken =
-            self.state.lock().lines.get_mut(&stream).and_then(|line| line.take(count as usize, outcome.is_ok()));
+            self.state.lock().streams.get_mut(&stream).and_then(|stream| stream.take(count as usize, outcome.is_ok()));
         self.report(stream, taken.ok_or_else(unexpected)?, &outcome);
+        Ok(())
+    }
+
+    fn receive_chunk(&self, Reader { input, scratch }: &mut Reader, stream: Id, size: usize) -> io::Result<()> {
+        let next = self.state.lock().streams.get_mut(&stream).and_then(StreamState::next_download_chunk);
+        let (chunk, target) = next.filter(|(chunk, _)| chunk.size() == size).ok_or_else(unexpected)?;
+        if let Some(address) = chunk.dense_address(target) {
+            // SAFETY: the runtime keeps the target until the command is reported, which only this thread does.
+            return input.read_exact(unsafe { std::slice::from_raw_parts_mut(address as *mut u8, size) });
+        }
+        scratch.resize(size, 0);
+        input.read_exact(scratch)?;
+        let scatter = Transfer::new(packed(scratch.as_ptr(), chunk.extent), chunk.within(target), chunk.extent);
+        // SAFETY: as above, and the scratch has the chunk's size.
+        unsafe { scatter.run_on_host() };
         Ok(())
     }
 
@@ -380,13 +391,6 @@ impl Connection {
         let mut state = self.state.lock();
         state.unreported -= count;
         state.due &= state.unreported > 0;
-        let State { lines, outbox, .. } = &mut *state;
-        let Some(line) = lines.get_mut(&stream) else { return };
-        line.reported += count as u64;
-        let released = line.release(stream, outbox);
-        if !released.is_empty() {
-            self.send(&mut state);
-        }
-        drop(state);
+        self.advance(&mut state, stream, |stream| stream.reported += count as u64);
     }
 }

@@ -1,4 +1,4 @@
-//! A server's device, and the objects on it. Each is an id that the server is told to forget on drop.
+//! A server's device, and the objects on it. Each is an id that the server is told to release on drop.
 
 use std::sync::{Arc, OnceLock};
 
@@ -9,10 +9,10 @@ use weft_device::{
 use weft_tiering::{Cache, GroupChoice};
 
 use crate::connection::Connection;
-use crate::protocol::{Answer, Call, Id, PAYLOAD_LIMIT, Question, Request};
+use crate::protocol::{Answer, Id, LaunchRequest, PAYLOAD_LIMIT, Question, Request};
 
 /// The most kinds of launch that a kernel remembers having tried.
-const KEPT: usize = 64;
+const MAX_PREPARED: usize = 64;
 
 pub struct Remote {
     connection: Arc<Connection>,
@@ -34,7 +34,7 @@ impl Object {
 
 impl Drop for Object {
     fn drop(&mut self) {
-        self.connection.forget(self.id);
+        self.connection.release(self.id);
     }
 }
 
@@ -117,7 +117,7 @@ struct RemoteAllocation {
     address: u64,
 }
 
-// SAFETY: the server keeps the memory until it is told to forget the object.
+// SAFETY: the server keeps the memory until it is told to release the object.
 unsafe impl Allocation for RemoteAllocation {
     fn address(&self) -> u64 {
         self.address
@@ -166,7 +166,7 @@ struct RemoteKernel {
     object: Arc<Object>,
     group_limits: (u32, [u32; 3]),
     limits: OnceLock<Result<KernelLimits>>,
-    tried: Cache<Prepared, KEPT>,
+    tried: Cache<Prepared, MAX_PREPARED>,
 }
 
 /// A kind of launch that the server has been able to make code for.
@@ -179,13 +179,25 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    fn call_with(&self, grid: Grid, local_size: u64) -> Call {
-        let (kernel, large, constants) = (self.kernel.id, self.large, self.constants.clone());
-        Call { kernel, grid, large, disjoint: self.disjoint, constants, local_size, printf: 0, globals: 0 }
+    fn request_with(&self, grid: Grid, local_size: u64) -> LaunchRequest {
+        LaunchRequest {
+            kernel: self.kernel.id,
+            grid,
+            large: self.large,
+            disjoint: self.disjoint,
+            constants: self.constants.clone(),
+            local_size,
+            printf: 0,
+            globals: 0,
+        }
     }
 
-    pub fn call(&self, launch: &Launch) -> Call {
-        Call { printf: launch.printf, globals: launch.globals, ..self.call_with(launch.grid, launch.local_size) }
+    pub fn request(&self, launch: &Launch) -> LaunchRequest {
+        LaunchRequest {
+            printf: launch.printf,
+            globals: launch.globals,
+            ..self.request_with(launch.grid, launch.local_size)
+        }
     }
 }
 
@@ -217,7 +229,7 @@ impl Kernel for RemoteKernel {
         let prepared =
             Prepared { kernel: self.object.clone(), large, disjoint, constants: constants.to_vec(), group: grid.group };
         // No lock is held meanwhile, since this thread may run completions while it waits.
-        self.object.connection.ask(Question::Prepare(prepared.call_with(*grid, local_size)), arguments)?;
+        self.object.connection.ask(Question::Prepare(prepared.request_with(*grid, local_size)), arguments)?;
         Ok(self.tried.insert(prepared))
     }
 }

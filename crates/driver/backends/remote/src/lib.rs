@@ -4,14 +4,16 @@
 //! standard input and output of a command, such as ssh. docs/remote.md describes the protocol.
 
 mod address;
+mod chunk;
+mod clock;
 mod connection;
 mod device;
-mod line;
+mod input;
 mod outbox;
-mod pieces;
 mod process;
 mod protocol;
 mod server;
+mod stream;
 
 use std::sync::Arc;
 use std::thread;
@@ -57,10 +59,10 @@ pub fn devices() -> Vec<Arc<dyn Device>> {
 fn reach(index: usize, entry: &str) -> Result<(Vec<Arc<dyn Device>>, String), String> {
     let address = Address::parse(entry)?;
     let connection = Connection::open(&address)?;
-    let (described, round_trip) = connection.survey().map_err(|error| error.reason)?;
+    let (described, round_trip) = connection.discover().map_err(|error| error.reason)?;
     let count = described.len();
     if count == 0 {
-        connection.lose("it has no device");
+        connection.disconnect("it has no device");
         return Err("the server has no device".into());
     }
     let salt = format!("{index} {entry}");

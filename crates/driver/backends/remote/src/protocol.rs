@@ -11,12 +11,21 @@ use serde::{Deserialize, Serialize};
 use weft_device::{Capabilities, Grid, KernelLimits, Result, Side, Times};
 
 /// Rises with every change to a message, or to a type in one, or to the layouts of images and printf buffers.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 const NAME: &str = "weft-remote ";
 /// The most bytes in a message.
 const MESSAGE_LIMIT: usize = 1 << 20;
 /// The most bytes in a payload. It fits a core's cache, on its way through.
 pub const PAYLOAD_LIMIT: usize = 256 << 10;
+
+/// Flow control, for each stream: the client sends a command or a chunk only while those that it has had no
+/// [`Reply::Credit`] for cost less than this. So the server can always read on, however long one stream is held up.
+pub const WINDOW: usize = 8 << 20;
+
+/// What a [`Request::Submit`] counts for in the window: about the bytes that the server holds for it.
+pub fn cost(payload: usize) -> usize {
+    256 + payload
+}
 
 pub type Id = u64;
 
@@ -43,7 +52,7 @@ pub enum Request {
         device: u32,
     },
     /// Drops an allocation, a program, a kernel or a stream.
-    Forget(Id),
+    Release(Id),
     Submit {
         stream: Id,
         watched: bool,
@@ -65,12 +74,12 @@ pub enum Question {
         kernel: Id,
     },
     /// Makes the code for a launch, to learn whether it can be made. The payload is the argument block.
-    Prepare(Call),
+    Prepare(LaunchRequest),
 }
 
 /// A launch, without its argument block.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Call {
+pub struct LaunchRequest {
     pub kernel: Id,
     pub grid: Grid,
     pub large: bool,
@@ -92,14 +101,14 @@ pub enum Step {
         extent: [u64; 3],
     },
     /// The payload is the argument block.
-    Launch(Call),
-    /// One piece of a transfer to the device. The payload is its bytes, without gaps.
+    Launch(LaunchRequest),
+    /// One chunk of a transfer to the device. The payload is its bytes, without gaps.
     Upload {
         target: Side,
         extent: [u64; 3],
         is_last: bool,
     },
-    /// Answered with a [`Reply::Piece`] for each piece.
+    /// Answered with a [`Reply::Chunk`] for each chunk.
     Download {
         source: Side,
         extent: [u64; 3],
@@ -108,11 +117,16 @@ pub enum Step {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
-    Beat,
+    Heartbeat,
     Answer(Id, Result<Answer>),
-    /// The payload is the next piece of the stream's oldest command.
-    Piece {
+    /// The payload is the next chunk of the stream's oldest command.
+    Chunk {
         stream: Id,
+    },
+    /// The server has let go of this much of the stream's [`WINDOW`].
+    Credit {
+        stream: Id,
+        cost: usize,
     },
     /// The stream's oldest commands have succeeded.
     Done {
@@ -201,7 +215,8 @@ pub fn read_message<T: DeserializeOwned>(input: &mut impl Read, scratch: &mut Ve
     let mut lengths = [0; 8];
     input.read_exact(&mut lengths)?;
     let lengths = u64::from_le_bytes(lengths);
-    let (message, payload) = (lengths as u32 as usize, (lengths >> 32) as usize);
+    let message = lengths as u32 as usize;
+    let payload = (lengths >> 32) as usize;
     if message > MESSAGE_LIMIT || payload > PAYLOAD_LIMIT {
         return Err(malformed(format_args!(
             "an oversized frame claims {message} and {payload} bytes, where the limits are {MESSAGE_LIMIT} and {PAYLOAD_LIMIT}"
@@ -226,7 +241,8 @@ mod tests {
         put_frame(&mut frame, &Request::Kernel { kernel: 300, program: 2, name: "scale".into() }, &[]);
         assert!(matches!(read_message(&mut &frame[..], &mut Vec::new()), Ok((Request::Kernel { kernel: 300, .. }, 0))));
         for (index, byte) in (0..frame.len()).flat_map(|index| (0..=255).map(move |byte| (index, byte))) {
-            let (mut damaged, mut scratch) = (frame.clone(), Vec::new());
+            let mut damaged = frame.clone();
+            let mut scratch = Vec::new();
             damaged[index] = byte;
             let payload = read_message::<Request>(&mut &damaged[..], &mut scratch).map_or(0, |(_, payload)| payload);
             assert!(scratch.len() <= MESSAGE_LIMIT && payload <= PAYLOAD_LIMIT);

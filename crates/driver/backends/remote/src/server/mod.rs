@@ -1,11 +1,11 @@
 //! The server: serves one client over the standard input and output, until it goes.
 //!
-//! Idle threads wait at a turnstile. The one that it lets through reads what has come, arms it again, and then does
-//! the work itself. So a short command crosses no threads, and a long one holds nothing else up.
+//! Its threads are leader and followers. Idle ones wait on a poller. The one that it wakes reads what has come, arms
+//! it again, and then does the work itself. So a short command crosses no threads, and a long one holds nothing else up.
 
-mod lane;
 mod objects;
 mod output;
+mod stream;
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
@@ -17,21 +17,19 @@ use weft_device::Device;
 use weft_os::stdio::{self, OneShotPoller};
 use weft_os::sync::Mutex;
 
-use self::lane::Room;
 use self::objects::{Job, Objects};
 use self::output::Output;
 use crate::protocol::{check_greeting, greeting, read_message};
 
-/// The most threads that stay waiting at the turnstile.
+/// The most threads that stay waiting on the poller.
 const IDLE_LIMIT: usize = 4;
 /// The most frames that are read before their work is started.
 const BATCH_LIMIT: usize = 1024;
 
 struct Server {
-    turnstile: OneShotPoller,
+    poller: OneShotPoller,
     input: Mutex<Input>,
     output: Arc<Output>,
-    room: Arc<Room>,
     idle: AtomicUsize,
 }
 
@@ -60,70 +58,70 @@ fn serve_until_error(discover: impl FnOnce() -> Vec<Arc<dyn Device>>) -> io::Res
     output.write_all(greeting().as_bytes())?;
     let mut frames = BufReader::with_capacity(16 << 10, input);
     check_greeting(&mut frames)?;
-    let turnstile = OneShotPoller::new(frames.get_ref())
+    let poller = OneShotPoller::new(frames.get_ref())
         .map_err(|error| io::Error::other(format!("the standard input must be a pipe or a socket: {error}")))?;
 
     let (sender, end) = mpsc::channel();
     // A thread that panics would leave the client waiting for ever.
-    let (on_panic, earlier_hook) = (sender.clone(), std::panic::take_hook());
+    let on_panic = sender.clone();
+    let earlier_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         earlier_hook(panic);
         _ = on_panic.send(io::Error::other("the server met a fault of its own"));
     }));
-    let (output, room) = (Arc::new(Output::new(output, sender)), Arc::new(Room::default()));
-    let objects = Objects::new(discover(), output.clone(), room.clone());
+    let output = Arc::new(Output::new(output, sender));
+    let objects = Objects::new(discover(), output.clone());
     let input = Mutex::new(Input { frames, scratch: Vec::new(), objects });
-    let server = Arc::new(Server { turnstile, input, output, room, idle: 0.into() });
-    // The first frames may have come with the greeting, so one thread reads without passing the turnstile.
+    let server = Arc::new(Server { poller, input, output, idle: 0.into() });
+    // The first frames may have come with the greeting, so one thread reads without being woken.
     let first = server.clone();
-    server.start(Box::new(move || first.take_turn()));
+    server.start(Box::new(move || first.lead()));
     server.start(Box::new(|| ()));
     Err(end.recv().unwrap_or_else(io::Error::other))
 }
 
 impl Server {
-    /// Runs a job on a new thread, which then waits at the turnstile.
+    /// Runs a job on a new thread, which then waits on the poller.
     fn start(self: &Arc<Self>, job: Job) {
         let server = self.clone();
         let started = thread::Builder::new().spawn(move || {
             job();
-            server.listen();
+            server.follow();
         });
         self.output.check(started.map(drop));
     }
 
-    fn listen(self: &Arc<Self>) {
+    fn follow(self: &Arc<Self>) {
         while self.idle.fetch_add(1, Ordering::SeqCst) < IDLE_LIMIT {
-            self.turnstile.wait();
+            self.poller.wait();
             if self.idle.fetch_sub(1, Ordering::SeqCst) == 1 {
                 self.start(Box::new(|| ()));
             }
-            self.take_turn();
+            self.lead();
         }
         self.idle.fetch_sub(1, Ordering::SeqCst);
     }
 
-    fn take_turn(self: &Arc<Self>) {
+    fn lead(self: &Arc<Self>) {
         let mut jobs = Vec::new();
         let read = self.read(&mut jobs);
-        self.output.check(read.and_then(|()| self.turnstile.arm()));
+        self.output.check(read.and_then(|()| self.poller.arm()));
         let own = jobs.pop();
         jobs.into_iter().for_each(|job| self.start(job));
         own.into_iter().for_each(|job| job());
     }
 
-    /// Reads at least one frame, and goes on until none is left in the buffer, where the turnstile would not see it.
+    /// Reads at least one frame, and goes on until none is left in the buffer, where the poller would not see it.
     fn read(self: &Arc<Self>, jobs: &mut Vec<Job>) -> io::Result<()> {
         let Input { frames, scratch, objects } = &mut *self.input.lock();
         for count in 1.. {
-            if count % BATCH_LIMIT == 0 || self.room.is_full() {
+            if count % BATCH_LIMIT == 0 {
                 jobs.drain(..).for_each(|job| self.start(job));
-                self.room.wait();
             }
             let (request, size) = read_message(frames, scratch)?;
             let mut payload = vec![0; size];
             frames.read_exact(&mut payload)?;
-            jobs.extend(objects.take_in(request, payload)?);
+            jobs.extend(objects.handle(request, payload)?);
             if frames.buffer().is_empty() {
                 break;
             }

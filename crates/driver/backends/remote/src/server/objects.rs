@@ -11,9 +11,9 @@ use weft_os::sync::Mutex;
 use weft_program::protocol::FRAME_LIMIT;
 use weft_program::{Input, Options};
 
-use super::lane::{Item, Lane, Room};
 use super::output::Output;
-use crate::protocol::{Answer, Call, Id, Question, Reply, Request, Step, malformed};
+use super::stream::{Received, ServedStream};
+use crate::protocol::{Answer, Id, LaunchRequest, Question, Reply, Request, Step, malformed};
 
 /// Work that may take long, and so is not done while reading.
 pub type Job = Box<dyn FnOnce() + Send>;
@@ -21,7 +21,6 @@ pub type Job = Box<dyn FnOnce() + Send>;
 pub struct Objects {
     devices: Vec<Arc<dyn Device>>,
     output: Arc<Output>,
-    room: Arc<Room>,
     table: FxHashMap<Id, Object>,
 }
 
@@ -31,7 +30,7 @@ enum Object {
     Parts(Vec<u8>),
     Program(Arc<Program>),
     Kernel(Arc<Kernel>),
-    Lane(Arc<Lane>),
+    Stream(Arc<ServedStream>),
 }
 
 struct Program {
@@ -71,9 +70,9 @@ impl Kernel {
         self.found.get_or_init(find).as_deref().map_err(Error::clone)
     }
 
-    pub fn launch(&self, call: &Call, arguments: &[u8]) -> Result<Launch> {
-        let &Call { grid, large, disjoint, local_size, printf, globals, .. } = call;
-        let specialization = Specialization { large, disjoint, constants: &call.constants, arguments, local_size };
+    pub fn launch(&self, request: &LaunchRequest, arguments: &[u8]) -> Result<Launch> {
+        let &LaunchRequest { grid, large, disjoint, local_size, printf, globals, .. } = request;
+        let specialization = Specialization { large, disjoint, constants: &request.constants, arguments, local_size };
         let code = self.get()?.prepare(&grid, &specialization)?;
         Ok(Launch { code, grid, arguments: Arguments::from_slice(arguments), local_size, printf, globals })
     }
@@ -84,8 +83,8 @@ fn unknown(what: &str, id: impl std::fmt::Display) -> io::Error {
 }
 
 impl Objects {
-    pub fn new(devices: Vec<Arc<dyn Device>>, output: Arc<Output>, room: Arc<Room>) -> Self {
-        Self { devices, output, room, table: FxHashMap::default() }
+    pub fn new(devices: Vec<Arc<dyn Device>>, output: Arc<Output>) -> Self {
+        Self { devices, output, table: FxHashMap::default() }
     }
 
     fn device(&self, number: u32) -> io::Result<Arc<dyn Device>> {
@@ -100,11 +99,12 @@ impl Objects {
         }
     }
 
-    pub fn take_in(&mut self, request: Request, payload: Vec<u8>) -> io::Result<Option<Job>> {
+    pub fn handle(&mut self, request: Request, payload: Vec<u8>) -> io::Result<Option<Job>> {
         match request {
-            Request::Heartbeat(interval) => self.output.start_beating(interval)?,
+            Request::Heartbeat(interval) => self.output.start_heartbeat(interval)?,
             Request::Ask(id, question) => {
-                let (answer, output) = (self.answerer(id, question, payload)?, self.output.clone());
+                let answer = self.prepare_answer(id, question, payload)?;
+                let output = self.output.clone();
                 return Ok(Some(Box::new(move || output.send(&mut Vec::new(), &Reply::Answer(id, answer()), &[]))));
             }
             Request::ProgramPart(id) => match self.table.entry(id).or_insert(Object::Parts(Vec::new())) {
@@ -124,24 +124,25 @@ impl Objects {
                 self.table.insert(kernel, Object::Kernel(Arc::new(finding)));
             }
             Request::Stream { stream, device } => {
-                let lane =
-                    Lane::new(stream, self.device(device)?.create_stream(), self.output.clone(), self.room.clone());
-                self.table.insert(stream, Object::Lane(Arc::new(lane)));
+                let served = ServedStream::new(stream, self.device(device)?.create_stream(), self.output.clone());
+                self.table.insert(stream, Object::Stream(Arc::new(served)));
             }
-            Request::Forget(id) => drop(self.table.remove(&id)),
+            Request::Release(id) => drop(self.table.remove(&id)),
             Request::Submit { stream, watched, timed, step } => {
-                let Some(Object::Lane(lane)) = self.table.get(&stream) else { return Err(unknown("stream", stream)) };
-                let kernel = if let Step::Launch(call) = &step { Some(self.kernel(call.kernel)?) } else { None };
-                if lane.push(Item { step, payload, kernel, watched, timed })? {
-                    let lane = lane.clone();
-                    return Ok(Some(Box::new(move || lane.run())));
+                let Some(Object::Stream(served)) = self.table.get(&stream) else {
+                    return Err(unknown("stream", stream));
+                };
+                let kernel = if let Step::Launch(request) = &step { Some(self.kernel(request.kernel)?) } else { None };
+                if served.push(Received { step, payload, kernel, watched, timed })? {
+                    let served = served.clone();
+                    return Ok(Some(Box::new(move || served.run())));
                 }
             }
         }
         Ok(None)
     }
 
-    fn answerer(
+    fn prepare_answer(
         &mut self,
         id: Id,
         question: Question,
@@ -154,7 +155,8 @@ impl Objects {
             }
             Question::Time => Box::new(|| Ok(Answer::Time(host_time()))),
             Question::Allocate { device, size } => {
-                let (device, slot) = (self.device(device)?, Arc::new(Mutex::new(None)));
+                let device = self.device(device)?;
+                let slot = Arc::new(Mutex::new(None));
                 self.table.insert(id, Object::Allocation(slot.clone()));
                 Box::new(move || {
                     let allocation = device.allocate(size, Placement::Device)?;
@@ -165,9 +167,9 @@ impl Objects {
                 let kernel = self.kernel(kernel)?;
                 Box::new(move || kernel.get()?.limits().map(Answer::Limits))
             }
-            Question::Prepare(call) => {
-                let kernel = self.kernel(call.kernel)?;
-                Box::new(move || kernel.launch(&call, &payload).map(|_| Answer::Prepared))
+            Question::Prepare(request) => {
+                let kernel = self.kernel(request.kernel)?;
+                Box::new(move || kernel.launch(&request, &payload).map(|_| Answer::Prepared))
             }
         })
     }

@@ -8,8 +8,7 @@ use std::time::Duration;
 
 use weft_os::sync::Mutex;
 
-use crate::protocol::write_both;
-use crate::protocol::{Reply, begin_frame};
+use crate::protocol::{Reply, begin_frame, write_both};
 
 pub struct Output {
     file: Mutex<File>,
@@ -41,13 +40,13 @@ impl Output {
         frames.clear();
     }
 
-    /// Beats also find out that the client has gone, while nothing is being read.
-    pub fn start_beating(self: &Arc<Self>, interval: Duration) -> io::Result<()> {
+    /// Heartbeats also find out that the client has gone, while nothing is being read.
+    pub fn start_heartbeat(self: &Arc<Self>, interval: Duration) -> io::Result<()> {
         let output = self.clone();
         let beat = move || {
             loop {
                 thread::sleep(interval.clamp(Duration::from_millis(1), Duration::from_secs(5)));
-                output.send(&mut Vec::new(), &Reply::Beat, &[]);
+                output.send(&mut Vec::new(), &Reply::Heartbeat, &[]);
             }
         };
         thread::Builder::new().spawn(beat).map(drop)

@@ -7,33 +7,20 @@ use std::sync::Arc;
 use weft_device::{
     Command, Completion, Fill, Result, Side, Stream, Submission, Ticket, Times, Transfer, Urgency, host_time,
 };
-use weft_os::sync::{Condvar, Mutex};
+use weft_os::sync::Mutex;
 
 use super::objects::Kernel;
 use super::output::Output;
-use crate::pieces::{Pieces, packed};
-use crate::protocol::{Id, Reply, Step, malformed, put_frame};
+use crate::chunk::{Chunks, packed};
+use crate::protocol::{Id, Reply, Step, WINDOW, cost, malformed, put_frame};
 
-/// Bounds the memory of the commands that have been read and not yet run.
-#[derive(Default)]
-pub struct Room {
-    used: Mutex<usize>,
-    freed: Condvar,
-}
+/// Credit is given in lumps of this size, so that it costs few frames and the client's window never runs dry.
+const CREDIT_SIZE: usize = WINDOW / 8;
+/// A read of fewer bytes goes out in one write with its report.
+const SMALL_READ: usize = 16 << 10;
 
-impl Room {
-    const SIZE: usize = 16 << 20;
-
-    pub fn is_full(&self) -> bool {
-        *self.used.lock() >= Self::SIZE
-    }
-
-    pub fn wait(&self) {
-        self.freed.wait_while(&mut self.used.lock(), |used| *used >= Self::SIZE);
-    }
-}
-
-pub struct Item {
+/// A command, or a chunk of one, as it has come from the client.
+pub struct Received {
     pub step: Step,
     pub payload: Vec<u8>,
     /// That of a launch.
@@ -42,11 +29,7 @@ pub struct Item {
     pub timed: bool,
 }
 
-impl Item {
-    fn size(&self) -> usize {
-        size_of::<Self>() + self.payload.len()
-    }
-
+impl Received {
     fn fits_its_payload(&self) -> bool {
         let size = self.payload.len();
         match self.step {
@@ -57,16 +40,17 @@ impl Item {
     }
 }
 
-pub struct Lane {
-    backlog: Mutex<Backlog>,
+pub struct ServedStream {
+    inbox: Mutex<Inbox>,
     runner: Mutex<Runner>,
-    room: Arc<Room>,
 }
 
 #[derive(Default)]
-struct Backlog {
-    items: Vec<Item>,
+struct Inbox {
+    commands: Vec<Received>,
     has_thread: bool,
+    /// The cost of what has come, less the credit that has been given for it.
+    in_flight: usize,
 }
 
 /// The outcomes that the device has reported, oldest first.
@@ -88,73 +72,94 @@ struct Runner {
     outcomes: Arc<Outcomes>,
     /// Commands that the device has.
     submitted: VecDeque<(Ticket, Urgency)>,
-    /// Of the pieces so far of a transfer.
+    /// Of the chunks so far of a transfer.
     partial: Option<Result<Times>>,
     /// Commands that have succeeded and are not yet counted in `frames`.
     done: u32,
+    /// The cost of what has been started, and not yet given back to the client.
+    owed: usize,
     frames: Vec<u8>,
 }
 
-impl Lane {
+impl ServedStream {
     /// A stream that could not be made fails every command.
-    pub fn new(id: Id, stream: Result<Box<dyn Stream>>, output: Arc<Output>, room: Arc<Room>) -> Self {
-        let (outcomes, submitted, frames) = Default::default();
-        let runner = Runner { id, stream, output, outcomes, submitted, partial: None, done: 0, frames };
-        Self { backlog: Mutex::default(), runner: Mutex::new(runner), room }
+    pub fn new(id: Id, stream: Result<Box<dyn Stream>>, output: Arc<Output>) -> Self {
+        let runner = Runner {
+            id,
+            stream,
+            output,
+            outcomes: Arc::default(),
+            submitted: VecDeque::new(),
+            partial: None,
+            done: 0,
+            owed: 0,
+            frames: Vec::new(),
+        };
+        Self { inbox: Mutex::default(), runner: Mutex::new(runner) }
     }
 
     /// Says whether the caller must see to it that a thread calls [`Self::run`].
-    pub fn push(&self, item: Item) -> io::Result<bool> {
-        if !item.fits_its_payload() {
+    pub fn push(&self, command: Received) -> io::Result<bool> {
+        if !command.fits_its_payload() {
             return Err(malformed("a frame is malformed: its payload does not fit its command"));
         }
-        *self.room.used.lock() += item.size();
-        let mut backlog = self.backlog.lock();
-        backlog.items.push(item);
-        Ok(!std::mem::replace(&mut backlog.has_thread, true))
+        let mut inbox = self.inbox.lock();
+        if inbox.in_flight >= WINDOW {
+            return Err(malformed("a frame is malformed: it passes its stream's window"));
+        }
+        inbox.in_flight += cost(command.payload.len());
+        inbox.commands.push(command);
+        Ok(!std::mem::replace(&mut inbox.has_thread, true))
     }
 
     pub fn run(&self) {
         let mut runner = self.runner.lock();
-        loop {
-            let mut backlog = self.backlog.lock();
-            let items = std::mem::take(&mut backlog.items);
-            backlog.has_thread = !items.is_empty();
-            drop(backlog);
-            if items.is_empty() {
-                return;
+        while let Some(commands) = self.take_commands() {
+            for command in commands {
+                runner.owed += cost(command.payload.len());
+                runner.start(command);
+                if runner.owed >= CREDIT_SIZE {
+                    self.inbox.lock().in_flight -= runner.owed;
+                    runner.give_credit();
+                }
             }
-            let size: usize = items.iter().map(Item::size).sum();
-            items.into_iter().for_each(|item| runner.start(item));
-            runner.settle();
+            runner.drain();
             runner.flush();
-            *self.room.used.lock() -= size;
-            self.room.freed.notify_all();
         }
+    }
+
+    /// After `None`, the next command needs a thread again.
+    fn take_commands(&self) -> Option<Vec<Received>> {
+        let mut inbox = self.inbox.lock();
+        inbox.has_thread = !inbox.commands.is_empty();
+        inbox.has_thread.then(|| std::mem::take(&mut inbox.commands))
     }
 }
 
 impl Runner {
-    fn start(&mut self, Item { step, payload, kernel, watched, timed }: Item) {
+    fn start(&mut self, Received { step, payload, kernel, watched, timed }: Received) {
         // This thread waits for everything that it submits.
         let urgency = Urgency { watched, timed, awaited: true };
         let command = match step {
             Step::Upload { target, extent, is_last } => {
                 self.transfer(Transfer::new(packed(payload.as_ptr(), extent), target, extent), urgency);
-                return if is_last {
-                    self.end_transfer(urgency)
-                };
+                if is_last {
+                    self.end_transfer(urgency);
+                }
+                return;
             }
             Step::Download { source, extent } => return self.download(source, extent, urgency),
             Step::Copy(transfer) => Ok(Command::Transfer(transfer)),
             Step::Fill { target, extent } => Ok(Command::Fill(Fill::new(target, extent, &payload))),
-            Step::Launch(call) if let Some(kernel) = kernel => kernel.launch(&call, &payload).map(Command::Launch),
+            Step::Launch(request) if let Some(kernel) = kernel => {
+                kernel.launch(&request, &payload).map(Command::Launch)
+            }
             Step::Launch(_) | Step::Marker => Ok(Command::Marker),
         };
         match command.and_then(|command| self.submit(command, urgency)) {
             Ok(ticket) => self.submitted.push_back((ticket, urgency)),
             Err(error) => {
-                self.settle();
+                self.drain();
                 self.report(Err(error), urgency);
             }
         }
@@ -176,7 +181,7 @@ impl Runner {
     }
 
     /// Waits for all that the device has, and reports it. The client hears at once of a command that it watches.
-    fn settle(&mut self) {
+    fn drain(&mut self) {
         if self.submitted.len() > 1 && self.submitted.iter().any(|(_, urgency)| urgency.watched) {
             // So that a GPU goes on with the later ones meanwhile.
             self.stream.iter().for_each(|stream| stream.flush());
@@ -191,9 +196,9 @@ impl Runner {
         }
     }
 
-    /// Runs one piece of a transfer to its end, unless an earlier piece has failed. Says whether all is well.
+    /// Runs one chunk of a transfer to its end, unless an earlier chunk has failed. Says whether all is well.
     fn transfer(&mut self, transfer: Transfer, urgency: Urgency) -> bool {
-        self.settle();
+        self.drain();
         let outcome = self.partial.take().transpose().and_then(|earlier| {
             self.wait(self.submit(Command::Transfer(transfer), urgency)?);
             self.next_outcome().map(|times| Times { start: earlier.unwrap_or(times).start, ..times })
@@ -208,18 +213,17 @@ impl Runner {
 
     fn download(&mut self, source: Side, extent: [u64; 3], urgency: Urgency) {
         let mut bytes = Vec::new();
-        for piece in Pieces::of(extent) {
-            bytes.resize(piece.size(), 0);
-            let target = packed(bytes.as_mut_ptr(), piece.extent);
-            if !self.transfer(Transfer::new(piece.within(source), target, piece.extent), urgency) {
+        for chunk in Chunks::of(extent) {
+            bytes.resize(chunk.size(), 0);
+            let target = packed(bytes.as_mut_ptr(), chunk.extent);
+            if !self.transfer(Transfer::new(chunk.within(source), target, chunk.extent), urgency) {
                 break;
             }
             self.count_done();
-            // A small read and its report go out in one write.
-            if piece.is_last && bytes.len() < 16 << 10 && self.frames.len() < 16 << 10 {
-                put_frame(&mut self.frames, &Reply::Piece { stream: self.id }, &bytes);
+            if chunk.is_last && bytes.len() < SMALL_READ && self.frames.len() < SMALL_READ {
+                put_frame(&mut self.frames, &Reply::Chunk { stream: self.id }, &bytes);
             } else {
-                self.output.send(&mut self.frames, &Reply::Piece { stream: self.id }, &bytes);
+                self.output.send(&mut self.frames, &Reply::Chunk { stream: self.id }, &bytes);
             }
         }
         self.end_transfer(urgency);
@@ -235,6 +239,11 @@ impl Runner {
         if urgency.watched {
             self.flush();
         }
+    }
+
+    fn give_credit(&mut self) {
+        let credit = Reply::Credit { stream: self.id, cost: std::mem::take(&mut self.owed) };
+        self.output.send(&mut self.frames, &credit, &[]);
     }
 
     fn count_done(&mut self) {
