@@ -33,6 +33,7 @@ impl<'a> CommandBuilder<'a> {
         Self { queue, request, job: Job::new(request.command_type), host_writes: 0..0, gate: None }
     }
 
+    #[inline]
     pub(crate) fn retain(&mut self, owner: Arc<dyn Any + Send + Sync>) {
         self.job.cleanup.retained.push(owner);
     }

@@ -1,9 +1,10 @@
 //! The bytes behind a memory object: a copy on the host, and one on each device that has memory of its own.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use smallvec::SmallVec;
 use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Svm, Transfer};
 use weft_os::sync::Mutex;
 
@@ -20,6 +21,8 @@ pub(crate) struct Storage {
     /// By domain. Each is allocated when first needed, as is the host's.
     copies: Vec<OnceLock<Box<dyn Allocation>>>,
     host: OnceLock<Box<dyn Allocation>>,
+    /// What [`Self::device_address`] has answered for each domain, or 0. Every launch asks.
+    addresses: SmallVec<[AtomicU64; 2]>,
     /// All devices use one copy, and no other is ever current.
     has_one_copy: bool,
     pub residency: Mutex<Residency>,
@@ -92,6 +95,7 @@ impl Storage {
         let storage = Self {
             size,
             copies: domains.iter().map(|_| OnceLock::new()).collect(),
+            addresses: domains.iter().map(|_| AtomicU64::new(0)).collect(),
             domains,
             has_one_copy: locations.iter().all(|&location| location == first),
             locations,
@@ -211,10 +215,20 @@ impl Storage {
     /// Where a domain's kernels see the contents.
     #[inline]
     pub fn device_address(&self, domain: usize) -> Result<u64> {
+        match self.addresses[domain].load(Ordering::Acquire) {
+            0 => self.find_device_address(domain),
+            address => Ok(address),
+        }
+    }
+
+    #[cold]
+    fn find_device_address(&self, domain: usize) -> Result<u64> {
         let location = self.locations[domain];
         let copy = self.copy(location)?;
         let is_host = location == Location::Host && self.domains[domain].device.is_host();
-        Ok(if is_host { copy.host_address() } else { copy.address() })
+        let address = if is_host { copy.host_address() } else { copy.address() };
+        self.addresses[domain].store(address, Ordering::Release);
+        Ok(address)
     }
 
     #[inline]

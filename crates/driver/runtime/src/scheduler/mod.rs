@@ -181,13 +181,29 @@ impl Scheduler {
     }
 
     /// Flushes every stream but one, which this thread is about to wait for and may run itself.
+    #[inline]
     pub fn flush_all_but(&self, index: usize) {
-        self.streams.all().enumerate().filter(|(other, _)| *other != index).for_each(|(_, stream)| stream.flush());
+        if self.streams.are_several() {
+            let others = self.streams.all().enumerate().filter(|(other, _)| *other != index);
+            others.for_each(|(_, stream)| stream.flush());
+        }
     }
 
     /// Returns when every command added so far has ended.
     pub fn finish(&self) {
         let state = self.state.lock();
+        if !state.held.is_empty() || self.streams.are_several() {
+            return self.finish_held_and_streams(state);
+        }
+        let last = state.history.last_tickets().next();
+        drop(state);
+        if let Some((index, ticket)) = last {
+            self.stream(index).wait(ticket);
+        }
+    }
+
+    #[inline(never)]
+    fn finish_held_and_streams(&self, state: MutexGuard<'_, State>) {
         let mut held = Vec::new();
         for pending in state.held.values().rev() {
             held.push(pending.event.clone());
@@ -195,7 +211,7 @@ impl Scheduler {
                 break;
             }
         }
-        let last_tickets = state.history.last_tickets();
+        let last_tickets: Vec<_> = state.history.last_tickets().collect();
         drop(state);
 
         self.flush_all_but(0);

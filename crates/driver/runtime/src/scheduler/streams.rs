@@ -45,8 +45,8 @@ impl Default for History {
 
 impl History {
     /// Each with its stream's index.
-    pub fn last_tickets(&self) -> SmallVec<[(usize, Ticket); 4]> {
-        self.tails.iter().enumerate().filter_map(|(index, tail)| Some((index, tail.ticket?))).collect()
+    pub fn last_tickets(&self) -> impl Iterator<Item = (usize, Ticket)> {
+        self.tails.iter().enumerate().filter_map(|(index, tail)| Some((index, tail.ticket?)))
     }
 
     pub fn last_events(&self) -> impl Iterator<Item = Arc<Event>> {
@@ -72,6 +72,11 @@ impl Streams {
 
     pub fn can_grow(&self) -> bool {
         !self.others.is_empty()
+    }
+
+    #[inline]
+    pub fn are_several(&self) -> bool {
+        self.others.first().is_some_and(|second| second.get().is_some())
     }
 
     /// An index from [`Self::choose`], or 0.
