@@ -140,8 +140,8 @@ unsafe impl Stream for ToyStream {
 
     fn flush(&self) {}
 
-    fn reported(&self) -> Ticket {
-        Ticket(*self.progress.reported.lock())
+    fn due(&self) -> Ticket {
+        Ticket(*self.submitted.lock())
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {

@@ -60,7 +60,11 @@ impl Grid {
 
     #[inline]
     pub fn group_count(&self) -> [u64; 3] {
-        [0, 1, 2].map(|axis| self.split(axis)).map(|(whole, rest)| whole + u64::from(rest > 0))
+        let count = |axis| {
+            let (whole, rest) = self.split(axis);
+            whole + u64::from(rest > 0)
+        };
+        [count(0), count(1), count(2)]
     }
 
     #[inline]

@@ -147,8 +147,8 @@ pub unsafe trait Stream: Send + Sync {
     /// Sees to it that every command submitted so far runs and is reported with no further call.
     fn flush(&self);
 
-    /// The last command whose report has returned.
-    fn reported(&self) -> Ticket;
+    /// The last command that needs no flush: it has been reported, or will be with no further call.
+    fn due(&self) -> Ticket;
 
     /// Returns once the report of that command has returned. The calling thread may do the work, and the reporting.
     /// Several threads may wait at once.

@@ -45,6 +45,14 @@ impl<'a> CommandBuilder<'a> {
     /// Notes that the command uses all of a memory object. Returns the object's address on the device.
     #[inline]
     pub(crate) fn use_object(&mut self, memory: Arc<Memory>, access: Access) -> Result<u64> {
+        let address = memory.device_address(self.queue.domain)?;
+        self.use_resolved_object(memory, access)?;
+        Ok(address)
+    }
+
+    /// As [`Self::use_object`], for a caller that has the address.
+    #[inline]
+    pub(crate) fn use_resolved_object(&mut self, memory: Arc<Memory>, access: Access) -> Result<()> {
         let whole = Region::linear(0, memory.size);
         self.use_bytes(memory, &whole, access)
     }
@@ -52,15 +60,15 @@ impl<'a> CommandBuilder<'a> {
     /// Notes that a transfer or a fill uses a region of a memory object, and returns where the region lies.
     pub(crate) fn use_region(&mut self, memory: &Arc<Memory>, region: &Region, direction: Direction) -> Result<Side> {
         let access = if direction == Direction::Read { Access::Read } else { Access::Overwrite };
-        let address = self.use_bytes(memory.clone(), region, access)?;
+        let address = memory.device_address(self.queue.domain)?;
+        self.use_bytes(memory.clone(), region, access)?;
         Ok(region.side(Place::Device(address)))
     }
 
     #[inline(always)]
-    fn use_bytes(&mut self, memory: Arc<Memory>, region: &Region, access: Access) -> Result<u64> {
+    fn use_bytes(&mut self, memory: Arc<Memory>, region: &Region, access: Access) -> Result<()> {
         let domain = self.queue.domain;
         let storage = &memory.storage;
-        let address = storage.device_address(domain)? + memory.offset;
         if let Some(used) = Use::new(storage, domain, region.moved(memory.offset), access) {
             self.job.uses.push(used);
         }
@@ -69,7 +77,7 @@ impl<'a> CommandBuilder<'a> {
             self.note_host_write(region.moved(storage.host_address()? + memory.offset).bytes());
         }
         self.retain(memory);
-        Ok(address)
+        Ok(())
     }
 
     /// Copies, unless the two sides are the same bytes: the host's copy of a buffer may be the device's too.

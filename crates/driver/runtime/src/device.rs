@@ -119,6 +119,7 @@ impl Device {
     }
 
     /// Whether its memory is this process's.
+    #[inline]
     pub fn is_host(&self) -> bool {
         self.capabilities().memory_model == MemoryModel::Host
     }

@@ -259,6 +259,12 @@ impl Memory {
         Ok(if self.flags & cl::CL_MEM_USE_HOST_PTR == 0 { 0 } else { self.storage.host_address()? + self.offset })
     }
 
+    /// Where a domain's kernels see it.
+    #[inline]
+    pub(crate) fn device_address(&self, domain: usize) -> Result<u64> {
+        Ok(self.storage.device_address(domain)? + self.offset)
+    }
+
     pub fn uses_svm_pointer(&self) -> Result<bool> {
         Ok(self.context.svm.find(self.host_pointer()?).is_some())
     }
@@ -280,7 +286,7 @@ impl Memory {
             CL_INVALID_OPERATION,
             "the buffer was made without CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
         );
-        let address = |device| Ok(self.storage.device_address(self.context.domain_of(device)?)? + self.offset);
+        let address = |device| self.device_address(self.context.domain_of(device)?);
         self.context.devices.iter().map(address).collect()
     }
 }

@@ -48,7 +48,7 @@ pub struct Range {
 pub enum Geometry {
     /// The kernel cannot tell one group from another, so a range counts work-items, without the global offset.
     Items {
-        /// The work-items that run together, in x and y. Ranges are best cut at multiples of it.
+        /// The work-items that run together, in x and y: powers of two. Ranges are best cut at multiples of it.
         tile: [u32; 2],
         /// A range must start and end at multiples of the tile. [`crate::Effort::Quick`] code never asks for this.
         whole_tiles: bool,

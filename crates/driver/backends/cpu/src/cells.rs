@@ -14,38 +14,65 @@ pub struct Cells {
 
 impl Cells {
     pub fn new(whole: Range, size: [u64; 3]) -> Self {
-        Self { whole, size, counts: [0, 1, 2].map(|axis| (whole.end[axis] - whole.start[axis]).div_ceil(size[axis])) }
+        let count = |axis: usize| match whole.end[axis] - whole.start[axis] {
+            1 => 1,
+            extent => extent.div_ceil(size[axis]),
+        };
+        Self { whole, size, counts: [count(0), count(1), count(2)] }
     }
 
     pub fn count(&self) -> u64 {
         self.counts.iter().product()
     }
 
-    /// At most five boxes: the rest of a row, the rest of a slice, whole slices, whole rows and the start of a row.
-    pub fn boxes(&self, mut run: ops::Range<u64>) -> impl Iterator<Item = Range> {
+    /// The divisions would show in the cost of a short launch, which mostly has one row.
+    #[inline]
+    fn position(&self, cell: u64) -> [u64; 3] {
         let [columns, rows, _] = self.counts;
-        std::iter::from_fn(move || {
-            let left = run.end.checked_sub(run.start).filter(|&left| left > 0)?;
-            let x = run.start % columns;
-            let row = run.start / columns;
-            let y = row % rows;
-            let z = row / rows;
-            let counts = if x > 0 || left < columns {
-                [left.min(columns - x), 1, 1]
-            } else if y > 0 || left < columns * rows {
-                [columns, (left / columns).min(rows - y), 1]
-            } else {
-                [columns, rows, left / (columns * rows)]
-            };
-            run.start += counts[0] * counts[1] * counts[2];
-            let mut found = Range::default();
-            for (axis, first) in [x, y, z].into_iter().enumerate() {
-                found.start[axis] = self.whole.start[axis] + first * self.size[axis];
-                let end = found.start[axis].saturating_add(counts[axis] * self.size[axis]);
-                found.end[axis] = end.min(self.whole.end[axis]);
-            }
-            Some(found)
-        })
+        if cell < columns {
+            return [cell, 0, 0];
+        }
+        let row = cell / columns;
+        [cell % columns, row % rows, row / rows]
+    }
+
+    /// At most five boxes: the rest of a row, the rest of a slice, whole slices, whole rows and the start of a row.
+    pub fn boxes(&self, run: ops::Range<u64>) -> Boxes<'_> {
+        Boxes { cells: self, run }
+    }
+}
+
+pub struct Boxes<'a> {
+    cells: &'a Cells,
+    run: ops::Range<u64>,
+}
+
+impl Iterator for Boxes<'_> {
+    type Item = Range;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Range> {
+        let cells = self.cells;
+        let [columns, rows, _] = cells.counts;
+        let left = self.run.end.checked_sub(self.run.start).filter(|&left| left > 0)?;
+        let [x, y, z] = cells.position(self.run.start);
+        let counts = if x > 0 || left < columns {
+            [left.min(columns - x), 1, 1]
+        } else if left == columns {
+            [columns, 1, 1]
+        } else if y > 0 || left < columns * rows {
+            [columns, (left / columns).min(rows - y), 1]
+        } else {
+            [columns, rows, left / (columns * rows)]
+        };
+        self.run.start += counts[0] * counts[1] * counts[2];
+        let mut found = Range::default();
+        for (axis, first) in [x, y, z].into_iter().enumerate() {
+            found.start[axis] = cells.whole.start[axis] + first * cells.size[axis];
+            let end = found.start[axis].saturating_add(counts[axis] * cells.size[axis]);
+            found.end[axis] = end.min(cells.whole.end[axis]);
+        }
+        Some(found)
     }
 }
 

@@ -159,13 +159,15 @@ impl PartRun<'_> {
             Geometry::Groups { .. } if self.quick.is_groupless() => return self.call(self.quick, items, workspace),
             _ => return self.call(tuned, items, workspace),
         };
+        // A tile's sides are powers of two.
+        let is_whole = |axis: usize| (items.start[axis] | items.end[axis]) & u64::from(tile[axis] - 1) == 0;
+        if is_whole(0) && is_whole(1) {
+            return self.call(tuned, items, workspace);
+        }
         let mut inner = items;
         for (axis, size) in tile.map(u64::from).into_iter().enumerate() {
             inner.start[axis] = items.start[axis].next_multiple_of(size);
             inner.end[axis] = (items.end[axis] / size * size).max(inner.start[axis]);
-        }
-        if inner == items {
-            return self.call(tuned, items, workspace);
         }
         if volume(inner) == 0 || !self.takes_any_box() {
             return self.call(self.quick, items, workspace);

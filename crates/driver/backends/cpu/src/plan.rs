@@ -39,7 +39,7 @@ impl Assumptions {
         let limit = |size: u64, most: u64| (1 << size.trailing_zeros().max((size / 8).max(1).ilog2())).min(most);
         // Several registers a value must not cost threads their work. A few groups of one are costly work-items.
         let fewest = if grid.group == [1; 3] { 1 } else { 16 };
-        let share = (grid.items() / threads).clamp(fewest, MAX_TILE[0]);
+        let share = (grid.items().min(threads * MAX_TILE[0]) as u32 / threads as u32).max(fewest);
         let width = limit(grid.global[0], 1 << share.ilog2());
         let height = limit(grid.global[1], MAX_TILE[1]);
         Self {

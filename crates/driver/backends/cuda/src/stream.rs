@@ -181,8 +181,8 @@ unsafe impl Stream for CudaStream {
         self.0.want_all(&mut self.0.state.lock());
     }
 
-    fn reported(&self) -> Ticket {
-        Ticket(self.0.reported.load(Ordering::Acquire))
+    fn due(&self) -> Ticket {
+        Ticket(self.0.state.lock().wanted.max(self.0.reported.load(Ordering::Acquire)))
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {

@@ -103,7 +103,7 @@ unsafe impl Stream for Object {
         self.connection.flush();
     }
 
-    fn reported(&self) -> Ticket {
+    fn due(&self) -> Ticket {
         self.connection.reported(self.id)
     }
 

@@ -136,8 +136,9 @@ unsafe impl Stream for VulkanStream {
         self.0.flush(&mut self.0.state.lock());
     }
 
-    fn reported(&self) -> Ticket {
-        Ticket(self.0.state.lock().reported)
+    fn due(&self) -> Ticket {
+        let state = self.0.state.lock();
+        Ticket(state.flushed.max(state.reported))
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {

@@ -4,10 +4,10 @@
 //! which then holds its memory and has it brought to the device. The queue *submits* that command. The last two steps
 //! can be repeated, whatever happens to the kernel object meanwhile.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
 use weft_abi::SMALL_LIMIT;
-use weft_device::{Command, Launch, Specialization, Svm};
+use weft_device::{Arguments, Code, Command, Grid, Launch, Specialization, Svm};
 
 use super::NdRange;
 use super::operands::{NamedMemory, Operands};
@@ -25,6 +25,19 @@ pub struct ResolvedLaunch {
     memory: NamedMemory,
 }
 
+/// What the device adds to a launch. The rest is large, and each move of it shows in a launch's cost.
+struct Prepared {
+    code: Code,
+    globals: u64,
+}
+
+impl Prepared {
+    #[inline(always)]
+    fn launch(self, grid: Grid, arguments: Arguments, local_size: u64) -> Launch {
+        Launch { code: self.code, grid, arguments, local_size, printf: 0, globals: self.globals }
+    }
+}
+
 impl Queue {
     /// The group size that a launch which names none would get.
     pub fn suggest_group(&self, kernel: &Kernel, range: &NdRange) -> Result<[u32; 3]> {
@@ -39,8 +52,10 @@ impl Queue {
         let instance = self.instance_of(kernel)?;
         let mut operands = Operands::default();
         operands.gather(self, kernel)?;
+        let grid = range.grid(instance, &self.device)?;
+        let prepared = self.prepare(instance, &grid, &mut operands)?;
         Ok(ResolvedLaunch {
-            launch: self.prepare(instance, range, &mut operands)?,
+            launch: prepared.map(|prepared| prepared.launch(grid, operands.block, operands.local_size)),
             context: self.context.clone(),
             device: self.device.clone(),
             instance: instance.clone(),
@@ -54,10 +69,9 @@ impl Queue {
         kernel.instance(&self.device)
     }
 
-    /// Checks the range and the local memory, and has the device find its code. It takes the argument block.
+    /// Checks the local memory, and has the device find its code. `None` if there are no work-items.
     #[inline(always)]
-    fn prepare(&self, instance: &Instance, range: &NdRange, operands: &mut Operands) -> Result<Option<Launch>> {
-        let grid = range.grid(instance, &self.device)?;
+    fn prepare(&self, instance: &Instance, grid: &Grid, operands: &mut Operands) -> Result<Option<Prepared>> {
         let description = instance.description();
         let local_size = operands.local_size;
         let wanted = local_size.saturating_add(description.local_size);
@@ -75,7 +89,7 @@ impl Queue {
             arguments: &operands.block,
             local_size,
         };
-        let code = instance.code.back_end.prepare(&grid, &specialization)?;
+        let code = instance.code.back_end.prepare(grid, &specialization)?;
         let mut globals = 0;
         if description.uses.globals
             && let Some(variables) = instance.executable.globals(&self.context.domains[self.domain])?
@@ -83,8 +97,7 @@ impl Queue {
             globals = variables.address();
             operands.memory.pinned.push(variables);
         }
-        let arguments = mem::take(&mut operands.block);
-        Ok(Some(Launch { code, grid, arguments, local_size, printf: 0, globals }))
+        Ok(Some(Prepared { code, globals }))
     }
 }
 
@@ -99,8 +112,10 @@ impl CommandBuilder<'_> {
         let instance = self.queue.instance_of(kernel)?;
         let mut operands = Operands::default();
         operands.gather(self.queue, kernel)?;
-        let Some(launch) = self.queue.prepare(instance, range, &mut operands)? else { return Ok(()) };
+        let grid = range.grid(instance, &self.queue.device)?;
+        let Some(prepared) = self.queue.prepare(instance, &grid, &mut operands)? else { return Ok(()) };
         self.bind_memory(&mut operands.memory)?;
+        let launch = prepared.launch(grid, operands.block, operands.local_size);
         if weft_settings::get().compare {
             return self.launch_compared(kernel, instance, launch, &operands.constants);
         }
@@ -123,7 +138,7 @@ impl CommandBuilder<'_> {
     #[inline]
     fn bind_memory(&mut self, memory: &mut NamedMemory) -> Result<()> {
         while let Some((object, access)) = memory.objects.pop() {
-            self.use_object(object, access)?;
+            self.use_resolved_object(object, access)?;
         }
         while let Some(owner) = memory.pinned.pop() {
             self.retain(owner);
@@ -134,7 +149,7 @@ impl CommandBuilder<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_launch(&mut self, description: &weft_program::Kernel, launch: Launch) -> Result<()> {
         if description.uses.indirect_pointers && self.queue.device.capabilities().svm != Svm::None {
             self.note_host_write(ANYWHERE);

@@ -51,7 +51,7 @@ impl Operands {
     pub fn gather(&mut self, queue: &Queue, kernel: &Kernel) -> Result<()> {
         let description = kernel.description();
         let bound = kernel.bound.lock();
-        self.block.extend_from_slice(&bound.block);
+        self.block = Arguments::from_slice(&bound.block);
         for (index, (binding, argument)) in (0..).zip(bound.bindings.iter().zip(&description.arguments)) {
             let word = match binding {
                 Binding::Plain => continue,
@@ -89,7 +89,7 @@ impl Operands {
 
     #[inline]
     fn pass_memory(&mut self, queue: &Queue, memory: Arc<Memory>, index: u32, argument: &Argument) -> Result<u64> {
-        let address = memory.storage.device_address(queue.domain)? + memory.offset;
+        let address = memory.device_address(queue.domain)?;
         self.large |= memory.size >= SMALL_LIMIT;
         let word = match &memory.image {
             None => {

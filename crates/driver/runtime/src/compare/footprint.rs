@@ -43,7 +43,7 @@ impl View {
     }
 
     fn of_memory(queue: &Queue, subject: Subject, memory: &Memory) -> Result<Self> {
-        let start = memory.storage.device_address(queue.domain)? + memory.offset;
+        let start = memory.device_address(queue.domain)?;
         let image = memory.image.as_ref().map(|image| image.describe(start));
         Ok(Self { image, ..Self::untyped(subject, start..start + memory.size, start) })
     }

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use weft_device::{Device, Error, ErrorKind, Result, Stream, Submission, Ticket};
+use weft_device::{Device, Result, Stream, Submission, Ticket};
 use weft_os::fork::PerProcess;
 
 use crate::mailbox::Mailbox;
@@ -43,14 +43,18 @@ struct Listed {
 
 impl AutoFlush {
     pub fn new(device: &dyn Device) -> Result<Self> {
-        let refused = |error| Error::new(ErrorKind::Resources, format!("no thread could be started: {error}"));
-        arrivals().start("weft-flush", STACK_SIZE, serve).map_err(refused)?;
         let stream = device.create_stream()?;
         Ok(Self(Arc::new(Shared { stream, latest: AtomicU64::new(0), is_listed: AtomicBool::new(false) })))
     }
 
     #[cold]
-    fn list(&self) {
+    fn list_if_kept(&self, ticket: Ticket) {
+        if self.0.stream.due() >= ticket {
+            return;
+        }
+        if arrivals().start("weft-flush", STACK_SIZE, serve).is_err() {
+            return self.0.stream.flush();
+        }
         self.0.is_listed.store(true, Relaxed);
         arrivals().post(Listed { stream: Arc::downgrade(&self.0), seen: Ticket::default() });
     }
@@ -66,7 +70,7 @@ unsafe impl Stream for AutoFlush {
         if may_be_kept {
             self.0.latest.store(ticket.0, Relaxed);
             if !self.0.is_listed.load(Relaxed) {
-                self.list();
+                self.list_if_kept(ticket);
             }
         }
         ticket
@@ -81,8 +85,8 @@ unsafe impl Stream for AutoFlush {
         self.0.stream.flush();
     }
 
-    fn reported(&self) -> Ticket {
-        self.0.stream.reported()
+    fn due(&self) -> Ticket {
+        self.0.stream.due()
     }
 
     #[inline]
@@ -103,7 +107,7 @@ impl Listed {
             shared.stream.flush();
             return false;
         }
-        if shared.stream.reported() < self.seen {
+        if shared.stream.due() < self.seen {
             shared.stream.flush();
         }
         self.seen = latest;

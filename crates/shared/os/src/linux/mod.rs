@@ -4,7 +4,6 @@ pub mod allocator;
 pub mod child;
 pub mod clock;
 pub mod file;
-pub mod float;
 pub mod fork;
 pub mod gpu;
 pub mod helper;

@@ -17,7 +17,7 @@ pub fn spawn(name: &str, stack_size: usize, body: impl FnOnce() + Send + 'static
     drop(Mapping::new(stack_size + START_UP_MEMORY)?);
     let builder = thread::Builder::new().name(name.into()).stack_size(stack_size);
     let _blocked = Blocked::all_but_faults();
-    builder.spawn(|| super::float::in_default_environment(body)).map(drop)
+    builder.spawn(|| crate::float::in_default_environment(body)).map(drop)
 }
 
 /// As [`spawn`], on the cores that [`permitted_cores`] first counted.

@@ -137,8 +137,8 @@ unsafe impl<E: Execute> Stream for CpuStream<E> {
         self.0.make_due(self.0.state.lock());
     }
 
-    fn reported(&self) -> Ticket {
-        Ticket(self.0.reported())
+    fn due(&self) -> Ticket {
+        Ticket(self.0.state.lock().due.max(self.0.reported()))
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {
