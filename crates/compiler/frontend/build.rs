@@ -24,7 +24,7 @@ fn main() {
         .flag("-fno-rtti")
         .flag(format!("-isystem{headers}"))
         .cpp_link_stdlib(None)
-        .files(["shim/clang.cpp", "shim/polly.cpp"])
+        .files(["shim/clang.cpp", "shim/polly.cpp", "shim/transforms.cpp"])
         .compile("clang_shim");
 
     if env::var("PROFILE").as_deref() == Ok("release") {

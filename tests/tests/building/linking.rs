@@ -89,7 +89,7 @@ fn the_linker_reports_missing_doubled_and_recursive_functions() {
     let cl = Cl::new();
     let main = compile(&cl, &format!("int f(void); int g(void) {{ return f(); }}\n{}", storing("g()")));
     let (plain, recursive) =
-        (compile(&cl, "int f(void) { return 1; }"), compile(&cl, "int g(void); int f(void) { return g(); }"));
+        (compile(&cl, "int f(void) { return 1; }"), compile(&cl, "int g(void); int f(void) { return 2 / g(); }"));
     for (inputs, cause) in [
         (&[&main][..], "<source>:1:35: error: the function 'f' is used but not defined"),
         (&[&main, &plain, &recursive], "'f' is defined in more than one"),

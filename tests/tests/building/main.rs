@@ -9,9 +9,11 @@ mod binaries;
 mod cache;
 mod command;
 mod compiler_process;
+mod language;
 mod linking;
 mod locations;
 mod options;
+mod refusals;
 mod resource_limits;
 mod sources;
 

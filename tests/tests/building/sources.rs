@@ -36,8 +36,8 @@ fn an_external_variable_without_a_definition_fails_the_build() {
 
 #[test]
 fn recursion_is_reported_with_its_cycle() {
-    let source = "int odd(int);\nint even(int n) { return n ? odd(n - 1) : 1; }\n\
-                  int odd(int n) { return n ? even(n - 1) : 0; }\n";
+    let source = "int odd(int);\nint even(int n) { return n ? odd(n - 1) / n : 1; }\n\
+                  int odd(int n) { return n ? even(n - 1) / n : 0; }\n";
     let cl = Cl::new();
     for options in ["", "-cl-opt-disable"] {
         let log = failure_log(&cl, source.to_owned() + &storing("even(*out)"), options);

@@ -55,3 +55,10 @@ fn a_full_buffer_fails_the_later_calls_and_keeps_the_earlier() {
         assert_eq!(lines.lines().filter(|&printed| printed == line).count().to_string(), count);
     });
 }
+
+#[test]
+fn a_long_long_expression_is_printed_as_a_long() {
+    printed(r#"printf("%llu %lld %d\n", n * 3ULL << 32, n * -1LL, n);"#, 1, |text| {
+        assert_eq!(text, "90194313216 -7 7\n")
+    });
+}

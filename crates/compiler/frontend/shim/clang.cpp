@@ -1,5 +1,7 @@
 // Runs clang's parser and IR generator on files in memory. src/clang.rs is the other side.
 
+#include "overloads.h"
+
 #include "clang/AST/Attr.h"
 #include "clang/Basic/DiagnosticOptions.h"
 #include "clang/CodeGen/ModuleBuilder.h"
@@ -101,13 +103,18 @@ public:
   }
 };
 
-// Clang would drop the body of a function that is both `inline` and `noinline`, counting on an external definition.
+// Clang would drop the body of an `inline` function that is a kernel or also `noinline`, counting on an external
+// definition.
 class KeepInlineBodies : public clang::ASTConsumer {
   bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
-    for (clang::Decl *declaration : group)
-      if (auto *function = dyn_cast<clang::FunctionDecl>(declaration))
-        if (function->isInlined() && function->isExternallyVisible())
-          function->dropAttr<clang::NoInlineAttr>();
+    for (clang::Decl *declaration : group) {
+      auto *function = dyn_cast<clang::FunctionDecl>(declaration);
+      if (!function || !function->isInlined() || !function->isExternallyVisible())
+        continue;
+      function->dropAttr<clang::NoInlineAttr>();
+      if (function->hasAttr<clang::OpenCLKernelAttr>())
+        function->setInlineSpecified(false);
+    }
     return true;
   }
 };
@@ -128,12 +135,20 @@ public:
                                          compiler.getHeaderSearchOpts(), compiler.getPreprocessorOpts(),
                                          compiler.getCodeGenOpts(), context);
     std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+    // This only makes the parser ask before each body.
+    compiler.getFrontendOpts().SkipFunctionBodies = true;
+    consumers.push_back(std::make_unique<KeepBuiltinOverloads>());
     consumers.push_back(std::make_unique<KeepInlineBodies>());
     consumers.emplace_back(generator);
     return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
   }
 
-  void EndSourceFileAction() override { module.reset(generator->ReleaseModule()); }
+  void EndSourceFileAction() override {
+    module.reset(generator->ReleaseModule());
+    // No target reads assembly at file scope. What only that defines is reported where it is used.
+    if (module)
+      module->setModuleInlineAsm("");
+  }
 };
 
 IntrusiveRefCntPtr<vfs::FileSystem> fileSystem(ArrayRef<File> files, const Listener &listener) {

@@ -1,4 +1,4 @@
-//! What makes a linked module an executable: all that its kernels reach is defined, and nothing else is left.
+//! Makes a linked module into an executable: only what its kernels reach is left, and only they can be seen.
 //!
 //! ```text
 //! int helper(int x) { ... }             static int helper(int x) { ... }
@@ -8,14 +8,10 @@
 
 use std::fmt::Display;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use weft_llvm::{Linkage, Location, Module, Value, space};
-use weft_portable::builtins::is_provided;
 use weft_portable::describe::{self, references};
 use weft_program::{Description, Failure};
-
-/// As many as clang reports.
-const ERROR_LIMIT: usize = 20;
 
 pub fn error_at(location: Option<Location>, sentence: impl Display) -> Failure {
     match location {
@@ -25,89 +21,41 @@ pub fn error_at(location: Option<Location>, sentence: impl Display) -> Failure {
 }
 
 /// The name in the source, without the mangled types of an overloaded function.
-fn source_name(value: Value<'_>) -> String {
+pub fn source_name(value: Value<'_>) -> String {
     describe::unmangled(&value.name()).to_owned()
 }
 
-/// A depth-first walk over what the kernels refer to.
-#[derive(Default)]
-struct Walk<'c> {
-    reached: FxHashSet<Value<'c>>,
-    /// The calls that lead to the current function, and each one's place in that stack.
-    stack: Vec<Value<'c>>,
-    depths: FxHashMap<Value<'c>, usize>,
-    errors: Vec<Failure>,
-}
-
-impl<'c> Walk<'c> {
-    /// `user` is the instruction that led here.
-    fn visit(&mut self, value: Value<'c>, user: Option<Value<'c>>) {
-        if let Some(&depth) = self.depths.get(&value) {
-            let cycle: Vec<_> =
-                self.stack[depth..].iter().chain([&value]).map(|&function| source_name(function)).collect();
-            return self.report(user, format!("OpenCL C does not allow recursion: {}", cycle.join(" calls ")));
-        }
-        if value.is_inline_assembly() {
-            return self.report(user, "inline assembly is not supported");
-        }
-        if !self.reached.insert(value) {
-            return;
-        }
-        if value.is_declaration() {
-            self.visit_declaration(value, user);
-        } else if value.is_function() {
-            self.visit_function(value);
-        } else {
-            references(value).into_iter().for_each(|(_, used)| self.visit(used, user));
-        }
-    }
-
-    fn visit_declaration(&mut self, declaration: Value<'c>, user: Option<Value<'c>>) {
-        if declaration.is_function() && is_provided(&declaration.name()) {
-            return;
-        }
-        let kind = if declaration.is_function() { "function" } else { "variable" };
-        self.report(user, format!("the {kind} '{}' is used but not defined", source_name(declaration)));
-    }
-
-    fn visit_function(&mut self, function: Value<'c>) {
-        if !function.materialize() {
-            return self.report(None, format!("the binary's function '{}' is damaged", source_name(function)));
-        }
-        self.depths.insert(function, self.stack.len());
-        self.stack.push(function);
-        for (user, used) in references(function) {
-            self.visit(used, Some(user));
-        }
-        self.stack.pop();
-        self.depths.remove(&function);
-    }
-
-    fn report(&mut self, user: Option<Value<'c>>, sentence: impl Display) {
-        self.errors.push(error_at(user.and_then(Value::location), sentence));
-    }
-}
-
-/// Reports undefined names and recursion, erases what no kernel reaches, and hides all but the kernels.
+/// Erases what no kernel reaches, and hides all but the kernels.
 pub fn internalize(module: &Module<'_>) -> Result<(), Failure> {
-    let mut walk = Walk::default();
-    describe::kernels(module).for_each(|kernel| walk.visit(kernel, None));
-    // Unused program-scope variables still count towards the size that the API reports.
-    module.variables().filter(is_program_scope_variable).for_each(|variable| walk.visit(variable, None));
-    if !walk.errors.is_empty() {
-        let log = walk.errors.into_iter().take(ERROR_LIMIT).map(|error| error.log).collect();
-        return Err(Failure { log });
-    }
+    let reached = reachable(module)?;
     for value in module.functions().chain(module.variables()).collect::<Vec<_>>() {
-        if !walk.reached.contains(&value) {
-            value.replace_uses_with(value.type_of().poison());
-            value.erase();
-        } else if !value.is_declaration() {
-            let is_kernel = value.is_function() && value.is_kernel();
-            value.set_linkage(if is_kernel { Linkage::LLVMExternalLinkage } else { Linkage::LLVMInternalLinkage });
+        if !reached.contains(&value) {
+            value.replace_with(value.type_of().poison());
+        } else if value.is_declaration() {
+            continue;
+        } else if value.is_function() && value.is_kernel() {
+            value.set_linkage(Linkage::LLVMExternalLinkage);
+        } else {
+            value.set_linkage(Linkage::LLVMInternalLinkage);
         }
     }
     Ok(())
+}
+
+/// It reads the bodies of those functions alone.
+fn reachable<'c>(module: &Module<'c>) -> Result<FxHashSet<Value<'c>>, Failure> {
+    // Unused program-scope variables still count towards the size that the API reports.
+    let variables = module.variables().filter(is_program_scope_variable);
+    let mut pending: Vec<_> = describe::kernels(module).chain(variables).collect();
+    let mut reached = FxHashSet::from_iter(pending.iter().copied());
+    while let Some(value) = pending.pop() {
+        if value.is_function() && !value.materialize() {
+            return Err(Failure::new(format!("the binary's function '{}' is damaged", source_name(value))));
+        }
+        let used = references(value).into_iter().map(|(_, used)| used).filter(|used| !used.is_inline_assembly());
+        pending.extend(used.filter(|&used| reached.insert(used)));
+    }
+    Ok(reached)
 }
 
 fn is_program_scope_variable(variable: &Value<'_>) -> bool {

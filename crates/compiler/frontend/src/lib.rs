@@ -3,12 +3,14 @@
 //! ```text
 //! OpenCL C --clang---+
 //! SPIR-V ---reader---+--> link --> an object or a library
-//! bitcode -----------+        +--> check, internalize, describe --> an executable
+//! bitcode -----------+        +--> internalize, legalize, describe --> an executable
 //! ```
 
 mod clang;
 mod executable;
 mod initializers;
+mod legalize;
+mod link;
 mod source;
 mod spirv;
 
@@ -24,32 +26,12 @@ use self::{clang::Report, source::Source};
 
 pub fn translate(request: &Translate<'_>) -> Result<Translated, Failure> {
     let context = Context::new();
-    let mut report = Report::default();
-    let linked = link(&context, request, &mut report);
-    let finished = linked.and_then(|module| finish(&module, request));
+    let mut report = Report { log: request.options.notes(), ..Report::default() };
+    let modules: Result<_, _> = request.units.iter().map(|unit| read(&context, unit, request, &mut report)).collect();
+    let finished = modules.and_then(link::link).and_then(|module| finish(&module, request));
     let (bitcode, description) = finished.map_err(|failure| Failure { log: report.log.clone() + &failure.log })?;
     let files = report.files.into_iter().map(|(path, digest)| FileState { path, digest }).collect();
     Ok(Translated { bitcode, description, log: report.log, files, volatile: report.used_clock })
-}
-
-fn link<'c>(context: &'c Context, request: &Translate<'c>, report: &mut Report) -> Result<Module<'c>, Failure> {
-    let mut modules = request.units.iter().map(|unit| read(context, unit, request, report));
-    let linked = modules.next().ok_or_else(|| Failure::new("there is nothing to link"))??;
-    for module in modules {
-        linked.link(module?).map_err(|reason| link_failure(&linked, reason))?;
-    }
-    Ok(linked)
-}
-
-/// Gives a clash of names its place in the source.
-fn link_failure(linked: &Module<'_>, reason: String) -> Failure {
-    match reason.split('\'').nth(1) {
-        Some(name) if reason.contains("multiply defined") => {
-            let location = linked.function(name).and_then(|function| function.location());
-            executable::error_at(location, format!("'{name}' is defined in more than one of the linked programs"))
-        }
-        _ => Failure::new(reason),
-    }
 }
 
 fn read<'c>(
@@ -64,7 +46,7 @@ fn read<'c>(
             source.compile(context, report)
         }
         Unit::Spirv { module, specializations } => spirv::read(context, module, specializations, &request.capabilities),
-        Unit::Bitcode(bitcode) => {
+        Unit::Bitcode(bitcode) | Unit::Executable(bitcode) => {
             // Most of a lone object may be functions that no kernel calls.
             let is_alone = request.units.len() == 1 && request.output == Kind::Executable;
             let read = if is_alone { Module::from_bitcode_lazily } else { Module::from_bitcode };
@@ -94,12 +76,17 @@ fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Desc
 }
 
 fn make_executable(module: &Module<'_>, request: &Translate<'_>) -> Result<Description, Failure> {
+    legalize::resolve_aliases(module);
     executable::internalize(module)?;
-    if request.units.iter().any(|unit| matches!(unit, Unit::Bitcode(_))) {
+    if request.units.iter().any(|unit| matches!(unit, Unit::Bitcode(_) | Unit::Executable(_))) {
         if !module.materialize() {
             return Err(unreadable("it is damaged".into()));
         }
         module.verify().map_err(unreadable)?;
+    }
+    match request.units[..] {
+        [Unit::Executable(_)] => legalize::check_linkage(module)?,
+        _ => legalize::legalize(module)?,
     }
     initializers::lower_locals(module, request.options.fill)?;
     if let Some(byte) = request.options.fill {

@@ -12,11 +12,27 @@ const BASE_HEADER: &str = include_str!(concat!(env!("CLANG_HEADERS"), "/opencl-c
 const PRELUDE_NAME: &str = "/<built-in>/opencl.h";
 
 /// Clang runs no pass; -O2 makes it keep the bodies of `inline` functions. Kernels pun types freely, so there is no
-/// type-based alias information. Older compilers only warned about conversions between pointers and integers.
+/// type-based alias information. A `long double` is a `double`, and complex arithmetic calls no run-time library.
 const FIXED_ARGUMENTS: &str = "-triple spir64-unknown-unknown -x cl -O2 -relaxed-aliasing -disable-lifetime-markers \
     -discard-value-names -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -fno-ident \
     -debug-info-kind=line-tables-only -dwarf-version=4 -fdebug-compilation-dir=. -ferror-limit 20 \
-    -Wno-invalid-source-encoding -Wno-error=int-conversion";
+    -mlong-double-64 -complex-range=improved -Wno-invalid-source-encoding";
+
+/// Older compilers only warned of these, so programs have them.
+const ONLY_WARNINGS: [&str; 4] = ["implicit-int", "int-conversion", "return-mismatch", "return-type"];
+
+/// What clang 19 lacks or gets wrong for SPIR, where it gives these built-ins pointers in no address space of OpenCL's.
+const CLANG_REPAIRS: &str = "
+#define __int128 long long
+typedef long long __int128_t;
+typedef unsigned long long __uint128_t;
+#define __builtin_alloca(size) ((private void *)(size_t)__builtin_alloca(size))
+#define __builtin_assume_aligned(pointer, ...) (pointer)
+#define __builtin_prefetch(pointer, ...) ((void)(pointer))
+";
+
+/// The base header defines these for OpenCL C 2.0, whatever the device has.
+const FEATURES_OF_2_0: [&str; 2] = ["__opencl_c_device_enqueue", "__opencl_c_pipes"];
 
 /// Where these are defined, the base header claims every extension.
 const TARGET_MACROS: [&str; 4] = ["__SPIR__", "__SPIR", "__SPIR64__", "__SPIR64"];
@@ -60,9 +76,10 @@ impl Source<'_> {
 
     /// The extensions, and the features that this version of the language has macros for.
     fn offered(&self) -> impl Iterator<Item = &String> {
-        let of_extension = |name: &str| name.starts_with("__opencl_c_ext_") || name.contains("integer_dot_product");
+        // Every other feature's functions need types of 2.0, even those of the extension for floating-point atomics.
+        let is_in_every_version = |name: &str| name.contains("integer_dot_product");
         let features = self.capabilities.features.iter();
-        let features = features.filter(move |name| self.standard() >= 200 || of_extension(name));
+        let features = features.filter(move |name| self.standard() >= 200 || is_in_every_version(name));
         self.capabilities.extensions.iter().chain(features)
     }
 
@@ -78,6 +95,7 @@ impl Source<'_> {
         }
         add(b"-include");
         add(PRELUDE_NAME.as_bytes());
+        ONLY_WARNINGS.iter().for_each(|warning| add(format!("-Wno-error={warning}").as_bytes()));
         self.options.flags.iter().for_each(|flag| add(flag.as_bytes()));
         self.options.macros.iter().for_each(|definition| add(definition));
         // Embedded headers appear in the working directory, and come before any on disk.
@@ -110,6 +128,10 @@ impl Source<'_> {
         }
         let _ = writeln!(text, "#define __OPENCL_VERSION__ {}", self.capabilities.version);
         text.push_str(BASE_HEADER);
+        text.push_str(CLANG_REPAIRS);
+        for name in FEATURES_OF_2_0.into_iter().filter(|name| !self.capabilities.has(name)) {
+            let _ = writeln!(text, "#undef {name}");
+        }
         if self.capabilities.version >= 310 {
             text.push_str("#define CL_VERSION_3_1 310\n");
         }

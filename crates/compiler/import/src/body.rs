@@ -102,8 +102,8 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
             Opcode::LLVMSwitch => {
                 let mut edges = self.edges(instruction.block())?;
                 edges.rotate_left(1);
-                let cases = instruction.operands().skip(2).filter_map(llvm::Value::as_integer).collect();
-                Terminator::Switch { value: self.operand(instruction, 0)?, cases, edges }
+                let (value, cases) = self.switch_cases(instruction)?;
+                Terminator::Switch { value, cases, edges }
             }
             _ => {
                 let results = self.operation(opcode, instruction)?;
@@ -113,6 +113,25 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
         };
         self.builder.terminate(terminator);
         Ok(())
+    }
+
+    /// What a switch tests, and its cases. A case has at most 64 bits, so a wider value becomes the number of its case.
+    fn switch_cases(&mut self, switch: llvm::Value<'c>) -> Result<(Value, Vec<u64>), String> {
+        let value = self.operand(switch, 0)?;
+        let cases = switch.operands().skip(2).step_by(2);
+        if self.builder.type_of(value).lane_bits() <= u64::BITS {
+            return Ok((value, cases.filter_map(llvm::Value::as_integer).collect()));
+        }
+        let mut chosen = self.builder.int(Type::I32, 0);
+        let mut numbers = Vec::new();
+        for (case, number) in cases.zip(1u32..) {
+            let case = self.parts(case)?[0];
+            let is_chosen = self.builder.compare(weft_ir::Predicate::Eq, value, case);
+            let constant = self.builder.int(Type::I32, number.into());
+            chosen = self.builder.select(is_chosen, constant, chosen);
+            numbers.push(number.into());
+        }
+        Ok((chosen, numbers))
     }
 
     fn edges(&mut self, from: llvm::Block<'c>) -> Result<Vec<Edge>, String> {

@@ -31,12 +31,12 @@ pub unsafe extern "C" fn create_with_source(
                 // SAFETY: any other has its length.
                 Some(&length) => unsafe { string.slice(length) },
             };
+            // Applications often count the terminator, or give the size of a buffer with stale bytes after it.
+            let text = text.split(|&byte| byte == 0).next().unwrap_or_default();
             if source.len() + text.len() > source.capacity() {
                 headroom::check_for_copy(source.len() + text.len())?;
             }
             source.extend(text);
-            // Applications often count the terminator.
-            while source.pop_if(|last| *last == 0).is_some() {}
         }
         Ok(Program::from_source(&context, source))
     })

@@ -21,6 +21,8 @@ pub struct Options {
     pub include_paths: Vec<Vec<u8>>,
     /// Options that clang takes under the same name: for math and for warnings.
     pub flags: Vec<String>,
+    /// Other vendors' options, as they were written.
+    pub ignored: Vec<String>,
     pub code: CodeOptions,
     /// `-g`
     pub debug: bool,
@@ -77,6 +79,33 @@ const MATH: &[&str] = &[
 /// Permissions that Weft has no use for, and requests for what it always does.
 const WITHOUT_EFFECT: &[&str] = &["-cl-no-subgroup-ifp", "-cl-strict-aliasing", "-O1", "-O2", "-O3"];
 
+/// How the options begin that tune another vendor's compiler. Programs add them by the name of a device's vendor, which
+/// need not have made its driver.
+const OTHER_VENDORS: &[&str] = &[
+    "-amd-",
+    "-auto-prefetch-level",
+    "-cl-amd-",
+    "-cl-arm-",
+    "-cl-img-",
+    "-cl-intel-",
+    "-cl-nv-",
+    "-cl-qcom-",
+    "-fbin-",
+    "-fno-bin-",
+    "-frontend=",
+    "-igc_opts",
+    "-nv-",
+    "-qcom-",
+    "-save-temps",
+    "-ze-",
+];
+/// The same for whole options. Intel's `-s` names the source file for a debugger.
+const OTHER_VENDORS_WORDS: &[&str] = &["-O4", "-O5", "-legacy", "-profiling", "-s"];
+
+fn is_for_another_vendor(name: &str) -> bool {
+    OTHER_VENDORS_WORDS.contains(&name) || OTHER_VENDORS.iter().any(|start| name.starts_with(start))
+}
+
 fn shown(word: &[u8]) -> String {
     String::from_utf8_lossy(word).into_owned()
 }
@@ -86,7 +115,7 @@ impl Options {
     pub fn parse(text: impl AsRef<[u8]>, stage: Stage) -> Result<Self, InvalidOptions> {
         let mut options = Self::default();
         let mut enable_link_options = false;
-        let mut words = split(text.as_ref())?.into_iter();
+        let mut words = split(text.as_ref())?.into_iter().peekable();
         while let Some(word) = words.next() {
             let name = shown(&word);
             let for_linker_only = matches!(name.as_str(), "-create-library" | "-enable-link-options");
@@ -100,6 +129,10 @@ impl Options {
                 }
                 (_, "-create-library") => options.create_library = true,
                 (_, "-enable-link-options") => enable_link_options = true,
+                _ if is_for_another_vendor(&name) => {
+                    let value = words.next_if(|next| !name.contains('=') && !next.starts_with(b"-"));
+                    options.ignored.push(value.map_or(name.clone(), |value| format!("{name} {}", shown(&value))));
+                }
                 _ => options.add_flag(name)?,
             }
         }
@@ -107,6 +140,12 @@ impl Options {
             return Err(InvalidOptions::LinkOptionsWithoutLibrary);
         }
         Ok(options)
+    }
+
+    /// The lines that a build's log begins with.
+    pub fn notes(&self) -> String {
+        let note = |option| format!("note: the option '{option}' is for another vendor's driver, and is ignored\n");
+        self.ignored.iter().map(note).collect()
     }
 
     /// Adds `-D`, `-U` or `-I`, given by its letter.

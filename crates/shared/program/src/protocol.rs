@@ -53,9 +53,18 @@ pub struct Translate<'a> {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Unit<'a> {
-    Source { name: &'a str, text: &'a Bytes, headers: Vec<Header<'a>> },
-    Spirv { module: &'a Bytes, specializations: Vec<(u32, u64)> },
+    Source {
+        name: &'a str,
+        text: &'a Bytes,
+        headers: Vec<Header<'a>>,
+    },
+    Spirv {
+        module: &'a Bytes,
+        specializations: Vec<(u32, u64)>,
+    },
     Bitcode(&'a Bytes),
+    /// The bitcode of an executable that is to be described as it is.
+    Executable(&'a Bytes),
 }
 
 /// One of clCompileProgram's embedded headers.

@@ -49,18 +49,25 @@ impl<'a> Input<'a> {
 
 /// clBuildProgram: makes an executable, and reports every fault in the program.
 pub fn build(input: Input<'_>, options: &Options, capabilities: &Capabilities) -> Result<Built, Failure> {
-    let translate = |options| translate(vec![input.unit(&[])], options, capabilities, Kind::Executable);
     match input {
-        Input::Binary(saved) if saved.kind() == Kind::Executable && options.uniform_groups => {
-            translate(&Options { uniform_groups: true, ..Options::default() })
-        }
-        // It keeps its bytes, and so the machine code that the cache has for it.
         Input::Binary(saved) if saved.kind() == Kind::Executable => {
-            let description = translate(&Options::default())?.program.description().clone();
-            Ok(Built { program: Program::new(saved.kind(), saved.bitcode().to_vec(), description), log: String::new() })
+            let program = load(saved, options.uniform_groups, capabilities)?;
+            Ok(Built { program, log: options.notes() })
         }
-        _ => translate(options),
+        _ => translate(vec![input.unit(&[])], options, capabilities, Kind::Executable),
     }
+}
+
+/// Describes a saved executable. Only the wish for uniform groups can still change it.
+fn load(saved: &Program, uniform_groups: bool, capabilities: &Capabilities) -> Result<Program, Failure> {
+    let unit = Unit::Executable(Bytes::new(saved.bitcode()));
+    let options = Options { uniform_groups, ..Options::default() };
+    let described = translate(vec![unit], &options, capabilities, Kind::Executable)?.program;
+    if uniform_groups {
+        return Ok(described);
+    }
+    // It keeps its bytes, and so the machine code that the cache has for it.
+    Ok(Program::new(saved.kind(), saved.bitcode().to_vec(), described.description().clone()))
 }
 
 /// clCompileProgram: makes an object.

@@ -13,6 +13,10 @@ pub fn lower(module: &Module) -> Result<(), String> {
     let builder = Builder::new(context);
     let buffer = module.declare_function("__weft_printf_buffer", context.pointer(space::GLOBAL).function(&[]));
     for call in printf.users().filter(|user| user.callee() == Some(printf)).collect::<Vec<_>>() {
+        builder.before(call);
+        for (argument, index) in call.arguments().zip(0..) {
+            call.set_operand(index, with_printable_width(module, &builder, argument));
+        }
         let strings = call.arguments().next().and_then(literal).map(weft_abi::printf::string_arguments);
         let printed = call.arguments().enumerate().map(|(at, argument)| {
             let is_text = match &strings {
@@ -25,7 +29,6 @@ pub fn lower(module: &Module) -> Result<(), String> {
         });
         let symbol = printf_symbol(&printed.collect::<Result<Vec<_>, _>>()?);
 
-        builder.before(call);
         let arguments: Vec<_> = [builder.call(buffer, &[])].into_iter().chain(call.arguments()).collect();
         let types: Vec<_> = arguments.iter().map(|argument| argument.type_of()).collect();
         let function = module.declare_function(&symbol, context.integer(32).function(&types));
@@ -36,6 +39,16 @@ pub fn lower(module: &Module) -> Result<(), String> {
         call.erase();
     }
     Ok(())
+}
+
+/// In OpenCL C a `long long` has 128 bits, and so has any expression with a literal such as `1ULL`. Formats take 64.
+fn with_printable_width<'c>(module: &Module<'c>, builder: &Builder<'c>, argument: Value<'c>) -> Value<'c> {
+    let long = module.context().integer(64).with_lanes_of(argument.type_of());
+    match argument.type_of().element().bits() {
+        None | Some(8 | 16 | 32 | 64) => argument,
+        Some(65..) => builder.cast(Opcode::LLVMTrunc, argument, long),
+        Some(_) => builder.cast(Opcode::LLVMZExt, argument, long),
+    }
 }
 
 fn literal<'c>(pointer: Value<'c>) -> Option<&'c [u8]> {

@@ -1,0 +1,31 @@
+//! The transforms of LLVM's that its C API lacks, through shim/transforms.cpp.
+
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
+use weft_llvm::{Module, Value};
+
+unsafe extern "C" {
+    fn weft_resolve_aliases(module: LLVMModuleRef);
+    fn weft_inline_call(call: LLVMValueRef) -> bool;
+    fn weft_run_function_passes(function: LLVMValueRef, pipeline: *const u8, length: usize) -> bool;
+}
+
+/// Replaces each alias by what it stands for.
+pub fn resolve_aliases(module: &Module<'_>) {
+    // SAFETY: the module is live, and `weft_llvm` has no handle to an alias that could outlive it.
+    unsafe { weft_resolve_aliases(module.raw()) }
+}
+
+/// Returns whether the call could be inlined, after which its handle is dead.
+pub fn inline(call: Value<'_>) -> bool {
+    assert!(call.callee().is_some(), "only a call can be inlined");
+    // SAFETY: it is a live call.
+    unsafe { weft_inline_call(call.raw()) }
+}
+
+/// Runs a pipeline, written as for `opt -passes`, on one function.
+pub fn run_passes(function: Value<'_>, pipeline: &str) {
+    assert!(function.is_function() && !function.is_declaration(), "only a definition has passes run on it");
+    // SAFETY: it is a live function, and the text outlives the call.
+    let is_known = unsafe { weft_run_function_passes(function.raw(), pipeline.as_ptr(), pipeline.len()) };
+    assert!(is_known, "LLVM has no pipeline {pipeline}");
+}
