@@ -71,3 +71,11 @@ fn a_binary_of_format_1_still_runs() {
         assert_eq!(out.read(), [6]);
     }
 }
+
+#[test]
+fn an_executable_still_loads_with_a_kernel_that_no_build_would_now_accept() {
+    let cl = Cl::new();
+    let program = load(&cl, include_bytes!("saved/format-1-unlaunchable.bin"));
+    assert_eq!(stored(&cl, &program), 42);
+    assert!(cl.try_build(include_str!("saved/format-1-unlaunchable.cl"), "").is_err());
+}
