@@ -7,16 +7,19 @@ use std::{
     process::{Child, Command, ExitStatus, Stdio},
     sync::mpsc,
     thread,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
 use weft_os::child::{CapturedOutput, crash_cause, kill_group, run_queue_delay, spawn_group};
+use weft_os::clock::Stopwatch;
 
 use crate::{Event, Exit, Outcome, Request, Target, Task};
 
 /// How much of a driver's own output is kept.
 const OUTPUT_LIMIT: u64 = 4 << 10;
+/// How often the time limit is checked.
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 /// How many time limits a child may spend waiting for a core.
 const MAX_EXTENSIONS: u32 = 10;
 
@@ -90,17 +93,19 @@ impl Probe {
             parsed.try_for_each(|event: Event| sender.send(event).ok())
         });
         let mut outcome = Outcome::default();
-        let mut deadline = Instant::now() + self.limit;
+        let mut stopwatch = Stopwatch::start(CHECK_INTERVAL);
+        let mut deadline = self.limit;
         let mut given_back = Duration::ZERO;
         outcome.exit = loop {
-            match events.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            match events.recv_timeout(CHECK_INTERVAL) {
                 Ok(Event::Done) => break Exit::Finished,
                 Ok(event) => {
                     if observe(&event) {
-                        deadline = Instant::now() + self.limit;
+                        deadline = stopwatch.tick() + self.limit;
                     }
                     outcome.record(event);
                 }
+                Err(mpsc::RecvTimeoutError::Timeout) if stopwatch.tick() < deadline => {}
                 Err(mpsc::RecvTimeoutError::Timeout) => {
                     // A busy machine is no fault of the driver's, so time spent waiting for a core is given back.
                     let owed = run_queue_delay(&child).min(self.limit * MAX_EXTENSIONS).saturating_sub(given_back);

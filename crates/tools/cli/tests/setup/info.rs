@@ -86,7 +86,7 @@ fn peak_gives_every_figure_on_weft() {
 fn the_kernel_of_peak_keeps_every_multiply_add() {
     const STEPS: usize = 32 + 4;
     const LANES_IN_A_REGISTER: usize = 8;
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/src/peak/kernels.cl");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../probe/src/peak/kernels.cl");
     for (type_name, lanes, items) in [("float", 1, 32), ("float4", 4, 16), ("float16", 16, 1)] {
         let options = format!("--options=-DARITHMETIC -DSCALAR=float -DTYPE={type_name} -DWIDTH={lanes}");
         let scene = Scene::new();
