@@ -161,7 +161,8 @@ fn translate(
     capabilities: &Capabilities,
     output: Kind,
 ) -> Result<Built, Failure> {
-    let (options, capabilities) = (options.clone(), capabilities.clone());
+    let options = options.clone();
+    let capabilities = capabilities.clone();
     let request = Request::Translate(Translate { units, options, capabilities, output });
     match client::ask(&request, &request)? {
         Reply::Translated(done) => {
