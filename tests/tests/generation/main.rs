@@ -5,6 +5,7 @@ extern crate weft_test_runner;
 use weft_test_runner::main;
 
 mod barrier_loops;
+mod growth;
 mod instruction_sets;
 mod language;
 mod mixing;

@@ -14,6 +14,8 @@ pub(super) struct FunctionImporter<'a, 'm, 'c> {
     pub builder: Builder,
     values: FxHashMap<llvm::Value<'c>, Values>,
     blocks: FxHashMap<llvm::Block<'c>, Block>,
+    /// The value that each phi takes from each predecessor.
+    incoming: FxHashMap<(llvm::Value<'c>, llvm::Block<'c>), llvm::Value<'c>>,
 }
 
 fn reverse_postorder<'c>(entry: llvm::Block<'c>) -> Vec<llvm::Block<'c>> {
@@ -48,6 +50,7 @@ pub(super) fn import<'c>(importer: &mut Importer<'_, 'c>, source: llvm::Value<'c
         builder: Builder::new(function),
         values: FxHashMap::default(),
         blocks: FxHashMap::default(),
+        incoming: FxHashMap::default(),
     };
     for (parameter, at) in source.parameters().zip(0..) {
         if source.parameter_attribute(at, "noalias").is_some() {
@@ -61,7 +64,10 @@ pub(super) fn import<'c>(importer: &mut Importer<'_, 'c>, source: llvm::Value<'c
     for &block in &order {
         let id = if block == entry { Function::ENTRY } else { body.builder.function.add_block() };
         body.blocks.insert(block, id);
-        block.instructions().take_while(is_phi).try_for_each(|phi| body.add_params(id, phi))?;
+        for phi in block.instructions().take_while(is_phi) {
+            body.add_params(id, phi)?;
+            body.incoming.extend(phi.incoming().map(|(value, from)| ((phi, from), value)));
+        }
     }
     for &block in &order {
         body.builder.block = body.blocks[&block];
@@ -137,8 +143,8 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
     fn edges(&mut self, from: llvm::Block<'c>) -> Result<Vec<Edge>, String> {
         let edge = |to: llvm::Block<'c>| {
             let phis = to.instructions().take_while(is_phi);
-            let incoming = phis.filter_map(|phi| Some(phi.incoming().find(|&(_, block)| block == from)?.0));
-            Ok(Edge { block: self.blocks[&to], args: self.all(incoming)?.into_vec() })
+            let incoming: Vec<_> = phis.map(|phi| self.incoming[&(phi, from)]).collect();
+            Ok(Edge { block: self.blocks[&to], args: self.all(incoming.into_iter())?.into_vec() })
         };
         from.successors().map(edge).collect()
     }

@@ -48,6 +48,7 @@ mod context;
 mod debug;
 mod emitter;
 mod function;
+mod inlining;
 mod instruction;
 mod machine;
 mod metadata;

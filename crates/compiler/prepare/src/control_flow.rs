@@ -10,6 +10,8 @@ use weft_llvm::{Block, Value};
 pub struct ControlFlow<'c> {
     pub blocks: Vec<Block<'c>>,
     ids: FxHashMap<Block<'c>, weft_ir::Block>,
+    /// Has only the edges.
+    pub copy: Function,
     pub cfg: Cfg,
     pub dominators: Dominators,
     pub loops: Loops,
@@ -35,7 +37,7 @@ impl<'c> ControlFlow<'c> {
         for block in copy.blocks.keys() {
             loops.around(block).for_each(|around| bodies.entry(around).or_default().push(block));
         }
-        Self { blocks, ids, cfg, dominators, loops, bodies }
+        Self { blocks, ids, copy, cfg, dominators, loops, bodies }
     }
 
     pub fn block(&self, id: weft_ir::Block) -> Block<'c> {

@@ -33,13 +33,19 @@ struct Inliner<'c> {
     level: Level,
     /// The functions that name a local or a program-scope variable.
     variable_users: FxHashSet<Value<'c>>,
-    decisions: FxHashMap<Value<'c>, Decision>,
+    /// `None` while a function's callees are being decided.
+    decisions: FxHashMap<Value<'c>, Option<Decision>>,
+    recursive: Option<Value<'c>>,
 }
 
 pub fn inline(prepared: &mut Prepared) -> Result<(), String> {
     let module = &prepared.module;
-    let mut inliner =
-        Inliner { level: prepared.level(), variable_users: FxHashSet::default(), decisions: FxHashMap::default() };
+    let mut inliner = Inliner {
+        level: prepared.level(),
+        variable_users: FxHashSet::default(),
+        decisions: FxHashMap::default(),
+        recursive: None,
+    };
     for variable in module.variables() {
         if matches!(variable.type_of().space(), Some(space::LOCAL | space::GLOBAL)) {
             inliner.note_users(variable);
@@ -54,7 +60,12 @@ pub fn inline(prepared: &mut Prepared) -> Result<(), String> {
             function.add_attribute("noinline");
         }
     }
-    module.run_passes("always-inline", None)
+    // The front end refuses recursion, but a damaged binary may have it.
+    if let Some(function) = inliner.recursive {
+        return Err(format!("'{}' calls itself", function.name()));
+    }
+    module.inline_marked(prepared.kernel);
+    Ok(())
 }
 
 impl<'c> Inliner<'c> {
@@ -71,16 +82,18 @@ impl<'c> Inliner<'c> {
     /// Decides on its callees first.
     fn decide(&mut self, function: Value<'c>) -> Decision {
         if let Some(&known) = self.decisions.get(&function) {
-            return known;
+            if known.is_none() {
+                self.recursive = Some(function);
+            }
+            return known.unwrap_or_default();
         }
         let mut decision = Decision { needs_kernel: self.variable_users.contains(&function), ..Decision::default() };
         if function.is_declaration() {
             decision.needs_kernel = Primitive::named(&function.name()).is_some_and(Primitive::needs_kernel);
-            self.decisions.insert(function, decision);
+            self.decisions.insert(function, Some(decision));
             return decision;
         }
-        // The front end refuses recursion, but a damaged binary must not overflow the stack.
-        self.decisions.insert(function, decision);
+        self.decisions.insert(function, None);
         for instruction in function.instructions() {
             let callee = instruction.callee().filter(|callee| callee.is_function());
             let of_callee = callee.map(|callee| self.decide(callee)).unwrap_or_default();
@@ -94,7 +107,7 @@ impl<'c> Inliner<'c> {
         }
         let is_forced = decision.needs_kernel || function.has_attribute("alwaysinline");
         decision.inlined = is_forced || self.is_worthwhile(function, decision.size) && Optimization::Inline.fires();
-        self.decisions.insert(function, decision);
+        self.decisions.insert(function, Some(decision));
         decision
     }
 

@@ -18,6 +18,7 @@ mod inline;
 mod lock_step;
 mod normalize;
 mod optimize;
+mod pieces;
 pub mod pipeline;
 mod select;
 mod spaces;
@@ -35,8 +36,9 @@ use weft_program::Kernel;
 pub use self::aliasing::makes_pointer;
 pub use self::control_flow::ControlFlow;
 pub use self::convergence::erase_marks;
+pub use self::pieces::optimize_in_pieces;
 use self::pipeline::Level;
-pub use self::unroll::streams_wide_vectors;
+pub use self::unroll::{limit_unrolling, streams_wide_vectors};
 
 /// What the library and the optimiser may assume of the device and the launch.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,7 @@
 use weft_llvm::Module;
 use weft_optimizations::Optimization;
 
-use crate::{Level, Prepared, unroll};
+use crate::{Level, Prepared, optimize_in_pieces, unroll};
 
 const COMBINE: &str = "instcombine<no-verify-fixpoint>";
 const LICM: &str = "loop-mssa(loop-rotate,licm<allowspeculation>)";
@@ -34,9 +34,18 @@ pub fn optimize(prepared: &mut Prepared) -> Result<(), String> {
         return Ok(());
     }
     let loops = unroll::choose(prepared);
-    let passes =
-        if prepared.level() == Level::Tuned { tuned_passes(loops, prepared.may_use_gvn) } else { quick_passes(loops) };
-    prepared.module.run_passes(&format!("function({passes})"), None)
+    let module = &prepared.module;
+    let run = |loops| {
+        let is_tuned = prepared.level() == Level::Tuned;
+        let passes = if is_tuned { tuned_passes(loops, prepared.may_use_gvn) } else { quick_passes(loops) };
+        module.run_passes(&format!("function({passes})"), None)
+    };
+    let was_in_pieces = optimize_in_pieces(module, prepared.kernel, || run(loops))?;
+    if was_in_pieces {
+        module.run_passes("function(sroa)", None)?;
+        run(unroll::Found::NoLoop)?;
+    }
+    Ok(())
 }
 
 fn quick_passes(loops: unroll::Found) -> String {

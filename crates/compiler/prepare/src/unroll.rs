@@ -6,7 +6,10 @@
 //!                                                 for (i = 0; i < 4; i++) sums[i] = 0;
 //! ```
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashSet;
+use weft_ir::cfg::Loop;
 use weft_llvm::{Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
 
@@ -109,10 +112,9 @@ pub fn choose(prepared: &Prepared) -> Found {
             false => only_repeats(flow.instructions(id)),
         };
         for id in flow.loops.loops.keys() {
-            let latches: Vec<_> = flow.latches(id).iter().map(|&latch| flow.block(latch).terminator()).collect();
-            let mut hints = latches.iter().flat_map(|&latch| context.loop_hints(latch));
-            if let Some(hint) = hints.find(|hint| hint.starts_with("llvm.loop.unroll")) {
-                if hint != DISABLE {
+            let latches = latch_branches(&flow, id);
+            if let Some(is_wanted) = request(module, &flow, id) {
+                if is_wanted {
                     found = Found::LoopsToUnroll;
                 }
             } else if indexing.contains(&flow.header(id)) && Optimization::UnrollPrivateLoops.fires() {
@@ -124,4 +126,27 @@ pub fn choose(prepared: &Prepared) -> Found {
         }
     }
     found
+}
+
+fn latch_branches<'c>(flow: &ControlFlow<'c>, id: Loop) -> Vec<Value<'c>> {
+    flow.latches(id).iter().map(|&latch| flow.block(latch).terminator()).collect()
+}
+
+/// Whether a loop asks to be unrolled or to stay rolled, if it has such a hint.
+pub fn request(module: &Module, flow: &ControlFlow, id: Loop) -> Option<bool> {
+    let mut hints = latch_branches(flow, id).into_iter().flat_map(|latch| module.context().loop_hints(latch));
+    hints.find(|hint| hint.starts_with("llvm.loop.unroll")).map(|hint| hint != DISABLE)
+}
+
+/// Of each function's loops that have no hint, leaves so many to LLVM's judgement, the deepest first. The rest stay
+/// rolled.
+pub fn limit_unrolling(module: &Module, most_loops: usize) {
+    for function in module.definitions() {
+        let flow = ControlFlow::of(function);
+        let mut free: Vec<Loop> = flow.loops.loops.keys().filter(|&id| request(module, &flow, id).is_none()).collect();
+        free.sort_by_key(|&id| Reverse(flow.loops.loops[id].depth));
+        for id in free.into_iter().skip(most_loops) {
+            module.context().set_loop_hint(&latch_branches(&flow, id), DISABLE, &[]);
+        }
+    }
 }

@@ -110,6 +110,12 @@ impl Case {
                 let (prepared, analysis) = self.analysed();
                 self.module.functions[self.kernel] = prepared.unrolled(&analysis).unwrap_or(prepared).function;
             }
+            "switches" => {
+                let (prepared, _) = self.analysed();
+                let shapes: Vec<_> = self.inputs.iter().map(|input| input.shape(&self.layout)).collect();
+                self.module.functions[self.kernel] = prepared.split_switches(&shapes).unwrap().function;
+            }
+            "outline" => crate::outline::outline_regions(&mut self.module, self.kernel, 4),
             "analyse" => {
                 let (prepared, analysis) = self.analysed();
                 self.findings = Some(annotated(&prepared, &analysis));

@@ -13,6 +13,7 @@ mod entry;
 mod file_tests;
 mod lanes;
 mod layout;
+mod outline;
 mod pipeline;
 mod plan;
 mod prepare;
@@ -24,6 +25,7 @@ mod union_find;
 
 mod widen;
 
+pub use outline::{outline, single_entry_regions};
 pub use reconvergence::may_miss_reconvergence;
 pub use request::{Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
 

@@ -79,7 +79,7 @@ pub struct FunctionUnit {
 impl FunctionUnit {
     const NARROW: Pass<Self> = Pass::new("narrow", |unit| address::narrow(&mut unit.function, unit.small_parameters));
     const CLEAN: Pass<Self> = Pass::new("clean", |unit| clean(&mut unit.function));
-    const NORMALIZE: Pass<Self> = Pass::fallible("normalize", |unit| normalize::normalize(&mut unit.function));
+    pub const NORMALIZE: Pass<Self> = Pass::fallible("normalize", |unit| normalize::normalize(&mut unit.function));
 
     /// The result can be analysed and widened.
     pub const PREPARE: [Pass<Self>; 6] = [

@@ -201,7 +201,8 @@ impl Planner<'_> {
         let Request { kernel, variant, machine, .. } = *self.request;
         let mut unit = KernelUnit::new(self.sources.of(layout.lanes)[kernel].clone(), layout, variant);
         pipeline::run(&KernelUnit::PREPARE, &mut unit)?;
-        let mut prepared = Prepared::new(unit.function, layout.lanes, !variant.large)?;
+        let shapes: Vec<_> = unit.inputs.iter().map(|input| input.shape(&layout)).collect();
+        let mut prepared = Prepared::new(unit.function, layout.lanes, !variant.large)?.split_switches(&shapes)?;
         if self.tuned && layout.lanes == Lanes::ONE {
             prepared.expect_vector_loops(machine.register_bits);
         }

@@ -74,9 +74,12 @@ table! {
     /// Runs LLVM's scalar passes. No flag is left that would let them change a float, and loops whose shape matters
     /// carry convergence marks.
     ScalarPasses = "scalar-passes" in All,
+    /// Outlines the regions of a function with very many loops while LLVM's passes run. Each has one entry, and is called
+    /// as if it held a barrier.
+    OptimizeInPieces = "optimize-in-pieces" in All,
     /// Numbers values across blocks and through memory. No integer may result that the Weft IR has no type for.
     GlobalValueNumbering = "global-value-numbering" in Tuned,
-    /// Lets a loop around a compare-and-exchange run without giving way. It goes round only when the exchange fails,
+    /// Lets a loop around a compare-and-exchange run without yielding. It goes round only when the exchange fails,
     /// and expects what it has just read, so each failure is another work-item's success.
     LockFreeRetry = "lock-free-retry" in All,
 
@@ -106,6 +109,8 @@ table! {
     InterleavePrivate = "interleave-private" in Cpu,
     /// Unrolls a counted loop along a row. The unrolled body runs only where all the tests that it skips would pass.
     UnrollRows = "unroll-rows" in Cpu,
+    /// Makes a long divergent switch into a binary search. Always sound.
+    SplitSwitches = "split-switches" in Cpu,
     /// Follows strides through masks, shifts and comparisons. The low bits are known, and no lane carries out of them.
     LowBitShapes = "low-bit-shapes" in Cpu,
 
@@ -175,6 +180,8 @@ table! {
 
     // On the vector code.
 
+    /// Makes the regions of a very large function into functions. Each has one entry, and the caller keeps the slots.
+    OutlineRegions = "outline-regions" in Cpu,
     /// Runs LLVM's vectorizers within one work-item. They keep the order of float operations.
     VectorizeLoops = "vectorize-loops" in Cpu,
     /// Regroups sums and exclusive ors of integers. They carry no promise against overflow.

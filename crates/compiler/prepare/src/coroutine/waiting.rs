@@ -81,7 +81,8 @@ pub fn inline_waiting_loops(&mut Prepared { ref module, kernel, .. }: &mut Prepa
             pending.extend(function.users().map(|call| call.block().function()));
         }
     }
-    module.run_passes("always-inline,function(sroa)", None)
+    module.inline_marked(kernel);
+    module.run_passes("function(sroa)", None)
 }
 
 fn has_barrier_in_each_round(flow: &ControlFlow, id: Loop) -> bool {

@@ -10,10 +10,12 @@ pub mod private;
 pub mod scalarize;
 pub mod shorten;
 pub mod simplify;
+mod switches;
 mod unroll;
 
 use cranelift_entity::SecondaryMap;
 use weft_ir::{Block, Function, Slot};
+use weft_optimizations::Optimization;
 
 use self::ids::Input;
 use crate::{
@@ -47,6 +49,33 @@ impl Prepared {
         let FunctionUnit { function, lanes, small_parameters, slot_strides } = unit;
         let schedule = Schedule::new(&function);
         Self { function, schedule, lanes, small_parameters, slot_strides, trip_count_share }
+    }
+
+    /// Makes each long switch that diverges, given how the parameters differ between lanes, into a binary search.
+    pub fn split_switches(self, parameters: &[Shape]) -> Result<Self, String> {
+        let selector = |block| switches::long_switch(&self.function, block);
+        let long: Vec<Block> = self.schedule.order.iter().copied().filter(|&block| selector(block).is_some()).collect();
+        if long.is_empty() || self.lanes.width() == 1 || !Optimization::SplitSwitches.is_enabled() {
+            return Ok(self);
+        }
+        // The analysis of a long divergent switch is quadratic too, so it is run on the trees.
+        let all_split = self.with_trees(&long)?;
+        let analysis = all_split.analyse(parameters);
+        let diverges =
+            |&block: &Block| selector(block).is_some_and(|it| !analysis.shape(&self.function, it).is_uniform());
+        let divergent: Vec<Block> = long.iter().copied().filter(diverges).collect();
+        if divergent.is_empty() {
+            return Ok(self);
+        }
+        Optimization::SplitSwitches.record();
+        if divergent == long { Ok(all_split) } else { self.with_trees(&divergent) }
+    }
+
+    fn with_trees(&self, blocks: &[Block]) -> Result<Self, String> {
+        let mut unit = FunctionUnit::new(switches::split(&self.function, blocks), self.lanes, self.small_parameters);
+        unit.slot_strides = self.slot_strides.clone();
+        pipeline::run(&[FunctionUnit::NORMALIZE], &mut unit)?;
+        Ok(Self::scheduled(unit, self.trip_count_share.clone()))
     }
 
     /// The function with its loops along rows unrolled, if it has any.

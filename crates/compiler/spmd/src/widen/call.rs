@@ -56,6 +56,7 @@ impl Widener<'_> {
             return Ok(known);
         }
         let prepared = Prepared::new(self.context.module.functions[signature.callee].clone(), self.lanes, false)?;
+        let prepared = prepared.split_switches(&signature.arguments)?;
         let analysis = prepared.analyse(&signature.arguments);
         let mut function = widen(self.context, &prepared, &analysis, Role::Callee, signature.masked)?.function;
         function.name = format!("{}.wide{}", function.name, self.context.widened_callees.len());

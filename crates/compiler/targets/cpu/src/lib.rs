@@ -14,7 +14,7 @@ use weft_prepare::pipeline::{self, Level, timed};
 use weft_prepare::{Prepared, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
 use weft_program::{ArgumentKind, CpuTarget, Generated};
-use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, vectorize};
+use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, outline, vectorize};
 
 use self::export::export;
 pub use self::passes::Exported;
@@ -42,7 +42,10 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
         variant: &variant,
         sub_group_size: prepared.sub_group_size,
     };
-    let vectorized = timed("vectorize", || vectorize(imported.module, &wanted))?;
+    let mut vectorized = timed("vectorize", || vectorize(imported.module, &wanted))?;
+    if level > Level::Unoptimized {
+        timed("outline", || outline(&mut vectorized.module, vectorized.entry));
+    }
     let report = report(&vectorized);
     if let Some(source) = source_text {
         let text = format!("; Before vectorization\n{source}\n; After vectorization\n{}", vectorized.module);

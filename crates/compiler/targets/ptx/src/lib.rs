@@ -7,6 +7,7 @@ mod convergence;
 mod entry;
 mod errata;
 mod null;
+mod optimize;
 mod ordering;
 mod primitives;
 mod queries;
@@ -18,14 +19,11 @@ use weft_abi::{Effort, Variant};
 use weft_import::Primitive;
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Linkage, Module, OptLevel, Output, TargetMachine, Value};
-use weft_optimizations::Optimization;
 use weft_prepare::pipeline::{self, timed};
 use weft_prepare::{Assumptions, Prepared, erase_marks, prepare};
 use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
 
 const WARP_SIZE: u32 = 32;
-/// A loop's counter and branch take issue slots from its work, and its loads overlap only within one round.
-const UNROLLED_SIZE: i32 = 512;
 
 /// A prepared kernel, as far as the passes have brought it towards PTX.
 pub struct Lowered<'c> {
@@ -58,7 +56,7 @@ impl<'c> Lowered<'c> {
         Pass::fallible("define-primitives", primitives::define),
         Pass::fallible("inline-body", inline_body),
         Pass::fallible("scalarize", vectors::scalarize),
-        Pass::fallible("optimize-ptx", optimize).when(Self::is_optimized),
+        Pass::fallible("optimize-ptx", optimize::optimize).when(Self::is_optimized),
         Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
         Pass::new("finish-approximations", arithmetic::finish_approximations),
         Pass::new("avoid-errata", errata::avoid),
@@ -153,18 +151,6 @@ fn inline_body(Lowered { module, kernel, machine, .. }: &mut Lowered) -> Result<
     arithmetic::keep_subnormals(module);
     vectors::inline_where_two_bytes_pass(module);
     module.run_passes("always-inline,globaldce", Some(machine))
-}
-
-fn optimize(lowered: &mut Lowered) -> Result<(), String> {
-    if !Optimization::PtxPasses.fires() {
-        return Ok(());
-    }
-    let Lowered { module, machine, .. } = &*lowered;
-    module.run_passes("function(early-cse,instcombine<no-verify-fixpoint>)", Some(machine))?;
-    module.unroll_loops(machine, UNROLLED_SIZE);
-    module.run_passes("default<O3>", Some(machine))?;
-    // LLVM's vectorizers have made new vectors.
-    vectors::scalarize(lowered)
 }
 
 /// PTX allows few characters in a name, and reserves some names.

@@ -9,6 +9,10 @@ use super::{
 };
 use crate::{case, marks};
 
+/// The percentage of large kernels that also have so many loops in a row.
+const LONG: u32 = 20;
+const MANY_LOOPS: u32 = 210;
+
 /// Puts each declaration before `text` if something after it has its name.
 fn declare_used(declarations: Vec<(String, String)>, text: &str) -> String {
     let mut declared = String::new();
@@ -59,6 +63,9 @@ impl Generator<'_> {
         while self.budget > last_statements {
             text += &self.statement(&top);
         }
+        if is_large && self.chance(LONG) {
+            text += &self.many_loops();
+        }
         if self.subject_is_due {
             text.extend(self.about(self.subject, &top));
         }
@@ -66,6 +73,13 @@ impl Generator<'_> {
             text += &self.statement(&Flow::apart());
         }
         text
+    }
+
+    /// So many that the kernel is optimised in pieces and outlined, with the statements around them.
+    fn many_loops(&mut self) -> String {
+        let name = &self.scope.variables[1].name;
+        let one = |step| format!("for (uint i = {name} >> 30; i > 0; i--) {name} = {name} * 69069u + {step}u;\n");
+        marks::statement(&(0..MANY_LOOPS).map(one).collect::<String>())
     }
 
     fn attributes(&mut self) -> String {

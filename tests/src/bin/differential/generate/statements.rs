@@ -254,8 +254,13 @@ impl Generator<'_> {
 
     fn switch(&mut self, flow: &Flow) -> String {
         let inner = flow.inside(self.chance(40)).with_exits(&["break"]);
-        let mut text = format!("switch ({} % 5u) {{\n", self.expression(UINT, inner.together, 0));
-        for label in ["case 0", "case 1: case 3", "default"] {
+        let values = if self.chance(50) { 5 } else { 61 };
+        let mut text = format!("switch ({} % {values}u) {{\n", self.expression(UINT, inner.together, 0));
+        let cases = |remainders: &[u32]| {
+            let chosen = (0..values).filter(|value| remainders.contains(&(value % 5)));
+            chosen.map(|value| format!("case {value}")).collect::<Vec<_>>().join(": ")
+        };
+        for label in [cases(&[0]), cases(&[1, 3]), "default".into()] {
             text += &format!("{label}: {{\n{}}}{}\n", self.statement(&inner), self.pick(&[" break;", " break;", ""]));
         }
         text + "}"
