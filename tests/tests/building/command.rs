@@ -130,15 +130,19 @@ fn run_outlasts_the_cache() {
 }
 
 #[test]
-fn run_needs_no_home_and_leaves_nothing_behind() {
+fn run_needs_no_home_and_makes_no_folder_for_each_run() {
+    let mut folders = Vec::new();
     for flags in ["", "--own-loader "] {
         let scratch = Scratch::new();
-        let mut command = weft(&format!("run {flags}-- clinfo --list"));
+        let mut command = weft(&format!("run {flags}-- sh -c"));
+        command.arg("clinfo --list && echo \"$OCL_ICD_VENDORS\"");
         command.env("HOME", "/dev/null").env("TMPDIR", &scratch.path);
         let (list, _) = outcome(command.env_remove("XDG_CACHE_HOME").env_remove("XDG_DATA_HOME"), 0);
         assert!(list.contains("Platform #0: Weft") && !list.contains("Platform #1"), "{list}");
         assert_eq!(scratch.path.read_dir().unwrap().count(), 0);
+        folders.extend(list.lines().last().map(String::from));
     }
+    assert_eq!(folders[0], folders[1]);
 }
 
 #[test]

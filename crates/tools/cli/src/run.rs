@@ -10,7 +10,7 @@ use std::{
     process::{Command, ExitCode},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use weft_os::{file::symlink, library::Library};
 
 use crate::{
@@ -51,49 +51,39 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut command = Command::new(program);
     command.args(&arguments.command[1..]).envs(arguments.alias.map(|alias| ("WEFT_ALIAS", alias)));
     command.envs(arguments.as_gpu.then_some(("WEFT_AS_GPU", "1")));
-    let folder = launch_folder(&driver).ok();
-    match &folder {
-        // A folder with one .icd file is the only setting that every loader reads alike.
-        Some(folder) => command.env("OCL_ICD_VENDORS", folder).env_remove("OCL_ICD_FILENAMES"),
-        // ocl-icd takes a library in the first. The Khronos loader finds no folder there, and takes the second.
-        None => command.env("OCL_ICD_VENDORS", &driver).env("OCL_ICD_FILENAMES", &driver),
-    };
+    // A folder with one .icd file is the only setting that every loader reads alike. ocl-icd also takes a library.
+    let folder = launch_folder(&driver);
+    command.env("OCL_ICD_VENDORS", folder.as_ref().unwrap_or(&driver)).env_remove("OCL_ICD_FILENAMES");
     // SAFETY: the program is about to load the same library.
     if arguments.own_loader || unsafe { Library::open(LOADER_NAMES[0]) }.is_err() {
         let loader = driver.with_file_name(LOADER);
         ensure!(loader.is_file(), "the loader {} is missing: it belongs beside this program", loader.display());
-        // The packages have a folder for this.
-        let packaged = Some(driver.with_file_name("loader")).filter(|folder| folder.join(LOADER_NAMES[0]).exists());
-        match folder.or(packaged) {
-            Some(folder) => prepend(&mut command, "LD_LIBRARY_PATH", folder, b":;")?,
-            // Once it is in the process, it answers to its soname.
-            None => prepend(&mut command, "LD_PRELOAD", loader, b": ")?,
-        }
+        let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
+        let folders = [folder?].into_iter().chain(inherited.iter().flat_map(env::split_paths));
+        command
+            .env("LD_LIBRARY_PATH", env::join_paths(folders).context("the loader's folder has a colon in its path")?);
     }
     let error = weft_os::process::replace_with(&mut command);
     warn(format_args!("{} cannot be run: {error}", program.display()));
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
 }
 
-/// Puts a path first in a variable that the dynamic linker splits at each of `separators`.
-fn prepend(command: &mut Command, variable: &str, path: PathBuf, separators: &[u8]) -> Result<()> {
-    let separator = path.as_os_str().as_encoded_bytes().iter().find(|byte| separators.contains(byte));
-    if let Some(&separator) = separator {
-        bail!("{variable} cannot name {}, which has a {:?} in it", path.display(), char::from(separator));
-    }
-    let mut value = path.into_os_string();
-    if let Some(inherited) = env::var_os(variable).filter(|inherited| !inherited.is_empty()) {
-        value.extend([":".into(), inherited]);
-    }
-    command.env(variable, value);
-    Ok(())
-}
-
 /// A folder that registers the driver and has the loader under its usual names. Programs read it for as long as they
 /// start others, so it is not in the cache, which may be deleted at any time.
 fn launch_folder(driver: &Path) -> Result<PathBuf> {
     let name = format!("run-{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(driver));
-    let folder = weft_os::path::data_home().context("there is no home folder")?.join("weft").join(name);
+    let at_home = weft_os::path::data_home().and_then(|data| fill(data.join("weft").join(&name), driver).ok());
+    match at_home {
+        Some(folder) => Ok(folder),
+        None => {
+            let parent =
+                weft_os::path::private_volatile_folder("weft").context("no folder can be made for the loader")?;
+            fill(parent.join(name), driver)
+        }
+    }
+}
+
+fn fill(folder: PathBuf, driver: &Path) -> Result<PathBuf> {
     let file = folder.join("weft.icd");
     let line = [driver.as_os_str().as_encoded_bytes(), b"\n"].concat();
     if fs::read(&file).ok().as_ref() != Some(&line) {
