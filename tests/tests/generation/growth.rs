@@ -80,14 +80,14 @@ fn a_long_switch_takes_each_work_item_to_its_case() {
 #[test]
 fn a_long_switch_is_a_tree_only_if_it_diverges() {
     let after_vectorization = |selector| {
-        let text = compile(&switch(selector, 64), "--target avx2 --width 8 --quick --emit ir");
+        let text = compile(&switch(selector, 256), "--target avx2 --width 8 --quick --emit ir");
         text.split_once("After vectorization").unwrap().1.to_owned()
     };
     let range_tests = |text: &str| text.lines().filter(|line| line.contains("i1x8 = ult")).count();
     let uniform = after_vectorization("n");
     assert!(uniform.contains("switch"), "{uniform}");
-    // Eight leaves of eight cases.
-    assert_eq!(range_tests(&after_vectorization("a")), range_tests(&uniform) + 7);
+    // Four leaves of 64 cases.
+    assert_eq!(range_tests(&after_vectorization("a")), range_tests(&uniform) + 3);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::{
     layout::{KernelUses, Layout, Tiling},
     may_miss_reconvergence,
     pipeline::{FunctionUnit, KernelUnit, ModuleUnit},
-    prepare::{Prepared, ids::Input},
+    prepare::{Prepared, ids::Input, switches},
     rewrite::instructions,
     vectorize,
     widen::{Context, Role, widen},
@@ -110,11 +110,7 @@ impl Case {
                 let (prepared, analysis) = self.analysed();
                 self.module.functions[self.kernel] = prepared.unrolled(&analysis).unwrap_or(prepared).function;
             }
-            "switches" => {
-                let (prepared, _) = self.analysed();
-                let shapes: Vec<_> = self.inputs.iter().map(|input| input.shape(&self.layout)).collect();
-                self.module.functions[self.kernel] = prepared.split_switches(&shapes).unwrap().function;
-            }
+            "switches" => self.module.functions[self.kernel] = switches::split(&self.function(), &[Function::ENTRY], 2),
             "outline" => crate::outline::outline_regions(&mut self.module, self.kernel, 4),
             "analyse" => {
                 let (prepared, analysis) = self.analysed();

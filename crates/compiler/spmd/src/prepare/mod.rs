@@ -10,7 +10,7 @@ pub mod private;
 pub mod scalarize;
 pub mod shorten;
 pub mod simplify;
-mod switches;
+pub mod switches;
 mod unroll;
 
 use cranelift_entity::SecondaryMap;
@@ -72,7 +72,8 @@ impl Prepared {
     }
 
     fn with_trees(&self, blocks: &[Block]) -> Result<Self, String> {
-        let mut unit = FunctionUnit::new(switches::split(&self.function, blocks), self.lanes, self.small_parameters);
+        let function = switches::split(&self.function, blocks, switches::LEAF_CASES);
+        let mut unit = FunctionUnit::new(function, self.lanes, self.small_parameters);
         unit.slot_strides = self.slot_strides.clone();
         pipeline::run(&[FunctionUnit::NORMALIZE], &mut unit)?;
         Ok(Self::scheduled(unit, self.trip_count_share.clone()))

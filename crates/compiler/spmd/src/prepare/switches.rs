@@ -5,17 +5,18 @@
 //! lane takes is skipped. A uniform switch stays as it is, and becomes a jump table.
 //!
 //! ```text
-//! switch x, [0: a, ..., 31: z], other    =>    branch x < 16, low, high
-//!                                              low:  branch x < 8, ...
-//!                                              ...:  switch x, [0: a, ..., 7: h], other
+//! switch x, [0: a, ..., 255: z], other   =>    branch x < 128, low, high
+//!                                              low:  branch x < 64, ...
+//!                                              ...:  switch x, [0: a, ..., 63: h], other
 //! ```
 
 use weft_ir::{Block, Builder, Edge, Function, Predicate, Terminator, Value};
 
 /// A switch with more cases than this is long.
-const LONG: usize = 16;
-/// The most cases that a leaf of the tree has.
-const LEAF: usize = 8;
+const LONG: usize = 128;
+/// The most cases in a leaf of the tree. With 8, the mispredicted branches of scattered lanes doubled the time of a
+/// switch whose cases are short enough to run without a test.
+pub const LEAF_CASES: usize = 64;
 
 /// The value that a block's terminator selects by, if that is a long switch.
 pub fn long_switch(function: &Function, block: Block) -> Option<Value> {
@@ -26,7 +27,7 @@ pub fn long_switch(function: &Function, block: Block) -> Option<Value> {
 }
 
 /// A copy of the function, in which the switch that ends each of these blocks is a tree.
-pub fn split(function: &Function, blocks: &[Block]) -> Function {
+pub fn split(function: &Function, blocks: &[Block], leaf_cases: usize) -> Function {
     let mut out = Builder::new(function.clone());
     for &block in blocks {
         let Terminator::Switch { value, cases, edges } = &function.blocks[block].terminator else { continue };
@@ -34,14 +35,14 @@ pub fn split(function: &Function, blocks: &[Block]) -> Function {
         sorted.sort_by_key(|&(case, _)| case);
         out.block = block;
         out.location = function.blocks[block].terminator_location;
-        search(&mut out, *value, &sorted, &edges[cases.len()]);
+        search(&mut out, *value, &sorted, &edges[cases.len()], leaf_cases);
     }
     out.function
 }
 
 /// Ends the current block with a search among these cases, which ascend.
-fn search(out: &mut Builder, value: Value, cases: &[(u64, &Edge)], default: &Edge) {
-    if cases.len() <= LEAF {
+fn search(out: &mut Builder, value: Value, cases: &[(u64, &Edge)], default: &Edge, leaf_cases: usize) {
+    if cases.len() <= leaf_cases {
         let edges = cases.iter().map(|&(_, edge)| edge).chain([default]).cloned().collect();
         let cases = cases.iter().map(|&(case, _)| case).collect();
         return out.terminate(Terminator::Switch { value, cases, edges });
@@ -55,6 +56,6 @@ fn search(out: &mut Builder, value: Value, cases: &[(u64, &Edge)], default: &Edg
     for (half, block) in halves {
         out.function.blocks[block].cold = cold;
         out.block = block;
-        search(out, value, half, default);
+        search(out, value, half, default, leaf_cases);
     }
 }

@@ -254,7 +254,7 @@ impl Generator<'_> {
 
     fn switch(&mut self, flow: &Flow) -> String {
         let inner = flow.inside(self.chance(40)).with_exits(&["break"]);
-        let values = if self.chance(50) { 5 } else { 61 };
+        let values = if self.chance(25) { 5 } else { 257 };
         let mut text = format!("switch ({} % {values}u) {{\n", self.expression(UINT, inner.together, 0));
         let cases = |remainders: &[u32]| {
             let chosen = (0..values).filter(|value| remainders.contains(&(value % 5)));
