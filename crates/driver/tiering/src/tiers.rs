@@ -13,7 +13,6 @@ use weft_device::Result;
 use weft_os::float::in_default_environment;
 use weft_os::sync::Mutex;
 use weft_program::Kernel;
-use weft_settings::Tier;
 
 use crate::{
     profile::{Constant, MAX_VERSIONS, Profile},
@@ -49,7 +48,7 @@ pub struct Tiers<C: Compile> {
     /// What every version starts from.
     variant: Variant,
     /// The tier that a setting or a build option holds the kernel to.
-    pinned: Option<Tier>,
+    pinned: Option<Effort>,
     /// Filled from the start, and so from the most specialised to the least. None is ever removed.
     versions: [OnceLock<Version<C::Code>>; MAX_VERSIONS],
     profile: Mutex<Profile>,
@@ -60,11 +59,17 @@ pub struct Tiers<C: Compile> {
 
 impl<C: Compile> Tiers<C> {
     /// `quick_size` is the bytes of quick code, where tuning takes processor time from the launches, and otherwise 0.
-    pub fn new(compiler: C, kernel: &Kernel, variant: Variant, quick_size: usize, setting: Option<Tier>) -> Arc<Self> {
+    pub fn new(
+        compiler: C,
+        kernel: &Kernel,
+        variant: Variant,
+        quick_size: usize,
+        setting: Option<Effort>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             compiler,
             variant: Variant { effort: Effort::Tuned, ..variant },
-            pinned: if kernel.options.opt_disable { Some(Tier::Quick) } else { setting },
+            pinned: if kernel.options.opt_disable { Some(Effort::Quick) } else { setting },
             versions: Default::default(),
             profile: Mutex::new(Profile::new(kernel, quick_size)),
             tuning: Mutex::default(),
@@ -90,7 +95,7 @@ impl<C: Compile> Tiers<C> {
     /// To be called as a launch is prepared. A kernel that is held to tuned code gets it now.
     #[inline]
     pub fn prepare(&self, arguments: &[u8]) -> Result<()> {
-        if self.pinned == Some(Tier::Tuned) { self.tune_now(arguments) } else { Ok(()) }
+        if self.pinned == Some(Effort::Tuned) { self.tune_now(arguments) } else { Ok(()) }
     }
 
     /// To be called as a launch starts. Gives its tuned code, or else asks for some if the kernel is hot.

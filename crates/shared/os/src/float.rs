@@ -1,69 +1,84 @@
 //! The thread's floating-point environment: its rounding, its traps and its exception flags.
 //!
-//! The registers are used directly, since loading libm for `fesetenv` would add a tenth to the driver's start.
+//! The registers are used directly, since loading libm for `fesetenv` would add a tenth to the driver's start. The
+//! x87's are left alone, since nothing here computes with it.
 
-use std::{arch::asm, hint::black_box};
+use std::{arch::asm, hint::black_box, marker::PhantomData};
 
-/// Runs `body` with rounding to nearest and no traps. The thread then has its own modes and flags again.
+/// Runs `body` in a [`DefaultEnvironment`].
 pub fn in_default_environment<T>(body: impl FnOnce() -> T) -> T {
-    let _saved = Saved::replace_by_default();
+    let _default = DefaultEnvironment::enter();
     // Otherwise the compiler may move arithmetic past the changes, on which it does not know it to depend.
     black_box(black_box(body)())
 }
 
-/// MXCSR, and the x87's environment. Dropping it gives them back to the thread.
-#[cfg(target_arch = "x86_64")]
-struct Saved([u32; 8]);
+/// While it lives, its thread rounds to nearest and has no traps. The thread then has its own modes and flags again.
+pub struct DefaultEnvironment {
+    saved: Registers,
+    stays_on_its_thread: PhantomData<*const ()>,
+}
 
-#[cfg(target_arch = "x86_64")]
-impl Saved {
-    fn replace_by_default() -> Self {
-        const TRAPS_MASKED: u32 = 0x1f80;
-        let mut saved = Self([0; 8]);
-        // SAFETY: the x87's environment has 28 bytes, and its stack is empty between functions.
-        unsafe {
-            asm!(
-                "stmxcsr [{saved}]",
-                "fnstenv [{saved} + 4]",
-                "fninit",
-                "ldmxcsr [{default}]",
-                saved = in(reg) saved.0.as_mut_ptr(),
-                default = in(reg) &TRAPS_MASKED,
-            );
-        }
-        saved
+impl DefaultEnvironment {
+    #[inline]
+    pub fn enter() -> Self {
+        let saved = Registers::read();
+        Registers::DEFAULT.write();
+        Self { saved, stays_on_its_thread: PhantomData }
     }
 }
 
-#[cfg(target_arch = "x86_64")]
-impl Drop for Saved {
+impl Drop for DefaultEnvironment {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: both were stored from these registers.
-        unsafe { asm!("ldmxcsr [{0}]", "fldenv [{0} + 4]", in(reg) self.0.as_ptr()) };
+        self.saved.write();
     }
 }
 
-/// Dropping it gives the registers back to the thread.
+/// MXCSR.
+#[cfg(target_arch = "x86_64")]
+struct Registers(u32);
+
+#[cfg(target_arch = "x86_64")]
+impl Registers {
+    /// Every trap is masked.
+    const DEFAULT: Self = Self(0x1f80);
+
+    #[inline]
+    fn read() -> Self {
+        let mut value = 0;
+        // SAFETY: it stores one word.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &mut value) };
+        Self(value)
+    }
+
+    #[inline]
+    fn write(&self) {
+        // SAFETY: the value is the default, or one that the thread had.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &self.0) };
+    }
+}
+
 #[cfg(target_arch = "aarch64")]
-struct Saved {
+struct Registers {
     control: u64,
     status: u64,
 }
 
 #[cfg(target_arch = "aarch64")]
-impl Saved {
-    fn replace_by_default() -> Self {
+impl Registers {
+    const DEFAULT: Self = Self { control: 0, status: 0 };
+
+    #[inline]
+    fn read() -> Self {
         let (control, status);
-        // SAFETY: zero is the default mode.
-        unsafe { asm!("mrs {}, fpcr", "mrs {}, fpsr", "msr fpcr, xzr", out(reg) control, out(reg) status) };
+        // SAFETY: it only reads.
+        unsafe { asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) control, out(reg) status) };
         Self { control, status }
     }
-}
 
-#[cfg(target_arch = "aarch64")]
-impl Drop for Saved {
-    fn drop(&mut self) {
-        // SAFETY: both were read from these registers.
+    #[inline]
+    fn write(&self) {
+        // SAFETY: the values are the default, or ones that the thread had.
         unsafe { asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) self.control, in(reg) self.status) };
     }
 }

@@ -8,7 +8,7 @@ mod values;
 use std::sync::OnceLock;
 
 pub use table::{Settings, VARIABLES};
-pub use values::{CpuIsa, Tier};
+pub use values::CpuIsa;
 
 /// A row of the table, for listings.
 #[derive(Clone, Copy, Debug)]

@@ -3,11 +3,12 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use tracing::Level;
+use weft_abi::Effort;
 use weft_optimizations::OptimizationSet;
 
 use crate::{
     Variable,
-    values::{self, CpuIsa, Tier},
+    values::{self, CpuIsa},
 };
 
 macro_rules! table {
@@ -62,9 +63,9 @@ table! {
     /// The work-items in one vector, a power of two up to 64, in place of the compiler's choice.
     WEFT_CPU_WIDTH => cpu_width: Option<u32> = None, values::width;
     /// Runs only `quick` or only `tuned` code, made before the launch starts.
-    WEFT_CPU_EFFORT => cpu_effort: Option<Tier> = None, values::word::<Tier>;
+    WEFT_CPU_EFFORT => cpu_effort: Option<Effort> = None, values::effort;
     /// The same for NVIDIA's GPUs through CUDA.
-    WEFT_CUDA_EFFORT => cuda_effort: Option<Tier> = None, values::word::<Tier>;
+    WEFT_CUDA_EFFORT => cuda_effort: Option<Effort> = None, values::effort;
     /// The threads that run kernels, in place of one for each permitted core.
     WEFT_CPU_THREADS => cpu_threads: Option<usize> = None, values::count;
     /// The most bytes that the CPU device offers as its global memory.

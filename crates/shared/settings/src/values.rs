@@ -3,6 +3,7 @@
 use std::{ffi::OsStr, path::PathBuf, str::FromStr, time::Duration};
 
 use tracing::Level;
+use weft_abi::Effort;
 use weft_optimizations::{Optimization, OptimizationSet};
 
 type Parsed<T> = Result<T, &'static str>;
@@ -30,26 +31,16 @@ impl FromStr for CpuIsa {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tier {
-    Quick,
-    Tuned,
-}
-
-impl FromStr for Tier {
-    type Err = &'static str;
-
-    fn from_str(word: &str) -> Parsed<Self> {
-        match word {
-            "quick" => Ok(Self::Quick),
-            "tuned" => Ok(Self::Tuned),
-            _ => Err("quick or tuned"),
-        }
-    }
-}
-
 fn lower_case(value: &OsStr) -> String {
     value.to_string_lossy().trim().to_ascii_lowercase()
+}
+
+pub fn effort(value: &OsStr) -> Parsed<Effort> {
+    match lower_case(value).as_str() {
+        "quick" => Ok(Effort::Quick),
+        "tuned" => Ok(Effort::Tuned),
+        _ => Err("quick or tuned"),
+    }
 }
 
 pub fn word<T: FromStr<Err = &'static str>>(value: &OsStr) -> Parsed<T> {

@@ -1,7 +1,6 @@
 //! A GPU as the runtime sees it.
 
 use weft_device::{Allocation, Capabilities, Device, Placement, Program, Result, Stream};
-use weft_os::float::in_default_environment;
 
 use crate::{gpu::Gpu, kernel::CudaProgram, memory::Block, stream::CudaStream};
 
@@ -13,7 +12,7 @@ impl Device for Cuda {
     }
 
     fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>> {
-        Ok(Box::new(in_default_environment(|| Block::new(self.0, size, placement))?))
+        Ok(Box::new(Block::new(self.0, size, placement)?))
     }
 
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {

@@ -2,12 +2,12 @@
 
 use std::{
     ffi::{CStr, c_int},
-    marker::PhantomData,
     ops::Deref,
     sync::OnceLock,
 };
 
 use weft_device::{Capabilities, Error, ErrorKind, Kind, MemoryModel, Result, Svm, VectorWidths};
+use weft_os::float::DefaultEnvironment;
 use weft_program::{CudaTarget, Feature};
 
 use crate::{
@@ -59,7 +59,8 @@ pub struct Gpu {
 /// The API, while the GPU's context is this thread's. Dropping it gives the thread back its own.
 pub struct Entered {
     pub gpu: &'static Gpu,
-    stays_on_its_thread: PhantomData<*const ()>,
+    /// libcuda computes in floating point, even for a launch.
+    _environment: DefaultEnvironment,
 }
 
 impl Gpu {
@@ -136,6 +137,7 @@ impl Gpu {
     }
 
     pub fn enter(&'static self) -> Result<Entered> {
+        let environment = DefaultEnvironment::enter();
         let api = self.api;
         let context = match self.context.get() {
             Some(&context) => context,
@@ -148,7 +150,7 @@ impl Gpu {
         };
         // SAFETY: the context is never released.
         api.check(unsafe { (api.push_context)(context) }, "use its context")?;
-        Ok(Entered { gpu: self, stays_on_its_thread: PhantomData })
+        Ok(Entered { gpu: self, _environment: environment })
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use weft_abi::Variant;
+use weft_abi::{Effort, Variant};
 use weft_device::{Grid, Result};
-use weft_settings::Tier;
 use weft_tiering::{Compile, Source, Tiers};
 
 use crate::{code::Code, gpu::Gpu};
@@ -30,7 +29,7 @@ impl Key {
     pub fn new(gpu: &Gpu, variant: Variant, grid: &Grid) -> Self {
         let counts = grid.group_count();
         let is_plenty = counts.iter().product::<u64>() >= PLENTY_OF_GROUPS * u64::from(gpu.capabilities.compute_units)
-            || weft_settings::get().cuda_effort == Some(Tier::Tuned);
+            || weft_settings::get().cuda_effort == Some(Effort::Tuned);
         let dividing = 1 << counts[0].trailing_zeros().min(MAX_GROUPS_PER_BLOCK.ilog2());
         let groups_per_block = if is_plenty && variant.regular { dividing } else { 1 };
         Self { variant, group: grid.group, groups_per_block }

@@ -17,7 +17,6 @@ use std::{
 use weft_device::{
     Command, Completion, Error, ErrorKind, Place, Result, Stream, Submission, Ticket, Times, Urgency, host_time,
 };
-use weft_os::float::in_default_environment;
 use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
 use crate::{
@@ -431,7 +430,7 @@ impl Shared {
     /// The two clocks agree only to some microseconds, so a command is moved after its submission and its forerunner.
     fn times(&self, cuda: &Entered, state: &mut State, entry: &Entry) -> Result<Times> {
         let (Some(start), Some(end)) = (entry.start, entry.end) else { return Ok(Times::default()) };
-        let measured = in_default_environment(|| self.gpu.clock.times(cuda, start, end))?;
+        let measured = self.gpu.clock.times(cuda, start, end)?;
         let start = measured.start.max(entry.issue_time).max(state.last_end);
         state.last_end = start + measured.end.saturating_sub(measured.start);
         Ok(Times { start, end: state.last_end })
