@@ -264,7 +264,8 @@ impl Event {
     /// Notes that the command is about to go to its stream.
     pub(crate) fn submitted(&self, failure: Option<Failure>, ahead: SmallVec<[Arc<Event>; 1]>) {
         let mut state = self.state.lock();
-        (state.failure, state.ahead) = (failure, ahead);
+        state.failure = failure;
+        state.ahead = ahead;
         if let Some(profile) = &mut state.profile {
             profile.submitted = host_time();
         }

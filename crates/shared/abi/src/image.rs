@@ -81,7 +81,8 @@ impl ChannelType {
     fn encode(self, component: u32) -> u32 {
         use ChannelType::*;
         let bits = 8 * self.size() as u32;
-        let (real, unsigned_max) = (f32::from_bits(component), u32::MAX >> (32 - bits));
+        let real = f32::from_bits(component);
+        let unsigned_max = u32::MAX >> (32 - bits);
         let signed_max = (unsigned_max >> 1) as i32;
         match self {
             Snorm8 | Snorm16 => {

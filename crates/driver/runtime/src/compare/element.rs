@@ -117,8 +117,10 @@ mod tests {
 
     #[test]
     fn nans_agree_only_where_they_cannot_be_integers() {
-        let (float, int) = (Element::parse("float*").unwrap(), Element::parse("int*").unwrap());
-        let (minus_one, minus_two) = (0xffff_ffff, 0xffff_fffe);
+        let float = Element::parse("float*").unwrap();
+        let int = Element::parse("int*").unwrap();
+        let minus_one = 0xffff_ffff;
+        let minus_two = 0xffff_fffe;
         assert!(float.agree(minus_one, minus_two));
         assert!(!int.agree(minus_one, minus_two) && !Element::UNKNOWN.agree(minus_one, minus_two));
         assert!(Element::UNKNOWN.agree(0x7fc0_0000, 0xffc0_0000));

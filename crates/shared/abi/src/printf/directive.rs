@@ -113,7 +113,8 @@ impl Directive {
 
     pub fn integer(&self, bits: u64, size: u8, text: &mut Vec<u8>) {
         let spare = 64 - 8 * size.min(self.narrow.unwrap_or(8));
-        let (unsigned, signed) = (bits << spare >> spare, (bits << spare) as i64 >> spare);
+        let unsigned = bits << spare >> spare;
+        let signed = (bits << spare) as i64 >> spare;
         let marked = |prefix| if self.alternate && unsigned != 0 { prefix } else { "" };
         let (prefix, digits) = match self.conversion {
             b'c' => return self.pad("", &[bits as u8], false, text),
