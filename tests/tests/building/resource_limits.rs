@@ -100,7 +100,8 @@ fn a_limit_on_file_size_costs_only_the_cache_and_the_log() {
     for limit in [0, 200, 3000] {
         let scratch = Scratch::new();
         let child = scratch.child().env("WEFT_LOG", "debug").env("WEFT_PERF_MAP", "1");
-        child.env("WEFT_DEVICES", "cpu").run(|| {
+        // The test itself must write no file.
+        child.env("WEFT_DEVICES", "cpu").env_remove("OPENCL_TEST_KEEP").run(|| {
             set_limit(libc::RLIMIT_FSIZE, limit);
             let cl = Cl::new();
             assert_eq!(evaluate(&cl, "3", ""), 3);
