@@ -6,7 +6,7 @@ TEST_PACKAGES += libvulkan-dev mesa-vulkan-drivers vulkan-validationlayers
 ON_LAVAPIPE := GALLIUM_OVERRIDE_CPU_CAPS=avx \
 	WEFT_DEVICES=vulkan OPENCL_TEST_DEVICE=llvmpipe VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation \
 	VK_LAYER_SETTINGS_PATH="$(CURDIR)/tests/lavapipe/vk_layer_settings.txt"
-LAVAPIPE_MAY_SKIP := is no CPU; is no x86 processor; no sub-groups of 16; no sub-groups of 32; $(WITHOUT_CLANG)
+LAVAPIPE_MAY_SKIP := is no CPU; is no x86 processor; no sub-groups of 16; no sub-groups of 32; compiler takes minutes; $(WITHOUT_CLANG)
 
 .PHONY: test-vulkan
 test: test-vulkan

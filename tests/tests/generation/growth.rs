@@ -2,7 +2,7 @@
 
 use std::{io::Write, process::Stdio};
 
-use weft_tests::{build_folder, command};
+use weft_tests::{Cl, build_folder, command, skip_unless, sys::CL_DEVICE_NAME};
 
 use crate::in_each_tier;
 
@@ -132,6 +132,7 @@ fn loops(count: u32) -> String {
 
 #[test]
 fn many_loops_keep_their_values_and_their_exits() {
+    skip_unless!(!Cl::new().device_text(CL_DEVICE_NAME).contains("llvmpipe"), "lavapipe's compiler takes minutes");
     check(&loops(160), 1, |mut a, b| {
         let mut kept = [0u32; 4];
         for step in 0..160 {
