@@ -1,4 +1,4 @@
-//! Keeps the process's exit from pulling a GPU's compiler down under a thread that is in it.
+//! Keeps the process's exit from pulling a GPU's driver down under a thread that is in it.
 //!
 //! Such libraries have static destructors, which `exit` runs while other threads go on. A handler that runs before them
 //! waits for the threads that are inside, and turns away those that come later.
@@ -42,7 +42,7 @@ fn gate() -> &'static Gate {
 pub struct ExitGuard(&'static Gate);
 
 impl ExitGuard {
-    /// Gives the guards their effect. To be called once for a library, after its first compilation: that registers some
+    /// Gives the guards their effect. To be called again after a library's first compilation: that registers some
     /// of its destructors, and the handler that was registered last runs first.
     pub fn arm() {
         weft_os::process::at_exit(close);

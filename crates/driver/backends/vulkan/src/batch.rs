@@ -2,7 +2,7 @@
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
-use weft_device::{Code, ExitGuard, Result, Transfer, host_time};
+use weft_device::{Code, Result, Transfer, host_time};
 
 use crate::gpu::{Gpu, failed};
 use crate::memory::{ALIGNMENT, Buffer, Spot};
@@ -37,8 +37,6 @@ pub struct Batch {
     /// Copies out of the staging buffer, for the host to make afterwards.
     pub downloads: Vec<Transfer>,
     pub submitted_at: u64,
-    /// A software driver compiles shaders while it runs a batch.
-    exit_guard: Option<ExitGuard>,
 }
 
 impl Batch {
@@ -57,7 +55,6 @@ impl Batch {
             code: Vec::new(),
             downloads: Vec::new(),
             submitted_at: 0,
-            exit_guard: None,
         };
         let failed = failed("make a command buffer");
         let pool = vk::CommandPoolCreateInfo::default().flags(vk::CommandPoolCreateFlags::TRANSIENT);
@@ -172,7 +169,6 @@ impl Batch {
 
     pub fn submit(&mut self) -> Result<()> {
         self.barrier(vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ | vk::AccessFlags::HOST_WRITE);
-        self.exit_guard = self.gpu.physical.is_software().then(ExitGuard::new).transpose()?;
         self.submitted_at = host_time();
         // SAFETY: the executor keeps a submitted batch until `finish` has returned.
         unsafe {
@@ -196,7 +192,6 @@ impl Batch {
                     .map_err(failed("read times"))?;
             }
         }
-        self.exit_guard = None;
         self.code.clear();
         let physical = self.gpu.physical;
         let valid = u64::MAX.unbounded_shr(64 - physical.family.map_or(0, |(_, family)| family.timestamp_valid_bits));

@@ -33,6 +33,8 @@ struct Segment {
     endings: Vec<Ending>,
     /// It holds a part of the command that is being recorded.
     has_current: bool,
+    /// From the batch's first command until it has ended. A software driver compiles shaders meanwhile.
+    exit_guard: Option<ExitGuard>,
 }
 
 pub struct Executor {
@@ -100,6 +102,12 @@ impl Executor {
 
     /// The batch that is recording.
     pub fn batch(&mut self) -> Result<&mut Batch> {
+        if self.open.exit_guard.is_none() {
+            while !self.running.is_empty() && ExitGuard::is_awaited() {
+                self.retire();
+            }
+            self.open.exit_guard = Some(ExitGuard::new()?);
+        }
         self.open.has_current = true;
         match &mut self.open.batch {
             Some(batch) => Ok(batch),
@@ -129,9 +137,6 @@ impl Executor {
     }
 
     pub fn submit(&mut self) {
-        while !self.running.is_empty() && ExitGuard::is_awaited() {
-            self.retire();
-        }
         let mut segment = std::mem::take(&mut self.open);
         if let Some(Err(error)) = segment.batch.as_mut().map(Batch::submit) {
             self.fail(&mut segment, error);

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use weft_device::{Error, ErrorKind, Result};
+use weft_device::{Error, ErrorKind, ExitGuard, Result};
 use weft_os::sync::Mutex;
 
 use crate::{memory::Heap, physical::Physical};
@@ -54,6 +54,9 @@ impl Gpu {
         unsafe {
             let raw = physical.instance.create_device(physical.handle, &info.push_next(&mut features), None);
             let raw = raw.map_err(failed("start the device"))?;
+            if !physical.is_software() {
+                ExitGuard::arm();
+            }
             Ok(Self {
                 physical,
                 family,
