@@ -66,7 +66,9 @@ impl Family {
 
 impl Diagnosis {
     fn add(&mut self, id: &'static str, severity: Severity, cause: impl Display) -> &mut Finding {
-        self.findings.push_mut(Finding::new(id, severity, cause))
+        let index = self.findings.len();
+        self.findings.push(Finding::new(id, severity, cause));
+        &mut self.findings[index]
     }
 
     fn fault(&mut self, id: &'static str, cause: impl Display) -> &mut Finding {

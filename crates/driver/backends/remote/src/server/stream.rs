@@ -151,10 +151,11 @@ impl Runner {
             Step::Download { source, extent } => return self.download(source, extent, urgency),
             Step::Copy(transfer) => Ok(Command::Transfer(transfer)),
             Step::Fill { target, extent } => Ok(Command::Fill(Fill::new(target, extent, &payload))),
-            Step::Launch(request) if let Some(kernel) = kernel => {
-                kernel.launch(&request, &payload).map(Command::Launch)
-            }
-            Step::Launch(_) | Step::Marker => Ok(Command::Marker),
+            Step::Launch(request) => match kernel {
+                Some(kernel) => kernel.launch(&request, &payload).map(Command::Launch),
+                None => Ok(Command::Marker),
+            },
+            Step::Marker => Ok(Command::Marker),
         };
         match command.and_then(|command| self.submit(command, urgency)) {
             Ok(ticket) => self.submitted.push_back((ticket, urgency)),
