@@ -35,6 +35,7 @@ mod capabilities;
 mod command;
 mod error;
 mod exit;
+pub mod finding;
 mod host;
 mod launch;
 mod mapping;

@@ -3,6 +3,7 @@
 //! Nothing here is saved in a program binary's portable part, so it may change between releases.
 #![forbid(unsafe_code)]
 
+pub mod check;
 pub mod cpu;
 pub mod cuda;
 pub mod image;

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
 use tracing::Level;
-use weft_abi::Effort;
+use weft_abi::{Effort, check::Checks};
 use weft_optimizations::OptimizationSet;
 
 use crate::{
@@ -44,6 +44,10 @@ table! {
     WEFT_LOG => log: Option<Level> = None, values::level;
     /// Runs each launch again as reference code, and writes the differences to stderr.
     WEFT_COMPARE => compare: bool = false, values::switch;
+    /// Checks the program as `weft check` does: 1, or some of bounds, races, barriers, uninitialized, division and host.
+    WEFT_CHECK => checks: Checks = Checks::default(), values::checks;
+    /// The kernels to check, with commas between, in place of all.
+    WEFT_CHECK_KERNELS => checked_kernels: Option<Vec<String>> = None, values::names;
     /// The path of weft-compiler, where it is not beside the library.
     WEFT_COMPILER => compiler: Option<PathBuf> = None, values::path;
     /// The most bytes that the build cache keeps; 0 turns it off.

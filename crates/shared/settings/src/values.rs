@@ -4,6 +4,7 @@ use std::{ffi::OsStr, path::PathBuf, str::FromStr, time::Duration};
 
 use tracing::Level;
 use weft_abi::Effort;
+use weft_abi::check::{Check, Checks};
 use weft_optimizations::{Optimization, OptimizationSet};
 
 type Parsed<T> = Result<T, &'static str>;
@@ -71,8 +72,20 @@ pub fn text(value: &OsStr) -> Parsed<String> {
     Ok(value.to_string_lossy().into_owned())
 }
 
+pub fn names(value: &OsStr) -> Parsed<Vec<String>> {
+    Ok(value.to_string_lossy().split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
+}
+
 pub fn list(value: &OsStr) -> Parsed<Vec<String>> {
-    Ok(lower_case(value).split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
+    names(&value.to_ascii_lowercase())
+}
+
+pub fn checks(value: &OsStr) -> Parsed<Checks> {
+    if let Ok(is_on) = switch(value) {
+        return Ok(Check::ALL.into_iter().filter(|_| is_on).collect());
+    }
+    let named: Option<Checks> = list(value)?.iter().map(|name| Check::named(name)).collect();
+    named.ok_or("1, or some of bounds, races, barriers, uninitialized, division and host, with commas between")
 }
 
 pub fn optimizations(value: &OsStr) -> Parsed<OptimizationSet> {

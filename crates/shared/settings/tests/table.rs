@@ -36,6 +36,7 @@ fn a_senseless_value_is_named_and_the_default_stands() {
         ("WEFT_CPU_MEMORY", "4"),
         ("WEFT_PERF_MAP", "maybe"),
         ("WEFT_DISABLE", "inline,magic"),
+        ("WEFT_CHECK", "bounds,magic"),
     ] {
         let (settings, warnings) = read(&[pair]);
         assert_eq!(settings, read(&[]).0);
