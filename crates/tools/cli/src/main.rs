@@ -9,6 +9,7 @@ mod installation;
 mod manual;
 mod peak;
 mod run;
+mod selftest;
 mod serve;
 mod survey;
 mod terminal;
@@ -39,6 +40,7 @@ enum Command {
     Doctor(doctor::Arguments),
     Info(info::Arguments),
     Peak(peak::Arguments),
+    Selftest(selftest::Arguments),
     Compile(compile::Arguments),
     Serve(serve::Arguments),
     Install(install::Install),
@@ -57,6 +59,7 @@ fn main() -> ExitCode {
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Info(arguments) => info::run(arguments),
         Command::Peak(arguments) => peak::run(arguments),
+        Command::Selftest(arguments) => selftest::run(arguments),
         Command::Compile(arguments) => compile::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Install(arguments) => install::install(arguments),

@@ -1,15 +1,18 @@
-//! Every driver within reach and what it offers, for `weft info` and `weft peak`.
+//! Every driver within reach and what it offers, for `weft info`, `weft peak` and `weft selftest`.
 
 use std::{
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use weft_probe::{Device, Outcome, Platform, Probe, Task};
 use weft_vendors::{Entry, SYSTEM_DIRECTORY, Search};
 
-use crate::installation;
+use crate::{installation, terminal};
+
+/// How long a driver may take to list its devices.
+const LISTING_LIMIT: Duration = Duration::from_secs(10);
 
 pub struct Driver {
     pub entry: Entry,
@@ -64,6 +67,17 @@ pub fn drivers(task: Task, limit: Duration) -> Result<Vec<Driver>> {
     })
 }
 
+/// The drivers for a command that runs kernels, with a warning for each that is broken.
+pub fn drivers_to_try(limit: Duration) -> Result<Vec<Driver>> {
+    let drivers = drivers(Task::List, LISTING_LIMIT.min(limit))?;
+    for driver in &drivers {
+        if let Some(error) = driver.error() {
+            terminal::warn(format_args!("{} is left out: {error}", driver.entry.name().display()));
+        }
+    }
+    Ok(drivers)
+}
+
 pub fn platforms(drivers: &[Driver]) -> impl Iterator<Item = (&Driver, &Platform)> {
     drivers.iter().flat_map(|driver| driver.outcome.platforms.iter().map(move |platform| (driver, platform)))
 }
@@ -77,4 +91,23 @@ pub fn devices(drivers: &[Driver]) -> Vec<Listed<'_>> {
         }
     }
     listed
+}
+
+/// The devices that `--device` names, or all.
+pub fn choose<'a>(drivers: &'a [Driver], patterns: &[String]) -> Result<Vec<Listed<'a>>> {
+    let mut devices = devices(drivers);
+    ensure!(!devices.is_empty(), "there is no OpenCL device; `weft doctor` can say why");
+    let matches = |listed: &Listed, pattern: &String| {
+        if pattern.contains('.') && pattern.parse::<f32>().is_ok() {
+            return listed.number == *pattern;
+        }
+        let names = [listed.device.properties.name(), listed.platform.properties.name()];
+        names.iter().any(|name| name.to_lowercase().contains(&pattern.to_lowercase()))
+    };
+    for pattern in patterns {
+        let found = devices.iter().any(|listed| matches(listed, pattern));
+        ensure!(found, "no device matches {pattern:?}; `weft info` lists them");
+    }
+    devices.retain(|listed| patterns.is_empty() || patterns.iter().any(|pattern| matches(listed, pattern)));
+    Ok(devices)
 }

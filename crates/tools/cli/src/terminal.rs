@@ -5,6 +5,7 @@ use std::{fmt::Display, io::Write};
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use comfy_table::{Table, presets};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 pub const HEADING: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -23,6 +24,12 @@ pub fn write_table(out: &mut impl Write, rows: Vec<Vec<String>>, is_heading: imp
         writeln!(out, "{style}{}{style:#}", line.trim_end())?;
     }
     Ok(())
+}
+
+/// A bar on the standard error, if that is a terminal.
+pub fn progress_bar(steps: usize) -> Result<ProgressBar> {
+    let bar = ProgressBar::with_draw_target(Some(steps as u64), ProgressDrawTarget::stderr());
+    Ok(bar.with_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?))
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {

@@ -8,6 +8,6 @@ mod finding;
 mod remedy;
 mod rules;
 
-pub use facts::{Facts, Inquiry, Sandbox};
+pub use facts::{Facts, Inquiry, Machine, Sandbox, Sysroot};
 pub use finding::{Finding, Severity};
 pub use rules::diagnose;

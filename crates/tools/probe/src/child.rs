@@ -9,7 +9,7 @@ use weft_vendors::{Driver, OpenError};
 use crate::{
     Event, Failure, Request, Stage, Target, Task,
     opencl::{self, Api, Argument, Device, Platform, Session},
-    peak,
+    peak, selftest,
 };
 
 const SOURCE: &str = "kernel void square(global uint *out) { uint i = get_global_id(0); out[i] = i * i + 1; }";
@@ -91,6 +91,9 @@ fn carry_out(request: &Request, channel: &Channel) -> Result<(), OpenError> {
             channel.send(Event::Stage(Stage::Running));
             peak::measure(plan, &devices, |measurement| channel.send(Event::Measurement(measurement)))
                 .map_err(|error| broken(&error))?;
+        }
+        Task::Selftest(plan) => {
+            selftest::run(plan, &devices, &|event| channel.send(event)).map_err(|error| broken(&error))?;
         }
         Task::Load | Task::List | Task::ListEverything => {}
     }

@@ -6,6 +6,7 @@ mod child;
 mod opencl;
 mod parent;
 pub mod peak;
+pub mod selftest;
 
 use std::{ffi::OsString, fmt, path::PathBuf};
 
@@ -33,6 +34,7 @@ pub enum Task {
     /// List, then build and run a small kernel on each device.
     Exercise,
     Measure(peak::Plan),
+    Selftest(selftest::Plan),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -57,6 +59,7 @@ pub enum Event {
     Kernel(usize, Result<(), Failure>),
     Note(Note),
     Measurement(peak::Measurement),
+    Verdict(selftest::Verdict),
     Done,
 }
 
@@ -69,6 +72,7 @@ pub enum Stage {
     Opening,
     Building,
     Running,
+    Transferring,
 }
 
 impl fmt::Display for Stage {
@@ -79,6 +83,7 @@ impl fmt::Display for Stage {
             Self::Opening => "creating a context",
             Self::Building => "building a kernel",
             Self::Running => "running a kernel",
+            Self::Transferring => "moving data",
         })
     }
 }
@@ -146,7 +151,7 @@ impl Outcome {
                 }
             }
             Event::Note(note) => self.notes.push(note),
-            Event::Measurement(_) | Event::Done => {}
+            Event::Measurement(_) | Event::Verdict(_) | Event::Done => {}
         }
     }
 

@@ -4,9 +4,8 @@ mod report;
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::ValueEnum;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use weft_probe::{
     Event, Probe, Task,
     peak::{Measurement, Plan, Section},
@@ -16,9 +15,6 @@ use crate::{
     survey::{self, Listed},
     terminal,
 };
-
-/// How long a driver may take to list its devices.
-const LISTING_LIMIT: Duration = Duration::from_secs(10);
 
 /// Measure bandwidth, arithmetic rates, transfers and latency, with devices side by side
 #[derive(clap::Args)]
@@ -54,19 +50,13 @@ struct Column<'a> {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let drivers = survey::drivers(Task::List, LISTING_LIMIT.min(arguments.timeout))?;
-    for driver in &drivers {
-        driver
-            .error()
-            .inspect(|error| terminal::warn(format_args!("{} is left out: {error}", driver.entry.name().display())));
-    }
-    let devices = choose(survey::devices(&drivers), &arguments.device)?;
+    let drivers = survey::drivers_to_try(arguments.timeout)?;
+    let devices = survey::choose(&drivers, &arguments.device)?;
     let wanted = |section: &Section| arguments.only.is_empty() || arguments.only.contains(section);
     let sections: Vec<_> = Section::value_variants().iter().copied().filter(wanted).collect();
     let tests: Vec<_> = sections.iter().flat_map(|section| section.tests()).collect();
 
-    let bar = ProgressBar::with_draw_target(Some((devices.len() * tests.len()) as u64), ProgressDrawTarget::stderr());
-    bar.set_style(ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")?);
+    let bar = terminal::progress_bar(devices.len() * tests.len())?;
     // The programs built here are of no use later.
     let caches = tempfile::tempdir().ok();
     let mut columns = Vec::new();
@@ -104,21 +94,4 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         .flat_map(|column| &column.measurements)
         .any(|measurement| matches!(measurement, Measurement::Failed(_)));
     Ok(if failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn choose<'a>(mut devices: Vec<Listed<'a>>, patterns: &[String]) -> Result<Vec<Listed<'a>>> {
-    ensure!(!devices.is_empty(), "there is no OpenCL device; `weft doctor` can say why");
-    let matches = |listed: &Listed, pattern: &String| {
-        if pattern.contains('.') && pattern.parse::<f32>().is_ok() {
-            return listed.number == *pattern;
-        }
-        let names = [listed.device.properties.name(), listed.platform.properties.name()];
-        names.iter().any(|name| name.to_lowercase().contains(&pattern.to_lowercase()))
-    };
-    for pattern in patterns {
-        let found = devices.iter().any(|listed| matches(listed, pattern));
-        ensure!(found, "no device matches {pattern:?}; `weft info` lists them");
-    }
-    devices.retain(|listed| patterns.is_empty() || patterns.iter().any(|pattern| matches(listed, pattern)));
-    Ok(devices)
 }

@@ -12,3 +12,4 @@ mod info;
 mod install;
 mod loader;
 mod scene;
+mod selftest;

@@ -3,6 +3,7 @@
 mod api;
 mod catalogue;
 mod decode;
+mod memory;
 mod properties;
 mod session;
 
@@ -13,9 +14,10 @@ use std::{
 };
 
 pub use api::Api;
+pub use memory::{ImageShape, Rectangle};
 use opencl_sys::{CL_DEVICE_NOT_FOUND, CL_DEVICE_TYPE_ALL, CL_SUCCESS, cl_device_id, cl_int, cl_platform_id};
 pub use properties::{Properties, version_text};
-pub use session::{Argument, Buffer, Kernel, Session};
+pub use session::{Argument, Buffer, Kernel, Plain, Range, Session};
 use weft_abi::note::{self, Note};
 
 #[derive(Debug)]
@@ -80,6 +82,7 @@ pub struct Platform {
 #[derive(Clone, Copy)]
 pub struct Device {
     api: Api,
+    platform: cl_platform_id,
     id: cl_device_id,
 }
 
@@ -103,7 +106,7 @@ impl Platform {
         // SAFETY: `list` passes null or room for `room` handles.
         let get = |room, to, count| unsafe { (self.api.clGetDeviceIDs)(self.id, CL_DEVICE_TYPE_ALL, room, to, count) };
         let ids = list("clGetDeviceIDs", CL_DEVICE_NOT_FOUND, get)?;
-        Ok(ids.into_iter().map(|id| Device { api: self.api, id }).collect())
+        Ok(ids.into_iter().map(|id| Device { api: self.api, platform: self.id, id }).collect())
     }
 }
 

@@ -30,6 +30,16 @@ impl Properties {
         self.either("EXTENSIONS").split_whitespace().any(|name| name == extension)
     }
 
+    pub fn is_true(&self, name: &str) -> bool {
+        self.0.get(name).and_then(Value::as_bool).unwrap_or_default()
+    }
+
+    /// Whether a bit field, or a list of names with versions, has this name.
+    pub fn lists(&self, name: &str, wanted: &str) -> bool {
+        let mut items = self.0.get(name).and_then(Value::as_array).into_iter().flatten();
+        items.any(|item| item == wanted || item["name"] == wanted)
+    }
+
     /// "CPU", "GPU", "ACCELERATOR" or "CUSTOM".
     pub fn device_type(&self) -> &str {
         let types = self.0.get("CL_DEVICE_TYPE").and_then(Value::as_array).into_iter().flatten();

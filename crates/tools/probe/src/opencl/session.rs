@@ -7,14 +7,16 @@ use std::{
 
 use opencl_sys::{
     CL_KERNEL_WORK_GROUP_SIZE, CL_MEM_READ_WRITE, CL_PROGRAM_BUILD_LOG, CL_SUCCESS, CL_TRUE, cl_device_id, cl_int,
+    cl_platform_id,
 };
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::{Api, Device, Error, Result, check, decode, query};
 
 /// A handle that is released on drop.
-struct Owned {
-    raw: *mut c_void,
-    release: unsafe extern "C" fn(*mut c_void) -> cl_int,
+pub(super) struct Owned {
+    pub raw: *mut c_void,
+    pub release: unsafe extern "C" fn(*mut c_void) -> cl_int,
 }
 
 impl Drop for Owned {
@@ -40,29 +42,48 @@ macro_rules! call {
 }
 
 pub struct Session {
-    api: Api,
+    pub(super) api: Api,
+    pub(super) platform: cl_platform_id,
     device: cl_device_id,
-    queue: Owned,
-    context: Owned,
+    pub(super) queue: Owned,
+    pub(super) context: Owned,
 }
 
-pub struct Buffer(Owned);
+/// A buffer or an image.
+pub struct Buffer(pub(super) Owned);
 
 pub struct Kernel(Owned);
 
+#[derive(Clone, Copy)]
 pub enum Argument<'a> {
     Buffer(&'a Buffer),
     Int(i32),
+    Bytes(&'a [u8]),
+    /// So many bytes of local memory.
+    Local(usize),
+}
+
+/// A type that can go to a device and come back.
+pub trait Plain: FromBytes + IntoBytes + Immutable + Copy {}
+
+impl<T: FromBytes + IntoBytes + Immutable + Copy> Plain for T {}
+
+/// The work-items of a launch.
+#[derive(Clone, Copy)]
+pub struct Range<const DIMENSIONS: usize> {
+    pub offset: Option<[usize; DIMENSIONS]>,
+    pub items: [usize; DIMENSIONS],
+    pub group: Option<[usize; DIMENSIONS]>,
 }
 
 impl Session {
     pub fn new(device: &Device) -> Result<Self> {
-        let Device { api, id } = *device;
+        let Device { api, platform, id } = *device;
         // SAFETY: the device is live.
         unsafe {
             let context = create!(api, clCreateContext(null(), 1, &id, None, null_mut()), clReleaseContext)?;
             let queue = create!(api, clCreateCommandQueue(context.raw, id, 0), clReleaseCommandQueue)?;
-            Ok(Self { api, device: id, queue, context })
+            Ok(Self { api, platform, device: id, queue, context })
         }
     }
 
@@ -80,7 +101,12 @@ impl Session {
 
     /// Builds `source` and takes the kernel `name` from it.
     pub fn build(&self, source: &str, name: &str) -> Result<Kernel> {
+        self.build_with(source, name, "")
+    }
+
+    pub fn build_with(&self, source: &str, name: &str, options: &str) -> Result<Kernel> {
         let api = self.api;
+        let options = CString::new(format!("-w {options}")).unwrap_or_default();
         let name = CString::new(name).unwrap_or_default();
         let mut text = source.as_ptr().cast();
         let length = source.len();
@@ -90,7 +116,7 @@ impl Session {
             unsafe { create!(api, clCreateProgramWithSource(context, 1, &mut text, &length), clReleaseProgram) }?;
         // SAFETY: the handles are live, and the options are a C string.
         let built =
-            unsafe { call!(api, clBuildProgram(program.raw, 1, &self.device, c"-w".as_ptr(), None, null_mut())) };
+            unsafe { call!(api, clBuildProgram(program.raw, 1, &self.device, options.as_ptr(), None, null_mut())) };
         built.map_err(|error| Error { log: self.build_log(&program).ok(), ..error })?;
         // SAFETY: the program is live, and the name is a C string.
         unsafe { create!(api, clCreateKernel(program.raw, name.as_ptr()), clReleaseKernel) }.map(Kernel)
@@ -117,6 +143,8 @@ impl Session {
             let (size, value) = match argument {
                 Argument::Buffer(buffer) => (size_of::<usize>(), (&raw const buffer.0.raw).cast()),
                 Argument::Int(value) => (size_of::<i32>(), (&raw const *value).cast()),
+                Argument::Bytes(bytes) => (bytes.len(), bytes.as_ptr().cast()),
+                Argument::Local(size) => (*size, null()),
             };
             // SAFETY: the value has `size` bytes.
             unsafe { call!(self.api, clSetKernelArg(kernel.0.raw, index, size, value)) }
@@ -125,13 +153,20 @@ impl Session {
 
     /// Enqueues a launch of `items` work-items, without waiting.
     pub fn launch(&self, kernel: &Kernel, items: usize, group: Option<usize>) -> Result<()> {
+        self.launch_range(kernel, Range { offset: None, items: [items], group: group.map(|size| [size]) })
+    }
+
+    pub fn launch_range<const DIMENSIONS: usize>(&self, kernel: &Kernel, range: Range<DIMENSIONS>) -> Result<()> {
         let queue = self.queue.raw;
-        let group = group.as_ref().map_or(null(), |size| size);
-        // SAFETY: the handles are live, and the sizes have one dimension.
+        let kernel = kernel.0.raw;
+        let offset = range.offset.as_ref().map_or(null(), |sizes| sizes.as_ptr());
+        let items = range.items.as_ptr();
+        let group = range.group.as_ref().map_or(null(), |sizes| sizes.as_ptr());
+        // SAFETY: the handles are live, and each array has a size for each dimension.
         unsafe {
             call!(
                 self.api,
-                clEnqueueNDRangeKernel(queue, kernel.0.raw, 1, null(), &items, group, 0, null(), null_mut())
+                clEnqueueNDRangeKernel(queue, kernel, DIMENSIONS as u32, offset, items, group, 0, null(), null_mut())
             )
         }
     }
@@ -141,30 +176,42 @@ impl Session {
         unsafe { call!(self.api, clFinish(self.queue.raw)) }
     }
 
-    pub fn write(&self, buffer: &Buffer, words: &[u32]) -> Result<()> {
+    /// Writes `values`, from the byte `offset` on.
+    pub fn write_at(&self, buffer: &Buffer, offset: usize, values: &[impl Plain]) -> Result<()> {
         let queue = self.queue.raw;
-        let size = size_of_val(words);
-        let from = words.as_ptr().cast();
+        let buffer = buffer.0.raw;
+        let size = size_of_val(values);
+        let from = values.as_ptr().cast();
         // SAFETY: the call blocks, so the slice outlives it.
         unsafe {
-            call!(self.api, clEnqueueWriteBuffer(queue, buffer.0.raw, CL_TRUE, 0, size, from, 0, null(), null_mut()))
+            call!(self.api, clEnqueueWriteBuffer(queue, buffer, CL_TRUE, offset, size, from, 0, null(), null_mut()))
         }
+    }
+
+    pub fn read_at(&self, buffer: &Buffer, offset: usize, values: &mut [impl Plain]) -> Result<()> {
+        let queue = self.queue.raw;
+        let buffer = buffer.0.raw;
+        let size = size_of_val(values);
+        let to = values.as_mut_ptr().cast();
+        // SAFETY: the call blocks, and any bits make a value.
+        unsafe { call!(self.api, clEnqueueReadBuffer(queue, buffer, CL_TRUE, offset, size, to, 0, null(), null_mut())) }
+    }
+
+    pub fn write(&self, buffer: &Buffer, words: &[u32]) -> Result<()> {
+        self.write_at(buffer, 0, words)
     }
 
     pub fn read(&self, buffer: &Buffer, words: &mut [u32]) -> Result<()> {
-        let queue = self.queue.raw;
-        let size = size_of_val(words);
-        let to = words.as_mut_ptr().cast();
-        // SAFETY: the call blocks, and any bits make a word.
-        unsafe {
-            call!(self.api, clEnqueueReadBuffer(queue, buffer.0.raw, CL_TRUE, 0, size, to, 0, null(), null_mut()))
-        }
+        self.read_at(buffer, 0, words)
     }
 
-    /// Enqueues a copy of the first `bytes`, without waiting.
-    pub fn copy(&self, from: &Buffer, to: &Buffer, bytes: usize) -> Result<()> {
+    /// Enqueues a copy between two buffers, each from an offset on, without waiting.
+    pub fn copy(&self, from: (&Buffer, usize), to: (&Buffer, usize), bytes: usize) -> Result<()> {
         let queue = self.queue.raw;
+        let [source, target] = [from, to].map(|(buffer, _)| buffer.0.raw);
         // SAFETY: the handles are live.
-        unsafe { call!(self.api, clEnqueueCopyBuffer(queue, from.0.raw, to.0.raw, 0, 0, bytes, 0, null(), null_mut())) }
+        unsafe {
+            call!(self.api, clEnqueueCopyBuffer(queue, source, target, from.1, to.1, bytes, 0, null(), null_mut()))
+        }
     }
 }

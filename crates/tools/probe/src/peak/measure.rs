@@ -17,7 +17,7 @@ const WORDS: usize = 64;
 const STEPS_A_ROUND: usize = 32;
 const LARGEST_GROUP: usize = 256;
 
-struct Benchmark {
+pub struct Benchmark {
     session: Session,
     properties: Properties,
     /// How long each figure is sampled.
@@ -29,13 +29,7 @@ struct Benchmark {
 
 pub fn measure(plan: &Plan, devices: &[Device], report: impl Fn(Measurement)) -> Result<()> {
     let device = devices.get(plan.device).context("the device has gone")?;
-    let mut benchmark = Benchmark {
-        session: Session::new(device)?,
-        properties: device.properties(false),
-        time: Duration::from_millis(if plan.quick { 20 } else { 250 }),
-        data: None,
-        quick: plan.quick,
-    };
+    let mut benchmark = Benchmark::new(device, plan.quick)?;
     for test in plan.sections.iter().flat_map(|section| section.tests()) {
         report(benchmark.measure(test).unwrap_or_else(|error| Measurement::Failed(format!("{error:#}"))));
     }
@@ -43,7 +37,17 @@ pub fn measure(plan: &Plan, devices: &[Device], report: impl Fn(Measurement)) ->
 }
 
 impl Benchmark {
-    fn measure(&mut self, test: Test) -> Result<Measurement> {
+    pub fn new(device: &Device, quick: bool) -> Result<Self> {
+        Ok(Self {
+            session: Session::new(device)?,
+            properties: device.properties(false),
+            time: Duration::from_millis(if quick { 20 } else { 250 }),
+            data: None,
+            quick,
+        })
+    }
+
+    pub fn measure(&mut self, test: Test) -> Result<Measurement> {
         Ok(Measurement::Value(match test {
             Test::Arithmetic { scalar: "double", .. } if !self.properties.has_extension("cl_khr_fp64") => {
                 return Ok(Measurement::Unsupported);
@@ -185,7 +189,7 @@ impl Benchmark {
             match test {
                 Test::Upload => session.write(&target, words),
                 Test::Download => session.read(source, &mut host),
-                _ => session.copy(source, &target, bytes),
+                _ => session.copy((source, 0), (&target, 0), bytes),
             }?;
             Ok(session.finish()?)
         })?[0];

@@ -3,7 +3,7 @@
 mod measure;
 mod test;
 
-pub(crate) use measure::measure;
+pub(crate) use measure::{Benchmark, measure};
 use serde::{Deserialize, Serialize};
 pub use test::{Section, Test};
 
