@@ -17,7 +17,9 @@ fn the_library_exports_only_the_loader_s_entry_points_and_needs_no_llvm() {
     let defined = symbols.lines().filter(|line| line.contains(" GLOBAL ") && !line.contains(" UND "));
     let mut names: Vec<_> = defined.filter_map(|line| line.split_whitespace().last()).collect();
     names.sort_unstable();
+    let of_the_layer: Vec<_> = names.extract_if(.., |name| name.contains("Layer")).collect();
     assert_eq!(names, ["clGetExtensionFunctionAddress", "clGetPlatformInfo", "clIcdGetPlatformIDsKHR"]);
+    assert_eq!(of_the_layer, ["clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"]);
     let needs = listing(&["--dynamic"]);
     assert!(
         needs.contains("libc.so") && !["LLVM", "clang", "stdc++", "OpenCL"].iter().any(|name| needs.contains(name))

@@ -68,3 +68,33 @@ unsafe extern "C" fn exported_platform_info(
     // SAFETY: the two calls have one contract.
     unsafe { platform::info(platform, name, capacity, value, size) }
 }
+
+#[unsafe(export_name = "clGetLayerInfo")]
+unsafe extern "C" fn exported_layer_info(name: cl_uint, room: usize, value: *mut c_void, size: *mut usize) -> cl_int {
+    // SAFETY: the two calls have one contract.
+    unsafe { weft_profiler::layer_info(name, room, value, size) }
+}
+
+#[unsafe(export_name = "clInitLayer")]
+unsafe extern "C" fn exported_init_layer(
+    slots: cl_uint,
+    below: *const usize,
+    own_slots: *mut cl_uint,
+    own: *mut *const usize,
+) -> cl_int {
+    // SAFETY: the two calls have one contract.
+    unsafe { weft_profiler::init_layer(slots, below, own_slots, own) }
+}
+
+/// Newer loaders look only for this one. No property is defined.
+#[unsafe(export_name = "clInitLayerWithProperties")]
+unsafe extern "C" fn exported_init_layer_with_properties(
+    slots: cl_uint,
+    below: *const usize,
+    own_slots: *mut cl_uint,
+    own: *mut *const usize,
+    _properties: *const u64,
+) -> cl_int {
+    // SAFETY: the two calls have one contract.
+    unsafe { weft_profiler::init_layer(slots, below, own_slots, own) }
+}

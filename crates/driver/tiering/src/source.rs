@@ -17,6 +17,7 @@ impl Source {
     }
 
     pub fn generate<T: Target>(&self, target: &T, variant: &Variant) -> Result<Generated<T::Code>> {
+        let _generating = weft_journal::Generating::start(&self.description.name);
         let generated = weft_program::generate(&self.program, &self.description.name, target, variant);
         generated.map_err(|failure| self.failure(failure))
     }

@@ -10,6 +10,7 @@ use std::{
 
 use weft_abi::{Effort, Variant};
 use weft_device::Result;
+use weft_journal::Record;
 use weft_os::float::in_default_environment;
 use weft_os::sync::Mutex;
 use weft_program::Kernel;
@@ -55,6 +56,8 @@ pub struct Tiers<C: Compile> {
     /// Held while a launch waits for a version.
     tuning: Mutex<()>,
     launches: AtomicU64,
+    /// The kernel's name, if its launches go in the journal.
+    journal_name: Option<String>,
 }
 
 impl<C: Compile> Tiers<C> {
@@ -74,6 +77,7 @@ impl<C: Compile> Tiers<C> {
             profile: Mutex::new(Profile::new(kernel, quick_size)),
             tuning: Mutex::default(),
             launches: AtomicU64::new(0),
+            journal_name: weft_journal::is_on().then(|| kernel.name.clone()),
         })
     }
 
@@ -105,6 +109,10 @@ impl<C: Compile> Tiers<C> {
         let launch = self.launches.load(Relaxed);
         self.launches.store(launch + 1, Relaxed);
         let tuned = self.tuned(arguments);
+        if let Some(kernel) = &self.journal_name {
+            let effort = if tuned.is_some() { Effort::Tuned } else { Effort::Quick };
+            weft_journal::write(&Record::Started { kernel, effort });
+        }
         if tuned.is_none() {
             let mut profile = self.profile.lock();
             profile.observe(arguments, launch);

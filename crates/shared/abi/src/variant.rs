@@ -1,5 +1,7 @@
 //! What machine code for a kernel may assume about its launches.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 /// A launch is small when every global id, and the size in bytes of every allocation that a pointer argument points
@@ -14,6 +16,15 @@ pub enum Effort {
     Quick,
     /// For a kernel that has proved hot.
     Tuned,
+}
+
+impl fmt::Display for Effort {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Quick => "quick",
+            Self::Tuned => "tuned",
+        })
+    }
 }
 
 /// One version of a kernel's machine code. The default serves every small launch of a kernel without images,

@@ -76,6 +76,8 @@ table! {
     WEFT_CPU_MEMORY => cpu_memory: Option<u64> = None, values::device_memory;
     /// Writes kernels' addresses to /tmp/perf-PID.map, for perf.
     WEFT_PERF_MAP => perf_map: bool = false, values::switch;
+    /// The folder in which a program under `weft profile` records what it does.
+    WEFT_PROFILE => profile: Option<PathBuf> = None, values::path;
     /// Text added to every device's name, for programs that choose devices by name.
     WEFT_ALIAS => alias: Option<String> = None, values::text;
     /// Reports every CPU device as a GPU, for programs that pass over a CPU.

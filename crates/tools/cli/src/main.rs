@@ -8,6 +8,7 @@ mod install;
 mod installation;
 mod manual;
 mod peak;
+mod profile;
 mod run;
 mod selftest;
 mod serve;
@@ -41,6 +42,7 @@ enum Command {
     Info(info::Arguments),
     Peak(peak::Arguments),
     Selftest(selftest::Arguments),
+    Profile(profile::Arguments),
     Compile(compile::Arguments),
     Serve(serve::Arguments),
     Install(install::Install),
@@ -60,6 +62,7 @@ fn main() -> ExitCode {
         Command::Info(arguments) => info::run(arguments),
         Command::Peak(arguments) => peak::run(arguments),
         Command::Selftest(arguments) => selftest::run(arguments),
+        Command::Profile(arguments) => profile::run(arguments),
         Command::Compile(arguments) => compile::run(arguments),
         Command::Serve(arguments) => serve::run(arguments),
         Command::Install(arguments) => install::install(arguments),

@@ -1,11 +1,11 @@
-//! `weft run`: becomes another program, with Weft as its only platform.
+//! `weft run`: becomes another program, with Weft as its only platform. Other commands start theirs the same way.
 
 use std::{
     env,
     ffi::OsString,
     fs,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     process::{Command, ExitCode},
 };
@@ -46,26 +46,54 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let driver = installation::driver()?;
-    let program = &arguments.command[0];
-    let mut command = Command::new(program);
+    let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).envs(arguments.alias.map(|alias| ("WEFT_ALIAS", alias)));
     command.envs(arguments.as_gpu.then_some(("WEFT_AS_GPU", "1")));
-    // A folder with one .icd file is the only setting that every loader reads alike. ocl-icd also takes a library.
-    let folder = launch_folder(&driver);
-    command.env("OCL_ICD_VENDORS", folder.as_ref().unwrap_or(&driver)).env_remove("OCL_ICD_FILENAMES");
-    // SAFETY: the program is about to load the same library.
-    if arguments.own_loader || unsafe { Library::open(LOADER_NAMES[0]) }.is_err() {
-        let loader = driver.with_file_name(LOADER);
-        ensure!(loader.is_file(), "the loader {} is missing: it belongs beside this program", loader.display());
-        let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-        let folders = [folder?].into_iter().chain(inherited.iter().flat_map(env::split_paths));
-        command
-            .env("LD_LIBRARY_PATH", env::join_paths(folders).context("the loader's folder has a colon in its path")?);
+    select_weft(&mut command)?;
+    if arguments.own_loader {
+        select_own_loader(&mut command)?;
     }
     let error = weft_os::process::replace_with(&mut command);
-    warn(format_args!("{} cannot be run: {error}", program.display()));
-    Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+    Ok(refusal(&command, &error))
+}
+
+/// Makes Weft the command's only platform, and its loader too where the system has none.
+pub fn select_weft(command: &mut Command) -> Result<()> {
+    let driver = installation::driver()?;
+    // A folder with one .icd file is the only setting that every loader reads alike. ocl-icd also takes a library.
+    command.env("OCL_ICD_VENDORS", launch_folder(&driver).unwrap_or(driver)).env_remove("OCL_ICD_FILENAMES");
+    if system_has_loader() { Ok(()) } else { select_own_loader(command) }
+}
+
+pub fn select_own_loader(command: &mut Command) -> Result<()> {
+    let driver = installation::driver()?;
+    let loader = driver.with_file_name(LOADER);
+    ensure!(loader.is_file(), "the loader {} is missing: it belongs beside this program", loader.display());
+    let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
+    let folders = [launch_folder(&driver)?].into_iter().chain(inherited.iter().flat_map(env::split_paths));
+    command.env("LD_LIBRARY_PATH", env::join_paths(folders).context("the loader's folder has a colon in its path")?);
+    Ok(())
+}
+
+/// It stays loaded.
+pub fn system_has_loader() -> bool {
+    // SAFETY: the program is about to load the same library.
+    unsafe { Library::open(LOADER_NAMES[0]) }.is_ok()
+}
+
+/// Runs the command to its end, even past a Ctrl-C, and gives its status as a shell would. If it cannot be run, says
+/// so and gives the status for that.
+pub fn wait_for(command: &mut Command) -> Result<u8, ExitCode> {
+    let status = weft_os::child::run_in_foreground(command).map_err(|error| refusal(command, &error))?;
+    if let Some(cause) = weft_os::child::crash_cause(status) {
+        warn(format_args!("{} was ended: {cause}", command.get_program().display()));
+    }
+    Ok(weft_os::child::shell_status(status))
+}
+
+fn refusal(command: &Command, error: &io::Error) -> ExitCode {
+    warn(format_args!("{} cannot be run: {error}", command.get_program().display()));
+    ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
 }
 
 /// A folder that registers the driver and has the loader under its usual names. Programs read it for as long as they

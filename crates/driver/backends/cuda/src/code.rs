@@ -38,6 +38,7 @@ impl Code {
     /// Assembles PTX for blocks of up to this many threads. Registers are limited only if they must be.
     pub fn new(gpu: &'static Gpu, source: &Arc<Source>, ptx: &Ptx, variant: &Variant, threads: u32) -> Result<Self> {
         let _guard = ExitGuard::new()?;
+        let _generating = weft_journal::Generating::start(&source.description.name);
         let code = Self::assemble(gpu, source, ptx, variant, None)?;
         static ARMED: Once = Once::new();
         ARMED.call_once(ExitGuard::arm);

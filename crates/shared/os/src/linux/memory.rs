@@ -1,6 +1,11 @@
 //! Memory maps, and how much memory this process may have.
 
-use std::{fs, io, ops::Range, path::Path};
+use std::{
+    fs,
+    io::{self, Write},
+    ops::Range,
+    path::Path,
+};
 
 use memmap2::{Advice, MmapMut, MmapRaw, UncheckedAdvice};
 use rustix::{
@@ -60,6 +65,24 @@ impl Mapping {
         assert!(range.end <= self.0.len());
         // SAFETY: the range lies in the mapping, and nothing borrows the pages.
         unsafe { self.0.unchecked_advise_range(UncheckedAdvice::Free, range.start, range.len()) }
+    }
+}
+
+/// A new file of zeros, to be written as memory.
+#[derive(Debug)]
+pub struct MappedFile(MmapMut);
+
+impl MappedFile {
+    pub fn create(path: &Path, length: usize) -> io::Result<Self> {
+        let mut file = fs::File::create_new(path)?;
+        // On a full disk, a write to a hole would raise a signal.
+        super::signal::without_write_signals(|| file.write_all(&vec![0; length]))?;
+        // SAFETY: the file is new, and others only read it.
+        Ok(Self(unsafe { MmapMut::map_mut(&file) }?))
+    }
+
+    pub fn bytes(&mut self) -> &mut [u8] {
+        &mut self.0
     }
 }
 
