@@ -66,13 +66,17 @@ fn copy_box(cl: &Cl, from: &Buffer<u8>, to: &Buffer<u8>, extent: [usize; 3], [a,
 #[test]
 fn copies_and_fills_match_a_model_on_separate_and_on_shared_memory() {
     const SIZE: usize = 200_000;
-    for child in [mocked(), mocked().env("MOCK_INTEGRATED", "1")] {
+    for child in [mocked(), mocked().env("MOCK_BOARD", "nano"), mocked().env("MOCK_BOARD", "orin")] {
         child.run(|| {
             let (cl, mut random) = (Cl::new(), fastrand::Rng::with_seed(5));
-            assert_eq!(cl.device_text(CL_DEVICE_NAME), "Mock GPU");
-            let (buffers, mut model) = ([(); 2].map(|()| cl.zeroed::<u8>(SIZE)), [vec![0u8; SIZE], vec![0u8; SIZE]]);
-            for _ in 0..300 {
-                let at = random.usize(..2);
+            assert!(!cl.is_cpu());
+            // SAFETY: there is no host pointer.
+            let create = |flags| unsafe { cl.try_buffer::<u8>(flags, SIZE, ptr::null_mut()) }.unwrap();
+            let buffers = [0, 0, CL_MEM_ALLOC_HOST_PTR, CL_MEM_ALLOC_HOST_PTR].map(create);
+            let mut model = vec![vec![0u8; SIZE]; buffers.len()];
+            for _ in 0..600 {
+                let at = random.usize(..buffers.len());
+                let other = (at + random.usize(1..buffers.len())) % buffers.len();
                 match random.u32(..4) {
                     0 => {
                         let (length, period) = (1 << random.u32(..8), 1 << random.u32(..8));
@@ -85,9 +89,9 @@ fn copies_and_fills_match_a_model_on_separate_and_on_shared_memory() {
                         let extent = [random.usize(1..20), random.usize(1..5), random.usize(1..4)];
                         let row_pitches = [(); 2].map(|()| extent[0] + random.usize(..3));
                         let [from, to] = row_pitches.map(|row| [row, row * (extent[1] + random.usize(..2))]);
-                        copy_box(&cl, &buffers[1 - at], &buffers[at], extent, [from, to]);
+                        copy_box(&cl, &buffers[other], &buffers[at], extent, [from, to]);
                         for (y, z) in (0..extent[1]).flat_map(|y| (0..extent[2]).map(move |z| (y, z))) {
-                            let row = model[1 - at][y * from[0] + z * from[1]..][..extent[0]].to_vec();
+                            let row = model[other][y * from[0] + z * from[1]..][..extent[0]].to_vec();
                             model[at][y * to[0] + z * to[1]..][..extent[0]].copy_from_slice(&row);
                         }
                     }

@@ -10,5 +10,6 @@ mod features;
 mod forking;
 mod gpu;
 mod host_side;
+mod jetson;
 mod ptx;
 mod tuned;

@@ -4,9 +4,9 @@
 // Work on a stream runs only when the stream is asked about for the second time, so that a report which comes too early
 // shows. Addresses on the device have a bit set that makes them fault on the host.
 //
-// MOCK_INIT is the result of cuInit. MOCK_INTEGRATED makes the GPU share the host's memory. A kernel named `fault`
-// faults, and one named `greedy` fits only 256 threads until its registers are limited. If MOCK_SHOW is set, a line
-// after each launch has those of its words that occur in the code.
+// MOCK_INIT is the result of cuInit. MOCK_BOARD names a Jetson to pose as. A kernel named `fault` faults, and one named
+// `greedy` takes 255 registers until they are limited. If MOCK_SHOW is set, a line after each launch has those of its
+// words that occur in the code. If MOCK_ALLOCATIONS is, each allocation of a megabyte or more prints its kind.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -14,9 +14,9 @@
 #include <string.h>
 #include <time.h>
 
-enum { OK = 0, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+enum { OK = 0, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700, NOT_SUPPORTED = 801 };
 #define ON_DEVICE (1ull << 55)
-#define MEMORY (1ull << 30)
+#define MEMORY ((size_t)gpu()->gibibytes << 30)
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "%s: not %s\n", __func__, #condition), abort()))
 #define HOST(address) ((char *)((address) & ~ON_DEVICE))
 
@@ -25,8 +25,30 @@ typedef struct { Side from, to; size_t width, rows, slices; } Box;
 typedef struct Stream { struct Work *first, **end; int polls; } Stream;
 typedef struct { Stream *pending; double time; } Event;
 typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int faults; uint32_t *word, value; } Work;
-typedef struct { char name[256], shown[256]; int max_threads; } Module;
-typedef struct Block { struct Block *next; uint64_t address; size_t size; } Block;
+typedef struct { char name[256], shown[256]; int registers; } Module;
+typedef struct Block { struct Block *next; uint64_t address; size_t size; int is_pinned; } Block;
+typedef struct {
+    const char *board, *name, *target;
+    int cuda, capability, multiprocessors, threads, registers, shared, cache, gibibytes, has_watchdog;
+} Gpu;
+
+// The boards have the figures of NVIDIA's deviceQuery, under JetPack 4.6, 4.6, 5.1 and 6.1. `threads` are a multiprocessor's,
+// and `registers` and `shared` a block's. `target` is the newest that the driver knows.
+static const Gpu GPUS[] = {
+    {"", "Mock GPU", "sm_87", 11040, 90, 4, 2048, 65536, 99 << 10, 1 << 20, 1, 0},
+    {"nano", "NVIDIA Tegra X1", "sm_53", 10020, 53, 1, 2048, 32768, 48 << 10, 256 << 10, 4, 1},
+    {"tx2", "NVIDIA Tegra X2", "sm_62", 10020, 62, 2, 2048, 32768, 48 << 10, 512 << 10, 8, 0},
+    {"xavier", "Xavier", "sm_72", 11040, 72, 8, 2048, 65536, 96 << 10, 512 << 10, 32, 0},
+    {"orin", "Orin", "sm_87", 12060, 87, 16, 1536, 65536, 163 << 10, 4 << 20, 64, 0},
+};
+
+static const Gpu *gpu(void) {
+    const Gpu *found = GPUS;
+    while (getenv("MOCK_BOARD") && strcmp(found->board, getenv("MOCK_BOARD"))) found++;
+    return found;
+}
+
+static int is_tegra(void) { return gpu() != GPUS; }
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread int depth;
@@ -44,6 +66,18 @@ static int is_known(uint64_t address, size_t size) {
     for (Block *block = blocks; block; block = block->next)
         if (address - block->address < block->size) return REQUIRE(address - block->address + size <= block->size), 1;
     return REQUIRE(!(address & ON_DEVICE)), 0;
+}
+
+static int is_on_host(uint64_t address) {
+    for (Block *block = blocks; block; block = block->next)
+        if (address - block->address < block->size) return block->is_pinned;
+    return 1;
+}
+
+// Warps get their registers four at a time.
+static int max_threads(const Module *module) {
+    int threads = gpu()->registers / module->registers / 128 * 128;
+    return threads < 1024 ? threads : 1024;
 }
 
 static size_t span(const Box *box, const Side *side) {
@@ -79,8 +113,10 @@ static int add(Stream *stream, Work work) {
 
 static Box row(uint64_t to, uint64_t from, size_t size) { return (Box){{.address = from}, {.address = to}, size, 1, 1}; }
 
-// Ordinary memory of the host is read during the call, or written before it returns.
+// Ordinary memory of the host is read during the call, or written before it returns. A copy within the host's memory
+// would wait for the whole stream.
 static int copy(Stream *stream, Box box) {
+    REQUIRE(!is_on_host(box.from.address) || !is_on_host(box.to.address));
     size_t size = span(&box, &box.from);
     void *staged = is_known(box.from.address, size) ? NULL : memcpy(malloc(size), HOST(box.from.address), size);
     if (staged) box.from.address = (uint64_t)staged;
@@ -95,11 +131,13 @@ static int set(Stream *stream, uint64_t to, uint32_t value, size_t size, size_t 
     return add(stream, (Work){.box = row(to, (uint64_t)staged, size * count), .staged = staged});
 }
 
-static int allocate(uint64_t *address, size_t size, uint64_t mark) {
+static int allocate(uint64_t *address, size_t size, const char *kind) {
     IN_CONTEXT;
+    uint64_t mark = strcmp(kind, "device") ? 0 : ON_DEVICE;
+    if (getenv("MOCK_ALLOCATIONS") && size >= 1 << 20) dprintf(1, "%s\n", kind);
     if (mark && size > MEMORY - used) return OUT_OF_MEMORY;
     used += mark ? size : 0;
-    Block block = {blocks, *address = (uint64_t)aligned_alloc(512, size) | mark, size};
+    Block block = {blocks, *address = (uint64_t)aligned_alloc(512, size) | mark, size, !strcmp(kind, "pinned")};
     blocks = memcpy(malloc(sizeof block), &block, sizeof block);
     return OK;
 }
@@ -114,16 +152,19 @@ static int release(uint64_t address) {
 }
 
 int cuInit(unsigned flags) { return getenv("MOCK_INIT") ? atoi(getenv("MOCK_INIT")) : OK; }
-int cuDriverGetVersion(int *version) { return *version = 11040, OK; }
+int cuDriverGetVersion(int *version) { return *version = gpu()->cuda, OK; }
 int cuGetErrorString(int status, const char **text) { return *text = status == ILLEGAL_ADDRESS ? "an illegal access" : "refused", OK; }
 int cuDeviceGetCount(int *count) { return *count = 1, OK; }
 int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, OK; }
 int cuDeviceTotalMem_v2(size_t *bytes, int device) { return *bytes = MEMORY, OK; }
-int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, size, "Mock GPU"), OK; }
+int cuDeviceGetName(char *name, int size, int device) { return snprintf(name, size, "%s", gpu()->name), OK; }
 int cuDeviceGetUuid(char *uuid, int device) { return memset(uuid, 7, 16), OK; }
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
-    int values[128] = {[1] = 1024, [2] = 1024, [3] = 1024, [4] = 64, [8] = 48 << 10, [12] = 65536, [13] = 1000000, [16] = 4,
-                       [18] = !!getenv("MOCK_INTEGRATED"), [38] = 1 << 20, [41] = 1, [75] = 9, [89] = 1, [97] = 99 << 10};
+    const Gpu *it = gpu();
+    int values[128] = {[1] = 1024, [2] = 1024, [3] = 1024, [4] = 64, [8] = 48 << 10, [12] = it->registers, [13] = 1000000,
+                       [16] = it->multiprocessors, [17] = it->has_watchdog, [18] = is_tegra(), [33] = 5, [34] = 3,
+                       [38] = it->cache, [39] = it->threads, [40] = 2, [41] = 1, [50] = 1, [75] = it->capability / 10,
+                       [76] = it->capability % 10, [89] = !is_tegra(), [97] = it->shared};
     return *value = values[attribute], OK;
 }
 
@@ -132,9 +173,10 @@ int cuCtxPushCurrent_v2(void *context) { return REQUIRE(context == &lock), depth
 int cuCtxPopCurrent_v2(void **context) { return REQUIRE(depth > 0), depth--, OK; }
 
 int cuMemGetInfo_v2(size_t *left, size_t *total) { IN_CONTEXT; return *left = MEMORY - used, *total = MEMORY, OK; }
-int cuMemAlloc_v2(uint64_t *address, size_t size) { return allocate(address, size, ON_DEVICE); }
-int cuMemAllocManaged(uint64_t *address, size_t size, unsigned flags) { return allocate(address, size, 0); }
-int cuMemHostAlloc(uint64_t *address, size_t size, unsigned flags) { return allocate(address, size, 0); }
+int cuMemAlloc_v2(uint64_t *address, size_t size) { return allocate(address, size, "device"); }
+// On a Tegra, the host faults on managed memory while any kernel runs.
+int cuMemAllocManaged(uint64_t *address, size_t size, unsigned flags) { return REQUIRE(!is_tegra()), allocate(address, size, "managed"); }
+int cuMemHostAlloc(uint64_t *address, size_t size, unsigned flags) { return allocate(address, size, "pinned"); }
 int cuMemFree_v2(uint64_t address) { return release(address); }
 int cuMemFreeHost(uint64_t address) { return REQUIRE(!(address & ON_DEVICE)), release(address); }
 int cuMemcpyAsync(uint64_t to, uint64_t from, size_t size, Stream *stream) { IN_CONTEXT; return copy(stream, row(to, from, size)); }
@@ -149,27 +191,31 @@ int cuMemcpy3DAsync_v2(const Box *box, Stream *stream) {
 
 int cuModuleLoadDataEx(Module **module, const char *text, unsigned count, const int *options, const size_t *values) {
     IN_CONTEXT;
-    // The newest that this driver's version knows.
-    REQUIRE(strstr(text, ".version 7.4") && strstr(text, ".target sm_87"));
+    // CUDA 11.4 brought PTX 7.4, and 10.2 brought 6.5.
+    int major, minor, newest = gpu()->cuda < 11000 ? 65 : (gpu()->cuda / 1000 - 4) * 10 + gpu()->cuda % 1000 / 10;
+    REQUIRE(sscanf(strstr(text, ".version "), ".version %d.%d", &major, &minor) == 2 && 10 * major + minor <= newest);
+    REQUIRE(!strncmp(strstr(text, ".target ") + 8, gpu()->target, 5));
     *module = calloc(1, sizeof **module);
     REQUIRE(sscanf(strstr(text, ".entry "), ".entry weft_%255[^(]", (*module)->name) == 1);
-    (*module)->max_threads = strcmp((*module)->name, "greedy") ? 1024 : 256;
+    (*module)->registers = strcmp((*module)->name, "greedy") ? 16 : 255;
     char word[64];
     int length;
     for (const char *words = getenv("MOCK_SHOW"); words && sscanf(words, "%63s%n", word, &length) == 1; words += length)
         if (strstr(text, word)) strcat(strcat((*module)->shown, " "), word);
     for (unsigned i = 0; i < count; i++)
-        if (options[i] == 0) (*module)->max_threads = 65536 / values[i];
+        if (options[i] == 0 && values[i] < (*module)->registers) (*module)->registers = values[i];
+    // The directive overrides the option, and the assembler takes all that it allows.
+    if (strstr(text, ".maxnreg ")) (*module)->registers = atoi(strstr(text, ".maxnreg ") + 9);
     return OK;
 }
 int cuModuleUnload(Module *module) { IN_CONTEXT; return free(module), OK; }
 int cuModuleGetFunction(Module **function, Module *module, const char *name) { IN_CONTEXT; return *function = module, OK; }
-int cuFuncGetAttribute(int *value, int attribute, Module *function) { IN_CONTEXT; return *value = attribute ? 0 : function->max_threads, OK; }
+int cuFuncGetAttribute(int *value, int attribute, Module *function) { IN_CONTEXT; return *value = !attribute ? max_threads(function) : attribute == 4 ? function->registers : 0, OK; }
 int cuFuncSetAttribute(Module *function, int attribute, int value) { IN_CONTEXT; return OK; }
 int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height, unsigned deep,
                    unsigned shared, Stream *stream, void **parameters, void **extra) {
     IN_CONTEXT;
-    REQUIRE(x && y && z && y <= 65535 && z <= 65535 && width * height * deep <= function->max_threads);
+    REQUIRE(x && y && z && y <= 65535 && z <= 65535 && width * height * deep <= max_threads(function));
     dprintf(1, "%s %u,%u,%u of %u,%u,%u shared %u\n", function->name, x, y, z, width, height, deep, shared);
     if (getenv("MOCK_SHOW")) dprintf(1, "%s\n", function->shown);
     return add(stream, (Work){.faults = !strcmp(function->name, "fault")});
@@ -181,6 +227,7 @@ int cuStreamQuery(Stream *stream) { IN_CONTEXT; return poll(stream); }
 int cuStreamSynchronize(Stream *stream) { IN_CONTEXT; return drain(stream); }
 int cuStreamWriteValue32_v2(Stream *stream, uint32_t *word, uint32_t value, unsigned flags) {
     IN_CONTEXT;
+    if (is_tegra() && gpu()->cuda < 11070) return NOT_SUPPORTED;
     REQUIRE(is_known((uint64_t)word, sizeof *word));
     return add(stream, (Work){.word = word, .value = value}), (void)poll(stream), OK;
 }

@@ -85,7 +85,7 @@ fn ptx() {
     insta::glob!("passes/ptx/*.ll", |path| {
         let context = Context::new();
         let variant = variant();
-        let target = CudaTarget { sm: 80, ptx_version: 70 };
+        let target = CudaTarget::fitting(80, 11_000).unwrap();
         let mut lowered = Lowered::new(select(&context, path, &variant), target).unwrap();
         run(path, Lowered::PASSES, &mut lowered);
         check(path, &lowered.module);

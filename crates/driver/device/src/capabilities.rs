@@ -59,6 +59,9 @@ pub enum MemoryModel {
     Host,
     /// The device shares the host's physical memory, through [`crate::Placement::Shared`] allocations.
     Shared,
+    /// It shares that memory too, but those allocations pass its caches by. So only a buffer that asks for the host's
+    /// memory is one, and the others are copied as for [`Self::Separate`].
+    SharedUncached,
     /// The device has memory of its own, and buffers are copied there.
     Separate,
 }

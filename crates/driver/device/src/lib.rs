@@ -84,7 +84,7 @@ pub enum Placement {
     Device,
     /// In this process, where transfers reach it fastest. Its address is a [`Place::Host`].
     Host,
-    /// Where both the host and kernels can use it. Only asked of a device with [`MemoryModel::Shared`], or with
+    /// Where both the host and kernels can use it. Only asked of a device whose [`MemoryModel`] is shared, or with
     /// [`Svm`], and then its two addresses must be the same.
     Shared,
 }

@@ -110,8 +110,9 @@ pub(crate) unsafe fn create_storage(
     region: &Region,
 ) -> Result<Arc<Storage>> {
     let user_memory = (flags & cl::CL_MEM_USE_HOST_PTR != 0).then(|| host.start.address());
+    let is_for_host = flags & (cl::CL_MEM_ALLOC_HOST_PTR | cl::CL_MEM_HOST_NO_ACCESS) == cl::CL_MEM_ALLOC_HOST_PTR;
     // SAFETY: the caller vouches for the memory under that flag.
-    let storage = unsafe { Storage::new(context, size, user_memory) }?;
+    let storage = unsafe { Storage::new(context, size, user_memory, is_for_host) }?;
     if flags & cl::CL_MEM_COPY_HOST_PTR != 0 {
         // SAFETY: and for the box under this one. The storage is new.
         unsafe { storage.initialize(host, region) }?;

@@ -69,16 +69,27 @@ pub(crate) fn get_or_try<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>
     }
 }
 
+/// The one domain, other than the host's own, whose kernels use the host's copy.
+fn find_sharer(domains: &[MemoryDomain], is_for_host: bool) -> Option<usize> {
+    // The CPU may not cache such memory either, and its kernels' atomic operations need a cache.
+    let has_cpu = domains.iter().any(|domain| domain.device.is_host());
+    domains.iter().position(|domain| match domain.device.capabilities().memory_model {
+        MemoryModel::Shared => true,
+        MemoryModel::SharedUncached => is_for_host && !has_cpu,
+        MemoryModel::Host | MemoryModel::Separate => false,
+    })
+}
+
 impl Storage {
-    /// `user_memory` is the application's, under CL_MEM_USE_HOST_PTR.
+    /// `user_memory` is the application's, under CL_MEM_USE_HOST_PTR. `is_for_host` says that it asks for memory which
+    /// it can reach.
     ///
     /// # Safety
     /// That memory must have `size` bytes, and outlive the storage.
-    pub unsafe fn new(context: &Context, size: u64, user_memory: Option<u64>) -> Result<Arc<Self>> {
+    pub unsafe fn new(context: &Context, size: u64, user_memory: Option<u64>, is_for_host: bool) -> Result<Arc<Self>> {
         let domains = context.domains.clone();
         let svm = user_memory.and_then(|address| context.svm.find(address)).map(|(_, allocation)| allocation);
-        // The host's copy can be the memory of only one device that shares its memory with the host.
-        let sharer = domains.iter().position(|domain| domain.device.capabilities().memory_model == MemoryModel::Shared);
+        let sharer = find_sharer(&domains, is_for_host);
         let locate = |(index, domain): (usize, &MemoryDomain)| {
             let reaches_host_copy = match user_memory {
                 Some(_) => svm.is_some() && domain.device.capabilities().svm != Svm::None,

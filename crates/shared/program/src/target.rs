@@ -99,6 +99,7 @@ pub struct CudaTarget {
     pub sm: u32,
     /// The oldest that has this architecture and all that Weft uses: 63 is 6.3.
     pub ptx_version: u32,
+    pub registers_per_block: u32,
 }
 
 impl CudaTarget {
@@ -121,7 +122,9 @@ impl CudaTarget {
     /// The newest target for a GPU of this compute capability, under this version of CUDA's driver.
     pub fn fitting(capability: u32, driver: u32) -> Option<Self> {
         let fitting = Self::KNOWN.into_iter().rfind(|&(sm, _, needed)| sm <= capability && needed <= driver);
-        fitting.map(|(sm, ptx_version, _)| Self { sm, ptx_version })
+        // Jetson Nano and TX2 have half of the others'.
+        let registers_per_block = if matches!(capability, 53 | 62) { 32 << 10 } else { 64 << 10 };
+        fitting.map(|(sm, ptx_version, _)| Self { sm, ptx_version, registers_per_block })
     }
 }
 

@@ -12,7 +12,7 @@ use weft_optimizations::Optimization;
 use weft_prepare::{makes_pointer, streams_wide_vectors};
 use weft_program::{ArgumentKind, Kernel};
 
-use crate::{Lowered, null, queries::STEP, vectors::is_two_bytes};
+use crate::{Lowered, WARP_SIZE, null, queries::STEP, vectors::is_two_bytes};
 
 /// The most static shared memory that a kernel may have.
 const STATIC_LIMIT: u64 = 48 << 10;
@@ -21,9 +21,10 @@ const ALIGNMENT: u32 = 128;
 /// A body of more instructions than this keeps the memory system busy by itself.
 const SHORT_BODY: usize = 80;
 /// Left alone, the assembler saves registers by parting the loads of a wide vector, and its cache line is fetched
-/// again. Given a limit, it uses them all. This one fits the largest group, and any body of up to so many instructions.
+/// again. Given a limit, it uses them all. This one fits any body of up to so many instructions.
 const REGISTERS: u32 = 64;
 const SHORT_STREAM: usize = 128;
+const MAX_THREADS: u32 = 1024;
 
 /// Every offset into shared memory is below this.
 const SHARED_LIMIT: u64 = 1 << 24;
@@ -103,7 +104,7 @@ fn is_local_argument(description: &Kernel, index: usize) -> bool {
 }
 
 /// It takes an offset for each `local` argument.
-fn declare_entry<'c>(Lowered { module, kernel: body, description, variant, .. }: &Lowered<'c>) -> Value<'c> {
+fn declare_entry<'c>(Lowered { module, kernel: body, description, variant, target, .. }: &Lowered<'c>) -> Value<'c> {
     let context = module.context();
     let passed_type = |(index, parameter): (usize, Value<'c>)| match parameter.type_of() {
         _ if is_local_argument(description, index) => context.integer(64),
@@ -122,7 +123,10 @@ fn declare_entry<'c>(Lowered { module, kernel: body, description, variant, .. }:
     if let Some([x, y, z]) = variant.group {
         properties.extend([("reqntidx", x), ("reqntidy", y), ("reqntidz", z)]);
     }
-    if body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions()) {
+    // This limit would override the lower one that a group may need. Warps get their registers four at a time.
+    let threads = variant.group.map_or(MAX_THREADS, |group| group.iter().product());
+    let fits_block = REGISTERS * threads.next_multiple_of(4 * WARP_SIZE) <= target.registers_per_block;
+    if fits_block && body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions()) {
         properties.push(("maxnreg", REGISTERS));
     }
     module.annotate_kernel(entry, &properties);

@@ -33,6 +33,7 @@ pub struct Lowered<'c> {
     description: Kernel,
     variant: &'c Variant,
     sub_group_size: u32,
+    target: CudaTarget,
     machine: TargetMachine,
     /// This and the two below are found by passes, for [`Ptx`].
     groups_per_block: u32,
@@ -88,6 +89,7 @@ impl<'c> Lowered<'c> {
             description,
             variant: assumptions.variant,
             sub_group_size,
+            target,
             machine,
             groups_per_block: 1,
             dynamic_local_size: 0,

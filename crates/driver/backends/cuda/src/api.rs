@@ -19,6 +19,7 @@ impl Status {
     pub const OUT_OF_MEMORY: Self = Self(2);
     pub const NO_DEVICE: Self = Self(100);
     pub const NOT_READY: Self = Self(600);
+    pub const NOT_SUPPORTED: Self = Self(801);
 
     /// A kernel's fault, after which CUDA refuses all work on that GPU until the process ends.
     fn is_fatal(self) -> bool {
@@ -72,8 +73,10 @@ pub enum Attribute {
     MaxRegistersPerBlock = 12,
     ClockKilohertz = 13,
     Multiprocessors = 16,
+    HasWatchdog = 17,
     Integrated = 18,
     CacheSize = 38,
+    MaxThreadsPerMultiprocessor = 39,
     UnifiedAddressing = 41,
     Major = 75,
     Minor = 76,

@@ -46,7 +46,7 @@ impl Code {
             return Ok(code);
         }
         // Warps get their registers four at a time, and threads eight at a time.
-        let registers = gpu.registers_per_block / threads.next_multiple_of(128) / 8 * 8;
+        let registers = gpu.target.registers_per_block / threads.next_multiple_of(128) / 8 * 8;
         Self::assemble(gpu, source, ptx, variant, Some(registers))
     }
 

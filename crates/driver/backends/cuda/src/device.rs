@@ -1,6 +1,6 @@
 //! A GPU as the runtime sees it.
 
-use weft_device::{Allocation, Capabilities, Device, Placement, Program, Result, Stream};
+use weft_device::{Allocation, Capabilities, Device, HostMemory, Placement, Program, Result, Stream};
 
 use crate::{gpu::Gpu, kernel::CudaProgram, memory::Block, stream::CudaStream};
 
@@ -12,6 +12,9 @@ impl Device for Cuda {
     }
 
     fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>> {
+        if placement == Placement::Host && !self.0.has_coherent_io {
+            return Ok(Box::new(HostMemory::new(size)?));
+        }
         Ok(Box::new(Block::new(self.0, size, placement)?))
     }
 

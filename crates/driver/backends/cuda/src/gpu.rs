@@ -21,6 +21,11 @@ pub const WARP_SIZE: u32 = 32;
 const LOCAL_MARGIN: u32 = 1024;
 /// CUDA takes 4,096 bytes of parameters, of which some are hidden.
 const MAX_ARGUMENT_SIZE: u64 = 3072;
+/// Xavier's compute capability.
+const FIRST_COHERENT_TEGRA: u32 = 72;
+/// A wave is as many threads as the GPU holds at once. So many of 4 ms each stay under the shortest watchdog, of 2 s,
+/// and the last one's idle threads cost under 1%.
+const WAVES_PER_GRID: u64 = 256;
 
 const FEATURES: &[Feature] = &[
     Feature::Integers,
@@ -47,7 +52,12 @@ pub struct Gpu {
     context: OnceLock<Handle>,
     pub capabilities: Capabilities,
     pub target: CudaTarget,
-    pub registers_per_block: u32,
+    /// It is a Tegra's, and shares memory and power with the CPU.
+    pub is_integrated: bool,
+    /// The CPU caches pinned memory. That takes a GPU which sees into its caches.
+    pub has_coherent_io: bool,
+    /// Where a watchdog ends long kernels, the most work-items in one grid.
+    pub max_grid_items: Option<u64>,
     /// Static and dynamic together.
     pub shared_memory_size: u32,
     /// The host may touch managed memory while kernels run.
@@ -90,7 +100,9 @@ impl Gpu {
                 format!("{name} is sm_{capability} under CUDA {driver}; Weft needs sm_53 and CUDA 10.0 or later");
             return Err(Error::new(ErrorKind::Resources, reason));
         };
+        let target = CudaTarget { registers_per_block: ask(Attribute::MaxRegistersPerBlock), ..target };
         let is_integrated = ask(Attribute::Integrated) != 0;
+        let resident_threads = u64::from(ask(Attribute::Multiprocessors) * ask(Attribute::MaxThreadsPerMultiprocessor));
         let shared_memory_size = ask(Attribute::MaxSharedMemory).max(ask(Attribute::MaxSharedMemoryOnRequest));
         let capabilities = Capabilities {
             kind: Kind::Gpu,
@@ -103,7 +115,7 @@ impl Gpu {
             clock_mhz: ask(Attribute::ClockKilohertz) / 1000,
             partitions: false,
             timer_resolution: 500,
-            memory_model: if is_integrated { MemoryModel::Shared } else { MemoryModel::Separate },
+            memory_model: if is_integrated { MemoryModel::SharedUncached } else { MemoryModel::Separate },
             svm: Svm::Coarse,
             global_memory_size: memory,
             max_allocation_size: (memory / 4).next_multiple_of(1 << 20),
@@ -128,7 +140,9 @@ impl Gpu {
             context: OnceLock::new(),
             capabilities,
             target,
-            registers_per_block: ask(Attribute::MaxRegistersPerBlock),
+            is_integrated,
+            has_coherent_io: !is_integrated || capability >= FIRST_COHERENT_TEGRA,
+            max_grid_items: (ask(Attribute::HasWatchdog) != 0).then_some(resident_threads * WAVES_PER_GRID),
             shared_memory_size,
             has_managed_memory: !is_integrated && ask(Attribute::ConcurrentManagedAccess) != 0,
             blocks: Blocks::default(),

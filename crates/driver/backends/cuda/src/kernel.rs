@@ -11,7 +11,7 @@ use weft_tiering::{Cache, GroupChoice, Source};
 use crate::{
     code::Code,
     gpu::{Gpu, WARP_SIZE},
-    launch::MAX_BLOCKS,
+    launch::max_blocks,
     plan::{Key, Plan},
 };
 
@@ -57,7 +57,7 @@ impl Kernel for CudaKernel {
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<weft_device::Code> {
         let variant = Variant {
             large: specialization.large,
-            regular: grid.is_one_dispatch(MAX_BLOCKS),
+            regular: grid.is_one_dispatch(max_blocks(self.gpu, grid)),
             separate_buffers: self.has_separate_buffers(specialization),
             constants: specialization.constants.to_vec(),
             ..Variant::default()

@@ -1,18 +1,33 @@
-//! A launch as CUDA's: one grid of equal blocks, or several where groups differ or are too many.
+//! A launch as CUDA's: one grid of equal blocks, or several where groups differ or are too many, for CUDA or for a
+//! watchdog.
 
 use std::{ffi::c_void, ptr};
 
 use smallvec::SmallVec;
 use weft_abi::cuda::Hidden;
-use weft_device::{Error, ErrorKind, Launch, Result};
+use weft_device::{Error, ErrorKind, Grid, Launch, Result};
 
 use crate::{
     api::{Handle, Status},
-    gpu::Entered,
+    gpu::{Entered, Gpu},
     plan::Plan,
 };
 
-pub const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+const MAX_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+
+/// The most blocks along each axis of one of this launch's grids.
+#[inline]
+pub fn max_blocks(gpu: &Gpu, grid: &Grid) -> [u32; 3] {
+    let Some(max_items) = gpu.max_grid_items.filter(|&max_items| grid.items() > max_items) else { return MAX_BLOCKS };
+    let threads: u32 = grid.group.iter().product();
+    let counts = grid.group_count();
+    let mut room = (max_items / u64::from(threads)).max(1);
+    [0, 1, 2].map(|axis| {
+        let blocks = counts[axis].min(room).min(MAX_BLOCKS[axis].into());
+        room /= blocks;
+        blocks as u32
+    })
+}
 
 /// # Safety
 /// All that the arguments name stays valid until the stream has run the launch.
@@ -61,7 +76,7 @@ pub unsafe fn issue(cuda: &Entered, stream: Handle, launch: &Launch) -> Result<(
         let [x, y, z] = hidden.group_count.map(|count| count as u32);
         return start(&hidden, [x / code.groups_per_block, y, z], grid.group);
     }
-    grid.dispatches(MAX_BLOCKS).try_for_each(|runs| {
+    grid.dispatches(max_blocks(cuda.gpu, grid)).try_for_each(|runs| {
         hidden.first_group = runs.map(|run| run.first);
         start(&hidden, runs.map(|run| run.count), runs.map(|run| run.size))
     })

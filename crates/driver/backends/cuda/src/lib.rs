@@ -49,16 +49,22 @@ pub fn devices() -> Vec<Arc<dyn Device>> {
     let count = match count {
         Ok(count) => count,
         Err(error) if started == Status::NO_DEVICE => return absent("libcuda", NoteState::Skipped, error.reason, None),
-        Err(error) => {
-            let remedy = "run nvidia-smi; after an upgrade of the driver, reboot";
-            return absent("libcuda", NoteState::Failed, error.reason, Some(remedy));
-        }
+        Err(error) => return absent("libcuda", NoteState::Failed, error.reason, Some(remedy(started))),
     };
     let open = |ordinal| match Gpu::open(api, ordinal) {
         Ok(gpu) => vec![Arc::new(Cuda(Box::leak(Box::new(gpu)))) as Arc<dyn Device>],
         Err(error) => absent(&format!("GPU {ordinal}"), NoteState::Skipped, error.reason, None),
     };
     (0..count).flat_map(open).collect()
+}
+
+/// For a libcuda that does not start.
+fn remedy(status: Status) -> &'static str {
+    // That is how JetPack 6's says that it may not open the render node.
+    if status == Status::NOT_SUPPORTED {
+        return "sudo usermod -aG video,render \"$USER\"  # on a Jetson; then log in again";
+    }
+    "run nvidia-smi; after an upgrade of the driver, reboot"
 }
 
 fn absent(subject: &str, state: NoteState, text: String, remedy: Option<&str>) -> Vec<Arc<dyn Device>> {

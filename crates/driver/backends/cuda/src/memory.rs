@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use weft_device::{Allocation, Error, ErrorKind, Placement, Result};
+use weft_device::{Allocation, Error, ErrorKind, Place, Placement, Result};
 use weft_os::sync::{Mutex, RwLock};
 
 use crate::{
@@ -48,7 +48,18 @@ pub struct Block {
 impl Blocks {
     /// Whether CUDA can copy to and from a host address without the calling thread's help.
     pub fn is_known(&self, address: u64) -> bool {
-        self.known.read().range(..=address).next_back().is_some_and(|(start, span)| address - start < span.size)
+        self.kind_at(address).is_some()
+    }
+
+    /// Whether a place is in the host's memory, as a device's address is too if it is pinned.
+    pub fn is_on_host(&self, place: Place) -> bool {
+        matches!(place, Place::Host(_)) || self.kind_at(place.address()) == Some(Kind::Pinned)
+    }
+
+    fn kind_at(&self, address: u64) -> Option<Kind> {
+        let known = self.known.read();
+        let (start, span) = known.range(..=address).next_back()?;
+        (address - start < span.size).then_some(span.kind)
     }
 
     /// Whether each address is the start of another block. Unless they `are_buffers`, one may be meant as the end of

@@ -21,6 +21,8 @@ const PLENTY_OF_GROUPS: u64 = 64;
 pub struct Key {
     pub variant: Variant,
     pub group: [u32; 3],
+    /// All groups have that size.
+    is_uniform: bool,
     /// The most groups that one block may run.
     groups_per_block: u32,
 }
@@ -32,7 +34,7 @@ impl Key {
             || weft_settings::get().cuda_effort == Some(Effort::Tuned);
         let dividing = 1 << counts[0].trailing_zeros().min(MAX_GROUPS_PER_BLOCK.ilog2());
         let groups_per_block = if is_plenty && variant.regular { dividing } else { 1 };
-        Self { variant, group: grid.group, groups_per_block }
+        Self { variant, group: grid.group, is_uniform: grid.is_uniform(), groups_per_block }
     }
 
     pub fn threads(&self) -> u32 {
@@ -48,7 +50,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(key: Key, quick: Arc<Code>) -> Self {
-        let group = key.variant.regular.then_some(key.group);
+        let group = key.is_uniform.then_some(key.group);
         let variant = Variant { group, width: Some(key.groups_per_block), ..key.variant.clone() };
         let tuner = Tuner { gpu: quick.gpu, source: quick.source.clone(), threads: key.threads() };
         let tiers = Tiers::new(tuner, &quick.source.description, variant, 0, weft_settings::get().cuda_effort);

@@ -15,7 +15,7 @@ use std::{
 };
 
 use weft_device::{
-    Command, Completion, Error, ErrorKind, Place, Result, Stream, Submission, Ticket, Times, Urgency, host_time,
+    Command, Completion, Error, ErrorKind, Result, Stream, Submission, Ticket, Times, Urgency, host_time,
 };
 use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
@@ -33,6 +33,8 @@ use crate::{
 const MARK_EVERY: u64 = 256;
 /// A waiting thread spins this long before it starts to sleep between polls.
 const SPIN: Duration = Duration::from_millis(20);
+/// On a Tegra, a spinning core takes power from the GPU.
+const INTEGRATED_SPIN: Duration = Duration::from_millis(1);
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 const LONGEST_SLEEP: Duration = Duration::from_millis(1);
 /// The stream's thread polls on for this long after its last work, so that steady submissions need not wake it.
@@ -194,11 +196,12 @@ unsafe impl Stream for CudaStream {
         state.waiters += 1;
         state.burst_start = 0;
         shared.watch_semaphore(&mut state, ticket);
+        let spin = if shared.gpu.is_integrated { INTEGRATED_SPIN } else { SPIN };
         let mut since = Instant::now();
         while !shared.has_reported(ticket) {
             if shared.advance(&mut state) {
                 since = Instant::now();
-            } else if state.blocked || since.elapsed() > SPIN {
+            } else if state.blocked || since.elapsed() > spin {
                 MutexGuard::unlocked(&mut state, || thread::sleep(pause(since.elapsed() / 64)));
             } else {
                 MutexGuard::unlocked(&mut state, || (0..8).for_each(|_| std::hint::spin_loop()));
@@ -280,7 +283,7 @@ impl Shared {
     fn is_asynchronous(&self, command: &Command) -> bool {
         match command {
             Command::Transfer(copy) => transfer::is_asynchronous(self.gpu, copy),
-            Command::Fill(fill) => matches!(fill.target.start, Place::Device(_)),
+            Command::Fill(fill) => !self.gpu.blocks.is_on_host(fill.target.start),
             Command::Marker | Command::Launch(_) => true,
             Command::Call(_) => false,
         }
@@ -372,14 +375,11 @@ impl Shared {
     }
 
     fn run(&self, command: &Command) -> Result<()> {
-        let on_host = |place| matches!(place, Place::Host(_));
         // SAFETY: the submitter keeps all that a command names, and the stream is live and otherwise idle.
         unsafe {
             match command {
-                Command::Transfer(copy) if on_host(copy.source.start) && on_host(copy.target.start) => {
-                    copy.run_on_host()
-                }
-                Command::Fill(fill) if on_host(fill.target.start) => fill.run_on_host(),
+                Command::Transfer(copy) if transfer::is_within_host(self.gpu, copy) => copy.run_on_host(),
+                Command::Fill(fill) if self.gpu.blocks.is_on_host(fill.target.start) => fill.run_on_host(),
                 _ => {
                     let cuda = self.gpu.enter()?;
                     let sent = self.send(&cuda, command);

@@ -12,11 +12,16 @@ const INLINE_LIMIT: u64 = 64 << 10;
 /// CUDA refuses a wider pitch.
 const PITCH_LIMIT: u64 = i32::MAX as u64;
 
+/// CUDA makes its caller wait for such a copy, and for all before it in the stream, even if both sides are pinned.
+pub fn is_within_host(gpu: &Gpu, transfer: &Transfer) -> bool {
+    gpu.blocks.is_on_host(transfer.source.start) && gpu.blocks.is_on_host(transfer.target.start)
+}
+
 /// Whether CUDA takes the copy without holding up the caller. It stages other memory through pinned buffers of its own.
 pub fn is_asynchronous(gpu: &Gpu, transfer: &Transfer) -> bool {
     match (transfer.source.start, transfer.target.start) {
+        _ if is_within_host(gpu, transfer) => false,
         (Place::Device(_), Place::Device(_)) => true,
-        (Place::Host(_), Place::Host(_)) => false,
         (Place::Host(_), _) if matches!(transfer.extent, [..=INLINE_LIMIT, 1, 1]) => true,
         (Place::Host(address), _) | (_, Place::Host(address)) => gpu.blocks.is_known(address),
     }

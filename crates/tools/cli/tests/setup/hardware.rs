@@ -196,6 +196,16 @@ fn a_jetson_needs_weft_and_the_video_group() {
 }
 
 #[test]
+fn jetpack_6_needs_the_render_group_too() {
+    skip_unless!(crate::scene::is_root(), "it needs root");
+    let machine = Machine::running("ubuntu");
+    machine.board("NVIDIA Jetson Orin Nano Developer Kit", "nvidia,p3768-0000+p3767-0005\0nvidia,tegra234\0");
+    machine.node("nvmap", 0o666).node("nvgpu/igpu0/ctrl", 0o666).guarded_node("dri/renderD128", 109);
+    machine.link("sys/class/drm/renderD128/device/driver", "../../../../bus/host1x/drivers/drm");
+    machine.assert_advice(&["device-permission", "jetson-no-opencl"], "sudo usermod -aG render ada");
+}
+
+#[test]
 fn wsl_has_cuda_and_no_opencl() {
     let machine = Machine::running("ubuntu");
     machine

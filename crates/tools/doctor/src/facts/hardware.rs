@@ -111,11 +111,12 @@ pub struct Hardware {
     pub nvidia_version: Option<String>,
 }
 
-const NODES: [(&str, Vendor); 8] = [
+const NODES: [(&str, Vendor); 9] = [
     ("/dev/nvidiactl", Vendor::Nvidia),
     ("/dev/nvidia-uvm", Vendor::Nvidia),
     ("/dev/nvmap", Vendor::Nvidia),
     ("/dev/nvhost-ctrl-gpu", Vendor::Nvidia),
+    ("/dev/nvgpu/igpu0/ctrl", Vendor::Nvidia),
     ("/dev/kfd", Vendor::Amd),
     ("/dev/mali0", Vendor::Mali),
     ("/dev/kgsl-3d0", Vendor::Adreno),
@@ -139,7 +140,9 @@ impl Hardware {
             let chip = driver.as_deref().and_then(Vendor::of_kernel_driver);
             // NVIDIA's own driver computes through other nodes.
             let card = sysroot.hex(folder.join("device/vendor")).and_then(Vendor::of_id);
-            let vendor = chip.or(card.filter(|_| driver.as_deref() != Some("nvidia")));
+            let card = card.filter(|_| driver.as_deref() != Some("nvidia"));
+            // From JetPack 6 on, CUDA opens the chip's render node too.
+            let vendor = chip.or(card).or(is_jetson.then_some(Vendor::Nvidia));
             nodes.extend(vendor.map(|vendor| (sysroot.path("/dev/dri").join(name_of(&folder)), vendor)));
             on_chip.extend(chip.map(|vendor| (true, vendor, driver)));
         }

@@ -6,7 +6,7 @@ use weft_probe::{Exit, Stage};
 use super::{Diagnosis, Rule, linking::advise_disabling};
 
 use crate::{
-    facts::{Facts, Family},
+    facts::{Facts, Family, Vendor},
     finding::Severity,
     remedy::{Package, quote},
 };
@@ -80,12 +80,14 @@ fn back_ends(facts: &Facts, diagnosis: &mut Diagnosis) {
             NoteState::Skipped => ("weft-device-skipped", Severity::Note, "leaves out"),
             NoteState::Failed => ("weft-device-failed", Severity::Fault, "cannot use"),
         };
+        // libcuda's error tells less of the cause than a node that will not open.
+        let is_explained = note.back_end == "cuda" && diagnosis.explained_vendors.contains(&Vendor::Nvidia);
         if note.back_end == "cuda" {
-            diagnosis.explained_vendors.push(crate::facts::Vendor::Nvidia);
+            diagnosis.explained_vendors.push(Vendor::Nvidia);
         }
         let finding =
             diagnosis.add(id, severity, format!("Weft's {} back end {verb} {}.", note.back_end, note.subject));
-        finding.evidence(&note.text).commands.extend(note.remedy.clone());
+        finding.evidence(&note.text).commands.extend(note.remedy.clone().filter(|_| !is_explained));
     }
 }
 
