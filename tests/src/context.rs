@@ -139,6 +139,10 @@ impl Cl {
         self.has_extension("cl_intel_required_subgroup_size") && query_list(ask).unwrap().contains(&items)
     }
 
+    pub fn is_cuda(&self) -> bool {
+        self.has_extension("cl_nv_device_attribute_query")
+    }
+
     /// Not a software GPU, although that has the same type.
     pub fn is_cpu(&self) -> bool {
         self.device_info::<cl_device_type>(CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU != 0

@@ -1,10 +1,10 @@
 //! Generated kernels give the oracle's results on a real GPU, before they are tuned and after.
 
-use weft_tests::{Cl, command, skip_unless, sys::CL_DEVICE_VENDOR};
+use weft_tests::command;
 
 #[test]
 fn generated_kernels_are_right() {
-    skip_unless!(Cl::new().device_text(CL_DEVICE_VENDOR).contains("CUDA"), "the device under test is no CUDA GPU");
+    crate::gpu::gpu();
     let mut generator = command(env!("CARGO_BIN_EXE_differential"));
     generator.args(["--count=100", "--jobs=4", "--launches=300", "--shrink", "--under=WEFT_DEVICES=cuda"]);
     let output = generator.output().expect("the generator starts");

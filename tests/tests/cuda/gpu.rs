@@ -2,15 +2,16 @@
 
 use weft_tests::{Child, Cl, Range, devices, skip_unless, sys::*};
 
-pub const NO_GPU: &str = "the device under test is no CUDA GPU";
-
 pub const ROWS_OF_VECTORS: &str = "kernel void wide(global char *bytes, ulong offset, int width, int height) {
     global float *row = (global float *)(bytes + offset) + get_global_id(0) * width * height;
     *(global float4 *)row += (float4)(1, 2, 3, 4);
 }";
 
-pub fn is_cuda(cl: &Cl) -> bool {
-    cl.device_text(CL_DEVICE_VENDOR).contains("CUDA")
+/// The device under test. Any other than a CUDA GPU skips the test.
+pub fn gpu() -> Cl {
+    let cl = Cl::new();
+    skip_unless!(cl.is_cuda(), "the device under test is no CUDA GPU");
+    cl
 }
 
 pub fn fault_and_go_on() {
@@ -26,7 +27,7 @@ pub fn fault_and_go_on() {
 
 #[test]
 fn a_faulting_kernel_leaves_the_process_and_the_cpu_working() {
-    skip_unless!(is_cuda(&Cl::new()), "{NO_GPU}");
+    gpu();
     Child::new().env("WEFT_DEVICES", "cuda,cpu").env("WEFT_LOG", "1").output(fault_and_go_on, |output| {
         let log = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success() && log.contains("a kernel faulted"), "{log}");
@@ -35,8 +36,7 @@ fn a_faulting_kernel_leaves_the_process_and_the_cpu_working() {
 
 #[test]
 fn ids_are_right_past_the_limits_of_a_grid() {
-    let cl = Cl::new();
-    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let cl = gpu();
     let source = "kernel void ids(global uint4 *out) {
         size_t row = get_global_id(1) - get_global_offset(1);
         out[row] = (uint4)(get_global_id(1), get_group_id(1), get_local_size(1), get_num_groups(1));
@@ -51,8 +51,8 @@ fn ids_are_right_past_the_limits_of_a_grid() {
 fn local_variables_may_pass_48_kib() {
     let cl = Cl::new();
     skip_unless!(
-        is_cuda(&cl) && cl.device_info::<u64>(CL_DEVICE_LOCAL_MEM_SIZE) > 62 << 10,
-        "{NO_GPU} that has as much"
+        cl.is_cuda() && cl.device_info::<u64>(CL_DEVICE_LOCAL_MEM_SIZE) > 62 << 10,
+        "the device under test is no CUDA GPU that has as much"
     );
     let source = "kernel void reverse(global int *out, local int *given) {
         local int cells[15000];
@@ -68,8 +68,7 @@ fn local_variables_may_pass_48_kib() {
 
 #[test]
 fn an_offset_or_a_stride_may_misalign_vectors() {
-    let cl = Cl::new();
-    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let cl = gpu();
     let kernel = cl.kernel(ROWS_OF_VECTORS);
     for (offset, width) in [(0u64, 4), (4, 4), (0, 5), (16, 8)] {
         let (a, mut expected) = (cl.zeroed::<f32>(16), [0.0; 16]);
@@ -84,8 +83,7 @@ fn an_offset_or_a_stride_may_misalign_vectors() {
 /// The kernel takes turns, so what it loads is defined in only some of them.
 #[test]
 fn a_loaded_value_outlives_a_later_store_to_its_address() {
-    let cl = Cl::new();
-    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let cl = gpu();
     let source = "kernel void keep(global uint *out) {
         local uint count, total;
         if (get_local_id(0) == 0) count = total = 0;
@@ -108,8 +106,7 @@ fn a_loaded_value_outlives_a_later_store_to_its_address() {
 
 #[test]
 fn sub_groups_of_one_warp_wait_for_each_other() {
-    let cl = Cl::new();
-    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let cl = gpu();
     let source = "__attribute__((intel_reqd_sub_group_size(8))) kernel void relay(global int *out, int looks) {
         local int turn;
         if (get_local_id(0) == 0) turn = 0;
@@ -129,8 +126,7 @@ fn sub_groups_of_one_warp_wait_for_each_other() {
 /// Groups of two sub-groups of 8, whose retries part the warp.
 #[test]
 fn lanes_that_load_a_counter_at_different_times_keep_their_own_values() {
-    let cl = Cl::new();
-    skip_unless!(is_cuda(&cl), "{NO_GPU}");
+    let cl = gpu();
     let source = "__attribute__((intel_reqd_sub_group_size(8))) kernel void count(volatile global uint *words, global uint *out) {
         uint id = get_global_id(0), sum = 0;
         for (int round = 0; round < 4; round++) {

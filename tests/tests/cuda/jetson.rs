@@ -22,7 +22,8 @@ fn map_new_buffer(flags: cl_mem_flags) {
         let buffer = cl.try_buffer::<u8>(flags, MEGABYTE, ptr::null_mut()).unwrap();
         let (queue, raw, none) = (cl.queue(), buffer.raw(), ptr::null_mut());
         if flags & CL_MEM_HOST_NO_ACCESS == 0 {
-            let map = |code| clEnqueueMapBuffer(queue, raw, CL_TRUE, CL_MAP_READ, 0, MEGABYTE, 0, ptr::null(), none, code);
+            let map =
+                |code| clEnqueueMapBuffer(queue, raw, CL_TRUE, CL_MAP_READ, 0, MEGABYTE, 0, ptr::null(), none, code);
             check(clEnqueueUnmapMemObject(queue, raw, create(map).unwrap(), 0, ptr::null(), none));
         }
         cl.finish();
@@ -84,7 +85,8 @@ fn a_long_launch_is_cut_only_under_a_watchdog() {
         let kernel = cl.kernel("kernel void k(global int *a) { a[get_global_id(1)] = get_global_id(0); }");
         kernel.run(Range::new([1024, 1200]).group([256, 1]), &[&cl.zeroed::<i32>(1200)]);
     };
-    let grids = |rows: &[u32]| rows.iter().map(|rows| format!("k 4,{rows},1 of 256,1,1 shared 0\n")).collect::<String>();
+    let grids =
+        |rows: &[u32]| rows.iter().map(|rows| format!("k 4,{rows},1 of 256,1,1 shared 0\n")).collect::<String>();
     board("nano").stdout(body, |launches| assert_eq!(launches, grids(&[512, 512, 176])));
     board("tx2").stdout(body, |launches| assert_eq!(launches, grids(&[1200])));
 }

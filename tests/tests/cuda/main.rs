@@ -12,4 +12,5 @@ mod gpu;
 mod host_side;
 mod jetson;
 mod ptx;
+mod stand_in;
 mod tuned;

@@ -5,8 +5,9 @@
 // shows. Addresses on the device have a bit set that makes them fault on the host.
 //
 // MOCK_INIT is the result of cuInit. MOCK_BOARD names a Jetson to pose as. A kernel named `fault` faults, and one named
-// `greedy` takes 255 registers until they are limited. If MOCK_SHOW is set, a line after each launch has those of its
-// words that occur in the code. If MOCK_ALLOCATIONS is, each allocation of a megabyte or more prints its kind.
+// `greedy` takes 255 registers until they are limited. Code with the word `no_such` is refused. If MOCK_SHOW is set, a
+// line after each launch has those of its words that occur in the code. If MOCK_ALLOCATIONS is, each allocation of a
+// megabyte or more prints its kind.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -14,7 +15,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { OK = 0, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700, NOT_SUPPORTED = 801 };
+enum { OK = 0, OUT_OF_MEMORY = 2, INVALID_PTX = 218, NOT_READY = 600, ILLEGAL_ADDRESS = 700, NOT_SUPPORTED = 801 };
 #define ON_DEVICE (1ull << 55)
 #define MEMORY ((size_t)gpu()->gibibytes << 30)
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "%s: not %s\n", __func__, #condition), abort()))
@@ -195,6 +196,14 @@ int cuModuleLoadDataEx(Module **module, const char *text, unsigned count, const 
     int major, minor, newest = gpu()->cuda < 11000 ? 65 : (gpu()->cuda / 1000 - 4) * 10 + gpu()->cuda % 1000 / 10;
     REQUIRE(sscanf(strstr(text, ".version "), ".version %d.%d", &major, &minor) == 2 && 10 * major + minor <= newest);
     REQUIRE(!strncmp(strstr(text, ".target ") + 8, gpu()->target, 5));
+    const char *wrong = strstr(text, "no_such");
+    if (wrong) {
+        int line = 1;
+        for (const char *at = text; at < wrong; at++) line += *at == '\n';
+        REQUIRE(options[0] == 5 && options[1] == 6);
+        snprintf((char *)values[0], values[1], "ptxas application ptx input, line %d; error   : Not a name: 'no_such'", line);
+        return INVALID_PTX;
+    }
     *module = calloc(1, sizeof **module);
     REQUIRE(sscanf(strstr(text, ".entry "), ".entry weft_%255[^(]", (*module)->name) == 1);
     (*module)->registers = strcmp((*module)->name, "greedy") ? 16 : 255;

@@ -81,7 +81,31 @@ fn only_a_barrier_with_the_devices_scope_has_fences() {
     for (scope, fences) in [("work_group", 0), ("device", 2)] {
         let ptx =
             ptx(&format!("a[i] = 1; work_group_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_{scope}); x[i] = a[n];"), "");
-        assert_eq!(ptx.matches("membar.gl").count(), fences, "{ptx}");
+        assert_eq!(ptx.matches("fence.acq_rel.gpu").count(), fences, "{ptx}");
+    }
+}
+
+#[test]
+fn a_fence_has_the_scope_and_the_strength_that_it_names() {
+    let add = |order, scope| {
+        format!("atomic_fetch_add_explicit((global atomic_uint *)a, i, memory_order_{order}, memory_scope_{scope})")
+    };
+    let fence = |flags, order, scope| {
+        format!("atomic_work_item_fence(CLK_{flags}_MEM_FENCE, memory_order_{order}, memory_scope_{scope})")
+    };
+    for (call, expected) in [
+        ("mem_fence(CLK_LOCAL_MEM_FENCE)".into(), &["fence.acq_rel.cta;"][..]),
+        ("mem_fence(CLK_GLOBAL_MEM_FENCE)".into(), &["fence.acq_rel.gpu;"]),
+        (fence("GLOBAL", "release", "sub_group"), &["fence.acq_rel.cta;"]),
+        (fence("GLOBAL", "seq_cst", "device"), &["membar.gl;"]),
+        (fence("LOCAL", "seq_cst", "device"), &["membar.cta;"]),
+        (add("relaxed", "device"), &[]),
+        (add("acq_rel", "work_group"), &["fence.acq_rel.cta;"; 2]),
+        (add("seq_cst", "device"), &["membar.gl;", "fence.acq_rel.gpu;"]),
+    ] {
+        let ptx = ptx(&format!("x[i] = 1; {call}; x[i + 1] = x[n];"), "");
+        let fences = ptx.split_whitespace().filter(|word| word.starts_with("fence.") || word.starts_with("membar."));
+        assert_eq!(fences.collect::<Vec<_>>(), expected, "{call}");
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use weft_tests::{Argument, Buffer, Cl, Kernel, Range, skip_unless};
+use weft_tests::{Argument, Buffer, Cl, Kernel, Range};
 
-use crate::gpu::{NO_GPU, is_cuda};
+use crate::gpu::gpu;
 
 /// Only tuned code has an integer argument as a constant.
 const WITNESS: &str = "if (get_global_linear_id() == 0) *is_tuned = __builtin_constant_p(steady);";
@@ -14,12 +14,6 @@ const COUNT: usize = 1 << 22;
 struct Hot {
     kernel: Kernel,
     is_tuned: Buffer<i32>,
-}
-
-fn gpu() -> Cl {
-    let cl = Cl::new();
-    skip_unless!(is_cuda(&cl), "{NO_GPU}");
-    cl
 }
 
 impl Hot {

@@ -1,6 +1,6 @@
 //! The forms that trade accuracy for speed: half_, native_ and relaxed math.
 
-use weft_tests::{Cl, skip_unless, sys::CL_DEVICE_VENDOR};
+use weft_tests::{Cl, skip_unless};
 
 use crate::real::{Input, Trial};
 use crate::reference::powr;
@@ -63,7 +63,7 @@ fn quick_exponentials_reach_zero_and_infinity() {
 
 #[test]
 fn native_sine_and_cosine_keep_their_error_up_to_a_thousand_and_stay_bounded_beyond() {
-    skip_unless!(!Cl::new().device_text(CL_DEVICE_VENDOR).contains("CUDA"), "these functions are the hardware's");
+    skip_unless!(!Cl::new().is_cuda(), "these functions are the hardware's");
     let trial = Trial::<f32>::new().unwrap();
     for (expression, reference) in [("native_sin(x)", f64::sin as fn(f64) -> f64), ("native_cos(x)", f64::cos)] {
         for (input, got) in trial.results(expression, "").into_iter().filter(|(input, _)| input.x.is_finite()) {

@@ -16,6 +16,8 @@ pub fn devices() -> Vec<Arc<dyn Device>> {
         vendor: "Weft".into(),
         vendor_id: 0,
         uuid: [0; 16],
+        pci: None,
+        nvidia: None,
         compute_units: 1,
         clock_mhz: 0,
         partitions: false,

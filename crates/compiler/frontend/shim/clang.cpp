@@ -1,6 +1,7 @@
 // Runs clang's parser and IR generator on files in memory. src/clang.rs is the other side.
 
 #include "overloads.h"
+#include "ptx.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/DiagnosticOptions.h"
@@ -131,6 +132,8 @@ public:
 
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &compiler, StringRef) override {
     compiler.getPreprocessor().addPPCallbacks(std::make_unique<ClockWatcher>(listener));
+    if (compiler.getLangOpts().GNUKeywords)
+      compiler.getPreprocessor().setTokenWatcher(AcceptPtx(compiler.getPreprocessor()));
     generator = clang::CreateLLVMCodeGen(compiler.getDiagnostics(), "", &compiler.getVirtualFileSystem(),
                                          compiler.getHeaderSearchOpts(), compiler.getPreprocessorOpts(),
                                          compiler.getCodeGenOpts(), context);

@@ -26,7 +26,7 @@ use self::{clang::Report, source::Source};
 
 pub fn translate(request: &Translate<'_>) -> Result<Translated, Failure> {
     let context = Context::new();
-    let mut report = Report { log: request.options.notes(), ..Report::default() };
+    let mut report = Report { log: request.options.notes(&request.capabilities), ..Report::default() };
     let modules: Result<_, _> = request.units.iter().map(|unit| read(&context, unit, request, &mut report)).collect();
     let finished = modules.and_then(link::link).and_then(|module| finish(&module, request));
     let (bitcode, description) = finished.map_err(|failure| Failure { log: report.log.clone() + &failure.log })?;
@@ -85,8 +85,8 @@ fn make_executable(module: &Module<'_>, request: &Translate<'_>) -> Result<Descr
         module.verify().map_err(unreadable)?;
     }
     match request.units[..] {
-        [Unit::Executable(_)] => legalize::check_linkage(module)?,
-        _ => legalize::legalize(module)?,
+        [Unit::Executable(_)] => legalize::check_linkage(module, &request.capabilities)?,
+        _ => legalize::legalize(module, &request.capabilities)?,
     }
     initializers::lower_locals(module, request.options.fill)?;
     if let Some(byte) = request.options.fill {

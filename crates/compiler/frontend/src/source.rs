@@ -93,6 +93,10 @@ impl Source<'_> {
         if self.options.uniform_groups {
             add(b"-foffload-uniform-block");
         }
+        // This makes `asm` a keyword, and tells the shim that it holds PTX.
+        if self.capabilities.takes_ptx() {
+            add(b"-fgnu-keywords");
+        }
         add(b"-include");
         add(PRELUDE_NAME.as_bytes());
         ONLY_WARNINGS.iter().for_each(|warning| add(format!("-Wno-error={warning}").as_bytes()));

@@ -138,6 +138,17 @@ extern "C" LLVMValueRef weft_move_to_nvptx_spaces(LLVMValueRef kernel, LLVMTypeR
   return wrap(moved);
 }
 
+extern "C" bool weft_has_system_scope(LLVMValueRef instruction) {
+  return getAtomicSyncScopeID(unwrap<Instruction>(instruction)) == SyncScope::System;
+}
+
+extern "C" void weft_make_plain(LLVMValueRef access) {
+  if (auto *load = dyn_cast<LoadInst>(unwrap(access)))
+    load->setAtomic(AtomicOrdering::NotAtomic);
+  else
+    unwrap<StoreInst>(access)->setAtomic(AtomicOrdering::NotAtomic);
+}
+
 // Only the old pass manager takes a threshold for one run.
 extern "C" void weft_unroll_loops(LLVMModuleRef module, LLVMTargetMachineRef machine, int threshold) {
   legacy::PassManager passes;

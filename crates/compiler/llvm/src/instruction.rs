@@ -213,6 +213,10 @@ impl<'c> Value<'c> {
         if attribute.is_null() { 1 } else { ffi!(LLVMGetEnumAttributeValue(attribute)) as u32 }
     }
 
+    pub(super) fn call_has_attribute(self, name: &str) -> bool {
+        !ffi!(LLVMGetCallSiteEnumAttribute(self.raw(), LLVMAttributeFunctionIndex, attribute_kind(name))).is_null()
+    }
+
     /// The name of a function that is an intrinsic, without the types of its overload.
     pub fn intrinsic_name(self) -> Option<String> {
         let id = Some(ffi!(LLVMGetIntrinsicID(self.raw()))).filter(|&id| id != 0)?;

@@ -42,6 +42,7 @@ macro_rules! ffi {
     };
 }
 
+mod assembly;
 mod builder;
 mod constant;
 mod context;
@@ -60,6 +61,7 @@ mod value;
 
 use std::ffi::{CStr, c_char};
 
+pub use assembly::Assembly;
 pub use builder::Builder;
 pub use context::Context;
 pub use debug::{DebugBuilder, DebugFile, DebugLocation, DebugScope};

@@ -1,14 +1,15 @@
 //! What only the PTX target asks of LLVM.
 
 use llvm_sys::{
-    LLVMCallConv, LLVMInlineAsmDialect, core::*, debuginfo::LLVMStripModuleDebugInfo, prelude::*,
-    target_machine::LLVMTargetMachineRef,
+    LLVMCallConv, core::*, debuginfo::LLVMStripModuleDebugInfo, prelude::*, target_machine::LLVMTargetMachineRef,
 };
 
-use super::{Builder, Module, TargetMachine, Type, Value};
+use super::{Assembly, Builder, Module, TargetMachine, Type, Value};
 
 unsafe extern "C" {
     fn weft_move_to_nvptx_spaces(kernel: LLVMValueRef, extra: LLVMTypeRef) -> LLVMValueRef;
+    fn weft_has_system_scope(instruction: LLVMValueRef) -> bool;
+    fn weft_make_plain(access: LLVMValueRef);
     fn weft_unroll_loops(module: LLVMModuleRef, machine: LLVMTargetMachineRef, threshold: i32);
 }
 
@@ -70,27 +71,7 @@ impl<'c> Builder<'c> {
         let text = format!("{mnemonic} {};", places.join(", "));
         let register_class = if ty.bits().is_some() { "r" } else { "f" };
         let constraints = format!("={}", vec![register_class; places.len()].join(","));
-        let signature = ty.function(&vec![ty; operands.len()]).raw();
-        let mut operands: Vec<_> = operands.iter().map(|operand| operand.raw()).collect();
-        let dialect = LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
-        let assembly = ffi!(LLVMGetInlineAsm(
-            signature,
-            text.as_ptr().cast(),
-            text.len(),
-            constraints.as_ptr().cast(),
-            constraints.len(),
-            0,
-            0,
-            dialect,
-            0
-        ));
-        let count = operands.len() as u32;
-        let call = ffi!(LLVMBuildCall2(self.raw(), signature, assembly, operands.as_mut_ptr(), count, c"".as_ptr()));
-        let call = ffi!(Value::from_raw(call));
-        for attribute in ["memory", "nounwind", "willreturn"] {
-            call.put_attribute(None, attribute, 0);
-        }
-        call
+        self.call_assembly(&Assembly { text, constraints, ..Assembly::default() }, ty, operands)
     }
 }
 
@@ -104,6 +85,17 @@ impl<'c> Value<'c> {
             ffi!(LLVMAddAttributeAtIndex(self.raw(), index, attribute));
             ffi!(LLVMRemoveEnumAttributeAtIndex(from.raw(), index, LLVMGetEnumAttributeKind(attribute)));
         }
+    }
+
+    /// Whether a fence or an atomic operation names no `syncscope`.
+    pub fn has_widest_scope(self) -> bool {
+        ffi!(weft_has_system_scope(self.raw()))
+    }
+
+    /// Takes away the ordering and the scope of a load or a store.
+    pub fn make_plain(self) -> Self {
+        ffi!(weft_make_plain(self.raw()));
+        self
     }
 
     /// Whether an instruction has an error bound, by which it need not be correctly rounded.

@@ -8,7 +8,7 @@
 use weft_llvm::{AtomicOrdering, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_portable::describe::unmangled;
-use weft_program::ArgumentKind;
+use weft_program::{ArgumentKind, Uses};
 
 use crate::Prepared;
 
@@ -19,7 +19,8 @@ pub fn limit_restrict(Prepared { module, kernel, description, .. }: &mut Prepare
         let name = function.name();
         unmangled(&name).ends_with("fence") || name.contains("_Atomic")
     };
-    if !description.uses.barriers && !description.uses.sub_groups && !module.declarations().any(orders_memory) {
+    let Uses { barriers, sub_groups, assembly, .. } = description.uses;
+    if !barriers && !sub_groups && !assembly && !module.declarations().any(orders_memory) {
         return;
     }
     for function in module.functions() {
@@ -53,18 +54,19 @@ fn synchronizes(instruction: Value) -> bool {
         Some(Opcode::LLVMLoad | Opcode::LLVMStore) => {
             instruction.is_volatile() || instruction.ordering() != AtomicOrdering::LLVMAtomicOrderingNotAtomic
         }
-        _ => false,
+        _ => instruction.assembly().is_some_and(|assembly| assembly.has_effects),
     }
 }
 
 /// Whether an instruction or a constant expression gives a pointer that need not come from an argument or a variable:
-/// one from memory, from an integer, or from null and an offset. An argument that has become a constant leaves such
-/// a pointer among the operands.
+/// one from memory, from an integer, from null and an offset, or an address in inline PTX. An argument that has become
+/// a constant leaves such a pointer among the operands.
 pub fn makes_pointer(value: Value) -> bool {
     let makes = match value.operator() {
         Some(Opcode::LLVMIntToPtr) => true,
         Some(Opcode::LLVMLoad) => value.type_of().may_hold_pointer(),
         Some(Opcode::LLVMGetElementPtr) => value.operand(0).is_zero(),
+        Some(Opcode::LLVMCall) => value.assembly().is_some_and(|assembly| assembly.text.contains('[')),
         _ => false,
     };
     makes || value.operands().any(|operand| operand.expression().is_some() && makes_pointer(operand))

@@ -104,6 +104,8 @@ impl<'c> Inliner<'c> {
             };
             decision.size = decision.size.saturating_add(size);
             decision.needs_kernel |= of_callee.needs_kernel;
+            // A call is not convergent, and what PTX does may be.
+            decision.needs_kernel |= instruction.calls_assembly();
         }
         let is_forced = decision.needs_kernel || function.has_attribute("alwaysinline");
         decision.inlined = is_forced || self.is_worthwhile(function, decision.size) && Optimization::Inline.fires();

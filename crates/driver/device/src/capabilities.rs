@@ -11,6 +11,9 @@ pub struct Capabilities {
     pub vendor_id: u32,
     /// The same in every process of one machine.
     pub uuid: [u8; 16],
+    pub pci: Option<PciAddress>,
+    /// Where the language has `Feature::Nvidia`.
+    pub nvidia: Option<NvidiaAttributes>,
     pub compute_units: u32,
     pub clock_mhz: u32,
     /// [`crate::Device::partition`] works.
@@ -44,6 +47,28 @@ pub struct Capabilities {
     /// What kernels may use. It gives the compiler its macros, and the device its version and, with those that the
     /// runtime provides, its extensions. `__opencl_c_images` turns on images.
     pub language: weft_program::Capabilities,
+}
+
+/// A place on this machine's bus.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PciAddress {
+    pub domain: u32,
+    pub bus: u32,
+    pub device: u32,
+    pub function: u32,
+}
+
+/// What cl_nv_device_attribute_query asks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NvidiaAttributes {
+    /// The compute capability.
+    pub major: u32,
+    pub minor: u32,
+    pub registers_per_block: u32,
+    /// Those that copy while kernels run.
+    pub copy_engines: u32,
+    pub has_watchdog: bool,
+    pub is_integrated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

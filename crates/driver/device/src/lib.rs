@@ -43,7 +43,7 @@ mod notes;
 
 use std::sync::Arc;
 
-pub use capabilities::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
+pub use capabilities::{Capabilities, Kind, MemoryModel, NvidiaAttributes, PciAddress, Svm, VectorWidths};
 pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
 pub use exit::ExitGuard;
@@ -60,7 +60,7 @@ pub trait Device: Send + Sync {
     /// Allocates `size` bytes, aligned to at least 128, with unspecified contents.
     fn allocate(&self, size: u64, placement: Placement) -> Result<Box<dyn Allocation>>;
 
-    /// Takes a linked program. It should be cheap: machine code is made when a kernel is first needed.
+    /// Takes a linked program. It should be cheap: machine code is made when a kernel is first needed. An error fails the build.
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>>;
 
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
@@ -110,6 +110,11 @@ pub trait Program: Send + Sync {
     /// One of the kernels in the program's description, or its hidden initializer. It should be cheap too. The
     /// runtime asks once for each and keeps the answer.
     fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>>;
+
+    /// What loading it adds to the build log.
+    fn log(&self) -> &str {
+        ""
+    }
 }
 
 /// A kernel on one device. Its methods are called with no lock held, and may wait for the compiler.

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use weft_device::{MemoryModel, Svm};
+use weft_device::{MemoryModel, PciAddress, Svm};
 use weft_runtime::cl::{self, cl_uint};
 use weft_runtime::{Device, Queue, Result, limits};
 use weft_spirv_reader::environment;
@@ -34,13 +34,19 @@ const SINGLE_ATOMIC_CAPABILITIES: cl_uint = 0x4231;
 const DOUBLE_ATOMIC_CAPABILITIES: cl_uint = 0x4232;
 const HALF_ATOMIC_CAPABILITIES: cl_uint = 0x4233;
 
+// NVIDIA's driver answers these beside those of cl_nv_device_attribute_query.
+const ASYNC_ENGINE_COUNT_NV: cl_uint = 0x4007;
+const PCI_BUS_ID_NV: cl_uint = 0x4008;
+const PCI_SLOT_ID_NV: cl_uint = 0x4009;
+const PCI_DOMAIN_ID_NV: cl_uint = 0x400A;
+
 /// Answers the queries of one subject, and no others.
 type Subject = fn(&Arc<Device>, cl_uint, Answer) -> Option<Result<()>>;
 
 query!("clGetDeviceInfo", info = answer_info(device: Handle<Device>, name: cl_uint));
 
 fn answer_info(device: Handle<Device>, name: cl_uint, answer: Answer) -> Result<()> {
-    const SUBJECTS: [Subject; 7] = [identity, language, execution, arithmetic, memory, images, absent];
+    const SUBJECTS: [Subject; 8] = [identity, nvidia, language, execution, arithmetic, memory, images, absent];
     let device = device.get()?;
     SUBJECTS.iter().find_map(|subject| subject(&device, name, answer)).unwrap_or_else(|| Err(unknown(name)))
 }
@@ -70,6 +76,10 @@ fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
             let name = format!("Weft {DRIVER_VERSION}");
             answer.list(format!("{name:\0<UUID_SIZE$.UUID_SIZE$}").as_bytes())
         }
+        cl::CL_DEVICE_PCI_BUS_INFO_KHR => {
+            let PciAddress { domain, bus, device, function } = capabilities.pci?;
+            answer.value([domain, bus, device, function])
+        }
         cl::CL_DEVICE_LUID_VALID => answer.boolean(false),
         cl::CL_DEVICE_LUID => answer.value([0u8; LUID_SIZE]),
         cl::CL_DEVICE_NODE_MASK => answer.uint(0),
@@ -88,6 +98,28 @@ fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
         }
         cl::CL_DEVICE_PARTITION_PROPERTIES => answer.size(0u32),
         cl::CL_DEVICE_PARTITION_AFFINITY_DOMAIN => answer.ulong(0),
+        _ => return None,
+    })
+}
+
+fn nvidia(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
+    const FUNCTION_BITS: u32 = 3;
+    let capabilities = device.capabilities();
+    let attributes = capabilities.nvidia?;
+    // Programs ask for these three whether or not the GPU is on a bus.
+    let pci = capabilities.pci.unwrap_or_default();
+    Some(match name {
+        cl::CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV => answer.uint(attributes.major),
+        cl::CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV => answer.uint(attributes.minor),
+        cl::CL_DEVICE_REGISTERS_PER_BLOCK_NV => answer.uint(attributes.registers_per_block),
+        cl::CL_DEVICE_WARP_SIZE_NV => answer.uint(capabilities.preferred_group_multiple),
+        cl::CL_DEVICE_GPU_OVERLAP_NV => answer.boolean(attributes.copy_engines > 0),
+        cl::CL_DEVICE_KERNEL_EXEC_TIMEOUT_NV => answer.boolean(attributes.has_watchdog),
+        cl::CL_DEVICE_INTEGRATED_MEMORY_NV => answer.boolean(attributes.is_integrated),
+        ASYNC_ENGINE_COUNT_NV => answer.uint(attributes.copy_engines),
+        PCI_BUS_ID_NV => answer.uint(pci.bus),
+        PCI_SLOT_ID_NV => answer.uint(pci.device << FUNCTION_BITS | pci.function),
+        PCI_DOMAIN_ID_NV => answer.uint(pci.domain),
         _ => return None,
     })
 }

@@ -36,6 +36,7 @@ pub fn of_device(device: &Device) -> impl Iterator<Item = (&str, cl_version)> {
     let mut names: Vec<_> = device.capabilities().language.extensions.iter().map(String::as_str).collect();
     names.extend(COMMON);
     names.extend(device.has_images().then_some("cl_khr_image2d_from_buffer"));
+    names.extend(device.capabilities().pci.map(|_| "cl_khr_pci_bus_info"));
     names.sort_unstable();
     names.dedup();
     names.into_iter().map(with_version)

@@ -55,6 +55,10 @@ impl Executable {
         }))
     }
 
+    pub fn log(&self) -> &str {
+        self.loaded.log()
+    }
+
     pub fn kernel(&self, index: usize) -> Result<Arc<DeviceKernel>> {
         let make = || {
             let back_end = self.loaded.kernel(&self.program.description().kernels[index])?;

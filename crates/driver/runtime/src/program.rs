@@ -72,7 +72,10 @@ impl Build {
             Err(failure) => return Self::new(cl::CL_BUILD_ERROR, options, failure.log, None),
         };
         match (program.kind() == Kind::Executable).then(|| Executable::load(device, &program)).transpose() {
-            Ok(executable) => Self { executable, ..Self::new(cl::CL_BUILD_SUCCESS, options, log, Some(program)) },
+            Ok(executable) => {
+                let log = log + executable.as_ref().map_or("", |executable| executable.log());
+                Self { executable, ..Self::new(cl::CL_BUILD_SUCCESS, options, log, Some(program)) }
+            }
             Err(error) => Self::new(cl::CL_BUILD_ERROR, options, log + &Failure::new(error.reason()).log, None),
         }
     }

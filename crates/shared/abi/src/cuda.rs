@@ -5,6 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Begins the text of a program's inline PTX, in the portable IR too. The rest of that line is its place in the source.
+pub const PTX_MARK: &str = "// PTX at ";
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ptx {
     pub text: String,

@@ -34,6 +34,8 @@ pub enum Feature {
     DoubleAtomics,
     SubGroups,
     WorkGroupFunctions,
+    /// What NVIDIA's driver adds, by which programs know it: its extensions, and inline PTX.
+    Nvidia,
 }
 
 /// What each brings: extensions, and the feature macros that start with `__opencl_c_`.
@@ -114,6 +116,7 @@ const NAMES: &[(Feature, &[&str])] = &[
         ],
     ),
     (Feature::WorkGroupFunctions, &["__opencl_c_work_group_collective_functions"]),
+    (Feature::Nvidia, &["cl_nv_compiler_options", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"]),
 ];
 
 impl Capabilities {
@@ -127,10 +130,20 @@ impl Capabilities {
         Self { version, extensions, features }
     }
 
-    /// All that the compiler and its library can do, for compilation without a device.
+    /// All that the compiler and its library can do for any target, for compilation without a device.
     pub fn full() -> Self {
-        let all: Vec<_> = NAMES.iter().map(|&(feature, _)| feature).collect();
-        Self::new(&all)
+        Self::full_with(&[])
+    }
+
+    /// The same, and what only some targets have.
+    pub fn full_with(extra: &[Feature]) -> Self {
+        let portable = NAMES.iter().map(|&(feature, _)| feature).filter(|&feature| feature != Feature::Nvidia);
+        Self::new(&portable.chain(extra.iter().copied()).collect::<Vec<_>>())
+    }
+
+    /// Whether it has [`Feature::Nvidia`].
+    pub fn takes_ptx(&self) -> bool {
+        self.has("cl_nv_compiler_options")
     }
 
     pub fn has(&self, name: &str) -> bool {

@@ -39,6 +39,8 @@ pub struct Kernel {
     /// The global size must be a multiple of the group size: OpenCL C 1.x, or `-cl-uniform-work-group-size`.
     pub uniform_groups: bool,
     pub uses: Uses,
+    /// It reaches inline assembly that no kernel before it does. To assemble such kernels is to check all of it.
+    pub has_new_assembly: bool,
     pub options: CodeOptions,
 }
 
@@ -62,6 +64,7 @@ pub struct Uses {
     pub indirect_pointers: bool,
     /// The result of an atomic operation, an atomic operation on floats, or a volatile read of shared memory.
     pub observes_order: bool,
+    pub assembly: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -22,7 +22,7 @@ pub use capabilities::{Capabilities, Feature};
 pub use description::{
     Access, Argument, ArgumentKind, Description, Globals, INITIALIZER, ImageType, Kernel, Qualifiers, Uses,
 };
-pub use options::{CodeOptions, InvalidOptions, Options, Stage};
+pub use options::{CodeOptions, InvalidOptions, NvidiaOptions, Options, Stage};
 pub use program::{Kind, Program};
 pub use protocol::{Code, Emit, Failure, Generated, Header, Remark, Report, SpecializationConstant};
 pub use steps::{Built, Input, build, compile, generate, generate_as, generated_earlier, inspect_il, link, warm_up};

@@ -4,6 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Capabilities;
+
 /// The call that the options were given to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -22,7 +24,7 @@ pub struct Options {
     /// Options that clang takes under the same name: for math and for warnings.
     pub flags: Vec<String>,
     /// Other vendors' options, as they were written.
-    pub ignored: Vec<String>,
+    pub foreign: Vec<String>,
     pub code: CodeOptions,
     /// `-g`
     pub debug: bool,
@@ -47,6 +49,33 @@ pub struct CodeOptions {
     pub flush_denormals: bool,
     /// `-cl-fp32-correctly-rounded-divide-sqrt`
     pub correctly_rounded: bool,
+    pub nvidia: NvidiaOptions,
+}
+
+/// Those of cl_nv_compiler_options. Only a CUDA device heeds them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NvidiaOptions {
+    /// `-cl-nv-maxrregcount`
+    pub max_registers: Option<u32>,
+    /// `-cl-nv-opt-level`
+    pub level: Option<u32>,
+    /// `-cl-nv-verbose`
+    pub verbose: bool,
+}
+
+impl NvidiaOptions {
+    /// Takes an option with its value. `None` means that it is not one of these.
+    fn add(&mut self, option: &str) -> Option<()> {
+        match option.split_once(['=', ' ']) {
+            Some(("-cl-nv-maxrregcount", count)) => {
+                self.max_registers = Some(count.parse().ok().filter(|&count| count > 0)?)
+            }
+            Some(("-cl-nv-opt-level", level)) => self.level = Some(level.parse().ok()?),
+            None if option == "-cl-nv-verbose" => self.verbose = true,
+            _ => return None,
+        }
+        Some(())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -131,7 +160,9 @@ impl Options {
                 (_, "-enable-link-options") => enable_link_options = true,
                 _ if is_for_another_vendor(&name) => {
                     let value = words.next_if(|next| !name.contains('=') && !next.starts_with(b"-"));
-                    options.ignored.push(value.map_or(name.clone(), |value| format!("{name} {}", shown(&value))));
+                    let option = value.map_or(name.clone(), |value| format!("{name} {}", shown(&value)));
+                    options.code.nvidia.add(&option);
+                    options.foreign.push(option);
                 }
                 _ => options.add_flag(name)?,
             }
@@ -143,9 +174,10 @@ impl Options {
     }
 
     /// The lines that a build's log begins with.
-    pub fn notes(&self) -> String {
+    pub fn notes(&self, capabilities: &Capabilities) -> String {
+        let is_ignored = |option: &&String| !capabilities.takes_ptx() || NvidiaOptions::default().add(option).is_none();
         let note = |option| format!("note: the option '{option}' is for another vendor's driver, and is ignored\n");
-        self.ignored.iter().map(note).collect()
+        self.foreign.iter().filter(is_ignored).map(note).collect()
     }
 
     /// Adds `-D`, `-U` or `-I`, given by its letter.

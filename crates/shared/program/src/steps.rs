@@ -52,7 +52,7 @@ pub fn build(input: Input<'_>, options: &Options, capabilities: &Capabilities) -
     match input {
         Input::Binary(saved) if saved.kind() == Kind::Executable => {
             let program = load(saved, options.uniform_groups, capabilities)?;
-            Ok(Built { program, log: options.notes() })
+            Ok(Built { program, log: options.notes(capabilities) })
         }
         _ => translate(vec![input.unit(&[])], options, capabilities, Kind::Executable),
     }

@@ -99,6 +99,8 @@ pub struct CudaTarget {
     pub sm: u32,
     /// The oldest that has this architecture and all that Weft uses: 63 is 6.3.
     pub ptx_version: u32,
+    /// The newest that both the driver and LLVM know, which inline PTX may need.
+    pub newest_ptx_version: u32,
     pub registers_per_block: u32,
 }
 
@@ -124,7 +126,14 @@ impl CudaTarget {
         let fitting = Self::KNOWN.into_iter().rfind(|&(sm, _, needed)| sm <= capability && needed <= driver);
         // Jetson Nano and TX2 have half of the others'.
         let registers_per_block = if matches!(capability, 53 | 62) { 32 << 10 } else { 64 << 10 };
-        fitting.map(|(sm, ptx_version, _)| Self { sm, ptx_version, registers_per_block })
+        let (major, minor) = (driver / 1000, driver % 1000 / 10);
+        let newest_ptx_version = match major {
+            ..=10 => 63 + minor,
+            11 => 70 + minor,
+            12 => 80 + minor.min(5),
+            _ => 85,
+        };
+        fitting.map(|(sm, ptx_version, _)| Self { sm, ptx_version, newest_ptx_version, registers_per_block })
     }
 }
 

@@ -42,7 +42,7 @@ impl Capabilities {
         let sub_groups = ["shuffle", "ballot", "non_uniform_arithmetic"];
         let is_present = |capability: &Capability| match capability {
             Capability::Cpu => cl.is_cpu(),
-            Capability::Cuda => cl.device_text(CL_DEVICE_VENDOR).contains("CUDA"),
+            Capability::Cuda => cl.is_cuda(),
             Capability::Vulkan => cl.device_text(CL_DEVICE_NAME).contains("Vulkan"),
             Capability::Images => flag(CL_DEVICE_IMAGE_SUPPORT),
             Capability::Double => cl.has_extension("cl_khr_fp64"),

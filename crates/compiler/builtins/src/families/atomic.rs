@@ -1,13 +1,14 @@
-//! The atomic functions of OpenCL 1.x and of C11, for integers and floating point. Every scope is the widest.
+//! The atomic functions of OpenCL 1.x and of C11, for integers and floating point.
 //!
-//! LLVM fixes an ordering in the instruction, where OpenCL C passes it as an argument. So each function has a branch
-//! for each ordering, and all but one fold away when it is inlined.
+//! LLVM fixes an ordering and a scope in the instruction, where OpenCL C passes them as arguments. So each function has
+//! a branch for each, and all but one fold away when it is inlined. A relaxed operation has the widest scope.
 //!
 //! ```text
 //! atomic_load_explicit(p, order)   =>   order == relaxed ? load monotonic
 //!                                       : order == seq_cst ? load seq_cst : load acquire
 //! ```
 
+use super::work_item::{is_wide, names_global_memory, with_scope};
 use crate::builder::{Builder, NO_VALUE, Value};
 use crate::signature::Signature;
 use crate::types::{BOOL, INT, Type, VOID};
@@ -21,10 +22,11 @@ const WORK_ITEM: i32 = 0;
 pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option<Value> {
     let name = signature.name.strip_prefix("atomic_").or(signature.name.strip_prefix("atom_"))?;
     if name == "work_item_fence" {
-        let &[_, order, scope] = arguments else { return None };
+        let &[flags, order, scope] = arguments else { return None };
         let has_effect = b.and(b.ne(order, RELAXED), b.ne(scope, WORK_ITEM));
         b.if_then(has_effect, || {
-            let fence = |ordering| b.emit(VOID, format_args!("fence {ordering}"));
+            let is_wide = b.and(is_wide(b, scope), names_global_memory(b, flags));
+            let fence = |ordering| with_scope(b, is_wide, ordering, |it| b.emit(VOID, format_args!("fence {it}")));
             b.if_else(b.eq(order, SEQ_CST), || fence("seq_cst"), || fence("acq_rel"))
         });
         return Some(NO_VALUE);
@@ -34,7 +36,9 @@ pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option
     let (accessed, orders) = arguments.split_at(first_order);
     let (&pointer, operands) = accessed.split_first()?;
     let ty = signature.pointee().filter(|ty| ty.lanes == 1 && ty.space().is_none())?;
-    let object = AtomicObject { b, pointer, ty };
+    let has_scope = signature.parameters.last()?.name == "memory_scope";
+    let is_wide = if has_scope { is_wide(b, *arguments.last()?) } else { BOOL.constant(1) };
+    let object = AtomicObject { b, pointer, ty, is_wide };
     object.legacy(name, operands).or_else(|| {
         let order = orders.first().copied().unwrap_or(INT.constant(SEQ_CST));
         object.c11(name.strip_suffix("_explicit").unwrap_or(name), operands, order)
@@ -45,6 +49,8 @@ struct AtomicObject<'b> {
     b: &'b Builder,
     pointer: Value,
     ty: Type,
+    /// The operation's scope reaches beyond the work-group.
+    is_wide: Value,
 }
 
 impl AtomicObject<'_> {
@@ -76,7 +82,8 @@ impl AtomicObject<'_> {
 
     /// Compares bits, and gives those that it found.
     fn compare_exchange(&self, expected: Value, desired: Value, ordering: &str) -> Value {
-        let failure = if ordering == "acq_rel" { "acquire" } else { ordering };
+        let success = ordering.rsplit(' ').next().unwrap_or(ordering);
+        let failure = if success == "acq_rel" { "acquire" } else { success };
         let Self { b, pointer, .. } = self;
         let ty = expected.ty;
         let pair = b.emit(ty, format_args!("cmpxchg {pointer}, {expected}, {desired} {ordering} {failure}"));
@@ -98,7 +105,8 @@ impl AtomicObject<'_> {
     /// Does an access in the ordering that `order` names. `middle` serves acquire, release and both.
     fn with_ordering(&self, order: Value, middle: &str, access: impl Fn(&str) -> Value) -> Value {
         let b = self.b;
-        let stronger = || b.if_else(b.eq(order, SEQ_CST), || access("seq_cst"), || access(middle));
+        let scoped = |ordering| with_scope(b, self.is_wide, ordering, &access);
+        let stronger = || b.if_else(b.eq(order, SEQ_CST), || scoped("seq_cst"), || scoped(middle));
         b.if_else(b.eq(order, RELAXED), || access("monotonic"), stronger)
     }
 
@@ -113,7 +121,7 @@ impl AtomicObject<'_> {
 
     /// The functions of C11.
     fn c11(&self, name: &str, operands: &[Value], order: Value) -> Option<Value> {
-        let &Self { b, pointer, ty } = self;
+        let &Self { b, pointer, ty, .. } = self;
         let exchange = |value| self.with_ordering(order, "acq_rel", |ordering| self.exchange(value, ordering));
         Some(match (name, operands) {
             ("init", &[value]) => b.store(pointer, value),

@@ -41,10 +41,28 @@ pub fn barrier(b: &Builder) -> Value {
     b.call(VOID, "__weft_barrier", &[])
 }
 
+/// Whether a `memory_scope` reaches beyond the work-group.
+pub fn is_wide(b: &Builder, scope: Value) -> Value {
+    b.or(b.eq(scope, DEVICE), b.eq(scope, ALL_DEVICES))
+}
+
+pub fn names_global_memory(b: &Builder, flags: Value) -> Value {
+    b.gt(flags, LOCAL_FENCE)
+}
+
+/// Gives `operation` an ordering with its scope: the widest, or the work-group's.
+pub fn with_scope(b: &Builder, is_wide: Value, ordering: &str, operation: impl Fn(&str) -> Value) -> Value {
+    b.if_else(is_wide, || operation(ordering), || operation(&format!("syncscope(\"workgroup\") {ordering}")))
+}
+
+/// The specification asks only for the work-group's scope, but programs use it between groups.
+fn mem_fence(b: &Builder, flags: Value, ordering: &str) -> Value {
+    with_scope(b, names_global_memory(b, flags), ordering, |ordering| b.emit(VOID, format_args!("fence {ordering}")))
+}
+
 /// A barrier orders memory only among its own work-items. One that names a wider scope gets a fence on each side.
 pub fn scoped_barrier(b: &Builder, flags: Value, scope: Value, barrier: impl FnOnce() -> Value) -> Value {
-    let is_wide = b.or(b.eq(scope, DEVICE), b.eq(scope, ALL_DEVICES));
-    let needs_fences = b.and(is_wide, b.gt(flags, LOCAL_FENCE));
+    let needs_fences = b.and(is_wide(b, scope), names_global_memory(b, flags));
     let fence = || b.if_then(needs_fences, || b.emit(VOID, format_args!("fence acq_rel")));
     fence();
     barrier();
@@ -81,9 +99,9 @@ pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option
         }
         ("barrier" | "work_group_barrier", [_]) => barrier(b),
         ("work_group_barrier", &[flags, scope]) => scoped_barrier(b, flags, scope, || barrier(b)),
-        ("mem_fence", [_]) => b.emit(VOID, format_args!("fence acq_rel")),
-        ("read_mem_fence", [_]) => b.emit(VOID, format_args!("fence acquire")),
-        ("write_mem_fence", [_]) => b.emit(VOID, format_args!("fence release")),
+        ("mem_fence", &[flags]) => mem_fence(b, flags, "acq_rel"),
+        ("read_mem_fence", &[flags]) => mem_fence(b, flags, "acquire"),
+        ("write_mem_fence", &[flags]) => mem_fence(b, flags, "release"),
         ("prefetch", [_, _]) => NO_VALUE,
         ("get_fence", &[pointer]) if pointer.ty == GENERIC => {
             b.select(points_to(b, "local", pointer), UINT.constant(LOCAL_FENCE), GLOBAL_FENCE)

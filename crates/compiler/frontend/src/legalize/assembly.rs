@@ -5,8 +5,7 @@
 //! __asm__("" ::: "memory");          =>    mem_fence(...);
 //! ```
 
-use llvm_sys::core::{LLVMGetInlineAsmAsmString, LLVMGetInlineAsmConstraintString};
-use weft_llvm::{AtomicOrdering, Builder, TypeKind, Value, borrowed_text};
+use weft_llvm::{Assembly, AtomicOrdering, Builder, TypeKind, Value};
 
 use super::calls::coercion;
 
@@ -18,8 +17,8 @@ struct Output<'c> {
 }
 
 pub fn remove_empty<'c>(builder: &Builder<'c>, call: Value<'c>) -> Option<()> {
-    let (instructions, constraints) = texts(call.callee()?);
-    if !instructions.trim().is_empty() {
+    let Assembly { text, constraints, .. } = call.assembly()?;
+    if !text.trim().is_empty() {
         return None;
     }
     let outputs = outputs(call, &constraints)?;
@@ -74,18 +73,4 @@ fn outputs<'c>(call: Value<'c>, constraints: &str) -> Option<Vec<Output<'c>>> {
         }
     }
     Some(outputs)
-}
-
-/// The instructions and the constraints.
-fn texts(assembly: Value<'_>) -> (String, String) {
-    assert!(assembly.is_inline_assembly());
-    let read = |getter: unsafe extern "C" fn(_, *mut usize) -> _| {
-        let mut length = 0;
-        // SAFETY: the value is live assembly, and LLVM lends `length` bytes of it.
-        unsafe {
-            let start = getter(assembly.raw(), &mut length);
-            borrowed_text(start, length)
-        }
-    };
-    (read(LLVMGetInlineAsmAsmString), read(LLVMGetInlineAsmConstraintString))
 }

@@ -5,6 +5,7 @@ use weft_llvm::{AtomicOperation, Location, Module, Opcode, Type, TypeKind, Value
 use weft_portable::builtins::is_provided;
 use weft_portable::describe::{self, references};
 
+use super::ptx;
 use crate::executable::source_name;
 
 /// Those that every target takes, without `llvm.`.
@@ -54,9 +55,9 @@ fn instructions_using(constant: Value<'_>) -> Vec<Value<'_>> {
     found
 }
 
-pub fn faults<'c>(module: &Module<'c>) -> Vec<Fault<'c>> {
-    let mut faults = linkage_faults(module);
-    let mut checker = Checker::default();
+pub fn faults<'c>(module: &Module<'c>, takes_ptx: bool) -> Vec<Fault<'c>> {
+    let mut faults = linkage_faults(module, takes_ptx);
+    let mut checker = Checker { takes_ptx, ..Checker::default() };
     let mut check =
         |site, outcome: Result<(), String>| faults.extend(outcome.err().map(|sentence| Fault { site, sentence }));
     module.instructions().for_each(|instruction| check(instruction, checker.instruction(instruction)));
@@ -67,8 +68,8 @@ pub fn faults<'c>(module: &Module<'c>) -> Vec<Fault<'c>> {
     faults
 }
 
-/// What is undefined, and recursion.
-pub fn linkage_faults<'c>(module: &Module<'c>) -> Vec<Fault<'c>> {
+/// What is undefined, recursion, and PTX in a binary that was made for another device.
+pub fn linkage_faults<'c>(module: &Module<'c>, takes_ptx: bool) -> Vec<Fault<'c>> {
     let mut walk = CallWalk::default();
     describe::kernels(module).for_each(|kernel| walk.visit(kernel));
     let mut faults = walk.cycles;
@@ -79,6 +80,10 @@ pub fn linkage_faults<'c>(module: &Module<'c>) -> Vec<Fault<'c>> {
     }
     for site in module.variables().filter(|variable| variable.is_declaration()) {
         faults.push(Fault { site, sentence: format!("the variable '{}' is used but not defined", site.name()) });
+    }
+    if !takes_ptx {
+        let sites = module.instructions().filter(|site| site.assembly().is_some_and(|it| ptx::is_adopted(&it)));
+        faults.extend(sites.map(|site| Fault { site, sentence: "inline PTX runs only on a CUDA device".into() }));
     }
     faults
 }
@@ -136,6 +141,7 @@ pub fn matches_signature<'c>(call: Value<'c>, callee: Value<'c>) -> bool {
 /// Remembers what has passed, since a program has few types and callees.
 #[derive(Default)]
 struct Checker<'c> {
+    takes_ptx: bool,
     types: FxHashSet<Type<'c>>,
     intrinsics: FxHashSet<Value<'c>>,
 }
@@ -171,8 +177,13 @@ impl<'c> Checker<'c> {
 
     fn call(&mut self, call: Value<'c>) -> Result<(), String> {
         let callee = call.callee().expect("it is a call");
-        if callee.is_inline_assembly() {
-            return Err("inline assembly is not supported".into());
+        match call.assembly() {
+            Some(assembly) if ptx::is_adopted(&assembly) => return Ok(()),
+            Some(_) if self.takes_ptx => {
+                return Err("an operand of inline PTX is a scalar with the constraint b, c, h, r, l, f, d or n".into());
+            }
+            Some(_) => return Err("inline assembly is not supported".into()),
+            None => {}
         }
         if !callee.is_function() {
             return Err("OpenCL C does not allow a call through a pointer".into());

@@ -17,12 +17,13 @@ mod check;
 mod intrinsics;
 mod math;
 mod memory;
+mod ptx;
 mod simplify;
 mod transforms;
 
 use rustc_hash::FxHashSet;
 use weft_llvm::{Builder, Module, Opcode, Value};
-use weft_program::Failure;
+use weft_program::{Capabilities, Failure};
 
 pub use self::transforms::resolve_aliases;
 use self::{check::Fault, simplify::Simplifier};
@@ -32,9 +33,10 @@ use crate::executable::{error_at, internalize};
 const ERROR_LIMIT: usize = 20;
 
 /// The module is internalized, before and after.
-pub fn legalize(module: &Module<'_>) -> Result<(), Failure> {
+pub fn legalize(module: &Module<'_>, capabilities: &Capabilities) -> Result<(), Failure> {
+    let takes_ptx = capabilities.takes_ptx();
     calls::keep_own_functions(module);
-    let mut faults = lower_faults(module)?;
+    let mut faults = lower_faults(module, takes_ptx)?;
     let first_errors = errors(&faults);
     let mut simplifier = Simplifier::default();
     while !faults.is_empty() {
@@ -42,25 +44,25 @@ pub fn legalize(module: &Module<'_>) -> Result<(), Failure> {
             return Err(failure(remaining(first_errors, errors(&faults))));
         }
         internalize(module)?;
-        faults = lower_faults(module)?;
+        faults = lower_faults(module, takes_ptx)?;
     }
     Ok(())
 }
 
 /// For an executable's binary, which must load even if an earlier release let a fault into one of its kernels.
-pub fn check_linkage(module: &Module<'_>) -> Result<(), Failure> {
-    let faults = check::linkage_faults(module);
+pub fn check_linkage(module: &Module<'_>, capabilities: &Capabilities) -> Result<(), Failure> {
+    let faults = check::linkage_faults(module, capabilities.takes_ptx());
     if faults.is_empty() { Ok(()) } else { Err(failure(errors(&faults))) }
 }
 
 /// Returns the faults that no rule lowers.
-fn lower_faults<'c>(module: &Module<'c>) -> Result<Vec<Fault<'c>>, Failure> {
+fn lower_faults<'c>(module: &Module<'c>, takes_ptx: bool) -> Result<Vec<Fault<'c>>, Failure> {
     let builder = Builder::new(module.context());
     loop {
-        let faults = check::faults(module);
+        let faults = check::faults(module, takes_ptx);
         let mut has_changed = false;
         for fault in &faults {
-            has_changed |= lower(module, &builder, fault.site).is_some();
+            has_changed |= lower(module, &builder, fault.site, takes_ptx).is_some();
         }
         if !has_changed {
             return Ok(faults);
@@ -70,7 +72,7 @@ fn lower_faults<'c>(module: &Module<'c>) -> Result<Vec<Fault<'c>>, Failure> {
 }
 
 /// Replaces the site of a fault, and erases no other. `None` means that no rule applies, and nothing has changed.
-fn lower<'c>(module: &Module<'c>, builder: &Builder<'c>, site: Value<'c>) -> Option<()> {
+fn lower<'c>(module: &Module<'c>, builder: &Builder<'c>, site: Value<'c>, takes_ptx: bool) -> Option<()> {
     if site.is_function() {
         return calls::forget_block_address(site);
     }
@@ -82,7 +84,9 @@ fn lower<'c>(module: &Module<'c>, builder: &Builder<'c>, site: Value<'c>) -> Opt
         Opcode::LLVMAlloca => memory::hoist_alloca(builder, site),
         Opcode::LLVMAtomicRMW => memory::expand_nand(module, builder, site),
         Opcode::LLVMFRem => math::call_builtin(module, builder, site),
-        Opcode::LLVMCall if site.callee()?.is_inline_assembly() => assembly::remove_empty(builder, site),
+        Opcode::LLVMCall if site.calls_assembly() => {
+            assembly::remove_empty(builder, site).or_else(|| takes_ptx.then(|| ptx::adopt(module, builder, site))?)
+        }
         Opcode::LLVMCall => calls::coerce_arguments(builder, site)
             .or_else(|| intrinsics::expand(module, builder, site))
             .or_else(|| math::call_builtin(module, builder, site)),

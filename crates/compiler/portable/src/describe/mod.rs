@@ -6,7 +6,7 @@ mod arguments;
 mod summary;
 
 use weft_llvm::{Module, TypeKind, Value, space};
-use weft_program::{CodeOptions, Description, Globals, INITIALIZER, Kernel, Options, Uses};
+use weft_program::{CodeOptions, Description, Globals, INITIALIZER, Kernel, NvidiaOptions, Options, Uses};
 
 use self::summary::Summaries;
 pub use self::summary::references;
@@ -16,6 +16,9 @@ const OPT_DISABLE: &str = "weft-opt-disable";
 const RELAXED_MATH: &str = "weft-relaxed-math";
 const FLUSH_DENORMALS: &str = "weft-flush-denormals";
 const CORRECTLY_ROUNDED: &str = "weft-correctly-rounded";
+const MAX_REGISTERS: &str = "weft-max-registers";
+const ASSEMBLER_LEVEL: &str = "weft-assembler-level";
+const VERBOSE: &str = "weft-verbose";
 const UNIFORM_GROUPS: &str = "uniform-work-group-size";
 
 pub fn kernels<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> + use<'c> {
@@ -36,9 +39,14 @@ pub fn record_options(module: &Module<'_>, options: &Options) {
         (FLUSH_DENORMALS, options.code.flush_denormals),
         (CORRECTLY_ROUNDED, options.code.correctly_rounded),
         (UNIFORM_GROUPS, options.uniform_groups),
+        (VERBOSE, options.code.nvidia.verbose),
     ];
+    let numbers = [(MAX_REGISTERS, options.code.nvidia.max_registers), (ASSEMBLER_LEVEL, options.code.nvidia.level)];
     for kernel in kernels(module) {
         switches.iter().filter(|(_, on)| *on).for_each(|(key, _)| kernel.set_text_attribute(key, "true"));
+        for (key, number) in numbers.into_iter().filter_map(|(key, number)| Some((key, number?))) {
+            kernel.set_text_attribute(key, &number.to_string());
+        }
     }
 }
 
@@ -103,6 +111,8 @@ pub fn unmangled(name: &str) -> &str {
 fn describe<'c>(module: &Module<'c>, function: Value<'c>, summaries: &mut Summaries<'_, 'c>) -> Kernel {
     let (arguments, arguments_size) = arguments::describe(module, function);
     let is_on = |key| function.text_attribute(key).as_deref() == Some("true");
+    let number = |key| function.text_attribute(key)?.parse().ok();
+    let known_assembly = summaries.functions_with_assembly;
     let summary = summaries.of(function);
     let (_, local_size) = lay_out(module, summary.locals.iter().copied());
     Kernel {
@@ -116,11 +126,17 @@ fn describe<'c>(module: &Module<'c>, function: Value<'c>, summaries: &mut Summar
         private_size: summary.private_size,
         uniform_groups: is_on(UNIFORM_GROUPS),
         uses: summary.uses,
+        has_new_assembly: summaries.functions_with_assembly > known_assembly,
         options: CodeOptions {
             opt_disable: is_on(OPT_DISABLE),
             relaxed_math: is_on(RELAXED_MATH),
             flush_denormals: is_on(FLUSH_DENORMALS),
             correctly_rounded: is_on(CORRECTLY_ROUNDED),
+            nvidia: NvidiaOptions {
+                max_registers: number(MAX_REGISTERS),
+                level: number(ASSEMBLER_LEVEL),
+                verbose: is_on(VERBOSE),
+            },
         },
     }
 }

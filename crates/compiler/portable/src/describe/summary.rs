@@ -44,11 +44,13 @@ pub struct Summary<'c> {
 pub struct Summaries<'m, 'c> {
     module: &'m Module<'c>,
     known: FxHashMap<Value<'c>, Rc<Summary<'c>>>,
+    /// Of those that are known.
+    pub functions_with_assembly: usize,
 }
 
 impl<'m, 'c> Summaries<'m, 'c> {
     pub fn new(module: &'m Module<'c>) -> Self {
-        Self { module, known: FxHashMap::default() }
+        Self { module, known: FxHashMap::default(), functions_with_assembly: 0 }
     }
 
     /// Of a function or a variable.
@@ -59,6 +61,7 @@ impl<'m, 'c> Summaries<'m, 'c> {
         // A variable may hold its own address.
         self.known.insert(value, Rc::default());
         let mut summary = self.without_callees(value);
+        self.functions_with_assembly += usize::from(summary.uses.assembly);
         let mut deepest = 0;
         for (_, used) in references(value).into_iter().filter(|(_, used)| !used.is_inline_assembly()) {
             let inner = self.of(used);
@@ -102,6 +105,7 @@ fn instruction_uses(instruction: Value) -> Uses {
     uses.long_atomics = (is_long || uses.doubles) && is_atomic(instruction);
     uses.indirect_pointers = makes_pointer(instruction);
     uses.observes_order = observes_order(instruction);
+    uses.assembly = instruction.calls_assembly();
     uses
 }
 
@@ -162,5 +166,6 @@ fn union(a: Uses, b: Uses) -> Uses {
         wide_integers: a.wide_integers | b.wide_integers,
         indirect_pointers: a.indirect_pointers | b.indirect_pointers,
         observes_order: a.observes_order | b.observes_order,
+        assembly: a.assembly | b.assembly,
     }
 }

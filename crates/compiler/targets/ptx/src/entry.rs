@@ -32,14 +32,15 @@ const SHARED_LIMIT: u64 = 1 << 24;
 /// A short kernel has too few bytes in flight to fill the memory system, unless a thread does several work-items.
 ///
 /// That is thread coarsening. A thread runs them one after another, each from another group. That is sound if:
-/// - they share nothing that belongs to a block: no local memory, barrier or sub-group;
+/// - they share nothing that belongs to a block: no local memory, barrier, sub-group or inline PTX;
 /// - none can wait for another, which takes a loop;
 /// - the launch is one grid, whose groups along x are a multiple of the result. The host keeps to that.
 pub fn choose_groups_per_block(lowered: &mut Lowered) {
     let Lowered { module, kernel: body, description, variant, groups_per_block, .. } = lowered;
     let has_local_memory = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
         || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL));
-    let is_alone = !(has_local_memory || description.uses.barriers || description.uses.sub_groups);
+    let is_alone =
+        !(has_local_memory || description.uses.barriers || description.uses.sub_groups || description.uses.assembly);
     let is_short = body.instructions().count() <= SHORT_BODY && !module.functions().any(may_loop);
     let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
     let wanted = variant.width.unwrap_or(1);
@@ -126,7 +127,8 @@ fn declare_entry<'c>(Lowered { module, kernel: body, description, variant, targe
     // This limit would override the lower one that a group may need. Warps get their registers four at a time.
     let threads = variant.group.map_or(MAX_THREADS, |group| group.iter().product());
     let fits_block = REGISTERS * threads.next_multiple_of(4 * WARP_SIZE) <= target.registers_per_block;
-    if fits_block && body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions()) {
+    let is_free = fits_block && description.options.nvidia.max_registers.is_none();
+    if is_free && body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions()) {
         properties.push(("maxnreg", REGISTERS));
     }
     module.annotate_kernel(entry, &properties);

@@ -64,8 +64,10 @@ impl<'c> Lowered<'c> {
     ];
 
     /// These run before the passes that all targets share.
-    pub const FIRST_PASSES: &'c [Pass<Prepared<'c>>] =
-        &[Pass::fallible("choose-approximations", arithmetic::choose_approximations)];
+    pub const FIRST_PASSES: &'c [Pass<Prepared<'c>>] = &[
+        Pass::fallible("choose-approximations", arithmetic::choose_approximations),
+        Pass::new("keep-fences-convergent", ordering::keep_fences_convergent),
+    ];
 
     fn is_optimized(&self) -> bool {
         !self.description.options.opt_disable
@@ -81,7 +83,8 @@ impl<'c> Lowered<'c> {
             false => OptLevel::LLVMCodeGenLevelAggressive,
         };
         let processor = format!("sm_{}", target.sm);
-        let features = format!("+ptx{}", target.ptx_version);
+        let ptx_version = if description.uses.assembly { target.newest_ptx_version } else { target.ptx_version };
+        let features = format!("+ptx{ptx_version}");
         let machine = TargetMachine::new("nvptx64-nvidia-cuda", &processor, &features, level)?;
         Ok(Self {
             module,

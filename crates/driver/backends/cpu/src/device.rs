@@ -66,6 +66,8 @@ fn describe(compute_units: u32) -> Capabilities {
         vendor,
         vendor_id,
         uuid,
+        pci: None,
+        nvidia: None,
         compute_units,
         clock_mhz,
         partitions: true,

@@ -75,9 +75,13 @@ pub enum Attribute {
     Multiprocessors = 16,
     HasWatchdog = 17,
     Integrated = 18,
+    PciBus = 33,
+    PciDevice = 34,
     CacheSize = 38,
     MaxThreadsPerMultiprocessor = 39,
+    CopyEngines = 40,
     UnifiedAddressing = 41,
+    PciDomain = 50,
     Major = 75,
     Minor = 76,
     ConcurrentManagedAccess = 89,
@@ -89,6 +93,8 @@ pub enum Attribute {
 pub enum FunctionAttribute {
     MaxThreadsPerBlock = 0,
     StaticSharedMemory = 1,
+    StackSize = 3,
+    Registers = 4,
     MaxDynamicSharedMemory = 8,
 }
 
@@ -99,6 +105,7 @@ pub enum JitOption {
     MaxRegisters = 0,
     ErrorLog = 5,
     ErrorLogSize = 6,
+    OptimizationLevel = 7,
 }
 
 macro_rules! functions {

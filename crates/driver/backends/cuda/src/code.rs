@@ -1,7 +1,7 @@
 //! A kernel's machine code: PTX from the compiler, assembled by the GPU's driver, which keeps a cache of its own.
 
 use std::{
-    ffi::{CStr, CString},
+    ffi::CString,
     sync::{Arc, Once},
 };
 
@@ -13,7 +13,8 @@ use weft_device::{ExitGuard, Result};
 use weft_tiering::{Source, integer_value};
 
 use crate::{
-    api::{FunctionAttribute, Handle, JitOption, Status},
+    api::{FunctionAttribute, Handle},
+    assembler,
     gpu::Gpu,
 };
 
@@ -35,8 +36,9 @@ pub struct Code {
 }
 
 impl Code {
-    /// Assembles PTX for blocks of up to this many threads. Registers are limited only if they must be.
-    pub fn new(gpu: &'static Gpu, source: &Arc<Source>, ptx: &Ptx, variant: &Variant, threads: u32) -> Result<Self> {
+    /// Makes it for blocks of up to this many threads. Registers are limited only if they must be.
+    pub fn new(gpu: &'static Gpu, source: &Arc<Source>, variant: &Variant, threads: u32) -> Result<Self> {
+        let ptx = &source.generate(&gpu.target, variant)?.code;
         let _guard = ExitGuard::new()?;
         let _generating = weft_journal::Generating::start(&source.description.name);
         let code = Self::assemble(gpu, source, ptx, variant, None)?;
@@ -57,6 +59,19 @@ impl Code {
         self.aligned_if.iter().all(|multiple| multiple.arguments.iter().map(zeros).sum::<u32>() >= multiple.zero_bits)
     }
 
+    /// What a thread and a block of it take, in words.
+    pub fn usage(&self) -> Result<String> {
+        let cuda = self.gpu.enter()?;
+        // SAFETY: the function is live, and the answer's place is valid.
+        let ask = |what| {
+            cuda.get("describe a kernel", |value| unsafe { (cuda.function_attribute)(value, what, self.function) })
+        };
+        let registers = ask(FunctionAttribute::Registers)?;
+        let stack = ask(FunctionAttribute::StackSize)?;
+        let shared = ask(FunctionAttribute::StaticSharedMemory)? as u32 + self.dynamic_local_size;
+        Ok(format!("{registers} registers, {stack} bytes of stack and {shared} bytes of local memory"))
+    }
+
     fn assemble(
         gpu: &'static Gpu,
         source: &Arc<Source>,
@@ -65,22 +80,9 @@ impl Code {
         registers: Option<u32>,
     ) -> Result<Self> {
         const ATTEMPT: &str = "load a kernel";
-        let terminated = |text: &str| CString::new(text).map_err(|error| source.failure(error));
-        let text = terminated(&ptx.text)?;
-        let entry = terminated(&ptx.entry)?;
+        let entry = CString::new(ptx.entry.as_str()).map_err(|error| source.failure(error))?;
         let cuda = gpu.enter()?;
-        let mut module = Handle::default();
-        let mut log = [0u8; 2048];
-        let options = [JitOption::ErrorLog, JitOption::ErrorLogSize, JitOption::MaxRegisters];
-        let mut values = [log.as_mut_ptr() as usize, log.len() - 1, registers.unwrap_or(0) as usize];
-        let count = if registers.is_some() { 3 } else { 2 };
-        // SAFETY: the text is terminated, and the log has the stated size.
-        let status =
-            unsafe { (cuda.load_module)(&mut module, text.as_ptr(), count, options.as_ptr(), values.as_mut_ptr()) };
-        if status != Status::SUCCESS {
-            let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-            return Err(if log.is_empty() { cuda.error(status, ATTEMPT) } else { source.failure(log.trim_end()) });
-        }
+        let module = assembler::assemble(&cuda, source, &ptx.text, registers)?;
         let mut code = Self {
             gpu,
             source: source.clone(),

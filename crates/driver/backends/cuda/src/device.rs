@@ -2,7 +2,7 @@
 
 use weft_device::{Allocation, Capabilities, Device, HostMemory, Placement, Program, Result, Stream};
 
-use crate::{gpu::Gpu, kernel::CudaProgram, memory::Block, stream::CudaStream};
+use crate::{gpu::Gpu, memory::Block, program::CudaProgram, stream::CudaStream};
 
 pub struct Cuda(pub &'static Gpu);
 
@@ -19,7 +19,7 @@ impl Device for Cuda {
     }
 
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {
-        Ok(Box::new(CudaProgram { gpu: self.0, program: program.clone() }))
+        Ok(Box::new(CudaProgram::new(self.0, program)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

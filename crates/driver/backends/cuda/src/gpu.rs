@@ -6,7 +6,9 @@ use std::{
     sync::OnceLock,
 };
 
-use weft_device::{Capabilities, Error, ErrorKind, Kind, MemoryModel, Result, Svm, VectorWidths};
+use weft_device::{
+    Capabilities, Error, ErrorKind, Kind, MemoryModel, NvidiaAttributes, PciAddress, Result, Svm, VectorWidths,
+};
 use weft_os::float::DefaultEnvironment;
 use weft_program::{CudaTarget, Feature};
 
@@ -42,6 +44,7 @@ const FEATURES: &[Feature] = &[
     Feature::DoubleAtomics,
     Feature::SubGroups,
     Feature::WorkGroupFunctions,
+    Feature::Nvidia,
 ];
 
 /// It lives as long as the process.
@@ -102,15 +105,29 @@ impl Gpu {
         };
         let target = CudaTarget { registers_per_block: ask(Attribute::MaxRegistersPerBlock), ..target };
         let is_integrated = ask(Attribute::Integrated) != 0;
+        let has_watchdog = ask(Attribute::HasWatchdog) != 0;
         let resident_threads = u64::from(ask(Attribute::Multiprocessors) * ask(Attribute::MaxThreadsPerMultiprocessor));
         let shared_memory_size = ask(Attribute::MaxSharedMemory).max(ask(Attribute::MaxSharedMemoryOnRequest));
         let capabilities = Capabilities {
             kind: Kind::Gpu,
             name,
-            // Libraries that see NVIDIA's own spelling send kernels with inline PTX.
-            vendor: "NVIDIA through CUDA".into(),
+            vendor: "NVIDIA Corporation".into(),
             vendor_id: 0x10de,
             uuid,
+            pci: (!is_integrated).then(|| PciAddress {
+                domain: ask(Attribute::PciDomain),
+                bus: ask(Attribute::PciBus),
+                device: ask(Attribute::PciDevice),
+                function: 0,
+            }),
+            nvidia: Some(NvidiaAttributes {
+                major: capability / 10,
+                minor: capability % 10,
+                registers_per_block: target.registers_per_block,
+                copy_engines: ask(Attribute::CopyEngines),
+                has_watchdog,
+                is_integrated,
+            }),
             compute_units: ask(Attribute::Multiprocessors),
             clock_mhz: ask(Attribute::ClockKilohertz) / 1000,
             partitions: false,
@@ -142,7 +159,7 @@ impl Gpu {
             target,
             is_integrated,
             has_coherent_io: !is_integrated || capability >= FIRST_COHERENT_TEGRA,
-            max_grid_items: (ask(Attribute::HasWatchdog) != 0).then_some(resident_threads * WAVES_PER_GRID),
+            max_grid_items: has_watchdog.then_some(resident_threads * WAVES_PER_GRID),
             shared_memory_size,
             has_managed_memory: !is_integrated && ask(Attribute::ConcurrentManagedAccess) != 0,
             blocks: Blocks::default(),

@@ -1,10 +1,10 @@
-//! Programs and kernels: the group size to choose, and the code for each launch.
+//! Kernels: the group size to choose, and the code for each launch.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 use weft_abi::Variant;
-use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
+use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Result, Specialization};
 use weft_program::ArgumentKind;
 use weft_tiering::{Cache, GroupChoice, Source};
 
@@ -20,19 +20,7 @@ const KEPT: usize = 32;
 /// CUDA's limit for one thread.
 const MAX_PRIVATE_SIZE: u64 = 512 << 10;
 
-pub struct CudaProgram {
-    pub gpu: &'static Gpu,
-    pub program: weft_program::Program,
-}
-
-impl Program for CudaProgram {
-    fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>> {
-        let source = Source::new(&self.program, description);
-        Ok(Box::new(CudaKernel { gpu: self.gpu, source, plans: Cache::default(), quick: Cache::default() }))
-    }
-}
-
-struct CudaKernel {
+pub struct CudaKernel {
     gpu: &'static Gpu,
     source: Arc<Source>,
     plans: Cache<Plan, KEPT>,
@@ -72,6 +60,10 @@ impl Kernel for CudaKernel {
 }
 
 impl CudaKernel {
+    pub fn new(gpu: &'static Gpu, source: Arc<Source>) -> Self {
+        Self { gpu, source, plans: Cache::default(), quick: Cache::default() }
+    }
+
     fn plan(&self, variant: Variant, grid: &Grid) -> Result<Arc<Plan>> {
         let key = Key::new(self.gpu, variant, grid);
         let make = || Ok(Plan::new(key.clone(), self.quick_code(&key.variant, key.threads())?));
@@ -103,8 +95,7 @@ impl CudaKernel {
                 && *max_threads >= threads
         };
         self.quick.find_or_make(serves, || {
-            let ptx = self.source.generate(&self.gpu.target, variant)?.code;
-            Code::new(self.gpu, &self.source, &ptx, variant, threads).map_err(|error| self.explain(error))
+            Code::new(self.gpu, &self.source, variant, threads).map_err(|error| self.explain(error))
         })
     }
 

@@ -1,6 +1,7 @@
 //! NVIDIA's GPUs, through libcuda and nothing else of CUDA. docs/cuda.md describes the design.
 
 mod api;
+mod assembler;
 mod clock;
 mod code;
 mod device;
@@ -10,6 +11,7 @@ mod kernel;
 mod launch;
 mod memory;
 mod plan;
+mod program;
 mod semaphore;
 mod stream;
 mod transfer;

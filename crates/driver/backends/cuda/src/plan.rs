@@ -77,7 +77,6 @@ impl Compile for Tuner {
     type Code = Code;
 
     fn compile(&self, variant: &Variant) -> Result<Code> {
-        let ptx = self.source.generate(&self.gpu.target, variant)?.code;
-        Code::new(self.gpu, &self.source, &ptx, variant, self.threads)
+        Code::new(self.gpu, &self.source, variant, self.threads)
     }
 }

@@ -52,6 +52,7 @@ impl Remote {
         let capabilities = Capabilities {
             name: format!("{} (remote {label})", theirs.name),
             uuid,
+            pci: None,
             partitions: false,
             memory_model: MemoryModel::Separate,
             svm: Svm::None,

@@ -21,6 +21,8 @@ pub fn describe(physical: &Physical) -> Capabilities {
         vendor: vendor(properties.vendor_id).into(),
         vendor_id: properties.vendor_id,
         uuid: physical.uuid(),
+        pci: None,
+        nvidia: None,
         compute_units: physical.compute_units.unwrap_or(1),
         clock_mhz: 0,
         partitions: false,

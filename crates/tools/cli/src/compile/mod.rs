@@ -15,8 +15,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use weft_abi::{Effort, Variant};
 use weft_program::{
-    AnyTarget, Built, Capabilities, Code, CpuTarget, CudaTarget, Emit, Failure, Input, InvalidBinary, Kernel, Options,
-    Program, Stage, protocol::FRAME_LIMIT,
+    AnyTarget, Built, Capabilities, Code, CpuTarget, CudaTarget, Emit, Failure, Feature, Input, InvalidBinary, Kernel,
+    Options, Program, Stage, protocol::FRAME_LIMIT,
 };
 
 use crate::terminal;
@@ -126,7 +126,8 @@ impl Arguments {
             Err(InvalidBinary::Foreign) => Input::File { name: &name, text: &bytes },
             Err(fault) => bail!("{name}: {fault}"),
         };
-        Ok(weft_program::build(input, &options, &Capabilities::full())?)
+        let extra = self.target.is::<CudaTarget>().then_some(Feature::Nvidia);
+        Ok(weft_program::build(input, &options, &Capabilities::full_with(extra.as_slice()))?)
     }
 
     fn kernels<'a>(&self, program: &'a Program) -> Result<Vec<&'a Kernel>> {
