@@ -45,6 +45,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
             Some(Primitive::Math(op)) => Op::Intrinsic(op, Flags::NONE),
             Some(Primitive::Is(space)) => return Ok([self.points_into(args[0], space)][..].into()),
             Some(Primitive::Meet) => Op::Meet,
+            Some(Primitive::Callback) => Op::Callback,
             Some(Primitive::Converge) => return Ok(Values::new()),
             None => Op::Call(self.importer.function(callee)?),
         };

@@ -20,6 +20,8 @@ pub enum Primitive {
     Converge,
     /// The same, before a function that all of a sub-group must reach.
     Meet,
+    /// A check's call of the driver, which touches none of the kernel's memory.
+    Callback,
 }
 
 impl Primitive {
@@ -36,6 +38,7 @@ impl Primitive {
             "is_local" => Self::Is(Space::Local),
             "is_private" => Self::Is(Space::Private),
             _ => match name.rsplit_once('_') {
+                Some(("callback", _)) => Self::Callback,
                 Some((query, axis @ ("x" | "y" | "z"))) => {
                     Self::Query(Query::from_name(query, Some(axis.as_bytes()[0] - b'x'))?)
                 }
@@ -71,10 +74,10 @@ impl Primitive {
             function.remove_attribute("convergent");
             function.add_attribute("speculatable");
             function.put_attribute(None, "memory", NO_MEMORY);
-        } else {
+        } else if self != Self::Callback {
             function.add_attribute("convergent");
         }
-        if self.is_exchange() || self.is_mark() {
+        if self.is_exchange() || self.is_mark() || self == Self::Callback {
             function.put_attribute(None, "memory", INACCESSIBLE_MEMORY);
         }
     }

@@ -68,6 +68,14 @@ pub enum Op {
     SubGroup(SubGroupOp),
     /// Does nothing, but marks a point where the whole sub-group must reconverge, as for a uniform collective.
     Meet,
+    /// `bool -> bool`, which is the same for the work-items that run together, and true if it is for any of them. Only
+    /// checked code has this and the next two.
+    AnyLane,
+    /// `bool, context, i32 site, i64 values`, and perhaps `-> i64`. Calls the driver's checker
+    /// where the condition holds.
+    Callback,
+    /// `address, arguments`: calls a C function that returns nothing.
+    CallAddress,
 }
 
 impl Op {
@@ -288,6 +296,8 @@ pub enum Query {
     Printf,
     /// A global pointer to the program-scope variables.
     Globals,
+    /// A global pointer to the context of checked code.
+    Checker,
 }
 
 /// Operations among the active work-items of a sub-group. Values are scalars.

@@ -136,7 +136,12 @@ fn fits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (Op::Fence(ordering), [], []) => *ordering != Ordering::Relaxed,
         (Op::Copy(_) | Op::Move(_), &[to, from, Type::I64], []) => is_address(to) && is_address(from),
         (Op::Fill(_), &[to, Type::I8, Type::I64], []) => is_address(to),
-        (Op::Query(Query::Printf | Query::Globals), [], &[r]) => r == Type::pointer(Space::Global),
+        (Op::AnyLane, [Type::BOOL], [Type::BOOL]) => true,
+        (Op::Callback, &[Type::BOOL, context, Type::I32, ref values @ ..], [] | [Type::I64]) => {
+            is_address(context) && values.iter().all(|&value| value == Type::I64)
+        }
+        (Op::CallAddress, &[address, ..], []) => is_address(address),
+        (Op::Query(Query::Printf | Query::Globals | Query::Checker), [], &[r]) => r == Type::pointer(Space::Global),
         (Op::Query(_), [], [Type::I64]) | (Op::Barrier | Op::Meet | Op::SubGroup(SubGroupOp::Barrier), [], []) => true,
         (Op::SubGroup(SubGroupOp::Ballot), [Type::BOOL], [Type::I64]) => true,
         (Op::SubGroup(SubGroupOp::Shuffle), &[value, Type::I32], &[r]) => value == r && !r.is_vector(),

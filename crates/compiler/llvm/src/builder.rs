@@ -163,6 +163,10 @@ impl<'c> Builder<'c> {
         ffi!(Value::from_raw(LLVMBuildMemCpy(self.raw, to.raw(), align, from.raw(), align, size.raw())))
     }
 
+    pub fn fill(&self, to: Value<'c>, byte: Value<'c>, size: Value<'c>, align: u32) -> Value<'c> {
+        ffi!(Value::from_raw(LLVMBuildMemSet(self.raw, to.raw(), byte.raw(), size.raw(), align)))
+    }
+
     pub fn atomic(
         &self,
         op: AtomicOperation,
@@ -201,6 +205,13 @@ impl<'c> Builder<'c> {
         let call = build!(self, LLVMBuildCall2(signature, function.raw(), as_array(arguments), count));
         ffi!(LLVMSetInstructionCallConv(call.raw(), LLVMGetFunctionCallConv(function.raw())));
         call
+    }
+
+    /// Calls the C function at an address. It returns nothing.
+    pub fn call_address(&self, address: Value<'c>, arguments: &[Value<'c>]) -> Value<'c> {
+        let types: Vec<_> = arguments.iter().map(|argument| argument.type_of()).collect();
+        let signature = self.context.void().function(&types).raw();
+        build!(self, LLVMBuildCall2(signature, address.raw(), as_array(arguments), arguments.len() as u32))
     }
 
     /// Calls an intrinsic, such as `llvm.fma`, with the types that choose among its overloads.

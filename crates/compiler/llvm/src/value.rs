@@ -105,6 +105,11 @@ impl<'c> Value<'c> {
         ffi!(Block::from_raw(LLVMGetInstructionParent(self.0)))
     }
 
+    /// The instruction after this one in its block.
+    pub fn next(self) -> Option<Self> {
+        ffi!(Self::from_nullable(LLVMGetNextInstruction(self.0)))
+    }
+
     /// What a call calls; `None` for any other value.
     pub fn callee(self) -> Option<Self> {
         (self.opcode() == Some(Opcode::LLVMCall)).then(|| ffi!(Self::from_raw(LLVMGetCalledValue(self.0))))

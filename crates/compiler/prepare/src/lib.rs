@@ -6,7 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod aliasing;
-mod control_flow;
+mod checks;
 mod convergence;
 mod conversions;
 mod coroutine;
@@ -25,16 +25,15 @@ mod spaces;
 mod specialize;
 mod unroll;
 
-use weft_abi::Variant;
+use weft_abi::{Variant, check::Instrumentation};
 use weft_import::Primitive;
 use weft_ir::pipeline::{Pass, Subject};
-use weft_llvm::{Context, Module, Value};
+use weft_llvm::{Context, ControlFlow, Module, Value};
 use weft_optimizations::count;
 use weft_portable::{builtins, describe};
 use weft_program::Kernel;
 
 pub use self::aliasing::makes_pointer;
-pub use self::control_flow::ControlFlow;
 pub use self::convergence::{erase_marks, mark as keep_from_threading};
 pub use self::pieces::optimize_in_pieces;
 use self::pipeline::Level;
@@ -65,6 +64,8 @@ pub struct Prepared<'c> {
     pub waits: bool,
     /// It was built with `-g`.
     pub debug: bool,
+    /// The checks that it has been given, if the variant asks for any.
+    pub instrumentation: Option<Instrumentation>,
     /// Each program-scope variable, and its offset in their block.
     globals: Vec<(Value<'c>, u64)>,
     may_use_gvn: bool,
@@ -74,15 +75,17 @@ impl<'c> Prepared<'c> {
     /// docs/compiler.md says what each does.
     pub const PASSES: &'c [Pass<Self>] = &[
         // These give the source its meaning, so they precede all optimisation.
+        Pass::new("mark-divisions", checks::mark_divisions).when(Self::is_checked),
         Pass::new("guard-division", division::guard),
         Pass::new("guard-conversions", conversions::guard),
-        Pass::new("headroom", headroom::widen_local_arrays),
+        Pass::new("headroom", headroom::widen_local_arrays).when(Self::is_unchecked),
         Pass::new("limit-restrict", aliasing::limit_restrict),
         Pass::new("copy-byval", normalize::copy_by_value_parameters),
         Pass::fallible("mark-loops", convergence::mark_loops),
         Pass::new("mark-meetings", convergence::mark_meetings),
-        Pass::fallible("use-fast-math", floats::use_fast_math),
+        Pass::fallible("use-fast-math", floats::use_fast_math).when(Self::is_unchecked),
         Pass::new("pin-floats", floats::pin),
+        Pass::fallible("instrument", checks::instrument).when(Self::is_checked),
         Pass::new("specialize-arguments", specialize::arguments),
         // The library is simplified already, so this comes before it. It also drops calls that are never made.
         Pass::fallible("simplify", optimize::simplify),
@@ -94,7 +97,7 @@ impl<'c> Prepared<'c> {
         Pass::new("specialize-image-formats", specialize::image_formats),
         Pass::fallible("simplify", optimize::simplify),
         Pass::new("infer-address-spaces", spaces::infer),
-        Pass::new("lock-step", lock_step::keep_order),
+        Pass::new("lock-step", lock_step::keep_order).when(Self::is_unchecked),
         Pass::new("restrict-buffers", aliasing::restrict_buffers).when(Self::is_optimized),
         Pass::fallible("optimize", optimize::optimize).when(Self::is_optimized),
         Pass::new("move-globals", globals::move_to_block),
@@ -112,6 +115,14 @@ impl<'c> Prepared<'c> {
         self.level() > Level::Unoptimized
     }
 
+    fn is_checked(&self) -> bool {
+        !self.is_unchecked()
+    }
+
+    fn is_unchecked(&self) -> bool {
+        self.assumptions.variant.checks.is_empty()
+    }
+
     /// Keeps one kernel of a program, and runs no pass. `name` is a kernel's, or [`weft_program::INITIALIZER`].
     pub fn select(module: Module<'c>, name: &str, assumptions: Assumptions<'c>) -> Result<Self, String> {
         let (globals, _) = describe::globals_layout(&module);
@@ -127,6 +138,7 @@ impl<'c> Prepared<'c> {
             sub_group_size: description.required_sub_group_size.unwrap_or(assumptions.sub_group_size),
             waits: false,
             debug: describe::wants_debug(kernel),
+            instrumentation: None,
             globals: Vec::new(),
             may_use_gvn: true,
             module,

@@ -122,6 +122,6 @@ fn range(prepared: &Prepared, query: Query) -> Option<Range<u64>> {
         _ if variant.large => return None,
         Query::GlobalId(_) | Query::GroupId(_) | Query::GlobalOffset(_) => 0..SMALL_LIMIT,
         Query::GlobalSize(_) | Query::GroupCount(_) => 1..SMALL_LIMIT + 1,
-        Query::Printf | Query::Globals => return None,
+        Query::Printf | Query::Globals | Query::Checker => return None,
     })
 }

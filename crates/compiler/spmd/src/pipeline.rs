@@ -10,7 +10,9 @@ use crate::{
     clean::clean,
     lanes::Lanes,
     layout::{Layout, Tiling},
-    prepare::{address, copies, dissolve, ids, ids::Input, interior, normalize, private, scalarize, shorten, simplify},
+    prepare::{
+        address, bounds, copies, dissolve, ids, ids::Input, interior, normalize, private, scalarize, shorten, simplify,
+    },
 };
 
 pub type Functions = PrimaryMap<FunctionId, Function>;
@@ -82,10 +84,12 @@ impl FunctionUnit {
     pub const NORMALIZE: Pass<Self> = Pass::fallible("normalize", |unit| normalize::normalize(&mut unit.function));
 
     /// The result can be analysed and widened.
-    pub const PREPARE: [Pass<Self>; 6] = [
+    pub const PREPARE: [Pass<Self>; 7] = [
         Pass::new("expand-copies", |unit: &mut Self| copies::expand(&mut unit.function))
             .when(|unit| unit.lanes.vector() > 1),
         Pass::new("simplify", |unit| simplify::simplify(&mut unit.function)),
+        Pass::new("narrow-tests", |unit: &mut Self| bounds::narrow_tests(&mut unit.function))
+            .when(|unit| unit.lanes.width() > 1 && unit.small_parameters),
         Self::NARROW.when(|unit| unit.lanes.width() > 1),
         Self::CLEAN,
         Pass::fallible("replicate", |unit| private::replicate(&mut unit.function, unit.lanes, &mut unit.slot_strides)),

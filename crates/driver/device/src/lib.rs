@@ -40,6 +40,7 @@ mod host;
 mod launch;
 mod mapping;
 mod notes;
+mod watch;
 
 use std::sync::Arc;
 
@@ -50,6 +51,7 @@ pub use exit::ExitGuard;
 pub use host::HostMemory;
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Run, Specialization};
 pub use notes::{note, notes};
+pub use watch::{Reach, Watch, Written};
 pub use weft_abi::note::{Note, NoteState};
 pub use weft_os::clock::host_time;
 
@@ -131,6 +133,11 @@ pub trait Kernel: Send + Sync {
     /// Finds or makes the code for a launch. It is called at every enqueue, so a hit must be cheap. Whatever can be
     /// known to fail, such as private memory that cannot be had, should fail here, where the application sees it.
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code>;
+
+    /// The same with checks compiled in. `None` where the device has no checker.
+    fn prepare_checked(&self, _grid: &Grid, _specialization: &Specialization, _watch: Watch) -> Option<Result<Code>> {
+        None
+    }
 }
 
 /// An in-order queue of commands. It is dropped only when all its commands have been, or are being, reported.

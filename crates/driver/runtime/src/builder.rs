@@ -59,6 +59,14 @@ impl<'a> CommandBuilder<'a> {
 
     /// Notes that a transfer or a fill uses a region of a memory object, and returns where the region lies.
     pub(crate) fn use_region(&mut self, memory: &Arc<Memory>, region: &Region, direction: Direction) -> Result<Side> {
+        if direction == Direction::Write {
+            self.note_written(memory, region);
+        }
+        self.locate_region(memory, region, direction)
+    }
+
+    /// The same, without a word to the checker.
+    fn locate_region(&mut self, memory: &Arc<Memory>, region: &Region, direction: Direction) -> Result<Side> {
         let access = if direction == Direction::Read { Access::Read } else { Access::Overwrite };
         let address = memory.device_address(self.queue.domain)?;
         self.use_bytes(memory.clone(), region, access)?;
@@ -157,8 +165,9 @@ impl<'a> CommandBuilder<'a> {
         let share_storage = Arc::ptr_eq(&source.storage, &target.storage);
         let overlaps = share_storage && from.moved(source.offset).overlaps(&to.moved(target.offset));
         ensure!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-        let source = self.use_region(source, &from, Direction::Read)?;
-        let target = self.use_region(target, &to, Direction::Write)?;
+        self.note_copied(source, &from, target, &to);
+        let source = self.locate_region(source, &from, Direction::Read)?;
+        let target = self.locate_region(target, &to, Direction::Write)?;
         // SAFETY: the command keeps both objects.
         unsafe { self.transfer(source, target, from.extent) };
         Ok(())

@@ -9,6 +9,7 @@
 
 mod builder;
 mod callbacks;
+mod check;
 mod commands;
 mod compare;
 mod context;

@@ -181,6 +181,7 @@ impl Memory {
         if has_device_address && host_pointer == 0 {
             // SAFETY: the storage is new, and without a host pointer it has no contents.
             unsafe { storage.clear() }?;
+            storage.count_as_written();
         }
         let mut buffer = Self::new(context, flags, size, Backing::Own(storage));
         buffer.properties = properties;

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
-use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Svm, Transfer};
+use weft_abi::check::Check;
+use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Svm, Transfer, Written};
 use weft_os::sync::Mutex;
 
 use crate::domain::{MemoryDomain, QUICK_TO_CLEAR};
@@ -34,6 +35,8 @@ pub(crate) struct Storage {
     is_exposed: AtomicBool,
     /// Bytes of the host's copy that are known to hold nothing of a released object's.
     clean_on_host: Mutex<Range<u64>>,
+    /// What the application has written, while reads of the rest are looked for.
+    pub written: Option<Arc<Written>>,
 }
 
 /// Names a copy.
@@ -103,6 +106,7 @@ impl Storage {
             Some(address) => OnceLock::from(Box::new(UserMemory { address, _owner: svm }) as Box<dyn Allocation>),
             None => OnceLock::new(),
         };
+        let has_shadow = weft_settings::get().checks.has(Check::Uninitialized) && user_memory.is_none();
         let storage = Self {
             size,
             copies: domains.iter().map(|_| OnceLock::new()).collect(),
@@ -116,6 +120,7 @@ impl Storage {
             is_cleared: false.into(),
             is_exposed: user_memory.is_some().into(),
             clean_on_host: Mutex::new(0..0),
+            written: has_shadow.then(|| Written::new(size)).flatten().map(Arc::new),
         };
         if user_memory.is_some() || storage.has_one_copy && storage.starts_as_zeros(first)? {
             storage.set_contents(&mut storage.residency.lock(), first);
@@ -137,7 +142,15 @@ impl Storage {
             Location::Device(domain) => unsafe { self.domains[domain].run([Command::Transfer(transfer)]) }?,
         }
         self.set_contents(&mut self.residency.lock(), location);
+        self.count_as_written();
         Ok(())
+    }
+
+    /// For one that is written whole, or in ways that the checker cannot follow.
+    pub fn count_as_written(&self) {
+        if let Some(written) = &self.written {
+            written.note(0..self.size);
+        }
     }
 
     /// Whether clearing a new object costs less than keeping account of what commands write to it.

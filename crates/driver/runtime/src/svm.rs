@@ -1,7 +1,7 @@
 //! Shared virtual memory.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use opencl_sys::{self as cl, cl_svm_mem_flags};
@@ -21,7 +21,7 @@ pub(crate) struct SvmAllocations(RwLock<BTreeMap<u64, Entry>>);
 
 struct Entry {
     size: u64,
-    has_atomics: bool,
+    flags: cl_svm_mem_flags,
     allocation: Shared,
 }
 
@@ -38,11 +38,16 @@ impl SvmAllocations {
         self.find(address).or_else(|| self.find(address - 1))
     }
 
+    /// The bounds and the flags of those that start at these addresses.
+    pub fn starting_in(&self, addresses: RangeInclusive<u64>) -> Vec<(Range<u64>, cl_svm_mem_flags)> {
+        self.0.read().range(addresses).map(|(&start, entry)| (start..start + entry.size, entry.flags)).collect()
+    }
+
     /// Whether an address lies in an allocation that was made with CL_MEM_SVM_ATOMICS.
     pub fn has_atomics(&self, address: u64) -> bool {
         let allocations = self.0.read();
         let nearest = allocations.range(..=address).next_back();
-        nearest.is_some_and(|(&start, entry)| entry.has_atomics && address - start < entry.size)
+        nearest.is_some_and(|(&start, entry)| entry.flags & cl::CL_MEM_SVM_ATOMICS != 0 && address - start < entry.size)
     }
 }
 
@@ -89,8 +94,7 @@ impl Context {
             // SAFETY: the allocation is new, and has that size.
             unsafe { domain.clear(address, size) }?;
         }
-        let has_atomics = flags & cl::CL_MEM_SVM_ATOMICS != 0;
-        self.svm.0.write().insert(address, Entry { size, has_atomics, allocation: Arc::new(allocation) });
+        self.svm.0.write().insert(address, Entry { size, flags, allocation: Arc::new(allocation) });
         Ok(address)
     }
 

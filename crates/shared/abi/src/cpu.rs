@@ -33,6 +33,8 @@ pub struct Launch {
     pub printf: u64,
     /// The address of the program-scope variables.
     pub globals: u64,
+    /// In checked code, the address of the thread's [`crate::check::Header`].
+    pub checker: u64,
 }
 
 /// A box of work that is never empty, counted from 0 in the [`Geometry`]'s unit.
@@ -92,4 +94,6 @@ pub struct Image {
     pub geometry: Geometry,
     /// A work-item may wait for another, and so perhaps for another group.
     pub waits: bool,
+    /// Of checked code.
+    pub instrumentation: Option<crate::check::Instrumentation>,
 }

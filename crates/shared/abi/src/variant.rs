@@ -51,4 +51,6 @@ pub struct Variant {
     /// Work-items in one logical vector, a power of two, in place of the compiler's choice. For CUDA, the most groups
     /// that one block may run.
     pub width: Option<u32>,
+    /// For a CPU: the checks that are compiled in.
+    pub checks: crate::check::Checks,
 }

@@ -51,6 +51,7 @@ impl fmt::Display for Query {
             Self::SubGroupId => out.write_str("sub_group_id"),
             Self::Printf => out.write_str("printf_buffer"),
             Self::Globals => out.write_str("globals"),
+            Self::Checker => out.write_str("checker"),
         }
     }
 }
@@ -72,6 +73,7 @@ impl Query {
             ("sub_group_id", None) => Self::SubGroupId,
             ("printf_buffer", None) => Self::Printf,
             ("globals", None) => Self::Globals,
+            ("checker", None) => Self::Checker,
             _ => return None,
         })
     }
@@ -112,6 +114,9 @@ impl fmt::Display for Op {
             Self::Query(query) => write!(out, "query {query}"),
             Self::Barrier => out.write_str("barrier"),
             Self::Meet => out.write_str("meet"),
+            Self::AnyLane => out.write_str("any_lane"),
+            Self::Callback => out.write_str("callback"),
+            Self::CallAddress => out.write_str("call_address"),
             Self::SubGroup(SubGroupOp::Barrier) => out.write_str("sub_group_barrier"),
             Self::SubGroup(SubGroupOp::Ballot) => out.write_str("sub_group_ballot"),
             Self::SubGroup(SubGroupOp::Shuffle) => out.write_str("sub_group_shuffle"),
@@ -181,6 +186,9 @@ impl Tokens<'_> {
             "query" => Op::Query(self.query()?),
             "barrier" => Op::Barrier,
             "meet" => Op::Meet,
+            "any_lane" => Op::AnyLane,
+            "callback" => Op::Callback,
+            "call_address" => Op::CallAddress,
             "sub_group_barrier" => Op::SubGroup(SubGroupOp::Barrier),
             "sub_group_ballot" => Op::SubGroup(SubGroupOp::Ballot),
             "sub_group_shuffle" => Op::SubGroup(SubGroupOp::Shuffle),

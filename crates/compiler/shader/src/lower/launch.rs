@@ -124,6 +124,7 @@ impl Lowerer<'_, '_> {
         let value = match query {
             Query::Printf => return self.field(Field::Printf),
             Query::Globals => return self.field(Field::Globals),
+            Query::Checker => unreachable!("only CPU code is checked"),
             Query::GlobalId(axis) => {
                 let size = self.built_in(Query::EnqueuedLocalSize(axis));
                 let id = self.local_id(axis);

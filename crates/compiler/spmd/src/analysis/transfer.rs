@@ -53,7 +53,8 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
             }
         }
         Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::varying(lanes.all()),
-        Op::SubGroup(_) => Shape::UNIFORM,
+        Op::AnyLane if across_group => Shape::varying(varies),
+        Op::SubGroup(_) | Op::AnyLane => Shape::UNIFORM,
         Op::Binary(op, _) if is_division(op) && !function.is_constant(inst.args[1]) => masked,
         Op::Compare(predicate, _)
             if can_have_strides(function.type_of(inst.args[0])) && Optimization::LowBitShapes.is_enabled() =>

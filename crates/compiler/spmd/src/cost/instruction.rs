@@ -58,6 +58,8 @@ impl Model<'_> {
         match inst.op {
             Op::Barrier | Op::Fence(_) if self.surroundings.several_steps => BARRIER,
             Op::Barrier | Op::Fence(_) => FREE,
+            Op::AnyLane => ANY_LANE,
+            Op::Callback => CALLBACK.plus(CALLBACK_LANE * width),
             Op::SubGroup(_) => SUB_GROUP_OPERATION,
             Op::Atomic(..) if self.shape(inst.args[0]).is_uniform() => ATOMIC.plus(COMBINING_A_LANE * width),
             Op::Atomic(..) if is_local() => LOCAL_ATOMIC.times(width),

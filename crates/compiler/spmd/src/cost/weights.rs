@@ -97,6 +97,10 @@ pub const FAR_BYTES_PER_CYCLE: f64 = 12.0;
 /// Going on to the next step, in a group that has several.
 pub const BARRIER: Timing = Timing::new(3.0, 0.0);
 pub const SUB_GROUP_OPERATION: Timing = Timing::new(8.0, 12.0);
+/// Estimates for checked code: a test of all lanes, a call of the driver, and the driver's work for each lane.
+pub const ANY_LANE: Timing = Timing::new(1.0, 1.0);
+pub const CALLBACK: Timing = Timing::new(40.0, 0.0);
+pub const CALLBACK_LANE: f64 = 2.0;
 /// One locked instruction. An operation that runs lane by lane is charged this for each lane.
 pub const ATOMIC: Timing = Timing::new(10.0, 20.0);
 /// For each lane, a plain load and store.

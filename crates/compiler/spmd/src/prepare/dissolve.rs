@@ -32,6 +32,10 @@ fn is_sound(functions: &Functions, request: &Request) -> bool {
     if request.variant.group != Some([1; 3]) || !request.variant.regular || request.has_local_arguments() {
         return false;
     }
+    // The driver follows the groups of checked code one at a time.
+    if !request.variant.checks.is_empty() {
+        return false;
+    }
     let uses = KernelUses::of(&functions[request.kernel], false);
     let synchronizes = |function: &Function| instructions(function).any(|inst| may_synchronize(function, inst));
     uses.groups && !uses.sub_groups && !functions.values().any(synchronizes)

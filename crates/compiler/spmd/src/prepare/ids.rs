@@ -175,6 +175,7 @@ impl Lowering<'_> {
             Query::SubGroupId => self.sub_group_id(out),
             Query::Printf => self.input(out, Input::Launch(offset_of!(Launch, printf)), pointer),
             Query::Globals => self.input(out, Input::Launch(offset_of!(Launch, globals)), pointer),
+            Query::Checker => self.input(out, Input::Launch(offset_of!(Launch, checker)), pointer),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Scalar passes that come before the analysis. [`crate::pipeline`] has their order.
 
 pub mod address;
+pub mod bounds;
 pub mod copies;
 pub mod dissolve;
 pub mod ids;

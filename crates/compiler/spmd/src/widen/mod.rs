@@ -15,6 +15,7 @@ mod access;
 mod arithmetic;
 mod atomic;
 mod call;
+mod callback;
 mod control;
 mod division;
 mod guess;
@@ -108,6 +109,8 @@ struct Widener<'a> {
     prefetched: FxHashSet<(Value, i64)>,
     /// Where inactive lanes load and store.
     sink: Option<Slot>,
+    /// Where checked code leaves its values for the driver.
+    rows: Option<Slot>,
     shared: FxHashSet<Value>,
 }
 
@@ -143,6 +146,7 @@ pub fn widen(
         deferred: FxHashMap::default(),
         prefetched: FxHashSet::default(),
         sink: None,
+        rows: None,
         shared: FxHashSet::default(),
     };
     let returns = source.returns.iter().flat_map(|&ty| std::iter::repeat_n(this.part_type(ty), lanes.parts() as usize));
@@ -193,6 +197,8 @@ impl Widener<'_> {
                 }
                 Op::Barrier | Op::Fence(_) => self.emit_once(inst),
                 Op::SubGroup(op) => self.sub_group(op, inst),
+                Op::AnyLane => self.any_lane(inst),
+                Op::Callback => self.callback(inst),
                 _ if inst.op.is_pure() => self.compute(inst),
                 _ => return Err(format!("the vectorizer cannot take {:?} as its input", inst.op)),
             }

@@ -31,7 +31,10 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
         processor = Processor::get(target, level)?;
     }
 
-    let imported = timed("import", || import(&prepared.module, prepared.kernel, Purpose::FlatMemory))?;
+    let mut imported = timed("import", || import(&prepared.module, prepared.kernel, Purpose::FlatMemory))?;
+    if let Some(instrumentation) = &prepared.instrumentation {
+        timed("fast paths", || weft_check::lower(&mut imported.module.functions[imported.kernel], instrumentation));
+    }
     let source_text = (request.emit == Emit::Ir).then(|| imported.module.to_string());
     let width = if level == Level::Unoptimized { Some(1) } else { request.variant.width };
     let variant = Variant { width, ..request.variant.clone() };
@@ -80,6 +83,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
                 stack_size,
                 geometry: vectorized.geometry,
                 waits: prepared.waits,
+                instrumentation: prepared.instrumentation.clone(),
             })
         }
     };

@@ -16,9 +16,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_import::Primitive;
 use weft_ir::Block;
-use weft_llvm::{Builder, Module, Opcode, Value};
+use weft_llvm::{Builder, ControlFlow, Module, Opcode, Value};
 use weft_optimizations::Optimization;
-use weft_prepare::ControlFlow;
 
 use crate::{Lowered, primitives, uniformity::Uniformity};
 

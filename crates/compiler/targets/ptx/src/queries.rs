@@ -86,6 +86,7 @@ impl<'c> Answers<'_, 'c> {
             Query::Dimensions => self.field(offset_of!(Hidden, dimensions), 0),
             Query::Printf => self.builder.extract_field(self.hidden, word(offset_of!(Hidden, printf))),
             Query::Globals => self.builder.extract_field(self.hidden, word(offset_of!(Hidden, globals))),
+            Query::Checker => unreachable!("only CPU code is checked"),
             Query::SubGroupId | Query::SubGroupLocalId => {
                 let linear = (0..3).rev().fold(self.index.zero(), |outer, axis| {
                     let start = self.multiply(outer, self.answer(Query::LocalSize(axis)));

@@ -7,8 +7,7 @@
 use rustc_hash::FxHashSet;
 use weft_import::Primitive;
 use weft_ir::Query;
-use weft_llvm::{Block, Opcode, Value};
-use weft_prepare::ControlFlow;
+use weft_llvm::{Block, ControlFlow, Opcode, Value};
 
 pub struct Uniformity<'a, 'c> {
     flow: &'a ControlFlow<'c>,

@@ -4,6 +4,7 @@ use std::{io, mem, slice};
 
 use weft_abi::{
     Variant,
+    check::Instrumentation,
     cpu::{Entry, Geometry, Image},
 };
 use weft_device::{Error, ErrorKind, Result};
@@ -21,6 +22,7 @@ pub struct Code {
     pub geometry: Geometry,
     pub size: usize,
     pub waits: bool,
+    pub instrumentation: Option<Instrumentation>,
     stack_size: u64,
     _pages: Option<Mapping>,
 }
@@ -75,6 +77,7 @@ impl Code {
             geometry: image.geometry,
             size,
             waits: image.waits,
+            instrumentation: image.instrumentation.clone(),
             stack_size: image.stack_size,
             _pages: pages,
         })

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use weft_abi::Variant;
-use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
+use weft_abi::{Variant, check::Checks};
+use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization, Watch};
 use weft_tiering::{Cache, GroupChoice, Source};
 
 use crate::{
+    check::CheckedPlan,
     code::Code,
     parts::parts,
     plan::{Assumptions, Plan},
@@ -63,31 +64,58 @@ impl Kernel for CpuKernel {
     }
 
     fn expect_launch(&self) {
-        if self.threads > 1 {
+        if self.threads > 1 && weft_settings::get().checks.in_kernels().is_empty() {
             self.quick.expect();
         }
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<weft_device::Code> {
-        if grid.items() > MAX_ITEMS {
-            return Err(Error::new(ErrorKind::Resources, format!("{:?} work-items are too many", grid.global)));
-        }
-        let assumptions = Assumptions::of(grid, specialization, self.threads);
-        let serves = |plan: &Plan| plan.serves(grid, assumptions, specialization);
-        let plan = self.plans.find_or_make(serves, || self.make_plan(grid, assumptions, specialization))?;
-        plan.tiers.prepare(specialization.arguments)?;
-        Ok(plan)
+        Ok(self.plan(grid, specialization, Checks::default())?)
+    }
+
+    fn prepare_checked(
+        &self,
+        grid: &Grid,
+        specialization: &Specialization,
+        watch: Watch,
+    ) -> Option<Result<weft_device::Code>> {
+        let plan = self.plan(grid, specialization, watch.checks);
+        Some(plan.map(|plan| Arc::new(CheckedPlan { plan, watch }) as _))
     }
 }
 
 impl CpuKernel {
+    #[inline(always)]
+    fn plan(&self, grid: &Grid, specialization: &Specialization, checks: Checks) -> Result<Arc<Plan>> {
+        if grid.items() > MAX_ITEMS {
+            return Err(Error::new(ErrorKind::Resources, format!("{:?} work-items are too many", grid.global)));
+        }
+        let assumptions = Assumptions::of(grid, specialization, self.threads);
+        let serves = |plan: &Plan| plan.serves(grid, assumptions, specialization, checks);
+        let plan = self.plans.find_or_make(serves, || self.make_plan(grid, assumptions, specialization, checks))?;
+        plan.tiers.prepare(specialization.arguments)?;
+        Ok(plan)
+    }
+
     fn sub_group_size(&self) -> u32 {
         self.quick.source.description.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE)
     }
 
-    fn make_plan(&self, grid: &Grid, assumptions: Assumptions, specialization: &Specialization) -> Result<Plan> {
-        let variant =
-            Variant { large: specialization.large, constants: specialization.constants.to_vec(), ..plain_variant() };
+    fn make_plan(
+        &self,
+        grid: &Grid,
+        assumptions: Assumptions,
+        specialization: &Specialization,
+        checks: Checks,
+    ) -> Result<Plan> {
+        let variant = Variant {
+            large: specialization.large,
+            constants: specialization.constants.to_vec(),
+            checks,
+            // All the checked code of a plan must have the same sites.
+            separate_buffers: specialization.disjoint && !checks.is_empty(),
+            ..plain_variant()
+        };
         let mut quick = Vec::new();
         let mut most_needed = 1;
         for part in parts(grid) {

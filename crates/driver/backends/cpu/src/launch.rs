@@ -11,6 +11,7 @@ use weft_device::{Error, ErrorKind, Launch, Result};
 use crate::{
     call::Call,
     cells::Cells,
+    check::{CheckedPlan, Checker},
     code::Code,
     parts::{Part, parts},
     plan::Plan,
@@ -51,14 +52,33 @@ fn volume(Range { start, end }: Range) -> u64 {
 
 /// What one thread is expected to take over the launch, if that is known.
 pub fn nanoseconds(launch: &Launch) -> Option<u64> {
-    launch.code.downcast_ref::<Plan>()?.nanoseconds(launch.grid.items())
+    let checked = || launch.code.downcast_ref::<CheckedPlan>().map(|checked| &*checked.plan);
+    launch.code.downcast_ref::<Plan>().or_else(checked)?.nanoseconds(launch.grid.items())
 }
 
 /// # Safety
 /// As for [`weft_device::Stream::submit`].
 pub unsafe fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, workspace: &mut Workspace) -> Result<()> {
-    let plan = launch.code.downcast_ref::<Plan>();
-    let plan = plan.ok_or_else(|| Error::new(ErrorKind::Resources, "the launch was prepared for another device"))?;
+    if let Some(plan) = launch.code.downcast_ref::<Plan>() {
+        return run_plan(launch, plan, None, team, block, workspace);
+    }
+    let checked = launch.code.downcast_ref::<CheckedPlan>();
+    let checked =
+        checked.ok_or_else(|| Error::new(ErrorKind::Resources, "the launch was prepared for another device"))?;
+    let checker = Checker::new(checked, launch);
+    let outcome = run_plan(launch, &checked.plan, Some(&checker), team, block, workspace);
+    outcome.and(checker.finish())
+}
+
+#[inline]
+fn run_plan(
+    launch: &Launch,
+    plan: &Plan,
+    checker: Option<&Checker>,
+    team: &Team,
+    block: &mut ArgumentBlock,
+    workspace: &mut Workspace,
+) -> Result<()> {
     let grid = &launch.grid;
     let arguments = block.fill(&launch.arguments);
     let tuned = plan.tiers.start_launch(&launch.arguments);
@@ -73,11 +93,12 @@ pub unsafe fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, works
             group_count: grid.group_count(),
             printf: launch.printf,
             globals: launch.globals,
+            checker: 0,
         };
         let is_first = index == 0;
         let quick = &plan.quick[index];
         let tuned = tuned.filter(|_| is_first);
-        PartRun { launch, plan, arguments, facts, quick, tuned, is_first }.run(part.items, team, workspace)
+        PartRun { launch, plan, checker, arguments, facts, quick, tuned, is_first }.run(part.items, team, workspace)
     };
     let time = if plan.is_groupless() {
         run_part(0, whole)
@@ -92,6 +113,7 @@ pub unsafe fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, works
 struct PartRun<'a> {
     launch: &'a Launch,
     plan: &'a Plan,
+    checker: Option<&'a Checker<'a>>,
     arguments: &'a [Aligned],
     facts: cpu::Launch,
     quick: &'a Code,
@@ -197,19 +219,25 @@ impl PartRun<'_> {
             }
         }
         let places = workspace.provide(code.needs(self.facts.local_size, self.launch.local_size))?;
-        let call = Call {
-            entry: code.entry,
-            arguments: self.arguments.as_ptr().cast(),
-            launch: &self.facts,
-            range: &range,
-            scratch: places.scratch,
-            local: places.local,
-            stack: places.stack_top,
-            flush_denormals: self.plan.source.description.options.flush_denormals,
+        let call = |facts: &cpu::Launch, range: &Range| {
+            let call = Call {
+                entry: code.entry,
+                arguments: self.arguments.as_ptr().cast(),
+                launch: facts,
+                range,
+                scratch: places.scratch,
+                local: places.local,
+                stack: places.stack_top,
+                flush_denormals: self.plan.source.description.options.flush_denormals,
+            };
+            // SAFETY: the code was made for this launch, the range is in its unit, and the workspace meets its needs.
+            // The caller of `run` vouches for what the kernel reaches.
+            unsafe { call.make() };
         };
-        // SAFETY: the code was made for this launch, the range is in its unit, and the workspace meets its needs. The
-        // caller of `run` vouches for what the kernel reaches.
-        unsafe { call.make() };
+        match self.checker {
+            None => call(&self.facts, &range),
+            Some(checker) => checker.run(self.facts, range, !code.is_groupless(), &call)?,
+        }
         Ok(())
     }
 }

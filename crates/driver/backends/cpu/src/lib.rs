@@ -2,10 +2,12 @@
 //!
 //! The [`scheduler`] hands a stream's commands to whichever thread is free, the waiting one first. There the
 //! [`executor`] cuts a [`launch`] or a [`transfer`] into [`cells`], which the scheduler shares among threads. A
-//! [`kernel`] keeps one [`plan`] for each kind of launch, with its [`quick`] code and its tuned versions.
+//! [`kernel`] keeps one [`plan`] for each kind of launch, with its [`quick`] code and its tuned versions. Checked
+//! code calls back into [`check`].
 
 mod call;
 mod cells;
+mod check;
 mod code;
 mod device;
 mod executor;

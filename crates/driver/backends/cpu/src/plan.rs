@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use weft_abi::Variant;
+use weft_abi::{Variant, check::Checks};
 use weft_device::{Grid, Result, Specialization};
 use weft_tiering::{Compile, Source, Tiers};
 
@@ -95,8 +95,15 @@ impl Plan {
     }
 
     #[inline]
-    pub fn serves(&self, grid: &Grid, assumptions: Assumptions, specialization: &Specialization) -> bool {
+    pub fn serves(
+        &self,
+        grid: &Grid,
+        assumptions: Assumptions,
+        specialization: &Specialization,
+        checks: Checks,
+    ) -> bool {
         self.variant.large == specialization.large
+            && self.variant.checks == checks
             && self.variant.regular == assumptions.regular
             && self.variant.separate_buffers == assumptions.disjoint
             && [assumptions.tile_limit, [0; 2]].contains(&self.variant.tile_limit)

@@ -53,7 +53,7 @@ impl Queue {
         let mut operands = Operands::default();
         operands.gather(self, kernel)?;
         let grid = range.grid(instance, &self.device)?;
-        let prepared = self.prepare(instance, &grid, &mut operands)?;
+        let prepared = self.prepare(kernel, instance, &grid, &mut operands)?;
         Ok(ResolvedLaunch {
             launch: prepared.map(|prepared| prepared.launch(grid, operands.block, operands.local_size)),
             context: self.context.clone(),
@@ -71,7 +71,13 @@ impl Queue {
 
     /// Checks the local memory, and has the device find its code. `None` if there are no work-items.
     #[inline(always)]
-    fn prepare(&self, instance: &Instance, grid: &Grid, operands: &mut Operands) -> Result<Option<Prepared>> {
+    fn prepare(
+        &self,
+        kernel: &Kernel,
+        instance: &Instance,
+        grid: &Grid,
+        operands: &mut Operands,
+    ) -> Result<Option<Prepared>> {
         let description = instance.description();
         let local_size = operands.local_size;
         let wanted = local_size.saturating_add(description.local_size);
@@ -89,7 +95,10 @@ impl Queue {
             arguments: &operands.block,
             local_size,
         };
-        let code = instance.code.back_end.prepare(grid, &specialization)?;
+        let code = match weft_settings::get().checks.in_kernels().is_empty() {
+            true => instance.code.back_end.prepare(grid, &specialization)?,
+            false => self.prepare_watched(kernel, instance, grid, &specialization, &operands.memory)?,
+        };
         let mut globals = 0;
         if description.uses.globals
             && let Some(variables) = instance.executable.globals(&self.context.domains[self.domain])?
@@ -113,7 +122,7 @@ impl CommandBuilder<'_> {
         let mut operands = Operands::default();
         operands.gather(self.queue, kernel)?;
         let grid = range.grid(instance, &self.queue.device)?;
-        let Some(prepared) = self.queue.prepare(instance, &grid, &mut operands)? else { return Ok(()) };
+        let Some(prepared) = self.queue.prepare(kernel, instance, &grid, &mut operands)? else { return Ok(()) };
         self.bind_memory(&mut operands.memory)?;
         let launch = prepared.launch(grid, operands.block, operands.local_size);
         if weft_settings::get().compare {

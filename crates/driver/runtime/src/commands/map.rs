@@ -41,6 +41,7 @@ impl CommandBuilder<'_> {
         }
         if flags & !cl::CL_MAP_READ != 0 {
             memory.check_host_access(Direction::Write)?;
+            self.note_written(memory, &region);
         }
         let host = region.side(host_copy(memory)?);
         let was_clean = memory.storage.expose(&region.moved(memory.offset))?;

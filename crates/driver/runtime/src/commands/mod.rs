@@ -8,6 +8,7 @@ mod native;
 mod operands;
 mod range;
 mod svm;
+mod watch;
 
 pub use buffer::{Direction, Rectangle};
 pub use launch::ResolvedLaunch;

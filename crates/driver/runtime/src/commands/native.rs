@@ -25,6 +25,7 @@ impl CommandBuilder<'_> {
             let Some(slot) = bytes.get_mut(*offset..).and_then(|rest| rest.first_chunk_mut()) else {
                 fail!(CL_INVALID_VALUE, "a buffer's place is outside the {} bytes of arguments", arguments.len());
             };
+            buffer.storage.count_as_written();
             *slot = self.use_object(buffer.clone(), Access::Modify)?.to_ne_bytes();
         }
         // As aligned as malloc's memory, since the function reads it as a struct.

@@ -145,7 +145,9 @@ impl Arguments {
         // The usual launch has code of its own.
         let regular = self.target.is::<CudaTarget>() || self.target.is::<CpuTarget>() && effort == Effort::Tuned;
         let group = self.group.or(kernel.required_group_size);
-        Variant { effort, group, regular, separate_buffers: regular, width: self.width, ..Variant::default() }
+        let checks =
+            if self.target.is::<CpuTarget>() { weft_settings::get().checks.in_kernels() } else { Default::default() };
+        Variant { effort, group, regular, separate_buffers: regular, width: self.width, checks, ..Variant::default() }
     }
 
     fn compile(&self) -> Result<()> {

@@ -58,6 +58,7 @@ impl<'c> Exporter<'_, 'c> {
             Op::Offset { scale, in_bounds } => self.offset(args[0], args[1], scale, in_bounds),
             Op::Atomic(op, ordering) => self.atomic(op, ordering, args, ty),
             Op::Fence(ordering) => builder.fence(to_llvm(ORDERINGS, ordering).expect(LISTED)),
+            Op::CallAddress => builder.call_address(args[0], &args[1..]),
             Op::Prefetch => {
                 // For reading, into every cache, as data.
                 let [read, locality, data] = [0, 3, 1].map(|bits| self.context.integer(32).constant(bits));

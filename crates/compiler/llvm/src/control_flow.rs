@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use weft_ir::cfg::{Cfg, Dominators, Loop, Loops};
 use weft_ir::{Edge, Function, Terminator, Type};
-use weft_llvm::{Block, Value};
+
+use super::{Block, Value};
 
 /// The Weft IR's analyses, on a copy of a function's edges. They name a block by an id, which is its place in the
 /// function.

@@ -1,6 +1,12 @@
 //! What checked kernels and the driver agree on. docs/checker.md describes the checks.
 
+mod context;
+mod sites;
+
 use serde::{Deserialize, Serialize};
+
+pub use self::context::{Callback, Extent, Header, LANES, Layout, NULL_OBJECT, Rows, UNKNOWN_OBJECT, VALUES};
+pub use self::sites::{Access, Class, GLOBAL_FENCE, Instrumentation, LOCAL_FENCE, Purpose, Site, Usage, Variable};
 
 /// One family of checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

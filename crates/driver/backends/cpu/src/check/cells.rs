@@ -1,0 +1,91 @@
+//! The shadow in which races are looked for: a cell of a few words for each granule of memory.
+//!
+//! It is allocated in chunks and cleared in pages, each when it is first touched. A page has a lock, which a callback
+//! takes once for all its lanes that fall there.
+
+use std::sync::OnceLock;
+
+use weft_device::HostMemory;
+use weft_os::sync::{Mutex, MutexGuard};
+
+const PAGE_CELLS: u64 = 1 << 9;
+const CHUNK_CELLS: u64 = 1 << 21;
+
+/// The last plain write, and the hash of its value.
+pub const WRITE_WORDS: usize = 2;
+/// Those, and two accesses that need not exclude each other.
+const SHARED_WORDS: usize = 4;
+
+pub struct Cells {
+    pub granule_bits: u32,
+    words: usize,
+    count: u64,
+    /// `None` where the system has refused one.
+    chunks: Box<[OnceLock<Option<Chunk>>]>,
+}
+
+struct Chunk {
+    memory: HostMemory,
+    /// Whether each page has been cleared.
+    pages: Box<[Mutex<bool>]>,
+}
+
+/// One page, locked.
+pub struct Page<'a> {
+    first_cell: u64,
+    words_in_cell: usize,
+    words: &'a mut [u64],
+    _lock: MutexGuard<'a, bool>,
+}
+
+impl Cells {
+    pub fn new(size: u64, granule: u32, is_shared: bool) -> Self {
+        let count = size.div_ceil(granule.into());
+        Self {
+            granule_bits: granule.ilog2(),
+            words: if is_shared { SHARED_WORDS } else { WRITE_WORDS },
+            count,
+            chunks: (0..count.div_ceil(CHUNK_CELLS)).map(|_| OnceLock::new()).collect(),
+        }
+    }
+
+    pub fn was_refused(&self) -> bool {
+        self.chunks.iter().any(|chunk| matches!(chunk.get(), Some(None)))
+    }
+
+    fn allocate(&self, first_cell: u64) -> Option<Chunk> {
+        let cells = (self.count - first_cell).min(CHUNK_CELLS);
+        let memory = HostMemory::new(cells * (self.words * size_of::<u64>()) as u64).ok()?;
+        Some(Chunk { memory, pages: (0..cells.div_ceil(PAGE_CELLS)).map(|_| Mutex::new(false)).collect() })
+    }
+
+    /// The page that holds a cell. The thread must hold no other.
+    pub fn page(&self, cell: u64) -> Option<Page<'_>> {
+        let first_cell = cell - cell % PAGE_CELLS;
+        let within = first_cell % CHUNK_CELLS;
+        let chunk = self.chunks.get((cell / CHUNK_CELLS) as usize)?;
+        let chunk = chunk.get_or_init(|| self.allocate(first_cell - within)).as_ref()?;
+        let mut is_cleared = chunk.pages.get((within / PAGE_CELLS) as usize)?.lock();
+        let start = chunk.memory.as_ptr().cast::<u64>().wrapping_add(within as usize * self.words);
+        let length = (self.count - first_cell).min(PAGE_CELLS) as usize * self.words;
+        if !std::mem::replace(&mut *is_cleared, true) {
+            // SAFETY: the page lies in the chunk, and its lock is held.
+            unsafe { start.write_bytes(0, length) };
+        }
+        // SAFETY: as above, for as long as the slice lives. The words have been cleared.
+        let words = unsafe { std::slice::from_raw_parts_mut(start, length) };
+        Some(Page { first_cell, words_in_cell: self.words, words, _lock: is_cleared })
+    }
+}
+
+impl Page<'_> {
+    #[inline(always)]
+    pub fn holds(&self, cell: u64) -> bool {
+        cell.wrapping_sub(self.first_cell) < PAGE_CELLS
+    }
+
+    #[inline(always)]
+    pub fn cell(&mut self, cell: u64) -> &mut [u64] {
+        &mut self.words[(cell - self.first_cell) as usize * self.words_in_cell..][..self.words_in_cell]
+    }
+}

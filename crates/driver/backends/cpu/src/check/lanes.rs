@@ -1,0 +1,43 @@
+//! The work-items of one callback, and their values.
+
+use weft_abi::check::{LANES, Rows};
+
+/// The row of the work-items' ids.
+pub const ID: usize = 0;
+
+#[derive(Clone, Copy)]
+pub struct Lanes<'a> {
+    pub rows: &'a Rows,
+    /// A bit for each row that has only one value.
+    pub uniform: u32,
+    pub mask: u64,
+}
+
+impl Lanes<'_> {
+    /// Those that call.
+    pub fn active(self) -> impl Iterator<Item = usize> + use<> {
+        let mut left = self.mask;
+        std::iter::from_fn(move || {
+            let lane = (left != 0).then(|| left.trailing_zeros() as usize)?;
+            left &= left - 1;
+            Some(lane)
+        })
+    }
+
+    #[inline(always)]
+    pub fn value(self, row: usize, lane: usize) -> u64 {
+        let varying = if self.uniform >> row & 1 == 1 { 0 } else { LANES - 1 };
+        self.rows[row][lane & varying]
+    }
+
+    /// A lane's first values after its id.
+    #[inline(always)]
+    pub fn values<const COUNT: usize>(self, lane: usize) -> [u64; COUNT] {
+        std::array::from_fn(|row| self.value(row + 1, lane))
+    }
+
+    /// Their local linear ids, at a site that follows its group.
+    pub fn items(self) -> impl Iterator<Item = usize> {
+        self.active().map(move |lane| self.value(ID, lane) as usize)
+    }
+}
