@@ -7,7 +7,9 @@
 
 mod dead_code;
 mod emit;
+mod loop_bounds;
 mod lower;
+mod nesting;
 mod structure;
 mod text;
 
@@ -102,7 +104,9 @@ impl Subject for Translation<'_> {
 
 /// An error names the construct that cannot be translated, and its line.
 pub fn compile(request: &Request) -> Result<Shader, String> {
-    Ok(Translation::after(&Translation::PIPELINE, request)?.shader)
+    let translation = Translation::after(&Translation::PIPELINE, request)?;
+    let nesting = nesting::with_barrier(&translation);
+    Ok(Shader { loop_bounds: loop_bounds::find(request), nesting, ..translation.shader })
 }
 
 /// The module that [`compile`] writes as SPIR-V.

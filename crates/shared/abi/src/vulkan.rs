@@ -4,9 +4,9 @@
 //! buffer device addresses, and every allocation is padded to whole 16-byte units. A launch's *parameters* are its
 //! argument block and then, from [`Shader::fields_offset`], one `u64` for each of [`Shader::fields`].
 //!
-//! A grid may be run as several dispatches: when it passes the device's limit, and for the smaller groups at its
-//! edges. So a group's id is [`Field::FirstGroup`] plus `WorkgroupId`, and a global id is the offset, plus that id
-//! times the enqueued size, plus `LocalInvocationId`. [`crate::Variant::regular`] promises a single dispatch.
+//! A grid may be run as several dispatches: when it passes the device's limit, when it takes long, and for the smaller
+//! groups at its edges. So a group's id is [`Field::FirstGroup`] plus `WorkgroupId`, and a global id is the offset,
+//! plus that id times the enqueued size, plus `LocalInvocationId`.
 
 use serde::{Deserialize, Serialize};
 
@@ -121,6 +121,15 @@ pub enum Field {
     Constants,
 }
 
+/// A number in the argument block that the kernel's running time may depend on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoopBound {
+    pub offset: u32,
+    /// At most 8 bytes.
+    pub size: u8,
+    pub is_float: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shader {
     pub words: Vec<u32>,
@@ -138,6 +147,11 @@ pub struct Shader {
     pub local_size: u64,
     /// Bytes of private memory for each work-item.
     pub private_size: u64,
+    pub loop_bounds: Vec<LoopBound>,
+    /// It has a loop in which a work-item may wait for another.
+    pub waits: bool,
+    /// If it has a barrier: the most places at which the work-items of a sub-group may be waiting to meet again.
+    pub nesting: Option<u32>,
 }
 
 impl Shader {

@@ -114,7 +114,8 @@ impl Lowerer<'_, '_> {
 
     fn group_id(&mut self, axis: u8) -> Value {
         let id = self.built_in(Query::GroupId(axis));
-        let first = self.field_unless_regular(Field::FirstGroup(axis));
+        let first = self.field(Field::FirstGroup(axis));
+        let first = self.resize_id(first);
         let id = self.resize_id(id);
         self.builder.binary(Add, id, first)
     }

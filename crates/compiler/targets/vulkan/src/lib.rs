@@ -45,7 +45,10 @@ pub fn generate(request: &Generate, features: &Features) -> Result<Generated<Cod
             Code::Text(format!("; Before lowering\n{source}\n; After lowering\n{lowered}"))
         }
         Emit::Assembly => Code::Text(weft_shader::disassemble(&weft_shader::compile(&wanted)?)?),
-        Emit::Code => Code::Machine(timed("shader", || weft_shader::compile(&wanted))?),
+        Emit::Code => {
+            let shader = timed("shader", || weft_shader::compile(&wanted))?;
+            Code::Machine(Shader { waits: prepared.waits, ..shader })
+        }
     };
     let width_reason = "the GPU runs each work-item as a thread".into();
     Ok(Generated { code, report: Report { width: 1, width_reason, remarks: Vec::new() } })

@@ -177,6 +177,12 @@ impl Batch {
         }
     }
 
+    /// Whether the GPU has yet to end a submitted batch.
+    pub fn is_running(&self) -> bool {
+        // SAFETY: the fence is this batch's alone.
+        unsafe { self.gpu.raw.get_fence_status(self.fence) == Ok(false) }
+    }
+
     /// Waits for a submitted batch and completes its downloads. Returns the nanoseconds from its first stamp to each.
     pub fn finish(&mut self) -> Result<Vec<u64>> {
         let mut ticks = vec![0u64; self.stamps as usize];

@@ -1,4 +1,4 @@
-//! Cuts a launch into dispatches, and records them.
+//! Records the dispatches of a launch.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use weft_abi::vulkan::Field;
 use weft_device::{Error, ErrorKind, Launch, Result, Run};
 
+use crate::cost::Costs;
 use crate::executor::Executor;
 use crate::pipeline::{Module, Pipeline, PipelineSizes};
 
@@ -15,6 +16,7 @@ pub struct Plan {
     /// Those for the last group, which also tell the others.
     pub last: PipelineSizes,
     pub pipelines: Vec<([u32; 3], Pipeline)>,
+    pub costs: Costs,
 }
 
 /// The distinct sizes among groups of which the last in each dimension has the size `last`.
@@ -45,16 +47,18 @@ fn parameters(launch: &Launch, module: &Module, runs: &[Run; 3]) -> SmallVec<[u8
     bytes
 }
 
-/// Whether its parameters go through staging memory, so that it may need several batches.
-pub fn needs_room(launch: &Launch) -> bool {
-    launch.code.downcast_ref::<Plan>().is_some_and(|plan| plan.module.shader.indirect)
+fn foreign() -> Error {
+    Error::new(ErrorKind::Resources, "the launch's code was made for another device or range")
 }
 
-pub fn record(executor: &mut Executor, launch: &Launch) -> Result<()> {
-    let foreign = || Error::new(ErrorKind::Resources, "the launch's code was made for another device or range");
-    let plan: &Plan = launch.code.downcast_ref().ok_or_else(foreign)?;
-    let max_count = executor.gpu.physical.properties.limits.max_compute_work_group_count;
-    for runs in launch.grid.dispatches(max_count) {
+pub fn plan_of(launch: &Launch) -> Result<&Plan> {
+    launch.code.downcast_ref().ok_or_else(foreign)
+}
+
+/// Each of `boxes` has groups of one size, and no more of them than a dispatch may have.
+pub fn record(executor: &mut Executor, launch: &Launch, boxes: impl Iterator<Item = [Run; 3]>) -> Result<()> {
+    let plan = plan_of(launch)?;
+    for runs in boxes {
         let found = plan.pipelines.iter().find(|(size, _)| *size == runs.map(|run| run.size));
         let mut pushed = parameters(launch, &plan.module, &runs);
         if plan.module.shader.indirect {

@@ -2,11 +2,14 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
-use weft_device::{Command, Error, ErrorKind, ExitGuard, Result, Times, host_time};
+use weft_device::{Command, Error, ErrorKind, ExitGuard, Launch, Result, Times, host_time};
 
 use crate::batch::{Batch, MAX_COMMANDS, Room};
+use crate::cost::{self, Cost, Estimate, Limits, Slicer};
 use crate::gpu::Gpu;
+use crate::slices::Slices;
 use crate::{dispatch, transfer};
 
 /// With two on the GPU, it never waits while the host fills or empties a third.
@@ -20,6 +23,10 @@ struct Ending {
 }
 
 impl Ending {
+    fn at(times: Times) -> Self {
+        Self { outcome: Ok(times), stamps: None }
+    }
+
     fn failed(error: &Error) -> Self {
         Self { outcome: Err(error.clone()), stamps: None }
     }
@@ -35,6 +42,11 @@ struct Segment {
     has_current: bool,
     /// From the batch's first command until it has ended. A software driver compiles shaders meanwhile.
     exit_guard: Option<ExitGuard>,
+    /// The nanoseconds that its copies and fills are expected to take, and its launches.
+    transfer_time: f64,
+    launch_time: f64,
+    /// What `launch_time` rests on.
+    estimates: Vec<(Arc<Cost>, Estimate)>,
 }
 
 pub struct Executor {
@@ -45,14 +57,17 @@ pub struct Executor {
     /// What went wrong in batches that hold parts of the current command.
     fault: Option<Error>,
     last_end: u64,
+    /// When the GPU was last seen to end a batch, while another waited behind it.
+    busy_until: u64,
+    /// From the first stamp of the last batch that ended to its last.
+    stamped_time: u64,
     /// Of the commands that have ended, in order.
     pub outcomes: VecDeque<Result<Times>>,
 }
 
 impl Executor {
     pub fn new(gpu: &'static Gpu) -> Self {
-        let (running, outcomes) = Default::default();
-        Self { gpu, open: Segment::default(), running, spare: Vec::new(), fault: None, last_end: 0, outcomes }
+        Self { gpu, open: Segment::default(), running: VecDeque::new(), spare: Vec::new(), fault: None, last_end: 0, busy_until: 0, stamped_time: 0, outcomes: VecDeque::new() }
     }
 
     pub fn run_alone(mut self, command: Command) -> Result<()> {
@@ -65,7 +80,7 @@ impl Executor {
         if let Some(batch) = &mut self.open.batch {
             batch.next_command();
         }
-        let ending = self.gpu.check().and_then(|()| if timed { self.timed(command) } else { self.untimed(command) });
+        let ending = self.gpu.check().and_then(|()| self.command(command, timed));
         let ending = self.fault.take().map_or(ending, Err);
         self.open.endings.push(ending.unwrap_or_else(|error| Ending::failed(&error)));
         self.running.iter_mut().chain([&mut self.open]).for_each(|segment| segment.has_current = false);
@@ -74,30 +89,101 @@ impl Executor {
         }
     }
 
-    fn untimed(&mut self, command: Command) -> Result<Ending> {
+    fn command(&mut self, command: Command, timed: bool) -> Result<Ending> {
         match command {
-            Command::Marker => {}
-            Command::Transfer(copy) => transfer::copy(self, &copy)?,
-            Command::Fill(fill) => transfer::fill(self, &fill)?,
-            Command::Launch(launch) => dispatch::record(self, &launch)?,
-            Command::Call(_) => return Err(Error::new(ErrorKind::Resources, "a GPU runs no native kernel")),
+            Command::Marker => self.on_host_clock(timed, |_| Ok(())),
+            Command::Transfer(copy) => self.on_host_clock(timed, |this| transfer::copy(this, &copy)),
+            Command::Fill(fill) => self.on_host_clock(timed, |this| transfer::fill(this, &fill)),
+            Command::Launch(launch) => self.launch(&launch, timed),
+            Command::Call(_) => Err(Error::new(ErrorKind::Resources, "a GPU runs no native kernel")),
         }
-        Ok(Ending { outcome: Ok(Times::default()), stamps: None })
     }
 
-    /// The GPU times a launch that lies in one batch. The host times all else, as it may have a part in it.
-    fn timed(&mut self, command: Command) -> Result<Ending> {
-        let has_clock = self.gpu.physical.family.is_some_and(|(_, family)| family.timestamp_valid_bits > 0);
-        if has_clock && matches!(&command, Command::Launch(launch) if !dispatch::needs_room(launch)) {
-            let start = self.batch()?.stamp();
-            let ending = self.untimed(command)?;
-            return Ok(Ending { stamps: Some([start, self.batch()?.stamp()]), ..ending });
+    /// The host times whatever it may have a part in.
+    fn on_host_clock(&mut self, timed: bool, record: impl FnOnce(&mut Self) -> Result<()>) -> Result<Ending> {
+        if !timed {
+            return record(self).map(|()| Ending::at(Times::default()));
         }
         self.drain();
         let start = host_time();
-        self.untimed(command)?;
+        record(self)?;
         self.drain();
-        Ok(Ending { outcome: Ok(Times { start, end: host_time() }), stamps: None })
+        Ok(Ending::at(Times { start, end: host_time() }))
+    }
+
+    /// What is recorded must go in one batch.
+    fn between_stamps(&mut self, record: impl FnOnce(&mut Self) -> Result<()>) -> Result<Ending> {
+        let start = self.batch()?.stamp();
+        record(self)?;
+        Ok(Ending { outcome: Ok(Times::default()), stamps: Some([start, self.batch()?.stamp()]) })
+    }
+
+    fn launch(&mut self, launch: &Launch, timed: bool) -> Result<Ending> {
+        let physical = self.gpu.physical;
+        let plan = dispatch::plan_of(launch)?;
+        let shader = &plan.module.shader;
+        let limits = Limits::new(physical, shader, &launch.grid);
+        let cost = plan.costs.of(limits.groups, &shader.loop_bounds, &launch.arguments);
+        let known = *cost.estimate.lock();
+        // Parameters in staging memory may need several batches.
+        let has_clock = physical.family.is_some_and(|(_, family)| family.timestamp_valid_bits > 0);
+        let is_stamped = timed && has_clock && !shader.indirect;
+        let Some((estimate, time)) = known.zip(known.and_then(|known| known.time_in_one_piece(&limits))) else {
+            return self.launch_in_slices(launch, Slicer::new(limits, known), &cost, is_stamped);
+        };
+
+        self.make_time(time);
+        let record = |this: &mut Self| {
+            dispatch::record(this, launch, launch.grid.dispatches(physical.properties.limits.max_compute_work_group_count))?;
+            this.open.launch_time += time;
+            if this.open.estimates.last().is_none_or(|(last, _)| !Arc::ptr_eq(last, &cost)) {
+                this.open.estimates.push((cost, estimate));
+            }
+            Ok(())
+        };
+        if is_stamped { self.between_stamps(record) } else { self.on_host_clock(timed, record) }
+    }
+
+    /// Runs a launch that is long, or of unknown length, one submission at a time. Stamps leave out the gaps between them.
+    fn launch_in_slices(&mut self, launch: &Launch, mut slicer: Slicer, cost: &Cost, is_stamped: bool) -> Result<Ending> {
+        let max_count = self.gpu.physical.properties.limits.max_compute_work_group_count;
+        let mut slices = Slices::new(launch.grid.dispatches(max_count));
+        self.drain();
+        let start = host_time();
+        let mut end = start;
+        while let Some(count) = slicer.next() {
+            self.batch()?;
+            let slice_start = host_time();
+            let mut record = |this: &mut Self| dispatch::record(this, launch, slices.take(count));
+            if is_stamped { self.between_stamps(record).map(drop) } else { record(self) }?;
+            self.drain();
+            self.fault.take().map_or(Ok(()), Err)?;
+            slicer.slice_ended(count, (host_time() - slice_start) as f64);
+            end = if is_stamped { end + self.stamped_time } else { host_time() };
+        }
+        *cost.estimate.lock() = Some(slicer.estimate());
+        Ok(Ending::at(Times { start, end }))
+    }
+
+    /// Submits the batch that is recording, if it has no time for so many more nanoseconds.
+    fn make_time(&mut self, time: f64) {
+        let used = self.open.transfer_time + self.open.launch_time;
+        if used > 0.0 && used + time > cost::budget(self.gpu.physical) {
+            self.submit();
+        }
+    }
+
+    /// The most bytes that one submission may copy or fill: a power of two.
+    pub fn longest_transfer(&self) -> u64 {
+        let physical = self.gpu.physical;
+        1 << ((cost::budget(physical) * cost::copy_rate(physical)) as u64).ilog2()
+    }
+
+    /// Sees to it that the batch that is recording has time to copy or fill so many bytes.
+    pub fn expect_transfer(&mut self, size: u64) {
+        let time = size as f64 / cost::copy_rate(self.gpu.physical);
+        self.make_time(time);
+        self.open.transfer_time += time;
     }
 
     /// The batch that is recording.
@@ -160,6 +246,7 @@ impl Executor {
     /// Waits for the oldest batch, if any is running.
     pub fn retire(&mut self) {
         let Some(mut segment) = self.running.pop_front() else { return };
+        let is_watched = !self.running.is_empty() && segment.batch.as_ref().is_some_and(Batch::is_running);
         let stamps = segment.batch.as_mut().map_or(Ok(Vec::new()), Batch::finish).unwrap_or_else(|error| {
             // A command that starts here may end in a later batch.
             let later = self.running.iter_mut().chain([&mut self.open]).find_map(|segment| segment.endings.first_mut());
@@ -167,6 +254,8 @@ impl Executor {
             self.fail(&mut segment, error);
             Vec::new()
         });
+        self.stamped_time = stamps.last().copied().unwrap_or(0);
+        self.learn(&segment, is_watched);
         // The earliest that the first stamp can have been taken, so no time lies in the future.
         let origin = segment.batch.as_ref().map_or(0, |batch| batch.submitted_at).max(self.last_end);
         for Ending { outcome, stamps: pair } in segment.endings {
@@ -176,6 +265,19 @@ impl Executor {
             self.outcomes.push_back(outcome);
         }
         self.spare.extend(segment.batch);
+    }
+
+    /// Corrects the estimates of a batch that has just ended. If the host came late, they err on the long side.
+    fn learn(&mut self, segment: &Segment, is_watched: bool) {
+        let Some(batch) = &segment.batch else { return };
+        let now = host_time();
+        let time = (now - batch.submitted_at.max(self.busy_until)) as f64;
+        for (cost, estimate) in &segment.estimates {
+            *cost.estimate.lock() = Some(estimate.corrected(segment.launch_time, time));
+        }
+        if is_watched {
+            self.busy_until = now;
+        }
     }
 
     /// Waits for all that was recorded.

@@ -1,13 +1,17 @@
 //! Kernels: a shader for each variant, and pipelines for each group size.
 
+use std::sync::Arc;
+
 use weft_abi::vulkan::{Features, Shader};
 use weft_abi::{Effort, Variant};
 use weft_device::{Code, Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
 use weft_program::Failure;
 use weft_tiering::{Cache, GroupChoice};
 
+use crate::cost::Costs;
 use crate::dispatch::{self, Plan};
 use crate::gpu::Gpu;
+use crate::occupancy;
 use crate::pipeline::{Module, Pipeline, PipelineSizes};
 
 /// For each work-item. Drivers state no limit, and some crash rather than refuse.
@@ -15,6 +19,10 @@ const MAX_PRIVATE_SIZE: u64 = 128 << 10;
 
 /// The shaders, and the sets of pipelines, that one kernel keeps.
 const MAX_KEPT: usize = 256;
+
+fn usual_variant() -> Variant {
+    Variant { effort: Effort::Tuned, regular: true, ..Variant::default() }
+}
 
 pub struct VulkanProgram {
     pub gpu: &'static Gpu,
@@ -31,9 +39,8 @@ impl VulkanProgram {
                 || kernel.uses.long_atomics && !self.features.atomics64
                 || kernel.required_sub_group_size.is_some_and(|size| size != self.features.sub_group_size)
         };
-        let variant = Variant { effort: Effort::Tuned, regular: true, ..Variant::default() };
         let mut in_doubt = self.program.description().kernels.iter().filter(is_in_doubt);
-        in_doubt.try_for_each(|kernel| self.shader(&kernel.name, &variant).map(drop))
+        in_doubt.try_for_each(|kernel| self.shader(&kernel.name, &usual_variant()).map(drop))
     }
 
     fn shader(&self, name: &str, variant: &Variant) -> Result<Shader> {
@@ -74,8 +81,22 @@ impl VulkanKernel {
         Module::new(self.owner.gpu, variant.clone(), shader)
     }
 
+    fn module(&self, variant: &Variant) -> Result<Arc<Module>> {
+        self.modules.find_or_make(|module| module.variant == *variant, || self.compile(variant))
+    }
+
+    fn max_group_size(&self) -> Result<u32> {
+        let physical = self.owner.gpu.physical;
+        // A loop that waits for another work-item brings barriers.
+        let may_have_barrier = self.description.uses.barriers || self.description.uses.observes_order;
+        if !may_have_barrier || !occupancy::depends_on_shader(physical) {
+            return Ok(physical.max_group_size());
+        }
+        Ok(occupancy::max_group_size(physical, &self.module(&usual_variant())?.shader))
+    }
+
     fn plan(&self, variant: &Variant, last: PipelineSizes) -> Result<Plan> {
-        let module = self.modules.find_or_make(|module| module.variant == *variant, || self.compile(variant))?;
+        let module = self.module(variant)?;
         let physical = self.owner.gpu.physical;
         let size = module.shader.local_size + u64::from(last.local_size);
         let limit = physical.properties.limits.max_compute_shared_memory_size;
@@ -84,18 +105,25 @@ impl VulkanKernel {
                 format!("'{}' needs {size} bytes of local memory, and the limit is {limit}", self.description.name);
             return Err(Error::new(ErrorKind::Resources, reason));
         }
+        let items: u32 = last.enqueued.iter().product();
+        let limit = occupancy::max_group_size(physical, &module.shader);
+        if items > limit {
+            let name = &self.description.name;
+            let reason = format!("'{name}' nests its branches too deeply for groups of over {limit} work-items");
+            return Err(Error::new(ErrorKind::Resources, reason));
+        }
         let fixes_size = self.description.uses.sub_groups && physical.controls_sub_group_size();
         let sub_group_size = fixes_size.then_some(self.owner.features.sub_group_size);
         let pipeline = |group| Ok((group, Pipeline::new(&module, PipelineSizes { group, ..last }, sub_group_size)?));
         let pipelines = dispatch::group_sizes(last.enqueued, last.group).map(pipeline).collect::<Result<_>>()?;
-        Ok(Plan { module, last, pipelines })
+        Ok(Plan { module, last, pipelines, costs: Costs::default() })
     }
 }
 
 impl Kernel for VulkanKernel {
     fn limits(&self) -> Result<KernelLimits> {
         Ok(KernelLimits {
-            max_group_size: self.owner.gpu.physical.max_group_size(),
+            max_group_size: self.max_group_size()?,
             preferred_group_multiple: self.owner.gpu.physical.properties11.subgroup_size.max(1),
             private_size: self.description.private_size,
             sub_group_size: self.owner.features.sub_group_size,
@@ -104,15 +132,15 @@ impl Kernel for VulkanKernel {
 
     fn choose_group(&self, global: [u64; 3]) -> [u32; 3] {
         let extent = self.owner.gpu.physical.properties.limits.max_compute_work_group_size;
-        GroupChoice::tiles(self.owner.gpu.physical.max_group_size(), extent).choose(global)
+        // A kernel that has no shader fails later, with the reason.
+        GroupChoice::tiles(self.max_group_size().unwrap_or(1), extent).choose(global)
     }
 
     fn prepare(&self, grid: &Grid, specialization: &Specialization) -> Result<Code> {
-        let max_count = self.owner.gpu.physical.properties.limits.max_compute_work_group_count;
         let variant = Variant {
             effort: Effort::Tuned,
             large: specialization.large,
-            regular: grid.is_one_dispatch(max_count),
+            regular: grid.offset == [0; 3] && grid.is_uniform(),
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };

@@ -6,6 +6,7 @@
 
 mod batch;
 mod capabilities;
+mod cost;
 mod device;
 mod discovery;
 mod dispatch;
@@ -13,9 +14,11 @@ mod executor;
 mod gpu;
 mod kernel;
 mod memory;
+mod occupancy;
 mod physical;
 mod pipeline;
 mod probe;
+mod slices;
 mod stream;
 mod transfer;
 

@@ -166,6 +166,11 @@ impl Physical {
         in_one_row.min(limits.max_compute_work_group_invocations)
     }
 
+    /// The smallest that the driver may choose.
+    pub fn smallest_sub_group_size(&self) -> u32 {
+        if self.sizes.min_subgroup_size > 0 { self.sizes.min_subgroup_size } else { self.properties11.subgroup_size.clamp(1, 64) }
+    }
+
     fn sub_group_size(&self) -> u32 {
         use vk::SubgroupFeatureFlags as Flags;
         let needed = Flags::BASIC | Flags::VOTE | Flags::BALLOT | Flags::SHUFFLE | Flags::ARITHMETIC;

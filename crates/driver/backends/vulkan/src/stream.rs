@@ -95,12 +95,19 @@ impl Runner {
         if submissions.is_empty() {
             self.executor.retire();
         }
+        let mut count = 0;
         for Submission { command, urgency, completion } in submissions {
             self.completions.push_back((completion, urgency.watched));
             self.announce_oldest();
             self.executor.record(command, urgency.timed);
+            count += self.report();
         }
         self.executor.submit();
+        count + self.report()
+    }
+
+    /// Reports the commands that have ended, and returns their number.
+    fn report(&mut self) -> u64 {
         let count = self.executor.outcomes.len();
         for (outcome, (completion, _)) in self.executor.outcomes.drain(..).zip(self.completions.drain(..count)) {
             completion.finished(outcome);

@@ -66,7 +66,10 @@ pub fn copy(executor: &mut Executor, transfer: &Transfer) -> Result<()> {
         return Ok(());
     }
     if !uploads && !downloads {
-        return copy_directly(executor, transfer);
+        return pieces(*transfer, executor.longest_transfer()).try_for_each(|piece| {
+            executor.expect_transfer(piece.extent.iter().product());
+            copy_directly(executor, &piece)
+        });
     }
     if uploads && executor.is_downloading(source.span(extent)) {
         executor.drain();
@@ -96,9 +99,15 @@ pub fn fill(executor: &mut Executor, &Fill { target, extent, ref pattern }: &Fil
     let word = [0, 1, 2, 3].map(|index| pattern[index % pattern.len()]);
     let is_one_word = pattern.iter().eq(word.iter().cycle().take(pattern.len()));
     if is_one_word && extent[1..] == [1, 1] && (to.offset | width).is_multiple_of(4) {
-        executor.batch()?.fill(to, width, u32::from_ne_bytes(word));
+        let step = executor.longest_transfer();
+        for start in (0..width).step_by(step as usize) {
+            let size = step.min(width - start);
+            executor.expect_transfer(size);
+            executor.batch()?.fill(Spot { offset: to.offset + start, ..to }, size, u32::from_ne_bytes(word));
+        }
         return Ok(());
     }
+    executor.expect_transfer(extent.iter().product());
     let size = width.min(PATTERN_SIZE);
     let room = executor.room(size)?;
     // SAFETY: the room is mapped, has that size, and is this command's alone.
