@@ -38,6 +38,7 @@ pub fn devices() -> Vec<Arc<dyn Device>> {
         vector_widths: VectorWidths::SCALAR,
         sub_group_sizes: Vec::new(),
         denormals: true,
+        half_denormals: true,
         correctly_rounded_divide: true,
         language: weft_program::Capabilities::new(&[Feature::Integers]),
     }))]

@@ -14,6 +14,9 @@
 // Constants of the device and the build options, folded before any optimisation.
 PURE uint __weft_sub_group_size(void);
 PURE bool __weft_has_fma(void);
+// The options ask for the speed of `mad`, and this GPU has no `fma` that is as fast.
+PURE bool __weft_fma_is_mad(void);
+PURE bool __weft_is_gpu(void);
 PURE bool __weft_relaxed_math(void);
 PURE bool __weft_flush_denormals(void);
 

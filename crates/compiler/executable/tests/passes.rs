@@ -9,7 +9,7 @@ use weft_abi::{Effort, Variant};
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Module};
 use weft_prepare::pipeline::Level;
-use weft_prepare::{Assumptions, Prepared};
+use weft_prepare::{Assumptions, FloatUnit, Prepared};
 use weft_program::{Architecture, CpuModel, CpuTarget, CudaTarget};
 use weft_target_cpu::{Exported, Processor};
 use weft_target_ptx::Lowered;
@@ -31,7 +31,7 @@ fn read<'c>(context: &'c Context, path: &Path) -> Module<'c> {
 }
 
 fn select<'c>(context: &'c Context, path: &Path, variant: &'c Variant) -> Prepared<'c> {
-    let assumptions = Assumptions { variant, sub_group_size: 32, has_fma: true, is_gpu: false };
+    let assumptions = Assumptions { variant, sub_group_size: 32, floats: FloatUnit::new(true), is_gpu: false };
     Prepared::select(read(context, path), "k", assumptions).unwrap()
 }
 

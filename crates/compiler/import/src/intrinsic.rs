@@ -74,6 +74,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
         let result = match (name, plain) {
             (_, Some(op)) => builder.value(Op::Intrinsic(op, call.flags()), &args[..op.arity()], ty),
             ("expect" | "expect.with.probability" | "canonicalize" | "annotation" | "ptr.annotation", _) => args[0],
+            ("arithmetic.fence", _) => args[0],
             ("is.constant" | "stacksave" | "invariant.start", _) => builder.int(ty, 0),
             ("objectsize", _) => builder.int(ty, if builder.is_zero(args[1]) { -1 } else { 0 }),
             ("fptosi.sat", _) => builder.cast(CastOp::FpToSiSat, args[0], ty),

@@ -15,6 +15,30 @@ use weft_optimizations::Optimization;
 
 use crate::{Assumptions, Prepared};
 
+/// What the device's arithmetic is like.
+#[derive(Clone, Copy, Debug)]
+pub struct FloatUnit {
+    pub fma: Fma,
+    /// Arithmetic on halves may take a subnormal one for zero. Conversions never do.
+    pub flushes_halves: bool,
+}
+
+/// A multiply-add that rounds once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fma {
+    Emulated,
+    /// It is one instruction, but the device prefers another for `a * b + c`.
+    Slow,
+    Fast,
+}
+
+impl FloatUnit {
+    /// One that keeps subnormal halves.
+    pub fn new(has_fma: bool) -> Self {
+        Self { fma: if has_fma { Fma::Fast } else { Fma::Emulated }, flushes_halves: false }
+    }
+}
+
 /// Uses the source's fast-math flags. Nothing may yet depend on the launch or the effort.
 pub fn use_fast_math(Prepared { module, .. }: &mut Prepared) -> Result<(), String> {
     let is_relaxed =
@@ -95,6 +119,19 @@ pub fn pin(Prepared { module, assumptions, .. }: &mut Prepared) {
     }
 }
 
+/// Keeps LLVM from narrowing an operation on floats that were halves, as in `vstore_half(vload_half(i, p) * 2, i, p)`.
+pub fn fence_halves(Prepared { module, .. }: &mut Prepared) {
+    let builder = Builder::new(module.context());
+    let is_widening =
+        |it: &Value| it.is(Opcode::LLVMFPExt) && it.operand(0).type_of().element().float_bits() == Some(16);
+    for wide in module.instructions().filter(is_widening).collect::<Vec<_>>() {
+        builder.after(wide);
+        let fenced = builder.intrinsic(module, "llvm.arithmetic.fence", &[wide.type_of()], &[wide]);
+        wide.replace_uses_with(fenced);
+        fenced.set_operand(0, wide);
+    }
+}
+
 /// LLVM rounds the product of two constants, though it fuses any other. A GPU that is not known to fuse is left to
 /// choose, and has one version of each kernel.
 fn multiply_add<'c>(
@@ -105,7 +142,7 @@ fn multiply_add<'c>(
 ) -> Option<Value<'c>> {
     let operands: Vec<_> = call.arguments().collect();
     let is_half = call.type_of().element().float_bits() == Some(16);
-    if device.has_fma && (device.is_gpu || !is_half) {
+    if device.floats.fma == Fma::Fast && (device.is_gpu || !is_half) {
         return Some(builder.intrinsic(module, "llvm.fma", &[call.type_of()], &operands));
     }
     if device.is_gpu {

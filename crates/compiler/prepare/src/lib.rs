@@ -35,6 +35,7 @@ use weft_program::Kernel;
 
 pub use self::aliasing::makes_pointer;
 pub use self::convergence::{erase_marks, mark as keep_from_threading};
+pub use self::floats::{FloatUnit, Fma};
 pub use self::pieces::optimize_in_pieces;
 use self::pipeline::Level;
 pub use self::unroll::{limit_unrolling, streams_wide_vectors};
@@ -45,8 +46,7 @@ pub struct Assumptions<'a> {
     pub variant: &'a Variant,
     /// For a kernel that requires none.
     pub sub_group_size: u32,
-    /// A fused multiply-add is one instruction.
-    pub has_fma: bool,
+    pub floats: FloatUnit,
     pub is_gpu: bool,
 }
 
@@ -92,6 +92,7 @@ impl<'c> Prepared<'c> {
         Pass::fallible("link-builtins", |prepared| builtins::link(&prepared.module)),
         Pass::new("reset-attributes", normalize::reset_attributes),
         Pass::new("pin-floats", floats::pin),
+        Pass::new("fence-halves", floats::fence_halves).when(|this| this.assumptions.floats.flushes_halves),
         Pass::new("specialize-queries", specialize::queries),
         Pass::fallible("inline", inline::inline),
         Pass::new("specialize-image-formats", specialize::image_formats),

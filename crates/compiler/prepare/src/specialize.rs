@@ -15,7 +15,7 @@ use weft_llvm::{Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_program::ArgumentKind;
 
-use crate::Prepared;
+use crate::{Assumptions, Fma, Prepared};
 
 /// No device has larger work-groups.
 const GROUP_LIMIT: u64 = 1 << 16;
@@ -83,10 +83,14 @@ pub fn image_formats(prepared: &mut Prepared) {
 /// Replaces the primitives that are constants here, and gives the others their ranges.
 pub fn queries(prepared: &mut Prepared) {
     let options = prepared.description.options;
+    let Assumptions { floats, is_gpu, .. } = prepared.assumptions;
+    let fma_is_mad = is_gpu && floats.fma != Fma::Fast && (options.mad_enable || options.relaxed_math);
     for function in prepared.module.declarations() {
         match function.name().as_str() {
             "__weft_sub_group_size" => replace_calls(function, prepared.sub_group_size.into()),
-            "__weft_has_fma" => replace_calls(function, prepared.assumptions.has_fma.into()),
+            "__weft_has_fma" => replace_calls(function, (floats.fma != Fma::Emulated).into()),
+            "__weft_is_gpu" => replace_calls(function, is_gpu.into()),
+            "__weft_fma_is_mad" => replace_calls(function, fma_is_mad.into()),
             "__weft_relaxed_math" => replace_calls(function, options.relaxed_math.into()),
             "__weft_flush_denormals" => replace_calls(function, options.flush_denormals.into()),
             name => {

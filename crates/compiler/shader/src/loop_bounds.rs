@@ -68,10 +68,14 @@ fn steering_values(function: &Function) -> FxHashSet<Value> {
 
 fn scalars(ty: Type, parameter: Parameter) -> Vec<LoopBound> {
     let (offset, count, element) = match parameter {
-        Parameter::Value { offset } if ty.space().is_none() && ty.lane_bits() <= 64 => (offset, ty.lanes(), ty.element()),
+        Parameter::Value { offset } if ty.space().is_none() && ty.lane_bits() <= 64 => {
+            (offset, ty.lanes(), ty.element())
+        }
         Parameter::Copy { offset, size, .. } if size <= LARGEST_STRUCT => (offset, size / 4, Type::I32),
         _ => return Vec::new(),
     };
     let size = element.size();
-    (0..count).map(|at| LoopBound { offset: offset + at * size, size: size as u8, is_float: element.is_float() }).collect()
+    (0..count)
+        .map(|at| LoopBound { offset: offset + at * size, size: size as u8, is_float: element.is_float() })
+        .collect()
 }

@@ -14,7 +14,8 @@ const PER_LOOP: u32 = 2;
 /// `None` if the shader has no barrier, so that its sub-groups need not all run at once.
 pub fn with_barrier(translation: &Translation) -> Option<u32> {
     let functions = &translation.module.functions;
-    let has_barrier = functions.values().flat_map(|function| function.insts.values()).any(|inst| inst.op == Op::Barrier);
+    let has_barrier =
+        functions.values().flat_map(|function| function.insts.values()).any(|inst| inst.op == Op::Barrier);
     let mut nesting = Nesting { translation, of_function: SecondaryMap::new() };
     has_barrier.then(|| nesting.function(translation.kernel))
 }

@@ -28,6 +28,7 @@ impl Case {
             "loses-loop-values" => self.features.keeps_loop_values = false,
             "misfolds-idioms" => self.features.misfolds_idioms = true,
             "no-half" => self.features.float16 = false,
+            "flushes-halves" => self.features.preserves_denormals[0] = false,
             "no-explicit-layout" => self.features.explicit_shared_layout = false,
             "no-memory-model" => self.features.memory_model = false,
             "no-sub-groups" => self.features.sub_group_size = 0,

@@ -42,6 +42,7 @@ pub struct Capabilities {
     pub sub_group_sizes: Vec<u32>,
     /// Single precision keeps denormals.
     pub denormals: bool,
+    pub half_denormals: bool,
     /// Division and square root in single precision can be correctly rounded.
     pub correctly_rounded_divide: bool,
     /// What kernels may use. It gives the compiler its macros, and the device its version and, with those that the

@@ -242,7 +242,7 @@ fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Res
             answer.uint(only_if(has_double, widths.double))
         }
         cl::CL_DEVICE_HALF_FP_CONFIG => {
-            answer.ulong(only_if(has_half, ROUNDED | only_if(capabilities.denormals, cl::CL_FP_DENORM)))
+            answer.ulong(only_if(has_half, ROUNDED | only_if(capabilities.half_denormals, cl::CL_FP_DENORM)))
         }
         cl::CL_DEVICE_SINGLE_FP_CONFIG => answer.ulong(
             ROUNDED

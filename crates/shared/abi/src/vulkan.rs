@@ -60,6 +60,8 @@ pub struct Features {
     pub divides_doubles: bool,
     /// `Fma` rounds once.
     pub fused_multiply_add: bool,
+    /// `OpFmaKHR`, which always does, for 16, 32 and 64 bits.
+    pub exact_fma: [bool; 3],
     /// The execution mode `SignedZeroInfNanPreserve`, for 16, 32 and 64 bits.
     pub preserves_specials: [bool; 3],
     /// The execution mode `DenormPreserve`, likewise.
@@ -99,10 +101,20 @@ impl Features {
         misfolds_idioms: false,
         divides_doubles: false,
         fused_multiply_add: true,
+        exact_fma: [false; 3],
         preserves_specials: [true; 3],
         preserves_denormals: [true; 3],
         rounds_to_even: [true; 3],
     };
+
+    /// Whether its arithmetic on halves is as OpenCL asks, which need not keep subnormal ones.
+    pub fn has_native_half(&self) -> bool {
+        self.float16 && self.rounds_to_even[0] && self.preserves_specials[0]
+    }
+
+    pub fn flushes_halves(&self) -> bool {
+        self.has_native_half() && !self.preserves_denormals[0]
+    }
 }
 
 /// A fact about the launch. A number names the dimension.

@@ -45,6 +45,8 @@ pub struct CodeOptions {
     pub opt_disable: bool,
     /// `-cl-fast-relaxed-math` or `-cl-unsafe-math-optimizations`
     pub relaxed_math: bool,
+    /// `-cl-mad-enable`
+    pub mad_enable: bool,
     /// `-cl-denorms-are-zero`
     pub flush_denormals: bool,
     /// `-cl-fp32-correctly-rounded-divide-sqrt`
@@ -214,6 +216,7 @@ impl Options {
             "-cl-denorms-are-zero" => self.code.flush_denormals = true,
             "-cl-no-signed-zeroes" => self.flags.push("-cl-no-signed-zeros".into()),
             "-cl-mad-enable" | "-cl-single-precision-constant" | "-cl-fp32-correctly-rounded-divide-sqrt" | "-w" => {
+                self.code.mad_enable |= name == "-cl-mad-enable";
                 self.code.correctly_rounded |= name.ends_with("-divide-sqrt");
                 self.flags.push(name);
             }

@@ -47,24 +47,11 @@ INNER wide wide_product(ulong a, ulong b) {
     return (wide)(other << 32 | (uint)low, (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32));
 }
 
-INNER wide wide_sum(wide a, wide b) {
-    ulong low = a.lo + b.lo;
-    return (wide)(low, a.hi + b.hi + (low < a.lo));
-}
-
 INNER wide wide_negative(wide a) { return (wide)(-a.lo, ~a.hi + (a.lo == 0)); }
 
 // For a count from 0 to 127.
 INNER wide wide_left(wide a, int count) {
     return count < 64 ? (wide)(a.lo << count, a.hi << count | a.lo >> 1 >> (63 - count)) : (wide)(0, a.lo << count);
-}
-
-// For any count that is not negative. The lowest bit is set when anything is lost.
-INNER wide wide_right_sticky(wide a, int count) {
-    if (count > 127) return (wide)((a.lo | a.hi) != 0, 0);
-    wide kept = count < 64 ? (wide)(a.lo >> count | a.hi << 1 << (63 - count), a.hi >> count) : (wide)(a.hi >> count, 0);
-    wide back = wide_left(kept, count);
-    return (wide)(kept.lo | (back.lo != a.lo || back.hi != a.hi), kept.hi);
 }
 
 // For a value other than zero.

@@ -8,45 +8,63 @@
 INNER real odd_sum(real a, real b) {
     real2 sum = exact_sum(a, b);
     bits digits = to_bits(sum.hi);
-    bool inexact = (sum.lo < 0) | (sum.lo > 0);
-    return from_bits(inexact ? (digits - (has_sign(sum.hi) != has_sign(sum.lo))) | 1 : digits);
+    bits is_too_large = (digits ^ to_bits(sum.lo)) >> (WIDTH - 1);
+    return from_bits(magnitude(sum.lo) > 0 ? (digits - is_too_large) | 1 : digits);
 }
 
-RARE real integer_fma(real a, real b, real c) {
-    if (!(magnitude(a) < INFINITY && magnitude(b) < INFINITY) || a == 0 || b == 0) return a * b + c;
-    if (!(magnitude(c) < INFINITY)) return c;
-    if (c == 0) return a * b;
-    // Both terms get their leading digit near bit 124, and then the exponent of the larger.
-    int a_exponent, b_exponent, c_exponent;
-    wide product = wide_product(integer_mantissa(a, &a_exponent), integer_mantissa(b, &b_exponent));
-    wide addend = wide_left((wide)(integer_mantissa(c, &c_exponent), 0), 124 - MANTISSA);
-    product = wide_left(product, 124 - 2 * MANTISSA);
-    int product_exponent = a_exponent + b_exponent - (124 - 2 * MANTISSA);
-    c_exponent -= 124 - MANTISSA;
-    int exponent = __builtin_elementwise_max(product_exponent, c_exponent);
-    product = wide_right_sticky(product, exponent - product_exponent);
-    addend = wide_right_sticky(addend, exponent - c_exponent);
-
-    wide sum = wide_sum(has_sign(a) != has_sign(b) ? wide_negative(product) : product, c < 0 ? wide_negative(addend) : addend);
-    if ((sum.lo | sum.hi) == 0) return 0;
-    bool negative = (long)sum.hi < 0;
-    if (negative) sum = wide_negative(sum);
-    int zeros = wide_leading_zeros(sum), field = exponent + 127 - zeros + BIAS;
-    if (field > 2 * BIAS) return negative ? -INFINITY : INFINITY;
-    // Two bits stay beyond the last place. The leading digit adds one to the exponent's field, as may a carry.
-    int below = __builtin_elementwise_max(1 - field, 0);
-    bits digits = wide_right_sticky(wide_left(sum, zeros), 125 - MANTISSA + below).lo;
-    digits = ((digits + 1 + (digits >> 2 & 1)) >> 2) + ((bits)(field + below - 1) << MANTISSA);
-    return from_bits(negative ? digits | SIGN_BIT : digits);
+// Boldo and Melquiond's emulation: the two parts add up to the right result while nothing overflows or underflows.
+INNER real2 unrounded_fma(real2 product, real c) {
+    real2 sum = exact_sum(c, product.hi);
+    return pair(sum.hi, odd_sum(sum.lo, product.lo));
 }
+
+// A zero keeps its sign.
+INNER real rounded(real2 x) { return x.lo == 0 ? x.hi : x.hi + x.lo; }
+
+// The bits of the greatest power of two up to |x|, kept to where it and its reciprocal are normal.
+INNER bits binade(real x) {
+    bits field = to_bits(x) & ~(SIGN_BIT | MANTISSA_MASK);
+    return __builtin_elementwise_min(__builtin_elementwise_max(field, to_bits(MIN_NORMAL)), to_bits(1 / MIN_NORMAL));
+}
+
+INNER real reciprocal_of_power(bits power) { return from_bits(2 * to_bits(R(1.0)) - power); }
+
+// That for all operands, and without a branch: the factors are scaled to under 4, and the addend with them.
+INNER real scaled_fma(real a, real b, real c) {
+    bits a_power = binade(a), b_power = binade(b);
+    real2 product = exact_product(a * reciprocal_of_power(a_power), b * reciprocal_of_power(b_power));
+    // The scale may be out of range, so it is two factors, of which neither undoes the other.
+    bits first = (a_power + b_power) >> 1 & ~MANTISSA_MASK, second = a_power + b_power - first;
+    real first_inverse = reciprocal_of_power(first), second_inverse = reciprocal_of_power(second);
+
+    // An addend below all the product's digits still breaks a tie, so it must not vanish.
+    real addend = c * first_inverse * second_inverse;
+    real least = __builtin_elementwise_min(magnitude(c), EITHER(0x1p-60f, 0x1p-120));
+    real2 sum = unrounded_fma(product, with_sign(__builtin_elementwise_max(magnitude(addend), least), c));
+    real scaled = rounded(sum), result = scaled * from_bits(first) * from_bits(second);
+
+    // A subnormal result is rounded a second time, which goes the wrong way only from a tie that was none at first.
+    const real root_of_half_unit = EITHER(0x1p-75f, 0x1p-537);
+    real half_unit = (first_inverse * root_of_half_unit) * (second_inverse * (root_of_half_unit * EITHER(1, 0.5)));
+    real first_loss = (sum.hi - scaled) + sum.lo, second_loss = scaled - result * first_inverse * second_inverse;
+    bool went_wrong = (magnitude(second_loss) == half_unit) & (first_loss * second_loss > 0);
+    result = went_wrong ? (scaled + second_loss) * from_bits(first) * from_bits(second) : result;
+
+    // Beside an addend that is too large to scale, a finite product is nothing.
+    result = magnitude(addend) < INFINITY ? result : c;
+    return magnitude(product.hi) < INFINITY ? result : product.hi + c;
+}
+
+RARE real rare_fma(real a, real b, real c) { return scaled_fma(a, b, c); }
 
 OVERLOAD real fma(real a, real b, real c) {
     if (__weft_has_fma()) return __builtin_elementwise_fma(a, b, c);
-    // Boldo and Melquiond's emulation, which holds while nothing overflows or underflows.
-    real2 product = exact_product(a, b), sum = exact_sum(c, product.hi);
-    real correction = odd_sum(sum.lo, product.lo), result = correction == 0 ? sum.hi : sum.hi + correction;
+    // A GPU's driver would copy a rare path to every use.
+    if (__weft_is_gpu()) return scaled_fma(a, b, c);
+    real2 product = exact_product(a, b);
+    real result = rounded(unrounded_fma(product, c));
     bool exact = (magnitude(product.hi) > EITHER(0x1p-70f, 0x1p-900)) | (a == 0) | (b == 0);
-    if (UNLIKELY(!(exact & (magnitude(result) < INFINITY)))) result = integer_fma(a, b, c);
+    if (UNLIKELY(!(exact & (magnitude(result) < INFINITY)))) result = rare_fma(a, b, c);
     return result;
 }
 

@@ -24,9 +24,12 @@ pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option
     let scalar = signature.scalar_symbol().filter(|_| !GEOMETRIC.contains(&signature.name))?;
     compiled::find(&scalar)?;
     let scalarized = || scalarize(b, signature, &scalar, arguments, widest);
-    if signature.name == "fma" && widest.bits() > 16 {
-        let has_fma = b.call(BOOL, "__weft_has_fma", &[]);
-        return Some(b.if_else(has_fma, || b.intrinsic("fma", arguments), scalarized));
+    if signature.name == "fma" {
+        let exact = || match widest.bits() {
+            16 => scalarized(),
+            _ => b.if_else(b.call(BOOL, "__weft_has_fma", &[]), || b.intrinsic("fma", arguments), scalarized),
+        };
+        return Some(b.if_else(b.call(BOOL, "__weft_fma_is_mad", &[]), || b.intrinsic("fmuladd", arguments), exact));
     }
     Some(scalarized())
 }

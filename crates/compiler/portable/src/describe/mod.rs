@@ -14,6 +14,7 @@ pub use self::summary::references;
 const DEBUG: &str = "weft-debug";
 const OPT_DISABLE: &str = "weft-opt-disable";
 const RELAXED_MATH: &str = "weft-relaxed-math";
+const MAD_ENABLE: &str = "weft-mad-enable";
 const FLUSH_DENORMALS: &str = "weft-flush-denormals";
 const CORRECTLY_ROUNDED: &str = "weft-correctly-rounded";
 const MAX_REGISTERS: &str = "weft-max-registers";
@@ -36,6 +37,7 @@ pub fn record_options(module: &Module<'_>, options: &Options) {
         (DEBUG, options.debug),
         (OPT_DISABLE, options.code.opt_disable),
         (RELAXED_MATH, options.code.relaxed_math),
+        (MAD_ENABLE, options.code.mad_enable),
         (FLUSH_DENORMALS, options.code.flush_denormals),
         (CORRECTLY_ROUNDED, options.code.correctly_rounded),
         (UNIFORM_GROUPS, options.uniform_groups),
@@ -130,6 +132,7 @@ fn describe<'c>(module: &Module<'c>, function: Value<'c>, summaries: &mut Summar
         options: CodeOptions {
             opt_disable: is_on(OPT_DISABLE),
             relaxed_math: is_on(RELAXED_MATH),
+            mad_enable: is_on(MAD_ENABLE),
             flush_denormals: is_on(FLUSH_DENORMALS),
             correctly_rounded: is_on(CORRECTLY_ROUNDED),
             nvidia: NvidiaOptions {

@@ -134,7 +134,12 @@ impl Body<'_, '_> {
                 self.glsl(Glsl::UMin, ty, &operands)
             }
             Intrinsic::Fma => {
-                let result = self.glsl(Glsl::Fma, ty, args);
+                let result = if self.emitter.request.features.exact_fma[ty.size().ilog2() as usize - 1] {
+                    self.emitter.writer.extend("SPV_KHR_fma", Capability::FMAKHR);
+                    self.compute(Spirv::FmaKHR, ty, args)
+                } else {
+                    self.glsl(Glsl::Fma, ty, args)
+                };
                 self.no_contraction(result)
             }
             _ => {

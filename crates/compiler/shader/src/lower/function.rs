@@ -78,7 +78,7 @@ impl Lowerer<'_, '_> {
         match ty.scalar {
             Scalar::Int(1) => Type::BOOL,
             Scalar::Int(bits) => Type::int(u32::from(bits).next_power_of_two().clamp(8, 64)),
-            Scalar::Float(16) if !self.has_native_half() => Type::I16,
+            Scalar::Float(16) if !self.features.has_native_half() => Type::I16,
             Scalar::Float(_) => ty.element(),
             Scalar::Pointer(Space::Local | Space::Private) => Type::I32,
             Scalar::Pointer(_) => Type::I64,

@@ -1,5 +1,5 @@
 //! Half precision. Where the GPU lacks it, or need not round it as OpenCL says, a half is held as its bits and computed
-//! with as a float.
+//! with as a float. Where it may flush subnormal halves, its arithmetic is taken as it is, and its conversions are mended.
 
 use weft_ir::BinaryOp::*;
 use weft_ir::{CastOp, Intrinsic, Op, Predicate, Type, Value};
@@ -10,18 +10,10 @@ use super::function::Lowerer;
 const REBIAS: i64 = (127 - 15) << 23;
 
 impl Lowerer<'_, '_> {
-    pub(super) fn has_native_half(&self) -> bool {
-        let features = self.features;
-        features.float16
-            && features.rounds_to_even[0]
-            && features.preserves_denormals[0]
-            && features.preserves_specials[0]
-    }
-
     pub(super) fn half_operation(&mut self, op: &Op, args: &[Value], from: Type, to: Type) -> Value {
         match *op {
             Op::Binary(FAdd | FSub | FMul, _) | Op::Intrinsic(Intrinsic::Fma | Intrinsic::FMulAdd, _)
-                if self.has_native_half() =>
+                if self.features.has_native_half() =>
             {
                 return self.builder.value(op.clone(), args, to);
             }
@@ -58,21 +50,31 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn half_to_float(&mut self, x: Value) -> Value {
-        if self.has_native_half() {
+        let is_native = self.features.has_native_half();
+        if is_native && !self.features.flushes_halves() {
             return self.builder.cast(CastOp::FpExt, x, Type::F32);
         }
         let unit = self.float_constant(Type::F32, 2f64.powi(-24));
+        let bits = self.as_integer(x);
         let builder = &mut self.builder;
-        let bits = builder.resize(x, 32, false);
+        let bits = builder.resize(bits, 32, false);
         let size = builder.immediate(And, bits, 0x7fff);
-        let moved = builder.immediate(Shl, size, 13);
-        let [normal, special] = [REBIAS, 2 * REBIAS].map(|bias| builder.immediate(Add, moved, bias));
+        // This is right for a subnormal half, and never too large.
         let units = builder.cast(CastOp::UiToFp, size, Type::F32);
         let small = builder.binary(FMul, units, unit);
         let mut result = builder.cast(CastOp::Bitcast, small, Type::I32);
-        for (start, form) in [(0x400, normal), (0x7c00, special)] {
-            let applies = builder.compare_immediate(Predicate::Uge, size, start);
-            result = builder.select(applies, form, result);
+        if is_native {
+            let wide = builder.cast(CastOp::FpExt, x, Type::F32);
+            let wide = builder.cast(CastOp::Bitcast, wide, Type::I32);
+            let wide = builder.immediate(And, wide, 0x7fff_ffff);
+            result = builder.intrinsic(Intrinsic::UMax, &[wide, result]);
+        } else {
+            let moved = builder.immediate(Shl, size, 13);
+            for (start, bias) in [(0x400, REBIAS), (0x7c00, 2 * REBIAS)] {
+                let form = builder.immediate(Add, moved, bias);
+                let applies = builder.compare_immediate(Predicate::Uge, size, start);
+                result = builder.select(applies, form, result);
+            }
         }
         let sign = builder.binary(Xor, bits, size);
         let sign = builder.immediate(Shl, sign, 16);
@@ -88,7 +90,8 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn float_to_half(&mut self, x: Value) -> Value {
-        if self.has_native_half() {
+        let is_native = self.features.has_native_half();
+        if is_native && !self.features.flushes_halves() {
             let half = self.builder.cast(CastOp::FpTrunc, x, Type::F16);
             return self.hide_origin(half);
         }
@@ -100,21 +103,36 @@ impl Lowerer<'_, '_> {
         let magnitude = builder.cast(CastOp::Bitcast, size, Type::F32);
         let small = builder.binary(FAdd, magnitude, half);
         let small = builder.cast(CastOp::Bitcast, small, Type::I32);
-        let mut result = builder.immediate(And, small, 0x7ff);
+        let small = builder.immediate(And, small, 0x7ff);
 
+        let normal = if is_native {
+            let normal = builder.cast(CastOp::FpTrunc, magnitude, Type::F16);
+            let normal = builder.cast(CastOp::Bitcast, normal, Type::I16);
+            builder.resize(normal, 32, false)
+        } else {
+            self.round_to_normal_half(size)
+        };
+        let builder = &mut self.builder;
+        let is_normal = builder.compare_immediate(Predicate::Uge, size, 0x3880_0000);
+        let result = builder.select(is_normal, normal, small);
+        let sign = builder.binary(Xor, bits, size);
+        let sign = builder.immediate(LShr, sign, 16);
+        let result = builder.binary(Or, result, sign);
+        let result = builder.resize(result, 16, false);
+        if is_native { builder.cast(CastOp::Bitcast, result, Type::F16) } else { result }
+    }
+
+    /// The bits of a half from those of a float of at least 2^-14, both in 32 bits.
+    fn round_to_normal_half(&mut self, size: Value) -> Value {
+        let builder = &mut self.builder;
         let kept = builder.immediate(LShr, size, 13);
         let odd = builder.immediate(And, kept, 1);
         let rounded = builder.immediate(Add, size, 0xfff - REBIAS);
         let rounded = builder.binary(Add, rounded, odd);
-        let normal = builder.immediate(LShr, rounded, 13);
+        let unlimited = builder.immediate(LShr, rounded, 13);
         let [infinity, nan] = [0x7c00, 0x7e00].map(|bits| builder.int(Type::I32, bits));
-        for (start, form) in [(0x3880_0000, normal), (0x4780_0000, infinity), (0x7f80_0001, nan)] {
-            let applies = builder.compare_immediate(Predicate::Uge, size, start);
-            result = builder.select(applies, form, result);
-        }
-        let sign = builder.binary(Xor, bits, size);
-        let sign = builder.immediate(LShr, sign, 16);
-        let result = builder.binary(Or, result, sign);
-        builder.resize(result, 16, false)
+        let number = builder.intrinsic(Intrinsic::UMin, &[unlimited, infinity]);
+        let is_nan = builder.compare_immediate(Predicate::Ugt, size, 0x7f80_0000);
+        builder.select(is_nan, nan, number)
     }
 }

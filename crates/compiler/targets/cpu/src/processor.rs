@@ -5,7 +5,7 @@ use std::{cell::RefCell, rc::Rc};
 use rustc_hash::FxHashMap;
 use weft_abi::Variant;
 use weft_llvm::{OptLevel, TargetMachine};
-use weft_prepare::{Assumptions, pipeline::Level};
+use weft_prepare::{Assumptions, FloatUnit, pipeline::Level};
 use weft_program::{Architecture, CpuIsa, CpuModel, CpuTarget};
 
 /// For a kernel that requires none.
@@ -79,7 +79,7 @@ impl Processor {
     }
 
     pub fn assumptions<'a>(&self, variant: &'a Variant) -> Assumptions<'a> {
-        Assumptions { variant, sub_group_size: SUB_GROUP_SIZE, has_fma: self.has_fma, is_gpu: false }
+        Assumptions { variant, sub_group_size: SUB_GROUP_SIZE, floats: FloatUnit::new(self.has_fma), is_gpu: false }
     }
 
     fn x86(cpu: &str, features: &str, cap: Option<CpuIsa>, level: OptLevel) -> Result<Self, String> {

@@ -20,7 +20,7 @@ use weft_import::Primitive;
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Linkage, Module, OptLevel, Output, TargetMachine, Value};
 use weft_prepare::pipeline::{self, timed};
-use weft_prepare::{Assumptions, Prepared, erase_marks, prepare};
+use weft_prepare::{Assumptions, FloatUnit, Prepared, erase_marks, prepare};
 use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
 
 const WARP_SIZE: u32 = 32;
@@ -114,7 +114,8 @@ pub fn generate(request: &Generate<'_>, target: &CudaTarget) -> Result<Generated
     let context = Context::new();
     // What a quick build saves is little beside NVIDIA's assembler.
     let variant = Variant { effort: Effort::Tuned, ..request.variant.clone() };
-    let assumptions = Assumptions { variant: &variant, sub_group_size: WARP_SIZE, has_fma: true, is_gpu: true };
+    let assumptions =
+        Assumptions { variant: &variant, sub_group_size: WARP_SIZE, floats: FloatUnit::new(true), is_gpu: true };
     let prepared =
         timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, Lowered::FIRST_PASSES))?;
     let mut lowered = Lowered::new(prepared, *target)?;

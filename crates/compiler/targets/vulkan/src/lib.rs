@@ -4,16 +4,28 @@
 use weft_abi::vulkan::{Features, Shader};
 use weft_import::{Purpose, import};
 use weft_llvm::Context;
-use weft_prepare::{Assumptions, pipeline::timed, prepare};
+use weft_prepare::{Assumptions, FloatUnit, Fma, pipeline::timed, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Report};
 use weft_program::{Argument, Generated};
 use weft_shader::{Parameter, Request};
+
+fn float_unit(features: &Features) -> FloatUnit {
+    let [_, exact_floats, exact_doubles] = features.exact_fma;
+    let fma = if features.fused_multiply_add {
+        Fma::Fast
+    } else if exact_floats && (exact_doubles || !features.float64) {
+        Fma::Slow
+    } else {
+        Fma::Emulated
+    };
+    FloatUnit { fma, flushes_halves: features.flushes_halves() }
+}
 
 pub fn generate(request: &Generate, features: &Features) -> Result<Generated<Code<Shader>>, String> {
     let context = Context::new();
     let sub_group_size = features.sub_group_size.max(1);
     let assumptions =
-        Assumptions { variant: &request.variant, sub_group_size, has_fma: features.fused_multiply_add, is_gpu: true };
+        Assumptions { variant: &request.variant, sub_group_size, floats: float_unit(features), is_gpu: true };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, &[]))?;
     if prepared.sub_group_size != sub_group_size {
         let required = prepared.sub_group_size;

@@ -89,6 +89,7 @@ fn describe(compute_units: u32) -> Capabilities {
         vector_widths: VectorWidths::SCALAR,
         sub_group_sizes: vec![8, 16, 32, 64],
         denormals: true,
+        half_denormals: true,
         correctly_rounded_divide: true,
         language: weft_program::Capabilities::new(FEATURES),
     }

@@ -148,6 +148,7 @@ impl Gpu {
             vector_widths: VectorWidths { half: 2, ..VectorWidths::SCALAR },
             sub_group_sizes: vec![8, 16, WARP_SIZE],
             denormals: true,
+            half_denormals: true,
             correctly_rounded_divide: true,
             language: weft_program::Capabilities::new(FEATURES),
         };

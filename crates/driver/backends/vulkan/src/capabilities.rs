@@ -43,6 +43,7 @@ pub fn describe(physical: &Physical) -> Capabilities {
         vector_widths: VectorWidths::SCALAR,
         sub_group_sizes: Some(features.sub_group_size).filter(|&size| size > 0).into_iter().collect(),
         denormals: features.preserves_denormals[1],
+        half_denormals: !features.flushes_halves(),
         correctly_rounded_divide: false,
         language: language(&features),
     }

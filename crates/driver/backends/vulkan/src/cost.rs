@@ -168,7 +168,12 @@ mod tests {
     const OVERHEAD: f64 = 0.03 * MS;
 
     /// The time of each slice on a GPU that runs `width` groups at once, and what is learnt.
-    fn simulate(limits: Limits, known: Option<Estimate>, width: u64, cost: impl Fn(u64) -> f64) -> (Vec<f64>, Estimate) {
+    fn simulate(
+        limits: Limits,
+        known: Option<Estimate>,
+        width: u64,
+        cost: impl Fn(u64) -> f64,
+    ) -> (Vec<f64>, Estimate) {
         let mut slicer = Slicer::new(limits, known);
         let mut times = Vec::new();
         while let Some(count) = slicer.next() {
@@ -221,7 +226,8 @@ mod tests {
     #[test]
     fn launches_share_a_cost_only_while_their_bounds_are_alike() {
         let costs = Costs::default();
-        let bounds = [LoopBound { offset: 0, size: 4, is_float: false }, LoopBound { offset: 4, size: 4, is_float: true }];
+        let bounds =
+            [LoopBound { offset: 0, size: 4, is_float: false }, LoopBound { offset: 4, size: 4, is_float: true }];
         let cost = |groups, count: i32, limit: f32, other: u32| {
             costs.of(groups, &bounds, &[count.to_le_bytes(), limit.to_le_bytes(), other.to_le_bytes()].concat())
         };

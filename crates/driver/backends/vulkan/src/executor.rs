@@ -67,7 +67,17 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(gpu: &'static Gpu) -> Self {
-        Self { gpu, open: Segment::default(), running: VecDeque::new(), spare: Vec::new(), fault: None, last_end: 0, busy_until: 0, stamped_time: 0, outcomes: VecDeque::new() }
+        Self {
+            gpu,
+            open: Segment::default(),
+            running: VecDeque::new(),
+            spare: Vec::new(),
+            fault: None,
+            last_end: 0,
+            busy_until: 0,
+            stamped_time: 0,
+            outcomes: VecDeque::new(),
+        }
     }
 
     pub fn run_alone(mut self, command: Command) -> Result<()> {
@@ -134,7 +144,11 @@ impl Executor {
 
         self.make_time(time);
         let record = |this: &mut Self| {
-            dispatch::record(this, launch, launch.grid.dispatches(physical.properties.limits.max_compute_work_group_count))?;
+            dispatch::record(
+                this,
+                launch,
+                launch.grid.dispatches(physical.properties.limits.max_compute_work_group_count),
+            )?;
             this.open.launch_time += time;
             if this.open.estimates.last().is_none_or(|(last, _)| !Arc::ptr_eq(last, &cost)) {
                 this.open.estimates.push((cost, estimate));
@@ -145,7 +159,13 @@ impl Executor {
     }
 
     /// Runs a launch that is long, or of unknown length, one submission at a time. Stamps leave out the gaps between them.
-    fn launch_in_slices(&mut self, launch: &Launch, mut slicer: Slicer, cost: &Cost, is_stamped: bool) -> Result<Ending> {
+    fn launch_in_slices(
+        &mut self,
+        launch: &Launch,
+        mut slicer: Slicer,
+        cost: &Cost,
+        is_stamped: bool,
+    ) -> Result<Ending> {
         let max_count = self.gpu.physical.properties.limits.max_compute_work_group_count;
         let mut slices = Slices::new(launch.grid.dispatches(max_count));
         self.drain();

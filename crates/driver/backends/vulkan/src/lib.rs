@@ -18,6 +18,7 @@ mod occupancy;
 mod physical;
 mod pipeline;
 mod probe;
+mod shader_fma;
 mod slices;
 mod stream;
 mod transfer;

@@ -5,6 +5,8 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use weft_abi::vulkan::{Features, Reconvergence};
 
+use crate::shader_fma;
+
 pub struct Physical {
     pub instance: &'static ash::Instance,
     pub handle: vk::PhysicalDevice,
@@ -31,6 +33,7 @@ pub struct FeatureSets {
     pub layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
     pub uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
     pub reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
+    pub fma: shader_fma::Features,
 }
 
 impl FeatureSets {
@@ -52,6 +55,9 @@ impl FeatureSets {
         }
         if wanted(khr::shader_maximal_reconvergence::NAME) {
             chain = chain.push_next(&mut self.reconvergence);
+        }
+        if wanted(shader_fma::NAME) {
+            chain = chain.push_next(&mut self.fma);
         }
         chain
     }
@@ -168,7 +174,11 @@ impl Physical {
 
     /// The smallest that the driver may choose.
     pub fn smallest_sub_group_size(&self) -> u32 {
-        if self.sizes.min_subgroup_size > 0 { self.sizes.min_subgroup_size } else { self.properties11.subgroup_size.clamp(1, 64) }
+        if self.sizes.min_subgroup_size > 0 {
+            self.sizes.min_subgroup_size
+        } else {
+            self.properties11.subgroup_size.clamp(1, 64)
+        }
     }
 
     fn sub_group_size(&self) -> u32 {
@@ -256,6 +266,7 @@ impl Physical {
             misfolds_idioms: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             fused_multiply_add,
+            exact_fma: self.offered.fma.widths.map(|flag| all(&[flag])),
             preserves_specials: [
                 limits.shader_signed_zero_inf_nan_preserve_float16,
                 limits.shader_signed_zero_inf_nan_preserve_float32,
@@ -298,6 +309,7 @@ impl Physical {
                 .workgroup_memory_explicit_layout16_bit_access(true),
             uniform_flow: none.uniform_flow.shader_subgroup_uniform_control_flow(true),
             reconvergence: none.reconvergence.shader_maximal_reconvergence(true),
+            fma: shader_fma::Features::new(used.exact_fma),
         };
         let extensions = [
             (ext::subgroup_size_control::NAME, self.controls_sub_group_size()),
@@ -305,6 +317,7 @@ impl Physical {
             (khr::workgroup_memory_explicit_layout::NAME, used.explicit_shared_layout),
             (khr::shader_subgroup_uniform_control_flow::NAME, used.reconvergence == Reconvergence::OfSubGroups),
             (khr::shader_maximal_reconvergence::NAME, used.reconvergence == Reconvergence::Maximal),
+            (shader_fma::NAME, used.exact_fma.contains(&true)),
         ];
         (sets, extensions.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect())
     }

@@ -1,6 +1,7 @@
 //! Finds out whether a GPU's `Fma` rounds once. Vulkan leaves that open, and the math library has to know.
 
 use gpu_allocator::MemoryLocation;
+use weft_abi::vulkan::Features;
 use weft_device::{Capabilities, Command, Error, ErrorKind, ExitGuard, Grid, Launch, Program, Result, Specialization};
 use weft_program::{Input, Options};
 
@@ -38,7 +39,8 @@ fn run(gpu: &'static Gpu, capabilities: &Capabilities) -> Result<bool> {
     let built = weft_program::build(Input::Source(SOURCE.as_bytes()), &Options::default(), &capabilities.language);
     let program = built.map_err(|failure| Error::new(ErrorKind::Compilation, failure.log))?.program;
     let description = program.description().kernels[0].clone();
-    let kernel = VulkanProgram { gpu, features: gpu.physical.features(true), program }.kernel(&description)?;
+    let features = Features { exact_fma: [false; 3], ..gpu.physical.features(true) };
+    let kernel = VulkanProgram { gpu, features, program }.kernel(&description)?;
 
     let buffer = Buffer::new(gpu, 8, MemoryLocation::GpuToCpu)?;
     let values = buffer.host as *mut [f32; 2];
