@@ -21,11 +21,19 @@ pub enum Package {
     IntelCompiler,
     Pocl,
     CLibraryFiles,
+    VulkanLoader,
+    VulkanAmd,
+    VulkanIntel,
+    VulkanAdreno,
+    VulkanMali,
+    VulkanVideoCore,
+    VulkanWsl,
 }
 
 impl Package {
     /// Its name on Debian, Ubuntu, Fedora and Arch. NNN stands for the branch of NVIDIA's driver.
     fn names(self) -> [&'static str; 4] {
+        let in_mesa = |arch| ["mesa-vulkan-drivers", "mesa-vulkan-drivers", "mesa-vulkan-drivers", arch];
         match self {
             Self::Loader => ["ocl-icd-libopencl1", "ocl-icd-libopencl1", "ocl-icd", "ocl-icd"],
             Self::LoaderLink => ["ocl-icd-opencl-dev", "ocl-icd-opencl-dev", "ocl-icd-devel", "ocl-icd"],
@@ -45,6 +53,13 @@ impl Package {
             Self::IntelCompiler => ["intel-opencl-icd", "intel-opencl-icd", "intel-igc", "intel-graphics-compiler"],
             Self::Pocl => ["pocl-opencl-icd", "pocl-opencl-icd", "pocl", "pocl"],
             Self::CLibraryFiles => ["binutils libc6-dev", "binutils libc6-dev", "binutils glibc-devel", "binutils"],
+            Self::VulkanLoader => ["libvulkan1", "libvulkan1", "vulkan-loader", "vulkan-icd-loader"],
+            Self::VulkanAmd => in_mesa("vulkan-radeon"),
+            Self::VulkanIntel => in_mesa("vulkan-intel"),
+            Self::VulkanAdreno => in_mesa("vulkan-freedreno"),
+            Self::VulkanMali => in_mesa("vulkan-panfrost"),
+            Self::VulkanVideoCore => in_mesa("vulkan-broadcom"),
+            Self::VulkanWsl => in_mesa("vulkan-dzn"),
         }
     }
 }

@@ -73,6 +73,12 @@ impl Machine {
         self
     }
 
+    /// The command has a driver to offer, which is not registered.
+    fn beside_weft(&self) -> &Self {
+        self.file("libweft.so", "").file("weft-compiler", "");
+        self
+    }
+
     /// The commands are those for a user who is not root.
     fn examine(&self) -> Report {
         Report::of(self.weft_as_user(&["doctor", "--json", "--root", &self.text("")]).env_remove("OCL_ICD_VENDORS"))
@@ -228,6 +234,38 @@ fn a_mali_library_without_registration_or_with_the_open_kernel_driver() {
     machine.file("usr/lib/libmali-valhall-g610.so", "").link("sys/class/drm/renderD128/device/driver", "../panthor");
     machine.assert_advice(&["mali-wrong-kernel-driver"], "RUSTICL_ENABLE=panfrost");
     machine.node("mali0", 0o666).assert_advice(&["mali-unregistered"], "vendors/mali.icd");
+}
+
+#[test]
+fn each_gpu_that_weft_would_serve_through_vulkan_gets_its_package() {
+    let cards = [("1002:67df", "amdgpu", "vulkan-radeon"), ("8086:0412", "i915", "vulkan-intel")];
+    let chips = [("", "msm", "vulkan-freedreno"), ("", "panthor", "vulkan-panfrost"), ("", "v3d", "vulkan-broadcom")];
+    for (id, driver, package) in cards.into_iter().chain(chips) {
+        let machine = Machine::running("arch");
+        if id.is_empty() {
+            machine.link("sys/class/drm/renderD128/device/driver", format!("../{driver}"));
+        } else {
+            machine.graphics(id, driver);
+        }
+        let report = machine.beside_weft().examine();
+        let findings = report.json["findings"].as_array().unwrap();
+        let note = findings.iter().find(|finding| finding["id"] == "vulkan-missing").unwrap();
+        assert!(note["severity"] == "note" && note["commands"].to_string().contains(package), "{note}");
+        let commands = machine.runtime("libweft.so", &[]).examine().assert_faults(&["vulkan-missing"]);
+        assert_eq!(commands, format!("sudo pacman -S vulkan-icd-loader\nsudo pacman -S {package}"));
+    }
+}
+
+#[test]
+fn mesa_is_too_old_for_the_gpu_or_lacks_dzn() {
+    let machine = Machine::running("debian");
+    machine.graphics("1002:7550", "amdgpu").runtime("libweft.so", &[]).file("usr/lib/libvulkan.so.1", "");
+    machine.file("usr/share/vulkan/icd.d/radeon_icd.x86_64.json", "");
+    machine.assert_advice(&["vulkan-lists-no-gpu"], "sudo apt install mesa-vulkan-drivers");
+    let wsl = Machine::running("arch");
+    assert!(
+        wsl.node("dxg", 0o666).beside_weft().examine().json["findings"].to_string().contains("pacman -S vulkan-dzn")
+    );
 }
 
 #[test]

@@ -20,6 +20,7 @@ pub enum Vendor {
     Intel,
     Adreno,
     Mali,
+    VideoCore,
 }
 
 impl fmt::Display for Vendor {
@@ -30,6 +31,7 @@ impl fmt::Display for Vendor {
             Self::Intel => "Intel",
             Self::Adreno => "Adreno",
             Self::Mali => "Mali",
+            Self::VideoCore => "VideoCore",
         })
     }
 }
@@ -42,6 +44,7 @@ impl Vendor {
             0x8086 => Some(Self::Intel),
             0x5143 => Some(Self::Adreno),
             0x13b5 => Some(Self::Mali),
+            0x14e4 => Some(Self::VideoCore),
             _ => None,
         }
     }
@@ -51,6 +54,7 @@ impl Vendor {
         match driver {
             "msm" | "msm_dpu" | "msm_mdp" | "adreno" | "kgsl-3d" => Some(Self::Adreno),
             "panfrost" | "panthor" => Some(Self::Mali),
+            "v3d" => Some(Self::VideoCore),
             _ => None,
         }
     }

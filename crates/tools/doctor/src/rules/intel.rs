@@ -38,7 +38,7 @@ fn too_old(facts: &Facts, diagnosis: &mut Diagnosis) {
     {
         diagnosis.explained_vendors.push(gpu.vendor);
         diagnosis
-            .add("intel-too-old", Severity::Note, "No maintained OpenCL driver supports Intel GPUs before Broadwell.")
+            .add("intel-too-old", Severity::Note, "Intel's runtime supports no GPU before Broadwell.")
             .evidence(gpu);
     }
 }

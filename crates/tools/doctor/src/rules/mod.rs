@@ -9,6 +9,7 @@ mod linking;
 mod loader;
 mod nvidia;
 mod registration;
+mod vulkan;
 
 use std::{fmt::Display, path::PathBuf};
 
@@ -20,12 +21,13 @@ use crate::{
 
 type Rule = fn(&Facts, &mut Diagnosis);
 
-const RULES: [&[Rule]; 11] = [
+const RULES: [&[Rule]; 12] = [
     loader::RULES,
     registration::RULES,
     linking::RULES,
     access::RULES,
     nvidia::RULES,
+    vulkan::RULES,
     amd::RULES,
     intel::RULES,
     boards::RULES,
@@ -96,7 +98,7 @@ impl Diagnosis {
     }
 
     fn unexplained_gpus<'a>(&self, facts: &'a Facts) -> Vec<&'a Gpu> {
-        let vendors = [Vendor::Nvidia, Vendor::Amd, Vendor::Intel, Vendor::Adreno, Vendor::Mali];
+        let vendors = [Vendor::Nvidia, Vendor::Amd, Vendor::Intel, Vendor::Adreno, Vendor::Mali, Vendor::VideoCore];
         vendors.into_iter().filter_map(|vendor| self.unexplained_gpu(facts, vendor)).collect()
     }
 
