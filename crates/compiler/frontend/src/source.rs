@@ -11,6 +11,13 @@ use super::clang::{self, File, Report};
 const BASE_HEADER: &str = include_str!(concat!(env!("CLANG_HEADERS"), "/opencl-c-base.h"));
 const PRELUDE_NAME: &str = "/<built-in>/opencl.h";
 
+/// Qualcomm's attribute takes "half" or "full", of 128. Only `__builtin_constant_p` makes a string's letter a constant.
+/// Programs take that extension as leave to use Qualcomm's name for a shuffle across the sub-group too.
+const ADRENO_SUB_GROUP_SIZES: &str = "#define qcom_reqd_sub_group_size(name) \
+    intel_reqd_sub_group_size(__builtin_constant_p(name[0]) ? (name[0] == 'h' ? 64 : name[0] == 'f' ? 128 : 0) : 0)
+#define qcom_sub_group_shuffle_xor(value, mask, width, otherwise) __weft_##width(value, mask)
+#define __weft_CLK_SUB_GROUP_SHUFFLE_WIDTH_WAVE_SIZE_QCOM (sub_group_shuffle_xor)\n";
+
 /// Clang runs no pass; -O2 makes it keep the bodies of `inline` functions. Kernels pun types freely, so there is no
 /// type-based alias information. A `long double` is a `double`, and complex arithmetic calls no run-time library.
 const FIXED_ARGUMENTS: &str = "-triple spir64-unknown-unknown -x cl -O2 -relaxed-aliasing -disable-lifetime-markers \
@@ -135,6 +142,9 @@ impl Source<'_> {
         text.push_str(CLANG_REPAIRS);
         for name in FEATURES_OF_2_0.into_iter().filter(|name| !self.capabilities.has(name)) {
             let _ = writeln!(text, "#undef {name}");
+        }
+        if self.capabilities.has("cl_qcom_reqd_sub_group_size") {
+            text.push_str(ADRENO_SUB_GROUP_SIZES);
         }
         if self.capabilities.version >= 310 {
             text.push_str("#define CL_VERSION_3_1 310\n");

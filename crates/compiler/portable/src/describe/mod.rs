@@ -22,6 +22,9 @@ const ASSEMBLER_LEVEL: &str = "weft-assembler-level";
 const VERBOSE: &str = "weft-verbose";
 const UNIFORM_GROUPS: &str = "uniform-work-group-size";
 
+/// Kernels for Adreno ask for sub-groups of this size for speed alone. No device has them, which only their use would show.
+const FULL_WAVE: u32 = 128;
+
 pub fn kernels<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> + use<'c> {
     module.functions().filter(|function| function.is_kernel() && !function.is_declaration())
 }
@@ -116,6 +119,7 @@ fn describe<'c>(module: &Module<'c>, function: Value<'c>, summaries: &mut Summar
     let number = |key| function.text_attribute(key)?.parse().ok();
     let known_assembly = summaries.functions_with_assembly;
     let summary = summaries.of(function);
+    let sub_group_size = numbers(function, "intel_reqd_sub_group_size").and_then(|size| size.first().copied());
     let (_, local_size) = lay_out(module, summary.locals.iter().copied());
     Kernel {
         name: function.name(),
@@ -123,7 +127,7 @@ fn describe<'c>(module: &Module<'c>, function: Value<'c>, summaries: &mut Summar
         arguments_size,
         attributes: attributes(function),
         required_group_size: numbers(function, "reqd_work_group_size").and_then(|size| size.try_into().ok()),
-        required_sub_group_size: numbers(function, "intel_reqd_sub_group_size").and_then(|size| size.first().copied()),
+        required_sub_group_size: sub_group_size.filter(|&size| size != FULL_WAVE || summary.uses.sub_groups),
         local_size,
         private_size: summary.private_size,
         uniform_groups: is_on(UNIFORM_GROUPS),

@@ -7,6 +7,8 @@ use weft_program::Feature;
 
 use crate::{memory::PADDING, physical::Physical};
 
+const QUALCOMM: u32 = 0x5143;
+
 pub fn describe(physical: &Physical) -> Capabilities {
     let properties = &physical.properties;
     let limits = &physical.properties.limits;
@@ -45,7 +47,7 @@ pub fn describe(physical: &Physical) -> Capabilities {
         denormals: features.preserves_denormals[1],
         half_denormals: !features.flushes_halves(),
         correctly_rounded_divide: false,
-        language: language(&features),
+        language: if properties.vendor_id == QUALCOMM { for_adreno(language(&features)) } else { language(&features) },
     }
 }
 
@@ -66,7 +68,7 @@ fn vendor(id: u32) -> &'static str {
         0x10de => "NVIDIA (Vulkan)",
         0x13b5 => "ARM",
         0x14e4 => "Broadcom",
-        0x5143 => "Qualcomm",
+        QUALCOMM => "Qualcomm",
         0x8086 => "Intel",
         0x10005 => "Mesa",
         _ => "Unknown",
@@ -91,6 +93,16 @@ fn language(features: &Features) -> weft_program::Capabilities {
     ];
     let offered: Vec<_> = conditions.into_iter().filter_map(|(feature, holds)| holds.then_some(feature)).collect();
     weft_program::Capabilities::new(&offered)
+}
+
+/// Programs tell an Adreno by its name on the host, but by this extension in their kernels, where they would take Intel's
+/// for the sign of an Intel GPU. The two must agree, since each assumes a size of sub-groups.
+fn for_adreno(mut language: weft_program::Capabilities) -> weft_program::Capabilities {
+    if let Some(name) = language.extensions.iter_mut().find(|name| *name == "cl_intel_required_subgroup_size") {
+        *name = "cl_qcom_reqd_sub_group_size".into();
+    }
+    language.extensions.sort_unstable();
+    language
 }
 
 #[cfg(test)]
