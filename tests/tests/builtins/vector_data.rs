@@ -27,6 +27,23 @@ fn aligned_half_vectors_of_three_step_by_four() {
     assert_eq!(halves.read()[3..], [9, 0x4000, 0x4400, 0xc800, 9]);
 }
 
+/// A GPU's own arithmetic on halves may flush them, so this sum must stay one of floats.
+#[test]
+fn subnormal_halves_survive_a_load_a_sum_and_a_store() {
+    let cl = Cl::new();
+    let kernel = cl.kernel(
+        "kernel void test(global half *a) {
+            size_t i = get_global_id(0);
+            vstore_half(vload_half(i, a) + vload_half(i, a), i, a);
+        }",
+    );
+    let signed =
+        |factor: u16| (0..0x400).flat_map(move |bits| [factor * bits, 0x8000 | (factor * bits)]).collect::<Vec<_>>();
+    let halves = cl.buffer(&signed(1));
+    kernel.run(0x800, &[&halves]);
+    assert_eq!(halves.read(), signed(2));
+}
+
 #[test]
 fn half_stores_round_in_every_mode() {
     let cl = Cl::new();

@@ -1,6 +1,6 @@
 //! The functions whose results are exact or correctly rounded.
 
-use weft_tests::{Cl, skip_unless};
+use weft_tests::{Cl, skip_unless, sys::CL_FP_DENORM};
 
 use crate::real::{Real, Trial, for_each_type};
 use crate::reference::{fmax, fmin, ldexp, logb, remainder};
@@ -46,6 +46,40 @@ fn fma_rounds_once<T: Real>(trial: &Trial<T>) {
         "float" => (i.x as f32).mul_add(i.y as f32, i.z as f32).into(),
         _ => i.x.mul_add(i.y, i.z),
     });
+}
+
+/// Products that lie on or beside a tie, with addends that decide it, at both ends of the range and between.
+#[test]
+fn fma_breaks_ties_by_its_last_digit() {
+    let cl = Cl::new();
+    let keeps_subnormals = <f32 as Real>::config(&cl) & CL_FP_DENORM != 0;
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut number = |exponent: i32| {
+        let digits = (1 << 24 | random.u32(..) >> 8 & !0 << random.u32(1..25)) + 2 * random.u32(..2);
+        (ldexp(digits.into(), exponent - 24) * if random.bool() { 1.0 } else { -1.0 }) as f32
+    };
+    let mut cases = Vec::new();
+    for product in (-156..-120).chain([-100, -70, 0, 126, 127, 128]) {
+        for gap in (-27..60).chain([130, 250]) {
+            cases.extend((-20..20).map(|step| {
+                let first = product / 2 + 4 * step;
+                [number(first), number(product - first), number(product - gap), 0.0]
+            }));
+        }
+    }
+    let source = "kernel void apply(global float4 *all) {
+        global float4 *v = all + get_global_id(0);
+        v->w = fma(v->x, v->y, v->z);
+    }";
+    let buffer = cl.buffer(&cases);
+    cl.kernel(source).run(cases.len(), &[&buffer]);
+    for [x, y, z, got] in buffer.read() {
+        let wanted = x.mul_add(y, z);
+        let may_flush = !keeps_subnormals && [x, y, z, wanted].iter().any(|value| value.is_subnormal());
+        let is_right = got.to_bits() == wanted.to_bits() || got.is_nan() && wanted.is_nan();
+        let is_on_the_edge = !keeps_subnormals && wanted.abs() == f32::MIN_POSITIVE && got == 0.0;
+        assert!(is_right || may_flush || is_on_the_edge, "fma({x:e}, {y:e}, {z:e}) is {got:e}, not {wanted:e}");
+    }
 }
 
 for_each_type!(choices);

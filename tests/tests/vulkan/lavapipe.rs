@@ -11,6 +11,8 @@ pub enum Pose {
     Integrated,
     /// With no optional feature, and at most 3 groups in each dimension of a dispatch.
     Modest,
+    /// Each group takes 2 ms more, and a submission with over 500 ms of them loses the device.
+    Slow,
     /// Without buffer device addresses.
     Old,
 }

@@ -3,12 +3,15 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <vulkan/vulkan.h>
 
 static PFN_vkGetDeviceProcAddr real_vkGetDeviceProcAddr;
 static PFN_vkGetPhysicalDeviceProperties real_vkGetPhysicalDeviceProperties;
 static PFN_vkGetPhysicalDeviceFeatures2 real_vkGetPhysicalDeviceFeatures2;
 static PFN_vkWaitForFences real_vkWaitForFences;
+static PFN_vkCmdDispatch real_vkCmdDispatch;
+static PFN_vkQueueSubmit real_vkQueueSubmit;
 
 static int poses_as(const char *kind) { return strcmp(getenv("POSE"), kind) == 0; }
 
@@ -34,6 +37,24 @@ static void posed_vkGetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysic
     }
 }
 
+// A slow GPU has one queue. Its watchdog counts groups, so that a busy machine cannot set it off.
+enum { MICROSECONDS_PER_GROUP = 2000, WATCHDOG_GROUPS = 250 };
+static _Atomic uint64_t recorded_groups;
+
+static void posed_vkCmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+    recorded_groups += (uint64_t)x * y * z;
+    real_vkCmdDispatch(commands, x, y, z);
+}
+
+static VkResult posed_vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submissions, VkFence fence) {
+    if (poses_as("slow") && !getenv("POSE_IDLE")) {
+        if (recorded_groups > WATCHDOG_GROUPS) return VK_ERROR_DEVICE_LOST;
+        usleep(recorded_groups * MICROSECONDS_PER_GROUP);
+    }
+    recorded_groups = 0;
+    return real_vkQueueSubmit(queue, count, submissions, fence);
+}
+
 static VkResult posed_vkWaitForFences(VkDevice device, uint32_t count, const VkFence *fences, VkBool32 all, uint64_t time) {
     VkResult result = real_vkWaitForFences(device, count, fences, all, time);
     return getenv("POSE_LOST") ? VK_ERROR_DEVICE_LOST : result;
@@ -48,6 +69,8 @@ static VkResult posed_vkWaitForFences(VkDevice device, uint32_t count, const VkF
 static PFN_vkVoidFunction posed_vkGetDeviceProcAddr(VkDevice device, const char *name) {
     PFN_vkVoidFunction found = real_vkGetDeviceProcAddr(device, name);
     REPLACE(vkWaitForFences)
+    REPLACE(vkCmdDispatch)
+    REPLACE(vkQueueSubmit)
     return found;
 }
 

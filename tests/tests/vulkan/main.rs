@@ -11,4 +11,5 @@ mod features;
 mod launches;
 mod lavapipe;
 mod refusals;
+mod submissions;
 mod transfers;

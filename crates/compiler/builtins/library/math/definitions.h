@@ -47,6 +47,11 @@ INNER wide wide_product(ulong a, ulong b) {
     return (wide)(other << 32 | (uint)low, (a >> 32) * (b >> 32) + (middle >> 32) + (other >> 32));
 }
 
+INNER wide wide_sum(wide a, wide b) {
+    ulong low = a.lo + b.lo;
+    return (wide)(low, a.hi + b.hi + (low < a.lo));
+}
+
 INNER wide wide_negative(wide a) { return (wide)(-a.lo, ~a.hi + (a.lo == 0)); }
 
 // For a count from 0 to 127.

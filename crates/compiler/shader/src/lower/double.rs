@@ -41,7 +41,8 @@ impl Lowerer<'_, '_> {
         let difference = builder.binary(Sub, difference, doubled);
         let exponent = builder.immediate(Add, difference, BIAS);
 
-        let float_divisor = builder.cast(CastOp::SiToFp, divisor, Type::F64);
+        let undoubled = builder.int(Type::I64, 0);
+        let float_divisor = self.significand_as_double(divisor, undoubled);
         let [one, two] = [1.0, 2.0].map(|value| self.float_constant(Type::F64, value));
         let mut reciprocal = self.builder.binary(FDiv, one, float_divisor);
         for _ in 0..NEWTON_STEPS {
@@ -49,10 +50,9 @@ impl Lowerer<'_, '_> {
             let factor = self.builder.binary(FSub, two, near_one);
             reciprocal = self.builder.binary(FMul, reciprocal, factor);
         }
-        let float_dividend = self.builder.cast(CastOp::SiToFp, dividend, Type::F64);
+        let float_dividend = self.significand_as_double(x.significand, doubled);
         let ratio = self.builder.binary(FMul, float_dividend, reciprocal);
-        let scaled = self.scale(ratio, FRACTION_BITS + 1);
-        let estimate = self.builder.cast(CastOp::FpToSi, scaled, Type::I64);
+        let estimate = self.twice_the_significand(ratio, 0);
 
         let whole = self.builder.immediate(Shl, dividend, FRACTION_BITS + 1);
         let remainder = |this: &mut Self, quotient| {
@@ -78,7 +78,7 @@ impl Lowerer<'_, '_> {
         let exponent = builder.immediate(AShr, biased_twice, 1);
         let square = builder.binary(Shl, x.significand, odd);
 
-        let float_square = builder.cast(CastOp::SiToFp, square, Type::F64);
+        let float_square = self.significand_as_double(x.significand, odd);
         let [one, three_halves] = [1.0, 1.5].map(|value| self.float_constant(Type::F64, value));
         let half_square = self.scale(float_square, -1);
         let first = self.builder.intrinsic(Intrinsic::Sqrt, &[float_square]);
@@ -91,8 +91,7 @@ impl Lowerer<'_, '_> {
         }
         const ROOT_SHIFT: i64 = FRACTION_BITS / 2 + 1;
         let float_root = self.builder.binary(FMul, float_square, reciprocal);
-        let scaled = self.scale(float_root, ROOT_SHIFT);
-        let estimate = self.builder.cast(CastOp::FpToSi, scaled, Type::I64);
+        let estimate = self.twice_the_significand(float_root, FRACTION_BITS / 2);
 
         let whole = self.builder.immediate(Shl, square, 2 * ROOT_SHIFT);
         let slope = self.scale(reciprocal, -ROOT_SHIFT - 1);
@@ -113,9 +112,13 @@ impl Lowerer<'_, '_> {
     fn correct(&mut self, estimate: Value, slope: Value, remainder: impl Fn(&mut Self, Value) -> Value) -> Value {
         let rest = remainder(self, estimate);
         let half = self.float_constant(Type::F64, 0.5);
+        // The remainder's low word changes the error by about 2^-20.
+        let slope = self.scale(slope, 32);
         let builder = &mut self.builder;
-        let float_rest = builder.cast(CastOp::SiToFp, rest, Type::F64);
-        let error = builder.binary(FMul, float_rest, slope);
+        let high = builder.immediate(LShr, rest, 32);
+        let high = builder.resize(high, 32, false);
+        let float_high = builder.cast(CastOp::SiToFp, high, Type::F64);
+        let error = builder.binary(FMul, float_high, slope);
         let raised = builder.binary(FAdd, error, half);
         let nearest = builder.intrinsic(Intrinsic::Floor, &[raised]);
         let step = builder.cast(CastOp::FpToSi, nearest, Type::I32);
@@ -125,6 +128,22 @@ impl Lowerer<'_, '_> {
         let rest = remainder(self, candidate);
         let borrow = self.builder.immediate(AShr, rest, 63);
         self.builder.binary(Add, candidate, borrow)
+    }
+
+    /// `significand << doubled`. GPUs convert between `i64` and `f64` in some 40 instructions, so this sets the bits.
+    fn significand_as_double(&mut self, significand: Value, doubled: Value) -> Value {
+        // The significand's first bit adds 1 to the exponent.
+        let field = self.builder.immediate(Add, doubled, BIAS + FRACTION_BITS - 1);
+        let high = self.builder.immediate(Shl, field, FRACTION_BITS);
+        let bits = self.builder.binary(Add, high, significand);
+        self.builder.cast(CastOp::Bitcast, bits, Type::F64)
+    }
+
+    /// For an `x` from `2^exponent` to twice that. One that is a few units outside gives an integer a few units off.
+    fn twice_the_significand(&mut self, x: Value, exponent: i64) -> Value {
+        let bits = self.as_integer(x);
+        let significand = self.builder.immediate(Sub, bits, (BIAS + exponent - 1) << FRACTION_BITS);
+        self.builder.immediate(Shl, significand, 1)
     }
 
     fn scale(&mut self, x: Value, power: i64) -> Value {
