@@ -33,7 +33,9 @@ RADV = Driver(
     "radeon", "amdgpu", "AMDGPU_GPU_ID", ("RADV_DEBUG", "asm,cs,shaderstats"), r"Instructions: (\d+)", r"\nVGPRs: (\d+)"
 )
 TURNIP = Driver("freedreno", "freedreno", "FD_GPU_ID", ("IR3_SHADER_DEBUG", "cs"), r"(\d+) instr,", r"(\d+) full,")
-ANV = Driver("intel", "", "INTEL_STUB_ID", ("INTEL_DEBUG", "cs"), r"shader: (\d+) instructions", r"GRF registers: (\d+)")
+ANV = Driver(
+    "intel", "", "INTEL_STUB_ID", ("INTEL_DEBUG", "cs"), r"shader: (\d+) instructions", r"GRF registers: (\d+)"
+)
 HASVK = Driver("intel_hasvk", "", "INTEL_STUB_ID", ANV.printing, ANV.instructions)
 V3DV = Driver("broadcom", "v3d", "V3D_GPU_ID", is_arm=True)
 PANVK = Driver("panfrost", "panfrost", "PAN_GPU_ID", is_arm=True)
@@ -98,7 +100,9 @@ class Gpu:
         for text in ran.stderr.split("@program ")[1:]:
             program = Path(text.partition("\n")[0])
             outcome.refusals |= {program: error for error in re.findall(r"^@refused (.*)", text, re.M)}
-            for name, limit, printed, error in re.findall(r"^@kernel (\S+) (\d+)\n(.*?)^@end ([^\n]*)", text, re.M | re.S):
+            for name, limit, printed, error in re.findall(
+                r"^@kernel (\S+) (\d+)\n(.*?)^@end ([^\n]*)", text, re.M | re.S
+            ):
                 outcome.shaders.append(Shader(program, name, int(limit), printed, error))
         return outcome
 

@@ -19,7 +19,9 @@ from mesa import (
     Gpu,
 )
 
-ARITHMETIC, BARRIERS, ADRENO = (Path(__file__).parent / "kernels" / f"{name}.cl" for name in ["arithmetic", "barriers", "adreno"])
+ARITHMETIC, BARRIERS, ADRENO = (
+    Path(__file__).parent / "kernels" / f"{name}.cl" for name in ["arithmetic", "barriers", "adreno"]
+)
 KEPT = Path(os.environ.get("OPENCL_TEST_KEEP", BUILD / "test-programs"))
 # Each GPU takes one in so many of the tests' programs.
 EVERY = int(os.environ.get("EVERY") or 1)
@@ -62,12 +64,18 @@ def test_the_tests_kernels_compile(gpu, capsys):
     count = sum(not shader.error for shader in outcome.shaders)
     assert count > len(programs) // 2
     with capsys.disabled():
-        print(f"\n{gpu.name} compiled {count} kernels of {len(programs)} programs; {len(faults(outcome))} are beyond it")
+        print(
+            f"\n{gpu.name} compiled {count} kernels of {len(programs)} programs; {len(faults(outcome))} are beyond it"
+        )
 
 
 @pytest.mark.parametrize(
     "gpu, name",
-    [(Gpu("pi4", V3DV, "42"), "V3D"), (Gpu("g52", PANVK, "7212"), "Mali-G52"), (Gpu("g610", PANVK, "a867"), "Mali-G610")],
+    [
+        (Gpu("pi4", V3DV, "42"), "V3D"),
+        (Gpu("g52", PANVK, "7212"), "Mali-G52"),
+        (Gpu("g610", PANVK, "a867"), "Mali-G610"),
+    ],
     ids=lambda value: getattr(value, "name", ""),
 )
 def test_a_board_lists_its_device(gpu, name):
@@ -115,7 +123,9 @@ def test_the_correction_of_doubles_survives(gpu, name):
 
 @on_every_adreno
 def test_a_deeply_nested_kernel_gets_a_group_that_turnip_survives(gpu):
-    limits = {shader.name: shader.max_group_size for shader in shaders(gpu, BARRIERS, group=AS_LARGE_AS_ALLOWED).values()}
+    limits = {
+        shader.name: shader.max_group_size for shader in shaders(gpu, BARRIERS, group=AS_LARGE_AS_ALLOWED).values()
+    }
     assert limits["rotate_globally"] == limits["rotate_locally"] == 1024
     assert 256 <= limits["branches_24"] < 1024 and 256 <= limits["loops_16"] < 1024
 
