@@ -10,19 +10,19 @@ MESA_PACKAGES := mesa-vulkan-drivers mesa-drm-shim libvulkan1 ocl-icd-libopencl1
 gpu-tools: build $(GPUS)/amd64/unpacked $(GPUS)/launch $(GPUS)/intel_stub.so
 
 $(GPUS)/%/unpacked:
-	tests/gpus/unpack-mesa.sh $* $(@D) $(MESA_PACKAGES)
+	tests/gpus/rig/unpack-mesa.sh $* $(@D) $(MESA_PACKAGES)
 	touch $@
 
-$(GPUS)/launch: tests/gpus/launch.c | $(GPUS)/amd64/unpacked
+$(GPUS)/launch: tests/gpus/rig/launch.c | $(GPUS)/amd64/unpacked
 	@scripts/install-packages.sh $(HOST_PACKAGES)
 	$(CC) -O2 -Wall $< -lOpenCL -o $@
 
-$(GPUS)/intel_stub.so: tests/gpus/intel_stub.c | $(GPUS)/amd64/unpacked
+$(GPUS)/intel_stub.so: tests/gpus/rig/intel_stub.c | $(GPUS)/amd64/unpacked
 	@scripts/install-packages.sh libdrm-dev
 	$(CC) -O2 -Wall -shared -fPIC -I/usr/include/libdrm $< -o $@
 
 gpu-counts: gpu-tools
-	@python3 tests/gpus/counts.py $(COUNTS)
+	@python3 tests/gpus/rig/counts.py $(COUNTS)
 
 # Debian builds the drivers for the Raspberry Pi and for Mali only for Arm.
 test-gpus: gpu-tools $(GPUS)/arm64/unpacked arm-tools $(VENV)/installed

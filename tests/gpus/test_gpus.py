@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from mesa import (
+from rig.mesa import (
     ADRENOS,
     AS_LARGE_AS_ALLOWED,
     BENCHMARK,

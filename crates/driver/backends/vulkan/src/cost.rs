@@ -21,8 +21,9 @@ const DISCRETE_BUDGET: f64 = 400e6;
 /// A slice may last for this many rounds of groups, whatever the budget. With fewer, the GPU would idle much at its end.
 const ROUNDS: f64 = 4.0;
 /// The most by which one slice passes the last, whose groups may have been the cheap ones.
-const GROWTH: u64 = 8;
-/// While slices are so short that one more costs nothing, none is over this part of the launch.
+const GROWTH: u64 = 3;
+/// The same while slices take under a hundredth of the budget. None is then over one of so many parts of the launch.
+const EARLY_GROWTH: u64 = 8;
 const PARTS: u64 = 8;
 /// The classes of launches that one pipeline remembers.
 const MAX_CLASSES: usize = 512;
@@ -150,8 +151,13 @@ impl Slicer {
         self.total_time += time.max(1.0);
         self.round = if self.next == smallest_slice { time } else { self.round.min(time) };
         let fitting = count as f64 * self.estimate().time_for_slice(&self.limits) / time;
-        let most = if time < budget / 100.0 { groups / PARTS } else { groups };
-        self.next = (fitting as u64).min(count.saturating_mul(GROWTH)).min(most).max(smallest_slice);
+        let is_early = time < budget / 100.0;
+        let most = if is_early {
+            count.saturating_mul(EARLY_GROWTH).min(groups / PARTS)
+        } else {
+            count.saturating_mul(GROWTH)
+        };
+        self.next = (fitting as u64).min(most).max(smallest_slice);
     }
 
     pub fn estimate(&self) -> Estimate {

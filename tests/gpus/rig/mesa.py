@@ -8,12 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-REPOSITORY = Path(__file__).resolve().parents[2]
+REPOSITORY = Path(__file__).resolve().parents[3]
 # What `make gpu-tools` prepares.
 TOOLS = REPOSITORY / "target" / "gpus"
 BUILD = Path(os.environ.get("OPENCL_TEST_BUILD", REPOSITORY / "target" / "release"))
 ARM_BUILD = REPOSITORY / "target" / "aarch64-unknown-linux-gnu" / "release"
 AS_LARGE_AS_ALLOWED = 1 << 20
+LAUNCH = re.compile(r"^@kernel (\S+) (\d+)\n(.*?)^@end ([^\n]*)", re.M | re.S)
 
 
 @dataclass(frozen=True)
@@ -99,10 +100,9 @@ class Gpu:
         outcome = Outcome()
         for text in ran.stderr.split("@program ")[1:]:
             program = Path(text.partition("\n")[0])
-            outcome.refusals |= {program: error for error in re.findall(r"^@refused (.*)", text, re.M)}
-            for name, limit, printed, error in re.findall(
-                r"^@kernel (\S+) (\d+)\n(.*?)^@end ([^\n]*)", text, re.M | re.S
-            ):
+            if refusal := re.search(r"^@refused (.*)", text, re.M):
+                outcome.refusals[program] = refusal[1]
+            for name, limit, printed, error in LAUNCH.findall(text):
                 outcome.shaders.append(Shader(program, name, int(limit), printed, error))
         return outcome
 
