@@ -23,9 +23,12 @@ fn vulkan(earlier: &Devices) -> Devices {
     weft_vulkan::devices(&gpus.map(|gpu| gpu.uuid).collect::<Vec<_>>())
 }
 
-/// The devices of the back ends that WEFT_DEVICES names, in its order. Without it, those of all, with GPUs first.
+/// The devices of the back ends that WEFT_DEVICES names, in its order. Without it, those of all, with GPUs first, or
+/// the CPU alone while kernels are checked.
 pub fn discover() -> Devices {
-    discover_where(|_| true)
+    let settings = weft_settings::get();
+    let is_for_checks = settings.devices.is_none() && !settings.checks.in_kernels().is_empty();
+    discover_where(|name| name == "cpu" || !is_for_checks)
 }
 
 /// As [`discover`], but only among the back ends whose names are `wanted`.

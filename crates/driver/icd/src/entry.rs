@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weft_os::float::in_default_environment;
 use weft_runtime::cl::{self, cl_int};
-use weft_runtime::{Error, Object, Result, ensure, error, headroom};
+use weft_runtime::{Error, Object, Result, check, ensure, error, headroom};
 
 use crate::handle::{Handle, RawHandle};
 use crate::pointer::{Address, Out};
@@ -25,6 +25,9 @@ pub fn run<S: Object, T>(name: &str, subject: Handle<S>, body: impl FnOnce() -> 
 pub fn report<S: Object>(name: &str, subject: Handle<S>, error: &Error) -> cl_int {
     let sentence = format!("{name}: {error}");
     tracing::error!("{sentence}");
+    if check::watches_host() {
+        check::note_failure(name, error);
+    }
     if let Some(subject) = subject.peek()
         && !subject.header().is_inherited()
         && let Some(context) = subject.context()

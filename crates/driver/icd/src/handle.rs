@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Error, Header, Object, Result, ensure, headroom};
+use weft_runtime::{Error, Header, Object, Result, check, ensure, headroom};
 
 use crate::entry::call;
 use crate::pointer::InArray;
@@ -71,6 +71,9 @@ impl<T: Object> RawHandle<T> {
         let handle = Self::of(&object);
         // SAFETY: the application's first reference gets this count of the `Arc`.
         if unsafe { object.header().retain() } {
+            if check::watches_host() {
+                check::note_first_reference(&object);
+            }
             std::mem::forget(object);
         }
         handle
@@ -151,7 +154,12 @@ impl<T: Object> Handle<T> {
         let object = self.get()?;
         // SAFETY: with the application's last reference goes the count of the `Arc` that the first was given.
         match unsafe { object.header().release() } {
-            Some(0) => drop(ManuallyDrop::into_inner(object.0)),
+            Some(0) => {
+                if check::watches_host() {
+                    check::note_last_release(&object);
+                }
+                drop(ManuallyDrop::into_inner(object.0));
+            }
             Some(_) => {}
             None => return Err(Error::new(T::INVALID, format_args!("the {} has been released already", T::NAME))),
         }

@@ -148,6 +148,11 @@ impl Kernel {
         self.first.description()
     }
 
+    /// That of its program's binary.
+    pub(crate) fn digest(&self) -> &[u8; 32] {
+        self.first.executable.program.digest()
+    }
+
     pub fn argument(&self, index: u32) -> Result<&Argument> {
         let weft_program::Kernel { name, arguments, .. } = self.description();
         let missing =

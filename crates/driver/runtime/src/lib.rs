@@ -9,7 +9,7 @@
 
 mod builder;
 mod callbacks;
-mod check;
+pub mod check;
 mod commands;
 mod compare;
 mod context;

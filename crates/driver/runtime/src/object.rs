@@ -27,7 +27,7 @@ pub struct Header {
 /// # Safety
 /// The type must be `repr(C)` and begin with the [`Header`] that was made for it. No other type may have its
 /// [`Self::INVALID`], and its values may leave this crate only in an `Arc`.
-pub unsafe trait Object: Send + Sync + Sized {
+pub unsafe trait Object: Send + Sync + Sized + 'static {
     /// For messages.
     const NAME: &'static str;
     /// The code for a handle that is not one of these.

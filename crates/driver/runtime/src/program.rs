@@ -8,6 +8,7 @@ use weft_os::float::in_default_environment;
 use weft_os::sync::Mutex;
 use weft_program::{Built, Capabilities, Failure, Input, Kind, Options, SpecializationConstant, Stage};
 
+use crate::check::Sources;
 use crate::context::distinct;
 use crate::executable::Executable;
 use crate::{Context, Device, Error, Header, Object, Result, ensure, error, fail, headroom};
@@ -39,6 +40,7 @@ struct State {
     specializations: BTreeMap<u32, u64>,
     /// Kernel objects that exist.
     kernels: usize,
+    sources: Sources,
 }
 
 /// The outcome of the last build, compile or link for one device.
@@ -94,7 +96,12 @@ impl Program {
     fn new(context: &Arc<Context>, devices: Vec<Arc<Device>>, origin: Origin) -> Arc<Self> {
         let binary = |index: usize| if let Origin::Binaries(all) = &origin { Some(all[index].clone()) } else { None };
         let builds = (0..devices.len()).map(|index| Build::new(cl::CL_BUILD_NONE, &[], String::new(), binary(index)));
-        let state = Mutex::new(State { builds: builds.collect(), specializations: BTreeMap::new(), kernels: 0 });
+        let mut sources = Sources::default();
+        if let Origin::Source(text) = &origin {
+            sources.add(Sources::UNNAMED.as_bytes(), text);
+        }
+        let state =
+            Mutex::new(State { builds: builds.collect(), specializations: BTreeMap::new(), kernels: 0, sources });
         Arc::new(Self { header: Header::new::<Self>(), context: context.clone(), devices, origin, state })
     }
 
@@ -160,6 +167,10 @@ impl Program {
         first.map(|executable| executable.program.clone()).ok_or_else(not_built)
     }
 
+    pub(crate) fn sources(&self) -> Sources {
+        self.state.lock().sources.clone()
+    }
+
     /// Counts a new kernel object, which keeps the program from being rebuilt. Returns each device's executable.
     pub(crate) fn attach_kernel(&self) -> Vec<Option<Arc<Executable>>> {
         let mut state = self.state.lock();
@@ -221,6 +232,7 @@ impl Program {
             _ => fail!(CL_INVALID_OPERATION, "the header '{}' has no source", String::from_utf8_lossy(name)),
         });
         let headers = headers.collect::<Result<Vec<_>>>()?;
+        headers.iter().for_each(|header| self.state.lock().sources.add(header.name, header.text));
         let inputs = selected.into_iter().map(|index| (index, input)).collect();
         self.translate(Stage::Compile, options, inputs, |input, options, language| {
             weft_program::compile(input, &headers, options, language)
@@ -251,6 +263,7 @@ impl Program {
         }
         ensure!(!inputs.is_empty(), CL_INVALID_OPERATION, "none of the programs is a compiled object or a library");
         let program = Self::new(context, devices, Origin::Link);
+        programs.iter().for_each(|unit| program.state.lock().sources.extend(unit.sources()));
         let outcome = program.translate(Stage::Link, options, inputs, |binaries, options, language| {
             weft_program::link(&binaries, options, language)
         });

@@ -10,7 +10,7 @@ use weft_os::sync::RwLock;
 
 use crate::domain::MemoryDomain;
 use crate::memory::KERNEL_ACCESS;
-use crate::{Context, Result, ensure, error, headroom, limits};
+use crate::{Context, Result, check, ensure, error, headroom, limits};
 
 /// Commands hold it too, so that memory freed while in use outlives them.
 type Shared = Arc<Box<dyn Allocation>>;
@@ -95,10 +95,16 @@ impl Context {
             unsafe { domain.clear(address, size) }?;
         }
         self.svm.0.write().insert(address, Entry { size, flags, allocation: Arc::new(allocation) });
+        if check::watches_host() {
+            check::note_allocation(address);
+        }
         Ok(address)
     }
 
     pub fn free_svm(&self, address: u64) -> Result<()> {
+        if check::watches_host() {
+            check::note_free(address);
+        }
         let freed = self.svm.0.write().remove(&address);
         ensure!(
             freed.is_some() || address == 0,

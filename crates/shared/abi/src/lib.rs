@@ -6,6 +6,7 @@
 pub mod check;
 pub mod cpu;
 pub mod cuda;
+pub mod error_code;
 pub mod image;
 pub mod note;
 pub mod printf;

@@ -48,6 +48,10 @@ table! {
     WEFT_CHECK => checks: Checks = Checks::default(), values::checks;
     /// The kernels to check, with commas between, in place of all.
     WEFT_CHECK_KERNELS => checked_kernels: Option<Vec<String>> = None, values::names;
+    /// Stops in the debugger, if there is one, at the first error that a check finds.
+    WEFT_CHECK_STOP => check_stop: bool = false, values::switch;
+    /// The file through which a program under `weft check` hands its findings to the command.
+    WEFT_CHECK_LOG => check_log: Option<PathBuf> = None, values::path;
     /// The path of weft-compiler, where it is not beside the library.
     WEFT_COMPILER => compiler: Option<PathBuf> = None, values::path;
     /// The most bytes that the build cache keeps; 0 turns it off.

@@ -1,6 +1,7 @@
 //! The `weft` command.
 #![warn(clippy::print_stdout, clippy::print_stderr, reason = "those macros panic when the reader has gone")]
 
+mod check;
 mod compile;
 mod doctor;
 mod info;
@@ -38,6 +39,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
+    Check(check::Arguments),
     Doctor(doctor::Arguments),
     Info(info::Arguments),
     Peak(peak::Arguments),
@@ -58,6 +60,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
         Command::Doctor(arguments) => doctor::run(arguments),
         Command::Info(arguments) => info::run(arguments),
         Command::Peak(arguments) => peak::run(arguments),

@@ -22,6 +22,8 @@ const BATCH: usize = 20;
 #[derive(Default)]
 struct Tally {
     compared: u64,
+    /// The kernels whose planted fault had to be found, and was.
+    found: u64,
     /// The seeds.
     failed: Vec<u64>,
     coverage: Coverage,
@@ -36,19 +38,22 @@ pub struct Campaign<'a> {
 
 impl<'a> Campaign<'a> {
     pub fn new(arguments: &'a Arguments) -> Self {
-        let turns = if arguments.under.is_empty() { Configuration::turns() } else { arguments.under.clone() };
+        let mut turns = if arguments.under.is_empty() { Configuration::turns() } else { arguments.under.clone() };
+        if arguments.plant.is_some() {
+            turns = turns.iter().map(Configuration::checked).collect();
+        }
         let device = Worker::new(turns[0].clone(), arguments.limits).capabilities();
         Self { arguments, turns, device, tally: Mutex::default() }
     }
 
     /// Each seed with its marked kernel.
     fn kernels(&self) -> impl Iterator<Item = (u64, String)> {
-        let Arguments { seed: first, count, file, without, about, .. } = self.arguments;
+        let Arguments { seed: first, count, file, without, about, plant, .. } = self.arguments;
         (*first..first + count).filter_map(move |seed| {
             if let Some(path) = file {
                 return Some((seed, fs::read_to_string(path).expect("the kernel's file")));
             }
-            let (subject, kernel) = generate::kernel(seed, &self.device, without);
+            let (subject, kernel) = generate::kernel(seed, &self.device, without, *plant);
             (about.is_empty() || about.contains(&subject)).then_some((seed, kernel))
         })
     }
@@ -79,6 +84,9 @@ impl<'a> Campaign<'a> {
         }
         if let Some(seed) = tally.failed.iter().min() {
             println!("the first failure took {} seeds", seed - self.arguments.seed + 1);
+        }
+        if self.arguments.plant.is_some() {
+            println!("{} planted faults found", tally.found);
         }
         println!("{} compared, {} failed", tally.compared, tally.failed.len());
         tally.failed.is_empty() && (rare.is_empty() || self.arguments.fired == 0)
@@ -138,6 +146,7 @@ impl<'a> Campaign<'a> {
         tally.compared += 1;
         if is_right {
             tally.coverage.add_kernel(&trial.fired);
+            tally.found += u64::from(trial.has_found);
         } else {
             tally.failed.push(seed);
         }

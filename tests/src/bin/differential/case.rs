@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     launch::Launch,
-    memory::{INEXACT, INPUTS, Memory, OUTPUTS},
+    memory::{INEXACT, INPUTS, Memory, OUTPUTS, VICTIM},
 };
 
 /// Each output starts at a multiple of this among the results.
@@ -133,7 +133,7 @@ impl Case {
 
     /// Where the results that OpenCL defines differ, if they do.
     pub fn difference(&self, wanted: &[u8], got: &[u8]) -> Option<String> {
-        self.compare(wanted, got, |output| output.name != INEXACT)
+        self.compare(wanted, got, |output| ![INEXACT, VICTIM].contains(&output.name))
     }
 
     /// The same for the results that it leaves open.

@@ -37,6 +37,15 @@ impl Configuration {
         Self(format!("{} {variable}={value}", self.0))
     }
 
+    /// The same with all checks, unless it has chosen some.
+    pub fn checked(&self) -> Self {
+        if self.is_checked() { self.clone() } else { self.with("WEFT_CHECK", "1") }
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.variables().any(|(name, _)| name == "WEFT_CHECK")
+    }
+
     /// The same with quick and with tuned code, unless it has chosen.
     pub fn tiers(&self) -> Vec<Self> {
         let variable = "WEFT_CPU_EFFORT";

@@ -11,6 +11,7 @@ mod launch;
 mod marks;
 mod memory;
 mod oracle;
+mod planting;
 mod trial;
 mod worker;
 
@@ -18,7 +19,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use clap::Parser;
 
-use crate::{campaign::Campaign, configuration::Configuration, generate::Feature, worker::Limits};
+use crate::{campaign::Campaign, configuration::Configuration, generate::Feature, planting::Fault, worker::Limits};
 
 /// Compares generated kernels on a device with the same kernels built by GCC.
 ///
@@ -44,6 +45,9 @@ struct Arguments {
     /// Leaves out the seeds whose kernels are not about one of these
     #[arg(long, value_delimiter = ',')]
     about: Vec<Feature>,
+    /// Plants a fault at a random statement of each kernel, which the checker must find if it is reached
+    #[arg(long)]
+    plant: Option<Fault>,
     /// Runs this kernel, as an earlier run printed it or edited since, in place of generated ones
     #[arg(long)]
     file: Option<PathBuf>,

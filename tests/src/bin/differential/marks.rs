@@ -20,6 +20,12 @@ pub fn control(text: &str) -> String {
     format!("«{TRANSPARENT}¦{text}\n»")
 }
 
+/// The offset of each statement, at any depth.
+pub fn statement_starts(marked: &str) -> Vec<usize> {
+    let starts = |label| marked.match_indices(&format!("«{label}¦")).map(|(start, _)| start).collect::<Vec<_>>();
+    [REMOVABLE, TRANSPARENT].map(starts).concat()
+}
+
 /// The source without its marks, indented.
 pub fn strip(marked: &str) -> String {
     let plain: String = marked.split('«').map(|piece| piece.split_once('¦').map_or(piece, |(_, text)| text)).collect();

@@ -68,7 +68,12 @@ pub static PIXELS: &Memory = &INPUTS[1];
 /// Results that OpenCL leaves open, but that must not change from one version of a kernel's code to another.
 pub const INEXACT: &str = "inexact";
 
-pub static OUTPUTS: [Memory; 14] = [
+/// How often each work-item has reached a planted fault.
+pub const WITNESSES: &str = "witnesses";
+/// What a planted fault reads and writes. It is never compared.
+pub const VICTIM: &str = "victim";
+
+pub static OUTPUTS: [Memory; 16] = [
     Memory { length: Length::Records, ..input("records", "record", 4) },
     owned("quads", "uint", 4, 4),
     owned("triples", "uint", 4, 3),
@@ -82,6 +87,8 @@ pub static OUTPUTS: [Memory; 14] = [
     zeroed("long_counters", "ulong", 8, Length::Fixed(COUNTERS)),
     zeroed("group_words", "uint", 4, Length::ForEachGroup(GROUP_WORDS)),
     zeroed("group_tiles", "uint", 4, Length::WholeGroups),
+    zeroed(WITNESSES, "uint", 4, Length::ForEachItem(1)),
+    zeroed(VICTIM, "uint", 4, Length::ForEachItem(4)),
     owned("rows", "uint", 4, 4),
 ];
 

@@ -10,6 +10,7 @@ use crate::{
     configuration::Configuration,
     marks,
     oracle::Oracle,
+    planting,
     worker::{Limits, Outcome, Worker},
 };
 
@@ -21,6 +22,8 @@ pub enum Kind {
     Refused,
     Hung,
     Died,
+    /// The checker missed a planted fault, or reported anything else.
+    Checker,
     /// A fault of the generator or the oracle.
     Invalid,
 }
@@ -46,6 +49,7 @@ impl fmt::Display for Failure {
             Kind::Refused => "it was refused",
             Kind::Hung => "it does not end",
             Kind::Died => "the process died",
+            Kind::Checker => "the checker is wrong",
             Kind::Invalid => "the oracle rejects the kernel",
         };
         write!(formatter, "{kind}: {}", self.details)
@@ -58,6 +62,8 @@ pub struct Trial {
     workers: Vec<Worker>,
     /// The optimisations that fired in the last kernel.
     pub fired: BTreeSet<Optimization>,
+    /// Whether the checker had to find a fault in it.
+    pub has_found: bool,
 }
 
 impl Trial {
@@ -67,7 +73,7 @@ impl Trial {
             false => vec![configuration.clone()],
         };
         let workers = tiers.into_iter().map(|tier| Worker::new(tier, limits)).collect();
-        Self { configuration: configuration.clone(), workers, fired: BTreeSet::new() }
+        Self { configuration: configuration.clone(), workers, fired: BTreeSet::new(), has_found: false }
     }
 
     pub fn judge(&mut self, case: &Case, wanted: &[u8]) -> Result<(), Failure> {
@@ -85,6 +91,13 @@ impl Trial {
                 Outcome::Hung => return fail(Kind::Hung, "within the time limit".into()),
                 Outcome::Died(status) => return fail(Kind::Died, status),
             };
+            if worker.configuration.is_checked() {
+                let (ledger, text) = worker.ledger();
+                match planting::judge(case, wanted, &ledger.findings) {
+                    Ok(has_found) => self.has_found = has_found,
+                    Err(details) => return fail(Kind::Checker, format!("{details}\n{text}")),
+                }
+            }
             for got in results.chunks(wanted.len()) {
                 if let Some(details) = case.difference(wanted, got) {
                     return fail(Kind::Wrong, details);

@@ -10,6 +10,7 @@ use std::{
 
 use tempfile::NamedTempFile;
 use weft_optimizations::Optimization;
+use weft_reports::{Ledger, Palette, log::Reader};
 use weft_tests::{Cl, is_emulated};
 
 use crate::{
@@ -47,12 +48,15 @@ pub struct Worker {
     limits: Limits,
     /// The compiler adds a line for each optimisation that fires.
     statistics: NamedTempFile,
+    /// Under `WEFT_CHECK`, the process adds its findings.
+    findings: NamedTempFile,
     process: Option<Child>,
 }
 
 impl Worker {
     pub fn new(configuration: Configuration, limits: Limits) -> Self {
-        Self { configuration, limits, statistics: NamedTempFile::new().expect("a temporary file"), process: None }
+        let [statistics, findings] = [(); 2].map(|()| NamedTempFile::new().expect("a temporary file"));
+        Self { configuration, limits, statistics, findings, process: None }
     }
 
     pub fn capabilities(&mut self) -> Capabilities {
@@ -62,6 +66,11 @@ impl Worker {
 
     pub fn run(&mut self, source: &str) -> Outcome {
         fs::write(&self.statistics, "").expect("the statistics are cleared");
+        // A process reports a place only once, and two kernels may have the same line.
+        if !self.ledger().0.findings.is_empty() {
+            self.process.take().map(|mut process| process.wait());
+        }
+        fs::write(&self.findings, "").expect("the findings are cleared");
         let mut process = self.process.take().unwrap_or_else(|| self.start());
         let (input, output) = process.stdin.as_mut().zip(process.stdout.as_mut()).expect("the worker's pipes");
         match send(input, source.as_bytes()).and_then(|()| Ok((receive(output)?, receive(output)?))) {
@@ -87,6 +96,15 @@ impl Worker {
         lines.lines().filter_map(|line| Optimization::named(line.split(' ').next()?)).collect()
     }
 
+    /// What the checker found in the last kernel, and the same as text.
+    pub fn ledger(&self) -> (Ledger, String) {
+        let mut reader = Reader::new(self.findings.reopen().expect("the findings"));
+        let mut ledger = Ledger::default();
+        let entries = std::iter::from_fn(|| reader.next_entry().expect("the findings"));
+        let text = entries.filter_map(|entry| ledger.add(entry, Palette::default())).collect();
+        (ledger, text)
+    }
+
     fn start(&self) -> Child {
         weft_tests::command(env::current_exe().expect("the executable's path"))
             .arg(format!("--worker={}", self.configuration.options()))
@@ -95,6 +113,7 @@ impl Worker {
             .env("WEFT_CACHE_SIZE", "0")
             .env("WEFT_VERIFY", "1")
             .env("WEFT_STATISTICS", self.statistics.path())
+            .env("WEFT_CHECK_LOG", self.findings.path())
             .envs(self.configuration.variables())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

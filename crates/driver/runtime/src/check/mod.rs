@@ -1,21 +1,26 @@
-//! Writes a checked launch's findings to stderr.
+//! The process's side of `weft check`: it makes reports of what checked kernels find, and checks the host's calls.
+//!
+//! Nothing here runs unless `WEFT_CHECK` is set.
 
-use std::sync::Arc;
+mod calls;
+mod kernels;
+mod leaks;
+mod mapped;
+mod outlet;
+mod quotes;
+mod stack;
+mod wording;
 
-use weft_device::finding::{Finding, Observer};
+pub use calls::note_failure;
+pub(crate) use kernels::observer;
+pub(crate) use leaks::{note_allocation, note_free};
+pub use leaks::{note_first_reference, note_last_release};
+pub(crate) use mapped::{note_argument, note_map};
+pub(crate) use quotes::Sources;
+use weft_abi::check::Check;
 
-use crate::Kernel;
-
-struct Printer;
-
-impl Observer for Printer {
-    fn met(&self, _: &Finding) {}
-
-    fn ended(&self, findings: Vec<Finding>) {
-        findings.iter().for_each(|finding| weft_os::stdio::print_error(&format!("weft: {finding:?}\n")));
-    }
-}
-
-pub(crate) fn observer(_: &Kernel) -> Arc<dyn Observer> {
-    Arc::new(Printer)
+/// Whether the `note_` functions are to be called.
+#[inline]
+pub fn watches_host() -> bool {
+    weft_settings::get().checks.has(Check::Host)
 }

@@ -8,7 +8,7 @@ use weft_device::Place;
 use crate::memory::Mapping;
 use crate::region::Region;
 use crate::storage::Location;
-use crate::{CommandBuilder, Direction, Memory, Result, ensure, fail};
+use crate::{CommandBuilder, Direction, Memory, Result, check, ensure, fail};
 
 pub(super) fn check_map_flags(flags: cl_map_flags) -> Result<()> {
     let are_valid = flags == cl::CL_MAP_WRITE_INVALIDATE_REGION || flags & !(cl::CL_MAP_READ | cl::CL_MAP_WRITE) == 0;
@@ -59,6 +59,9 @@ impl CommandBuilder<'_> {
         }
         let address = host.start.address();
         memory.mappings.lock().push(Mapping { address, region, writes: flags != cl::CL_MAP_READ });
+        if check::watches_host() {
+            check::note_map(memory);
+        }
         Ok(address)
     }
 

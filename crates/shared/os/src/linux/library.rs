@@ -56,6 +56,17 @@ pub fn own_file() -> Option<PathBuf> {
     })
 }
 
+/// The library or the program that an address lies in, as the dynamic linker names it, and the offset there.
+pub fn holding(address: usize) -> Option<(PathBuf, usize)> {
+    // SAFETY: zeros are a valid answer, any address may be asked about, and the name lasts while its library does.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_known = libc::dladdr(address as *const c_void, &mut found) != 0 && !found.dli_fname.is_null();
+        is_known
+            .then(|| (path::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()), address - found.dli_fbase.addr()))
+    }
+}
+
 /// The files of the libraries in this process.
 pub fn loaded() -> Vec<PathBuf> {
     unsafe extern "C" fn add(library: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {

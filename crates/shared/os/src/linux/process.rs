@@ -6,6 +6,8 @@ use std::{
     os::unix::{fs::OpenOptionsExt, process::CommandExt},
     path::PathBuf,
     process::Command,
+    ptr::null_mut,
+    sync::atomic::{AtomicPtr, Ordering},
 };
 
 use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
@@ -26,6 +28,39 @@ pub fn is_privileged() -> bool {
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the C library runs a library's handlers before it unloads it.
     unsafe { libc::atexit(handler) };
+}
+
+/// Has `handler` called when the process exits, after the handlers of [`at_exit`] and the program's static destructors.
+/// There is room for one handler.
+pub fn at_very_end(handler: fn()) {
+    static HANDLER: AtomicPtr<()> = AtomicPtr::new(null_mut());
+    #[used]
+    #[unsafe(link_section = ".fini_array")]
+    static DESTRUCTOR: extern "C" fn() = run;
+    extern "C" fn run() {
+        // SAFETY: it is null, or the function that was stored below.
+        let handler: Option<fn()> = unsafe { std::mem::transmute(HANDLER.load(Ordering::Acquire)) };
+        handler.inspect(|handler| handler());
+    }
+    HANDLER.store(handler as *mut (), Ordering::Release);
+}
+
+/// Hands this thread to the debugger, if there is one. It takes no signal handler, and a blocked signal is no obstacle.
+pub fn stop_in_debugger() -> bool {
+    let status = fs::read_to_string("/proc/thread-self/status").unwrap_or_default();
+    let is_traced = status.lines().any(|line| line.strip_prefix("TracerPid:").is_some_and(|id| id.trim() != "0"));
+    if is_traced {
+        // SAFETY: the debugger takes the signal. The sets are valid, and the thread's mask is put back.
+        unsafe {
+            let mut trap = std::mem::zeroed();
+            let mut before = std::mem::zeroed();
+            libc::sigaddset(&mut trap, libc::SIGTRAP);
+            libc::pthread_sigmask(libc::SIG_UNBLOCK, &trap, &mut before);
+            libc::raise(libc::SIGTRAP);
+            libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
+        }
+    }
+    is_traced
 }
 
 /// Has `handler` called in the child of every later `fork`.

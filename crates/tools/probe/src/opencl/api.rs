@@ -78,23 +78,3 @@ impl Api {
         Ok(ids.into_iter().map(|id| Platform { api, id }).collect())
     }
 }
-
-/// The name of a code that these functions are likely to return.
-pub fn error_name(code: cl_int) -> String {
-    macro_rules! names {
-        ($($name:ident)*) => {
-            match code {
-                $($name => format!("{} ({code})", stringify!($name)),)*
-                _ => code.to_string(),
-            }
-        };
-    }
-    names! {
-        CL_DEVICE_NOT_FOUND CL_DEVICE_NOT_AVAILABLE CL_COMPILER_NOT_AVAILABLE CL_MEM_OBJECT_ALLOCATION_FAILURE
-        CL_OUT_OF_RESOURCES CL_OUT_OF_HOST_MEMORY CL_BUILD_PROGRAM_FAILURE CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
-        CL_INVALID_VALUE CL_INVALID_PLATFORM CL_INVALID_DEVICE CL_INVALID_CONTEXT CL_INVALID_COMMAND_QUEUE
-        CL_INVALID_BINARY CL_INVALID_BUILD_OPTIONS CL_INVALID_PROGRAM_EXECUTABLE CL_INVALID_KERNEL_NAME
-        CL_INVALID_WORK_GROUP_SIZE CL_INVALID_OPERATION CL_INVALID_BUFFER_SIZE CL_INVALID_WORK_ITEM_SIZE
-        CL_IMAGE_FORMAT_NOT_SUPPORTED CL_MAP_FAILURE CL_INVALID_ARG_SIZE CL_INVALID_KERNEL_ARGS
-    }
-}

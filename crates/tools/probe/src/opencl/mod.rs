@@ -34,7 +34,7 @@ impl std::error::Error for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{} returned {}", self.call, api::error_name(self.code))?;
+        write!(out, "{} returned {}", self.call, weft_abi::error_code::describe(self.code))?;
         self.log.iter().filter(|log| !log.is_empty()).try_for_each(|log| write!(out, ": {log}"))
     }
 }

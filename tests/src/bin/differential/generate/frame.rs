@@ -7,7 +7,7 @@ use super::{
     statements::Flow,
     types::{Type, UINT},
 };
-use crate::{case, marks};
+use crate::{case, marks, planting::Fault};
 
 /// The percentage of large kernels that also have so many loops in a row.
 const LONG: u32 = 20;
@@ -26,13 +26,17 @@ fn declare_used(declarations: Vec<(String, String)>, text: &str) -> String {
 }
 
 impl Generator<'_> {
-    pub fn program(mut self, is_large: bool) -> String {
+    pub fn program(mut self, is_large: bool, fault: Option<Fault>) -> String {
         if self.has(Feature::Calls) {
             (0..self.rng.u32(1..3)).for_each(|_| self.helper());
         }
         let attributes = self.attributes();
         let mut body = self.declarations(is_large);
-        body += &self.statements(is_large);
+        let mut statements = self.statements(is_large);
+        if let Some(fault) = fault {
+            fault.plant(&mut statements, &mut self.rng.clone());
+        }
+        body += &statements;
         body += &self.checksum();
         body += "rows[gid] = sum;\n";
         let locals: String = self.locals.iter().map(|local| marks::statement(local)).collect();

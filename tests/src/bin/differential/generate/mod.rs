@@ -31,7 +31,7 @@ use self::{
     sharing::Tile,
     types::{Class, Type},
 };
-use crate::{capabilities::Capabilities, launch::Launch};
+use crate::{capabilities::Capabilities, launch::Launch, planting::Fault};
 
 /// The percentage of kernels that have many statements and features.
 const LARGE: u32 = 6;
@@ -85,7 +85,7 @@ struct Generator<'a> {
 }
 
 /// The subject of a seed's kernel, and the kernel with its marks.
-pub fn kernel(seed: u64, device: &Capabilities, without: &[Feature]) -> (Feature, String) {
+pub fn kernel(seed: u64, device: &Capabilities, without: &[Feature], fault: Option<Fault>) -> (Feature, String) {
     let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let is_large = rng.u32(..100) < LARGE;
     let (subject, features) = features::draw(&mut rng, is_large, device, without);
@@ -108,7 +108,7 @@ pub fn kernel(seed: u64, device: &Capabilities, without: &[Feature]) -> (Feature
         counters: 0,
         group_words: 0,
     };
-    (subject, generator.program(is_large))
+    (subject, generator.program(is_large, fault))
 }
 
 impl Generator<'_> {
