@@ -1,9 +1,10 @@
-//! Inlines into the kernel all that is to be checked: the program's functions, and the built-ins that take pointers.
+//! Inlines into the kernel all that is to be checked: the program's functions, the fences, and the built-ins that take
+//! pointers.
 //!
 //! A pointer can then be traced to its object, and a place has one chain of calls. The rest of the library stays calls
 //! for now, so what it does in memory of its own is not checked.
 
-use weft_llvm::Value;
+use weft_llvm::{Opcode, Value};
 
 use crate::{Request, marks};
 
@@ -20,7 +21,8 @@ fn is_checked(function: Value) -> bool {
     // These take pointers too, but only to descriptors and strings. `image` checks the coordinates.
     let is_opaque = name.starts_with("__weft_image_") || name.starts_with("__weft_printf");
     let takes_pointer = function.parameters().any(|parameter| parameter.type_of().space().is_some());
-    function.text_attribute(OWN).is_some() || takes_pointer && !is_opaque
+    let is_fence = function.instructions().any(|instruction| instruction.is(Opcode::LLVMFence));
+    function.text_attribute(OWN).is_some() || takes_pointer && !is_opaque || is_fence
 }
 
 pub fn inline_program(Request { module, kernel, .. }: Request) {

@@ -14,7 +14,7 @@ const CHUNK_CELLS: u64 = 1 << 21;
 /// The last plain write, and the hash of its value.
 pub const WRITE_WORDS: usize = 2;
 /// Those, and two accesses that need not exclude each other.
-const SHARED_WORDS: usize = 4;
+pub const SHARED_WORDS: usize = 4;
 
 pub struct Cells {
     pub granule_bits: u32,
@@ -35,7 +35,7 @@ pub struct Page<'a> {
     first_cell: u64,
     words_in_cell: usize,
     words: &'a mut [u64],
-    _lock: MutexGuard<'a, bool>,
+    _lock: Option<MutexGuard<'a, bool>>,
 }
 
 impl Cells {
@@ -74,11 +74,16 @@ impl Cells {
         }
         // SAFETY: as above, for as long as the slice lives. The words have been cleared.
         let words = unsafe { std::slice::from_raw_parts_mut(start, length) };
-        Some(Page { first_cell, words_in_cell: self.words, words, _lock: is_cleared })
+        Some(Page { first_cell, words_in_cell: self.words, words, _lock: Some(is_cleared) })
     }
 }
 
 impl Page<'_> {
+    /// One that holds no cell.
+    pub fn none() -> Self {
+        Self { first_cell: u64::MAX / 2, words_in_cell: 0, words: &mut [], _lock: None }
+    }
+
     #[inline(always)]
     pub fn holds(&self, cell: u64) -> bool {
         cell.wrapping_sub(self.first_cell) < PAGE_CELLS

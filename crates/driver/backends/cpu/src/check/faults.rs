@@ -145,6 +145,10 @@ impl Checker<'_> {
     /// Either side may come first, so the report is made the same for both orders.
     pub fn report_race(&self, tally: &mut Tally, group: u64, site: u32, lanes: Lanes, race: Race) {
         let Race { lane, earlier, same_value } = race;
+        // Racing increments often write the same value, which is no news beside their race.
+        if same_value && tally.has(false.into(), site) {
+            return;
+        }
         let other = self.encoding.site(earlier);
         let key = Key { site: site.min(other), other: site.max(other), kind: same_value.into() };
         self.report(tally, key, || {

@@ -5,6 +5,8 @@
 
 use weft_abi::check::{GLOBAL_FENCE, LOCAL_FENCE, Operation, Site};
 
+const RUNNING: u32 = u32::MAX;
+
 /// The floors for global and for local memory.
 #[derive(Clone, Copy, Default)]
 pub struct Floors([u64; 2]);
@@ -42,8 +44,10 @@ pub struct Group {
     pub whole: Party,
     pub sub_groups: Vec<Party>,
     pub sub_group_bits: u32,
-    /// For each work-item, the site at which it waits for the others.
-    waiting: Vec<Option<u32>>,
+    /// For each work-item, the site at which it waits for the others, or [`RUNNING`].
+    waiting: Vec<u32>,
+    /// How many do.
+    waiting_count: usize,
     /// Its work-items have been let through a meeting without each other. Nothing that follows from that is reported.
     pub has_diverged: bool,
 }
@@ -61,7 +65,8 @@ impl Group {
         self.sub_groups.resize(items.div_ceil(sub_group_size as usize), Party::default());
         self.sub_group_bits = sub_group_size.ilog2();
         self.waiting.clear();
-        self.waiting.resize(items, None);
+        self.waiting.resize(items, RUNNING);
+        self.waiting_count = 0;
         self.has_diverged = false;
     }
 
@@ -89,10 +94,11 @@ impl Group {
         let mut count = 0;
         let mut last = 0;
         for item in items {
-            if self.waiting[item].is_some() {
+            let waiting = &mut self.waiting[item];
+            if *waiting != RUNNING {
                 return Err(self.diverge(sites, item));
             }
-            self.waiting[item] = Some(site);
+            *waiting = site;
             count += 1;
             last = item;
         }
@@ -101,6 +107,7 @@ impl Group {
         let sub_group = &mut self.sub_groups[last >> self.sub_group_bits];
         let party = if is_of_sub_group(description) { sub_group } else { &mut self.whole };
         party.arrived += count;
+        self.waiting_count += count;
         if party.arrived < members.len() {
             return Ok(false);
         }
@@ -112,17 +119,21 @@ impl Group {
                 *floor = if flags & flag == 0 { *floor } else { self.clock };
             }
         }
-        if self.waiting[members.clone()].iter().any(|&other| other != Some(site)) {
+        if self.waiting[members.clone()].iter().fold(0, |differences, &other| differences | other ^ site) != 0 {
             return Err(self.diverge(sites, last));
         }
-        self.waiting[members].fill(None);
+        self.waiting_count -= members.len();
+        self.waiting[members].fill(RUNNING);
         Ok(true)
     }
 
     /// Finds out whether one of these work-items, which are running or have ended, should still be waiting.
     #[inline]
     pub fn check_running(&mut self, sites: &[Site], mut items: impl Iterator<Item = usize>) -> Result<(), Divergence> {
-        let early = items.find(|&item| self.waiting.get(item).is_some_and(Option::is_some));
+        if self.waiting_count == 0 {
+            return Ok(());
+        }
+        let early = items.find(|&item| self.waiting[item] != RUNNING);
         early.map_or(Ok(()), |item| Err(self.diverge(sites, item)))
     }
 
@@ -130,12 +141,12 @@ impl Group {
     #[cold]
     fn diverge(&mut self, sites: &[Site], item: usize) -> Divergence {
         self.has_diverged = true;
-        let own = self.waiting[item].unwrap_or(0);
+        let own = self.waiting[item];
         let waiting =
-            self.members(&sites[own as usize], item).filter_map(|member| Some((self.waiting[member]?, member)));
+            self.members(&sites[own as usize], item).map(|member| (self.waiting[member], member));
         let (site, item) = waiting.min().unwrap_or((own, item));
         let members = self.members(&sites[site as usize], item);
-        let has_arrived = |member: &usize| self.waiting[*member] == Some(site);
+        let has_arrived = |member: &usize| self.waiting[*member] == site;
         Divergence {
             site,
             item,

@@ -30,6 +30,15 @@ impl Lanes<'_> {
         self.rows[row][lane & varying]
     }
 
+    /// Those that have this value in a row, as the first of them has.
+    pub fn with(self, row: usize, value: u64) -> Self {
+        if self.uniform >> row & 1 == 1 {
+            return self;
+        }
+        let alike = self.active().filter(|&lane| self.value(row, lane) == value);
+        Self { mask: alike.fold(0, |mask, lane| mask | 1 << lane), ..self }
+    }
+
     /// A lane's first values after its id.
     #[inline(always)]
     pub fn values<const COUNT: usize>(self, lane: usize) -> [u64; COUNT] {

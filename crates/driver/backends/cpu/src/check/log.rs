@@ -20,6 +20,13 @@ pub struct Key {
 #[derive(Default)]
 pub struct Tally(FxHashMap<Key, u64>);
 
+impl Tally {
+    /// Whether a finding of this kind has a site as one of its two.
+    pub fn has(&self, kind: u8, site: u32) -> bool {
+        self.0.keys().any(|key| key.kind == kind && [key.site, key.other].contains(&site))
+    }
+}
+
 /// In the order in which they were met.
 #[derive(Default)]
 pub struct Log(Mutex<Vec<(Key, Finding)>>);

@@ -11,6 +11,7 @@ mod lanes;
 mod log;
 mod objects;
 mod races;
+mod record;
 mod synchronization;
 mod thread;
 
@@ -21,7 +22,7 @@ use weft_abi::cpu::{self, Range};
 use weft_device::{Error, ErrorKind, Grid, Launch, Result, Watch};
 use weft_os::sync::Mutex;
 
-use self::{cells::Cells, log::Log, objects::Objects, races::Encoding, synchronization::Releases, thread::Thread};
+use self::{cells::Cells, log::Log, objects::Objects, record::Encoding, synchronization::Releases, thread::Thread};
 use crate::{kernel::SUB_GROUP_SIZE, plan::Plan};
 
 /// What a checked launch has as its code.

@@ -3,59 +3,20 @@
 //! A cell has the last plain write, and two of the reads and atomic operations since. With two, one of them is
 //! another's, whoever writes next.
 
-use weft_abi::check::{Access, Class, Purpose, Storage};
-use weft_device::Grid;
+use std::ops::Range;
 
-use super::cells::{Cells, Page, WRITE_WORDS};
+use weft_abi::check::{Access, Class, Purpose, Storage};
+
+use super::Checker;
+use super::cells::{Cells, Page, SHARED_WORDS, WRITE_WORDS};
 use super::group::Group;
 use super::lanes::{ID, Lanes};
 use super::synchronization::Knowledge;
-use super::{Checker, objects::Object};
 
-/// A stamp that needs more bits than it gets is taken to be ordered with all its group's accesses.
-const FEWEST_STAMP_BITS: u32 = 16;
-
-/// How an access is packed into a word. From the low end: its site plus one, its stamp, its work-item and its group.
-#[derive(Clone, Copy)]
-pub struct Encoding {
-    stamp_shift: u32,
-    item_shift: u32,
-    group_shift: u32,
-}
-
-fn bits_for(count: u64) -> u32 {
-    count.next_power_of_two().ilog2()
-}
-
-impl Encoding {
-    pub fn new(grid: &Grid, sites: usize) -> Self {
-        let stamp_shift = bits_for(sites as u64 + 1);
-        let item_bits = bits_for(grid.group.iter().map(|&size| u64::from(size)).product());
-        let group_bits = bits_for(grid.group_count().iter().product()).max(1);
-        let item_shift = (u64::BITS.saturating_sub(group_bits + item_bits)).max(stamp_shift + FEWEST_STAMP_BITS);
-        Self { stamp_shift, item_shift, group_shift: item_shift + item_bits }
-    }
-
-    fn last_stamp(self) -> u64 {
-        (1 << (self.item_shift - self.stamp_shift)) - 1
-    }
-
-    pub fn site(self, record: u64) -> u32 {
-        (record & ((1 << self.stamp_shift) - 1)) as u32 - 1
-    }
-
-    fn stamp(self, record: u64) -> u64 {
-        record >> self.stamp_shift & self.last_stamp()
-    }
-
-    pub fn item(self, record: u64) -> usize {
-        ((record & ((1 << self.group_shift) - 1)) >> self.item_shift) as usize
-    }
-
-    pub fn group(self, record: u64) -> u64 {
-        record >> self.group_shift
-    }
-}
+/// The rows of an access's values.
+const OFFSET: usize = 1;
+const OBJECT: usize = 2;
+const DETAIL: usize = 3;
 
 /// Two accesses without an order.
 pub struct Race {
@@ -78,110 +39,117 @@ pub struct Accesses<'a> {
 /// One lane's access.
 #[derive(Clone, Copy)]
 struct Current {
+    lane: usize,
     record: u64,
-    item: usize,
-    is_local: bool,
     value: u64,
 }
 
-/// An object that lanes touch, with its shadow.
+/// The records that come before an access for the usual reasons, which take no branch to tell.
 #[derive(Clone, Copy)]
-struct Target<'a> {
-    number: u64,
-    object: &'a Object,
-    cells: &'a Cells,
-    start: u64,
+struct Past {
     is_local: bool,
+    /// A range, which may wrap: the group's before its last barrier, and in local memory those that other groups left.
+    start: u64,
+    length: u64,
+    identity: u64,
 }
 
-impl<'a> Accesses<'a> {
+impl Past {
+    #[inline(always)]
+    fn holds(self, earlier: u64, current: u64) -> bool {
+        (earlier == 0) | (earlier.wrapping_sub(self.start) < self.length) | ((earlier ^ current) & self.identity == 0)
+    }
+}
+
+impl Accesses<'_> {
     /// Notes each lane's access, and adds at most one race for it.
     pub fn make(&self, lanes: Lanes, races: &mut Vec<Race>) {
-        let Self { group, access, .. } = *self;
-        let encoding = self.checker.encoding;
-        let stamp = group.clock.min(encoding.last_stamp());
-        let common = group.number << encoding.group_shift | stamp << encoding.stamp_shift | u64::from(self.site + 1);
-        let mut last_target: Option<Target> = None;
-        let mut page: Option<Page> = None;
-        for lane in lanes.active() {
-            let [offset, number, detail] = lanes.values(lane);
-            if last_target.is_none_or(|target| target.number != number) {
-                page = None;
-                last_target = self.target(number);
+        let mut left = lanes;
+        while let Some(first) = left.active().next() {
+            let number = lanes.value(OBJECT, first);
+            let alike = left.with(OBJECT, number);
+            left.mask &= !alike.mask;
+            match &self.access.parts[..] {
+                [] => self.make_in(number, alike, None, races),
+                parts => parts.iter().for_each(|part| self.make_in(number, alike, Some(part), races)),
             }
-            let Some(target) = last_target else { continue };
-            let size = access.size.unwrap_or(detail);
-            if !target.object.allows(offset, size, access.alignment, access.class.writes()) {
-                continue;
-            }
-            let item = lanes.value(ID, lane);
-            let record = common | item << encoding.item_shift;
-            let value = if access.has_value { detail } else { record };
-            let current = Current { record, item: item as usize, is_local: target.is_local, value };
-            let mut race = None;
-            let mut touch = |start: u64, end: u64| {
-                let [first, end] = [start, end].map(|at| (target.start + offset + at) >> target.cells.granule_bits);
-                for index in first..end {
-                    if !page.as_ref().is_some_and(|page| page.holds(index)) {
-                        page = None;
-                        page = target.cells.page(index);
-                    }
-                    if let Some(page) = &mut page {
-                        race = self.update(page.cell(index), current).or(race);
-                    }
-                }
-            };
-            match &access.parts[..] {
-                [] => touch(0, size),
-                parts => parts.iter().for_each(|part| touch(part.start.into(), part.end.into())),
-            }
-            races.extend(race.map(|(earlier, same_value)| Race { lane, earlier, same_value }));
         }
+        races.sort_by_key(|race| (race.lane, race.same_value));
+        races.dedup_by_key(|race| race.lane);
     }
 
-    fn target(&self, number: u64) -> Option<Target<'a>> {
-        let object = self.checker.objects.get(number)?;
-        let (region, start) = object.region?;
+    /// For lanes that have one object.
+    fn make_in(&self, number: u64, lanes: Lanes, part: Option<&Range<u32>>, races: &mut Vec<Race>) {
+        let Some(object) = self.checker.objects.get(number) else { return };
+        let Some((region, object_start)) = object.region else { return };
         let is_local = object.description.storage == Storage::Local;
         let cells = if is_local { &self.local_cells[region] } else { &self.checker.cells[region] };
-        Some(Target { number, object, cells: cells.as_ref()?, start, is_local })
-    }
-
-    /// Returns an access that this one races with, and whether both write the same value.
-    #[inline(always)]
-    fn update(&self, cell: &mut [u64], current: Current) -> Option<(u64, bool)> {
-        let (written, shared) = cell.split_at_mut(WRITE_WORDS);
-        let class = self.access.class;
-        let mut race = None;
-        if !self.precedes(written[0], current) {
-            race = Some((written[0], class == Class::Write && written[1] == current.value));
-        }
-        if class == Class::Write {
-            for earlier in shared {
-                if self.precedes(*earlier, current) {
-                    *earlier = 0;
-                } else {
-                    race = Some((*earlier, false));
+        let Some(cells) = cells else { return };
+        let Access { alignment, size, class, has_value, .. } = *self.access;
+        let encoding = self.checker.encoding;
+        let now = encoding.start(self.group.number, self.group.clock);
+        let past = self.past(is_local);
+        let writes = class.writes();
+        let granule_bits = cells.granule_bits;
+        let mut page = Page::none();
+        for lane in lanes.active() {
+            let offset = lanes.value(OFFSET, lane);
+            let detail = lanes.value(DETAIL, lane);
+            let size = size.unwrap_or(detail);
+            if !object.allows(offset, size, alignment, writes) {
+                continue;
+            }
+            let record = encoding.record(now, lanes.value(ID, lane), self.site);
+            let current = Current { lane, record, value: if has_value { detail } else { record } };
+            let bytes = part.map_or(0..size, |part| part.start.into()..part.end.into());
+            let position = object_start + offset;
+            for index in (position + bytes.start) >> granule_bits..(position + bytes.end) >> granule_bits {
+                if !page.holds(index) {
+                    // Two threads that each held a page while they waited for the next could wait for each other.
+                    drop(page);
+                    let Some(next) = cells.page(index) else { return };
+                    page = next;
+                }
+                let cell = page.cell(index);
+                if !update_plainly(cell, class, current, past) {
+                    self.update(cell, current, past, races);
                 }
             }
-            written.copy_from_slice(&[current.record, current.value]);
-            return race;
         }
-        let [first, second] = shared else { return race };
-        let mut is_kept = false;
-        for slot in [&mut *first, &mut *second] {
-            if self.precedes(*slot, current) {
+    }
+
+    fn past(&self, is_local: bool) -> Past {
+        let encoding = self.checker.encoding;
+        let group = encoding.start(self.group.number, 0);
+        let floor = encoding.start(self.group.number, self.group.whole.floors.of(is_local));
+        let start = if is_local { group.wrapping_add(encoding.group_span()) } else { group };
+        Past { is_local, start, length: floor.wrapping_sub(start), identity: encoding.identity() }
+    }
+
+    #[inline(never)]
+    fn update(&self, cell: &mut [u64], current: Current, past: Past, races: &mut Vec<Race>) {
+        let (written, shared) = cell.split_at_mut(WRITE_WORDS);
+        let class = self.access.class;
+        let precedes = |earlier| past.holds(earlier, current.record) || self.is_ordered(earlier, current, past.is_local);
+        let mut race = |earlier, same_value| races.push(Race { lane: current.lane, earlier, same_value });
+        if !precedes(written[0]) {
+            race(written[0], class == Class::Write && written[1] == current.value);
+        }
+        let mut is_kept = class == Class::Write;
+        for slot in shared.iter_mut() {
+            if precedes(*slot) {
                 *slot = if std::mem::replace(&mut is_kept, true) { 0 } else { current.record };
             } else if self.class_of(*slot).conflicts_with(class) {
-                race = Some((*slot, false));
+                race(*slot, false);
             }
         }
-        // A barrier will order two of one group, and leave only another group's to race with.
         let encoding = self.checker.encoding;
-        if !is_kept && encoding.group(*first) == encoding.group(*second) {
-            *second = current.record;
+        match shared {
+            _ if class == Class::Write => written.copy_from_slice(&[current.record, current.value]),
+            // A barrier will order two of one group, and leave only another group's to race with.
+            [first, second] if !is_kept && encoding.group(*first) == encoding.group(*second) => *second = current.record,
+            _ => {}
         }
-        race
     }
 
     fn class_of(&self, record: u64) -> Class {
@@ -191,40 +159,42 @@ impl<'a> Accesses<'a> {
         }
     }
 
-    /// Whether a cell's access, if it has one, happens before the current one.
-    #[inline(always)]
-    fn precedes(&self, earlier: u64, current: Current) -> bool {
-        let encoding = self.checker.encoding;
-        if earlier == 0 || (earlier ^ current.record) >> encoding.item_shift == 0 {
-            return true;
-        }
-        if encoding.group(earlier ^ current.record) != 0 {
-            // In local memory, it is left from a group that ran before.
-            return current.is_local || self.was_acquired(earlier, current.item);
-        }
-        encoding.stamp(earlier) < self.group.whole.floors.of(current.is_local)
-            || self.precedes_otherwise(earlier, current)
-    }
-
-    /// The same for an access of this group since its last barrier.
-    fn precedes_otherwise(&self, earlier: u64, current: Current) -> bool {
+    /// Whether an access that is not in the [`Past`] still happens before the current one.
+    fn is_ordered(&self, earlier: u64, current: Current, is_local: bool) -> bool {
         let encoding = self.checker.encoding;
         let stamp = encoding.stamp(earlier);
-        let sub_group = current.item >> self.group.sub_group_bits;
-        let is_in_sub_group = encoding.item(earlier) >> self.group.sub_group_bits == sub_group;
-        is_in_sub_group && stamp < self.group.sub_groups[sub_group].floors.of(current.is_local)
-            || stamp == encoding.last_stamp()
-            || self.was_acquired(earlier, current.item)
-    }
-
-    fn was_acquired(&self, earlier: u64, item: usize) -> bool {
+        let [own, other] = [current.record, earlier].map(|record| encoding.item(record));
+        let sub_group = other >> self.group.sub_group_bits;
+        if encoding.group(earlier ^ current.record) == 0 {
+            let is_in_sub_group = own >> self.group.sub_group_bits == sub_group;
+            let has_met = is_in_sub_group && stamp < self.group.sub_groups[sub_group].floors.of(is_local);
+            if has_met || stamp == encoding.last_stamp() {
+                return true;
+            }
+        }
         let Some(releases) = &self.checker.releases else { return false };
-        let encoding = self.checker.encoding;
-        let time = self.knowledge.known_to(self.group, item);
-        // An atomic operation that carries a release comes after it, and is still seen by those who acquire.
-        let stamp = if self.class_of(earlier).is_atomic() { 0 } else { encoding.stamp(earlier) };
-        let other = encoding.item(earlier);
-        time > 0
-            && releases.was_published(encoding.group(earlier), other, other >> self.group.sub_group_bits, stamp, time)
+        let time = self.knowledge.known_to(self.group, own);
+        // An atomic operation that carries a release may come after it, and is still seen by those who acquire.
+        let stamp = if self.class_of(earlier).is_atomic() { 0 } else { stamp };
+        time > 0 && releases.was_published(encoding.group(earlier), other, sub_group, stamp, time)
     }
+}
+
+/// Does what [`Accesses::update`] would, if all that a cell has is in the past. Returns whether it is.
+#[inline(always)]
+fn update_plainly(cell: &mut [u64], class: Class, current: Current, past: Past) -> bool {
+    let is_past = |earlier| past.holds(earlier, current.record);
+    if let Ok(cell) = <&mut [u64; SHARED_WORDS]>::try_from(&mut *cell) {
+        let [written, value, first, second] = *cell;
+        if !(is_past(written) & is_past(first) & is_past(second)) {
+            return false;
+        }
+        *cell = if class == Class::Write { [current.record, current.value, 0, 0] } else { [written, value, current.record, 0] };
+        return true;
+    }
+    if !is_past(cell[0]) {
+        return false;
+    }
+    cell[..WRITE_WORDS].copy_from_slice(&[current.record, current.value]);
+    true
 }
