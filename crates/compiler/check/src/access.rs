@@ -71,7 +71,7 @@ impl Access {
     }
 }
 
-pub fn is_mark(value: Value) -> bool {
+fn is_mark(value: Value) -> bool {
     marks::is_call(value, MARK)
 }
 

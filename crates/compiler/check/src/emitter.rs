@@ -9,6 +9,9 @@ use weft_llvm::{Builder, DebugLocation, IntPredicate, Opcode, Type, Value, space
 
 use crate::{Request, access::Access};
 
+/// Odd, and with its bits well mixed: 2^64 over the golden ratio.
+const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+
 pub struct Emitter<'a, 'c> {
     pub request: Request<'a, 'c>,
     pub builder: Builder<'c>,
@@ -47,6 +50,14 @@ impl<'a, 'c> Emitter<'a, 'c> {
 
     pub fn is_not_zero(&self, value: Value<'c>) -> Value<'c> {
         self.builder.compare(IntPredicate::LLVMIntNE, value, value.type_of().zero())
+    }
+
+    /// Of 64-bit words, if there are any. One word is its own.
+    pub fn hash(&self, words: Vec<Value<'c>>) -> Option<Value<'c>> {
+        words.into_iter().reduce(|hash, word| {
+            let mixed = self.builder.binary(Opcode::LLVMMul, hash, self.number(HASH_FACTOR));
+            self.builder.binary(Opcode::LLVMAdd, mixed, word)
+        })
     }
 
     /// `pointer + bytes`, which may leave its object.

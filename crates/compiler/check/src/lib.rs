@@ -11,6 +11,7 @@
 
 mod access;
 mod conflicts;
+mod copies;
 mod emitter;
 mod fast_path;
 mod guard;
@@ -68,6 +69,7 @@ pub fn instrument(request: Request) -> Result<Instrumentation, String> {
         image::check_all(&mut emitter);
     }
     let mut provenance = Provenance::new(&emitter, origins);
+    copies::lower(&mut emitter, &mut provenance);
     lower_accesses(&mut emitter, &mut provenance, &marked, &plan);
     Ok(emitter.finish())
 }

@@ -7,12 +7,14 @@
 //! barrier(flags)   =>   arrival(BARRIER, flags); barrier(flags)
 //! ```
 
-use weft_abi::check::{Check, Checks, GLOBAL_FENCE, LOCAL_FENCE, Operation, Purpose};
+use weft_abi::check::{AWAITS_COPIES, Check, Checks, GLOBAL_FENCE, LOCAL_FENCE, Operation, Purpose};
 use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value};
 use weft_portable::describe::unmangled;
 
-use crate::emitter::Emitter;
+use crate::{copies, emitter::Emitter};
 
+/// What every mark's name starts with.
+pub const PREFIX: &str = "weft.check.";
 const DIVISOR: &str = "weft.check.divisor";
 const ARRIVAL: &str = "weft.check.arrival";
 
@@ -74,11 +76,17 @@ pub fn mark_program<'c>(module: &Module<'c>, kernel: Value<'c>, checks: Checks) 
     let builder = Builder::new(module.context());
     let long = module.context().integer(64);
     for function in module.declarations().collect::<Vec<_>>() {
-        let Some(operation) = meeting(unmangled(&function.name())) else { continue };
+        let symbol = function.name();
+        let name = unmangled(&symbol);
+        if name.starts_with("async_work_group_") {
+            function.users().collect::<Vec<_>>().into_iter().for_each(|copy| copies::mark(module, &builder, copy));
+        }
+        let Some(operation) = meeting(name) else { continue };
         let number = MEETINGS.iter().position(|&known| known == operation).expect("it is a meeting");
         for meeting in function.users().collect::<Vec<_>>() {
             builder.before(meeting);
             let flags = match operation {
+                _ if name == "wait_group_events" => long.constant(LOCAL_FENCE | GLOBAL_FENCE | AWAITS_COPIES),
                 // The specification promises no order there, but every implementation has a barrier inside.
                 Operation::GroupCollective => long.constant(LOCAL_FENCE | GLOBAL_FENCE),
                 Operation::SubGroupCollective => long.zero(),

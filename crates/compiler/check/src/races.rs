@@ -21,8 +21,6 @@ use crate::objects::Place;
 const LARGEST_GRANULE: u32 = 64;
 /// A larger copy gets no hash, and so is never taken for a write of the same value.
 const LARGEST_HASHED_COPY: u64 = 128;
-/// Odd, and with its bits well mixed: 2^64 over the golden ratio.
-const HASH_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
 
 fn releases(ordering: AtomicOrdering) -> bool {
     use AtomicOrdering::*;
@@ -171,10 +169,7 @@ fn hash_of_stores<'c>(emitter: &Emitter<'_, 'c>, parts: &[Value<'c>]) -> Option<
             }
         }
     }
-    words.into_iter().reduce(|hash, word| {
-        let mixed = emitter.builder.binary(Opcode::LLVMMul, hash, emitter.number(HASH_FACTOR));
-        emitter.builder.binary(Opcode::LLVMAdd, mixed, word)
-    })
+    emitter.hash(words)
 }
 
 /// Adds the bits of a value, in pieces of at most 64.

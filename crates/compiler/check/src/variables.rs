@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_llvm::{ControlFlow, Module, Opcode, Value};
 
-use crate::access::{is_mark, stored_size};
+use crate::{access::stored_size, marks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reach {
@@ -30,7 +30,7 @@ pub fn reach(variable: Value) -> Reach {
                     pending.push(user);
                 }
                 Some(LLVMICmp) => {}
-                _ if is_mark(user) => {}
+                _ if marks::is_call(user, marks::PREFIX) => {}
                 _ => return Reach::Escaped,
             }
         }

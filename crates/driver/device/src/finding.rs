@@ -49,6 +49,12 @@ pub enum Fault {
         expected: u32,
         missing: WorkItem,
     },
+    /// Another work-item of the group gave an asynchronous copy other arguments.
+    DifferentCopies {
+        other: WorkItem,
+    },
+    /// The group ended without waiting for an asynchronous copy.
+    UnawaitedCopy,
     DivisionByZero,
 }
 

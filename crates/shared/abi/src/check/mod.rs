@@ -6,7 +6,9 @@ mod sites;
 use serde::{Deserialize, Serialize};
 
 pub use self::context::{Callback, Extent, Header, LANES, Layout, NULL_OBJECT, Rows, UNKNOWN_OBJECT, VALUES};
-pub use self::sites::{Access, Class, GLOBAL_FENCE, Instrumentation, LOCAL_FENCE, Purpose, Site, Usage, Variable};
+pub use self::sites::{
+    AWAITS_COPIES, Access, Class, GLOBAL_FENCE, Instrumentation, LOCAL_FENCE, Purpose, Site, Usage, Variable,
+};
 
 /// One family of checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -79,6 +79,9 @@ pub enum Purpose {
     Access(Access),
     /// `flags`, before a barrier or a collective.
     Arrival,
+    /// `hash of its arguments`, before an asynchronous copy. The accesses up to the next of these are the copy's own.
+    CopyStart,
+    CopyEnd,
     /// `offset, object`, before an atomic write. A fence has no values.
     Release {
         is_ordered: bool,
@@ -144,3 +147,5 @@ impl Class {
 /// The bits of `cl_mem_fence_flags`.
 pub const LOCAL_FENCE: u64 = 1;
 pub const GLOBAL_FENCE: u64 = 2;
+/// The flag of an arrival at `wait_group_events`.
+pub const AWAITS_COPIES: u64 = 1 << 32;

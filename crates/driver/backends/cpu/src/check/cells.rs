@@ -90,6 +90,11 @@ impl Page<'_> {
     }
 
     #[inline(always)]
+    pub fn cells_from(&mut self, cell: u64) -> impl Iterator<Item = &mut [u64]> {
+        self.words[(cell - self.first_cell) as usize * self.words_in_cell..].chunks_exact_mut(self.words_in_cell)
+    }
+
+    #[inline(always)]
     pub fn cell(&mut self, cell: u64) -> &mut [u64] {
         &mut self.words[(cell - self.first_cell) as usize * self.words_in_cell..][..self.words_in_cell]
     }

@@ -5,6 +5,7 @@ use weft_abi::image::Descriptor;
 use weft_device::finding::{self, Action, Fault, Finding, Target, WorkItem};
 
 use super::Checker;
+use super::copies::CopyFault;
 use super::group::Divergence;
 use super::lanes::{ID, Lanes};
 use super::log::{Key, Tally};
@@ -138,6 +139,19 @@ impl Checker<'_> {
         self.report(tally, Key { site, other: site, kind: 0 }, || {
             let missing = self.item_in(group, missing);
             let fault = Fault::Divergence { arrived: arrived as u32, expected: expected as u32, missing };
+            (fault, self.action(site, 0, self.item_in(group, item)), None)
+        });
+    }
+
+    pub fn report_copy(&self, tally: &mut Tally, group: u64, site: u32, item: usize, fault: CopyFault) {
+        let (kind, fault) = match fault {
+            CopyFault::Divergence { missing, arrived, expected } => {
+                return self.report_divergence(tally, group, Divergence { site, item, missing, arrived, expected });
+            }
+            CopyFault::Different { other } => (1, Fault::DifferentCopies { other: self.item_in(group, other) }),
+            CopyFault::Unawaited => (2, Fault::UnawaitedCopy),
+        };
+        self.report(tally, Key { site, other: site, kind }, || {
             (fault, self.action(site, 0, self.item_in(group, item)), None)
         });
     }

@@ -142,8 +142,7 @@ impl Group {
     fn diverge(&mut self, sites: &[Site], item: usize) -> Divergence {
         self.has_diverged = true;
         let own = self.waiting[item];
-        let waiting =
-            self.members(&sites[own as usize], item).map(|member| (self.waiting[member], member));
+        let waiting = self.members(&sites[own as usize], item).map(|member| (self.waiting[member], member));
         let (site, item) = waiting.min().unwrap_or((own, item));
         let members = self.members(&sites[site as usize], item);
         let has_arrived = |member: &usize| self.waiting[*member] == site;

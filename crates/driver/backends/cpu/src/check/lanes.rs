@@ -1,5 +1,7 @@
 //! The work-items of one callback, and their values.
 
+use std::ops::Range;
+
 use weft_abi::check::{LANES, Rows};
 
 /// The row of the work-items' ids.
@@ -37,6 +39,17 @@ impl Lanes<'_> {
         }
         let alike = self.active().filter(|&lane| self.value(row, lane) == value);
         Self { mask: alike.fold(0, |mask, lane| mask | 1 << lane), ..self }
+    }
+
+    /// The lanes and the first one's value, if they are neighbours whose values in a row rise by `step`.
+    #[inline]
+    pub fn consecutive(self, row: usize, step: u64) -> Option<(Range<usize>, u64)> {
+        let run = self.mask.trailing_zeros() as usize..LANES - self.mask.leading_zeros() as usize;
+        let has_run = self.uniform >> row & 1 == 0 && self.mask.count_ones() as usize == run.len();
+        let values = self.rows[row].get(run.clone()).filter(|_| has_run)?;
+        let pairs = values.iter().zip(&values[1..]);
+        let differences = pairs.fold(0, |all, (value, next)| all | next.wrapping_sub(*value) ^ step);
+        (differences == 0).then(|| (run, values[0]))
     }
 
     /// A lane's first values after its id.

@@ -5,6 +5,7 @@
 //! accesses to each word in [`cells`], and asks the group and [`synchronization`] whether two are ordered.
 
 mod cells;
+mod copies;
 mod faults;
 mod group;
 mod lanes;

@@ -34,6 +34,8 @@ pub struct Accesses<'a> {
     pub local_cells: &'a [Option<Cells>],
     pub site: u32,
     pub access: &'a Access,
+    /// They are an asynchronous copy's.
+    pub is_copy: bool,
 }
 
 /// One lane's access.
@@ -87,33 +89,47 @@ impl Accesses<'_> {
         let Some(cells) = cells else { return };
         let Access { alignment, size, class, has_value, .. } = *self.access;
         let encoding = self.checker.encoding;
-        let now = encoding.start(self.group.number, self.group.clock);
+        let copy_bit = if self.is_copy { encoding.copy_bit() } else { 0 };
+        let now = encoding.start(self.group.number, self.group.clock) | copy_bit;
         let past = self.past(is_local);
-        let writes = class.writes();
-        let granule_bits = cells.granule_bits;
+        let site = self.site;
+        let mut touch = |cell: &mut [u64], lane: usize| {
+            let record = encoding.record(now, lanes.value(ID, lane), site);
+            let current = Current { lane, record, value: if has_value { lanes.value(DETAIL, lane) } else { record } };
+            if !update_plainly(cell, class, current, past) {
+                self.update(cell, current, past, races);
+            }
+        };
+        let allows = |offset, size| object.allows(offset, size, alignment, class.writes());
+        let index_at = |offset: u64| (object_start + offset) >> cells.granule_bits;
+
+        // Most often each lane has one cell, next to its neighbour's.
+        let granule = 1 << cells.granule_bits;
+        if let Some((run, offset)) =
+            lanes.consecutive(OFFSET, granule).filter(|_| part.is_none() && size == Some(granule))
+            && allows(offset, granule * run.len() as u64)
+            && let Some(mut page) = cells.page(index_at(offset))
+            && page.holds(index_at(offset) + run.len() as u64 - 1)
+        {
+            return page.cells_from(index_at(offset)).zip(run).for_each(|(cell, lane)| touch(cell, lane));
+        }
+
         let mut page = Page::none();
         for lane in lanes.active() {
             let offset = lanes.value(OFFSET, lane);
-            let detail = lanes.value(DETAIL, lane);
-            let size = size.unwrap_or(detail);
-            if !object.allows(offset, size, alignment, writes) {
+            let size = size.unwrap_or_else(|| lanes.value(DETAIL, lane));
+            if !allows(offset, size) {
                 continue;
             }
-            let record = encoding.record(now, lanes.value(ID, lane), self.site);
-            let current = Current { lane, record, value: if has_value { detail } else { record } };
             let bytes = part.map_or(0..size, |part| part.start.into()..part.end.into());
-            let position = object_start + offset;
-            for index in (position + bytes.start) >> granule_bits..(position + bytes.end) >> granule_bits {
+            for index in index_at(offset + bytes.start)..index_at(offset + bytes.end) {
                 if !page.holds(index) {
                     // Two threads that each held a page while they waited for the next could wait for each other.
                     drop(page);
                     let Some(next) = cells.page(index) else { return };
                     page = next;
                 }
-                let cell = page.cell(index);
-                if !update_plainly(cell, class, current, past) {
-                    self.update(cell, current, past, races);
-                }
+                touch(page.cell(index), lane);
             }
         }
     }
@@ -130,7 +146,8 @@ impl Accesses<'_> {
     fn update(&self, cell: &mut [u64], current: Current, past: Past, races: &mut Vec<Race>) {
         let (written, shared) = cell.split_at_mut(WRITE_WORDS);
         let class = self.access.class;
-        let precedes = |earlier| past.holds(earlier, current.record) || self.is_ordered(earlier, current, past.is_local);
+        let precedes =
+            |earlier| past.holds(earlier, current.record) || self.is_ordered(earlier, current, past.is_local);
         let mut race = |earlier, same_value| races.push(Race { lane: current.lane, earlier, same_value });
         if !precedes(written[0]) {
             race(written[0], class == Class::Write && written[1] == current.value);
@@ -147,7 +164,9 @@ impl Accesses<'_> {
         match shared {
             _ if class == Class::Write => written.copy_from_slice(&[current.record, current.value]),
             // A barrier will order two of one group, and leave only another group's to race with.
-            [first, second] if !is_kept && encoding.group(*first) == encoding.group(*second) => *second = current.record,
+            [first, second] if !is_kept && encoding.group(*first) == encoding.group(*second) => {
+                *second = current.record
+            }
             _ => {}
         }
     }
@@ -189,7 +208,11 @@ fn update_plainly(cell: &mut [u64], class: Class, current: Current, past: Past) 
         if !(is_past(written) & is_past(first) & is_past(second)) {
             return false;
         }
-        *cell = if class == Class::Write { [current.record, current.value, 0, 0] } else { [written, value, current.record, 0] };
+        *cell = if class == Class::Write {
+            [current.record, current.value, 0, 0]
+        } else {
+            [written, value, current.record, 0]
+        };
         return true;
     }
     if !is_past(cell[0]) {

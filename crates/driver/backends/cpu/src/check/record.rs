@@ -5,7 +5,7 @@ use weft_device::Grid;
 /// A stamp that needs more bits than it gets is taken to be ordered with all its group's accesses.
 const FEWEST_STAMP_BITS: u32 = 16;
 
-/// From the low end: the site plus one, the work-item, the stamp and the group. So no record is zero, and those of one
+/// From the low end: the site plus one, the work-item, whether it makes an asynchronous copy, the stamp and the group. So no record is zero, and those of one
 /// group before a barrier are one range.
 #[derive(Clone, Copy)]
 pub struct Encoding {
@@ -21,7 +21,7 @@ fn bits_for(count: u64) -> u32 {
 impl Encoding {
     pub fn new(grid: &Grid, sites: usize) -> Self {
         let item_shift = bits_for(sites as u64 + 1);
-        let stamp_shift = item_shift + bits_for(grid.group.iter().map(|&size| u64::from(size)).product());
+        let stamp_shift = item_shift + bits_for(grid.group.iter().map(|&size| u64::from(size)).product()) + 1;
         let group_bits = bits_for(grid.group_count().iter().product()).max(1);
         Self { item_shift, stamp_shift, group_shift: (u64::BITS - group_bits).max(stamp_shift + FEWEST_STAMP_BITS) }
     }
@@ -33,6 +33,11 @@ impl Encoding {
     /// What is below all the records of a group with this stamp, and above those with an earlier one.
     pub fn start(self, group: u64, stamp: u64) -> u64 {
         group << self.group_shift | stamp.min(self.last_stamp()) << self.stamp_shift
+    }
+
+    /// The bit that makes an asynchronous copy's access another's than its work-item's.
+    pub fn copy_bit(self) -> u64 {
+        1 << (self.stamp_shift - 1)
     }
 
     /// How many words a group's records span.
@@ -55,7 +60,7 @@ impl Encoding {
     }
 
     pub fn item(self, record: u64) -> usize {
-        ((record & ((1 << self.stamp_shift) - 1)) >> self.item_shift) as usize
+        ((record & (self.copy_bit() - 1)) >> self.item_shift) as usize
     }
 
     pub fn stamp(self, record: u64) -> u64 {

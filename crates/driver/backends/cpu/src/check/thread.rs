@@ -2,12 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use weft_abi::check::{Check, Extent, Header, Layout, Operation, Purpose, Rows, Storage};
+use weft_abi::check::{AWAITS_COPIES, Check, Extent, Header, Layout, Operation, Purpose, Rows, Storage};
 use weft_abi::cpu::{self, Range};
 use weft_device::{Allocation, HostMemory, Result};
 
 use super::Checker;
 use super::cells::Cells;
+use super::copies::Copies;
 use super::faults::linear;
 use super::group::{Divergence, Group};
 use super::lanes::{ID, Lanes};
@@ -21,6 +22,7 @@ pub struct Thread {
     /// For each of the objects' regions that is in local memory.
     pub cells: Vec<Option<Cells>>,
     group: Group,
+    copies: Copies,
     knowledge: Knowledge,
     /// Those of the current call, which are reported once their pages are unlocked.
     races: Vec<Race>,
@@ -62,6 +64,7 @@ impl Thread {
             tally: Tally::default(),
             cells: objects.cells(true),
             group: Group::default(),
+            copies: Copies::default(),
             knowledge: Knowledge::default(),
             races: Vec::new(),
         })
@@ -80,6 +83,15 @@ impl Thread {
 
     pub fn end_group(&mut self, checker: &Checker) {
         self.check_running(checker, 0..self.group.items());
+        self.end_copies(checker, false);
+    }
+
+    /// Ends the copies under way, at a wait or at the end of the group.
+    fn end_copies(&mut self, checker: &Checker, are_awaited: bool) {
+        let is_reported = checker.reports(Check::Barriers) && !self.group.has_diverged;
+        if let Some((site, item, fault)) = self.copies.end(are_awaited).filter(|_| is_reported) {
+            checker.report_copy(&mut self.tally, self.group.number, site, item, fault);
+        }
     }
 
     /// Has `call` run the kernel with this thread's context.
@@ -110,9 +122,12 @@ impl Thread {
             _ if !self.check_running(checker, lanes.items()) => {}
             Purpose::Access(ref access) => {
                 let Self { group, knowledge, cells, races, tally, .. } = self;
-                Accesses { checker, group, knowledge, local_cells: cells, site, access }.make(lanes, races);
+                let is_copy = self.copies.is_running;
+                Accesses { checker, group, knowledge, local_cells: cells, site, access, is_copy }.make(lanes, races);
                 races.drain(..).for_each(|race| checker.report_race(tally, group.number, site, lanes, race));
             }
+            Purpose::CopyStart => self.copies.start(site, lanes, self.group.items()),
+            Purpose::CopyEnd => self.copies.is_running = false,
             _ => lanes.active().for_each(|lane| self.synchronize(checker, site, lanes, lane)),
         }
     }
@@ -146,16 +161,19 @@ impl Thread {
         let Some(first) = lanes.active().next() else { return };
         let [flags] = lanes.values(first);
         match self.group.arrive(sites, site, flags, lanes.items()) {
-            Err(divergence) => self.report_divergence(checker, divergence),
-            Ok(true) if checker.releases.is_some() => {
-                let sub_group = lanes.value(ID, first) as usize >> self.group.sub_group_bits;
-                match sites[site as usize].operation {
-                    Operation::SubGroupCollective => {}
-                    Operation::SubGroupBarrier => self.knowledge.pass_barrier(Some(sub_group)),
-                    _ => self.knowledge.pass_barrier(None),
-                }
-            }
-            Ok(_) => {}
+            Err(divergence) => return self.report_divergence(checker, divergence),
+            Ok(false) => return,
+            Ok(true) => {}
+        }
+        if flags & AWAITS_COPIES != 0 {
+            self.end_copies(checker, true);
+        }
+        let sub_group = lanes.value(ID, first) as usize >> self.group.sub_group_bits;
+        match sites[site as usize].operation {
+            _ if checker.releases.is_none() => {}
+            Operation::SubGroupCollective => {}
+            Operation::SubGroupBarrier => self.knowledge.pass_barrier(Some(sub_group)),
+            _ => self.knowledge.pass_barrier(None),
         }
     }
 
