@@ -20,6 +20,8 @@ from bench.markdown import table
 from bench.parts import Benchmark
 
 PARTS = ["kernels", "libraries", "latency", "scaling", "growth"]
+# Those that run only when they are named.
+OPTIONAL_PARTS = ["checks"]
 
 
 def parse() -> argparse.Namespace:
@@ -35,7 +37,7 @@ def parse() -> argparse.Namespace:
     options.parts = options.parts.split(",")
     options.only = list(dict.fromkeys(n for word in options.only.split(",") for n in cases.SETS.get(word, [word])))
     options.drivers = options.drivers or driver.installed()
-    for word in [*(set(options.parts) - set(PARTS)), *(set(options.only) - set(cases.ALL))]:
+    for word in [*(set(options.parts) - {*PARTS, *OPTIONAL_PARTS}), *(set(options.only) - set(cases.ALL))]:
         parser.error(f"there is no part or case called {word!r}")
     if not options.drivers:
         parser.error("no driver is registered, so name one")

@@ -24,6 +24,8 @@ class Driver:
     library: str
     # Text in the name of the device to use.
     device: str = ""
+    # Settings of its own.
+    variables: tuple[tuple[str, str], ...] = ()
 
     @staticmethod
     def parse(text: str) -> "Driver":
@@ -40,6 +42,7 @@ class Driver:
             Path(folder, "only.icd").write_text(self.library + "\n")
             variables = {**os.environ, "OCL_ICD_VENDORS": folder, "XDG_CACHE_HOME": folder, "CUDA_CACHE_PATH": folder}
             variables.pop("OCL_ICD_FILENAMES", None)
+            variables.update(self.variables)
             # Its idle threads spin, and would take a core from the driver.
             variables["OPENBLAS_NUM_THREADS"] = "1"
             # A driver from a conda prefix needs that prefix's libstdc++, loaded before the system's.

@@ -5,7 +5,7 @@ import statistics
 import subprocess
 from dataclasses import dataclass, field
 
-from bench import cases, shapes
+from bench import cases, checks, shapes
 from bench.comparison import Comparison, Rounds, take_turns
 from bench.driver import TIME_LIMIT, Driver, Record, compiled
 from bench.limits import Limits
@@ -13,6 +13,8 @@ from bench.markdown import figure, table
 
 # Two even kernels, and two whose work is uneven across the grid.
 SCALING_CASES = ["nbody", "gemm_tiled", "mandelbrot", "triangle"]
+# A few that Oclgrind runs in a minute or less: two that stream, one with barriers, and one that computes.
+OCLGRIND_CASES = ["triad4", "fft8", "dot_product", "kepler"]
 LATENCIES = ["discover", "first_result", "first_result_warm", "round_trip", "batched"]
 LIBRARY_CALLS = ["elementwise", "reduction", "scan", "copy_if", "radix_sort"]
 
@@ -66,6 +68,11 @@ class Benchmark:
                 summary.append([label, str(len(run)), means[0], f"{run[worst]:.2f} ({worst})", means[1]])
         if summary:
             print("## Speed-ups\n\n" + table(["set", "cases", "run mean", "worst run", "build mean"], summary))
+
+    def checks(self) -> None:
+        text, failures = checks.measure(self.drivers[0], self.names, OCLGRIND_CASES, self.rounds)
+        self.failures += failures
+        print(text)
 
     def libraries(self) -> None:
         results = take_turns(self.drivers, self.rounds, lambda driver: driver.work("libraries", [self.scale]))

@@ -55,7 +55,7 @@ def to_argument(context: Any, value: Any) -> Any:
     return cl.Buffer(context, copy, hostbuf=value) if isinstance(value, np.ndarray) else value
 
 
-def run_case(queue: Any, name: str, case: Case, source: str, repeat: bool = True) -> Record:
+def run_case(queue: Any, name: str, case: Case, source: str, repeat: bool = True, once: bool = False) -> Record:
     got = case.poisoned()
     out = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=got)
     arguments = [out, *(to_argument(queue.context, value) for value in case.arguments)]
@@ -75,6 +75,8 @@ def run_case(queue: Any, name: str, case: Case, source: str, repeat: bool = True
 
     first = timed(launch)
     right = is_right()
+    if once:
+        return {"case": name, "right": right, "run": first}
     run = median_time(launch) if repeat else timed(launch)
     # A driver may have changed to other code by now, so the result is checked again.
     cl.enqueue_copy(queue, out, case.poisoned())
@@ -90,6 +92,13 @@ def kernels(queue: Any, names: list[str], scale: int) -> Iterator[Record]:
             yield run_case(queue, name, case, (KERNELS / f"{case.file}.cl").read_text())
         except cl.Error as error:
             print(f"{name}: {error}", file=sys.stderr)
+
+
+def once(queue: Any, names: list[str]) -> Iterator[Record]:
+    """A single launch of each, for an interpreter."""
+    for name in names:
+        case = cases.make(name, 1)
+        yield run_case(queue, name, case, (KERNELS / f"{case.file}.cl").read_text(), once=True)
 
 
 def idle(queue: Any) -> Iterator[Record]:
@@ -161,7 +170,7 @@ def main() -> None:
     devices = [device for platform in cl.get_platforms() for device in platform.get_devices() if wanted in device.name]
     if not devices:
         sys.exit(f"no device has {wanted!r} in its name")
-    jobs: list[Callable[..., Iterator[Record]]] = [kernels, idle, growth, libraries, describe]
+    jobs: list[Callable[..., Iterator[Record]]] = [kernels, once, idle, growth, libraries, describe]
     # Intel's runtime does not keep a context alive for its queue.
     context = cl.Context(devices[:1])
     for record in {job.__name__: job for job in jobs}[job](cl.CommandQueue(context), *arguments):

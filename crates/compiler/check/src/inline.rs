@@ -31,7 +31,11 @@ pub fn inline_program(Request { module, kernel, .. }: Request) {
         if is_checked(function) {
             function.remove_attribute("noinline");
             function.add_attribute(INLINE);
-        } else if function.has_attribute(INLINE) {
+            continue;
+        }
+        // It may hold a barrier, which LLVM must not copy before the rest is inlined.
+        function.add_attribute("convergent");
+        if function.has_attribute(INLINE) {
             function.remove_attribute(INLINE);
             postponed.push(function);
         }

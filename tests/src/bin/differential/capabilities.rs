@@ -1,6 +1,6 @@
 //! What a device says that kernels may use.
 
-use std::{fmt, ptr};
+use std::{env, fmt, ptr};
 
 use clap::ValueEnum;
 use weft_tests::{Cl, query, query_list, sys::*};
@@ -9,6 +9,8 @@ use weft_tests::{Cl, query, query_list, sys::*};
 pub enum Capability {
     /// Weft's CPU device, on which even plain spin locks end.
     Cpu,
+    /// The same, unless the checker is on: a plain read may poll what another work-item writes.
+    RacingPolls,
     Cuda,
     Vulkan,
     Images,
@@ -42,6 +44,7 @@ impl Capabilities {
         let sub_groups = ["shuffle", "ballot", "non_uniform_arithmetic"];
         let is_present = |capability: &Capability| match capability {
             Capability::Cpu => cl.is_cpu(),
+            Capability::RacingPolls => cl.is_cpu() && env::var_os("WEFT_CHECK").is_none(),
             Capability::Cuda => cl.is_cuda(),
             Capability::Vulkan => cl.device_text(CL_DEVICE_NAME).contains("Vulkan"),
             Capability::Images => flag(CL_DEVICE_IMAGE_SUPPORT),

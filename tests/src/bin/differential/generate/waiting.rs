@@ -68,7 +68,9 @@ impl Generator<'_> {
             4 => "atomic_and(at, -1)".into(),
             5 => format!("atomic_{}(at, 0)", self.pick(&["or", "xor", "add", "sub"])),
             6 => format!("atomic_{}(at, zero)", self.pick(&["or", "add"])),
-            8 if self.device.has(Capability::Cpu) => format!("(mem_fence({}), *({space} int *)at)", word.space.fence()),
+            8 if self.device.has(Capability::RacingPolls) => {
+                format!("(mem_fence({}), *({space} int *)at)", word.space.fence())
+            }
             7 => format!("(mem_fence({}), *at)", word.space.fence()),
             _ => format!(
                 "atomic_load_explicit((volatile {space} atomic_int *)at, memory_order_relaxed, memory_scope_work_group)"
