@@ -15,7 +15,7 @@ use weft_os::sync::Mutex;
 use super::group::Group;
 
 /// Places in global memory share this many times, which only makes more order.
-const PLACES: usize = 1 << 14;
+const PLACES: usize = 1 << 12;
 
 /// Whose accesses are published: a group's, or within one a sub-group's or a work-item's.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -32,16 +32,42 @@ struct Publication {
     time: u64,
 }
 
+/// The times that atomic writes have left at a place. A work-item learns nothing from its own, which a
+/// read-modify-write operation would otherwise find at once.
+#[derive(Clone, Copy, Default)]
+struct Left {
+    latest: u64,
+    /// The group and the work-item that left it.
+    writer: (u64, usize),
+    latest_of_others: u64,
+}
+
+impl Left {
+    fn add(&mut self, time: u64, writer: (u64, usize)) {
+        if writer != self.writer {
+            self.latest_of_others = self.latest_of_others.max(time.min(self.latest));
+        }
+        if time > self.latest {
+            self.latest = time;
+            self.writer = writer;
+        }
+    }
+
+    fn seen_by(self, reader: (u64, usize)) -> u64 {
+        if reader == self.writer { self.latest_of_others } else { self.latest }
+    }
+}
+
 /// The launch's part.
 pub struct Releases {
     clock: AtomicU64,
-    places: Box<[AtomicU64]>,
+    places: Box<[Mutex<Left>]>,
     published: Mutex<FxHashMap<Publisher, Publication>>,
 }
 
 impl Releases {
     pub fn new() -> Self {
-        let places = (0..PLACES).map(|_| AtomicU64::new(0)).collect();
+        let places = (0..PLACES).map(|_| Mutex::default()).collect();
         Self { clock: AtomicU64::new(0), places, published: Mutex::default() }
     }
 
@@ -52,7 +78,7 @@ impl Releases {
         time
     }
 
-    fn place(&self, address: u64) -> &AtomicU64 {
+    fn place(&self, address: u64) -> &Mutex<Left> {
         &self.places[address as usize / size_of::<u32>() % PLACES]
     }
 
@@ -91,7 +117,7 @@ pub struct Knowledge {
     items: Vec<Times>,
     sub_groups: Vec<Times>,
     whole: Times,
-    local_place: u64,
+    local_place: Left,
 }
 
 impl Knowledge {
@@ -101,7 +127,7 @@ impl Knowledge {
             times.resize(count, Times::default());
         }
         self.whole = Times::default();
-        self.local_place = 0;
+        self.local_place = Left::default();
     }
 
     pub fn known_to(&self, group: &Group, item: usize) -> u64 {
@@ -143,13 +169,14 @@ impl Knowledge {
             time = time.max(times.released);
         }
         match place {
-            Some(address) => _ = releases.place(address).fetch_max(time, SeqCst),
-            None => self.local_place = self.local_place.max(time),
+            Some(address) => releases.place(address).lock().add(time, (group.number, item)),
+            None => self.local_place.add(time, (group.number, item)),
         }
     }
 
     pub fn read(&mut self, releases: &Releases, group: &Group, item: usize, place: Place) {
-        let time = place.map_or(self.local_place, |address| releases.place(address).load(SeqCst));
+        let left = place.map_or(self.local_place, |address| *releases.place(address).lock());
+        let time = left.seen_by((group.number, item));
         for times in [&mut self.items[item], &mut self.sub_groups[item >> group.sub_group_bits], &mut self.whole] {
             times.seen = times.seen.max(time);
         }
