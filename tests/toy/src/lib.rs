@@ -185,6 +185,7 @@ unsafe fn run(command: Command) -> Result<()> {
                 group_count: grid.global,
                 printf,
                 globals,
+                checker: 0,
             };
             let range = cpu::Range { start: [0; 3], end: grid.global };
             // SAFETY: the image has an `Entry` there, and code without groups needs no scratch or local memory.

@@ -14,7 +14,7 @@ pub fn kind(fault: &Fault) -> Kind {
         Fault::Uninitialized => Kind::Uninitialized,
         Fault::Race { same_value: false, .. } => Kind::Race,
         Fault::Race { same_value: true, .. } => Kind::SameValueRace,
-        Fault::Divergence { .. } => Kind::Divergence,
+        Fault::Divergence { .. } | Fault::DifferentCopies { .. } | Fault::UnawaitedCopy => Kind::Divergence,
         Fault::DivisionByZero => Kind::DivisionByZero,
     }
 }
@@ -130,6 +130,8 @@ fn predicate(Finding { fault, action, target, .. }: &Finding) -> String {
         Fault::Divergence { arrived, expected, .. } => {
             format!("has a {noun} that only {arrived} of {expected} work-items reach")
         }
+        Fault::DifferentCopies { .. } => "has an asynchronous copy that its work-items give different arguments".into(),
+        Fault::UnawaitedCopy => "ends without waiting for an asynchronous copy".into(),
         Fault::DivisionByZero => "divides an integer by zero".into(),
     }
 }
@@ -166,6 +168,7 @@ fn explanation(Finding { fault, action, target, .. }: &Finding) -> Option<String
             format!("no barrier with CLK_{}_MEM_FENCE lies between them", if is_local { "LOCAL" } else { "GLOBAL" })
         }
         Fault::Divergence { missing, .. } => format!("{} does not", work_item(missing)),
+        Fault::DifferentCopies { other } => format!("{} gives others", work_item(other)),
         _ => return None,
     })
 }
