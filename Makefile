@@ -17,9 +17,13 @@ TEST_PACKAGES += spirv-tools
 SPIRV_CLANG := clang-22
 WITHOUT_CLANG := $(SPIRV_CLANG) is not installed
 
+# Debian has SwiftShader in this package, and Ubuntu in none.
+SWIFTSHADER := chromium-common
+
 # A test fails if it skips itself for a reason that contains none of these. Runs on other devices have their own lists.
 MAY_SKIP := is no CUDA GPU; it needs root; this processor lacks it; $(WITHOUT_CLANG)
 MAY_SKIP += $(if $(filter x86_64,$(shell uname -m)),,; is no x86 processor)
+MAY_SKIP += ; SwiftShader is not installed
 MAY_SKIP += $(if $(filter 1,$(shell nproc)),; cannot be partitioned)
 
 # Python that is not a test, and so has type annotations. Each folder is a program of its own.
@@ -47,7 +51,8 @@ test: test-packages lint demo test-rust test-python
 
 test-packages:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) $(HOST_PACKAGES) $(TEST_PACKAGES)
-	@! apt-cache show $(SPIRV_CLANG) >/dev/null 2>&1 || scripts/install-packages.sh $(SPIRV_CLANG)
+	@for package in $(SPIRV_CLANG) $(SWIFTSHADER); do \
+		! apt-cache show $$package 2>/dev/null | grep -q . || scripts/install-packages.sh $$package || exit; done
 
 $(VENV)/installed: tests/python/requirements.txt | test-packages
 	python3 -m venv $(VENV)

@@ -2,9 +2,9 @@
 
 use std::ffi::{CStr, c_char};
 
-use weft_tests::{Child, Cl, build_folder, command, devices, platform, sys::*};
+use weft_tests::{Child, Cl, devices, platform, sys::*};
 
-use crate::lavapipe::{Pose, in_child, on_each};
+use crate::lavapipe::{Pose, on_each};
 
 fn names() -> Vec<String> {
     // SAFETY: the handles are the platform's own.
@@ -32,16 +32,6 @@ fn a_software_device_is_listed_only_when_asked_for() {
 }
 
 #[test]
-fn a_gpu_that_lacks_a_feature_is_left_out_and_the_feature_is_named() {
-    in_child(Pose::Old, || {
-        assert!(!names().concat().contains("Vulkan"));
-        let report = command(build_folder().join("weft")).arg("doctor").output().unwrap().stdout;
-        let report = String::from_utf8_lossy(&report);
-        assert!(report.contains("it lacks bufferDeviceAddress"), "{report}");
-    });
-}
-
-#[test]
 fn without_a_driver_the_cpu_is_still_there() {
     Child::new().env("WEFT_DEVICES", "vulkan,cpu").env("VK_ICD_FILENAMES", "/nonexistent.json").run(|| {
         assert_eq!(names().len(), 1);
@@ -51,7 +41,12 @@ fn without_a_driver_the_cpu_is_still_there() {
 
 #[test]
 fn the_version_and_the_extensions_follow_the_features() {
-    for (pose, version, has_all) in [(Pose::Itself, "OpenCL 3.1 ", true), (Pose::Modest, "OpenCL 3.0 ", false)] {
+    for (pose, version, has_all) in [
+        (Pose::Itself, "OpenCL 3.1 ", true),
+        (Pose::Extended11, "OpenCL 3.1 ", true),
+        (Pose::Modest, "OpenCL 3.0 ", false),
+        (Pose::Least, "OpenCL 3.0 ", false),
+    ] {
         on_each(&[pose], |cl| {
             assert!(cl.device_text(CL_DEVICE_VERSION).starts_with(version));
             for name in ["cl_khr_fp16", "cl_khr_fp64", "cl_khr_int64_base_atomics", "cl_khr_subgroups"] {

@@ -4,7 +4,7 @@ use weft_tests::{Local, Range, query, sys::*};
 
 use crate::lavapipe::{Pose, on_each};
 
-const ALL: &[Pose] = &[Pose::Itself, Pose::Integrated, Pose::Modest];
+const ALL: &[Pose] = &[Pose::Itself, Pose::Integrated, Pose::Modest, Pose::Least];
 
 #[test]
 fn every_work_item_of_an_uneven_range_knows_its_place() {
@@ -110,5 +110,22 @@ fn too_much_private_memory_is_refused() {
         "kernel void hoard(global int *n) { int a[100000]; for (int i = 0; i < *n; i++) a[i] = i; *n = a[n[1]]; }";
     on_each(&[Pose::Itself], |cl| {
         assert_eq!(cl.kernel(source).try_run(1, &[&cl.buffer(&[3, 1])]), Err(CL_OUT_OF_RESOURCES));
+    });
+}
+
+#[test]
+fn a_program_scope_variable_may_point_to_constant_data() {
+    let source = "constant int table[3] = {7, 8, 9};
+        constant int *global middle = table + 1;
+        kernel void follow(global int *out) { *out = *middle; }";
+    on_each(&[Pose::Itself, Pose::Least], |cl| {
+        let kernel = cl.kernel_with(source, "-cl-std=CL3.0");
+        // Each buffer would take the place of the data, had that been freed.
+        let outputs = [(); 4].map(|()| {
+            let out = cl.buffer(&[-1; 2]);
+            kernel.run(1, &[&out]);
+            out
+        });
+        assert_eq!(outputs.map(|out| out.read()[0]), [8; 4]);
     });
 }

@@ -1,4 +1,4 @@
-//! Runs a test's body on lavapipe, as it is or posing as another kind of GPU.
+//! Runs a test's body on lavapipe, as it is or posing as another kind of GPU, or on SwiftShader.
 
 use std::{env, fs, path::Path, process::Command, sync::Once};
 
@@ -9,12 +9,36 @@ pub enum Pose {
     /// Its memory is treated as a discrete GPU's.
     Itself,
     Integrated,
-    /// With no optional feature, and at most 3 groups in each dimension of a dispatch.
+    /// With addresses and all integers but little else, and at most 3 groups in each dimension of a dispatch.
     Modest,
     /// Each group takes 2 ms more, and a submission with over 500 ms of them loses the device.
     Slow,
-    /// Without buffer device addresses.
-    Old,
+    /// Vulkan 1.0 with no extension, no optional feature and the least limits. As `bare` it keeps its own groups.
+    Least,
+    /// Vulkan 1.0 with extensions.
+    Extended10,
+    /// Vulkan 1.1 with extensions, but without scalar layout or extended types in subgroups.
+    Extended11,
+    /// With addresses, but only 32-bit integers.
+    RaspberryPi,
+    /// Integrated, without addresses, and with doubles but only 32-bit integers.
+    Haswell,
+    /// Without addresses or bytes.
+    Dzn,
+    /// Without bytes or 64-bit integers.
+    OldTurnip,
+    /// No pose, but another driver.
+    SwiftShader,
+}
+
+/// Those that each lack some of Vulkan 1.2, addresses, scalar layout and the integers.
+pub const LESSER: &[Pose] =
+    &[Pose::Least, Pose::Extended10, Pose::Extended11, Pose::RaspberryPi, Pose::Haswell, Pose::Dzn, Pose::OldTurnip];
+
+const SWIFTSHADER: &str = "/usr/lib/chromium/vk_swiftshader_icd.json";
+
+pub fn has_swiftshader() -> bool {
+    Path::new(SWIFTSHADER).exists()
 }
 
 /// The folder of the stand-in for the Vulkan loader. A child process finds it built.
@@ -35,13 +59,22 @@ fn loader_folder() -> &'static Path {
 }
 
 pub fn in_child(pose: Pose, body: impl FnOnce()) {
-    let child = Child::new()
+    in_child_with(Child::new(), pose, body);
+}
+
+pub fn in_child_with(child: Child, pose: Pose, body: impl FnOnce()) {
+    let child = child
         .env("WEFT_DEVICES", "vulkan,cpu")
         .env("OPENCL_TEST_DEVICE", "llvmpipe")
         .env("LD_LIBRARY_PATH", loader_folder())
         .env("POSE", format!("{pose:?}").to_lowercase())
-        .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
-        .env("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT");
+        .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
+    let child = match pose {
+        Pose::SwiftShader => child.env("VK_ICD_FILENAMES", SWIFTSHADER).env("OPENCL_TEST_DEVICE", "SwiftShader"),
+        // The layers would take two dispatches of one launch, with the same bindings, for a race.
+        Pose::Least | Pose::Extended10 | Pose::Haswell | Pose::Dzn => child,
+        _ => child.env("VK_LAYER_ENABLES", "VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT"),
+    };
     let validated = || {
         body();
         assert!(fs::read_to_string("/proc/self/maps").unwrap().contains("VkLayer_khronos_validation"));

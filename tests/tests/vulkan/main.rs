@@ -1,15 +1,18 @@
-//! The Vulkan back end, on Mesa's lavapipe and under the validation layers.
+//! The Vulkan back end, on Mesa's lavapipe and on SwiftShader, under the validation layers.
 
 #[macro_use]
 extern crate weft_test_runner;
 use weft_test_runner::main;
 
+mod bindings;
 mod differential;
 mod discovery;
+mod emulation;
 mod exiting;
 mod features;
 mod launches;
 mod lavapipe;
 mod refusals;
+mod sub_groups;
 mod submissions;
 mod transfers;

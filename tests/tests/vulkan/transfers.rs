@@ -6,7 +6,7 @@ use weft_tests::{Buffer, Cl, check, sys::*};
 
 use crate::lavapipe::{Pose, on_each};
 
-const MEMORIES: &[Pose] = &[Pose::Itself, Pose::Integrated];
+const MEMORIES: &[Pose] = &[Pose::Itself, Pose::Integrated, Pose::Least];
 
 fn noise(size: usize) -> Vec<u8> {
     let mut bytes = vec![0; size];

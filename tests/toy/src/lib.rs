@@ -32,6 +32,7 @@ pub fn devices() -> Vec<Arc<dyn Device>> {
         local_memory_size: 0,
         dedicated_local_memory: false,
         max_argument_size: 1024,
+        bound_allocations: None,
         max_group_size: 1,
         max_group_extent: [1; 3],
         preferred_group_multiple: 1,

@@ -133,6 +133,9 @@ impl Source<'_> {
         for name in self.offered() {
             let _ = writeln!(text, "#define {name} 1");
         }
+        if self.capabilities.is_embedded() {
+            text.push_str("#define __EMBEDDED_PROFILE__ 1\n");
+        }
         // This makes clang accept the pragma of an extension that it does not know.
         for name in &self.capabilities.extensions {
             let _ = writeln!(text, "#pragma OPENCL EXTENSION {name} : begin\n#pragma OPENCL EXTENSION {name} : end");

@@ -16,6 +16,8 @@ struct Case {
     features: Features,
     variant: Variant,
     fences_global_memory: bool,
+    required_sub_group_size: Option<u32>,
+    has_image: bool,
 }
 
 impl Case {
@@ -33,6 +35,21 @@ impl Case {
             "no-memory-model" => self.features.memory_model = false,
             "no-sub-groups" => self.features.sub_group_size = 0,
             "maximal-reconvergence" => self.features.reconvergence = Reconvergence::Maximal,
+            "least" => self.features = Features::LEAST,
+            "vulkan-1.1" => {
+                self.features.spirv_minor = 3;
+                self.features.explicit_shared_layout = false;
+            }
+            "no-addresses" => self.features.storage_buffers = Some(4),
+            "no-scalar-layout" => self.features.scalar_layout = false,
+            "no-int8" => self.features.int8 = false,
+            "no-int16" => self.features.int16 = false,
+            "no-int64" => self.features.int64 = false,
+            "no-extended-types" => self.features.sub_group_extended_types = false,
+            "subgroups-of-128" => self.features.sub_group_size = 128,
+            "requires-8" => self.required_sub_group_size = Some(8),
+            "image-first" => self.has_image = true,
+            "scattered" => self.variant.scattered = true,
             "large" => self.variant.large = true,
             "irregular" => self.variant.regular = false,
             "global-fence" => self.fences_global_memory = true,
@@ -45,7 +62,13 @@ impl Case {
 fn check(path: &Path, passes: &[&str], show: fn(&Translation) -> String) {
     let text = fs::read_to_string(path).unwrap();
     let variant = Variant { regular: true, ..Variant::default() };
-    let mut case = Case { features: Features::TYPICAL, variant, fences_global_memory: false };
+    let mut case = Case {
+        features: Features::TYPICAL,
+        variant,
+        fences_global_memory: false,
+        required_sub_group_size: None,
+        has_image: false,
+    };
     let settings = text.lines().filter_map(|line| line.strip_prefix("; set:"));
     settings.flat_map(str::split_whitespace).for_each(|word| case.set(word));
 
@@ -53,12 +76,17 @@ fn check(path: &Path, passes: &[&str], show: fn(&Translation) -> String) {
     weft_ir::verify(&module).unwrap();
     let kernel = module.functions.keys().next_back().unwrap();
     let count = module.functions[kernel].params().len() as u32;
+    let parameter = |at| match at {
+        0 if case.has_image => Parameter::Image { offset: 0 },
+        _ => Parameter::Value { offset: 16 * at },
+    };
     let request = Request {
         module: &module,
         kernel,
-        parameters: &(0..count).map(|at| Parameter::Value { offset: 16 * at }).collect::<Vec<_>>(),
+        parameters: &(0..count).map(parameter).collect::<Vec<_>>(),
         arguments_size: 16 * count,
         fences_global_memory: case.fences_global_memory,
+        sub_group_size: case.required_sub_group_size.unwrap_or(case.features.default_sub_group_size().max(1)),
         features: &case.features,
         variant: &case.variant,
     };
@@ -68,7 +96,9 @@ fn check(path: &Path, passes: &[&str], show: fn(&Translation) -> String) {
     let mut translation = Translation::new(&request);
     for name in passes {
         let pass = Translation::PIPELINE.into_iter().find(|pass| pass.name == *name).expect("there is such a pass");
-        pass.run(&mut translation, true).unwrap();
+        if pass.applies_to(&translation) {
+            pass.run(&mut translation, true).unwrap();
+        }
     }
 
     let mut settings = insta::Settings::clone_current();
@@ -86,7 +116,9 @@ fn validate(shader: &Shader, features: &Features) {
         return;
     }
     let mut command = Command::new("spirv-val");
-    command.args(["--target-env", "vulkan1.2", "--scalar-block-layout", "--workgroup-scalar-block-layout", "-"]);
+    let minor = [0, 3, 5].iter().position(|&minor| minor == features.spirv_minor).unwrap();
+    command.args(["--target-env", &format!("vulkan1.{minor}"), "--workgroup-scalar-block-layout", "-"]);
+    command.args(features.scalar_layout.then_some("--scalar-block-layout"));
     let mut validator = command.stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("spirv-val starts");
     let bytes: Vec<_> = shader.words.iter().flat_map(|word| word.to_le_bytes()).collect();
     validator.stdin.take().unwrap().write_all(&bytes).unwrap();
@@ -94,11 +126,34 @@ fn validate(shader: &Shader, features: &Features) {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
+fn module(translation: &Translation) -> String {
+    translation.module.to_string()
+}
+
 #[test]
 fn lower() {
-    insta::glob!("passes/lower/*.ir", |path| check(path, &["lower", "dead-code"], |translation| translation
-        .module
-        .to_string()));
+    insta::glob!("passes/lower/*.ir", |path| check(path, &["lower", "dead-code"], module));
+}
+
+#[test]
+fn trace_pointers() {
+    let bound = |translation: &Translation| format!("{:?}\n{}", translation.shader.bindings, module(translation));
+    insta::glob!("passes/trace-pointers/*.ir", |path| check(path, &["trace-pointers", "lower", "dead-code"], bound));
+}
+
+#[test]
+fn split_vectors() {
+    insta::glob!("passes/split-vectors/*.ir", |path| check(path, &["lower", "split-vectors", "dead-code"], module));
+}
+
+#[test]
+fn widen_integers() {
+    insta::glob!("passes/widen-integers/*.ir", |path| check(path, &["lower", "widen-integers", "dead-code"], module));
+}
+
+#[test]
+fn split_integers() {
+    insta::glob!("passes/split-integers/*.ir", |path| check(path, &["lower", "split-integers", "dead-code"], module));
 }
 
 #[test]
@@ -109,5 +164,6 @@ fn structure() {
 #[test]
 fn emit() {
     let assembly = |translation: &Translation| weft_shader::disassemble(&translation.shader).unwrap();
-    insta::glob!("passes/emit/*.ir", |path| check(path, &["lower", "dead-code", "structure", "emit"], assembly));
+    let all = Translation::PIPELINE.map(|pass| pass.name);
+    insta::glob!("passes/emit/*.ir", |path| check(path, &all, assembly));
 }

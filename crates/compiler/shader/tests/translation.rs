@@ -15,6 +15,7 @@ fn translate(body: &str, features: &Features) -> Result<String, String> {
         parameters: &[Parameter::Value { offset: 0 }, Parameter::Value { offset: 8 }],
         arguments_size: 12,
         fences_global_memory: false,
+        sub_group_size: 32,
         features,
         variant: &Variant::default(),
     };

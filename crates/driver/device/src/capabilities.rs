@@ -33,6 +33,9 @@ pub struct Capabilities {
     pub dedicated_local_memory: bool,
     /// Bytes of the argument block, at least 1024.
     pub max_argument_size: u64,
+    /// Set if a kernel reaches only the allocations that its launch names. So many of those fit whatever their sizes.
+    /// The argument block is then followed, from a multiple of 8, by the address of each image's pixels.
+    pub bound_allocations: Option<u32>,
 
     pub max_group_size: u32,
     pub max_group_extent: [u32; 3],

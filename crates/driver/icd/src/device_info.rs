@@ -22,7 +22,7 @@ const SPIRV_MINOR_VERSIONS: [u32; 5] = [0, 1, 2, 3, 4];
 const UUID_SIZE: usize = 16;
 const LUID_SIZE: usize = 8;
 
-// Weft has no such limits. It reports these, which are at least what the specification demands.
+// Only a device that binds its memory has such limits. Others report these, which are at least what the specification demands.
 const MAX_GLOBAL_VARIABLE_SIZE: u32 = 1 << 20;
 const MAX_CONSTANT_ARGUMENTS: cl_uint = 64;
 const MAX_READ_IMAGE_ARGUMENTS: cl_uint = 128;
@@ -65,6 +65,7 @@ fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
         cl::CL_DEVICE_VENDOR => answer.text(&capabilities.vendor),
         cl::CL_DEVICE_VENDOR_ID => answer.uint(capabilities.vendor_id),
         cl::CL_DEVICE_PLATFORM => answer.value(RawHandle::of(the_platform())),
+        cl::CL_DEVICE_PROFILE if capabilities.language.is_embedded() => answer.text("EMBEDDED_PROFILE"),
         cl::CL_DEVICE_PROFILE => answer.text("FULL_PROFILE"),
         cl::CL_DEVICE_VERSION => answer.text(format!("OpenCL {major}.{minor} Weft")),
         cl::CL_DEVICE_NUMERIC_VERSION => answer.uint(version(major, minor, 0)),
@@ -264,6 +265,11 @@ fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Res
     })
 }
 
+/// How many arguments, up to `most`, fit the device's bindings whatever their sizes.
+fn bound_arguments(device: &Device, most: cl_uint, allocations_of_each: u32) -> cl_uint {
+    device.capabilities().bound_allocations.map_or(most, |count| most.min(count / allocations_of_each))
+}
+
 fn memory(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
     let capabilities = device.capabilities();
     Some(match name {
@@ -278,7 +284,7 @@ fn memory(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<
         cl::CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => answer.ulong(capabilities.cache_size),
         cl::CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => answer.uint(capabilities.cache_line_size),
         cl::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => answer.ulong(capabilities.max_constant_size),
-        cl::CL_DEVICE_MAX_CONSTANT_ARGS => answer.uint(MAX_CONSTANT_ARGUMENTS),
+        cl::CL_DEVICE_MAX_CONSTANT_ARGS => answer.uint(bound_arguments(device, MAX_CONSTANT_ARGUMENTS, 1)),
         cl::CL_DEVICE_LOCAL_MEM_TYPE => {
             answer.uint(if capabilities.dedicated_local_memory { cl::CL_LOCAL } else { cl::CL_GLOBAL })
         }
@@ -301,13 +307,15 @@ fn memory(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<
 
 fn images(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
     let count = |count| answer.uint(only_if(device.has_images(), count));
+    // The descriptor, and the pixels.
+    let arguments = |most| bound_arguments(device, most, 2);
     let size = |size: u64| answer.size(only_if(device.has_images(), size));
     Some(match name {
         cl::CL_DEVICE_IMAGE_SUPPORT => answer.boolean(device.has_images()),
-        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS => count(MAX_READ_IMAGE_ARGUMENTS),
-        cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS => count(MAX_WRITE_IMAGE_ARGUMENTS),
+        cl::CL_DEVICE_MAX_READ_IMAGE_ARGS => count(arguments(MAX_READ_IMAGE_ARGUMENTS)),
+        cl::CL_DEVICE_MAX_WRITE_IMAGE_ARGS => count(arguments(MAX_WRITE_IMAGE_ARGUMENTS)),
         cl::CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => {
-            count(only_if(device.has("__opencl_c_read_write_images"), MAX_WRITE_IMAGE_ARGUMENTS))
+            count(only_if(device.has("__opencl_c_read_write_images"), arguments(MAX_WRITE_IMAGE_ARGUMENTS)))
         }
         cl::CL_DEVICE_MAX_SAMPLERS => count(MAX_SAMPLERS),
         cl::CL_DEVICE_IMAGE2D_MAX_WIDTH | cl::CL_DEVICE_IMAGE2D_MAX_HEIGHT => size(limits::IMAGE_2D),

@@ -5,9 +5,10 @@ use weft_runtime::cl::cl_version;
 
 use crate::answer::version;
 
+const ADDRESSES: &str = "cl_ext_buffer_device_address";
+
 /// Those that the runtime provides on every device.
 const COMMON: &[&str] = &[
-    "cl_ext_buffer_device_address",
     "cl_khr_create_command_queue",
     "cl_khr_device_uuid",
     "cl_khr_extended_versioning",
@@ -21,7 +22,7 @@ const COMMON: &[&str] = &[
 
 fn with_version(name: &str) -> (&str, cl_version) {
     let number = match name {
-        "cl_ext_buffer_device_address" => version(1, 0, 2),
+        ADDRESSES => version(1, 0, 2),
         "cl_khr_integer_dot_product" => version(2, 0, 0),
         _ => version(1, 0, 0),
     };
@@ -29,12 +30,13 @@ fn with_version(name: &str) -> (&str, cl_version) {
 }
 
 pub fn of_platform() -> impl Iterator<Item = (&'static str, cl_version)> {
-    COMMON.iter().copied().map(with_version)
+    [ADDRESSES].iter().chain(COMMON).copied().map(with_version)
 }
 
 pub fn of_device(device: &Device) -> impl Iterator<Item = (&str, cl_version)> {
     let mut names: Vec<_> = device.capabilities().language.extensions.iter().map(String::as_str).collect();
     names.extend(COMMON);
+    names.extend(device.has_addresses().then_some(ADDRESSES));
     names.extend(device.has_images().then_some("cl_khr_image2d_from_buffer"));
     names.extend(device.capabilities().pci.map(|_| "cl_khr_pci_bus_info"));
     names.sort_unstable();

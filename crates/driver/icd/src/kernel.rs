@@ -109,10 +109,7 @@ pub unsafe extern "C" fn set_execution_info(
         let bytes = unsafe { value.slice(size) };
         match name {
             cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => kernel.set_svm_pointers(pointers_in(bytes, size)?),
-            cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => {
-                kernel.set_device_pointers(pointers_in(bytes, size)?);
-                Ok(())
-            }
+            cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => kernel.set_device_pointers(pointers_in(bytes, size)?),
             cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
                 ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "{size} bytes were given for a cl_bool");
                 let Some(&flag) = bytes.first_chunk() else { fail!(CL_INVALID_VALUE, "the value is null") };

@@ -102,6 +102,12 @@ impl Context {
         Ok(())
     }
 
+    pub fn check_addresses(&self) -> Result<()> {
+        let has_addresses = self.devices.iter().any(|device| device.has_addresses());
+        ensure!(has_addresses, CL_INVALID_OPERATION, "no device in the context has cl_ext_buffer_device_address");
+        Ok(())
+    }
+
     /// The largest allocation that some device takes.
     pub(crate) fn max_allocation_size(&self) -> u64 {
         self.domains.iter().map(|domain| domain.device.capabilities().max_allocation_size).max().unwrap_or(0)

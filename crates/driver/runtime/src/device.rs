@@ -98,6 +98,11 @@ impl Device {
         self.has("__opencl_c_images")
     }
 
+    /// Whether a kernel can reach a buffer by its address alone.
+    pub fn has_addresses(&self) -> bool {
+        self.capabilities().bound_allocations.is_none()
+    }
+
     pub fn max_image_buffer_size(&self) -> u64 {
         limits::IMAGE_BUFFER.min(self.capabilities().max_allocation_size / WIDEST_PIXEL)
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use weft_device::{
-    Allocation, Arguments, Command, Fill, Grid, KernelLimits, Launch, Place, Placement, Side, Specialization,
+    Allocation, Arguments, Code, Command, Fill, Grid, KernelLimits, Launch, Place, Placement, Side, Specialization,
 };
 use weft_os::sync::Mutex;
 
@@ -17,8 +17,21 @@ pub(crate) struct Executable {
     loaded: Box<dyn weft_device::Program>,
     /// In the description's order.
     kernels: Vec<OnceLock<Arc<DeviceKernel>>>,
-    globals: Mutex<Option<Arc<Box<dyn Allocation>>>>,
+    globals: Mutex<Option<Arc<Globals>>>,
     pub references: References,
+}
+
+/// The program-scope variables.
+pub(crate) struct Globals {
+    block: Box<dyn Allocation>,
+    /// A variable may point to constant data, which lies with this code.
+    _initializer: Code,
+}
+
+impl Globals {
+    pub fn address(&self) -> u64 {
+        self.block.address()
+    }
 }
 
 pub(crate) struct DeviceKernel {
@@ -68,7 +81,7 @@ impl Executable {
     }
 
     /// The program-scope variables, which the first call allocates and initialises.
-    pub fn globals(&self, domain: &MemoryDomain) -> Result<Option<Arc<Box<dyn Allocation>>>> {
+    pub fn globals(&self, domain: &MemoryDomain) -> Result<Option<Arc<Globals>>> {
         let Some(described) = &self.program.description().globals else { return Ok(None) };
         let mut globals = self.globals.lock();
         if globals.is_none() {
@@ -83,11 +96,18 @@ impl Executable {
             let address = block.address();
             let steps = [
                 Command::Fill(Fill::new(Side::linear(Place::Device(address), size), [size, 1, 1], &[0])),
-                Command::Launch(Launch { code, grid, arguments, local_size: 0, printf: 0, globals: address }),
+                Command::Launch(Launch {
+                    code: code.clone(),
+                    grid,
+                    arguments,
+                    local_size: 0,
+                    printf: 0,
+                    globals: address,
+                }),
             ];
             // SAFETY: the initializer reaches only the block, which outlives both steps.
             unsafe { domain.run(steps) }?;
-            *globals = Some(Arc::new(block));
+            *globals = Some(Arc::new(Globals { block, _initializer: code }));
         }
         Ok(globals.clone())
     }

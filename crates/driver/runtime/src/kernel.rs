@@ -220,6 +220,8 @@ impl Kernel {
                 let is_svm = matches!(value, Value::SvmPointer(_));
                 if is_svm {
                     self.program().context.check_svm()?;
+                } else {
+                    self.program().context.check_addresses()?;
                 }
                 if !is_pointer {
                     let error =
@@ -270,8 +272,10 @@ impl Kernel {
     }
 
     /// The buffers that the kernel reaches other than through its arguments.
-    pub fn set_device_pointers(&self, pointers: Vec<u64>) {
+    pub fn set_device_pointers(&self, pointers: Vec<u64>) -> Result<()> {
+        self.program().context.check_addresses()?;
         self.bound.lock().device_pointers = pointers;
+        Ok(())
     }
 
     /// Only a check, since a device with system SVM reaches all memory at all times.

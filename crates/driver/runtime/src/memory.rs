@@ -166,6 +166,9 @@ impl Memory {
         host_pointer: u64,
     ) -> Result<Arc<Self>> {
         let has_device_address = wants_address(&properties)?;
+        if has_device_address {
+            context.check_addresses()?;
+        }
         check_flags(flags)?;
         let limit = context.max_allocation_size();
         ensure!((1..=limit).contains(&size), CL_INVALID_BUFFER_SIZE, "the size {size} is not from 1 to {limit}");

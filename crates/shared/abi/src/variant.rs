@@ -44,6 +44,8 @@ pub struct Variant {
     pub separate_buffers: bool,
     /// For CUDA: the arguments fail a condition of [`crate::cuda::Ptx::aligned_if`].
     pub misaligned: bool,
+    /// For Vulkan: the sources in [`crate::vulkan::Bindings::pooled`] may lie in several buffers.
+    pub scattered: bool,
     /// The largest tile of work-items, in x and y, that suits the launches: powers of two, or 0 where unknown.
     pub tile_limit: [u32; 2],
     /// Arguments known in advance, by ascending index: an image's format, a sampler's bits, or an integer's value.

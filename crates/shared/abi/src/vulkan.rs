@@ -1,8 +1,12 @@
 //! How a kernel runs as a Vulkan compute shader.
 //!
-//! A shader is SPIR-V 1.5 with one entry point, [`ENTRY_POINT`], and no descriptors. Global and constant pointers are
-//! buffer device addresses, and every allocation is padded to whole 16-byte units. A launch's *parameters* are its
-//! argument block and then, from [`Shader::fields_offset`], one `u64` for each of [`Shader::fields`].
+//! A shader has one entry point, [`ENTRY_POINT`]. Every allocation is padded to whole 16-byte units. A launch's
+//! *parameters* are its argument block and then, from [`Shader::fields_offset`], one `u64` for each of
+//! [`Shader::fields`].
+//!
+//! Global and constant pointers are buffer device addresses, and there are no descriptors. On a GPU without those
+//! addresses, a pointer's high word names a Vulkan buffer of under 2 GiB, which may hold many allocations, and its low
+//! word is an offset in it. [`Shader::bindings`] says which buffers a launch binds, each of them whole.
 //!
 //! A grid may be run as several dispatches: when it passes the device's limit, when it takes long, and for the smaller
 //! groups at its edges. So a group's id is [`Field::FirstGroup`] plus `WorkgroupId`, and a global id is the offset,
@@ -23,10 +27,18 @@ pub mod constant {
     pub const COUNT: usize = 7;
 }
 
-/// What a GPU has beyond what all need: Vulkan 1.2, buffer device addresses, 8-, 16- and 64-bit integers and scalar
-/// block layout. Whatever is set here is enabled on the device.
+/// What a GPU has beyond Vulkan 1.0. Whatever is set here is enabled on the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Features {
+    /// The minor version of SPIR-V: 0 under Vulkan 1.0, 3 under 1.1, and otherwise 5.
+    pub spirv_minor: u8,
+    /// Without `bufferDeviceAddress`, the storage buffers that a shader may bind: at least 4.
+    pub storage_buffers: Option<u32>,
+    /// `scalarBlockLayout`
+    pub scalar_layout: bool,
+    pub int8: bool,
+    pub int16: bool,
+    pub int64: bool,
     /// At least 128 bytes.
     pub push_constants_size: u32,
     /// `storageBuffer8BitAccess`
@@ -41,8 +53,10 @@ pub struct Features {
     pub atomic_float_add: bool,
     /// `SPV_KHR_workgroup_memory_explicit_layout`, with 8- and 16-bit access and scalar layout.
     pub explicit_shared_layout: bool,
-    /// The size of every subgroup, given votes, ballots, shuffles and arithmetic on all types. Otherwise 0.
+    /// The size of every subgroup, given votes, ballots, shuffles and arithmetic. Otherwise 0.
     pub sub_group_size: u32,
+    /// Those work on halves and on integers of every width, which the GPU has.
+    pub sub_group_extended_types: bool,
     pub reconvergence: Reconvergence,
     /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`
     pub memory_model: bool,
@@ -51,6 +65,8 @@ pub struct Features {
     pub implicit_order: bool,
     /// The instructions that round to an integer hold for every double. Without AVX-512, lavapipe's stop at 2^24.
     pub rounds_doubles: bool,
+    /// An unsigned word is rounded once on its way to a float. SwiftShader rounds its lower 31 bits, and then the sum.
+    pub rounds_unsigned: bool,
     /// A work-item that has left a loop keeps what it computed there. lavapipe overwrites that while others go on,
     /// unless it depends on the way out.
     pub keeps_loop_values: bool,
@@ -84,6 +100,12 @@ pub enum Reconvergence {
 impl Features {
     /// A current desktop GPU. Offline compilation assumes it.
     pub const TYPICAL: Self = Self {
+        spirv_minor: 5,
+        storage_buffers: None,
+        scalar_layout: true,
+        int8: true,
+        int16: true,
+        int64: true,
         push_constants_size: 128,
         storage8: true,
         storage16: true,
@@ -93,10 +115,12 @@ impl Features {
         atomic_float_add: true,
         explicit_shared_layout: true,
         sub_group_size: 32,
+        sub_group_extended_types: true,
         reconvergence: Reconvergence::OfSubGroups,
         memory_model: true,
         implicit_order: false,
         rounds_doubles: true,
+        rounds_unsigned: true,
         keeps_loop_values: true,
         misfolds_idioms: false,
         divides_doubles: false,
@@ -115,6 +139,37 @@ impl Features {
     pub fn flushes_halves(&self) -> bool {
         self.has_native_half() && !self.preserves_denormals[0]
     }
+
+    /// Vulkan 1.0 with nothing optional, and the least limits that it allows.
+    pub const LEAST: Self = Self {
+        spirv_minor: 0,
+        storage_buffers: Some(4),
+        scalar_layout: false,
+        int8: false,
+        int16: false,
+        int64: false,
+        storage8: false,
+        storage16: false,
+        float16: false,
+        float64: false,
+        atomics64: false,
+        atomic_float_add: false,
+        explicit_shared_layout: false,
+        sub_group_size: 0,
+        sub_group_extended_types: false,
+        reconvergence: Reconvergence::OfGroups,
+        memory_model: false,
+        fused_multiply_add: false,
+        preserves_specials: [false; 3],
+        preserves_denormals: [false; 3],
+        rounds_to_even: [false; 3],
+        ..Self::TYPICAL
+    };
+
+    /// That of a kernel which requires none, or 0. The library's ballots have 64 bits, so a subgroup of 128 holds two.
+    pub fn default_sub_group_size(&self) -> u32 {
+        self.sub_group_size.min(64)
+    }
 }
 
 /// A fact about the launch. A number names the dimension.
@@ -131,6 +186,45 @@ pub enum Field {
     Globals,
     /// The address of [`Shader::constants`].
     Constants,
+    /// Any address in the buffer at this binding, or one in no buffer.
+    Bound(u32),
+}
+
+/// An allocation that a launch names. It may be absent, as for a null argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    /// The one that the address at this place in the argument block points into.
+    Argument {
+        offset: u32,
+    },
+    /// Those of one of the image arguments, counted from 0.
+    Pixels {
+        image: u32,
+    },
+    Printf,
+    Globals,
+    /// The constants of the kernel that gave the program-scope variables their values, which may point there.
+    InitialConstants,
+    Constants,
+    /// See [`Shader::indirect`].
+    Parameters,
+}
+
+/// The storage buffers in descriptor set 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bindings {
+    /// The first bindings, each of which has the buffer that holds its source.
+    pub own: Vec<Source>,
+    /// The sources for which no binding is left. Their buffers are at those of the pool, in any order.
+    pub pooled: Vec<Source>,
+    /// The bindings that follow the first.
+    pub pool_size: u32,
+}
+
+impl Bindings {
+    pub fn count(&self) -> u32 {
+        self.own.len() as u32 + self.pool_size
+    }
 }
 
 /// A number in the argument block that the kernel's running time may depend on.
@@ -151,6 +245,7 @@ pub struct Shader {
     /// The parameters lie in a buffer, aligned to 128, and the push constants hold only its address. Otherwise the push
     /// constants are the parameters.
     pub indirect: bool,
+    pub bindings: Bindings,
     /// Data that the device keeps in a buffer aligned to 128. The shader writes only a word of its own, for fences.
     pub constants: Vec<u8>,
     /// Offsets in `constants` of each `u64` to which that buffer's address must be added.

@@ -19,6 +19,8 @@ pub struct Capabilities {
 pub enum Feature {
     /// Bytes, 64-bit integers and 32-bit atomics, and the integer functions that the library makes of them.
     Integers,
+    /// Some limit is below the full profile's. The device has 64-bit integers all the same.
+    EmbeddedProfile,
     /// Atomics with every order, up to the device's scope.
     AtomicOrders,
     /// The scope of all devices that share virtual memory.
@@ -38,6 +40,8 @@ pub enum Feature {
     Nvidia,
 }
 
+const EMBEDDED_INTEGERS: &str = "cles_khr_int64";
+
 /// What each brings: extensions, and the feature macros that start with `__opencl_c_`.
 const NAMES: &[(Feature, &[&str])] = &[
     (
@@ -55,6 +59,7 @@ const NAMES: &[(Feature, &[&str])] = &[
             "__opencl_c_integer_dot_product_input_4x8bit_packed",
         ],
     ),
+    (Feature::EmbeddedProfile, &[EMBEDDED_INTEGERS]),
     (
         Feature::AtomicOrders,
         &["__opencl_c_atomic_order_acq_rel", "__opencl_c_atomic_order_seq_cst", "__opencl_c_atomic_scope_device"],
@@ -137,13 +142,18 @@ impl Capabilities {
 
     /// The same, and what only some targets have.
     pub fn full_with(extra: &[Feature]) -> Self {
-        let portable = NAMES.iter().map(|&(feature, _)| feature).filter(|&feature| feature != Feature::Nvidia);
+        let is_portable = |feature: &Feature| !matches!(feature, Feature::Nvidia | Feature::EmbeddedProfile);
+        let portable = NAMES.iter().map(|&(feature, _)| feature).filter(is_portable);
         Self::new(&portable.chain(extra.iter().copied()).collect::<Vec<_>>())
     }
 
     /// Whether it has [`Feature::Nvidia`].
     pub fn takes_ptx(&self) -> bool {
         self.has("cl_nv_compiler_options")
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.has(EMBEDDED_INTEGERS)
     }
 
     pub fn has(&self, name: &str) -> bool {

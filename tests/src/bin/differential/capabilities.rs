@@ -33,6 +33,7 @@ pub enum Capability {
 #[derive(Clone, Debug, Default)]
 pub struct Capabilities {
     present: Vec<Capability>,
+    pub max_group_size: usize,
     /// That of a kernel that requires none, and then those that one may require.
     pub sub_group_sizes: Vec<usize>,
 }
@@ -65,7 +66,7 @@ impl Capabilities {
         };
         let present: Vec<_> = Capability::value_variants().iter().copied().filter(is_present).collect();
         let sub_group_sizes = if present.contains(&Capability::SubGroups) { sub_group_sizes(cl) } else { vec![1] };
-        Self { present, sub_group_sizes }
+        Self { present, max_group_size: cl.device_info(CL_DEVICE_MAX_WORK_GROUP_SIZE), sub_group_sizes }
     }
 
     pub fn has(&self, capability: Capability) -> bool {
@@ -75,7 +76,8 @@ impl Capabilities {
     /// Reads what `Display` writes.
     pub fn parse(text: &str) -> Self {
         let present = text.split(' ').filter_map(|word| Capability::from_str(word, false).ok()).collect();
-        Self { present, sub_group_sizes: text.split(' ').filter_map(|word| word.parse().ok()).collect() }
+        let mut sizes = text.split(' ').filter_map(|word| word.parse().ok());
+        Self { present, max_group_size: sizes.next().unwrap_or(0), sub_group_sizes: sizes.collect() }
     }
 }
 
@@ -99,7 +101,7 @@ fn sub_group_sizes(cl: &Cl) -> Vec<usize> {
 impl fmt::Display for Capabilities {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let names = self.present.iter().filter_map(|it| Some(it.to_possible_value()?.get_name().to_owned()));
-        let sizes = self.sub_group_sizes.iter().map(usize::to_string);
+        let sizes = [&self.max_group_size].into_iter().chain(&self.sub_group_sizes).map(usize::to_string);
         formatter.write_str(&names.chain(sizes).collect::<Vec<_>>().join(" "))
     }
 }

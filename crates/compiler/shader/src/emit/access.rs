@@ -1,7 +1,7 @@
 //! The lowered IR's loads, stores, atomic operations and barriers.
 
 use rspirv::spirv::{Capability, MemoryAccess, MemorySemantics, Op as Spirv, Scope, StorageClass};
-use weft_ir::{AtomicOp, InstData, Op, Ordering, Type, Value};
+use weft_ir::{AtomicOp, InstData, Op, Ordering, Space, Type, Value};
 
 use super::body::{Body, Local};
 use super::{Variable, operation::translate, writer::Id};
@@ -16,25 +16,22 @@ impl Body<'_, '_> {
     fn pointer(&mut self, address: Value, ty: Type, coherent: bool) -> (Id, StorageClass) {
         let function = self.function;
         let element = self.ty(ty);
+        let is_global = function.type_of(address).space() == Some(Space::Global);
+        match ty.lane_bits() {
+            8 if is_global => self.emitter.writer.require(Capability::StorageBuffer8BitAccess),
+            16 if is_global => self.emitter.writer.require(Capability::StorageBuffer16BitAccess),
+            _ => {}
+        }
         let Some(offset) = function.defining_inst(address).filter(|inst| matches!(inst.op, Op::Offset { .. })) else {
-            let writer = &mut self.emitter.writer;
-            match ty.lane_bits() {
-                8 => writer.require(Capability::StorageBuffer8BitAccess),
-                16 => writer.require(Capability::StorageBuffer16BitAccess),
-                _ => {}
-            }
-            let class = StorageClass::PhysicalStorageBuffer;
-            let pointer = writer.pointer(class, element);
-            if !coherent {
-                let bits = self.value(address);
-                return (self.typed(Spirv::ConvertUToPtr, pointer, &[bits]), class);
-            }
-            let block = writer.coherent_block(element);
-            let to_block = writer.pointer(class, block);
-            let bits = self.value(address);
-            let chain = [self.typed(Spirv::ConvertUToPtr, to_block, &[bits]), self.word(0)];
-            return (self.typed(Spirv::AccessChain, pointer, &chain), class);
+            return (self.physical_pointer(address, element, coherent), StorageClass::PhysicalStorageBuffer);
         };
+        if let Some(binding) = function.bits_of(offset.args[0]) {
+            let buffer = self.emitter.variable(Variable::Buffer { binding: binding as u32, element: ty, coherent });
+            let chain = [buffer, self.word(0), self.value(offset.args[1])];
+            let class = self.emitter.writer.buffer_class();
+            let pointer = self.emitter.writer.pointer(class, element);
+            return (self.typed(Spirv::AccessChain, pointer, &chain), class);
+        }
         let Some(&Op::Slot(slot)) = function.defining_inst(offset.args[0]).map(|inst| &inst.op) else {
             unreachable!("{LOWERED}")
         };
@@ -53,6 +50,21 @@ impl Body<'_, '_> {
         chain.push(self.value(offset.args[1]));
         let pointer = self.emitter.writer.pointer(class, element);
         (self.typed(Spirv::AccessChain, pointer, &chain), class)
+    }
+
+    fn physical_pointer(&mut self, address: Value, element: Id, coherent: bool) -> Id {
+        let has_int64 = self.emitter.request.features.int64;
+        let writer = &mut self.emitter.writer;
+        let pointer = writer.pointer(StorageClass::PhysicalStorageBuffer, element);
+        if has_int64 && !coherent {
+            let bits = self.value(address);
+            return self.typed(Spirv::ConvertUToPtr, pointer, &[bits]);
+        }
+        let to_block = writer.pointer_to_block(element, coherent);
+        let conversion = if has_int64 { Spirv::ConvertUToPtr } else { Spirv::Bitcast };
+        let bits = self.value(address);
+        let chain = [self.typed(conversion, to_block, &[bits]), self.word(0)];
+        self.typed(Spirv::AccessChain, pointer, &chain)
     }
 
     /// Returns 0 where there is no result.

@@ -59,7 +59,11 @@ impl Coherence {
         let plain = if volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
         let scope = match class {
             StorageClass::Workgroup if self.has_model => Scope::Workgroup,
-            StorageClass::PhysicalStorageBuffer if self.has_model && (self.shares_global || volatile) => Scope::Device,
+            StorageClass::PhysicalStorageBuffer | StorageClass::StorageBuffer
+                if self.has_model && (self.shares_global || volatile) =>
+            {
+                Scope::Device
+            }
             _ => return (plain, None),
         };
         let shared = plain | MemoryAccess::NON_PRIVATE_POINTER;

@@ -31,6 +31,12 @@ enum Variable {
     Stack,
     /// Local memory, seen as elements of this type.
     Shared(Type),
+    /// The buffer at a binding, likewise.
+    Buffer {
+        binding: u32,
+        element: Type,
+        coherent: bool,
+    },
 }
 
 struct Emitter<'a> {
@@ -49,9 +55,13 @@ struct Emitter<'a> {
 
 pub fn emit(lowered: &Translation) -> Vec<u32> {
     let request = &lowered.request;
-    let mut writer = Writer::default();
-    for capability in [Capability::Shader, Capability::Int64, Capability::PhysicalStorageBufferAddresses] {
-        writer.require(capability);
+    let mut writer = Writer::new(request.features);
+    writer.require(Capability::Shader);
+    if request.features.int64 {
+        writer.require(Capability::Int64);
+    }
+    if request.features.storage_buffers.is_none() {
+        writer.require(Capability::PhysicalStorageBufferAddresses);
     }
     let glsl = writer.id();
     let word = writer.ty(Type::I32);
@@ -129,6 +139,9 @@ impl Emitter<'_> {
             }
             Variable::Stack => (StorageClass::Private, self.array_of_words(self.lowered.facts.stack_size)),
             Variable::Shared(element) => (StorageClass::Workgroup, self.shared_view(element)),
+            Variable::Buffer { element, coherent, .. } => {
+                (self.writer.buffer_class(), self.writer.buffer_of(element, coherent))
+            }
         };
         let pointer = self.writer.pointer(class, ty);
         let id = self.writer.declare(Op::Variable, pointer, &[class as u32]);
@@ -136,6 +149,11 @@ impl Emitter<'_> {
             Variable::BuiltIn(which) => self.writer.decorate(id, Decoration::BuiltIn, &[which as u32]),
             Variable::Shared(_) if self.request.features.explicit_shared_layout => {
                 self.writer.decorate(id, Decoration::Aliased, &[])
+            }
+            Variable::Buffer { binding, .. } => {
+                self.writer.decorate(id, Decoration::DescriptorSet, &[0]);
+                self.writer.decorate(id, Decoration::Binding, &[binding]);
+                self.writer.decorate(id, Decoration::Aliased, &[]);
             }
             _ => {}
         }
@@ -168,8 +186,15 @@ impl Emitter<'_> {
             writer.require(Capability::VulkanMemoryModel);
             writer.require(Capability::VulkanMemoryModelDeviceScope);
         }
-        writer.preamble.put(Op::MemoryModel, &[AddressingModel::PhysicalStorageBuffer64 as u32, model as u32]);
-        let mut interface: Vec<_> = self.variables.values().copied().collect();
+        let features = self.request.features;
+        let addressing = match features.storage_buffers {
+            Some(_) => AddressingModel::Logical,
+            None => AddressingModel::PhysicalStorageBuffer64,
+        };
+        writer.preamble.put(Op::MemoryModel, &[addressing as u32, model as u32]);
+        let is_listed = |variable: &Variable| features.spirv_minor >= 4 || matches!(variable, Variable::BuiltIn(_));
+        let listed = self.variables.iter().filter(|(variable, _)| is_listed(variable));
+        let mut interface: Vec<_> = listed.map(|(_, &id)| id).collect();
         interface.sort_unstable();
         let start = vec![ExecutionModel::GLCompute as u32, entry];
         writer.preamble.put(Op::EntryPoint, &[start, text(ENTRY_POINT.to_bytes()), interface].concat());
@@ -178,7 +203,6 @@ impl Emitter<'_> {
 
         // By width: 16, 32 and 64 bits.
         let used = [writer.has(Capability::Float16), true, writer.has(Capability::Float64)];
-        let features = self.request.features;
         for (offered, capability, mode) in [
             (
                 features.preserves_specials,

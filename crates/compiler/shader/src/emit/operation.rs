@@ -52,7 +52,14 @@ impl Body<'_, '_> {
         let args: Vec<_> = inst.args.iter().map(|&value| self.value(value)).collect();
         let on_bools = inst.args.first().is_some_and(|&value| self.function.type_of(value).is_bool());
         let lane = |at: usize| self.function.bits_of(inst.args[at]).expect(LOWERED) as u32;
+        let is_long = |value| self.function.type_of(value) == Type::I64;
+        let has_long = inst.args.iter().chain(&inst.results).copied().any(is_long);
+        let features = self.emitter.request.features;
+        let on_pairs = has_long && !features.int64;
         let op = match inst.op {
+            Op::Cast(CastOp::Bitcast, _) if on_pairs => return args[0],
+            Op::Cast(CastOp::ZExt, _) if on_pairs => return self.widen(args[0]),
+            Op::Binary(BinaryOp::Mul, _) if on_pairs => return self.full_product([args[0], args[1]]),
             Op::Binary(op, _) if on_bools => {
                 translate!(op, BinaryOp => Spirv { And => LogicalAnd, Or => LogicalOr, Xor => LogicalNotEqual, })
             }
@@ -86,6 +93,9 @@ impl Body<'_, '_> {
             Op::Cast(op @ (CastOp::Trunc | CastOp::ZExt | CastOp::SExt | CastOp::Bitcast), _) => {
                 translate!(op, CastOp => Spirv { Trunc | ZExt => UConvert, SExt => SConvert, Bitcast => Bitcast, })
             }
+            Op::Cast(CastOp::UiToFp, _) if ty == Type::F32 && !features.rounds_unsigned && !has_long => {
+                return self.unsigned_to_single(args[0]);
+            }
             // A driver would otherwise drop a conversion there and back, and its rounding with it.
             Op::Cast(op, _) => {
                 let op = translate!(op, CastOp => Spirv {
@@ -101,12 +111,60 @@ impl Body<'_, '_> {
             Op::Insert => return self.compute(Spirv::CompositeInsert, ty, &[args[1], args[0], lane(2)]),
             Op::Query(query) => {
                 let word = self.query(query);
-                return self.compute(Spirv::UConvert, ty, &[word]);
+                return self.widen(word);
             }
             Op::SubGroup(op) => return self.sub_group(op, ty, &args),
             _ => unreachable!("{LOWERED}"),
         };
         self.compute(op, ty, &args)
+    }
+
+    /// A word as an `i64`.
+    fn widen(&mut self, word: Id) -> Id {
+        if self.emitter.request.features.int64 {
+            return self.compute(Spirv::UConvert, Type::I64, &[word]);
+        }
+        let words = [word, self.word(0)];
+        self.compute(Spirv::CompositeConstruct, Type::I64, &words)
+    }
+
+    /// The product of two widened words, on a GPU without 64-bit integers.
+    fn full_product(&mut self, factors: [Id; 2]) -> Id {
+        let words = factors.map(|factor| self.compute(Spirv::CompositeExtract, Type::I32, &[factor, 0]));
+        let both = self.result_type(&[Type::I32; 2]);
+        let product = self.typed(Spirv::UMulExtended, both, &words);
+        let words = [0, 1].map(|at| self.compute(Spirv::CompositeExtract, Type::I32, &[product, at]));
+        self.compute(Spirv::CompositeConstruct, Type::I64, &words)
+    }
+
+    /// By halves, which are exact, so that only their sum is rounded.
+    fn unsigned_to_single(&mut self, word: Id) -> Id {
+        let operands = [word, self.word(0xffff_0000)];
+        let high = self.compute(Spirv::BitwiseAnd, Type::I32, &operands);
+        let low = self.compute(Spirv::BitwiseXor, Type::I32, &[word, high]);
+        let halves = [high, low].map(|half| self.compute(Spirv::ConvertUToF, Type::F32, &[half]));
+        let sum = self.compute(Spirv::FAdd, Type::F32, &halves);
+        self.no_contraction(sum)
+    }
+
+    /// The bits of the subgroup, or of the half of it that this work-item is in.
+    fn ballot(&mut self, scope: Id, condition: Id) -> Id {
+        const TWO_WORDS: Type = Type::I32.with_lanes(2);
+        let features = self.emitter.request.features;
+        self.emitter.writer.require(Capability::GroupNonUniformBallot);
+        let all = self.compute(Spirv::GroupNonUniformBallot, Type::I32.with_lanes(4), &[scope, condition]);
+        let words = if features.sub_group_size <= 64 {
+            self.compute(Spirv::VectorShuffle, TWO_WORDS, &[all, all, 0, 1])
+        } else {
+            let operands = [self.query(Query::SubGroupLocalId), self.word(64)];
+            let is_first = self.compute(Spirv::ULessThan, Type::BOOL, &operands);
+            let words = [[0, 2], [1, 3]].map(|places| {
+                let [first, second] = places.map(|at| self.compute(Spirv::CompositeExtract, Type::I32, &[all, at]));
+                self.compute(Spirv::Select, Type::I32, &[is_first, first, second])
+            });
+            self.compute(Spirv::CompositeConstruct, TWO_WORDS, &words)
+        };
+        if features.int64 { self.compute(Spirv::Bitcast, Type::I64, &[words]) } else { words }
     }
 
     /// Keeps the driver from fusing or reordering an operation, which the library's exact arithmetic would not survive.
@@ -176,12 +234,7 @@ impl Body<'_, '_> {
     fn sub_group(&mut self, op: SubGroupOp, ty: Type, args: &[Id]) -> Id {
         let scope = self.word(Scope::Subgroup as u32);
         match op {
-            SubGroupOp::Ballot => {
-                self.emitter.writer.require(Capability::GroupNonUniformBallot);
-                let all = self.compute(Spirv::GroupNonUniformBallot, Type::I32.with_lanes(4), &[scope, args[0]]);
-                let low = self.compute(Spirv::VectorShuffle, Type::I32.with_lanes(2), &[all, all, 0, 1]);
-                self.compute(Spirv::Bitcast, ty, &[low])
-            }
+            SubGroupOp::Ballot => self.ballot(scope, args[0]),
             SubGroupOp::Reduce(op) => {
                 self.emitter.writer.require(Capability::GroupNonUniformArithmetic);
                 let op = translate!(op, ReduceOp => Spirv {

@@ -2,11 +2,20 @@
 
 use rspirv::spirv::{Capability, Decoration, MAGIC_NUMBER, Op, StorageClass};
 use rustc_hash::FxHashMap;
+use weft_abi::vulkan::Features;
 use weft_ir::{Scalar, Type};
 
 pub type Id = u32;
 
-const VERSION_1_5: u32 = 0x0001_0500;
+/// Capabilities that need an extension before some minor version of SPIR-V.
+const PROMOTED: [(Capability, &str, u8); 6] = [
+    (Capability::SignedZeroInfNanPreserve, "SPV_KHR_float_controls", 4),
+    (Capability::DenormPreserve, "SPV_KHR_float_controls", 4),
+    (Capability::RoundingModeRTE, "SPV_KHR_float_controls", 4),
+    (Capability::StorageBuffer8BitAccess, "SPV_KHR_8bit_storage", 5),
+    (Capability::PhysicalStorageBufferAddresses, "SPV_KHR_physical_storage_buffer", 5),
+    (Capability::VulkanMemoryModel, "SPV_KHR_vulkan_memory_model", 5),
+];
 
 #[derive(Default)]
 pub struct Section(Vec<u32>);
@@ -29,8 +38,8 @@ pub fn text(text: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
-#[derive(Default)]
 pub struct Writer {
+    features: Features,
     last_id: Id,
     capabilities: Vec<Capability>,
     extensions: Vec<&'static str>,
@@ -43,6 +52,20 @@ pub struct Writer {
 }
 
 impl Writer {
+    pub fn new(features: &Features) -> Self {
+        Self {
+            features: *features,
+            last_id: 0,
+            capabilities: Vec::new(),
+            extensions: Vec::new(),
+            preamble: Section::default(),
+            decorations: Section::default(),
+            declarations: Section::default(),
+            functions: Section::default(),
+            declared: FxHashMap::default(),
+        }
+    }
+
     pub fn id(&mut self) -> Id {
         self.last_id += 1;
         self.last_id
@@ -51,6 +74,9 @@ impl Writer {
     pub fn require(&mut self, capability: Capability) {
         if !self.has(capability) {
             self.capabilities.push(capability);
+            let minor = self.features.spirv_minor;
+            let needed = PROMOTED.into_iter().filter(|&(known, _, since)| known == capability && minor < since);
+            needed.for_each(|(_, extension, _)| self.use_extension(extension));
         }
     }
 
@@ -98,15 +124,19 @@ impl Writer {
         self.once(op, operands, |this| this.distinct_type(op, operands))
     }
 
-    /// A global pointer is a 64-bit integer until it is used.
+    /// A global pointer is a 64-bit integer until it is used. On a GPU without those, one is a vector of two words.
     pub fn ty(&mut self, ty: Type) -> Id {
+        if ty == Type::I64 && !self.features.int64 {
+            return self.ty(Type::I32.with_lanes(2));
+        }
         if ty.is_vector() {
             let element = self.ty(ty.element());
             return self.shared_type(Op::TypeVector, &[element, ty.lanes()]);
         }
         match ty.scalar {
-            Scalar::Int(8) => self.require(Capability::Int8),
-            Scalar::Int(16) => self.require(Capability::Int16),
+            // Otherwise they are only loaded and stored.
+            Scalar::Int(8) if self.features.int8 => self.require(Capability::Int8),
+            Scalar::Int(16) if self.features.int16 => self.require(Capability::Int16),
             Scalar::Float(16) => self.require(Capability::Float16),
             Scalar::Float(64) => self.require(Capability::Float64),
             _ => {}
@@ -130,23 +160,56 @@ impl Writer {
         self.block(&[(array, 0)])
     }
 
+    /// Where the buffer at a binding lies.
+    pub fn buffer_class(&self) -> StorageClass {
+        if self.features.spirv_minor < 3 { StorageClass::Uniform } else { StorageClass::StorageBuffer }
+    }
+
+    /// The type of a buffer that is seen as these elements.
+    pub fn buffer_of(&mut self, element: Type, coherent: bool) -> Id {
+        let element_id = self.ty(element);
+        self.once(Op::TypeRuntimeArray, &[element_id, coherent.into()], |this| {
+            let array = this.distinct_type(Op::TypeRuntimeArray, &[element_id]);
+            this.decorate(array, Decoration::ArrayStride, &[element.size()]);
+            let is_uniform = this.buffer_class() == StorageClass::Uniform;
+            let block =
+                this.laid_out(if is_uniform { Decoration::BufferBlock } else { Decoration::Block }, &[(array, 0)]);
+            if coherent {
+                this.decorations.put(Op::MemberDecorate, &[block, 0, Decoration::Coherent as u32]);
+            }
+            block
+        })
+    }
+
     /// A block of members with these types and offsets.
     pub fn block(&mut self, members: &[(Id, u32)]) -> Id {
+        self.laid_out(Decoration::Block, members)
+    }
+
+    fn laid_out(&mut self, kind: Decoration, members: &[(Id, u32)]) -> Id {
         let block = self.distinct_type(Op::TypeStruct, &members.iter().map(|&(ty, _)| ty).collect::<Vec<_>>());
-        self.decorate(block, Decoration::Block, &[]);
+        self.decorate(block, kind, &[]);
         for (&(_, offset), member) in members.iter().zip(0..) {
             self.decorations.put(Op::MemberDecorate, &[block, member, Decoration::Offset as u32, offset]);
         }
         block
     }
 
-    /// A block whose one member is `Coherent`.
-    pub fn coherent_block(&mut self, member: Id) -> Id {
-        // No other struct's key has an operand that is no type.
-        self.once(Op::TypeStruct, &[member, 0], |this| {
+    /// A physical pointer to a block of one member.
+    pub fn pointer_to_block(&mut self, member: Id, coherent: bool) -> Id {
+        let class = StorageClass::PhysicalStorageBuffer as u32;
+        self.once(Op::TypeForwardPointer, &[member, coherent.into()], |this| {
             let block = this.block(&[(member, 0)]);
-            this.decorations.put(Op::MemberDecorate, &[block, 0, Decoration::Coherent as u32]);
-            block
+            if coherent {
+                this.decorations.put(Op::MemberDecorate, &[block, 0, Decoration::Coherent as u32]);
+            }
+            let id = this.id();
+            // The validator otherwise takes a bit cast to it for one of the member, which may be too narrow for that.
+            if !this.features.int64 {
+                this.declarations.put(Op::TypeForwardPointer, &[id, class]);
+            }
+            this.declarations.put(Op::TypePointer, &[id, class, block]);
+            id
         })
     }
 
@@ -170,7 +233,8 @@ impl Writer {
     }
 
     pub fn finish(self) -> Vec<u32> {
-        let mut all = Section(vec![MAGIC_NUMBER, VERSION_1_5, 0, self.last_id + 1, 0]);
+        let version = u32::from_be_bytes([0, 1, self.features.spirv_minor, 0]);
+        let mut all = Section(vec![MAGIC_NUMBER, version, 0, self.last_id + 1, 0]);
         self.capabilities.iter().for_each(|&capability| all.put(Op::Capability, &[capability as u32]));
         self.extensions.iter().for_each(|extension| all.put(Op::Extension, &text(extension.as_bytes())));
         [self.preamble, self.decorations, self.declarations, self.functions]

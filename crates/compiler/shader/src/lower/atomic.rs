@@ -56,7 +56,7 @@ impl Lowerer<'_, '_> {
         }
         let word = self.word_size(address, size).max(4);
         let is_arithmetic = matches!(op, AtomicOp::FAdd | AtomicOp::FSub | AtomicOp::FMin | AtomicOp::FMax);
-        let has_floats = matches!(address, Address::Global(_)) || self.features.explicit_shared_layout;
+        let has_floats = !matches!(address, Address::In(..)) || self.features.explicit_shared_layout;
         if op == AtomicOp::FAdd && ty == Type::F32 && self.features.atomic_float_add && has_floats {
             let element = self.element(address, size);
             return self.builder.value(Op::Atomic(op, ordering), &[element, operands[0]], ty);

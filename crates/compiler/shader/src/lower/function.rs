@@ -13,6 +13,8 @@ use super::{Array, Context};
 
 pub(super) struct Lowerer<'p, 'a> {
     pub context: &'p mut Context<'a>,
+    /// That of `source`.
+    pub id: FunctionId,
     pub source: &'a Function,
     pub features: &'a Features,
     pub builder: Builder,
@@ -34,7 +36,7 @@ pub(super) fn lower(context: &mut Context, id: FunctionId) -> Result<Function, S
     let builder = Builder::new(function);
     let parts = SecondaryMap::new();
     let own_arrays = FxHashMap::default();
-    let mut lowerer = Lowerer { context, source, features: request.features, builder, parts, own_arrays };
+    let mut lowerer = Lowerer { context, id, source, features: request.features, builder, parts, own_arrays };
     lowerer.builder.function.returns = source.returns.iter().flat_map(|&ty| lowerer.part_types(ty)).collect();
 
     let order = Cfg::new(source).order;

@@ -1,19 +1,19 @@
-//! What a kernel learns from its launch: arguments, ids and sizes, and its sub-group.
+//! What a kernel learns from its launch: arguments, ids and sizes.
 //!
 //! ```text
 //! id = query global_id 0    =>    id = (group_id + first group) * enqueued_local_size + local_id + global offset
 //! ```
 
 use weft_abi::vulkan::Field;
-use weft_ir::BinaryOp::{Add, And, Mul, UDiv, URem};
-use weft_ir::{Access, Block, Op, Predicate, Query, Space, SubGroupOp, Type, Value, Values};
+use weft_ir::BinaryOp::{Add, Mul, UDiv, URem};
+use weft_ir::{Access, Block, Op, Predicate, Query, Space, Type, Value, Values};
 
 use super::pointer::{Address, BASE};
 use super::{
     Array,
     function::{Lowerer, one},
 };
-use crate::Parameter;
+use crate::{Parameter, provenance::Origins};
 
 /// The alignment of the parameters in a buffer, and of the first `local` argument.
 const ALIGNMENT: u32 = 128;
@@ -22,7 +22,7 @@ impl Lowerer<'_, '_> {
     pub(super) fn parameter_address(&mut self, offset: Value) -> Address {
         let mut start = Address::In(Array::PushConstants, self.builder.int(Type::I32, BASE));
         if self.context.shader.indirect {
-            start = Address::Global(self.load(start, Type::I64, Access::aligned(8))[0]);
+            start = Address::Global(self.load(start, Type::I64, Access::aligned(8))[0], Origins::PARAMETERS);
         }
         self.advance(start, offset)
     }
@@ -49,7 +49,9 @@ impl Lowerer<'_, '_> {
                     let within = self.parameter(offset, ty)[0];
                     self.parts[value] = one(self.builder.immediate(Add, within, start));
                 }
-                Parameter::Value { offset } => self.parts[value] = self.parameter(offset, ty),
+                Parameter::Value { offset } | Parameter::Image { offset } => {
+                    self.parts[value] = self.parameter(offset, ty)
+                }
                 Parameter::Copy { .. } if self.own_arrays.get(&value) == Some(&Array::PushConstants) => {}
                 Parameter::Copy { offset, size, align } => {
                     let copy = self.address(value);
@@ -66,7 +68,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// What the shader itself knows, which fits 32 bits.
-    fn built_in(&mut self, query: Query) -> Value {
+    pub(super) fn built_in(&mut self, query: Query) -> Value {
         let value = self.builder.value(Op::Query(query), &[], Type::I64);
         self.builder.resize(value, 32, false)
     }
@@ -121,7 +123,6 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn query(&mut self, query: Query) -> Value {
-        let lacks_sub_groups = self.features.sub_group_size == 0;
         let value = match query {
             Query::Printf => return self.field(Field::Printf),
             Query::Globals => return self.field(Field::Globals),
@@ -143,40 +144,11 @@ impl Lowerer<'_, '_> {
             Query::GlobalSize(axis) => self.field(Field::GlobalSize(axis)),
             Query::GroupCount(axis) => self.field(Field::GroupCount(axis)),
             Query::Dimensions => self.field(Field::Dimensions),
-            Query::SubGroupId if lacks_sub_groups => self.built_in(Query::LocalId(0)),
-            Query::SubGroupLocalId if lacks_sub_groups => self.builder.int(Type::I32, 0),
-            Query::LocalSize(_) | Query::EnqueuedLocalSize(_) | Query::SubGroupId | Query::SubGroupLocalId => {
-                self.built_in(query)
-            }
+            Query::SubGroupId => self.sub_group_id(),
+            Query::SubGroupLocalId => self.sub_group_local_id(),
+            Query::LocalSize(_) | Query::EnqueuedLocalSize(_) => self.built_in(query),
         };
         let value = self.resize_id(value);
         self.builder.resize(value, 64, false)
-    }
-
-    /// On a GPU without sub-groups, each work-item is one.
-    pub(super) fn sub_group(&mut self, op: SubGroupOp, args: &[Value]) -> Values {
-        let size = self.features.sub_group_size;
-        let Some(&first) = args.first() else {
-            return if size == 0 { Values::new() } else { self.builder.emit(Op::SubGroup(op), &[], &[]) };
-        };
-        let ty = self.source.type_of(first);
-        let value = self.scalar(first);
-        let result = match op {
-            SubGroupOp::Ballot if size == 0 => self.extend(value, 1, false, 64),
-            _ if size == 0 => value,
-            SubGroupOp::Ballot => self.builder.value(Op::SubGroup(op), &[value], Type::I64),
-            SubGroupOp::Shuffle => {
-                let index = self.scalar(args[1]);
-                let index = self.builder.immediate(And, index, (size - 1).into());
-                self.builder.value(Op::SubGroup(op), &[value, index], self.legal_type(ty))
-            }
-            _ if ty == Type::F16 => {
-                let wide = self.half_to_float(value);
-                let total = self.builder.value(Op::SubGroup(op), &[wide], Type::F32);
-                self.float_to_half(total)
-            }
-            _ => self.builder.value(Op::SubGroup(op), &[value], ty),
-        };
-        one(result)
     }
 }

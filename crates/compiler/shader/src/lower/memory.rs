@@ -8,7 +8,8 @@
 
 use weft_ir::{Access, AtomicOp, BinaryOp, CastOp, Op, Ordering, Space, Type, Value, Values};
 
-use super::{Array, function::Lowerer, pointer::Address};
+use super::pointer::{Address, BASE};
+use super::{Array, function::Lowerer};
 
 impl Lowerer<'_, '_> {
     /// Whether the memory can be accessed as elements of any size.
@@ -22,7 +23,9 @@ impl Lowerer<'_, '_> {
     /// The bytes in the element that must be accessed to reach `size` bytes, which are at most 8 and so aligned.
     pub(super) fn word_size(&self, address: Address, size: u32) -> u32 {
         match address {
-            Address::Global(_) if (size == 1 && !self.features.storage8) || (size == 2 && !self.features.storage16) => {
+            Address::Global(..) | Address::Bound(..)
+                if (size == 1 && !self.features.storage8) || (size == 2 && !self.features.storage16) =>
+            {
                 4
             }
             _ if self.has_views(address) => size,
@@ -33,17 +36,23 @@ impl Lowerer<'_, '_> {
 
     /// The lowered IR's address of the element of `size` bytes that holds the byte at `address`.
     pub(super) fn element(&mut self, address: Address, size: u32) -> Value {
-        match address {
+        let global = Type::pointer(Space::Global);
+        let (start, index) = match address {
             Address::In(array, pointer) => {
-                let index = self.element_index(pointer, size);
+                let index = self.element_index(pointer, BASE, size);
                 let ty = Type::pointer(self.builder.function.slots[array.slot()].space);
-                let start = self.builder.value(Op::Slot(array.slot()), &[], ty);
-                self.builder.value(Op::Offset { scale: size.into(), in_bounds: true }, &[start, index], ty)
+                (self.builder.value(Op::Slot(array.slot()), &[], ty), index)
             }
-            Address::Global(bits) | Address::Generic(bits) => {
-                self.builder.cast(CastOp::IntToPtr, bits, Type::pointer(Space::Global))
+            Address::Bound(binding, offset) => {
+                let index = self.element_index(offset, 0, size);
+                (self.builder.int(global, binding.into()), index)
             }
-        }
+            Address::Global(bits, _) | Address::Generic(bits, _) => {
+                return self.builder.cast(CastOp::IntToPtr, bits, global);
+            }
+        };
+        let ty = self.builder.type_of(start);
+        self.builder.value(Op::Offset { scale: size.into(), in_bounds: true }, &[start, index], ty)
     }
 
     /// The word that holds a smaller piece, and the piece's position in it, in bits.
@@ -52,8 +61,10 @@ impl Lowerer<'_, '_> {
         let low = self.builder.resize(bits, word * 8, false);
         let byte = self.builder.immediate(BinaryOp::And, low, (word - 1).into());
         let address = match address {
-            Address::In(..) => address,
-            _ => Address::Global(self.builder.immediate(BinaryOp::And, bits, -i64::from(word))),
+            Address::Global(_, origins) => {
+                Address::Global(self.builder.immediate(BinaryOp::And, bits, -i64::from(word)), origins)
+            }
+            _ => address,
         };
         let element = self.element(address, word);
         let position = self.builder.immediate(BinaryOp::Shl, byte, 3);
@@ -62,12 +73,12 @@ impl Lowerer<'_, '_> {
 
     /// The integer type to move a value as, and how many of them one access can take.
     fn units(&self, address: Address, ty: Type, align: u32) -> (Type, u32) {
-        let largest = if ty.lane_bits() == 64 { 8 } else { 4 };
+        let largest = if ty.lane_bits() == 64 && self.features.int64 { 8 } else { 4 };
         let size = 1 << (ty.size() | align | largest).trailing_zeros();
         let size = size.min(self.word_size(address, size));
         let together = match address {
-            Address::Global(_) if size >= 4 => 16 / size,
-            Address::In(..) if size == 4 && self.has_views(address) => (align / 4).min(4),
+            Address::Global(..) if size >= 4 => 16 / size,
+            _ if size == 4 && self.has_views(address) => (align / 4).min(4),
             _ => 1,
         };
         (Type::int(size * 8).with_lanes(ty.size() / size), together)
@@ -83,7 +94,7 @@ impl Lowerer<'_, '_> {
 
     fn part_access(access: Access, offset: u32, address: Address, size: u32) -> Access {
         let known = 1 << (access.align | offset).trailing_zeros();
-        Access { align: if matches!(address, Address::Global(_)) { known } else { size }, ..access }
+        Access { align: if matches!(address, Address::Global(..)) { known } else { size }, ..access }
     }
 
     pub(super) fn load(&mut self, address: Address, ty: Type, access: Access) -> Values {

@@ -2,7 +2,8 @@
 //!
 //! In it every value is a scalar: a `bool`, an integer of 8, 16, 32 or 64 bits, or a float that the GPU computes
 //! with. Vectors remain only as what a load gives and a store takes. An access names either a global address that
-//! was just made from an integer, or an element of a slot; [`Array`] says what each slot stands for.
+//! was just made from an integer, or an element of an array. That is a slot, of which [`Array`] says what it stands
+//! for, or else the buffer at a binding, whose number is written as a global pointer.
 //!
 //! ```text
 //! q: *global = offset 8 p, i           q: i64 = add p, (mul i, 8)
@@ -12,6 +13,7 @@
 //! ```
 
 mod atomic;
+mod binding;
 mod double;
 mod errata;
 mod float;
@@ -24,6 +26,7 @@ mod memory;
 mod ordering;
 mod packing;
 mod pointer;
+mod sub_group;
 
 mod int128;
 
@@ -34,6 +37,7 @@ use weft_abi::vulkan::{Field, Shader};
 use weft_ir::{Function, FunctionId, Global, InstData, Module, Op, Query, Slot, Space, SubGroupOp};
 
 use self::ordering::SeqCstUses;
+use crate::provenance::{Origins, Provenance};
 use crate::{Parameter, Request, Translation};
 
 /// A larger struct is read from a buffer where it is needed, since push constants take no index that varies.
@@ -83,6 +87,9 @@ struct Context<'a> {
     request: &'a Request<'a>,
     /// The one that is being lowered.
     source: &'a Module,
+    provenance: &'a Provenance,
+    /// The sources that may be at each binding.
+    reach: Vec<Origins>,
     module: Module,
     /// The lowered function for each of the source.
     functions: FxHashMap<FunctionId, FunctionId>,
@@ -100,9 +107,10 @@ struct Context<'a> {
 pub fn lower(translation: &mut Translation) -> Result<(), String> {
     let request = translation.request;
     let source = &translation.module;
-    let (context, kernel) = match lower_with_push_constants(source, &request)? {
+    let provenance = &translation.provenance;
+    let (context, kernel) = match lower_with_push_constants(source, provenance, &request)? {
         Some(lowered) => lowered,
-        None => attempt(source, &request, true)?,
+        None => attempt(source, provenance, &request, true)?,
     };
     let Context { module, shader, stack_size, flat_group, .. } = context;
     let source = &source.functions[request.kernel];
@@ -118,14 +126,18 @@ pub fn lower(translation: &mut Translation) -> Result<(), String> {
 type Lowered<'a> = (Context<'a>, FunctionId);
 
 /// `None` if the parameters do not fit the push constants.
-fn lower_with_push_constants<'a>(source: &'a Module, request: &'a Request) -> Result<Option<Lowered<'a>>, String> {
+fn lower_with_push_constants<'a>(
+    source: &'a Module,
+    provenance: &'a Provenance,
+    request: &'a Request,
+) -> Result<Option<Lowered<'a>>, String> {
     let room = request.features.push_constants_size;
     let is_large = |parameter: &Parameter| matches!(*parameter, Parameter::Copy { size, .. } if size > LARGEST_COPY);
     if request.arguments_size > room || request.parameters.iter().any(is_large) {
         return Ok(None);
     }
     // Only lowering tells which facts about the launch are needed beside the arguments.
-    let (outcome, statistics) = weft_optimizations::count(|| attempt(source, request, false));
+    let (outcome, statistics) = weft_optimizations::count(|| attempt(source, provenance, request, false));
     let (context, kernel) = outcome?;
     if context.shader.parameters_size() > room {
         return Ok(None);
@@ -143,7 +155,12 @@ fn is_long_local_atomic(function: &Function, inst: &InstData) -> bool {
 }
 
 /// With `indirect`, the push constants hold only the address of the parameters.
-fn attempt<'a>(source: &'a Module, request: &'a Request, indirect: bool) -> Result<Lowered<'a>, String> {
+fn attempt<'a>(
+    source: &'a Module,
+    provenance: &'a Provenance,
+    request: &'a Request,
+    indirect: bool,
+) -> Result<Lowered<'a>, String> {
     let functions = || source.functions.values();
     let has_long_local_atomics =
         functions().any(|function| function.insts.values().any(|inst| is_long_local_atomic(function, inst)));
@@ -151,12 +168,17 @@ fn attempt<'a>(source: &'a Module, request: &'a Request, indirect: bool) -> Resu
         matches!(inst.op, Op::Query(Query::SubGroupId | Query::SubGroupLocalId))
             || matches!(inst.op, Op::SubGroup(op) if op != SubGroupOp::Barrier)
     });
+    let assign = |limit| binding::assign(provenance, limit, indirect, request.variant.scattered);
+    let (reach, bindings) = request.features.storage_buffers.map(assign).unwrap_or_default();
+    let fields_offset = request.arguments_size.next_multiple_of(8);
     let mut context = Context {
         request,
         source,
+        provenance,
+        reach,
         module: Module { files: source.files.clone(), scopes: source.scopes.clone(), ..Module::default() },
         functions: FxHashMap::default(),
-        shader: Shader { fields_offset: request.arguments_size.next_multiple_of(8), indirect, ..Shader::default() },
+        shader: Shader { fields_offset, indirect, bindings, ..Shader::default() },
         placed: FxHashMap::default(),
         stack_size: 0,
         shared_word: if has_long_local_atomics && request.features.atomics64 { 8 } else { 4 },

@@ -13,7 +13,8 @@
 use weft_abi::vulkan::Field;
 use weft_ir::{AtomicOp, BinaryOp, Module, Op, Ordering, Type, Values};
 
-use super::{function::Lowerer, pointer::Address};
+use super::function::Lowerer;
+use crate::provenance::Origins;
 
 /// Which sequentially consistent operations a module has.
 #[derive(Clone, Copy)]
@@ -39,8 +40,11 @@ impl Lowerer<'_, '_> {
             let constants = self.field(Field::Constants);
             let offset = self.context.fence_word();
             let address = self.builder.immediate(BinaryOp::Add, constants, offset as i64);
-            let operands = [self.element(Address::Global(address), 4), self.builder.int(Type::I32, 1)];
-            self.builder.value(Op::Atomic(AtomicOp::Add, Ordering::Relaxed), &operands, Type::I32);
+            self.dispatch_on_binding(address, Origins::CONSTANTS, &[], |this, address| {
+                let operands = [this.element(address, 4), this.builder.int(Type::I32, 1)];
+                this.builder.value(Op::Atomic(AtomicOp::Add, Ordering::Relaxed), &operands, Type::I32);
+                Values::new()
+            });
             return self.fence(Ordering::AcqRel);
         }
         self.builder.emit(Op::Fence(ordering), &[], &[])

@@ -1,6 +1,6 @@
 //! Pointers as integers.
 //!
-//! A global or constant pointer is a device address. A local or private one is [`BASE`] plus a byte offset into its
+//! A global or constant pointer is a device address, or what [`super::binding`] has in its place. A local or private one is [`BASE`] plus a byte offset into its
 //! array. A generic one is either, with a tag for the last two.
 //!
 //! ```text
@@ -10,14 +10,14 @@
 //! ```
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{BinaryOp, Block, Op, Predicate, SlotData, Space, TAG_SHIFT, Type, Value};
+use weft_ir::{BinaryOp, Block, Op, Predicate, SlotData, Space, TAG_SHIFT, Type, Value, Values};
 use weft_optimizations::Optimization;
 
 use super::{
     Array,
     function::{Lowerer, one},
 };
-use crate::Parameter;
+use crate::{Parameter, provenance::Origins};
 
 /// Keeps every variable away from the null pointer, and as aligned as its offset.
 pub(super) const BASE: i64 = 4096;
@@ -25,9 +25,11 @@ pub(super) const BASE: i64 = 4096;
 /// Where an access goes.
 #[derive(Clone, Copy)]
 pub(super) enum Address {
-    Global(Value),
+    Global(Value, Origins),
+    /// A binding, and an offset in its buffer.
+    Bound(u32, Value),
     In(Array, Value),
-    Generic(Value),
+    Generic(Value, Origins),
 }
 
 impl Address {
@@ -37,7 +39,7 @@ impl Address {
     }
 
     pub(super) fn bits(self) -> Value {
-        let (Self::Global(bits) | Self::In(_, bits) | Self::Generic(bits)) = self;
+        let (Self::Global(bits, _) | Self::Bound(_, bits) | Self::In(_, bits) | Self::Generic(bits, _)) = self;
         bits
     }
 }
@@ -112,14 +114,15 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn address(&mut self, pointer: Value) -> Address {
         let bits = self.scalar(pointer);
+        let origins = self.context.provenance.of(self.id, self.source, pointer);
         match self.source.type_of(pointer).space() {
             Some(Space::Local) => Address::In(Array::Shared, bits),
             Some(Space::Private) => match self.own_arrays.get(&pointer) {
                 Some(Array::PushConstants) => self.parameter_address(bits),
                 home => Address::In(home.copied().unwrap_or(Array::Stack), bits),
             },
-            Some(Space::Generic) => Address::Generic(bits),
-            _ => Address::Global(bits),
+            Some(Space::Generic) => Address::Generic(bits, origins),
+            _ => Address::Global(bits, origins),
         }
     }
 
@@ -130,9 +133,10 @@ impl Lowerer<'_, '_> {
             self.builder.binary(BinaryOp::Add, base, bytes)
         };
         match address {
-            Address::Global(base) => Address::Global(add(base)),
+            Address::Global(base, origins) => Address::Global(add(base), origins),
+            Address::Bound(binding, base) => Address::Bound(binding, add(base)),
             Address::In(array, base) => Address::In(array, add(base)),
-            Address::Generic(base) => Address::Generic(add(base)),
+            Address::Generic(base, origins) => Address::Generic(add(base), origins),
         }
     }
 
@@ -171,33 +175,42 @@ impl Lowerer<'_, '_> {
         &mut self,
         address: Address,
         results: &[Type],
-        mut access: impl FnMut(&mut Self, Address) -> weft_ir::Values,
-    ) -> weft_ir::Values {
-        let Address::Generic(pointer) = address else { return access(self, address) };
+        mut access: impl FnMut(&mut Self, Address) -> Values,
+    ) -> Values {
+        let (pointer, origins) = match address {
+            Address::Generic(pointer, origins) => (pointer, origins),
+            Address::Global(pointer, origins) => return self.dispatch_on_binding(pointer, origins, results, access),
+            _ => return access(self, address),
+        };
         let (join, joined) = self.builder.add_block(results);
         let tag = self.builder.immediate(BinaryOp::LShr, pointer, TAG_SHIFT);
         let offset = self.builder.resize(pointer, 32, false);
         for (space, array) in [(Space::Local, Array::Shared), (Space::Private, Array::Stack)] {
-            let then = self.builder.function.add_block();
-            let otherwise = self.builder.function.add_block();
             let is_there = self.builder.compare_immediate(Predicate::Eq, tag, space.tag());
-            self.builder.branch(is_there, then, otherwise);
-            self.builder.block = then;
-            let values = access(self, Address::In(array, offset));
-            self.builder.jump(join, &values);
-            self.builder.block = otherwise;
+            self.branch_to(join, is_there, |this| access(this, Address::In(array, offset)));
         }
-        let values = access(self, Address::Global(pointer));
+        let values = self.dispatch_on_binding(pointer, origins, results, access);
         self.builder.jump(join, &values);
         self.builder.block = join;
         joined.into()
     }
 
-    /// The index of the element of `size` bytes that starts at a local or private pointer. It takes sums apart, so
-    /// that the driver sees constant distances between accesses.
-    pub(super) fn element_index(&mut self, mut pointer: Value, size: u32) -> Value {
+    /// If the condition holds, runs `arm` and goes to `join` with its values. What follows runs otherwise.
+    pub(super) fn branch_to(&mut self, join: Block, condition: Value, arm: impl FnOnce(&mut Self) -> Values) {
+        let then = self.builder.function.add_block();
+        let otherwise = self.builder.function.add_block();
+        self.builder.branch(condition, then, otherwise);
+        self.builder.block = then;
+        let values = arm(self);
+        self.builder.jump(join, &values);
+        self.builder.block = otherwise;
+    }
+
+    /// The index of the element of `size` bytes at a pointer, in an array that starts at `start`. It takes sums apart,
+    /// so that the driver sees constant distances between accesses.
+    pub(super) fn element_index(&mut self, mut pointer: Value, start: i64, size: u32) -> Value {
         let size = i64::from(size);
-        let mut constant = -BASE;
+        let mut constant = -start;
         let mut index = self.builder.int(Type::I32, 0);
         while Optimization::SplitIndices.is_enabled() {
             let function = &self.builder.function;

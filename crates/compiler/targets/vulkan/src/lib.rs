@@ -6,7 +6,7 @@ use weft_import::{Purpose, import};
 use weft_llvm::Context;
 use weft_prepare::{Assumptions, FloatUnit, Fma, pipeline::timed, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Report};
-use weft_program::{Argument, Generated};
+use weft_program::{Argument, ArgumentKind, Generated};
 use weft_shader::{Parameter, Request};
 
 fn float_unit(features: &Features) -> FloatUnit {
@@ -23,21 +23,22 @@ fn float_unit(features: &Features) -> FloatUnit {
 
 pub fn generate(request: &Generate, features: &Features) -> Result<Generated<Code<Shader>>, String> {
     let context = Context::new();
-    let sub_group_size = features.sub_group_size.max(1);
+    let sub_group_size = features.default_sub_group_size().max(1);
     let assumptions =
         Assumptions { variant: &request.variant, sub_group_size, floats: float_unit(features), is_gpu: true };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, &[]))?;
-    if prepared.sub_group_size != sub_group_size {
+    if prepared.sub_group_size > sub_group_size {
         let required = prepared.sub_group_size;
         let place = prepared.kernel.location().map_or(String::new(), |place| format!("{place}: "));
         return Err(format!("{place}it requires sub-groups of {required}, and this GPU's are of {sub_group_size}"));
     }
     let imported = timed("import", || import(&prepared.module, prepared.kernel, Purpose::SeparateSpaces))?;
-    let place = |(&Argument { offset, size, .. }, at): (&Argument, u32)| match prepared.kernel.by_value_type(at) {
+    let place = |(&Argument { kind, offset, size, .. }, at): (&Argument, u32)| match prepared.kernel.by_value_type(at) {
         Some(ty) => {
             let declared = prepared.kernel.parameter_attribute(at, "align").unwrap_or(1) as u32;
             Parameter::Copy { offset, size, align: prepared.module.alignment_of(ty).max(declared) }
         }
+        None if matches!(kind, ArgumentKind::Image(..)) => Parameter::Image { offset },
         None => Parameter::Value { offset },
     };
     let wanted = Request {
@@ -46,6 +47,7 @@ pub fn generate(request: &Generate, features: &Features) -> Result<Generated<Cod
         parameters: &prepared.description.arguments.iter().zip(0..).map(place).collect::<Vec<_>>(),
         arguments_size: prepared.description.arguments_size,
         fences_global_memory: prepared.fences_global_memory,
+        sub_group_size: prepared.sub_group_size,
         features,
         variant: &request.variant,
     };

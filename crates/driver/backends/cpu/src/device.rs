@@ -82,6 +82,7 @@ fn describe(compute_units: u32) -> Capabilities {
         local_memory_size: 256 << 10,
         dedicated_local_memory: false,
         max_argument_size: 4096,
+        bound_allocations: None,
         max_group_size: MAX_GROUP_SIZE,
         max_group_extent: [MAX_GROUP_SIZE; 3],
         preferred_group_multiple: SUB_GROUP_SIZE,

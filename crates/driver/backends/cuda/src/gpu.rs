@@ -142,6 +142,7 @@ impl Gpu {
             local_memory_size: shared_memory_size.saturating_sub(LOCAL_MARGIN).into(),
             dedicated_local_memory: true,
             max_argument_size: MAX_ARGUMENT_SIZE,
+            bound_allocations: None,
             max_group_size: ask(Attribute::MaxThreadsPerBlock),
             max_group_extent: [Attribute::MaxBlockX, Attribute::MaxBlockY, Attribute::MaxBlockZ].map(ask),
             preferred_group_multiple: WARP_SIZE,

@@ -4,6 +4,7 @@ use ash::vk;
 use gpu_allocator::MemoryLocation;
 use weft_device::{Code, Result, Transfer, host_time};
 
+use crate::bindings::{Layout, Sets};
 use crate::gpu::{Gpu, failed};
 use crate::memory::{ALIGNMENT, Buffer, Spot};
 
@@ -33,6 +34,7 @@ pub struct Batch {
     /// The next operation belongs to a new command.
     needs_barrier: bool,
     bound: vk::Pipeline,
+    sets: Sets,
     code: Vec<Code>,
     /// Copies out of the staging buffer, for the host to make afterwards.
     pub downloads: Vec<Transfer>,
@@ -52,6 +54,7 @@ impl Batch {
             staged: 0,
             needs_barrier: true,
             bound: vk::Pipeline::null(),
+            sets: Sets::new(gpu),
             code: Vec::new(),
             downloads: Vec::new(),
             submitted_at: 0,
@@ -78,8 +81,9 @@ impl Batch {
         self.needs_barrier = true;
         self.bound = vk::Pipeline::null();
         let once = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the GPU is not using the pool.
+        // SAFETY: the GPU is not using the pools.
         let begun = unsafe {
+            self.sets.reset()?;
             let reset = self.gpu.raw.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty());
             reset.and_then(|()| self.gpu.raw.begin_command_buffer(self.commands, &once))
         };
@@ -133,6 +137,15 @@ impl Batch {
     pub fn fill(&mut self, target: Spot, size: u64, word: u32) {
         // SAFETY: as for `copy`.
         unsafe { self.gpu.raw.cmd_fill_buffer(self.ordered(), target.buffer, target.offset, size, word) };
+    }
+
+    /// For the next dispatch, whose code owns the layout.
+    pub fn bind_buffers(&mut self, layout: &Layout, bound: &[u64]) -> Result<()> {
+        let sets = [self.sets.make(layout, bound)?];
+        let point = vk::PipelineBindPoint::COMPUTE;
+        // SAFETY: the buffer is recording, and the set has this layout.
+        unsafe { self.gpu.raw.cmd_bind_descriptor_sets(self.commands, point, layout.pipeline, 0, &sets, &[]) };
+        Ok(())
     }
 
     /// `code` owns the pipeline.

@@ -5,7 +5,14 @@ use weft_abi::vulkan::Features;
 use weft_device::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
 use weft_program::Feature;
 
-use crate::{memory::PADDING, physical::Physical};
+use crate::{memory::largest_buffer, physical::Physical};
+
+/// The sizes of sub-group that source code can ask for.
+const REQUIRED_SIZES: [u32; 4] = [8, 16, 32, 64];
+
+/// The least that OpenCL's full profile allows: bytes of local memory, and 128 images of two allocations each.
+const FULL_LOCAL_MEMORY: u32 = 32 << 10;
+const FULL_ALLOCATIONS: u32 = 256;
 
 const QUALCOMM: u32 = 0x5143;
 
@@ -16,7 +23,12 @@ pub fn describe(physical: &Physical) -> Capabilities {
     let heaps = physical.memory.memory_heaps_as_slice().iter();
     let own = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
     let memory = own.map(|heap| heap.size).max().unwrap_or(0);
-    let max_allocation_size = (memory / 2).min(physical.properties11.max_memory_allocation_size - PADDING);
+    let max_allocation_size = (memory / 2).min(largest_buffer(physical));
+    // One binding may go to the launch's parameters.
+    let bound_allocations = features.storage_buffers.map(|count| count - 1);
+    let is_embedded = limits.max_compute_shared_memory_size < FULL_LOCAL_MEMORY
+        || bound_allocations.is_some_and(|count| count < FULL_ALLOCATIONS);
+    let language = language(&features, is_embedded);
     Capabilities {
         kind: if physical.is_software() { Kind::Cpu } else { Kind::Gpu },
         name: format!("{} (Vulkan)", physical.name()),
@@ -39,15 +51,16 @@ pub fn describe(physical: &Physical) -> Capabilities {
         local_memory_size: limits.max_compute_shared_memory_size.into(),
         dedicated_local_memory: !physical.is_software(),
         max_argument_size: 4096,
+        bound_allocations,
         max_group_size: physical.max_group_size(),
         max_group_extent: limits.max_compute_work_group_size.map(|extent| extent.min(physical.max_group_size())),
         preferred_group_multiple: physical.properties11.subgroup_size.max(1),
         vector_widths: VectorWidths::SCALAR,
-        sub_group_sizes: Some(features.sub_group_size).filter(|&size| size > 0).into_iter().collect(),
+        sub_group_sizes: sub_group_sizes(&features),
         denormals: features.preserves_denormals[1],
         half_denormals: !features.flushes_halves(),
         correctly_rounded_divide: false,
-        language: if properties.vendor_id == QUALCOMM { for_adreno(language(&features)) } else { language(&features) },
+        language: if properties.vendor_id == QUALCOMM { for_adreno(language) } else { language },
     }
 }
 
@@ -75,10 +88,18 @@ fn vendor(id: u32) -> &'static str {
     }
 }
 
-fn language(features: &Features) -> weft_program::Capabilities {
+/// A subgroup can hold several sub-groups.
+fn sub_group_sizes(features: &Features) -> Vec<u32> {
+    let default = features.default_sub_group_size();
+    let smaller = REQUIRED_SIZES.into_iter().filter(|&size| size < default);
+    smaller.chain((default > 0).then_some(default)).collect()
+}
+
+fn language(features: &Features, is_embedded: bool) -> weft_program::Capabilities {
     let sub_groups = features.sub_group_size > 0;
     let conditions = [
         (Feature::Integers, true),
+        (Feature::EmbeddedProfile, is_embedded),
         (Feature::AtomicOrders, true),
         (Feature::GenericAddressSpace, true),
         (Feature::ProgramScopeVariables, true),
@@ -92,7 +113,11 @@ fn language(features: &Features) -> weft_program::Capabilities {
         (Feature::WorkGroupFunctions, sub_groups),
     ];
     let offered: Vec<_> = conditions.into_iter().filter_map(|(feature, holds)| holds.then_some(feature)).collect();
-    weft_program::Capabilities::new(&offered)
+    let mut language = weft_program::Capabilities::new(&offered);
+    if features.sub_group_size < REQUIRED_SIZES[0] {
+        language.extensions.retain(|name| name != "cl_intel_required_subgroup_size");
+    }
+    language
 }
 
 /// Programs tell an Adreno by its name on the host, but by this extension in their kernels, where they would take Intel's
@@ -111,9 +136,10 @@ mod tests {
 
     #[test]
     fn a_modest_gpu_offers_only_what_it_has() {
-        let modest = language(&Features { float64: false, atomics64: false, sub_group_size: 0, ..Features::TYPICAL });
+        let modest =
+            language(&Features { float64: false, atomics64: false, sub_group_size: 0, ..Features::TYPICAL }, false);
         for name in ["cl_khr_fp64", "__opencl_c_fp64", "cl_khr_int64_base_atomics", "cl_khr_subgroups"] {
-            assert!(language(&Features::TYPICAL).has(name) && !modest.has(name), "{name}");
+            assert!(language(&Features::TYPICAL, false).has(name) && !modest.has(name), "{name}");
         }
         assert!(modest.has("cl_khr_fp16") && modest.has("__opencl_c_int64") && modest.has("__opencl_c_images"));
         assert_eq!(modest.version, 300);

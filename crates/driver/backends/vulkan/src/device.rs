@@ -53,7 +53,7 @@ impl Device for Vulkan {
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {
         let gpu = self.gpu()?;
         let features = *self.features.get_or_init(|| self.physical.features(probe::fuses(gpu, &self.capabilities)));
-        let loaded = VulkanProgram { gpu, features, program: program.clone() };
+        let loaded = VulkanProgram { gpu, features, program: program.clone(), initial_constants: Default::default() };
         loaded.check()?;
         Ok(Box::new(loaded))
     }

@@ -1,12 +1,11 @@
 //! Finds the GPUs, without loading Vulkan on a machine that has none for it.
 
-use std::{sync::Arc, sync::OnceLock};
+use std::sync::Arc;
 
-use ash::vk;
 use weft_device::{Device, Note, NoteState, note};
 use weft_os::gpu;
 
-use crate::{device::Vulkan, physical::Physical};
+use crate::{device::Vulkan, instance::Instance, physical::Physical};
 
 /// `served` has the UUIDs of the GPUs that a better back end offers. They are left out, as are software devices,
 /// unless WEFT_DEVICES names this back end.
@@ -15,9 +14,9 @@ pub fn devices(served: &[[u8; 16]]) -> Vec<Arc<dyn Device>> {
     if !named && !has_device_node(!served.is_empty()) {
         return Vec::new();
     }
-    let found = instance().as_ref().map_err(String::clone).and_then(|(_, instance)| {
+    let found = Instance::get().and_then(|instance| {
         // SAFETY: the instance lives for ever.
-        let handles = unsafe { instance.enumerate_physical_devices() };
+        let handles = unsafe { instance.raw.enumerate_physical_devices() };
         Ok((instance, handles.map_err(|code| format!("Vulkan cannot list its devices ({code:?})"))?))
     });
     let (instance, handles) = match found {
@@ -54,17 +53,4 @@ fn has_device_node(nvidia_is_served: bool) -> bool {
         || gpu::has_mobile_node()
         || gpu::has_wsl_node()
         || !nvidia_is_served && gpu::has_nvidia_node()
-}
-
-fn instance() -> &'static Result<(ash::Entry, ash::Instance), String> {
-    static INSTANCE: OnceLock<Result<(ash::Entry, ash::Instance), String>> = OnceLock::new();
-    INSTANCE.get_or_init(|| {
-        // SAFETY: the system's loader is trusted, and stays loaded.
-        let entry = unsafe { ash::Entry::load() }.map_err(|error| format!("its loader cannot be had: {error}"))?;
-        let application = vk::ApplicationInfo::default().engine_name(c"Weft").api_version(vk::API_VERSION_1_2);
-        // SAFETY: the description outlives the call.
-        let instance =
-            unsafe { entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None) };
-        Ok((entry, instance.map_err(|code| format!("no driver would start ({code:?})"))?))
-    })
 }

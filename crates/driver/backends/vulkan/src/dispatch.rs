@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use weft_abi::vulkan::Field;
 use weft_device::{Error, ErrorKind, Launch, Result, Run};
 
+use crate::bindings;
 use crate::cost::Costs;
 use crate::executor::Executor;
 use crate::pipeline::{Module, Pipeline, PipelineSizes};
@@ -27,7 +28,7 @@ pub fn group_sizes(enqueued: [u32; 3], last: [u32; 3]) -> impl Iterator<Item = [
         .map(move |edges| [0, 1, 2].map(|axis| if short(edges, axis) { last[axis] } else { enqueued[axis] }))
 }
 
-fn parameters(launch: &Launch, module: &Module, runs: &[Run; 3]) -> SmallVec<[u8; 256]> {
+fn parameters(launch: &Launch, module: &Module, runs: &[Run; 3], bound: &[u64]) -> SmallVec<[u8; 256]> {
     let grid = &launch.grid;
     let mut bytes = SmallVec::from_slice(&launch.arguments);
     bytes.resize(module.shader.fields_offset as usize, 0);
@@ -40,7 +41,8 @@ fn parameters(launch: &Launch, module: &Module, runs: &[Run; 3]) -> SmallVec<[u8
             Field::Dimensions => grid.dimensions.into(),
             Field::Printf => launch.printf,
             Field::Globals => launch.globals,
-            Field::Constants => module.constants.as_ref().map_or(0, |buffer| buffer.address),
+            Field::Constants => module.constants_address(),
+            Field::Bound(binding) => Some(bound[binding as usize]).filter(|&address| address != 0).unwrap_or(u64::MAX),
         };
         bytes.extend_from_slice(&value.to_le_bytes());
     }
@@ -60,12 +62,19 @@ pub fn record(executor: &mut Executor, launch: &Launch, boxes: impl Iterator<Ite
     let plan = plan_of(launch)?;
     for runs in boxes {
         let found = plan.pipelines.iter().find(|(size, _)| *size == runs.map(|run| run.size));
-        let mut pushed = parameters(launch, &plan.module, &runs);
+        let mut bound = bindings::choose(&plan.module, &launch.arguments, launch.printf, launch.globals)?;
+        let mut pushed = parameters(launch, &plan.module, &runs, &bound);
         if plan.module.shader.indirect {
             let room = executor.room(pushed.len() as u64)?;
             // SAFETY: the room is mapped, has that size, and is this batch's alone.
             unsafe { std::ptr::copy_nonoverlapping(pushed.as_ptr(), room.host as *mut u8, pushed.len()) };
             pushed = SmallVec::from_slice(&room.address.to_le_bytes());
+            if let Some(own) = bound.first_mut() {
+                *own = room.address;
+            }
+        }
+        if let Some(layout) = &plan.module.layout {
+            executor.batch()?.bind_buffers(layout, &bound)?;
         }
         let pipeline = found.ok_or_else(foreign)?.1.raw;
         executor.batch()?.dispatch(&launch.code, pipeline, &pushed, runs.map(|run| run.count));

@@ -16,7 +16,7 @@ pub struct Gpu {
     pub physical: &'static Physical,
     pub raw: ash::Device,
     pub family: u32,
-    /// Every pipeline's: push constants and nothing else.
+    /// That of every pipeline without bindings: push constants and nothing else.
     pub layout: vk::PipelineLayout,
     pub heap: Heap,
     queue: Mutex<vk::Queue>,
@@ -39,20 +39,33 @@ pub fn failed(step: &'static str) -> impl Fn(vk::Result) -> Error {
     }
 }
 
+/// All have the same push constants.
+pub fn pipeline_layout(
+    physical: &Physical,
+    device: &ash::Device,
+    sets: &[vk::DescriptorSetLayout],
+) -> Result<vk::PipelineLayout> {
+    let size = physical.features(false).push_constants_size;
+    let ranges = [vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::COMPUTE, offset: 0, size }];
+    let info = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges).set_layouts(sets);
+    // SAFETY: the description is valid.
+    unsafe { device.create_pipeline_layout(&info, None) }.map_err(failed("make a pipeline layout"))
+}
+
 impl Gpu {
     pub fn new(physical: &'static Physical) -> Result<Self> {
         let family = physical.family.map_or(0, |(index, _)| index);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[0.5])];
         let (mut sets, extensions) = physical.enabled();
-        let mut features = sets.chain(|name| extensions.contains(&name));
+        let core = sets.core;
+        let mut features = sets.chain(physical.version, |name| extensions.contains(&name));
         let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
         let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&names);
-        let size = physical.features(false).push_constants_size;
-        let ranges = [vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::COMPUTE, offset: 0, size }];
-        let layout = vk::PipelineLayoutCreateInfo::default().push_constant_ranges(&ranges);
+        // Vulkan 1.0 by itself knows no chain of features.
+        let info = if features.p_next.is_null() { info.enabled_features(&core) } else { info.push_next(&mut features) };
         // SAFETY: only what the GPU offers is asked for.
         unsafe {
-            let raw = physical.instance.create_device(physical.handle, &info.push_next(&mut features), None);
+            let raw = physical.instance.create_device(physical.handle, &info, None);
             let raw = raw.map_err(failed("start the device"))?;
             if !physical.is_software() {
                 ExitGuard::arm();
@@ -60,7 +73,7 @@ impl Gpu {
             Ok(Self {
                 physical,
                 family,
-                layout: raw.create_pipeline_layout(&layout, None).map_err(failed("make a pipeline layout"))?,
+                layout: pipeline_layout(physical, &raw, &[])?,
                 heap: Heap::new(physical, &raw)?,
                 queue: Mutex::new(raw.get_device_queue(family, 0)),
                 loss: OnceLock::new(),

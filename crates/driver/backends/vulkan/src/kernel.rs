@@ -5,14 +5,15 @@ use std::sync::Arc;
 use weft_abi::vulkan::{Features, Shader};
 use weft_abi::{Effort, Variant};
 use weft_device::{Code, Error, ErrorKind, Grid, Kernel, KernelLimits, Program, Result, Specialization};
-use weft_program::Failure;
+use weft_program::{Failure, INITIALIZER};
 use weft_tiering::{Cache, GroupChoice};
 
+use crate::bindings;
 use crate::cost::Costs;
 use crate::dispatch::{self, Plan};
 use crate::gpu::Gpu;
 use crate::occupancy;
-use crate::pipeline::{Module, Pipeline, PipelineSizes};
+use crate::pipeline::{InitialConstants, Module, Pipeline, PipelineSizes};
 
 /// For each work-item. Drivers state no limit, and some crash rather than refuse.
 const MAX_PRIVATE_SIZE: u64 = 128 << 10;
@@ -24,10 +25,12 @@ fn usual_variant() -> Variant {
     Variant { effort: Effort::Tuned, regular: true, ..Variant::default() }
 }
 
+#[derive(Clone)]
 pub struct VulkanProgram {
     pub gpu: &'static Gpu,
     pub features: Features,
     pub program: weft_program::Program,
+    pub initial_constants: InitialConstants,
 }
 
 impl VulkanProgram {
@@ -37,7 +40,7 @@ impl VulkanProgram {
             kernel.uses.wide_integers
                 || kernel.uses.doubles && !self.features.float64
                 || kernel.uses.long_atomics && !self.features.atomics64
-                || kernel.required_sub_group_size.is_some_and(|size| size != self.features.sub_group_size)
+                || kernel.required_sub_group_size.is_some_and(|size| size > self.features.default_sub_group_size())
         };
         let mut in_doubt = self.program.description().kernels.iter().filter(is_in_doubt);
         in_doubt.try_for_each(|kernel| self.shader(&kernel.name, &usual_variant()).map(drop))
@@ -54,7 +57,7 @@ impl VulkanProgram {
 impl Program for VulkanProgram {
     fn kernel(&self, description: &weft_program::Kernel) -> Result<Box<dyn Kernel>> {
         Ok(Box::new(VulkanKernel {
-            owner: Self { program: self.program.clone(), ..*self },
+            owner: self.clone(),
             description: description.clone(),
             modules: Cache::default(),
             plans: Cache::default(),
@@ -78,7 +81,11 @@ impl VulkanKernel {
             let reason = format!("'{name}' needs {size} bytes of private memory, and the limit is {MAX_PRIVATE_SIZE}");
             return Err(Error::new(ErrorKind::Resources, reason));
         }
-        Module::new(self.owner.gpu, variant.clone(), shader)
+        let module = Module::new(self.owner.gpu, variant.clone(), shader, self.owner.initial_constants.clone())?;
+        if name == INITIALIZER {
+            module.initial_constants.get_or_init(|| module.constants_address());
+        }
+        Ok(module)
     }
 
     fn module(&self, variant: &Variant) -> Result<Arc<Module>> {
@@ -122,11 +129,12 @@ impl VulkanKernel {
 
 impl Kernel for VulkanKernel {
     fn limits(&self) -> Result<KernelLimits> {
+        let required = self.description.required_sub_group_size;
         Ok(KernelLimits {
             max_group_size: self.max_group_size()?,
             preferred_group_multiple: self.owner.gpu.physical.properties11.subgroup_size.max(1),
             private_size: self.description.private_size,
-            sub_group_size: self.owner.features.sub_group_size,
+            sub_group_size: required.unwrap_or(self.owner.features.default_sub_group_size()),
         })
     }
 
@@ -147,7 +155,15 @@ impl Kernel for VulkanKernel {
         let group = [0, 1, 2].map(|axis| ((grid.global[axis] - 1) % u64::from(grid.group[axis])) as u32 + 1);
         let local_size = specialization.local_size.next_multiple_of(16) as u32;
         let last = PipelineSizes { group, enqueued: grid.group, local_size };
-        let serves = |plan: &Plan| plan.last == last && plan.module.variant == variant;
-        Ok(self.plans.find_or_make(serves, || self.plan(&variant, last))?)
+        let plan_for = |variant: &Variant| {
+            let serves = |plan: &Plan| plan.last == last && plan.module.variant == *variant;
+            self.plans.find_or_make(serves, || self.plan(variant, last))
+        };
+        let mut plan = plan_for(&variant)?;
+        if bindings::check(&plan.module, specialization.arguments).is_err() {
+            plan = plan_for(&Variant { scattered: true, ..variant })?;
+            bindings::check(&plan.module, specialization.arguments)?;
+        }
+        Ok(plan)
     }
 }

@@ -1,10 +1,12 @@
-//! The Vulkan back end: any GPU with Vulkan 1.2 and buffer device addresses.
+//! The Vulkan back end: any GPU with Vulkan 1.0 and a compute queue.
 //!
 //! Calls into Vulkan are sound for three reasons throughout. The instance and the logical devices are never destroyed.
 //! Every other object has one owner, which a batch holds for as long as the GPU may use the object. And whatever Vulkan
 //! wants externally synchronised is behind a lock or a `&mut`.
 
+mod arena;
 mod batch;
+mod bindings;
 mod capabilities;
 mod cost;
 mod device;
@@ -12,12 +14,14 @@ mod discovery;
 mod dispatch;
 mod executor;
 mod gpu;
+mod instance;
 mod kernel;
 mod memory;
 mod occupancy;
 mod physical;
 mod pipeline;
 mod probe;
+mod promoted;
 mod shader_fma;
 mod slices;
 mod stream;

@@ -5,16 +5,22 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use weft_abi::vulkan::{Features, Reconvergence};
 
+use crate::instance::Instance;
+use crate::promoted::{self, OlderProperties, Promoted};
 use crate::shader_fma;
 
 pub struct Physical {
     pub instance: &'static ash::Instance,
     pub handle: vk::PhysicalDevice,
+    /// The version of Vulkan that Weft uses with it, 1.2 at most.
+    pub version: u32,
     pub properties: vk::PhysicalDeviceProperties,
     pub properties11: vk::PhysicalDeviceVulkan11Properties<'static>,
     pub properties12: vk::PhysicalDeviceVulkan12Properties<'static>,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     /// Not every driver tells.
+    pub max_buffer_size: Option<u64>,
+    /// Likewise.
     pub compute_units: Option<u32>,
     /// The index of the queue family to use, and its properties.
     pub family: Option<(u32, vk::QueueFamilyProperties)>,
@@ -28,6 +34,8 @@ pub struct FeatureSets {
     pub core: vk::PhysicalDeviceFeatures,
     pub version11: vk::PhysicalDeviceVulkan11Features<'static>,
     pub version12: vk::PhysicalDeviceVulkan12Features<'static>,
+    /// Before Vulkan 1.2, these stand in for the two above.
+    pub promoted: Promoted,
     pub size_control: vk::PhysicalDeviceSubgroupSizeControlFeatures<'static>,
     pub float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     pub layout: vk::PhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR<'static>,
@@ -38,9 +46,17 @@ pub struct FeatureSets {
 
 impl FeatureSets {
     /// Links the core structures, and those of the extensions for which `wanted` holds.
-    pub fn chain(&mut self, mut wanted: impl FnMut(&'static CStr) -> bool) -> vk::PhysicalDeviceFeatures2<'_> {
+    pub fn chain(
+        &mut self,
+        version: u32,
+        mut wanted: impl FnMut(&'static CStr) -> bool,
+    ) -> vk::PhysicalDeviceFeatures2<'_> {
         let mut chain = vk::PhysicalDeviceFeatures2::default().features(self.core);
-        chain = chain.push_next(&mut self.version11).push_next(&mut self.version12);
+        chain = if version >= vk::API_VERSION_1_2 {
+            chain.push_next(&mut self.version11).push_next(&mut self.version12)
+        } else {
+            self.promoted.extend(chain, &mut wanted)
+        };
         if wanted(ext::subgroup_size_control::NAME) {
             chain = chain.push_next(&mut self.size_control);
         }
@@ -68,7 +84,8 @@ fn all(flags: &[vk::Bool32]) -> bool {
 }
 
 impl Physical {
-    pub fn read(instance: &'static ash::Instance, handle: vk::PhysicalDevice) -> Self {
+    pub fn read(owner: &'static Instance, handle: vk::PhysicalDevice) -> Self {
+        let instance = &owner.raw;
         // SAFETY: the handle is the instance's own.
         let (properties, memory, families, extensions) = unsafe {
             (
@@ -81,30 +98,42 @@ impl Physical {
         // A queue without graphics does not hold up the display while a long kernel runs.
         let computing = (0..).zip(families).filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE));
         let family = computing.min_by_key(|(_, family)| family.queue_flags.contains(vk::QueueFlags::GRAPHICS));
+        let version = properties.api_version.min(owner.version);
         let mut physical = Self {
             instance,
             handle,
+            version,
             properties,
             properties11: Default::default(),
             properties12: Default::default(),
             memory,
+            max_buffer_size: None,
             compute_units: None,
             family,
             sizes: Default::default(),
             offered: Default::default(),
         };
-        if properties.api_version >= vk::API_VERSION_1_2 {
-            physical.read_more(|name| extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(name)));
-        }
+        let is_offered = |name: &CStr| extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(name));
+        physical.read_more(owner, |name| version >= promoted::first_version(name) && is_offered(name));
         physical
     }
 
-    fn read_more(&mut self, has: impl Fn(&CStr) -> bool) {
+    fn read_more(&mut self, owner: &Instance, has: impl Fn(&CStr) -> bool) {
+        let is_older = self.version < vk::API_VERSION_1_2;
+        let mut older = OlderProperties::assumed(&self.properties);
+        let mut buffers = vk::PhysicalDeviceMaintenance4Properties::default();
         let mut amd = vk::PhysicalDeviceShaderCoreProperties2AMD::default();
         let mut arm = vk::PhysicalDeviceShaderCoreBuiltinsPropertiesARM::default();
         let mut nvidia = vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV::default();
         let mut properties = vk::PhysicalDeviceProperties2::default();
-        properties = properties.push_next(&mut self.properties11).push_next(&mut self.properties12);
+        properties = if is_older {
+            older.extend(properties, self.version, &has)
+        } else {
+            properties.push_next(&mut self.properties11).push_next(&mut self.properties12)
+        };
+        if has(khr::maintenance4::NAME) {
+            properties = properties.push_next(&mut buffers);
+        }
         if has(ext::subgroup_size_control::NAME) {
             properties = properties.push_next(&mut self.sizes);
         }
@@ -115,13 +144,26 @@ impl Physical {
         } else if has(ash::nv::shader_sm_builtins::NAME) {
             properties = properties.push_next(&mut nvidia);
         }
-        let mut features = self.offered.chain(has);
+        let mut features = self.offered.chain(self.version, has);
         // SAFETY: the device knows every structure in both chains.
         unsafe {
-            self.instance.get_physical_device_properties2(self.handle, &mut properties);
-            self.instance.get_physical_device_features2(self.handle, &mut features);
+            if self.version >= vk::API_VERSION_1_1 {
+                self.instance.get_physical_device_properties2(self.handle, &mut properties);
+                self.instance.get_physical_device_features2(self.handle, &mut features);
+            } else if let Some(extended) = &owner.extended {
+                extended.get_physical_device_properties2(self.handle, &mut properties);
+                extended.get_physical_device_features2(self.handle, &mut features);
+            } else {
+                features.features = self.instance.get_physical_device_features(self.handle);
+            }
         }
         self.offered.core = features.features;
+        if is_older {
+            self.offered.promote();
+            self.properties11 = older.version11();
+            self.properties12 = older.version12();
+        }
+        self.max_buffer_size = Some(buffers.max_buffer_size).filter(|&size| size > 0);
         let counts = [amd.active_compute_unit_count, arm.shader_core_count, nvidia.shader_sm_count];
         self.compute_units = counts.into_iter().find(|&count| count > 0);
     }
@@ -138,19 +180,17 @@ impl Physical {
         self.properties.device_type == vk::PhysicalDeviceType::CPU
     }
 
-    /// The first of the things that Weft cannot do without, in Vulkan's words.
+    /// What Weft cannot do without.
     pub fn missing_feature(&self) -> Option<&'static str> {
-        let FeatureSets { core, version12, .. } = &self.offered;
-        let needs = [
-            ("Vulkan 1.2", (self.properties.api_version >= vk::API_VERSION_1_2).into()),
-            ("a compute queue", self.family.is_some().into()),
-            ("bufferDeviceAddress", version12.buffer_device_address),
-            ("scalarBlockLayout", version12.scalar_block_layout),
-            ("shaderInt8", version12.shader_int8),
-            ("shaderInt16", core.shader_int16),
-            ("shaderInt64", core.shader_int64),
-        ];
-        needs.into_iter().find(|&(_, offered)| offered == vk::FALSE).map(|(name, _)| name)
+        self.family.is_none().then_some("a compute queue")
+    }
+
+    /// How many a shader may bind, if the GPU has no buffer device addresses.
+    pub fn storage_buffers(&self) -> Option<u32> {
+        let limits = &self.properties.limits;
+        let in_stage = limits.max_per_stage_descriptor_storage_buffers.min(limits.max_per_stage_resources);
+        let count = in_stage.min(limits.max_descriptor_set_storage_buffers);
+        (self.offered.version12.buffer_device_address == vk::FALSE).then_some(count)
     }
 
     /// Whether a pipeline must ask for its subgroup size, which the driver would otherwise vary.
@@ -191,10 +231,7 @@ impl Physical {
             self.properties11.subgroup_size
         };
         let works = self.properties11.subgroup_supported_operations.contains(needed)
-            && self.properties11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE)
-            && all(&[self.offered.version12.shader_subgroup_extended_types])
-            // The library's ballots have 64 bits.
-            && size <= 64;
+            && self.properties11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
         if works { size } else { 0 }
     }
 
@@ -238,30 +275,45 @@ impl Physical {
                 limits.shader_denorm_preserve_float64,
             ],
         );
+        let has_all_integers = all(&[version12.shader_int8, core.shader_int16, core.shader_int64]);
         Features {
+            spirv_minor: [0, 3, 5][vk::api_version_minor(self.version) as usize],
+            storage_buffers: self.storage_buffers(),
+            scalar_layout: all(&[version12.scalar_block_layout]),
+            int8: all(&[version12.shader_int8]),
+            int16: all(&[core.shader_int16]),
+            int64: all(&[core.shader_int64]),
             push_constants_size: self.properties.limits.max_push_constants_size.min(256),
             storage8: all(&[version12.storage_buffer8_bit_access]),
             storage16: all(&[version11.storage_buffer16_bit_access]),
             float16: all(&[version12.shader_float16]),
             // OpenCL has no doubles without subnormal values.
             float64: all(&[core.shader_float64]) && (preserves_denormals[2] || self.keeps_subnormal_doubles()),
-            atomics64: all(&[version12.shader_buffer_int64_atomics, version12.shader_shared_int64_atomics]),
+            atomics64: all(&[
+                core.shader_int64,
+                version12.shader_buffer_int64_atomics,
+                version12.shader_shared_int64_atomics,
+            ]),
             atomic_float_add: all(&[
                 float_atomics.shader_buffer_float32_atomic_add,
                 float_atomics.shader_shared_float32_atomic_add,
             ]),
             explicit_shared_layout: all(&[
+                version12.shader_int8,
+                core.shader_int16,
                 layout.workgroup_memory_explicit_layout,
                 layout.workgroup_memory_explicit_layout_scalar_block_layout,
                 layout.workgroup_memory_explicit_layout8_bit_access,
                 layout.workgroup_memory_explicit_layout16_bit_access,
             ]),
             sub_group_size: self.sub_group_size(),
+            sub_group_extended_types: has_all_integers && all(&[version12.shader_subgroup_extended_types]),
             reconvergence: self.reconvergence(),
             memory_model: all(&[version12.vulkan_memory_model, version12.vulkan_memory_model_device_scope]),
             // Other processors reorder more than x86 does.
             implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
             rounds_doubles: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
+            rounds_unsigned: limits.driver_id != vk::DriverId::GOOGLE_SWIFTSHADER,
             keeps_loop_values: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
             misfolds_idioms: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
@@ -289,17 +341,20 @@ impl Physical {
     pub fn enabled(&self) -> (FeatureSets, Vec<&'static CStr>) {
         let used = self.features(false);
         let none = FeatureSets::default();
-        let sets = FeatureSets {
-            core: none.core.shader_int16(true).shader_int64(true).shader_float64(used.float64),
+        let mut sets = FeatureSets {
+            core: none.core.shader_int16(used.int16).shader_int64(used.int64).shader_float64(used.float64),
             version11: none.version11.storage_buffer16_bit_access(used.storage16),
-            version12: (none.version12.buffer_device_address(true).scalar_block_layout(true).shader_int8(true))
+            version12: (none.version12.buffer_device_address(used.storage_buffers.is_none()))
+                .scalar_block_layout(used.scalar_layout)
+                .shader_int8(used.int8)
                 .storage_buffer8_bit_access(used.storage8)
                 .shader_float16(used.float16)
                 .shader_buffer_int64_atomics(used.atomics64)
                 .shader_shared_int64_atomics(used.atomics64)
                 .vulkan_memory_model(used.memory_model)
                 .vulkan_memory_model_device_scope(used.memory_model)
-                .shader_subgroup_extended_types(used.sub_group_size > 0),
+                .shader_subgroup_extended_types(used.sub_group_extended_types),
+            promoted: none.promoted,
             size_control: none.size_control.subgroup_size_control(true),
             float_atomics: (none.float_atomics.shader_buffer_float32_atomic_add(true))
                 .shader_shared_float32_atomic_add(true),
@@ -319,6 +374,12 @@ impl Physical {
             (khr::shader_maximal_reconvergence::NAME, used.reconvergence == Reconvergence::Maximal),
             (shader_fma::NAME, used.exact_fma.contains(&true)),
         ];
-        (sets, extensions.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect())
+        let mut names: Vec<_> = extensions.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect();
+        if self.version < vk::API_VERSION_1_2 {
+            let modes = [used.preserves_specials, used.preserves_denormals, used.rounds_to_even];
+            names.extend(modes.as_flattened().contains(&true).then_some(khr::shader_float_controls::NAME));
+            names.extend(sets.demote());
+        }
+        (sets, names)
     }
 }

@@ -1,6 +1,6 @@
 //! Shader modules and pipelines, with the driver's machine code kept in the disk cache.
 
-use std::sync::Once;
+use std::sync::{Arc, Once, OnceLock};
 
 use ash::{prelude::VkResult, vk};
 use gpu_allocator::MemoryLocation;
@@ -8,26 +8,53 @@ use weft_abi::Variant;
 use weft_abi::vulkan::{ENTRY_POINT, Shader, constant};
 use weft_device::{Command, Error, ErrorKind, ExitGuard, Place, Result, Transfer};
 
+use crate::bindings::Layout;
 use crate::executor::Executor;
 use crate::gpu::{Gpu, failed};
 use crate::memory::Buffer;
+
+/// The address of the constants of a program's initializer, once that has been compiled.
+pub type InitialConstants = Arc<OnceLock<u64>>;
 
 pub struct Module {
     gpu: &'static Gpu,
     raw: vk::ShaderModule,
     pub variant: Variant,
     pub shader: Shader,
-    pub constants: Option<Buffer>,
+    constants: Option<Buffer>,
+    pub initial_constants: InitialConstants,
+    /// `None` if the shader has no bindings.
+    pub layout: Option<Layout>,
 }
 
 impl Module {
-    pub fn new(gpu: &'static Gpu, variant: Variant, mut shader: Shader) -> Result<Self> {
+    pub fn new(
+        gpu: &'static Gpu,
+        variant: Variant,
+        mut shader: Shader,
+        initial_constants: InitialConstants,
+    ) -> Result<Self> {
         let bytes = std::mem::take(&mut shader.constants);
         let constants = (!bytes.is_empty()).then(|| upload(gpu, bytes, &shader.relocations)).transpose()?;
+        let count = shader.bindings.count();
+        let layout = (count > 0).then(|| Layout::new(gpu, count)).transpose()?;
         // SAFETY: the compiler's modules are valid.
         let raw =
             unsafe { gpu.raw.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&shader.words), None) };
-        Ok(Self { gpu, raw: raw.map_err(failed("take a shader"))?, variant, shader, constants })
+        Ok(Self {
+            gpu,
+            raw: raw.map_err(failed("take a shader"))?,
+            variant,
+            shader,
+            constants,
+            initial_constants,
+            layout,
+        })
+    }
+
+    /// 0 if there are none.
+    pub fn constants_address(&self) -> u64 {
+        self.constants.as_ref().map_or(0, |buffer| buffer.address)
     }
 }
 
@@ -89,7 +116,8 @@ impl Pipeline {
             required.required_subgroup_size = size;
             stage = stage.push_next(&mut required);
         }
-        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(gpu.layout);
+        let layout = module.layout.as_ref().map_or(gpu.layout, |layout| layout.pipeline);
+        let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(layout);
 
         let code: Vec<_> = module.shader.words.iter().flat_map(|word| word.to_ne_bytes()).collect();
         let identity = [gpu.physical.properties.pipeline_cache_uuid.as_slice(), &values, &code];

@@ -40,7 +40,8 @@ fn run(gpu: &'static Gpu, capabilities: &Capabilities) -> Result<bool> {
     let program = built.map_err(|failure| Error::new(ErrorKind::Compilation, failure.log))?.program;
     let description = program.description().kernels[0].clone();
     let features = Features { exact_fma: [false; 3], ..gpu.physical.features(true) };
-    let kernel = VulkanProgram { gpu, features, program }.kernel(&description)?;
+    let kernel =
+        VulkanProgram { gpu, features, program, initial_constants: Default::default() }.kernel(&description)?;
 
     let buffer = Buffer::new(gpu, 8, MemoryLocation::GpuToCpu)?;
     let values = buffer.host as *mut [f32; 2];

@@ -103,6 +103,10 @@ impl Operands {
                 self.may_alias = true;
                 let descriptor = image.describe(address);
                 self.constants.push((index, descriptor.constant()));
+                if !queue.device.has_addresses() {
+                    self.block.resize(self.block.len().next_multiple_of(size_of::<u64>()), 0);
+                    self.block.extend_from_slice(&address.to_ne_bytes());
+                }
                 image.descriptor_address(&queue.context.domains, queue.domain, &descriptor)?
             }
         };

@@ -249,6 +249,9 @@ impl Comparison {
         if description.uses.indirect_pointers {
             self.value_arguments().for_each(|bytes| copies.relocate_all(bytes.start as u64, &mut arguments[bytes]));
         }
+        // The addresses of the images' pixels, where the device needs them.
+        let end = description.arguments_size as usize;
+        copies.relocate_all(end as u64, &mut arguments[end..]);
         for view in &self.footprint.views {
             let Subject::Argument(index) = view.subject else { continue };
             let mut address = copies.relocate(view.bytes.start) + (view.origin - view.bytes.start);

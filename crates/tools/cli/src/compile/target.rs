@@ -3,13 +3,14 @@
 use weft_abi::vulkan::Features;
 use weft_program::{AnyTarget, Architecture, CpuModel, CpuTarget, CudaTarget};
 
-pub const HELP: &str =
-    "What to make code for: host, sse2, sse4, avx2, avx512, aarch64, riscv64, vulkan, or an NVIDIA GPU from sm_53 on";
+pub const HELP: &str = "What to make code for: host, sse2, sse4, avx2, avx512, aarch64, riscv64, vulkan, vulkan-1.0, or an \
+     NVIDIA GPU from sm_53 on";
 
 pub fn parse(name: &str) -> Result<AnyTarget, String> {
     let (architecture, cpu, features): (_, _, &[&str]) = match name.to_ascii_lowercase().as_str() {
         "host" | "cpu" | "native" => return Ok(AnyTarget::new(&CpuTarget::host())),
         "vulkan" => return Ok(AnyTarget::new(&Features::TYPICAL)),
+        "vulkan-1.0" => return Ok(AnyTarget::new(&Features::LEAST)),
         "sse2" | "x86-64" | "x86_64" => (Architecture::X86_64, "x86-64", &[]),
         "sse" | "sse4" | "x86-64-v2" => (Architecture::X86_64, "x86-64-v2", &[]),
         "avx2" | "x86-64-v3" => (Architecture::X86_64, "x86-64-v3", &[]),

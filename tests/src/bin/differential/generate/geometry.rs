@@ -4,6 +4,7 @@ use fastrand::Rng;
 use weft_tests::Range;
 
 use super::Feature;
+use crate::capabilities::Capabilities;
 use crate::launch::{KEY_LIMIT, Launch, MAX_ITEMS};
 
 const LINES: [usize; 18] = [1, 2, 3, 7, 8, 16, 17, 31, 32, 32, 33, 64, 64, 65, 100, 128, 128, 256];
@@ -31,8 +32,11 @@ fn group(rng: &mut Rng, subject: Feature) -> Vec<usize> {
     }
 }
 
-pub fn draw(rng: &mut Rng, subject: Feature, features: &[Feature], sub_group: usize) -> Launch {
-    let group = group(rng, subject);
+pub fn draw(rng: &mut Rng, subject: Feature, features: &[Feature], device: &Capabilities) -> Launch {
+    let mut group = group(rng, subject);
+    while group.iter().product::<usize>() > device.max_group_size {
+        group[0] /= 2;
+    }
     let mut room = MAX_ITEMS / group.iter().product::<usize>();
     let mut global = Vec::new();
     for &size in &group {
@@ -48,7 +52,7 @@ pub fn draw(rng: &mut Rng, subject: Feature, features: &[Feature], sub_group: us
     let relaxation = (subject == Feature::Relaxed).then(|| RELAXATIONS[rng.usize(..RELAXATIONS.len())].to_owned());
     Launch {
         range: Range { global, group: (!is_left_open).then_some(group), offset },
-        sub_group,
+        sub_group: device.sub_group_sizes[0],
         n,
         stride: [0, 1, 1, 2, 3, 7][rng.usize(..6)],
         shortfall: rng.usize(1..40),

@@ -89,7 +89,7 @@ pub fn kernel(seed: u64, device: &Capabilities, without: &[Feature], fault: Opti
     let mut rng = Rng::with_seed(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15));
     let is_large = rng.u32(..100) < LARGE;
     let (subject, features) = features::draw(&mut rng, is_large, device, without);
-    let launch = geometry::draw(&mut rng, subject, &features, device.sub_group_sizes[0]);
+    let launch = geometry::draw(&mut rng, subject, &features, device);
     let record = Record::draw(&mut rng, &features, &launch);
     let generator = Generator {
         rng,
