@@ -10,6 +10,7 @@ WEFT_RUN := $(RELEASE)/weft run --
 BUILD_PACKAGES := build-essential clang-19 libclang-19-dev llvm-19-dev libzstd-dev zlib1g-dev
 HOST_PACKAGES := ocl-icd-opencl-dev
 TEST_PACKAGES += clinfo
+TEST_PACKAGES += gdb
 TEST_PACKAGES += python3-venv
 TEST_PACKAGES += spirv-tools
 
@@ -21,7 +22,7 @@ WITHOUT_CLANG := $(SPIRV_CLANG) is not installed
 SWIFTSHADER := chromium-common
 
 # A test fails if it skips itself for a reason that contains none of these. Runs on other devices have their own lists.
-MAY_SKIP := is no CUDA GPU; it needs root; this processor lacks it; $(WITHOUT_CLANG)
+MAY_SKIP := is no CUDA GPU; it needs root; this processor lacks it; $(WITHOUT_CLANG); perf is absent or may not sample
 MAY_SKIP += $(if $(filter x86_64,$(shell uname -m)),,; is no x86 processor)
 MAY_SKIP += ; SwiftShader is not installed
 MAY_SKIP += $(if $(filter 1,$(shell nproc)),; cannot be partitioned)

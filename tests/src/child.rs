@@ -45,9 +45,18 @@ impl Default for Child {
 
 impl Child {
     pub fn new() -> Self {
+        Self::running(crate::command(env::current_exe().expect("the executable's path")))
+    }
+
+    /// A child that a tool starts, such as a debugger. Its command line follows the tool's arguments.
+    pub fn under(mut tool: Command) -> Self {
+        tool.arg(env::current_exe().expect("the executable's path"));
+        Self::running(tool)
+    }
+
+    fn running(mut command: Command) -> Self {
         let thread = thread::current();
         let test = thread.name().expect("a child starts from its test's own thread");
-        let mut command = crate::command(env::current_exe().expect("the executable's path"));
         command.args([test, "--exact", "--include-ignored", "--nocapture"]).stdin(Stdio::null());
         Self(command)
     }

@@ -18,6 +18,8 @@ fn the_library_exports_only_the_loader_s_entry_points_and_needs_no_llvm() {
     let mut names: Vec<_> = defined.filter_map(|line| line.split_whitespace().last()).collect();
     names.sort_unstable();
     let of_the_layer: Vec<_> = names.extract_if(.., |name| name.contains("Layer")).collect();
+    let of_debuggers: Vec<_> = names.extract_if(.., |name| name.starts_with("__jit")).collect();
+    assert_eq!(of_debuggers, ["__jit_debug_descriptor", "__jit_debug_register_code"]);
     assert_eq!(names, ["clGetExtensionFunctionAddress", "clGetPlatformInfo", "clIcdGetPlatformIDsKHR"]);
     assert_eq!(of_the_layer, ["clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"]);
     let needs = listing(&["--dynamic"]);

@@ -96,6 +96,16 @@ fn assembly_has_line_tables_under_g_and_only_then() {
 }
 
 #[test]
+fn a_function_that_the_front_end_inlines_can_be_built_for_a_debugger() {
+    let helpers = "
+        void put(int *to, int n) { *to = n; }
+        int total(int n, int sum) { int copy; put(&copy, n); return copy ? total(n - 1, sum + copy) : sum; }\n";
+    let cl = Cl::new();
+    let program = cl.build_with(&(helpers.to_owned() + &storing("total(3, *out)")), "-g -cl-opt-disable");
+    assert_eq!(stored(&cl, &program), 5);
+}
+
+#[test]
 fn kernels_with_and_without_line_tables_run_in_turn() {
     let cl = Cl::new();
     for (answer, options) in (0..).zip(["-g", "", "-g -cl-opt-disable", "-cl-opt-disable", "-g"]) {

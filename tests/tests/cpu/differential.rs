@@ -31,6 +31,13 @@ fn generated_kernels_are_right_and_reach_every_optimisation() {
 }
 
 #[test]
+fn generated_kernels_are_right_when_they_keep_their_variables_for_a_debugger() {
+    let under = "--under=WEFT_DEVICES=cpu WEFT_CPU_EFFORT=quick -g -cl-opt-disable";
+    let (_, report) = differential(&["--count=60", "--jobs=2", under]);
+    assert_eq!(report, "60 compared, 0 failed\n");
+}
+
+#[test]
 fn generated_kernels_have_no_undefined_behaviour_and_no_race() {
     let (_, report) = differential(&["--count=400", "--jobs=2", "--validate"]);
     assert_eq!(report, "400 compared, 0 failed\n");

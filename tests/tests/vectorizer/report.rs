@@ -76,3 +76,28 @@ fn only_a_loop_that_leaps_asks_for_memory_early() {
     };
     assert_eq!(["get_global_size(0)", "4096", "8"].map(prefetches), [true, true, false]);
 }
+
+#[test]
+fn a_stride_is_given_in_the_source_s_terms() {
+    for (index, stride) in [
+        ("y * n + x", "a stride of n: neighbouring work-items are 4 * n bytes apart"),
+        ("(size_t)y * n * 2 + x", "a stride of 2 * n:"),
+        ("x + (n + 1) * y", "a stride of (n + 1):"),
+        ("y * get_global_size(1) + x", "a stride of get_global_size(1):"),
+        ("y * (int)in[0]", "a stride that only the run tells"),
+    ] {
+        let body = format!("int y = get_global_id(0), x = get_global_id(1); out[x * n + y] = in[{index}];");
+        let report = compile(&body, &["--target", "avx512", "--width", "16", "--report"]);
+        assert!(report.contains(&format!("gather: {stride}")), "{index}: {report}");
+    }
+}
+
+#[test]
+fn a_far_stride_is_reported_whichever_layout_is_chosen_and_a_near_one_is_not() {
+    let report = |ids: &str| {
+        let body = format!("size_t {ids}; out[y * n + x] = 2 * in[y * n + x];");
+        compile(&body, &["--target", "avx512", "--report"])
+    };
+    assert!(report("y = get_global_id(0), x = get_global_id(1)").contains(": a stride of n:"));
+    assert!(!report("x = get_global_id(0), y = get_global_id(1)").contains("stride"));
+}

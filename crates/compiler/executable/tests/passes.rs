@@ -70,7 +70,7 @@ fn cpu() {
     insta::glob!("passes/cpu/*.ll", |path| {
         let cpu = if name(path).ends_with("avx512") { "x86-64-v4" } else { "x86-64-v3" };
         let model = CpuModel::Named { cpu: cpu.into(), features: Vec::new() };
-        let target = CpuTarget { architecture: Architecture::X86_64, model, isa_cap: None };
+        let target = CpuTarget::new(Architecture::X86_64, model);
         let processor = Processor::get(&target, Level::Tuned).unwrap();
         let context = Context::new();
         let mut exported =

@@ -22,7 +22,7 @@ const ADRENO_SUB_GROUP_SIZES: &str = "#define qcom_reqd_sub_group_size(name) \
 /// type-based alias information. A `long double` is a `double`, and complex arithmetic calls no run-time library.
 const FIXED_ARGUMENTS: &str = "-triple spir64-unknown-unknown -x cl -O2 -relaxed-aliasing -disable-lifetime-markers \
     -discard-value-names -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -fno-ident \
-    -debug-info-kind=line-tables-only -dwarf-version=4 -fdebug-compilation-dir=. -ferror-limit 20 \
+    -fdebug-compilation-dir=. -ferror-limit 20 \
     -mlong-double-64 -complex-range=improved -Wno-invalid-source-encoding";
 
 /// Older compilers only warned of these, so programs have them.
@@ -104,6 +104,7 @@ impl Source<'_> {
         if self.capabilities.takes_ptx() {
             add(b"-fgnu-keywords");
         }
+        self.debug_arguments().into_iter().for_each(|argument| add(argument.as_bytes()));
         add(b"-include");
         add(PRELUDE_NAME.as_bytes());
         ONLY_WARNINGS.iter().for_each(|warning| add(format!("-Wno-error={warning}").as_bytes()));
@@ -122,6 +123,16 @@ impl Source<'_> {
         add(format!("{folder}{}", self.name).as_bytes());
         let arguments: Result<_, _> = arguments.into_iter().map(CString::new).collect();
         arguments.map_err(|_| Failure::new("an option holds a NUL byte"))
+    }
+
+    /// Every program has its lines, for messages. Only DWARF 5 tells a file from a name that a `#line` gives.
+    fn debug_arguments(&self) -> Vec<&'static str> {
+        let has_variables = self.options.code.has_variables();
+        let kind = if has_variables { "-debug-info-kind=limited" } else { "-debug-info-kind=line-tables-only" };
+        match self.options.code.debug || self.options.embed_source {
+            true => vec![kind, "-dwarf-version=5", "-gembed-source"],
+            false => vec![kind, "-dwarf-version=4"],
+        }
     }
 
     fn prelude(&self) -> String {

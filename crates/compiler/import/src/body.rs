@@ -191,7 +191,9 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
         }
         // What a constant needs computed goes in the entry block, where every use can see it.
         let block = std::mem::replace(&mut self.builder.block, Function::ENTRY);
+        let location = std::mem::take(&mut self.builder.location);
         let parts = self.constant(source);
+        self.builder.location = location;
         self.builder.block = block;
         self.values.insert(source, parts.clone()?);
         parts

@@ -46,6 +46,10 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
             Some(Primitive::Is(space)) => return Ok([self.points_into(args[0], space)][..].into()),
             Some(Primitive::Meet) => Op::Meet,
             Some(Primitive::Callback) => Op::Callback,
+            Some(Primitive::Variable) => {
+                self.declare_variable(call, args[0]);
+                return Ok(Values::new());
+            }
             Some(Primitive::Converge) => return Ok(Values::new()),
             None => Op::Call(self.importer.function(callee)?),
         };

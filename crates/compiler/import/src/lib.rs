@@ -19,16 +19,21 @@ mod memory;
 pub mod operations;
 mod primitive;
 mod rare;
+mod variables;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Space, Type};
 use weft_llvm::{self as llvm, TypeKind, space};
 
 pub use self::primitive::Primitive;
+pub use self::variables::{Place, Variable, WORK_ITEM_FIELDS};
 
-pub struct Imported {
+pub struct Imported<'c> {
     pub module: weft_ir::Module,
     pub kernel: FunctionId,
+    /// What each of the module's files comes from.
+    pub files: Vec<Option<llvm::DebugFile<'c>>>,
+    pub variables: Vec<Variable<'c>>,
 }
 
 /// What the imported module is for.
@@ -44,7 +49,11 @@ pub enum Purpose {
 }
 
 /// Imports a kernel and all that it calls.
-pub fn import<'c>(source: &llvm::Module<'c>, kernel: llvm::Value<'c>, purpose: Purpose) -> Result<Imported, String> {
+pub fn import<'c>(
+    source: &llvm::Module<'c>,
+    kernel: llvm::Value<'c>,
+    purpose: Purpose,
+) -> Result<Imported<'c>, String> {
     let asks_for_space = |function: llvm::Value| {
         matches!(Primitive::named(&function.name()), Some(Primitive::Is(_))) && function.users().next().is_some()
     };
@@ -54,6 +63,7 @@ pub fn import<'c>(source: &llvm::Module<'c>, kernel: llvm::Value<'c>, purpose: P
         functions: FxHashMap::default(),
         globals: FxHashMap::default(),
         locations: location::Known::default(),
+        variables: Vec::new(),
         purpose,
         tagged: purpose == Purpose::FlatMemory && source.functions().any(asks_for_space),
     };
@@ -61,7 +71,7 @@ pub fn import<'c>(source: &llvm::Module<'c>, kernel: llvm::Value<'c>, purpose: P
     if weft_settings::get().verify {
         weft_ir::verify(&importer.module).map_err(|fault| format!("the imported IR is wrong: {fault}"))?;
     }
-    Ok(Imported { module: importer.module, kernel })
+    Ok(Imported { module: importer.module, kernel, files: importer.locations.sources, variables: importer.variables })
 }
 
 struct Importer<'m, 'c> {
@@ -71,6 +81,7 @@ struct Importer<'m, 'c> {
     functions: FxHashMap<llvm::Value<'c>, Option<FunctionId>>,
     globals: FxHashMap<llvm::Value<'c>, Global>,
     locations: location::Known<'c>,
+    variables: Vec<Variable<'c>>,
     purpose: Purpose,
     /// Generic pointers hold a tag.
     tagged: bool,

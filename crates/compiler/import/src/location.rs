@@ -5,22 +5,24 @@
 
 use rustc_hash::FxHashMap;
 use weft_ir::{Location, Scope, ScopeData};
-use weft_llvm::{self as llvm, DebugFile, DebugLocation, DebugScope};
+use weft_llvm::{self as llvm, DebugFile, DebugLocation, DebugScope, Opcode};
 
 use super::Importer;
 
 /// What has been imported so far.
 #[derive(Default)]
 pub(super) struct Known<'c> {
+    /// By their indexes in the module.
+    pub sources: Vec<Option<DebugFile<'c>>>,
     files: FxHashMap<Option<DebugFile<'c>>, u32>,
     scopes: FxHashMap<(DebugScope<'c>, Option<DebugLocation<'c>>), Scope>,
 }
 
 impl<'c> Importer<'_, 'c> {
-    /// `None` if it has no line.
+    /// `None` if it has no line. An `alloca` is no step of the program, and lies far from its line.
     pub(super) fn location(&mut self, instruction: llvm::Value<'c>) -> Option<Location> {
         let location = instruction.debug_location().filter(|location| location.line() != 0)?;
-        Some(self.debug_location(location))
+        (!instruction.is(Opcode::LLVMAlloca)).then(|| self.debug_location(location))
     }
 
     fn debug_location(&mut self, location: DebugLocation<'c>) -> Location {
@@ -32,12 +34,13 @@ impl<'c> Importer<'_, 'c> {
     fn file(&mut self, file: Option<DebugFile<'c>>) -> u32 {
         let files = &mut self.module.files;
         *self.locations.files.entry(file).or_insert_with(|| {
+            self.locations.sources.push(file);
             files.push(file.map(DebugFile::name).unwrap_or_default());
             files.len() as u32 - 1
         })
     }
 
-    fn scope(&mut self, scope: DebugScope<'c>, inlined_at: Option<DebugLocation<'c>>) -> Scope {
+    pub(super) fn scope(&mut self, scope: DebugScope<'c>, inlined_at: Option<DebugLocation<'c>>) -> Scope {
         if let Some(&known) = self.locations.scopes.get(&(scope, inlined_at)) {
             return known;
         }

@@ -22,6 +22,8 @@ pub enum Primitive {
     Meet,
     /// A check's call of the driver, which touches none of the kernel's memory.
     Callback,
+    /// Says that a variable of the source lies at an address, which then stays in memory.
+    Variable,
 }
 
 impl Primitive {
@@ -42,6 +44,7 @@ impl Primitive {
                 Some((query, axis @ ("x" | "y" | "z"))) => {
                     Self::Query(Query::from_name(query, Some(axis.as_bytes()[0] - b'x'))?)
                 }
+                Some(("variable", _)) => Self::Variable,
                 Some(("shuffle", _)) => Self::SubGroup(SubGroupOp::Shuffle),
                 Some((start, _)) if start.starts_with("reduce_") => {
                     Self::SubGroup(SubGroupOp::Reduce(ReduceOp::from_name(&start["reduce_".len()..])?))

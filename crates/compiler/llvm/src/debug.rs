@@ -20,11 +20,28 @@ handle!(
 /// The operands of a scope that the C API has no function for.
 const PARENT_OPERAND: usize = 1;
 const NAME_OPERAND: usize = 2;
+const SIGNATURE_OPERAND: usize = 4;
+/// That of a signature, which lists the result's type and then the parameters'.
+const TYPES_OPERAND: usize = 3;
+/// That of a file.
+const CHECKSUM_OPERAND: usize = 2;
+
+pub(super) fn operands(context: &Context, node: LLVMMetadataRef) -> Vec<Option<Value<'_>>> {
+    let node = ffi!(LLVMMetadataAsValue(context.raw(), node));
+    let mut operands = vec![std::ptr::null_mut(); ffi!(LLVMGetMDNodeNumOperands(node)) as usize];
+    ffi!(LLVMGetMDNodeOperands(node, operands.as_mut_ptr()));
+    operands.into_iter().map(|operand| ffi!(Value::from_nullable(operand))).collect()
+}
 
 impl<'c> Value<'c> {
     /// Of an instruction.
     pub fn debug_location(self) -> Option<DebugLocation<'c>> {
         ffi!(DebugLocation::from_nullable(LLVMInstructionGetDebugLoc(self.raw())))
+    }
+
+    /// Of a function.
+    pub fn debug_scope(self) -> Option<DebugScope<'c>> {
+        ffi!(DebugScope::from_nullable(LLVMGetSubprogram(self.raw())))
     }
 }
 
@@ -34,6 +51,15 @@ impl DebugFile<'_> {
         let start = ffi!(LLVMDIFileGetFilename(self.raw(), &mut length));
         // SAFETY: LLVM has just given this text and its length.
         unsafe { borrowed_text(start, length as usize) }
+    }
+
+    /// Its contents, if they were embedded. A file that only a `#line` names has another's text, and no checksum.
+    pub fn text(self, context: &Context) -> Option<String> {
+        operands(context, self.raw())[CHECKSUM_OPERAND]?;
+        let mut length = 0;
+        let start = ffi!(LLVMDIFileGetSource(self.raw(), &mut length));
+        // SAFETY: LLVM has just given this text and its length.
+        (length > 0).then(|| unsafe { borrowed_text(start, length as usize) })
     }
 }
 
@@ -80,7 +106,12 @@ impl<'c> DebugScope<'c> {
         Some(ffi!(Self::from_raw(LLVMValueAsMetadata(parent.raw()))))
     }
 
-    /// Of a function, as is the next.
+    /// The function that it is, or lies in.
+    pub fn function(self, context: &'c Context) -> Self {
+        std::iter::successors(Some(self), |scope| scope.parent(context)).last().unwrap_or(self)
+    }
+
+    /// Of a function, as are the next two.
     pub fn name(self, context: &'c Context) -> String {
         self.operand(context, NAME_OPERAND).map(Value::metadata_text).unwrap_or_default()
     }
@@ -89,12 +120,14 @@ impl<'c> DebugScope<'c> {
         ffi!(LLVMDISubprogramGetLine(self.raw()))
     }
 
+    pub fn parameter_count(self, context: &'c Context) -> usize {
+        let parts = |node: Value<'c>| operands(context, ffi!(LLVMValueAsMetadata(node.raw())));
+        let types = self.operand(context, SIGNATURE_OPERAND).and_then(|signature| parts(signature)[TYPES_OPERAND]);
+        types.map_or(0, |types| parts(types).len().saturating_sub(1))
+    }
+
     fn operand(self, context: &'c Context, index: usize) -> Option<Value<'c>> {
-        let node = ffi!(LLVMMetadataAsValue(context.raw(), self.raw()));
-        let mut operands = vec![std::ptr::null_mut(); ffi!(LLVMGetMDNodeNumOperands(node)) as usize];
-        ffi!(LLVMGetMDNodeOperands(node, operands.as_mut_ptr()));
-        let operand = *operands.get(index)?;
-        ffi!(Value::from_nullable(operand))
+        *operands(context, self.raw()).get(index)?
     }
 
     /// Makes it the scope of a function's body. A function scope serves only one.
@@ -110,23 +143,27 @@ impl<'c> Builder<'c> {
     }
 }
 
-/// Gives a module line tables, in DWARF 4. Drop it before the module is used or dropped: that completes them.
+/// Gives a module debug information, in DWARF 4. Drop it before the module is used or dropped: that completes them.
 pub struct DebugBuilder<'c> {
-    raw: LLVMDIBuilderRef,
+    pub(super) raw: LLVMDIBuilderRef,
     context: std::marker::PhantomData<&'c Context>,
 }
 
 impl<'c> DebugBuilder<'c> {
-    pub fn new(module: &Module<'c>, main_file: &str) -> Self {
+    /// The main file is given by its name and its folder.
+    pub fn new(module: &Module<'c>, name: &str, folder: &str, has_variables: bool) -> Self {
         for (flag, value) in [("Debug Info Version", ffi!(LLVMDebugMetadataVersion())), ("Dwarf Version", 4)] {
             let value = ffi!(LLVMValueAsMetadata(module.context().integer(32).constant(value.into()).raw()));
             let behavior = LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorWarning;
             ffi!(LLVMAddModuleFlag(module.raw(), behavior, flag.as_ptr().cast(), flag.len(), value));
         }
         let this = Self { raw: ffi!(LLVMCreateDIBuilder(module.raw())), context: std::marker::PhantomData };
-        let file = this.file(main_file);
+        let file = this.file(name, folder);
         let language = LLVMDWARFSourceLanguage::LLVMDWARFSourceLanguageOpenCL;
-        let kind = LLVMDWARFEmissionKind::LLVMDWARFEmissionKindLineTablesOnly;
+        let kind = match has_variables {
+            true => LLVMDWARFEmissionKind::LLVMDWARFEmissionKindFull,
+            false => LLVMDWARFEmissionKind::LLVMDWARFEmissionKindLineTablesOnly,
+        };
         let producer = "Weft";
         let none = c"".as_ptr();
         #[rustfmt::skip]
@@ -137,8 +174,15 @@ impl<'c> DebugBuilder<'c> {
         this
     }
 
-    pub fn file(&self, name: &str) -> DebugFile<'c> {
-        ffi!(DebugFile::from_raw(LLVMDIBuilderCreateFile(self.raw, name.as_ptr().cast(), name.len(), c"".as_ptr(), 0)))
+    pub fn file(&self, name: &str, folder: &str) -> DebugFile<'c> {
+        let start = |text: &str| text.as_ptr().cast();
+        ffi!(DebugFile::from_raw(LLVMDIBuilderCreateFile(
+            self.raw,
+            start(name),
+            name.len(),
+            start(folder),
+            folder.len()
+        )))
     }
 
     /// A new scope, for the definition of a function.

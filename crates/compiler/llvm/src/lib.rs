@@ -59,6 +59,7 @@ mod nvptx;
 mod passes;
 mod types;
 mod value;
+mod variables;
 
 use std::ffi::{CStr, c_char};
 
@@ -76,6 +77,7 @@ pub use metadata::Location;
 pub use module::Module;
 pub use types::Type;
 pub use value::Value;
+pub use variables::{DebugType, DebugVariable, Declaration};
 
 /// SPIR's address spaces, which the portable IR uses.
 pub mod space {

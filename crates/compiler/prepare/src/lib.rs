@@ -24,6 +24,7 @@ mod select;
 mod spaces;
 mod specialize;
 mod unroll;
+mod variables;
 
 use weft_abi::{Variant, check::Instrumentation};
 use weft_import::Primitive;
@@ -62,8 +63,6 @@ pub struct Prepared<'c> {
     pub sub_group_size: u32,
     /// It has become a coroutine, since a loop of one work-item may wait for another's.
     pub waits: bool,
-    /// It was built with `-g`.
-    pub debug: bool,
     /// The checks that it has been given, if the variant asks for any.
     pub instrumentation: Option<Instrumentation>,
     /// Each program-scope variable, and its offset in their block.
@@ -74,6 +73,7 @@ pub struct Prepared<'c> {
 impl<'c> Prepared<'c> {
     /// docs/compiler.md says what each does.
     pub const PASSES: &'c [Pass<Self>] = &[
+        Pass::new("keep-variables", variables::keep).when(Self::has_variables),
         // These give the source its meaning, so they precede all optimisation.
         Pass::new("mark-divisions", checks::mark_divisions).when(Self::is_checked),
         Pass::new("guard-division", division::guard),
@@ -112,6 +112,11 @@ impl<'c> Prepared<'c> {
         Level::new(self.assumptions.variant.effort, self.description.options.opt_disable)
     }
 
+    /// Whether it keeps its variables for a debugger.
+    pub fn has_variables(&self) -> bool {
+        self.description.options.has_variables() && !self.assumptions.is_gpu
+    }
+
     fn is_optimized(&self) -> bool {
         self.level() > Level::Unoptimized
     }
@@ -138,7 +143,6 @@ impl<'c> Prepared<'c> {
             fences_global_memory: fences_global_memory(&module),
             sub_group_size: description.required_sub_group_size.unwrap_or(assumptions.sub_group_size),
             waits: false,
-            debug: describe::wants_debug(kernel),
             instrumentation: None,
             globals: Vec::new(),
             may_use_gvn: true,

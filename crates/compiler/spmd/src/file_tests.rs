@@ -71,7 +71,15 @@ impl Case {
     }
 
     fn request<'a>(&'a self, parameters: &'a [Parameter]) -> Request<'a> {
-        Request { kernel: self.kernel, parameters, machine: self.machine, variant: &self.variant, sub_group_size: 4 }
+        Request {
+            kernel: self.kernel,
+            parameters,
+            scalar_names: &[],
+            machine: self.machine,
+            variant: &self.variant,
+            sub_group_size: 4,
+            is_for_debugger: false,
+        }
     }
 
     fn analysed(&self) -> (Prepared, Analysis) {

@@ -21,13 +21,14 @@ mod reconvergence;
 mod reduction;
 mod request;
 mod rewrite;
+mod strides;
 mod union_find;
 
 mod widen;
 
 pub use outline::{outline, single_entry_regions};
 pub use reconvergence::may_miss_reconvergence;
-pub use request::{Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
+pub use request::{BarrierFrame, Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
 
 use weft_ir::{Function, Module, Value};
 use weft_optimizations::count;
@@ -46,6 +47,9 @@ pub fn vectorize(mut module: Module, request: &Request) -> Result<Vectorized, St
     let plan = plan::choose(&sources, request)?;
     let lanes = plan.layout.lanes;
     let width_reason = plan.reason.to_owned();
+    // A lone work-item may well walk along a row of its own.
+    let far_accesses =
+        if lanes.width() > 1 { strides::find(&whole.functions[request.kernel], request) } else { Vec::new() };
     let parameters;
     if lanes.vector() > 1 {
         parameters = scalarize_parameters(&whole.functions[request.kernel], request.parameters);
@@ -57,16 +61,18 @@ pub fn vectorize(mut module: Module, request: &Request) -> Result<Vectorized, St
     }
 
     let mut context = widen::Context::new(module, request.machine, request.variant.effort);
-    let request = Request { parameters: &parameters, ..*request };
-    let (function, geometry) = entry::build(&mut context, plan, &request)?;
+    let (function, geometry, barrier_frame) =
+        entry::build(&mut context, plan, &Request { parameters: &parameters, ..*request })?;
     let widen::Context { mut module, mut remarks, .. } = context;
     module.functions[request.kernel] = function;
     if weft_settings::get().verify {
         weft_ir::verify(&module).map_err(|fault| format!("the vectorized IR is wrong: {fault}"))?;
     }
+    strides::merge(far_accesses, &mut remarks);
     remarks.sort();
     remarks.dedup();
-    Ok(Vectorized { module, entry: request.kernel, geometry, width: lanes.width(), width_reason, remarks })
+    let width = lanes.width();
+    Ok(Vectorized { module, entry: request.kernel, geometry, width, width_reason, remarks, barrier_frame })
 }
 
 /// A parameter for each component of the kernel's own.

@@ -1,7 +1,8 @@
 //! What the vectorizer is asked, and what it answers.
 
+use cranelift_entity::SecondaryMap;
 use weft_abi::{Variant, cpu::Geometry};
-use weft_ir::{FunctionId, Location, Module};
+use weft_ir::{Block, FunctionId, Location, Module, Slot};
 
 /// What the vectorizer needs to know of an instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,10 +41,14 @@ pub enum Parameter {
 pub struct Request<'a> {
     pub kernel: FunctionId,
     pub parameters: &'a [Parameter],
+    /// For remarks: the offset and the name of each argument that is one integer.
+    pub scalar_names: &'a [(u32, &'a str)],
     pub machine: Machine,
     pub variant: &'a Variant,
     /// A power of two, at most 64.
     pub sub_group_size: u32,
+    /// A debugger will step through it. No instruction is repeated away from its line.
+    pub is_for_debugger: bool,
 }
 
 impl Request<'_> {
@@ -63,6 +68,19 @@ pub struct Vectorized {
     /// Why that width, as a clause.
     pub width_reason: String,
     pub remarks: Vec<Remark>,
+    /// For a debugger, if the kernel has barriers.
+    pub barrier_frame: Option<BarrierFrame>,
+}
+
+/// Where an entry with several regions keeps the private variables of the step that is running.
+#[derive(Clone, Debug)]
+pub struct BarrierFrame {
+    /// Holds the address of the step's scratch memory.
+    pub cursor: Slot,
+    /// The offset there of what was each slot.
+    pub offsets: SecondaryMap<Slot, Option<u64>>,
+    /// The first block of each region's code. A region's blocks are consecutive.
+    pub regions: Vec<Block>,
 }
 
 /// A place where the code is slower than plain vector code.
@@ -79,4 +97,6 @@ pub enum RemarkKind {
     Scatter,
     /// Runs for one work-item at a time.
     Scalar,
+    /// Neighbours are far apart, though the layout does without a gather.
+    Stride,
 }

@@ -106,7 +106,7 @@ impl Answer {
 }
 
 pub fn unknown(name: cl_uint) -> Error {
-    error!(CL_INVALID_VALUE, "{name:#x} is not a query that Weft answers here")
+    error!(CL_INVALID_VALUE, "{name:#x} is not a query that Weft answers here").into_probe()
 }
 
 /// `bits` where a condition holds, and zeros where it does not.

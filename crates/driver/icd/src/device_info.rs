@@ -69,6 +69,8 @@ fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
         cl::CL_DEVICE_PROFILE => answer.text("FULL_PROFILE"),
         cl::CL_DEVICE_VERSION => answer.text(format!("OpenCL {major}.{minor} Weft")),
         cl::CL_DEVICE_NUMERIC_VERSION => answer.uint(version(major, minor, 0)),
+        // Applications keep binaries under this text, and those from other runs lack the source.
+        cl::CL_DRIVER_VERSION if weft_settings::get().wants_lines() => answer.text(format!("{DRIVER_VERSION}+source")),
         cl::CL_DRIVER_VERSION => answer.text(DRIVER_VERSION),
         // The query has a fixed form, and this date says that no version has been passed.
         cl::CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => answer.text("v0000-01-01-00"),

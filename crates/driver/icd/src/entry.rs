@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use weft_os::float::in_default_environment;
 use weft_runtime::cl::{self, cl_int};
@@ -24,7 +25,7 @@ pub fn run<S: Object, T>(name: &str, subject: Handle<S>, body: impl FnOnce() -> 
 #[cold]
 pub fn report<S: Object>(name: &str, subject: Handle<S>, error: &Error) -> cl_int {
     let sentence = format!("{name}: {error}");
-    tracing::error!("{sentence}");
+    log(&sentence, error);
     if check::watches_host() {
         check::note_failure(name, error);
     }
@@ -35,6 +36,18 @@ pub fn report<S: Object>(name: &str, subject: Handle<S>, error: &Error) -> cl_in
         context.notify(&sentence);
     }
     error.code()
+}
+
+/// Clients try every vendor's queries, by the dozen.
+fn log(sentence: &str, error: &Error) {
+    static HAS_PROBED: AtomicBool = AtomicBool::new(false);
+    if !error.is_probe() {
+        tracing::error!("{sentence}");
+    } else if weft_settings::get().log >= Some(tracing::Level::DEBUG) {
+        tracing::debug!("{sentence}");
+    } else if !HAS_PROBED.swap(true, Relaxed) {
+        tracing::error!("{sentence}; only WEFT_LOG=debug lists further ones");
+    }
 }
 
 #[inline]

@@ -9,26 +9,43 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 /// Boxed, so that success stays small.
 #[derive(Clone, Debug)]
-pub struct Error(Box<(cl_int, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    code: cl_int,
+    reason: String,
+    is_probe: bool,
+}
 
 impl Error {
     #[cold]
     pub fn new(code: cl_int, reason: impl fmt::Display) -> Self {
-        Self(Box::new((code, reason.to_string())))
+        Self(Box::new(Details { code, reason: reason.to_string(), is_probe: false }))
     }
 
     pub fn code(&self) -> cl_int {
-        self.0.0
+        self.0.code
     }
 
     pub fn reason(&self) -> &str {
-        &self.0.1
+        &self.0.reason
     }
 
     /// The same cause, for a call that has another code for it.
     pub fn with_code(mut self, code: cl_int) -> Self {
-        self.0.0 = code;
+        self.0.code = code;
         self
+    }
+
+    /// Marks it as the way in which correct programs find out what a driver has.
+    pub fn into_probe(mut self) -> Self {
+        self.0.is_probe = true;
+        self
+    }
+
+    pub fn is_probe(&self) -> bool {
+        self.0.is_probe
     }
 }
 

@@ -117,11 +117,11 @@ fn layout_over(parent: &Memory, kind: ImageType, format: Format, extent: [u64; 3
             ensure!(
                 linear(ours) == linear(theirs),
                 CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-                "{ours:?} cannot view {theirs:?}"
+                "an image of {ours} cannot view one of {theirs}"
             );
             layout(kind, pixel, extent, other.row_pitch, 0)
         }
-        _ => fail!(CL_INVALID_IMAGE_DESCRIPTOR, "an {kind:?} cannot be made over that memory object"),
+        _ => fail!(CL_INVALID_IMAGE_DESCRIPTOR, "an {kind} cannot be made over that memory object"),
     }
 }
 

@@ -249,18 +249,14 @@ impl Kernel {
         self.program().context.check_owns(memory)?;
         let ArgumentKind::Image(wanted, access) = kind else { return memory.check_buffer() };
         let given = memory.as_image()?.kind;
-        ensure!(
-            given == wanted,
-            CL_INVALID_MEM_OBJECT,
-            "argument {index} is an {wanted:?}, and an {given:?} was given"
-        );
+        ensure!(given == wanted, CL_INVALID_MEM_OBJECT, "argument {index} is an {wanted}, and an {given} was given");
         let forbidding = match access {
             Access::ReadOnly => cl::CL_MEM_WRITE_ONLY,
             Access::WriteOnly => cl::CL_MEM_READ_ONLY,
             Access::ReadWrite => cl::CL_MEM_WRITE_ONLY | cl::CL_MEM_READ_ONLY,
         };
         let is_allowed = memory.flags & forbidding == 0;
-        ensure!(is_allowed, CL_INVALID_ARG_VALUE, "argument {index} is {access:?}, which the image's flags forbid");
+        ensure!(is_allowed, CL_INVALID_ARG_VALUE, "argument {index} is {access}, which the image's flags forbid");
         Ok(())
     }
 

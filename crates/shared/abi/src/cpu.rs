@@ -79,12 +79,16 @@ impl Geometry {
     }
 }
 
-/// A kernel's machine code as a flat, position-independent image.
+/// A kernel's machine code as a flat, position-independent image. It is also an ELF file, for gdb and perf.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     /// Code and constants, to be placed at the start of a page, then made executable and read-only.
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
+    /// The bytes of code and constants. The rest describes them.
+    pub code_size: u64,
+    /// The files that its line tables name, of which there must be copies.
+    pub sources: Vec<SourceFile>,
     /// Offsets of the 64-bit words to which the image's address must be added.
     pub relocations: Vec<u64>,
     /// The offset of the [`Entry`].
@@ -96,4 +100,11 @@ pub struct Image {
     pub waits: bool,
     /// Of checked code.
     pub instrumentation: Option<crate::check::Instrumentation>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceFile {
+    /// Without a folder.
+    pub name: String,
+    pub text: String,
 }

@@ -2,6 +2,8 @@
 //!
 //! crates/compiler/builtins/library/image/layout.h is the other side of this file.
 
+use std::fmt;
+
 use half::f16;
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +42,12 @@ constants!(
         Half = 0x10DD, Float = 0x10DE,
     }
 );
+
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the order {:#x} and type {:#x}", self.order as u32, self.channel_type as u32)
+    }
+}
 
 impl ChannelOrder {
     /// The component of a colour that each channel holds, in memory order.

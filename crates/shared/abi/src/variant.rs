@@ -56,3 +56,24 @@ pub struct Variant {
     /// For a CPU: the checks that are compiled in.
     pub checks: crate::check::Checks,
 }
+
+/// As in "tuned code for groups of 16 x 16 x 1, separate buffers and argument 2 = 512".
+impl fmt::Display for Variant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut facts = Vec::from_iter(self.group.map(|[x, y, z]| format!("groups of {x} x {y} x {z}")));
+        let switches = [
+            (self.large, "large launches"),
+            (self.regular, "whole groups without an offset"),
+            (self.separate_buffers, "separate buffers"),
+            (self.misaligned, "misaligned arguments"),
+        ];
+        facts.extend(switches.into_iter().filter(|&(holds, _)| holds).map(|(_, fact)| fact.into()));
+        facts.extend(self.constants.iter().map(|(index, value)| format!("argument {index} = {value}")));
+        write!(formatter, "{}{} code", if self.checks.is_empty() { "" } else { "checked, " }, self.effort)?;
+        match facts.as_slice() {
+            [] => Ok(()),
+            [only] => write!(formatter, " for {only}"),
+            [others @ .., last] => write!(formatter, " for {} and {last}", others.join(", ")),
+        }
+    }
+}

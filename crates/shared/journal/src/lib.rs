@@ -8,7 +8,7 @@ mod segments;
 
 use weft_os::clock::host_time;
 
-pub use record::{DeviceTimes, Record, Span, Work};
+pub use record::{DeviceTimes, Record, Remark, Span, Work};
 pub use segments::{read, write};
 
 /// Whether this process is being profiled.

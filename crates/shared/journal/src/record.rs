@@ -47,6 +47,24 @@ pub enum Record<'a> {
         kernel: &'a str,
         effort: Effort,
     },
+    /// Code for the CPU, which keeps this address until the process ends. The image is an ELF file.
+    Loaded {
+        kernel: &'a str,
+        effort: Effort,
+        width: u32,
+        address: u64,
+        image: &'a [u8],
+        remarks: Vec<Remark<'a>>,
+    },
+}
+
+/// What the vectorizer says of a line.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Remark<'a> {
+    pub file: &'a str,
+    pub line: u32,
+    pub kind: &'a str,
+    pub reason: &'a str,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,5 +1,7 @@
 //! What the driver needs to know of a program's kernels. The compiler derives it from the portable IR.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::CodeOptions;
@@ -115,6 +117,30 @@ pub enum Access {
     ReadOnly,
     WriteOnly,
     ReadWrite,
+}
+
+/// As OpenCL C spells it, and so is the next.
+impl fmt::Display for ImageType {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Image1d => "image1d_t",
+            Self::Image1dArray => "image1d_array_t",
+            Self::Image1dBuffer => "image1d_buffer_t",
+            Self::Image2d => "image2d_t",
+            Self::Image2dArray => "image2d_array_t",
+            Self::Image3d => "image3d_t",
+        })
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::ReadOnly => "read_only",
+            Self::WriteOnly => "write_only",
+            Self::ReadWrite => "read_write",
+        })
+    }
 }
 
 /// As CL_KERNEL_ARG_TYPE_QUALIFIER gives them.

@@ -9,6 +9,7 @@ mod binary;
 mod cache;
 mod capabilities;
 mod client;
+pub mod copies;
 mod description;
 mod options;
 mod program;

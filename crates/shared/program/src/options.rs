@@ -26,8 +26,8 @@ pub struct Options {
     /// Other vendors' options, as they were written.
     pub foreign: Vec<String>,
     pub code: CodeOptions,
-    /// `-g`
-    pub debug: bool,
+    /// The portable IR keeps the text of the source, as under `-g`.
+    pub embed_source: bool,
     /// `-cl-kernel-arg-info`
     pub kernel_arg_info: bool,
     /// `-cl-uniform-work-group-size`
@@ -41,6 +41,8 @@ pub struct Options {
 /// The options that still matter when machine code is made. The portable IR keeps them with each kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CodeOptions {
+    /// `-g`
+    pub debug: bool,
     /// `-cl-opt-disable`
     pub opt_disable: bool,
     /// `-cl-fast-relaxed-math` or `-cl-unsafe-math-optimizations`
@@ -77,6 +79,13 @@ impl NvidiaOptions {
             _ => return None,
         }
         Some(())
+    }
+}
+
+impl CodeOptions {
+    /// Whether a debugger can read the kernel's variables.
+    pub fn has_variables(self) -> bool {
+        self.debug && self.opt_disable
     }
 }
 
@@ -210,7 +219,7 @@ impl Options {
         }
         match name.as_str() {
             "-cl-opt-disable" | "-O0" => self.code.opt_disable = true,
-            "-g" => self.debug = true,
+            "-g" => self.code.debug = true,
             "-cl-kernel-arg-info" => self.kernel_arg_info = true,
             "-cl-uniform-work-group-size" => self.uniform_groups = true,
             "-cl-denorms-are-zero" => self.code.flush_denormals = true,

@@ -33,8 +33,12 @@ pub enum Request<'a> {
 impl fmt::Display for Request<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Translate(request) => write!(formatter, "a program ({:?})", request.output),
-            Self::Generate(request) => write!(formatter, "the kernel {} ({:?})", request.kernel, request.variant),
+            Self::Translate(request) => formatter.write_str(match request.output {
+                Kind::Object => "an object",
+                Kind::Library => "a library",
+                Kind::Executable => "a program",
+            }),
+            Self::Generate(request) => write!(formatter, "the kernel '{}', as {},", request.kernel, request.variant),
             Self::Inspect(_) => formatter.write_str("a SPIR-V module"),
         }
     }

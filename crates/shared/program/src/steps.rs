@@ -161,7 +161,7 @@ fn translate(
     capabilities: &Capabilities,
     output: Kind,
 ) -> Result<Built, Failure> {
-    let options = options.clone();
+    let options = Options { embed_source: weft_settings::get().wants_lines(), ..options.clone() };
     let capabilities = capabilities.clone();
     let request = Request::Translate(Translate { units, options, capabilities, output });
     match client::ask(&request, &request)? {

@@ -59,6 +59,10 @@ pub struct CpuTarget {
     pub model: CpuModel,
     /// Takes away the x86 features that are newer than this.
     pub isa_cap: Option<CpuIsa>,
+    /// Code gets line tables even without `-g`.
+    pub line_tables: bool,
+    /// Where line tables are to look for [`crate::copies`] of the source.
+    pub copies_folder: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -86,9 +90,19 @@ impl Architecture {
 }
 
 impl CpuTarget {
+    pub fn new(architecture: Architecture, model: CpuModel) -> Self {
+        Self { architecture, model, isa_cap: None, line_tables: false, copies_folder: None }
+    }
+
     /// This machine, under WEFT_CPU_ISA.
     pub fn host() -> Self {
-        Self { architecture: Architecture::HOST, model: host_model(), isa_cap: weft_settings::get().cpu_isa }
+        Self { isa_cap: weft_settings::get().cpu_isa, ..Self::new(Architecture::HOST, host_model()) }
+    }
+
+    /// The same, for code whose lines a debugger or a profiler will show.
+    pub fn host_with_lines() -> Self {
+        let copies_folder = crate::copies::root().and_then(|root| root.into_os_string().into_string().ok());
+        Self { line_tables: true, copies_folder, ..Self::host() }
     }
 }
 

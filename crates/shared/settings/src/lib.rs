@@ -17,6 +17,13 @@ pub struct Variable {
     pub meaning: &'static str,
 }
 
+impl Settings {
+    /// Whether a profiler will show the lines of kernels, so that programs keep their source and code its line tables.
+    pub fn wants_lines(&self) -> bool {
+        self.perf_map || self.profile.is_some()
+    }
+}
+
 /// This process's settings. The first call reads the environment and starts the log.
 ///
 /// A value that makes no sense is logged, and the default stands.

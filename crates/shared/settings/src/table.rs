@@ -78,7 +78,7 @@ table! {
     WEFT_CPU_THREADS => cpu_threads: Option<usize> = None, values::count;
     /// The most bytes that the CPU device offers as its global memory.
     WEFT_CPU_MEMORY => cpu_memory: Option<u64> = None, values::device_memory;
-    /// Writes kernels' addresses to /tmp/perf-PID.map, for perf.
+    /// Shows perf the names, the machine code and the lines of kernels.
     WEFT_PERF_MAP => perf_map: bool = false, values::switch;
     /// The folder in which a program under `weft profile` records what it does.
     WEFT_PROFILE => profile: Option<PathBuf> = None, values::path;

@@ -29,15 +29,10 @@ pub fn kernels<'c>(module: &Module<'c>) -> impl Iterator<Item = Value<'c>> + use
     module.functions().filter(|function| function.is_kernel() && !function.is_declaration())
 }
 
-/// Whether a kernel was built with `-g`.
-pub fn wants_debug(kernel: Value<'_>) -> bool {
-    kernel.text_attribute(DEBUG).is_some()
-}
-
 /// Keeps with each kernel the options that matter after the front end.
 pub fn record_options(module: &Module<'_>, options: &Options) {
     let switches = [
-        (DEBUG, options.debug),
+        (DEBUG, options.code.debug),
         (OPT_DISABLE, options.code.opt_disable),
         (RELAXED_MATH, options.code.relaxed_math),
         (MAD_ENABLE, options.code.mad_enable),
@@ -134,6 +129,7 @@ fn describe<'c>(module: &Module<'c>, function: Value<'c>, summaries: &mut Summar
         uses: summary.uses,
         has_new_assembly: summaries.functions_with_assembly > known_assembly,
         options: CodeOptions {
+            debug: is_on(DEBUG),
             opt_disable: is_on(OPT_DISABLE),
             relaxed_math: is_on(RELAXED_MATH),
             mad_enable: is_on(MAD_ENABLE),

@@ -127,7 +127,8 @@ impl<'s, 'c> Slice<'s, 'c> {
         let stores = flow.instructions(id).filter(|it| it.is(Opcode::LLVMStore));
         let written: FxHashSet<_> = stores.map(|store| store.operand(1).base_pointer()).collect();
         // OpenCL 1.x programs spin on a plain load, with a fence to keep it in the loop.
-        let spins_on_loads = written.is_empty() && flow.instructions(id).any(|it| it.is(Opcode::LLVMFence));
+        let only_reads = written.iter().all(|&address| crate::variables::is_kept(address));
+        let spins_on_loads = only_reads && flow.instructions(id).any(|it| it.is(Opcode::LLVMFence));
         let mut seen = FxHashSet::default();
         while let Some(instruction) = self.pending.pop() {
             if !flow.is_inside(id, instruction) || !seen.insert(instruction) {

@@ -23,13 +23,13 @@ use nest::{Counter, Nest};
 use regions::{Barriers, Region, Regions, Storage, scratch_align, scratch_type};
 use weft_abi::cpu::{Geometry, Launch, Range};
 use weft_ir::{
-    BinaryOp, Block, Builder, CastOp, Edge, Function, Intrinsic, Location, Op, Predicate, SlotData, Space, Terminator,
-    Type, Value,
+    Access, BinaryOp, Block, Builder, CastOp, Edge, Function, Intrinsic, Location, Op, Predicate, SlotData, Space,
+    Terminator, Type, Value,
 };
 use weft_optimizations::Optimization;
 
 use crate::{
-    Parameter, Request,
+    BarrierFrame, Parameter, Request,
     analysis::Analysis,
     clean::clean,
     layout::{Layout, Tiling},
@@ -72,6 +72,7 @@ struct Entry<'a> {
     starts: Vec<Start>,
     /// Where a group ends.
     done: Block,
+    barrier_frame: Option<BarrierFrame>,
 }
 
 /// Whether each barrier is reached by the whole group or by nobody.
@@ -81,7 +82,11 @@ fn has_uniform_barriers(prepared: &Prepared, group: &Analysis) -> bool {
     with_barriers.all(|&block| group.is_convergent(block))
 }
 
-pub fn build(context: &mut Context, plan: Plan, request: &Request) -> Result<(Function, Geometry), String> {
+pub fn build(
+    context: &mut Context,
+    plan: Plan,
+    request: &Request,
+) -> Result<(Function, Geometry, Option<BarrierFrame>), String> {
     let Plan { layout, mut prepared, inputs, analysis, uses, .. } = plan;
     let mut barriers = Barriers::None;
     let mut group_analysis = None;
@@ -97,22 +102,28 @@ pub fn build(context: &mut Context, plan: Plan, request: &Request) -> Result<(Fu
     let parameters_start_objects = request.variant.separate_buffers;
     let role = Role::Kernel { group_analysis: group_analysis.as_ref(), parameters_start_objects };
     let step = widen(context, &prepared, &analysis, role, layout.is_ragged())?;
-    let regions = Regions::new(step, barriers, &inputs, prepared.function.slots.len());
+    let regions = Regions::new(step, barriers, &inputs, prepared.function.slots.len(), !request.is_for_debugger);
 
     let [columns, rows, _] = layout.tile();
     let geometry = match layout.tiling {
         Tiling::Launch { whole_tiles } => Geometry::Items { tile: [columns, rows], whole_tiles },
         _ => Geometry::Groups { row_step: columns, steps: layout.steps(), step_scratch: regions.step_scratch },
     };
-    let mut function = assemble(&regions, layout, &inputs, request, barriers);
+    let (mut function, barrier_frame) = assemble(&regions, layout, &inputs, request, barriers);
     verify_after("entry", &function);
     clean(&mut function);
     verify_after("clean", &function);
-    Ok((function, geometry))
+    Ok((function, geometry, barrier_frame))
 }
 
 /// The function has the parameters of a [`weft_abi::cpu::Entry`].
-fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Request, barriers: Barriers) -> Function {
+fn assemble(
+    regions: &Regions,
+    layout: Layout,
+    inputs: &[Input],
+    request: &Request,
+    barriers: Barriers,
+) -> (Function, Option<BarrierFrame>) {
     let step = &regions.function;
     let mut function = Function::new(&step.name);
     function.slots = step.slots.clone();
@@ -155,7 +166,12 @@ fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Reque
     let starts: Vec<Start> = regions.regions.iter().map(|region| add_start(&mut out, step, region)).collect();
     let done = out.function.add_block();
     out.jump(starts[0].block, &[]);
-    let mut entry = Entry { out, layout, inputs, regions, copies, scratch, steps, starts, done };
+    let barrier_frame = (request.is_for_debugger && starts.len() > 1).then(|| BarrierFrame {
+        cursor: out.function.slots.push(SlotData { space: Space::Private, size: 8, align: 8 }),
+        offsets: regions.aligned_variables(),
+        regions: Vec::new(),
+    });
+    let mut entry = Entry { out, layout, inputs, regions, copies, scratch, steps, starts, done, barrier_frame };
     let dispatcher = next_region.map(|address| entry.add_dispatcher(address));
     for index in 0..regions.regions.len() {
         entry.add_region(index, dispatcher);
@@ -168,7 +184,7 @@ fn assemble(regions: &Regions, layout: Layout, inputs: &[Input], request: &Reque
         groups.close(&mut out);
     }
     out.terminate(Terminator::Return(Default::default()));
-    out.function
+    (out.function, entry.barrier_frame)
 }
 
 /// Counters over the [`Range`] that the entry is given.
@@ -233,6 +249,9 @@ impl Entry<'_> {
     fn add_region(&mut self, index: usize, dispatcher: Option<Dispatcher>) {
         self.out.block = self.starts[index].block;
         self.out.location = Location::default();
+        if let Some(frame) = &mut self.barrier_frame {
+            frame.regions.push(self.out.function.blocks.next_key());
+        }
         match dispatcher {
             Some(dispatcher) => self.add_dispatched_region(index, dispatcher),
             None => self.add_uniform_region(index),
@@ -299,6 +318,10 @@ impl Entry<'_> {
 
     /// Builds the region for one step. Also returns what it restores from each offset of the scratch memory, sorted.
     fn copy_region(&mut self, index: usize, nest: &Nest) -> (Vec<Exit>, Vec<(u64, Value)>) {
+        if let Some(frame) = &self.barrier_frame {
+            let holder = self.out.value(Op::Slot(frame.cursor), &[], Type::pointer(Space::Private));
+            self.out.emit(Op::Store(Access { align: 8, volatile: true }), &[holder, nest.cursor], &[]);
+        }
         self.bind_step(nest);
         let regions = self.regions;
         let region = &regions.regions[index];

@@ -94,8 +94,9 @@ fn split(function: &mut Function, keep: bool, next: &mut SecondaryMap<Block, Opt
 }
 
 impl Regions {
-    /// The step's parameters start with the `inputs`, and its first `variable_count` slots are the source's.
-    pub fn new(step: Widened, barriers: Barriers, inputs: &[Input], variable_count: usize) -> Self {
+    /// The step's parameters start with the `inputs`, and its first `variable_count` slots are the source's. Unless it
+    /// `may_repeat` instructions, nothing is rematerialized.
+    pub fn new(step: Widened, barriers: Barriers, inputs: &[Input], variable_count: usize, may_repeat: bool) -> Self {
         let Widened { mut function, mut shared } = step;
         let mut next = SecondaryMap::new();
         let starts = split(&mut function, barriers != Barriers::None, &mut next);
@@ -109,7 +110,7 @@ impl Regions {
             step_scratch: 0,
         };
         if starts.len() > 1 {
-            this.find_rematerialized();
+            this.find_rematerialized(may_repeat);
             this.find_live();
             if barriers == Barriers::Divergent {
                 shared.clear();
@@ -137,16 +138,24 @@ impl Regions {
         }
     }
 
+    /// The offsets of the variables that are not moved when the kernel runs.
+    pub fn aligned_variables(&self) -> SecondaryMap<Slot, Option<u64>> {
+        let mut offsets = self.variables.clone();
+        let moved = self.function.slots.iter().filter(|(_, data)| data.align > ALIGNMENT as u32);
+        moved.for_each(|(slot, _)| offsets[slot] = None);
+        offsets
+    }
+
     fn reserve(&mut self, size: u64, align: u32) -> u64 {
         let offset = self.step_scratch.next_multiple_of(align.into());
         self.step_scratch = offset + size;
         offset
     }
 
-    fn find_rematerialized(&mut self) {
+    fn find_rematerialized(&mut self, may_repeat: bool) {
         let function = &self.function;
         function.params().iter().for_each(|&param| self.rematerialized[param] = Some(0));
-        if !Optimization::Rematerialize.is_enabled() {
+        if !may_repeat || !Optimization::Rematerialize.is_enabled() {
             return;
         }
         for inst in instructions(function).filter(|inst| inst.op.is_pure()) {

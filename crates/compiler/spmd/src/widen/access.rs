@@ -18,6 +18,7 @@ use crate::{
     Machine, RemarkKind,
     analysis::{Shape, extends_without_wrap},
     prepare::address::{gcd, split_constant},
+    strides,
 };
 
 /// The addresses of a group's lowest member in the lanes of one part.
@@ -334,7 +335,7 @@ impl Widener<'_> {
             _ if self.is_affine(shape) => {
                 self.remark(kind, &format!("neighbouring work-items are {} bytes apart", shape.displacement(1)));
             }
-            _ => self.remark(kind, "the address differs between work-items in a way that only the run tells"),
+            _ => self.remark(kind, strides::IRREGULAR),
         }
     }
 

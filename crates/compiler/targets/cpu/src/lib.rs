@@ -5,6 +5,7 @@ mod export;
 mod image;
 mod passes;
 mod processor;
+mod sources;
 mod support;
 
 use weft_abi::{Variant, cpu::Image};
@@ -16,9 +17,10 @@ use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
 use weft_program::{ArgumentKind, CpuTarget, Generated};
 use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, outline, vectorize};
 
-use self::export::export;
+use self::export::{DebugInformation, Variables, export};
 pub use self::passes::Exported;
 pub use self::processor::Processor;
+use self::sources::Sources;
 
 pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code<Image>>, String> {
     let context = Context::new();
@@ -35,15 +37,18 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
     if let Some(instrumentation) = &prepared.instrumentation {
         timed("fast paths", || weft_check::lower(&mut imported.module.functions[imported.kernel], instrumentation));
     }
+    let work_items = if prepared.has_variables() { imported.record_work_item() } else { Vec::new() };
     let source_text = (request.emit == Emit::Ir).then(|| imported.module.to_string());
     let width = if level == Level::Unoptimized { Some(1) } else { request.variant.width };
     let variant = Variant { width, ..request.variant.clone() };
     let wanted = Request {
         kernel: imported.kernel,
         parameters: &parameters(&prepared),
+        scalar_names: &scalar_names(&prepared),
         machine: processor.vectors,
         variant: &variant,
         sub_group_size: prepared.sub_group_size,
+        is_for_debugger: prepared.has_variables(),
     };
     let mut vectorized = timed("vectorize", || vectorize(imported.module, &wanted))?;
     if level > Level::Unoptimized {
@@ -57,9 +62,18 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
 
     // The prefix keeps a kernel named `memcpy` apart from LLVM's.
     let symbol = format!("kernel.{}", request.kernel);
-    let module = timed("export", || {
-        export(&context, &vectorized.module, vectorized.entry, &symbol, &processor, prepared.debug)
-    })?;
+    let has_lines = prepared.description.options.debug || target.line_tables;
+    let sources = if has_lines { Sources::new(&context, &imported.files, target) } else { Sources::default() };
+    let variables = prepared.has_variables().then_some(Variables {
+        of_source: &imported.variables,
+        work_items: &work_items,
+        entry: vectorized.entry,
+        barrier_frame: vectorized.barrier_frame.as_ref(),
+        width: vectorized.width,
+    });
+    let debug = DebugInformation { files: &sources.paths, variables };
+    let module =
+        timed("export", || export(&context, &vectorized.module, vectorized.entry, &symbol, &processor, debug))?;
     let mut exported = Exported { module, processor: &processor, level, width: vectorized.width };
     pipeline::run(Exported::PASSES, &mut exported)?;
     let module = &exported.module;
@@ -74,10 +88,12 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
             let support = support::objects_for(&object, target)?;
             let objects: Vec<&[u8]> =
                 [&object[..]].into_iter().chain(support.iter().map(|object| &object[..])).collect();
-            let image::Linked { bytes, relocations, entry, stack_size } =
+            let image::Linked { bytes, code_size, relocations, entry, stack_size } =
                 image::link(&objects, &symbol, processor.architecture)?;
             Code::Machine(Image {
                 bytes,
+                code_size,
+                sources: sources.copies,
                 relocations,
                 entry,
                 stack_size,
@@ -99,6 +115,12 @@ fn parameters(prepared: &Prepared) -> Vec<Parameter> {
     prepared.description.arguments.iter().zip(0..).map(place).collect()
 }
 
+fn scalar_names<'a>(prepared: &'a Prepared) -> Vec<(u32, &'a str)> {
+    let arguments = prepared.description.arguments.iter();
+    let scalars = arguments.filter(|argument| argument.is_integer && !argument.name.is_empty());
+    scalars.map(|argument| (argument.offset, argument.name.as_str())).collect()
+}
+
 fn report(vectorized: &Vectorized) -> Report {
     // A line has each remark once, whatever its columns and the calls that lead to it.
     let mut remarks: Vec<_> = vectorized.remarks.iter().collect();
@@ -110,6 +132,7 @@ fn report(vectorized: &Vectorized) -> Report {
             RemarkKind::Gather => "gather",
             RemarkKind::Scatter => "scatter",
             RemarkKind::Scalar => "scalar",
+            RemarkKind::Stride => "stride",
         };
         Remark {
             file: file.cloned().unwrap_or_default(),

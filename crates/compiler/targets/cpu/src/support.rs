@@ -10,7 +10,7 @@ use weft_optimizations::count;
 use weft_prepare::{pipeline::Level, prepare_function};
 use weft_program::CpuTarget;
 
-use crate::export::export;
+use crate::export::{DebugInformation, export};
 use crate::image::undefined_symbols;
 use crate::processor::Processor;
 
@@ -45,6 +45,6 @@ fn compile(name: &str, target: &CpuTarget) -> Result<Object, String> {
     let library = Module::from_bitcode_lazily(&context, bitcode)?;
     let prepared = prepare_function(library, &symbol, processor.assumptions(&variant))?;
     let imported = import(&prepared.module, prepared.kernel, Purpose::FlatMemory)?;
-    let module = export(&context, &imported.module, imported.kernel, name, &processor, false)?;
+    let module = export(&context, &imported.module, imported.kernel, name, &processor, DebugInformation::default())?;
     Ok(processor.machine.emit(&module, Output::LLVMObjectFile)?.into())
 }

@@ -120,7 +120,7 @@ fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
             segment(size) + &rest
         }
         Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge | Primitive::Meet => return None,
-        Primitive::Callback => return None,
+        Primitive::Callback | Primitive::Variable => return None,
     })
 }
 

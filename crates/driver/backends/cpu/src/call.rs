@@ -3,7 +3,7 @@
 //! The thread may be the application's, with any rounding, flushing or traps set. It gets its mode and its exception
 //! flags back. Each function is one block of assembly, so no Rust code runs in the changed mode.
 
-use std::arch::asm;
+use std::arch::{asm, naked_asm};
 
 use weft_abi::cpu::{Entry, Launch, Range};
 
@@ -28,18 +28,14 @@ impl Call<'_> {
         const TRAPS_MASKED: u32 = 0x1f80;
         const FLUSH_INPUTS_AND_RESULTS: u32 = 0x8040;
         let mut modes = [TRAPS_MASKED | if self.flush_denormals { FLUSH_INPUTS_AND_RESULTS } else { 0 }, 0];
-        // SAFETY: the caller's promise. The callee preserves r12 and r13, which restore the stack and the mode.
+        // SAFETY: the caller's promise. The callee preserves r13, which restores the mode.
         unsafe {
             asm!(
                 "stmxcsr [r13 + 4]",
                 "ldmxcsr [r13]",
-                "mov r12, rsp",
-                "test r9, r9",
-                "cmovz r9, rsp",
-                "mov rsp, r9",
-                "call rax",
-                "mov rsp, r12",
+                "call {enter}",
                 "ldmxcsr [r13 + 4]",
+                enter = sym enter_kernel,
                 in("rax") self.entry,
                 in("rdi") self.arguments,
                 in("rsi") self.launch,
@@ -48,7 +44,6 @@ impl Call<'_> {
                 in("r8") self.local,
                 in("r9") self.stack,
                 in("r13") modes.as_mut_ptr(),
-                out("r12") _,
                 clobber_abi("C"),
             );
         }
@@ -59,7 +54,7 @@ impl Call<'_> {
     #[cfg(target_arch = "aarch64")]
     pub unsafe fn make(&self) {
         const FLUSH_TO_ZERO: u64 = 1 << 24;
-        // SAFETY: the caller's promise. The callee preserves x20 to x23, which restore the stack and the mode.
+        // SAFETY: the caller's promise. The callee preserves x21 to x23, which restore the mode.
         unsafe {
             asm!(
                 "mrs x21, fpcr",
@@ -70,17 +65,13 @@ impl Call<'_> {
                 "msr fpcr, x23",
                 // Another thread may have written the code.
                 "2: isb",
-                "mov x20, sp",
-                "cmp x5, #0",
-                "csel x5, x20, x5, eq",
-                "mov sp, x5",
-                "blr x6",
-                "mov sp, x20",
+                "bl {enter}",
                 "msr fpsr, x22",
                 "cmp x21, x23",
                 "b.eq 3f",
                 "msr fpcr, x21",
                 "3:",
+                enter = sym enter_kernel,
                 in("x0") self.arguments,
                 in("x1") self.launch,
                 in("x2") self.range,
@@ -89,11 +80,57 @@ impl Call<'_> {
                 in("x5") self.stack,
                 in("x6") self.entry,
                 in("x23") if self.flush_denormals { FLUSH_TO_ZERO } else { 0 },
-                out("x20") _,
                 out("x21") _,
                 out("x22") _,
                 clobber_abi("C"),
             );
         }
     }
+}
+
+/// Calls the entry in rax on the stack in r9, if there is one. It is a function so that it can tell a debugger the way
+/// back to the thread's own stack.
+#[cfg(target_arch = "x86_64")]
+#[unsafe(naked)]
+unsafe extern "C" fn enter_kernel() {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_def_cfa_offset 16",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "test r9, r9",
+        "cmovnz rsp, r9",
+        "call rax",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// The same, for the entry in x6 and the stack in x5.
+#[cfg(target_arch = "aarch64")]
+#[unsafe(naked)]
+unsafe extern "C" fn enter_kernel() {
+    naked_asm!(
+        ".cfi_startproc",
+        "stp x29, x30, [sp, #-16]!",
+        "mov x29, sp",
+        ".cfi_def_cfa x29, 16",
+        ".cfi_offset x29, -16",
+        ".cfi_offset x30, -8",
+        "cmp x5, #0",
+        "csel x5, x29, x5, eq",
+        "mov sp, x5",
+        "blr x6",
+        "mov sp, x29",
+        "ldp x29, x30, [sp], #16",
+        ".cfi_def_cfa sp, 0",
+        ".cfi_restore x29",
+        ".cfi_restore x30",
+        "ret",
+        ".cfi_endproc",
+    )
 }

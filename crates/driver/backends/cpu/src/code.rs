@@ -5,14 +5,14 @@ use std::{io, mem, slice};
 use weft_abi::{
     Variant,
     check::Instrumentation,
-    cpu::{Entry, Geometry, Image},
+    cpu::{Entry, Geometry, Image, SourceFile},
 };
 use weft_device::{Error, ErrorKind, Result};
 use weft_os::memory::Mapping;
 use weft_program::{CpuTarget, Generated};
 use weft_tiering::Source;
 
-use crate::workspace::Needs;
+use crate::{debugger::Registration, profilers, workspace::Needs};
 
 /// One variant, ready to call.
 #[derive(Debug)]
@@ -24,33 +24,45 @@ pub struct Code {
     pub waits: bool,
     pub instrumentation: Option<Instrumentation>,
     stack_size: u64,
+    /// Before the pages, as it must be dropped first.
+    _registration: Registration,
     _pages: Option<Mapping>,
+}
+
+fn target(source: &Source) -> CpuTarget {
+    let has_lines = source.description.options.debug || weft_settings::get().wants_lines();
+    if has_lines { CpuTarget::host_with_lines() } else { CpuTarget::host() }
 }
 
 impl Code {
     pub fn generate(source: &Source, variant: &Variant) -> Result<Self> {
-        Self::load(source, source.generate(&CpuTarget::host(), variant)?, variant)
+        Self::load(source, source.generate(&target(source), variant)?, variant)
     }
 
     /// The variant's code, if it is in the disk cache.
     pub fn recall(source: &Source, variant: &Variant) -> Option<Self> {
-        Self::load(source, source.recall(&CpuTarget::host(), variant)?, variant).ok()
+        Self::load(source, source.recall(&target(source), variant)?, variant).ok()
     }
 
     fn load(source: &Source, generated: Generated<Image>, variant: &Variant) -> Result<Self> {
         let name = &source.description.name;
-        let image = generated.code;
         let width = generated.report.width;
-        let size = image.bytes.len();
-        tracing::debug!("'{name}' has code of width {width} for {variant:?}: {:?}, in {size} bytes", image.geometry);
-        Self::map(&image, name, variant).map_err(|error| {
+        let size = generated.code.code_size;
+        tracing::debug!("'{name}' has {size} bytes of {variant}, and runs {width} work-items at once");
+        for SourceFile { name, text } in &generated.code.sources {
+            if let Err(error) = weft_program::copies::keep(name, text.as_bytes()) {
+                tracing::warn!("debuggers will not find the text of {name}, since no copy can be written: {error}");
+            }
+        }
+        Self::map(&generated, name, variant).map_err(|error| {
             Error::new(ErrorKind::Resources, format!("the code of the kernel '{name}' could not be mapped: {error}"))
         })
     }
 
-    fn map(image: &Image, name: &str, variant: &Variant) -> io::Result<Self> {
+    fn map(generated: &Generated<Image>, name: &str, variant: &Variant) -> io::Result<Self> {
+        let image = &generated.code;
         let size = image.bytes.len();
-        let mut pages = Mapping::new(size)?;
+        let mut pages = profilers::pages_for_perf(image, name, variant).map_or_else(|| Mapping::new(size), Ok)?;
         let start = pages.start();
         // SAFETY: the mapping is new, writable and that long.
         let bytes = unsafe { slice::from_raw_parts_mut(start, size) };
@@ -64,21 +76,20 @@ impl Code {
         // SAFETY: the image has a function of this type at that offset.
         let entry = unsafe { mem::transmute::<*mut u8, Entry>(start.add(image.entry as usize)) };
         let mut pages = Some(pages);
-        if weft_settings::get().perf_map {
-            if let Err(error) = weft_os::process::name_code(start, size, &format!("{name} [{:?}]", variant.effort)) {
-                tracing::warn!("the perf map could not be written: {error}");
-            }
-            // The map has no notion of time, so an address must not be used twice.
+        if weft_settings::get().wants_lines() {
+            profilers::announce(generated, start, name, variant);
+            // A profile has no notion of time, so an address must not be used twice.
             mem::forget(pages.take());
         }
         Ok(Self {
             variant: variant.clone(),
             entry,
             geometry: image.geometry,
-            size,
+            size: image.code_size as usize,
             waits: image.waits,
             instrumentation: image.instrumentation.clone(),
             stack_size: image.stack_size,
+            _registration: Registration::new(start, size),
             _pages: pages,
         })
     }

@@ -124,7 +124,9 @@ impl CpuKernel {
             most_needed = most_needed.max(self.check_memory(&code, part.group)?);
             quick.push(code);
         }
-        let max_threads = self.private_budget / most_needed;
+        // Other threads would stop at the breakpoints while one is being stepped.
+        let is_stepped = self.quick.source.description.options.has_variables() && weft_os::process::is_traced();
+        let max_threads = if is_stepped && !quick[0].waits { 1 } else { self.private_budget / most_needed };
         let plan = Plan::new(self.quick.source.clone(), grid, assumptions, variant, quick, max_threads);
         plan.tiers.recall(specialization.arguments);
         Ok(plan)

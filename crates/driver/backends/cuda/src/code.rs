@@ -109,7 +109,7 @@ impl Code {
             }
         }
         tracing::debug!(
-            "'{}' has code for up to {} threads for {variant:?}",
+            "'{}' has {variant}, and runs up to {} threads in a block",
             source.description.name,
             code.max_threads
         );

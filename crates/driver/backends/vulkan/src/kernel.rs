@@ -103,6 +103,7 @@ impl VulkanKernel {
     }
 
     fn plan(&self, variant: &Variant, last: PipelineSizes) -> Result<Plan> {
+        let _generating = weft_journal::Generating::start(&self.description.name);
         let module = self.module(variant)?;
         let physical = self.owner.gpu.physical;
         let size = module.shader.local_size + u64::from(last.local_size);

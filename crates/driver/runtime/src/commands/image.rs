@@ -46,7 +46,11 @@ impl CommandBuilder<'_> {
         let target_image = self.image(target)?;
         let source_format = source_image.format;
         let target_format = target_image.format;
-        ensure!(source_format == target_format, CL_IMAGE_FORMAT_MISMATCH, "{source_format:?} is not {target_format:?}");
+        ensure!(
+            source_format == target_format,
+            CL_IMAGE_FORMAT_MISMATCH,
+            "one image has {source_format}, and the other {target_format}"
+        );
         let mut from = source_image.region(source_origin, extent)?;
         let mut to = target_image.region(target_origin, extent)?;
         if from.extent != to.extent {

@@ -82,3 +82,14 @@ pub fn loaded() -> Vec<PathBuf> {
     unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut paths).cast()) };
     paths
 }
+
+/// Keeps the library that holds this address loaded for good.
+pub fn pin(address: *const c_void) {
+    // SAFETY: `dladdr` fills in the record, with a name that lasts while the library does. Nothing new is loaded.
+    unsafe {
+        let mut holder = std::mem::zeroed();
+        if libc::dladdr(address, &mut holder) != 0 {
+            libc::dlopen(holder.dli_fname, RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        }
+    }
+}

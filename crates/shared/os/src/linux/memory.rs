@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use memmap2::{Advice, MmapMut, MmapRaw, UncheckedAdvice};
+use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::{
     mm::{MprotectFlags, mprotect},
     process::{Resource, getrlimit},
@@ -17,13 +17,23 @@ pub fn page_size() -> usize {
     rustix::param::page_size()
 }
 
-/// Private pages that start readable, writable and zero. Only their address is handed out.
+/// Private pages that start readable and writable, and zero unless they are of a file. Only their address is handed out.
 #[derive(Debug)]
 pub struct Mapping(MmapRaw);
 
 impl Mapping {
     pub fn new(length: usize) -> io::Result<Self> {
         Ok(Self(MmapMut::map_anon(length)?.into()))
+    }
+
+    /// Pages that start with the bytes of a file, and may be sealed. Writes do not reach the file.
+    pub fn of_code_file(path: &Path, length: usize) -> io::Result<Self> {
+        let file = fs::File::open(path)?;
+        if rustix::fs::fstatvfs(&file)?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
+            return Err(io::Error::other(format!("{} is on a file system that runs no code", path.display())));
+        }
+        // SAFETY: only the pages' address is handed out.
+        Ok(Self(unsafe { MmapOptions::new().len(length).map_copy(&file) }?.into()))
     }
 
     #[inline]

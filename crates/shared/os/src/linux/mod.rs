@@ -12,6 +12,7 @@ pub mod memory;
 pub mod path;
 pub mod process;
 pub mod processor;
+pub mod sampling;
 pub mod signal;
 pub mod socket;
 pub mod stdio;

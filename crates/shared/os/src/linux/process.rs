@@ -24,6 +24,12 @@ pub fn is_privileged() -> bool {
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
 }
 
+/// Whether a debugger or the like is attached.
+pub fn is_traced() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    status.lines().filter_map(|line| line.strip_prefix("TracerPid:")).any(|tracer| tracer.trim() != "0")
+}
+
 /// Has `handler` called when the process exits. Later handlers run first.
 pub fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the C library runs a library's handlers before it unloads it.

@@ -14,6 +14,7 @@ use std::{
 };
 
 pub use self::key::{Key, key};
+use tempfile::NamedTempFile;
 use weft_os::fork::PerProcess;
 
 use crate::protocol::{FRAME_LIMIT, FileState, Reply};
@@ -21,8 +22,9 @@ use crate::protocol::{FRAME_LIMIT, FileState, Reply};
 /// An entry's time of last use is kept to within this.
 const USE_PRECISION: Duration = Duration::from_secs(60);
 
+#[derive(Clone)]
 pub struct Cache {
-    folder: PathBuf,
+    pub folder: PathBuf,
     limit: u64,
 }
 
@@ -56,6 +58,10 @@ fn is_unchanged(state: &FileState) -> bool {
 }
 
 impl Cache {
+    pub fn new(folder: PathBuf, limit: u64) -> Self {
+        Self { folder, limit }
+    }
+
     pub fn shared() -> Option<&'static Self> {
         static CACHE: PerProcess<Option<Cache>> = PerProcess::new();
         let limit = weft_settings::get().cache_size;
@@ -95,16 +101,37 @@ impl Cache {
         }
     }
 
-    fn write(&self, key: &Key, contents: &[u8]) -> io::Result<()> {
-        let size = (contents.len() + blake3::OUT_LEN) as u64;
+    /// Makes an entry that is a folder with one plain file, for another program to read. Returns the file's path.
+    pub fn store_named(&self, key: &Key, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
+        let folder = self.path(key);
+        let path = folder.join(name);
+        if read_plain(&path).is_some_and(|(_, metadata, bytes)| weft_os::file::is_own(&metadata) && bytes == contents) {
+            _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
+            return Ok(path);
+        }
+        let size = contents.len() as u64 + space::BLOCK;
+        let mut file = self.begin_entry(size)?;
+        file.write_all(contents)?;
+        weft_os::file::create_private_folder(&folder)?;
+        file.persist(&path)?;
+        space::account(&self.folder, size, self.limit).inspect_err(|_| _ = fs::remove_dir_all(folder))?;
+        Ok(path)
+    }
+
+    fn begin_entry(&self, size: u64) -> io::Result<NamedTempFile> {
         if size > self.limit / 2 {
             return Err(io::Error::other(format!("an entry of {size} bytes is too large for WEFT_CACHE_SIZE")));
         }
         let create = || tempfile::Builder::new().prefix(space::PARTIAL_PREFIX).tempfile_in(&self.folder);
-        let mut file = create().or_else(|_| {
+        create().or_else(|_| {
             weft_os::file::create_private_folder(&self.folder)?;
             create()
-        })?;
+        })
+    }
+
+    fn write(&self, key: &Key, contents: &[u8]) -> io::Result<()> {
+        let size = (contents.len() + blake3::OUT_LEN) as u64;
+        let mut file = self.begin_entry(size)?;
         file.write_all(contents)?;
         file.write_all(checksum(key, contents).as_bytes())?;
         file.persist(self.path(key))?;

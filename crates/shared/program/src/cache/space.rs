@@ -7,13 +7,13 @@ use std::{
     fs::{self, File},
     io::{self, Write},
     path::Path,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 /// Begins the name of an entry that is being written.
 pub const PARTIAL_PREFIX: &str = "partial-";
 const TALLY: &str = "tally";
-const BLOCK: u64 = 4096;
+pub const BLOCK: u64 = 4096;
 /// A partial entry that is older than this has lost its writer.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
@@ -36,9 +36,7 @@ pub fn account(folder: &Path, size: u64, limit: u64) -> io::Result<()> {
 fn trim(folder: &Path, wanted: u64) -> io::Result<u64> {
     let mut entries = Vec::new();
     for file in fs::read_dir(folder)?.flatten() {
-        let Ok((used, size)) = file.metadata().and_then(|metadata| Ok((metadata.modified()?, metadata.len()))) else {
-            continue;
-        };
+        let Ok((used, size)) = last_use_and_size(&file) else { continue };
         let name = file.file_name();
         if blake3::Hash::from_hex(name.as_encoded_bytes()).is_ok() {
             entries.push((used, size.div_ceil(BLOCK), file.path()));
@@ -54,8 +52,17 @@ fn trim(folder: &Path, wanted: u64) -> io::Result<u64> {
             break;
         }
         // Another process may have been first.
-        let _ = fs::remove_file(path);
+        let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
         total -= blocks;
     }
     Ok(total)
+}
+
+fn last_use_and_size(entry: &fs::DirEntry) -> io::Result<(SystemTime, u64)> {
+    let metadata = entry.metadata()?;
+    if !metadata.is_dir() {
+        return Ok((metadata.modified()?, metadata.len()));
+    }
+    let sizes = fs::read_dir(entry.path())?.flatten().flat_map(|file| file.metadata()).map(|file| file.len());
+    Ok((metadata.modified()?, BLOCK + sizes.sum::<u64>()))
 }

@@ -37,7 +37,7 @@ pub fn ask(request: &Request<'_>, stand_in: &Request<'_>) -> Result<Reply, Failu
     let compiler = Executable::find()?;
     let key = key(&compiler, stand_in)?;
     if let Some(reply) = Cache::shared().and_then(|cache| cache.reply(&key)) {
-        tracing::debug!("{request}: found in the cache in {:.2?}", start.elapsed());
+        tracing::debug!("{request} was found in the cache in {:.2?}", start.elapsed());
         return Ok(reply);
     }
     let bytes = encode(request)?;
@@ -50,7 +50,7 @@ pub fn ask(request: &Request<'_>, stand_in: &Request<'_>) -> Result<Reply, Failu
     if let Some(cache) = Cache::shared().filter(|_| reply.is_cacheable()) {
         cache.store(&key, &bytes);
     }
-    tracing::debug!("{request}: compiled in {:.2?}", start.elapsed());
+    tracing::debug!("{request} was compiled in {:.2?}", start.elapsed());
     Ok(reply)
 }
 

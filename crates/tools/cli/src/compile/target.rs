@@ -24,5 +24,5 @@ pub fn parse(name: &str) -> Result<AnyTarget, String> {
         _ => return Err(format!("it is unknown. {HELP}")),
     };
     let model = CpuModel::Named { cpu: cpu.into(), features: features.iter().map(|&name| name.into()).collect() };
-    Ok(AnyTarget::new(&CpuTarget { architecture, model, isa_cap: None }))
+    Ok(AnyTarget::new(&CpuTarget::new(architecture, model)))
 }

@@ -1,5 +1,6 @@
 //! `weft profile`: runs a program under the profiler's layer, and tells where its time went.
 
+mod lines;
 mod session;
 mod tables;
 mod trace;
@@ -62,7 +63,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut command = profiled_command(&arguments, journal.path())?;
 
     let start = host_time();
-    let status = match run::wait_for(&mut command) {
+    let (status, samples) = lines::sample(|| run::wait_for(&mut command));
+    let status = match status {
         Ok(status) => status,
         Err(refusal) => return Ok(refusal),
     };
@@ -72,7 +74,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         warn("the program built nothing and enqueued nothing, or its libOpenCL takes no layers: try --own-loader");
     } else {
         // The status and the trace matter even if nobody reads this.
-        _ = tables::write(&mut anstream::stderr().lock(), &session);
+        let mut out = anstream::stderr().lock();
+        _ = tables::write(&mut out, &session).and_then(|()| lines::write(&mut out, &session, samples));
     }
     if let Some((path, file)) = trace {
         let mut out = BufWriter::new(file);

@@ -26,6 +26,25 @@ pub struct Session {
     pub generations: Vec<Call>,
     /// How many of a kernel's launches began with each tier of Weft's code.
     pub tiers: HashMap<(Name, Effort), u64>,
+    pub codes: Vec<Code>,
+}
+
+/// One version of a kernel's code for Weft's CPU device.
+pub struct Code {
+    pub process: u32,
+    pub kernel: Name,
+    pub effort: Effort,
+    pub width: u32,
+    pub address: u64,
+    /// An ELF file, whose addresses are offsets from there.
+    pub image: Vec<u8>,
+    pub remarks: Vec<Remark>,
+}
+
+pub struct Remark {
+    pub file: String,
+    pub line: u32,
+    pub text: String,
 }
 
 pub struct Queue {
@@ -139,6 +158,16 @@ impl Reader {
             Record::Started { kernel, effort } => {
                 let kernel = self.name(kernel);
                 *self.session.tiers.entry((kernel, effort)).or_default() += 1;
+            }
+            Record::Loaded { kernel, effort, width, address, image, remarks } => {
+                let kernel = self.name(kernel);
+                let remarks = remarks.into_iter().map(|weft_journal::Remark { file, line, kind, reason }| Remark {
+                    file: file.into(),
+                    line,
+                    text: format!("{kind}: {reason}"),
+                });
+                let remarks = remarks.collect();
+                self.session.codes.push(Code { process, kernel, effort, width, address, image: image.into(), remarks });
             }
         }
     }

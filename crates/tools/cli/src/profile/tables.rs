@@ -92,8 +92,11 @@ fn write_device(out: &mut impl Write, session: &Session, device: &str, commands:
         let mut cells = total.cells(kernel, all.nanoseconds);
         cells.push(time(total.builds.iter().map(|&build| session.builds[build].span.nanoseconds()).sum()));
         if is_weft {
-            cells.push(generations.get(kernel).map_or("cached".into(), |&nanoseconds| time(nanoseconds)));
-            cells.push(versions(session, kernel));
+            let versions = versions(session, kernel);
+            // Of a kernel on another machine, neither is known.
+            let ready_made = if versions.is_empty() { "" } else { "cached" };
+            cells.push(generations.get(kernel).map_or(ready_made.into(), |&nanoseconds| time(nanoseconds)));
+            cells.push(versions);
         }
         cells
     });

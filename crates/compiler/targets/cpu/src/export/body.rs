@@ -1,10 +1,10 @@
 //! A function's blocks, values and constants.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{Block, Constant, Function, FunctionId, Location, Op, Terminator, Value, ValueDef, cfg::Cfg};
+use weft_ir::{Block, Constant, Function, FunctionId, Location, Op, Slot, Terminator, Value, ValueDef, cfg::Cfg};
 use weft_llvm as llvm;
 
-use super::Exporter;
+use super::{Exporter, variables};
 
 /// The weights that `__builtin_expect` gives to a branch's edges.
 const COLD_WEIGHT: u64 = 1;
@@ -30,9 +30,10 @@ pub(super) fn export(exporter: &mut Exporter, id: FunctionId) -> Result<(), Stri
     let order = Cfg::new(source).order;
     order.iter().for_each(|&block| body.declare(block));
 
-    body.allocate_slots(&order);
+    let slots = body.allocate_slots(&order);
 
     for block in order {
+        body.enter_region(id, block);
         body.exporter.builder.at_end(body.blocks[&block]);
         for inst in source.blocks[block].insts.iter().map(|&inst| &source.insts[inst]) {
             if matches!(inst.op, Op::Slot(_)) {
@@ -50,6 +51,9 @@ pub(super) fn export(exporter: &mut Exporter, id: FunctionId) -> Result<(), Stri
         }
         body.exporter.set_location(source.blocks[block].terminator_location);
         body.terminate(block);
+    }
+    if let Some((tables, variables)) = exporter.line_tables.as_ref().zip(exporter.variables.as_ref()) {
+        variables::declare(tables, variables, id, &slots);
     }
     Ok(())
 }
@@ -71,7 +75,7 @@ impl<'c> FunctionExporter<'_, '_, 'c> {
     }
 
     /// In the entry block, once for each slot, however many instructions name it.
-    fn allocate_slots(&mut self, order: &[Block]) {
+    fn allocate_slots(&mut self, order: &[Block]) -> FxHashMap<Slot, llvm::Value<'c>> {
         let source = self.source;
         self.exporter.builder.at_end(self.blocks[&Function::ENTRY]);
         let mut addresses = FxHashMap::default();
@@ -81,6 +85,15 @@ impl<'c> FunctionExporter<'_, '_, 'c> {
             let bytes = self.exporter.context.integer(8).array(data.size);
             let address = *addresses.entry(slot).or_insert_with(|| self.exporter.builder.allocate(bytes, data.align));
             self.define(source.insts[inst].results[0], address);
+        }
+        addresses
+    }
+
+    fn enter_region(&mut self, function: FunctionId, block: Block) {
+        let variables = self.exporter.variables.as_ref().filter(|variables| variables.entry == function);
+        let frame = variables.and_then(|variables| variables.barrier_frame);
+        if let Some((tables, frame)) = self.exporter.line_tables.as_mut().zip(frame) {
+            tables.region = frame.regions.partition_point(|&first| first <= block);
         }
     }
 

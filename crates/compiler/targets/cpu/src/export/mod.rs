@@ -10,25 +10,38 @@ mod body;
 mod instruction;
 mod location;
 mod native;
+mod variables;
 
 use rustc_hash::FxHashMap;
 use weft_ir::{FunctionId, Global, Location, Scalar, Type};
 use weft_llvm::{self as llvm, Builder, Context, Linkage};
 
 use self::location::LineTables;
+pub use self::variables::Variables;
 use crate::processor::Processor;
 
 const POINTER_SIZE: usize = 8;
 
-/// Exports `entry`, as the one visible function, named `symbol`, and all that it reaches. Line tables change no code,
-/// but take time to make.
+/// The values of LLVM's `uwtable`. Tables that hold at every instruction could change the code of an epilogue.
+const UNWIND_AT_CALLS: u64 = 1;
+const UNWIND_EVERYWHERE: u64 = 2;
+
+/// What a debugger is told beyond how to unwind. Line tables change no code, but take time to make.
+#[derive(Default)]
+pub struct DebugInformation<'a, 'c> {
+    /// The name and the folder of each of the module's files. Without them there are no line tables.
+    pub files: &'a [(String, String)],
+    pub variables: Option<Variables<'a, 'c>>,
+}
+
+/// Exports `entry`, as the one visible function, named `symbol`, and all that it reaches.
 pub fn export<'c>(
     context: &'c Context,
     source: &weft_ir::Module,
     entry: FunctionId,
     symbol: &str,
     processor: &Processor,
-    with_line_tables: bool,
+    debug: DebugInformation<'_, 'c>,
 ) -> Result<llvm::Module<'c>, String> {
     let module = llvm::Module::new(context);
     processor.machine.adopt(&module);
@@ -36,7 +49,8 @@ pub fn export<'c>(
         context,
         source,
         processor,
-        line_tables: if with_line_tables { LineTables::new(source, &module) } else { None },
+        line_tables: LineTables::new(source, &module, debug.files, debug.variables.is_some()),
+        variables: debug.variables,
         module,
         builder: Builder::new(context),
         functions: FxHashMap::default(),
@@ -61,6 +75,7 @@ struct Exporter<'a, 'c> {
     builder: Builder<'c>,
     /// Before the module, as it must be dropped first.
     line_tables: Option<LineTables<'a, 'c>>,
+    variables: Option<Variables<'a, 'c>>,
     module: llvm::Module<'c>,
     functions: FxHashMap<FunctionId, llvm::Value<'c>>,
     globals: FxHashMap<Global, llvm::Value<'c>>,
@@ -108,6 +123,11 @@ impl<'c> Exporter<'_, 'c> {
         let function = self.module.declare_function(&format!("{}.{id}", source.name), result.function(&parameters));
         function.set_linkage(Linkage::LLVMInternalLinkage);
         function.add_attribute("nounwind");
+        function.put_attribute(
+            None,
+            "uwtable",
+            if self.variables.is_some() { UNWIND_EVERYWHERE } else { UNWIND_AT_CALLS },
+        );
         function.set_text_attribute("no-builtins", "");
         for (key, value) in &self.processor.attributes {
             function.set_text_attribute(key, value);

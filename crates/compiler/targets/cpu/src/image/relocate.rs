@@ -45,7 +45,11 @@ pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[S
             bytes[place as usize..][..8].copy_from_slice(&target.to_le_bytes());
             return Ok(true);
         }
-        (X86_64, R_X86_64_PC32 | R_X86_64_PLT32) | (Aarch64, R_AARCH64_PREL32) => (within(32)?, WORD),
+        // These are offsets in a section of debug information.
+        (X86_64, R_X86_64_32) | (Aarch64, R_AARCH64_ABS32) | (Riscv64, R_RISCV_32) => (target, WORD),
+        (X86_64, R_X86_64_PC32 | R_X86_64_PLT32) | (Aarch64, R_AARCH64_PREL32) | (Riscv64, R_RISCV_32_PCREL) => {
+            (within(32)?, WORD)
+        }
         (Aarch64, R_AARCH64_CALL26 | R_AARCH64_JUMP26) => (within(28)?, &[(2, 26, 0)]),
         (Aarch64, R_AARCH64_ADR_PREL_PG_HI21) => {
             within(32)?;
