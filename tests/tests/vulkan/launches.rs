@@ -2,7 +2,7 @@
 
 use weft_tests::{Local, Range, query, sys::*};
 
-use crate::lavapipe::{Pose, on_each};
+use crate::lavapipe::{Pose, has_swiftshader, on_each};
 
 const ALL: &[Pose] = &[Pose::Itself, Pose::Integrated, Pose::Modest, Pose::Least];
 
@@ -77,7 +77,8 @@ fn a_work_item_keeps_what_it_loaded_in_a_loop_that_others_are_still_in() {
         do found = *sorted++; while (found < 10 * get_global_id(0));
         out[get_global_id(0)] = found;
     }";
-    on_each(&[Pose::Itself], |cl| {
+    let swiftshader = has_swiftshader().then_some(Pose::SwiftShader);
+    on_each(&[&[Pose::Itself], swiftshader.as_slice()].concat(), |cl| {
         let out = cl.zeroed::<i32>(8);
         cl.kernel(source).run(8, &[&out, &cl.buffer(&(0..30).map(|at| 3 * at + 1).collect::<Vec<i32>>())]);
         assert_eq!(out.read(), [1, 10, 22, 31, 40, 52, 61, 70]);

@@ -8,9 +8,9 @@ use weft_device::{Error, ErrorKind, Result};
 use crate::gpu::{Gpu, failed};
 use crate::{arena, pipeline::Module};
 
-/// What one pool holds.
+/// What one descriptor pool holds.
 const POOL_SETS: u32 = 64;
-const POOL_DESCRIPTORS: u32 = 2048;
+pub const POOL_DESCRIPTORS: u32 = 2048;
 
 /// An address in the arena at each binding, or 0 where there is none.
 pub type Bound = SmallVec<[u64; 8]>;

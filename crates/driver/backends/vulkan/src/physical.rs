@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use ash::{ext, khr, vk};
 use weft_abi::vulkan::{Features, Reconvergence};
 
+use crate::bindings::POOL_DESCRIPTORS;
 use crate::instance::Instance;
 use crate::promoted::{self, OlderProperties, Promoted};
 use crate::shader_fma;
@@ -189,7 +190,7 @@ impl Physical {
     pub fn storage_buffers(&self) -> Option<u32> {
         let limits = &self.properties.limits;
         let in_stage = limits.max_per_stage_descriptor_storage_buffers.min(limits.max_per_stage_resources);
-        let count = in_stage.min(limits.max_descriptor_set_storage_buffers);
+        let count = in_stage.min(limits.max_descriptor_set_storage_buffers).min(POOL_DESCRIPTORS);
         (self.offered.version12.buffer_device_address == vk::FALSE).then_some(count)
     }
 
@@ -314,7 +315,10 @@ impl Physical {
             implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
             rounds_doubles: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
             rounds_unsigned: limits.driver_id != vk::DriverId::GOOGLE_SWIFTSHADER,
-            keeps_loop_values: limits.driver_id != vk::DriverId::MESA_LLVMPIPE,
+            keeps_loop_values: !matches!(
+                limits.driver_id,
+                vk::DriverId::MESA_LLVMPIPE | vk::DriverId::GOOGLE_SWIFTSHADER
+            ),
             misfolds_idioms: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             fused_multiply_add,
