@@ -185,8 +185,7 @@ fn add_words<'c>(emitter: &Emitter<'_, 'c>, value: Value<'c>, words: &mut Vec<Va
     } else if ty.space().is_some() {
         words.push(builder.cast(Opcode::LLVMPtrToInt, value, emitter.long));
     } else if let Some(bits) = ty.bits().or(ty.float_bits()) {
-        let integer =
-            builder.cast(Opcode::LLVMBitCast, builder.freeze(value), emitter.request.module.context().integer(bits));
+        let integer = builder.cast(Opcode::LLVMBitCast, value, emitter.request.module.context().integer(bits));
         words.push(builder.cast(if bits > 64 { Opcode::LLVMTrunc } else { Opcode::LLVMZExt }, integer, emitter.long));
     } else {
         let fields = ty.length().unwrap_or(ty.parts().len() as u64);
