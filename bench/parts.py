@@ -13,8 +13,6 @@ from bench.markdown import figure, table
 
 # Two even kernels, and two whose work is uneven across the grid.
 SCALING_CASES = ["nbody", "gemm_tiled", "mandelbrot", "triangle"]
-# A few that Oclgrind runs in a minute or less: two that stream, one with barriers, and one that computes.
-OCLGRIND_CASES = ["triad4", "fft8", "dot_product", "kepler"]
 LATENCIES = ["discover", "first_result", "first_result_warm", "round_trip", "batched"]
 LIBRARY_CALLS = ["elementwise", "reduction", "scan", "copy_if", "radix_sort"]
 
@@ -70,9 +68,10 @@ class Benchmark:
             print("## Speed-ups\n\n" + table(["set", "cases", "run mean", "worst run", "build mean"], summary))
 
     def checks(self) -> None:
-        text, failures = checks.measure(self.drivers[0], self.names, OCLGRIND_CASES, self.rounds)
-        self.failures += failures
-        print(text)
+        times = checks.measure(self.drivers[0], self.names, self.rounds)
+        self.failures += [name for name in self.names if name not in times]
+        print("## Checks\n\n" + checks.costs(times), flush=True)
+        print(checks.against_oclgrind(times))
 
     def libraries(self) -> None:
         results = take_turns(self.drivers, self.rounds, lambda driver: driver.work("libraries", [self.scale]))

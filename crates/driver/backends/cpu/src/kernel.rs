@@ -80,7 +80,7 @@ impl Kernel for CpuKernel {
         watch: Watch,
     ) -> Option<Result<weft_device::Code>> {
         let plan = self.plan(grid, specialization, watch.checks);
-        Some(plan.map(|plan| Arc::new(CheckedPlan { plan, watch }) as _))
+        Some(plan.map(|plan| Arc::new(CheckedPlan { plan, watch, shadow_budget: self.private_budget }) as _))
     }
 }
 

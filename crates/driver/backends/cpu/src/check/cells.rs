@@ -4,6 +4,7 @@
 //! takes once for all its lanes that fall there.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use weft_device::HostMemory;
 use weft_os::sync::{Mutex, MutexGuard};
@@ -20,7 +21,7 @@ pub struct Cells {
     pub granule_bits: u32,
     words: usize,
     count: u64,
-    /// `None` where the system has refused one.
+    /// `None` where there was no memory for one.
     chunks: Box<[OnceLock<Option<Chunk>>]>,
 }
 
@@ -53,18 +54,20 @@ impl Cells {
         self.chunks.iter().any(|chunk| matches!(chunk.get(), Some(None)))
     }
 
-    fn allocate(&self, first_cell: u64) -> Option<Chunk> {
+    fn allocate(&self, first_cell: u64, budget: &AtomicU64) -> Option<Chunk> {
         let cells = (self.count - first_cell).min(CHUNK_CELLS);
-        let memory = HostMemory::new(cells * (self.words * size_of::<u64>()) as u64).ok()?;
+        let size = cells * (self.words * size_of::<u64>()) as u64;
+        budget.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size)).ok()?;
+        let memory = HostMemory::new(size).ok()?;
         Some(Chunk { memory, pages: (0..cells.div_ceil(PAGE_CELLS)).map(|_| Mutex::new(false)).collect() })
     }
 
-    /// The page that holds a cell. The thread must hold no other.
-    pub fn page(&self, cell: u64) -> Option<Page<'_>> {
+    /// The page that holds a cell. The thread must hold no other. A new chunk comes out of the budget.
+    pub fn page(&self, cell: u64, budget: &AtomicU64) -> Option<Page<'_>> {
         let first_cell = cell - cell % PAGE_CELLS;
         let within = first_cell % CHUNK_CELLS;
         let chunk = self.chunks.get((cell / CHUNK_CELLS) as usize)?;
-        let chunk = chunk.get_or_init(|| self.allocate(first_cell - within)).as_ref()?;
+        let chunk = chunk.get_or_init(|| self.allocate(first_cell - within, budget)).as_ref()?;
         let mut is_cleared = chunk.pages.get((within / PAGE_CELLS) as usize)?.lock();
         let start = chunk.memory.as_ptr().cast::<u64>().wrapping_add(within as usize * self.words);
         let length = (self.count - first_cell).min(PAGE_CELLS) as usize * self.words;

@@ -16,7 +16,7 @@ mod record;
 mod synchronization;
 mod thread;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicU64};
 
 use weft_abi::check::{Check, Instrumentation, Purpose};
 use weft_abi::cpu::{self, Range};
@@ -30,6 +30,8 @@ use crate::{kernel::SUB_GROUP_SIZE, plan::Plan};
 pub struct CheckedPlan {
     pub plan: Arc<Plan>,
     pub watch: Watch,
+    /// The most bytes that the search for races may take.
+    pub shadow_budget: u64,
 }
 
 /// What the threads of one launch share.
@@ -43,6 +45,8 @@ pub struct Checker<'a> {
     encoding: Encoding,
     /// For each of the objects' regions that is in global memory.
     cells: Vec<Option<Cells>>,
+    /// The bytes that those and the threads' own may still take.
+    budget: AtomicU64,
     /// `None` if work-items cannot synchronise through atomic operations.
     releases: Option<Releases>,
     log: Log,
@@ -66,6 +70,7 @@ impl<'a> Checker<'a> {
             sub_group_size: kernel.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE),
             encoding: Encoding::new(&launch.grid, instrumentation.sites.len()),
             cells: objects.cells(false),
+            budget: checked.shadow_budget.into(),
             releases: purposes().any(|purpose| matches!(purpose, Purpose::Release { .. })).then(Releases::new),
             follows_groups: has_local_shadow || purposes().any(Purpose::follows_group),
             objects,
@@ -111,7 +116,8 @@ impl<'a> Checker<'a> {
         }
         let all_cells = threads.iter().flat_map(|thread| &thread.cells).chain(&self.cells);
         if all_cells.flatten().any(Cells::was_refused) {
-            let reason = format!("the system refused the memory to check the kernel '{}' for races", self.kernel.name);
+            let name = &self.kernel.name;
+            let reason = format!("there is too little memory to check the kernel '{name}' for races");
             return Err(Error::new(ErrorKind::Resources, reason));
         }
         Ok(())

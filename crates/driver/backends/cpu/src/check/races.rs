@@ -108,7 +108,7 @@ impl Accesses<'_> {
         if let Some((run, offset)) =
             lanes.consecutive(OFFSET, granule).filter(|_| part.is_none() && size == Some(granule))
             && allows(offset, granule * run.len() as u64)
-            && let Some(mut page) = cells.page(index_at(offset))
+            && let Some(mut page) = cells.page(index_at(offset), &self.checker.budget)
             && page.holds(index_at(offset) + run.len() as u64 - 1)
         {
             return page.cells_from(index_at(offset)).zip(run).for_each(|(cell, lane)| touch(cell, lane));
@@ -126,7 +126,7 @@ impl Accesses<'_> {
                 if !page.holds(index) {
                     // Two threads that each held a page while they waited for the next could wait for each other.
                     drop(page);
-                    let Some(next) = cells.page(index) else { return };
+                    let Some(next) = cells.page(index, &self.checker.budget) else { return };
                     page = next;
                 }
                 touch(page.cell(index), lane);
