@@ -11,6 +11,7 @@ from rig.mesa import (
     BENCHMARK,
     BUILD,
     COMPILING,
+    INTELS,
     NAVI,
     PANVK,
     POLARIS,
@@ -26,7 +27,9 @@ KEPT = Path(os.environ.get("OPENCL_TEST_KEEP", BUILD / "test-programs"))
 # Each GPU takes one in so many of the tests' programs.
 EVERY = int(os.environ.get("EVERY") or 1)
 # What some tests of the CPU device ask for, and a GPU may lack.
-BEYOND_A_GPU = re.compile("double")
+BEYOND_A_GPU = re.compile(
+    "no double precision|no 64-bit atomic|requires sub-groups of|from i128 to i128|bytes of (private|local) memory"
+)
 
 on_every_gpu = pytest.mark.parametrize("gpu", COMPILING, ids=lambda gpu: gpu.name)
 on_every_adreno = pytest.mark.parametrize("gpu", ADRENOS, ids=lambda gpu: gpu.name)
@@ -59,7 +62,8 @@ def test_the_benchmarks_kernels_compile(gpu):
 def test_the_tests_kernels_compile(gpu, capsys):
     programs = sorted(KEPT.glob("*.bin"))[COMPILING.index(gpu) % EVERY :: EVERY]
     assert programs, "the Rust tests have kept no programs"
-    outcome = gpu.launch(programs, group=AS_LARGE_AS_ALLOWED)
+    # Groups of 1,024 force Intel's compiler to its widest code, and it then takes minutes to spill a large kernel.
+    outcome = gpu.launch(programs, group=512 if gpu in INTELS else AS_LARGE_AS_ALLOWED)
     assert faults(outcome, BEYOND_A_GPU) == []
     count = sum(not shader.error for shader in outcome.shaders)
     assert count > len(programs) // 2

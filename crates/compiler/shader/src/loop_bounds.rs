@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 use weft_abi::vulkan::LoopBound;
 use weft_ir::cfg::Cfg;
-use weft_ir::{Function, Op, Space, Terminator, Type, Value, ValueDef};
+use weft_ir::{BinaryOp, Function, InstData, Op, Space, Terminator, Type, Value, ValueDef};
 
 use crate::{Parameter, Request};
 
@@ -36,6 +36,17 @@ fn is_loaded_from_private_memory(function: &Function, value: Value) -> bool {
     load.is_some_and(|load| function.type_of(load.args[0]).space() == Some(Space::Private))
 }
 
+/// A seed is no bound, and would make every launch unlike the last. It is known by the `xor` that stirs it.
+fn grows_with_operands(function: &Function, inst: &InstData) -> bool {
+    match inst.op {
+        Op::Load(_) | Op::Atomic(..) => false,
+        Op::Binary(BinaryOp::Xor, _) => {
+            function.type_of(inst.args[0]).is_bool() || function.signed_of(inst.args[1]) == Some(-1)
+        }
+        _ => true,
+    }
+}
+
 /// The conditions of branches, the arguments of calls, and all that they are computed from.
 fn steering_values(function: &Function) -> FxHashSet<Value> {
     let mut incoming = cranelift_entity::SecondaryMap::<Value, Vec<Value>>::new();
@@ -57,7 +68,7 @@ fn steering_values(function: &Function) -> FxHashSet<Value> {
             continue;
         }
         match *function.def(value) {
-            ValueDef::Result(inst) if !matches!(function.insts[inst].op, Op::Load(_) | Op::Atomic(..)) => {
+            ValueDef::Result(inst) if grows_with_operands(function, &function.insts[inst]) => {
                 pending.extend(&function.insts[inst].args)
             }
             _ => pending.extend(&incoming[value]),
