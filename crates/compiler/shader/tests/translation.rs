@@ -1,11 +1,14 @@
-//! What a file under passes/ cannot show: the limit on depth, and refusals.
+//! What a file under passes/ cannot show: the limit on depth, the bounds of loops, and refusals.
 
-use weft_abi::{Variant, vulkan::Features};
+use weft_abi::{
+    Variant,
+    vulkan::{Features, Shader},
+};
 use weft_ir::Module;
 use weft_shader::{Parameter, Request, compile, disassemble};
 
 /// `body` follows an entry block that has a global pointer `v0` and an `i32`, `v1`.
-fn translate(body: &str, features: &Features) -> Result<String, String> {
+fn shader(body: &str, features: &Features) -> Result<Shader, String> {
     let text = format!("file \"k.cl\"\nfunction \"k\" {{\nb0(v0: *global, v1: i32):\n{body}\n}}");
     let module: Module = text.parse().unwrap();
     weft_ir::verify(&module).unwrap();
@@ -19,7 +22,26 @@ fn translate(body: &str, features: &Features) -> Result<String, String> {
         features,
         variant: &Variant::default(),
     };
-    disassemble(&compile(&request)?)
+    compile(&request)
+}
+
+fn translate(body: &str, features: &Features) -> Result<String, String> {
+    disassemble(&shader(body, features)?)
+}
+
+#[test]
+fn an_argument_is_a_bound_if_it_steers_a_kernel_with_a_loop_and_is_no_seed() {
+    let offsets = |limit: &str, next: &str| {
+        let body = format!(
+            "jump b1(i32 0)\nb1(v2: i32):\nv3: i32 = add v2, i32 1\nv4: i32 = {limit}\nv5: i1 = ult v3, v4\n\
+             branch v5, {next}, b2\nb2:\nstore align 4 v0, v1\nreturn"
+        );
+        shader(&body, &Features::TYPICAL).unwrap().loop_bounds.iter().map(|bound| bound.offset).collect::<Vec<_>>()
+    };
+    assert_eq!(offsets("shl v1, i32 2", "b1(v3)"), [8]);
+    assert_eq!(offsets("shl v1, i32 2", "b2"), [0; 0]);
+    assert_eq!(offsets("xor v1, v2", "b1(v3)"), [0; 0]);
+    assert_eq!(offsets("load align 4 v0", "b1(v3)"), [0; 0]);
 }
 
 #[test]

@@ -30,7 +30,10 @@ pub fn devices(served: &[[u8; 16]]) -> Vec<Arc<dyn Device>> {
     let admit = |physical: Physical| {
         let is_optional = physical.is_software() || served.contains(&physical.uuid());
         let (text, remedy) = if let Some(feature) = physical.missing_feature() {
-            (format!("it lacks {feature}"), "a newer Vulkan driver may have it")
+            (
+                format!("it lacks {feature}"),
+                "update the GPU's Vulkan driver (on Debian and Ubuntu, mesa-vulkan-drivers)",
+            )
         } else if is_optional && !named {
             let text = if physical.is_software() { "it runs in software" } else { "another back end serves it" };
             (text.into(), "set WEFT_DEVICES=vulkan to use it")
