@@ -34,5 +34,7 @@ kernel void rotate_locally(global int *values, local int *shared) {
 
 KERNEL(branches_12, FOLLOW_4(FOLLOW_4(FOLLOW_4(DIVIDE))))
 KERNEL(branches_24, FOLLOW_4(FOLLOW_4(FOLLOW_4(FOLLOW_4(FOLLOW_4(FOLLOW_4(DIVIDE)))))))
+// Turnip would unroll this into 24 nested branches.
+KERNEL(short_search, _Pragma("nounroll") for (int n = 0; n < 24 && (at = links[at]) > 0; n++) depths[at]++)
 KERNEL(loops_4, SEARCH_4(DIVIDE))
 KERNEL(loops_16, SEARCH_4(SEARCH_4(SEARCH_4(SEARCH_4(DIVIDE)))))

@@ -21,6 +21,8 @@ pub struct FloatUnit {
     pub fma: Fma,
     /// Arithmetic on halves may take a subnormal one for zero. Conversions never do.
     pub flushes_halves: bool,
+    /// It makes no promise to keep subnormal floats.
+    pub flushes_floats: bool,
 }
 
 /// A multiply-add that rounds once.
@@ -33,9 +35,9 @@ pub enum Fma {
 }
 
 impl FloatUnit {
-    /// One that keeps subnormal halves.
+    /// One that keeps subnormal numbers.
     pub fn new(has_fma: bool) -> Self {
-        Self { fma: if has_fma { Fma::Fast } else { Fma::Emulated }, flushes_halves: false }
+        Self { fma: if has_fma { Fma::Fast } else { Fma::Emulated }, flushes_halves: false, flushes_floats: false }
     }
 }
 

@@ -92,7 +92,9 @@ pub fn queries(prepared: &mut Prepared) {
             "__weft_is_gpu" => replace_calls(function, is_gpu.into()),
             "__weft_fma_is_mad" => replace_calls(function, fma_is_mad.into()),
             "__weft_relaxed_math" => replace_calls(function, options.relaxed_math.into()),
-            "__weft_flush_denormals" => replace_calls(function, options.flush_denormals.into()),
+            "__weft_flush_denormals" => {
+                replace_calls(function, (options.flush_denormals || floats.flushes_floats).into())
+            }
             name => {
                 let Some(Primitive::Query(query)) = Primitive::named(name) else { continue };
                 let Some(range) = range(prepared, query) else { continue };

@@ -116,7 +116,7 @@ impl Subject for Translation<'_> {
 /// An error names the construct that cannot be translated, and its line.
 pub fn compile(request: &Request) -> Result<Shader, String> {
     let translation = Translation::after(&Translation::PIPELINE, request)?;
-    let nesting = nesting::with_barrier(&translation);
+    let nesting = nesting::if_limited(&translation);
     Ok(Shader { loop_bounds: loop_bounds::find(request), nesting, ..translation.shader })
 }
 

@@ -11,13 +11,15 @@ use crate::structure::Statement;
 /// A loop has one place at its end, and one at the end of each round.
 const PER_LOOP: u32 = 2;
 
-/// `None` if the shader has no barrier, so that its sub-groups need not all run at once.
-pub fn with_barrier(translation: &Translation) -> Option<u32> {
-    let functions = &translation.module.functions;
-    let has_barrier =
-        functions.values().flat_map(|function| function.insts.values()).any(|inst| inst.op == Op::Barrier);
+/// Without a barrier, a group's sub-groups need not all run at once.
+pub fn is_limited(translation: &Translation) -> bool {
+    let mut insts = translation.module.functions.values().flat_map(|function| function.insts.values());
+    translation.request.features.has_branch_stack && insts.any(|inst| inst.op == Op::Barrier)
+}
+
+pub fn if_limited(translation: &Translation) -> Option<u32> {
     let mut nesting = Nesting { translation, of_function: SecondaryMap::new() };
-    has_barrier.then(|| nesting.function(translation.kernel))
+    is_limited(translation).then(|| nesting.function(translation.kernel))
 }
 
 struct Nesting<'t, 'a> {

@@ -72,6 +72,8 @@ pub struct Features {
     pub keeps_loop_values: bool,
     /// The driver is wrong about some idioms with integers, unless their operands are hidden from it.
     pub misfolds_idioms: bool,
+    /// Nested branches limit the size of a group that has a barrier: see [`Shader::nesting`].
+    pub has_branch_stack: bool,
     /// Division and square root of doubles are correctly rounded.
     pub divides_doubles: bool,
     /// `Fma` rounds once.
@@ -123,6 +125,7 @@ impl Features {
         rounds_unsigned: true,
         keeps_loop_values: true,
         misfolds_idioms: false,
+        has_branch_stack: false,
         divides_doubles: false,
         fused_multiply_add: true,
         exact_fma: [false; 3],
@@ -257,7 +260,7 @@ pub struct Shader {
     pub loop_bounds: Vec<LoopBound>,
     /// It has a loop in which a work-item may wait for another.
     pub waits: bool,
-    /// If it has a barrier: the most places at which the work-items of a sub-group may be waiting to meet again.
+    /// If it has a barrier, and the GPU a branch stack: the most places at which the work-items of a sub-group may be waiting to meet again.
     pub nesting: Option<u32>,
 }
 

@@ -53,18 +53,21 @@ INNER real2 exact_ordered_sum(real a, real b) {
     return pair(sum, (a - sum) + b);
 }
 
-// x rounded to half its digits, so that products of such values, and of what they leave, are exact.
+// Half the digits of x, so that products of such values, and of what they leave, are exact. An odd number needs rounding.
 INNER real upper_digits(real x) {
     const bits unit = (bits)1 << (MANTISSA / 2 + 1);
-    return from_bits((to_bits(x) + unit / 2) & -unit);
+    return from_bits((to_bits(x) + EITHER(0, unit / 2)) & -unit);
 }
+
+// For an exact product, so that it does not matter whether it is rounded. A GPU has that as one instruction.
+INNER real add_product(real a, real b, real c) { return __weft_is_gpu() ? __builtin_elementwise_fma(a, b, c) : a * b + c; }
 
 // Exact unless it overflows or its error underflows.
 INNER real2 exact_product(real a, real b) {
     real product = a * b;
     if (__weft_has_fma()) return pair(product, __builtin_elementwise_fma(a, b, -product));
     real a1 = upper_digits(a), a2 = a - a1, b1 = upper_digits(b), b2 = b - b1;
-    return pair(product, (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2);
+    return pair(product, add_product(a2, b2, add_product(a2, b1, add_product(a1, b2, add_product(a1, b1, -product)))));
 }
 
 // c - a b, accurate although the two nearly cancel.

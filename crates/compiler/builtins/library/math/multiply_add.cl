@@ -18,13 +18,13 @@ INNER real2 unrounded_fma(real2 product, real c) {
     return pair(sum.hi, odd_sum(sum.lo, product.lo));
 }
 
-// A zero keeps its sign.
-INNER real rounded(real2 x) { return x.lo == 0 ? x.hi : x.hi + x.lo; }
+// Unlike a plain sum, this keeps the sign of a zero `hi`.
+INNER real rounded(real2 x) { return x.hi - (0 - x.lo); }
 
-// The bits of the greatest power of two up to |x|, kept to where it and its reciprocal are normal.
+// The bits of the greatest power of two up to |x|, or 0 for a subnormal x. Its reciprocal is kept normal.
 INNER bits binade(real x) {
     bits field = to_bits(x) & ~(SIGN_BIT | MANTISSA_MASK);
-    return __builtin_elementwise_min(__builtin_elementwise_max(field, to_bits(MIN_NORMAL)), to_bits(1 / MIN_NORMAL));
+    return __builtin_elementwise_min(field, to_bits(1 / MIN_NORMAL));
 }
 
 INNER real reciprocal_of_power(bits power) { return from_bits(2 * to_bits(R(1.0)) - power); }
@@ -34,21 +34,27 @@ INNER real scaled_fma(real a, real b, real c) {
     bits a_power = binade(a), b_power = binade(b);
     real2 product = exact_product(a * reciprocal_of_power(a_power), b * reciprocal_of_power(b_power));
     // The scale may be out of range, so it is two factors, of which neither undoes the other.
-    bits first = (a_power + b_power) >> 1 & ~MANTISSA_MASK, second = a_power + b_power - first;
+    bits both = __builtin_elementwise_max(a_power + b_power, 2 * to_bits(MIN_NORMAL));
+    bits first = both >> 1 & ~MANTISSA_MASK, second = both - first;
     real first_inverse = reciprocal_of_power(first), second_inverse = reciprocal_of_power(second);
 
     // An addend below all the product's digits still breaks a tie, so it must not vanish.
     real addend = c * first_inverse * second_inverse;
     real least = __builtin_elementwise_min(magnitude(c), EITHER(0x1p-60f, 0x1p-120));
     real2 sum = unrounded_fma(product, with_sign(__builtin_elementwise_max(magnitude(addend), least), c));
-    real scaled = rounded(sum), result = scaled * from_bits(first) * from_bits(second);
+    real scaled = rounded(sum), result = scaled * from_bits(first);
 
-    // A subnormal result is rounded a second time, which goes the wrong way only from a tie that was none at first.
-    const real root_of_half_unit = EITHER(0x1p-75f, 0x1p-537);
-    real half_unit = (first_inverse * root_of_half_unit) * (second_inverse * (root_of_half_unit * EITHER(1, 0.5)));
-    real first_loss = (sum.hi - scaled) + sum.lo, second_loss = scaled - result * first_inverse * second_inverse;
-    bool went_wrong = (magnitude(second_loss) == half_unit) & (first_loss * second_loss > 0);
-    result = went_wrong ? (scaled + second_loss) * from_bits(first) * from_bits(second) : result;
+    if (SINGLE && __weft_flush_denormals()) {
+        result *= magnitude(result) < MIN_NORMAL * second_inverse ? 0 : from_bits(second);
+    } else {
+        // A subnormal result is rounded a second time, which goes the wrong way only from a tie that was none at first.
+        result *= from_bits(second);
+        const real root_of_half_unit = EITHER(0x1p-75f, 0x1p-537);
+        real half_unit = (first_inverse * root_of_half_unit) * (second_inverse * (root_of_half_unit * EITHER(1, 0.5)));
+        real first_loss = (sum.hi - scaled) + sum.lo, second_loss = scaled - result * first_inverse * second_inverse;
+        bool went_wrong = (magnitude(second_loss) == half_unit) & (first_loss * second_loss > 0);
+        result = went_wrong ? (scaled + second_loss) * from_bits(first) * from_bits(second) : result;
+    }
 
     // Beside an addend that is too large to scale, a finite product is nothing.
     result = magnitude(addend) < INFINITY ? result : c;

@@ -290,8 +290,8 @@ impl Body<'_, '_> {
         let [top, start, latch, merge] = [(); 4].map(|()| self.emitter.writer.id());
         self.put(Op::Branch, &[top]);
         self.put(Op::Label, &[top]);
-        let control =
-            if self.widely_loaded(body) >= ENOUGH_IN_FLIGHT { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
+        let stays_rolled = self.emitter.keeps_loops_rolled || self.widely_loaded(body) >= ENOUGH_IN_FLIGHT;
+        let control = if stays_rolled { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
         self.put(Op::LoopMerge, &[merge, latch, control.bits()]);
         self.put(Op::Branch, &[start]);
         self.put(Op::Label, &[start]);

@@ -43,6 +43,8 @@ struct Emitter<'a> {
     lowered: &'a Translation<'a>,
     request: &'a Request<'a>,
     coherence: Coherence,
+    /// A driver that unrolls a loop may nest each round in the one before.
+    keeps_loops_rolled: bool,
     writer: Writer,
     /// The extended instructions of GLSL.
     glsl: Id,
@@ -74,8 +76,18 @@ pub fn emit(lowered: &Translation) -> Vec<u32> {
     };
     let specialized = (0..constant::COUNT as u32).map(specialize).collect();
     let coherence = Coherence::of(&lowered.module, request);
-    let mut emitter =
-        Emitter { lowered, request, coherence, writer, glsl, functions, specialized, variables: FxHashMap::default() };
+    let keeps_loops_rolled = crate::nesting::is_limited(lowered);
+    let mut emitter = Emitter {
+        lowered,
+        request,
+        coherence,
+        keeps_loops_rolled,
+        writer,
+        glsl,
+        functions,
+        specialized,
+        variables: FxHashMap::default(),
+    };
     emitter.declare_group_size();
     for id in lowered.module.functions.keys() {
         body::emit(&mut emitter, id);

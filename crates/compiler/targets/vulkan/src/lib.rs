@@ -18,7 +18,7 @@ fn float_unit(features: &Features) -> FloatUnit {
     } else {
         Fma::Emulated
     };
-    FloatUnit { fma, flushes_halves: features.flushes_halves() }
+    FloatUnit { fma, flushes_halves: features.flushes_halves(), flushes_floats: !features.preserves_denormals[1] }
 }
 
 pub fn generate(request: &Generate, features: &Features) -> Result<Generated<Code<Shader>>, String> {

@@ -96,7 +96,7 @@ impl VulkanKernel {
         let physical = self.owner.gpu.physical;
         // A loop that waits for another work-item brings barriers.
         let may_have_barrier = self.description.uses.barriers || self.description.uses.observes_order;
-        if !may_have_barrier || !occupancy::depends_on_shader(physical) {
+        if !may_have_barrier || !self.owner.features.has_branch_stack {
             return Ok(physical.max_group_size());
         }
         Ok(occupancy::max_group_size(physical, &self.module(&usual_variant())?.shader))

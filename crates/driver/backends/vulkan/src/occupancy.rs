@@ -13,14 +13,9 @@ const ADDED_NESTING: u32 = 4;
 /// Sub-groups start in pairs, and each uses no more of the stack than this.
 const MAX_NESTING: u32 = 64;
 
-/// Whether [`max_group_size`] depends on the shader.
-pub fn depends_on_shader(physical: &Physical) -> bool {
-    physical.properties12.driver_id == vk::DriverId::MESA_TURNIP
-}
-
 /// A power of two unless it is the device's limit, as programs that halve a group assume.
 pub fn max_group_size(physical: &Physical, shader: &Shader) -> u32 {
-    let Some(nesting) = shader.nesting.filter(|_| depends_on_shader(physical)) else {
+    let Some(nesting) = shader.nesting else {
         return physical.max_group_size();
     };
     // Earlier versions allow for less.

@@ -320,6 +320,7 @@ impl Physical {
                 vk::DriverId::MESA_LLVMPIPE | vk::DriverId::GOOGLE_SWIFTSHADER
             ),
             misfolds_idioms: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+            has_branch_stack: limits.driver_id == vk::DriverId::MESA_TURNIP,
             divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
             fused_multiply_add,
             exact_fma: self.offered.fma.widths.map(|flag| all(&[flag])),
