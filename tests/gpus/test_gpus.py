@@ -9,15 +9,13 @@ from rig.mesa import (
     ADRENOS,
     AS_LARGE_AS_ALLOWED,
     BENCHMARK,
+    BOARDS,
     BUILD,
     COMPILING,
     INTELS,
     NAVI,
-    PANVK,
     POLARIS,
     TOOLS,
-    V3DV,
-    Gpu,
 )
 
 ARITHMETIC, BARRIERS, ADRENO = (
@@ -51,7 +49,7 @@ def instructions(gpu, options=""):
     return {name: gpu.instructions(shader) for name, shader in shaders(gpu, ARITHMETIC, options).items()}
 
 
-@on_every_gpu
+@pytest.mark.parametrize("gpu", COMPILING + BOARDS, ids=lambda gpu: gpu.name)
 def test_the_benchmarks_kernels_compile(gpu):
     outcome = gpu.launch(BENCHMARK, group=AS_LARGE_AS_ALLOWED)
     assert faults(outcome, re.compile(r"^double\.cl: .*double")) == []
@@ -73,18 +71,10 @@ def test_the_tests_kernels_compile(gpu, capsys):
         )
 
 
-@pytest.mark.parametrize(
-    "gpu, name",
-    [
-        (Gpu("pi4", V3DV, "42"), "V3D"),
-        (Gpu("g52", PANVK, "7212"), "Mali-G52"),
-        (Gpu("g610", PANVK, "a867"), "Mali-G610"),
-    ],
-    ids=lambda value: getattr(value, "name", ""),
-)
-def test_a_board_lists_its_device(gpu, name):
+@pytest.mark.parametrize("gpu", BOARDS, ids=lambda gpu: gpu.name)
+def test_a_board_lists_its_device(gpu):
     listed = gpu.run([TOOLS / "arm64" / "usr" / "bin" / "clinfo", "--list"], {})
-    assert re.search(rf"Device #0: .*{name}.* \(Vulkan\)", listed.stdout), listed.stdout + listed.stderr
+    assert re.search(rf"Device #0: .*{gpu.name}.* \(Vulkan\)", listed.stdout), listed.stdout + listed.stderr
 
 
 @pytest.mark.parametrize("gpu", [POLARIS, NAVI], ids=lambda gpu: gpu.name)

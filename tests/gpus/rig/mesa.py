@@ -93,7 +93,8 @@ class Gpu:
 
     def launch(self, programs: Iterable[Path], options: str = "", group: int = 256, prints: bool = False) -> Outcome:
         """Has the driver compile every kernel. The process must survive that."""
-        ran = self.run([TOOLS / "launch", str(group), options, *programs], dict([self.driver.printing] * prints))
+        launcher = TOOLS / ("launch-arm" if self.driver.is_arm else "launch")
+        ran = self.run([launcher, str(group), options, *programs], dict([self.driver.printing] * prints))
         if ran.returncode:
             last = ran.stderr.rpartition("@program")[2]
             raise RuntimeError(f"{self.name} ended with {ran.returncode}:\n{last[:200]}\n...\n{last[-1000:]}")
@@ -120,4 +121,5 @@ NAVI = Gpu("navi21", RADV, "navi21")
 ADRENOS = [Gpu(f"adreno{model}", TURNIP, model) for model in ["618", "660", "740"]]
 INTELS = [Gpu("skylake", ANV, "1912"), Gpu("broadwell", HASVK, "1616"), Gpu("haswell", HASVK, "0412")]
 COMPILING = [POLARIS, NAVI, *ADRENOS, *INTELS]
+BOARDS = [Gpu("V3D", V3DV, "42"), Gpu("Mali-G52", PANVK, "7212"), Gpu("Mali-G610", PANVK, "a867")]
 BENCHMARK = sorted((REPOSITORY / "bench" / "kernels").glob("*.cl"))

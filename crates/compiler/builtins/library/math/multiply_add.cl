@@ -18,8 +18,8 @@ INNER real2 unrounded_fma(real2 product, real c) {
     return pair(sum.hi, odd_sum(sum.lo, product.lo));
 }
 
-// Unlike a plain sum, this keeps the sign of a zero `hi`.
-INNER real rounded(real2 x) { return x.hi - (0 - x.lo); }
+// A zero keeps its sign.
+INNER real rounded(real2 x) { return x.lo == 0 ? x.hi : x.hi + x.lo; }
 
 // The bits of the greatest power of two up to |x|, or 0 for a subnormal x. Its reciprocal is kept normal.
 INNER bits binade(real x) {
