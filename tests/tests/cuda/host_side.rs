@@ -262,6 +262,11 @@ fn the_gpu_is_absent_if_libcuda_does_not_start() {
     });
 }
 
+/// One that finds no tuned code of an earlier run.
+fn forgetful() -> Child {
+    mocked().env("WEFT_CACHE_SIZE", "0")
+}
+
 /// Launches until the mock has printed `mark`, which the child finds in its own output.
 fn launch_until(mark: &str, launch: impl Fn()) {
     let start = std::time::Instant::now();
@@ -300,7 +305,7 @@ fn tuned_code_is_launched_for_as_long_as_its_assumptions_hold() {
         launch(4095, &b, 5);
     };
     let (quick, tuned) = ("4096,1,1 .nc", "1024,1,1 .reqntid 1234567 .nc");
-    mocked().env("MOCK_SHOW", ".reqntid 1234567 .nc").stdout(body, |output| {
+    forgetful().env("MOCK_SHOW", ".reqntid 1234567 .nc").stdout(body, |output| {
         let expected = [quick, tuned, "4096,1,1", tuned, quick, "1024,1,1 .reqntid .nc", "4095,1,1 .nc"];
         assert_eq!(distinct_launches(output), expected);
     });
@@ -317,9 +322,43 @@ fn an_address_that_has_become_a_constant_still_rules_out_the_read_only_cache() {
         let (kernel, [a, b]) = (cl.kernel(source), [(); 2].map(|()| cl.zeroed::<i32>(1)));
         launch_until(".reqntid", || kernel.run(Range::new([4095 * 256]).group([256]), &[&a, &b, &(1u64 << 40)]));
     };
-    mocked().env("MOCK_SHOW", ".reqntid .nc").stdout(body, |output| {
+    forgetful().env("MOCK_SHOW", ".reqntid .nc").stdout(body, |output| {
         assert_eq!(distinct_launches(output), ["4095,1,1", "4095,1,1 .reqntid"]);
     });
+}
+
+#[test]
+fn a_block_runs_several_groups_only_if_all_work_items_pass_their_barrier() {
+    let body = || {
+        let cl = Cl::new();
+        for start in ["", "if (a[get_global_id(0)]) return;"] {
+            let kernel = cl.kernel(&format!(
+                "kernel void k(global int *a) {{
+                    local int tile[64];
+                    {start}
+                    tile[get_local_id(0)] = a[get_global_id(0)];
+                    barrier(CLK_LOCAL_MEM_FENCE);
+                    a[get_global_id(0)] = tile[63 - get_local_id(0)];
+                }}"
+            ));
+            kernel.run(Range::new([512]).group([64]), &[&cl.zeroed::<i32>(512)]);
+        }
+    };
+    let child = mocked().env("WEFT_CUDA_EFFORT", "tuned").env("MOCK_SHOW", "");
+    child.stdout(body, |output| assert_eq!(distinct_launches(output), ["2,1,1", "8,1,1"]));
+}
+
+#[test]
+fn a_later_run_starts_with_the_tuned_code_of_an_earlier_one() {
+    let cache = tempfile::tempdir().unwrap();
+    let child = || mocked().env("XDG_CACHE_HOME", cache.path()).env("MOCK_SHOW", ".reqntid");
+    let body = || {
+        let cl = Cl::new();
+        let (kernel, to) = (cl.kernel("kernel void k(global int *to, int n) { *to = n; }"), cl.zeroed::<i32>(1));
+        launch_until(".reqntid", || kernel.run(1, &[&to, &7]));
+    };
+    child().stdout(body, |output| assert_eq!(distinct_launches(output), ["1,1,1", "1,1,1 .reqntid"]));
+    child().stdout(body, |output| assert_eq!(distinct_launches(output), ["1,1,1 .reqntid"]));
 }
 
 #[test]

@@ -7,7 +7,8 @@
 // MOCK_INIT is the result of cuInit. MOCK_BOARD names a Jetson to pose as. A kernel named `fault` faults, and one named
 // `greedy` takes 255 registers until they are limited. Code with the word `no_such` is refused. If MOCK_SHOW is set, a
 // line after each launch has those of its words that occur in the code. If MOCK_ALLOCATIONS is, each allocation of a
-// megabyte or more prints its kind.
+// megabyte or more prints its kind. MOCK_CALLS prints each wait for an event and each launch of a graph.
+// Nothing ends under MOCK_STALL. A kernel named `echo` prints only its first argument.
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -23,9 +24,9 @@ enum { OK = 0, OUT_OF_MEMORY = 2, INVALID_PTX = 218, NOT_READY = 600, ILLEGAL_AD
 
 typedef struct { size_t x, y, z, level; unsigned type; void *host; uint64_t address; void *array, *reserved; size_t pitch, height; } Side;
 typedef struct { Side from, to; size_t width, rows, slices; } Box;
-typedef struct Stream { struct Work *first, **end; int polls; } Stream;
-typedef struct { Stream *pending; double time; } Event;
-typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int faults; uint32_t *word, value; } Work;
+typedef struct Stream { struct Work *first, **end; int polls; long added, done; } Stream;
+typedef struct { Stream *pending; double time; long point; } Event;
+typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int faults; uint32_t *word, value; Stream *leader; long point; } Work;
 typedef struct { char name[256], shown[256]; int registers; } Module;
 typedef struct Block { struct Block *next; uint64_t address; size_t size; int is_pinned; } Block;
 typedef struct {
@@ -85,9 +86,11 @@ static size_t span(const Box *box, const Side *side) {
     return ((box->slices - 1) * side->height + box->rows - 1) * side->pitch + box->width;
 }
 
-static int drain(Stream *stream) {
-    for (Work *work; (work = stream->first); free(work->staged), free(work)) {
+// Runs the stream's work until so much of it is done.
+static int run(Stream *stream, long point) {
+    for (Work *work; stream->done < point && (work = stream->first); stream->done++, free(work->staged), free(work)) {
         Box *box = &work->box;
+        if (work->leader) run(work->leader, work->point);
         if (box->width) is_known(box->from.address, span(box, &box->from)), is_known(box->to.address, span(box, &box->to));
         for (size_t z = 0; z < box->slices; z++)
             for (size_t y = 0; y < box->rows; y++)
@@ -100,15 +103,18 @@ static int drain(Stream *stream) {
         if (work->event) *work->event = (Event){NULL, now.tv_sec * 1e3 + now.tv_nsec / 1e6};
         stream->first = work->next;
     }
-    stream->end = &stream->first;
+    if (!stream->first) stream->end = &stream->first;
     return fault;
 }
 
-static int poll(Stream *stream) { return !stream || !stream->first ? OK : stream->polls++ % 2 ? drain(stream) : NOT_READY; }
+static int drain(Stream *stream) { return run(stream, stream->added); }
+
+static int poll(Stream *stream) { return !stream || !stream->first ? OK : stream->polls++ % 2 && !getenv("MOCK_STALL") ? drain(stream) : NOT_READY; }
 
 static int add(Stream *stream, Work work) {
     *stream->end = memcpy(malloc(sizeof work), &work, sizeof work);
     stream->end = &(*stream->end)->next;
+    stream->added++;
     return OK;
 }
 
@@ -225,13 +231,38 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
                    unsigned shared, Stream *stream, void **parameters, void **extra) {
     IN_CONTEXT;
     REQUIRE(x && y && z && y <= 65535 && z <= 65535 && width * height * deep <= max_threads(function));
+    if (!strcmp(function->name, "echo")) return printf("%u\n", **(unsigned **)parameters), add(stream, (Work){});
     dprintf(1, "%s %u,%u,%u of %u,%u,%u shared %u\n", function->name, x, y, z, width, height, deep, shared);
     if (getenv("MOCK_SHOW")) dprintf(1, "%s\n", function->shown);
     return add(stream, (Work){.faults = !strcmp(function->name, "fault")});
 }
 
+// A node keeps the first word of its first parameter.
+typedef struct { Module *function; unsigned size[6], shared; void **parameters, **extra; } Grid;
+typedef struct { int count; struct Node { Grid grid; unsigned first; } nodes[1024]; } Graph;
+
+int cuGraphCreate(Graph **graph, unsigned flags) { return *graph = calloc(1, sizeof **graph), OK; }
+int cuGraphAddKernelNode(struct Node **added, Graph *graph, struct Node **before, size_t count, const Grid *grid) {
+    *added = &graph->nodes[graph->count];
+    REQUIRE(graph->count ? count == 1 && *before == *added - 1 : count == 0);
+    return graph->nodes[graph->count++] = (struct Node){*grid, **(unsigned **)grid->parameters}, OK;
+}
+int cuGraphInstantiateWithFlags(Graph **made, Graph *graph, uint64_t flags) { return *made = memcpy(malloc(sizeof *graph), graph, sizeof *graph), OK; }
+int cuGraphDestroy(Graph *graph) { return free(graph), OK; }
+int cuGraphExecDestroy(Graph *graph) { return free(graph), OK; }
+int cuGraphLaunch(Graph *graph, Stream *stream) {
+    if (getenv("MOCK_CALLS")) puts("graph"), fflush(stdout);
+    int status = OK;
+    for (struct Node *node = graph->nodes; !status && node < graph->nodes + graph->count; node++) {
+        unsigned *size = node->grid.size;
+        status = cuLaunchKernel(node->grid.function, size[0], size[1], size[2], size[3], size[4], size[5], node->grid.shared, stream,
+                                (void *[]){&node->first}, NULL);
+    }
+    return status;
+}
+
 int cuStreamCreate(Stream **stream, unsigned flags) { IN_CONTEXT; return *stream = calloc(1, sizeof **stream), drain(*stream); }
-int cuStreamDestroy_v2(Stream *stream) { IN_CONTEXT; return REQUIRE(!stream->first), free(stream), OK; }
+int cuStreamDestroy_v2(Stream *stream) { IN_CONTEXT; return REQUIRE(!stream->first), OK; }
 int cuStreamQuery(Stream *stream) { IN_CONTEXT; return poll(stream); }
 int cuStreamSynchronize(Stream *stream) { IN_CONTEXT; return drain(stream); }
 int cuStreamWriteValue32_v2(Stream *stream, uint32_t *word, uint32_t value, unsigned flags) {
@@ -242,7 +273,12 @@ int cuStreamWriteValue32_v2(Stream *stream, uint32_t *word, uint32_t value, unsi
 }
 int cuEventCreate(Event **event, unsigned flags) { IN_CONTEXT; return *event = calloc(1, sizeof **event), OK; }
 int cuEventDestroy_v2(Event *event) { IN_CONTEXT; return REQUIRE(!event->pending), free(event), OK; }
-int cuEventRecord(Event *event, Stream *stream) { IN_CONTEXT; return event->pending = stream, add(stream, (Work){.event = event}); }
+int cuEventRecord(Event *event, Stream *stream) { IN_CONTEXT; return *event = (Event){stream, 0, stream->added + 1}, add(stream, (Work){.event = event}); }
+int cuStreamWaitEvent(Stream *stream, Event *event, unsigned flags) {
+    IN_CONTEXT;
+    if (getenv("MOCK_CALLS")) dprintf(1, "wait\n");
+    return add(stream, (Work){.leader = event->pending, .point = event->point});
+}
 int cuEventQuery(Event *event) { IN_CONTEXT; return poll(event->pending); }
 int cuEventElapsedTime(float *time, Event *from, Event *to) {
     IN_CONTEXT;

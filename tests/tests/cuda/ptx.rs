@@ -110,6 +110,33 @@ fn a_fence_has_the_scope_and_the_strength_that_it_names() {
 }
 
 #[test]
+fn a_buffer_that_is_only_read_uses_the_read_only_cache_beside_a_barrier() {
+    let ptx = ptx("uint own = a[i]; barrier(CLK_LOCAL_MEM_FENCE); x[i] = own;", "");
+    assert!(ptx.contains("ld.global.nc"), "{ptx}");
+}
+
+#[test]
+fn only_a_blocks_own_stream_is_prefetched() {
+    for (body, prefetches) in
+        [("a[at]", 1), ("a[at] + a[at + 1]", 1), ("a[at - i + get_local_id(0)]", 0), ("a[at * 100]", 0)]
+    {
+        let ptx = ptx(
+            &format!("uint sum = 0; for (uint at = i; at < n; at += get_global_size(0)) sum += {body}; x[i] = sum;"),
+            "",
+        );
+        assert_eq!(ptx.matches("prefetch.global").count(), prefetches, "{body}: {ptx}");
+    }
+}
+
+#[test]
+fn a_private_array_moves_to_shared_memory_only_if_it_is_small() {
+    for (length, is_shared) in [(16, true), (200, false)] {
+        let ptx = ptx(&format!("int counts[{length}] = {{0}}; counts[a[i]]++; x[i] = counts[n];"), "");
+        assert_eq!((ptx.contains("ld.shared"), ptx.contains("ld.local")), (is_shared, !is_shared), "{ptx}");
+    }
+}
+
+#[test]
 fn work_items_take_turns_in_a_loop_that_may_wait_and_not_in_a_retry() {
     let waits = "int seen; do { for (int j = 0; j <= n; j++) seen = atomic_and(a, -1); } while (seen != i);";
     for (body, votes) in [(waits, true), (RETRY, false)] {

@@ -18,7 +18,10 @@ struct Hot {
 
 impl Hot {
     fn new(cl: &Cl, parameters: &str, body: &str, options: &str) -> Self {
-        let source = format!("kernel void hot(global int *is_tuned, int steady, {parameters}) {{ {WITNESS} {body} }}");
+        // A new name finds no tuned code of an earlier run.
+        let name = format!("hot_{}", fastrand::u64(..));
+        let source =
+            format!("kernel void {name}(global int *is_tuned, int steady, {parameters}) {{ {WITNESS} {body} }}");
         Self { kernel: cl.kernel_with(&source, &format!("-cl-std=CL3.0 {options}")), is_tuned: cl.zeroed(1) }
     }
 

@@ -2,8 +2,13 @@
 // NVPTX's, which takes changing the types of values in place.
 
 #include "llvm-c/TargetMachine.h"
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScalarEvolution.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
@@ -11,6 +16,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Scalar.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 
 using namespace llvm;
@@ -119,6 +125,37 @@ public:
   }
 };
 
+// LLVM unrolls by the largest divisor of the trip count that fits, such as 50 for 4000. A multiple of 16, or else of 4,
+// keeps each round's first element aligned for wide loads.
+void choose_unroll_counts(Function &function, unsigned threshold) {
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  TargetLibraryInfoImpl known(Triple(function.getParent()->getTargetTriple()));
+  TargetLibraryInfo library(known);
+  AssumptionCache assumptions(function);
+  ScalarEvolution evolution(function, library, assumptions, dominators, loops);
+  for (Loop *loop : loops.getLoopsInPreorder()) {
+    if (!loop->isInnermost() || hasUnrollTransformation(loop) != TM_Unspecified)
+      continue;
+    uint64_t size = 0, trips = evolution.getSmallConstantTripCount(loop);
+    for (BasicBlock *block : loop->blocks())
+      size += block->size();
+    // LLVM counts many instructions as free, and may unroll such a loop whole. With few rounds, that is sure to pay.
+    if (size * trips <= 3 * threshold) {
+      if (trips > 1 && trips <= 8)
+        addStringMetadataToLoop(loop, "llvm.loop.unroll.count", trips);
+      continue;
+    }
+    auto alignment = [](unsigned count) { return std::min(countr_zero(count), 4); };
+    unsigned best = 1;
+    for (unsigned count = 4; count * size <= threshold; count += 4)
+      if (trips % count == 0 && alignment(count) >= alignment(best))
+        best = count;
+    if (best > 1)
+      addStringMetadataToLoop(loop, "llvm.loop.unroll.count", best);
+  }
+}
+
 } // namespace
 
 // Also gives the kernel one more parameter. Every function and variable is made anew; returns the kernel.
@@ -151,6 +188,9 @@ extern "C" void weft_make_plain(LLVMValueRef access) {
 
 // Only the old pass manager takes a threshold for one run.
 extern "C" void weft_unroll_loops(LLVMModuleRef module, LLVMTargetMachineRef machine, int threshold) {
+  for (Function &function : *unwrap(module))
+    if (!function.isDeclaration())
+      choose_unroll_counts(function, threshold);
   legacy::PassManager passes;
   passes.add(createTargetTransformInfoWrapperPass(reinterpret_cast<TargetMachine *>(machine)->getTargetIRAnalysis()));
   passes.add(createLoopUnrollPass(3, false, false, threshold));

@@ -22,6 +22,14 @@ impl Value<'_> {
         self.callee().is_some_and(Self::is_inline_assembly)
     }
 
+    /// Keeps a call that has effects from standing between the loads and stores around it.
+    pub fn touch_no_reachable_memory(self) {
+        /// `inaccessiblemem: readwrite`
+        const ONLY_INACCESSIBLE: u64 = 0b11 << 2;
+        self.put_attribute(None, "memory", ONLY_INACCESSIBLE);
+        self.put_attribute(None, "willreturn", 0);
+    }
+
     /// What a call of inline assembly runs; `None` for any other value.
     pub fn assembly(self) -> Option<Assembly> {
         let callee = self.callee().filter(|callee| callee.is_inline_assembly())?.raw();

@@ -6,13 +6,16 @@
 //! ```text
 //! i = fptosi x    =>   i = freeze (fptosi x)
 //! ```
+//!
+//! Programs count on a negative float to wrap in an unsigned integer, as it does on x86 before AVX-512. So it does on
+//! every CPU.
 
-use weft_llvm::{Builder, Opcode, Value};
+use weft_llvm::{Builder, Opcode, RealPredicate, Value};
 use weft_portable::describe::unmangled;
 
 use crate::Prepared;
 
-pub fn guard(Prepared { module, .. }: &mut Prepared) {
+pub fn guard(Prepared { module, assumptions, .. }: &mut Prepared) {
     let builder = Builder::new(module.context());
     for instruction in module.instructions().collect::<Vec<_>>() {
         // The front end has already folded the conversions of literals.
@@ -24,10 +27,20 @@ pub fn guard(Prepared { module, .. }: &mut Prepared) {
         if may_be_out_of_range(instruction) {
             builder.after(instruction);
             let frozen = builder.freeze(instruction);
-            instruction.replace_uses_with(frozen);
+            let wraps = instruction.is(Opcode::LLVMFPToUI) && instruction.type_of().element().bits() >= Some(32);
+            let result =
+                if wraps && !assumptions.is_gpu { wrap_negative(&builder, instruction, frozen) } else { frozen };
+            instruction.replace_uses_with(result);
             frozen.set_operand(0, instruction);
         }
     }
+}
+
+fn wrap_negative<'c>(builder: &Builder<'c>, conversion: Value<'c>, unsigned: Value<'c>) -> Value<'c> {
+    let real = conversion.operand(0);
+    let is_negative = builder.compare_floats(RealPredicate::LLVMRealOLT, real, real.type_of().zero());
+    let signed = builder.freeze(builder.cast(Opcode::LLVMFPToSI, real, conversion.type_of()));
+    builder.select(is_negative, signed, unsigned)
 }
 
 fn is_number(value: Value) -> bool {

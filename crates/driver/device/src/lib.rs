@@ -13,11 +13,11 @@
 //!
 //! **A [`Stream`] runs its commands in order**, each seeing the effects of those before it, and reports each exactly
 //! once, in order, even after a failure. Streams are independent of each other: the runtime holds a command back until
-//! what it needs from other streams, and from user events, has been reported.
+//! what it needs from other streams, and from user events, has been reported, unless the stream can [`Stream::follow`].
 //!
 //! **Reports come from outside all locks.** A [`Completion`] may submit to any stream and drop any object, the
 //! reporting stream included. It never waits and never runs the application's event callbacks. It is not called from
-//! inside [`Stream::submit`] or [`Stream::flush`], which the runtime calls with a lock held. Every method may be
+//! inside [`Stream::submit`], [`Stream::follow`] or [`Stream::flush`], which the runtime calls with a lock held. Every method may be
 //! called from any thread.
 //!
 //! **Discovery is quick.** A back end exports `fn devices() -> Vec<Arc<dyn Device>>`, which starts no thread or
@@ -42,7 +42,7 @@ mod mapping;
 mod notes;
 mod watch;
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 pub use capabilities::{Capabilities, Kind, MemoryModel, NvidiaAttributes, PciAddress, Svm, VectorWidths};
 pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
@@ -144,7 +144,7 @@ pub trait Kernel: Send + Sync {
 ///
 /// # Safety
 /// A stream touches the memory that a command names only between the command's submission and its report.
-pub unsafe trait Stream: Send + Sync {
+pub unsafe trait Stream: Any + Send + Sync {
     /// Appends a command and returns without running it. Calls for one stream never overlap. A command that cannot
     /// be started is reported as failed, in its turn.
     ///
@@ -152,6 +152,12 @@ pub unsafe trait Stream: Send + Sync {
     /// All memory that the command names, or that its kernel reaches, stays valid for that use until the command is
     /// reported. A launch's code comes from [`Kernel::prepare`], for that grid and those arguments.
     unsafe fn submit(&self, submission: Submission) -> Ticket;
+
+    /// Has the next command wait for one that another stream has been given, if the device can see to that. It then
+    /// starts after that one has ended, and is reported after it. Calls never overlap with [`Self::submit`].
+    fn follow(&self, _leader: &dyn Stream, _ticket: Ticket) -> bool {
+        false
+    }
 
     /// Called after an enqueue that does not block, with no lock held. A stream that has kept many short commands back
     /// may run and report them on this thread.

@@ -134,7 +134,7 @@ impl<'a> CommandBuilder<'a> {
         let scheduler = &self.queue.scheduler;
         // While a command waits for an event outside its queue, the application itself may be at work on the bytes.
         self.request.waits.iter().all(|wait| wait.has_ended() || scheduler.owns(wait))
-            && scheduler.held_count() == 0
+            && !scheduler.waits_for_others()
             && !self.queue.host_writes.lock().may_reach(addresses)
     }
 

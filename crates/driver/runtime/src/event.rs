@@ -47,7 +47,7 @@ struct State {
     cleanup: Cleanup,
     /// Set as soon as the command is known to fail, which may be before its turn.
     failure: Option<Failure>,
-    /// Events in the wait list that were ahead in the same stream, and so not waited for.
+    /// Events in the wait list that were ahead in the same stream or followed by it, and so not waited for.
     ahead: SmallVec<[Arc<Event>; 1]>,
     /// Commands that are held for this one.
     dependents: Vec<Dependent>,

@@ -196,6 +196,8 @@ table! {
     /// Lets a block run several groups, one work-item of each in a thread. They share nothing of the block's, none can
     /// wait, and the driver runs this code only on a multiple of that many groups.
     GroupsPerBlock = "groups-per-block" in Cuda,
+    /// Does the same where there are barriers. Every work-item passes each, and another stands between the groups.
+    GroupsWithBarriers = "groups-with-barriers" in Cuda,
     /// Takes a buffer as aligned for any access. Each pointer argument starts an allocation.
     AlignedBuffers = "aligned-buffers" in Cuda,
     /// Reads a buffer through the read-only cache. The kernel never writes it, and nothing else can reach it.
@@ -206,6 +208,20 @@ table! {
     UnknownOperands = "unknown-operands" in Cuda,
     /// Runs LLVM's full optimiser. Sub-group operations have their masks by then, and loops their convergence marks.
     PtxPasses = "ptx-passes" in Cuda,
+    /// Stores to each of the private scalars that a store chooses among, the others their own values. Always sound.
+    SelectStores = "select-stores" in Cuda,
+    /// Keeps a private array in shared memory. Its address is only ever offset and accessed, by aligned words or less.
+    SharedArrays = "shared-arrays" in Cuda,
+    /// Finds an address by a constant from that of an earlier access. Both are in one allocation of under 2 GiB.
+    ShareAddresses = "share-addresses" in Cuda,
+    /// Prefetches for a loop's later round. A prefetch never faults.
+    PrefetchRounds = "prefetch-rounds" in Cuda,
+    /// Takes the larger less the smaller of two integers in one instruction. They have at most 32 bits.
+    AbsoluteDifferences = "absolute-differences" in Cuda,
+    /// Converts an integer to a float by two additions. It has at most 16 bits, so both are exact.
+    ConvertByBias = "convert-by-bias" in Cuda,
+    /// Tests a loop's counter after its increment. It starts under the bound, and the loop ends there.
+    CompareAfterIncrement = "compare-after-increment" in Cuda,
 
     // For shaders.
 

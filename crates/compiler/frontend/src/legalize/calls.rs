@@ -4,9 +4,13 @@ use weft_llvm::{Builder, Module, Opcode, Type, TypeKind, Value, space};
 
 use super::check::matches_signature;
 
-/// Keeps LLVM from folding a call of the program's own `sqrtf` or `strlen` as if it were the C library's.
+/// Keeps LLVM from folding a call of the program's own `sqrtf` or `strlen` as if it were the C library's. On the
+/// function, the attribute would also keep LLVM from learning what it does to memory.
 pub fn keep_own_functions(module: &Module<'_>) {
-    module.definitions().for_each(|function| function.add_attribute("nobuiltin"));
+    for function in module.definitions() {
+        let calls = function.users().filter(|user| user.callee() == Some(function));
+        calls.for_each(|call| call.put_attribute(None, "nobuiltin", 0));
+    }
 }
 
 /// A block's literal holds the address of its function, which nothing reads: OpenCL C allows only direct calls.

@@ -115,6 +115,20 @@ fn divide<'c>(module: &Module<'c>, builder: &Builder<'c>, [x, y]: [Value<'c>; 2]
     }
 }
 
+/// A divisor may have become a constant since. If it is a modest power of two, the GPU's reciprocal is exact too.
+fn divide_exactly<'c>(builder: &Builder<'c>, call: Value<'c>) -> Option<()> {
+    const MODEST: std::ops::RangeInclusive<f32> = 1e-30..=1e30;
+    call.callee().filter(|callee| callee.name() == DIVIDE)?;
+    let divisor = f32::from_bits(call.operand(1).as_bits()? as u32);
+    let is_power_of_two = divisor.to_bits().trailing_zeros() >= f32::MANTISSA_DIGITS - 1;
+    if is_power_of_two && MODEST.contains(&divisor.abs()) && Optimization::ReciprocalDivisors.fires() {
+        builder.before(call);
+        let reciprocal = call.type_of().real(divisor.recip().into());
+        call.replace_with(builder.binary(Opcode::LLVMFMul, call.operand(0), reciprocal));
+    }
+    Some(())
+}
+
 fn is_approximate(instruction: &Value) -> bool {
     let name = instruction.callee().map(Value::name);
     name.is_some_and(|name| name.starts_with("llvm.nvvm.") && name.contains(".approx."))
@@ -159,6 +173,9 @@ pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut L
     let word = module.context().integer(32);
     let mnemonic = if description.options.flush_denormals { "div.full.ftz.f32" } else { "div.full.f32" };
     for function in module.functions().collect::<Vec<_>>() {
+        if !description.options.flush_denormals {
+            function.instructions().collect::<Vec<_>>().into_iter().for_each(|it| _ = divide_exactly(&builder, it));
+        }
         let calls: Vec<_> = function.instructions().filter(is_approximate).collect();
         if calls.is_empty() {
             continue;

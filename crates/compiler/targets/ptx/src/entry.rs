@@ -6,20 +6,17 @@
 //!                                                }
 //! ```
 
-use rustc_hash::FxHashSet;
 use weft_llvm::{Builder, Linkage, Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
 use weft_prepare::{makes_pointer, streams_wide_vectors};
 use weft_program::{ArgumentKind, Kernel};
 
-use crate::{Lowered, WARP_SIZE, null, queries::STEP, vectors::is_two_bytes};
+use crate::{Lowered, WARP_SIZE, coarsen, null, queries::STEP, vectors::is_two_bytes};
 
 /// The most static shared memory that a kernel may have.
-const STATIC_LIMIT: u64 = 48 << 10;
+pub const STATIC_LIMIT: u64 = 48 << 10;
 /// Of a `local` argument, and of a buffer.
 const ALIGNMENT: u32 = 128;
-/// A body of more instructions than this keeps the memory system busy by itself.
-const SHORT_BODY: usize = 80;
 /// Left alone, the assembler saves registers by parting the loads of a wide vector, and its cache line is fetched
 /// again. Given a limit, it uses them all. This one fits any body of up to so many instructions.
 const REGISTERS: u32 = 64;
@@ -28,34 +25,6 @@ const MAX_THREADS: u32 = 1024;
 
 /// Every offset into shared memory is below this.
 const SHARED_LIMIT: u64 = 1 << 24;
-
-/// A short kernel has too few bytes in flight to fill the memory system, unless a thread does several work-items.
-///
-/// That is thread coarsening. A thread runs them one after another, each from another group. That is sound if:
-/// - they share nothing that belongs to a block: no local memory, barrier, sub-group or inline PTX;
-/// - none can wait for another, which takes a loop;
-/// - the launch is one grid, whose groups along x are a multiple of the result. The host keeps to that.
-pub fn choose_groups_per_block(lowered: &mut Lowered) {
-    let Lowered { module, kernel: body, description, variant, groups_per_block, .. } = lowered;
-    let has_local_memory = description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
-        || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL));
-    let is_alone =
-        !(has_local_memory || description.uses.barriers || description.uses.sub_groups || description.uses.assembly);
-    let is_short = body.instructions().count() <= SHORT_BODY && !module.functions().any(may_loop);
-    let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
-    let wanted = variant.width.unwrap_or(1);
-    if wanted > 1 && is_suitable && Optimization::GroupsPerBlock.fires() {
-        *groups_per_block = wanted;
-    }
-}
-
-fn may_loop(function: Value) -> bool {
-    let mut passed = FxHashSet::default();
-    function.blocks().any(|block| {
-        passed.insert(block);
-        block.successors().any(|next| passed.contains(&next))
-    })
-}
 
 pub fn wrap(lowered: &mut Lowered) -> Result<(), String> {
     let &mut Lowered { ref module, kernel: body, ref description, variant, groups_per_block, .. } = lowered;
@@ -70,6 +39,7 @@ pub fn wrap(lowered: &mut Lowered) -> Result<(), String> {
     }
     body.set_linkage(Linkage::LLVMInternalLinkage);
 
+    let has_local_memory = coarsen::has_local_memory(lowered);
     let entry = declare_entry(lowered);
     let builder = Builder::new(context);
     builder.at_end(builder.add_block(entry));
@@ -91,6 +61,9 @@ pub fn wrap(lowered: &mut Lowered) -> Result<(), String> {
     for step in 0..groups_per_block {
         if groups_per_block > 1 {
             arguments[hidden] = builder.insert_field(arguments[hidden], long.constant(step.into()), STEP);
+        }
+        if step > 0 && has_local_memory {
+            builder.intrinsic(module, "llvm.nvvm.barrier0", &[], &[]);
         }
         builder.call(body, &arguments);
     }

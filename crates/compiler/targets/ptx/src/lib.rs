@@ -3,14 +3,21 @@
 
 mod alignment;
 mod arithmetic;
+mod coarsen;
 mod convergence;
 mod entry;
 mod errata;
+mod idioms;
+mod linear;
 mod null;
+mod offsets;
 mod optimize;
 mod ordering;
+mod prefetch;
 mod primitives;
+mod private;
 mod queries;
+mod stores;
 mod uniformity;
 mod vectors;
 
@@ -48,7 +55,7 @@ impl<'c> Lowered<'c> {
         Pass::new("limit-alignments", alignment::limit),
         Pass::new("find-alignment-conditions", alignment::find_conditions),
         Pass::new("align-arrays", alignment::align_arrays),
-        Pass::new("coarsen", entry::choose_groups_per_block),
+        Pass::new("coarsen", coarsen::choose_groups_per_block),
         Pass::fallible("pass-masks", convergence::pass_masks),
         Pass::new("lower-queries", queries::lower),
         Pass::new("lower-orderings", ordering::lower),
@@ -58,6 +65,11 @@ impl<'c> Lowered<'c> {
         Pass::fallible("inline-body", inline_body),
         Pass::fallible("scalarize", vectors::scalarize),
         Pass::fallible("optimize-ptx", optimize::optimize).when(Self::is_optimized),
+        Pass::fallible("select-stores", stores::select_values).when(Self::is_optimized),
+        Pass::fallible("place-arrays", private::place_arrays).when(Self::is_optimized),
+        Pass::fallible("share-addresses", offsets::share_addresses).when(Self::is_optimized),
+        Pass::new("prefetch", prefetch::prefetch).when(Self::is_optimized),
+        Pass::fallible("choose-instructions", idioms::choose_instructions).when(Self::is_optimized),
         Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
         Pass::new("finish-approximations", arithmetic::finish_approximations),
         Pass::new("avoid-errata", errata::avoid),
@@ -67,6 +79,7 @@ impl<'c> Lowered<'c> {
     pub const FIRST_PASSES: &'c [Pass<Prepared<'c>>] = &[
         Pass::fallible("choose-approximations", arithmetic::choose_approximations),
         Pass::new("keep-fences-convergent", ordering::keep_fences_convergent),
+        Pass::new("widen-products", idioms::widen_products),
     ];
 
     fn is_optimized(&self) -> bool {

@@ -20,6 +20,12 @@ const fn word(offset: usize) -> u32 {
     (offset / size_of::<u64>()) as u32
 }
 
+/// Reads a special register, such as `tid`, along an axis.
+pub fn register<'c>(module: &Module<'c>, builder: &Builder<'c>, name: &str, axis: u8) -> Value<'c> {
+    let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", char::from(b'x' + axis));
+    builder.intrinsic(module, &name, &[], &[])
+}
+
 struct Answers<'a, 'c> {
     module: &'a Module<'c>,
     builder: Builder<'c>,
@@ -99,9 +105,7 @@ impl<'c> Answers<'_, 'c> {
     }
 
     fn register(&self, name: &str, axis: u8) -> Value<'c> {
-        let name = format!("llvm.nvvm.read.ptx.sreg.{name}.{}", char::from(b'x' + axis));
-        let register = self.builder.intrinsic(self.module, &name, &[], &[]);
-        self.builder.cast(Opcode::LLVMZExt, register, self.index)
+        self.builder.cast(Opcode::LLVMZExt, register(self.module, &self.builder, name, axis), self.index)
     }
 
     fn field(&self, offset: usize, axis: u8) -> Value<'c> {

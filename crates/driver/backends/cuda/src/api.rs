@@ -27,8 +27,8 @@ impl Status {
     }
 }
 
-/// A context, a module, a function, a stream or an event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// A context, a module, a function, a stream, an event or a graph.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(transparent)]
 pub struct Handle(usize);
 
@@ -59,6 +59,45 @@ pub struct Copy3d {
     pub source: CopySide,
     pub target: CopySide,
     pub extent: [usize; 3],
+}
+
+/// One grid of a launch, as a `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Handle,
+    pub blocks: [c_uint; 3],
+    pub threads: [c_uint; 3],
+    pub shared_size: c_uint,
+    pub parameters: *const *const c_void,
+    pub extra: *const *const c_void,
+}
+
+/// The functions for graphs, which are all there from CUDA 11.4 on.
+pub struct GraphApi {
+    pub create: unsafe extern "C" fn(*mut Handle, c_uint) -> Status,
+    pub add_kernel: unsafe extern "C" fn(*mut Handle, Handle, *const Handle, usize, *const KernelNode) -> Status,
+    pub instantiate: unsafe extern "C" fn(*mut Handle, Handle, u64) -> Status,
+    pub destroy: unsafe extern "C" fn(Handle) -> Status,
+    pub launch: unsafe extern "C" fn(Handle, Handle) -> Status,
+    pub destroy_executable: unsafe extern "C" fn(Handle) -> Status,
+}
+
+impl GraphApi {
+    /// # Safety
+    /// The library is libcuda.
+    unsafe fn load(library: &Library) -> std::result::Result<Self, library::Error> {
+        // SAFETY: each function has the stated type.
+        unsafe {
+            Ok(Self {
+                create: library.function("cuGraphCreate")?,
+                add_kernel: library.function("cuGraphAddKernelNode")?,
+                instantiate: library.function("cuGraphInstantiateWithFlags")?,
+                destroy: library.function("cuGraphDestroy")?,
+                launch: library.function("cuGraphLaunch")?,
+                destroy_executable: library.function("cuGraphExecDestroy")?,
+            })
+        }
+    }
 }
 
 /// A `CUdevice_attribute`.
@@ -114,6 +153,7 @@ macro_rules! functions {
             $(pub $field: unsafe extern "C" fn($($parameter),*) -> Status,)*
             /// From CUDA 11.7 on.
             pub write_word: Option<unsafe extern "C" fn(Handle, u64, u32, c_uint) -> Status>,
+            pub graphs: Option<GraphApi>,
         }
 
         impl Api {
@@ -123,7 +163,8 @@ macro_rules! functions {
                 unsafe {
                     let library = Library::open("libcuda.so.1")?;
                     let write_word = library.function("cuStreamWriteValue32_v2").ok();
-                    Ok(Self { write_word, $($field: library.function(stringify!($symbol))?,)* })
+                    let graphs = GraphApi::load(&library).ok();
+                    Ok(Self { write_word, graphs, $($field: library.function(stringify!($symbol))?,)* })
                 }
             }
         }
@@ -171,6 +212,7 @@ functions! {
     create_event = cuEventCreate(*mut Handle, c_uint);
     destroy_event = cuEventDestroy_v2(Handle);
     record_event = cuEventRecord(Handle, Handle);
+    wait_for_event = cuStreamWaitEvent(Handle, Handle, c_uint);
     query_event = cuEventQuery(Handle);
     elapsed_time = cuEventElapsedTime(*mut f32, Handle, Handle);
 }

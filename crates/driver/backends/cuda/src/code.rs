@@ -38,7 +38,16 @@ pub struct Code {
 impl Code {
     /// Makes it for blocks of up to this many threads. Registers are limited only if they must be.
     pub fn new(gpu: &'static Gpu, source: &Arc<Source>, variant: &Variant, threads: u32) -> Result<Self> {
-        let ptx = &source.generate(&gpu.target, variant)?.code;
+        Self::from_ptx(gpu, source, &source.generate(&gpu.target, variant)?.code, variant, threads)
+    }
+
+    pub fn from_ptx(
+        gpu: &'static Gpu,
+        source: &Arc<Source>,
+        ptx: &Ptx,
+        variant: &Variant,
+        threads: u32,
+    ) -> Result<Self> {
         let _guard = ExitGuard::new()?;
         let _generating = weft_journal::Generating::start(&source.description.name);
         let code = Self::assemble(gpu, source, ptx, variant, None)?;

@@ -3,7 +3,7 @@
 use std::{
     ffi::{CStr, c_int},
     ops::Deref,
-    sync::OnceLock,
+    sync::{OnceLock, atomic::AtomicU64},
 };
 
 use weft_device::{
@@ -65,6 +65,8 @@ pub struct Gpu {
     pub shared_memory_size: u32,
     /// The host may touch managed memory while kernels run.
     pub has_managed_memory: bool,
+    /// The commands that its streams have been given.
+    pub submissions: AtomicU64,
     pub blocks: Blocks,
     pub clock: Clock,
 }
@@ -164,6 +166,7 @@ impl Gpu {
             max_grid_items: has_watchdog.then_some(resident_threads * WAVES_PER_GRID),
             shared_memory_size,
             has_managed_memory: !is_integrated && ask(Attribute::ConcurrentManagedAccess) != 0,
+            submissions: AtomicU64::new(0),
             blocks: Blocks::default(),
             clock: Clock::default(),
         })

@@ -50,9 +50,10 @@ impl Kernel for CudaKernel {
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };
-        let mut plan = self.plan(variant, grid)?;
+        let mut plan = self.plan(variant, grid, specialization.arguments)?;
         if !plan.quick.suits(specialization.arguments) {
-            plan = self.plan(Variant { misaligned: true, ..plan.key.variant.clone() }, grid)?;
+            plan =
+                self.plan(Variant { misaligned: true, ..plan.key.variant.clone() }, grid, specialization.arguments)?;
         }
         plan.tiers.prepare(specialization.arguments)?;
         Ok(plan)
@@ -64,9 +65,9 @@ impl CudaKernel {
         Self { gpu, source, plans: Cache::default(), quick: Cache::default() }
     }
 
-    fn plan(&self, variant: Variant, grid: &Grid) -> Result<Arc<Plan>> {
+    fn plan(&self, variant: Variant, grid: &Grid, arguments: &[u8]) -> Result<Arc<Plan>> {
         let key = Key::new(self.gpu, variant, grid);
-        let make = || Ok(Plan::new(key.clone(), self.quick_code(&key.variant, key.threads())?));
+        let make = || Ok(Plan::new(key.clone(), self.quick_code(&key.variant, key.threads())?, arguments));
         self.plans.find_or_make(|plan| plan.key == key, make)
     }
 

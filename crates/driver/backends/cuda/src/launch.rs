@@ -8,7 +8,8 @@ use weft_abi::cuda::Hidden;
 use weft_device::{Error, ErrorKind, Grid, Launch, Result};
 
 use crate::{
-    api::{Handle, Status},
+    api::{Handle, KernelNode, Status},
+    code::Code,
     gpu::{Entered, Gpu},
     plan::Plan,
 };
@@ -29,13 +30,36 @@ pub fn max_blocks(gpu: &Gpu, grid: &Grid) -> [u32; 3] {
     })
 }
 
-/// # Safety
-/// All that the arguments name stays valid until the stream has run the launch.
-pub unsafe fn issue(cuda: &Entered, stream: Handle, launch: &Launch) -> Result<()> {
-    let Launch { grid, arguments, .. } = launch;
+/// Takes note of a launch, and gives the version of its code that it is to run.
+pub fn resolve(launch: &Launch) -> Result<&Code> {
     let plan: &Plan =
         launch.code.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Resources, "the code is not for a GPU"))?;
-    let code = plan.start_launch(grid, arguments);
+    Ok(plan.start_launch(&launch.grid, &launch.arguments))
+}
+
+/// # Safety
+/// All that the arguments name stays valid until the stream has run the launch.
+pub unsafe fn issue(cuda: &Entered, stream: Handle, launch: &Launch, code: &Code) -> Result<()> {
+    for_each_grid(cuda.gpu, launch, code, |node| {
+        let KernelNode { function, blocks: [x, y, z], threads: [width, height, depth], shared_size, parameters, extra } =
+            *node;
+        // SAFETY: there is a pointer to the bytes of each of the function's parameters.
+        match unsafe { (cuda.launch)(function, x, y, z, width, height, depth, shared_size, stream, parameters, extra) }
+        {
+            Status::SUCCESS => Ok(()),
+            status => Err(cuda.error(status, &format!("launch the kernel '{}'", code.source.description.name))),
+        }
+    })
+}
+
+/// A node's parameters last as long as the call that is given it.
+pub fn for_each_grid(
+    gpu: &Gpu,
+    launch: &Launch,
+    code: &Code,
+    mut visit: impl FnMut(&KernelNode) -> Result<()>,
+) -> Result<()> {
+    let Launch { grid, arguments, .. } = launch;
     let description = &code.source.description;
     let shared_size = code.dynamic_local_size + launch.local_size as u32;
     let mut hidden = Hidden {
@@ -48,35 +72,17 @@ pub unsafe fn issue(cuda: &Entered, stream: Handle, launch: &Launch) -> Result<(
         group_count: grid.group_count(),
         first_group: [0; 3],
     };
-    let start = |hidden: &Hidden, [x, y, z]: [u32; 3], [width, height, depth]: [u32; 3]| {
+    let mut start = |hidden: &Hidden, blocks, threads| {
         let given = description.arguments.iter().map(|argument| arguments[argument.offset as usize..].as_ptr().cast());
         let parameters: SmallVec<[*const c_void; 32]> = given.chain([ptr::from_ref(hidden).cast()]).collect();
-        // SAFETY: there is a pointer to the bytes of each of the function's parameters.
-        let status = unsafe {
-            (cuda.launch)(
-                code.function,
-                x,
-                y,
-                z,
-                width,
-                height,
-                depth,
-                shared_size,
-                stream,
-                parameters.as_ptr(),
-                ptr::null(),
-            )
-        };
-        match status {
-            Status::SUCCESS => Ok(()),
-            _ => Err(cuda.error(status, &format!("launch the kernel '{}'", description.name))),
-        }
+        let parameters = parameters.as_ptr();
+        visit(&KernelNode { function: code.function, blocks, threads, shared_size, parameters, extra: ptr::null() })
     };
     if code.variant.regular {
         let [x, y, z] = hidden.group_count.map(|count| count as u32);
         return start(&hidden, [x / code.groups_per_block, y, z], grid.group);
     }
-    grid.dispatches(max_blocks(cuda.gpu, grid)).try_for_each(|runs| {
+    grid.dispatches(max_blocks(gpu, grid)).try_for_each(|runs| {
         hidden.first_group = runs.map(|run| run.first);
         start(&hidden, runs.map(|run| run.count), runs.map(|run| run.size))
     })

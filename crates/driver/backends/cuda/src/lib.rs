@@ -7,6 +7,7 @@ mod code;
 mod device;
 mod events;
 mod gpu;
+mod graph;
 mod kernel;
 mod launch;
 mod memory;

@@ -49,11 +49,12 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(key: Key, quick: Arc<Code>) -> Self {
+    pub fn new(key: Key, quick: Arc<Code>, arguments: &[u8]) -> Self {
         let group = key.is_uniform.then_some(key.group);
         let variant = Variant { group, width: Some(key.groups_per_block), ..key.variant.clone() };
         let tuner = Tuner { gpu: quick.gpu, source: quick.source.clone(), threads: key.threads() };
         let tiers = Tiers::new(tuner, &quick.source.description, variant, 0, weft_settings::get().cuda_effort);
+        tiers.recall(arguments);
         Self { key, quick, tiers }
     }
 
@@ -78,5 +79,10 @@ impl Compile for Tuner {
 
     fn compile(&self, variant: &Variant) -> Result<Code> {
         Code::new(self.gpu, &self.source, variant, self.threads)
+    }
+
+    fn recall(&self, variant: &Variant) -> Option<Code> {
+        let ptx = self.source.recall(&self.gpu.target, variant)?.code;
+        Code::from_ptx(self.gpu, &self.source, &ptx, variant, self.threads).ok()
     }
 }

@@ -47,6 +47,11 @@ impl AutoFlush {
         Ok(Self(Arc::new(Shared { stream, latest: AtomicU64::new(0), is_listed: AtomicBool::new(false) })))
     }
 
+    /// The back end's own, for it to recognise.
+    pub fn inner(&self) -> &dyn Stream {
+        &*self.0.stream
+    }
+
     #[cold]
     fn list_if_kept(&self, ticket: Ticket) {
         if self.0.stream.due() >= ticket {

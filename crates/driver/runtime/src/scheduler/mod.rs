@@ -1,7 +1,7 @@
 //! Holds commands back until they may run, then hands them to a stream.
 //!
 //! A stream is in order, so a command need not wait for one that is ahead of it in the same stream. It is held only
-//! for its turn, for user events, for other streams, and for its buffers to arrive. An in-order queue has one stream.
+//! for its turn, for user events, for other streams that its own cannot follow, and for its buffers to arrive. An in-order queue has one stream.
 //! An out-of-order queue has several, so that independent commands run side by side.
 //!
 //! A held command is looked at only when something that it waits for changes, so the time that a command costs does
@@ -174,6 +174,12 @@ impl Scheduler {
     /// The commands that are in no stream yet.
     pub fn held_count(&self) -> usize {
         self.state.lock().held.len()
+    }
+
+    /// Whether some command may be waiting for what lies outside this queue.
+    pub fn waits_for_others(&self) -> bool {
+        let mut state = self.state.lock();
+        !state.held.is_empty() || state.history.is_following()
     }
 
     pub fn flush(&self) {

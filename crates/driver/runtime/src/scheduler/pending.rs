@@ -25,7 +25,7 @@ pub(super) struct Pending {
     /// The index of its stream, once that is settled.
     stream: Option<usize>,
     waits: SmallVec<[Wait; 2]>,
-    /// Those of its wait list that its stream has, and has not finished.
+    /// Those of its wait list that its stream has or follows, and that have not finished.
     ahead: SmallVec<[Arc<Event>; 1]>,
     failure: Option<Failure>,
 }
@@ -169,7 +169,7 @@ impl Pending {
     }
 
     /// Drops the waits that are met, and asks the others to wake this command.
-    fn subscribe(&mut self, scheduler: &Arc<Scheduler>, history: &History) {
+    fn subscribe(&mut self, scheduler: &Arc<Scheduler>, history: &mut History) {
         if self.stream.is_none() {
             self.stream = self.waits.iter().find_map(|wait| stream_to_join(scheduler, history, &wait.event));
         }
@@ -180,7 +180,9 @@ impl Pending {
             }
             let Wait { ref event, inherits_failure } = wait;
             let dependent = || Dependent { scheduler: scheduler.clone(), sequence: self.sequence, inherits_failure };
-            if self.is_met(scheduler, event) || !event.add_dependent(dependent()) {
+            let is_met = self.is_met(scheduler, event)
+                || self.order == Order::InOrder && scheduler.streams.follow(history, event);
+            if is_met || !event.add_dependent(dependent()) {
                 self.retire(wait);
             } else {
                 event.flush_if_unwatched();

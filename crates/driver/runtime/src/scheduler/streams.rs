@@ -1,5 +1,6 @@
 //! A scheduler's streams: which one a command goes to, and how its steps are submitted.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, Weak};
 
 use smallvec::{SmallVec, smallvec};
@@ -27,6 +28,8 @@ pub(super) struct History {
     pub last_barrier: Weak<Event>,
     /// The last command to claim the queue's printf buffer, in an out-of-order queue.
     pub last_printer: Weak<Event>,
+    /// Other queues' commands that the first stream waits for by itself, the oldest first. Some may have ended.
+    followed: VecDeque<Weak<Event>>,
 }
 
 /// The last command in a stream.
@@ -39,7 +42,13 @@ struct Tail {
 
 impl Default for History {
     fn default() -> Self {
-        Self { tails: smallvec![Tail::default()], round_robin: 0, last_barrier: Weak::new(), last_printer: Weak::new() }
+        Self {
+            tails: smallvec![Tail::default()],
+            round_robin: 0,
+            last_barrier: Weak::new(),
+            last_printer: Weak::new(),
+            followed: VecDeque::new(),
+        }
     }
 }
 
@@ -51,6 +60,16 @@ impl History {
 
     pub fn last_events(&self) -> impl Iterator<Item = Arc<Event>> {
         self.tails.iter().filter_map(|tail| tail.event.upgrade())
+    }
+
+    /// Whether a command that has been submitted may still be waiting for another queue's.
+    pub fn is_following(&mut self) -> bool {
+        self.forget_ended();
+        !self.followed.is_empty()
+    }
+
+    fn forget_ended(&mut self) {
+        while self.followed.pop_front_if(|event| event.upgrade().is_none_or(|event| event.has_ended())).is_some() {}
     }
 
     pub fn set_last_event(&mut self, stream: usize, event: &Arc<Event>) {
@@ -107,6 +126,18 @@ impl Streams {
         let next = history.round_robin % count;
         history.round_robin = next + 1;
         next
+    }
+
+    /// Has the first stream's next command wait for an event of another, if the device can do that without the host.
+    pub fn follow(&self, history: &mut History, event: &Arc<Event>) -> bool {
+        let Some((scheduler, ticket)) = event.scheduler().zip(event.ticket()) else { return false };
+        let leader = scheduler.streams.get(event.stream_index());
+        let follows = self.first.inner().follow(leader.inner(), ticket);
+        if follows {
+            history.forget_ended();
+            history.followed.push_back(Arc::downgrade(event));
+        }
+        follows
     }
 
     /// Submits all that is left of a command, which ends with the last step.

@@ -93,12 +93,14 @@ impl Generator<'_> {
             2 | 3 if of.is_float() => format!("{}({a}, {b})", self.pick(&["fmin", "fmax"])),
             _ if of.is_float() => format!("({a} {} {b})", self.pick(&["+", "-", "*"])),
             2 | 3 if self.has(Feature::Builtins) => {
-                let functions = ["min", "max", "rotate", "mul_hi", "add_sat", "sub_sat", "hadd"];
+                let functions = ["min", "max", "rotate", "mul_hi", "add_sat", "sub_sat", "hadd", "abs_diff"];
+                // The last gives an unsigned type.
+                let functions = &functions[..functions.len() - usize::from(of.class != Class::Unsigned)];
                 let b = match self.rng.u32(..5) {
                     0 => format!("{}({b})", self.pick(&["popcount", "clz"])),
                     _ => b,
                 };
-                format!("{}({a}, {b})", self.pick(&functions))
+                format!("{}({a}, {b})", self.pick(functions))
             }
             4 => self.division(of, &a, &b),
             5 => format!("(({of})({a} >> {}))", shift_count(of, &b)),

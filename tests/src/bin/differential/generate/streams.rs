@@ -32,6 +32,13 @@ impl Generator<'_> {
             _ => format!("{row} - stride / 2"),
         };
         let lines = match self.rng.u32(..16) {
+            // An insertion into a short sorted array.
+            13 if row <= 9 => format!(
+                "{{ uint least[4] = {{~0u, ~0u, ~0u, ~0u}}; for ({of} j = 0; j < {length}; j++) {{ uint next = {}; \
+                 if (next >= least[3]) continue; int k = 3; for (; k > 0 && least[k - 1] > next; k--) least[k] = least[k - 1]; \
+                 least[k] = next; }} {fold} (least[0] ^ least[1]) + (least[2] ^ least[3]); }}",
+                read(&format!("gid * {row} + j"))
+            ),
             0..3 | 12 | 13 => {
                 format!("for ({of} j = 0; j < {length}; j++) {fold} {};", read(&format!("gid * {row} + j")))
             }

@@ -58,6 +58,8 @@ VECTORS(float) VECTORS(double)
 #define add_sat(a, b) EACH_LANE(ADD_SAT, a, b)
 #define sub_sat(a, b) EACH_LANE(SUB_SAT, a, b)
 #define hadd(a, b) EACH_LANE(HADD, a, b)
+// Of unsigned types only.
+#define abs_diff(a, b) ({ __auto_type x_ = (a); typeof(x_) y_ = (b); sub_sat(max(x_, y_), min(x_, y_)); })
 #define popcount(a) EACH_LANE(POPCOUNT, a, a_)
 #define clz(a) EACH_LANE(CLZ, a, a_)
 #define floor(a) EACH_LANE(FLOOR, a, a_)

@@ -1,0 +1,152 @@
+//! Integer idioms that have a cheaper form on the GPU than the one that LLVM and the library leave.
+//!
+//! ```text
+//! mul_hi(a, b), of longs               (a * b as 128 bits) >> 64, which is one instruction
+//! max(a, b) - min(a, b)          =>    sad a, b, 0
+//! (float)byte                          as_float(byte + 0x4b400000) - 0x1.8p23
+//! next = i + 1; if (i < 255)           next = i + 1; if (next < 256)
+//! ```
+
+use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value};
+use weft_optimizations::Optimization;
+use weft_portable::describe::unmangled;
+use weft_prepare::Prepared;
+
+use crate::Lowered;
+
+/// Around this float, the last place of the mantissa is 1.
+const BIAS: f32 = (3 << 22) as f32;
+
+/// The library builds them from 32-bit products, which a CPU's vectors have.
+pub fn widen_products(Prepared { module, .. }: &mut Prepared) {
+    let builder = Builder::new(module.context());
+    for function in module.declarations() {
+        let name = function.name();
+        let base = unmangled(&name);
+        if !matches!(base, "mul_hi" | "mad_hi") {
+            continue;
+        }
+        let is_signed = name.split_once(base).is_some_and(|(_, parameters)| parameters.contains('l'));
+        for call in function.users().filter(|call| call.type_of().element().bits() == Some(64)).collect::<Vec<_>>() {
+            builder.before(call);
+            let wide = module.context().integer(128).with_lanes_of(call.type_of());
+            let extension = if is_signed { Opcode::LLVMSExt } else { Opcode::LLVMZExt };
+            let [a, b] = [0, 1].map(|at| builder.cast(extension, call.operand(at), wide));
+            let product = builder.binary(Opcode::LLVMMul, a, b);
+            let shifted = builder.binary(Opcode::LLVMLShr, product, wide.with_bits(64));
+            let high = builder.cast(Opcode::LLVMTrunc, shifted, call.type_of());
+            let addend = call.arguments().nth(2);
+            call.replace_with(addend.map_or(high, |addend| builder.binary(Opcode::LLVMAdd, high, addend)));
+        }
+    }
+}
+
+/// Comes after the optimiser, which would undo these.
+pub fn choose_instructions(Lowered { module, .. }: &mut Lowered) -> Result<(), String> {
+    let builder = Builder::new(module.context());
+    for instruction in module.instructions().filter(|it| it.type_of().lanes().is_none()).collect::<Vec<_>>() {
+        builder.before(instruction);
+        _ = match instruction.opcode() {
+            Some(Opcode::LLVMSub) => absolute_difference(module, &builder, instruction),
+            Some(Opcode::LLVMUIToFP | Opcode::LLVMSIToFP) => convert_by_bias(module, &builder, instruction),
+            Some(Opcode::LLVMICmp) => compare_after_increment(&builder, instruction),
+            _ => None,
+        };
+    }
+    module.run_passes("function(dce)", None)
+}
+
+fn absolute_difference<'c>(module: &Module<'c>, builder: &Builder<'c>, difference: Value<'c>) -> Option<()> {
+    let [larger, smaller] = [0, 1].map(|at| difference.operand(at));
+    let name = |call: Value| call.callee().filter(|callee| callee.is_function())?.intrinsic_name();
+    let (intrinsic, extension) = match (name(larger)?.as_str(), name(smaller)?.as_str()) {
+        ("llvm.umax", "llvm.umin") => ("llvm.nvvm.sad.ui", Opcode::LLVMZExt),
+        ("llvm.smax", "llvm.smin") => ("llvm.nvvm.sad.i", Opcode::LLVMSExt),
+        _ => return None,
+    };
+    let [a, b] = [0, 1].map(|at| larger.operand(at));
+    let are_same = [[a, b], [b, a]].contains(&[0, 1].map(|at| smaller.operand(at)));
+    if !are_same || difference.type_of().bits() > Some(32) || !Optimization::AbsoluteDifferences.fires() {
+        return None;
+    }
+    let int = module.context().integer(32);
+    let operands = [builder.cast(extension, a, int), builder.cast(extension, b, int), int.zero()];
+    let result = builder.intrinsic(module, intrinsic, &[], &operands);
+    let resized = |to: Value<'c>| {
+        let resize = if to.type_of().bits() < Some(32) { Opcode::LLVMTrunc } else { Opcode::LLVMZExt };
+        builder.cast(resize, result, to.type_of())
+    };
+    for extended in difference.users().filter(|user| user.is(Opcode::LLVMZExt)).collect::<Vec<_>>() {
+        extended.replace_uses_with(resized(extended));
+    }
+    difference.replace_uses_with(resized(difference));
+    Some(())
+}
+
+/// The conversion of a byte or a short runs at an eighth of the rate of an addition.
+fn convert_by_bias<'c>(module: &Module<'c>, builder: &Builder<'c>, conversion: Value<'c>) -> Option<()> {
+    let integer = conversion.operand(0);
+    let int = module.context().integer(32);
+    let bits = integer.type_of().bits()?;
+    let is_narrow = match integer.opcode() {
+        _ if bits != 32 => matches!(bits, 8 | 16),
+        Some(Opcode::LLVMAnd) => integer.operand(1).as_integer()? <= u16::MAX.into(),
+        Some(Opcode::LLVMLShr) => integer.operand(1).as_integer()? >= u16::BITS.into(),
+        _ => false,
+    };
+    if !is_narrow || conversion.type_of().float_bits() != Some(32) || !Optimization::ConvertByBias.fires() {
+        return None;
+    }
+    let float = conversion.type_of();
+    let extension = if conversion.is(Opcode::LLVMSIToFP) { Opcode::LLVMSExt } else { Opcode::LLVMZExt };
+    let extended = builder.cast(extension, integer, int);
+    let sum = builder.binary(Opcode::LLVMAdd, extended, int.constant(BIAS.to_bits().into()));
+    let biased = builder.cast(Opcode::LLVMBitCast, sum, float);
+    conversion.replace_uses_with(builder.binary(Opcode::LLVMFSub, biased, float.real(BIAS.into())));
+    Some(())
+}
+
+/// Otherwise a counter's old and new values are both live, which costs a copy in each round.
+fn compare_after_increment<'c>(builder: &Builder<'c>, comparison: Value<'c>) -> Option<()> {
+    let [counter, bound] = [0, 1].map(|at| comparison.operand(at));
+    let is_less = matches!(comparison.integer_predicate(), IntPredicate::LLVMIntULT | IntPredicate::LLVMIntSLT);
+    let bits = counter.type_of().bits().filter(|bits| is_less && (32..=64).contains(bits))?;
+    let largest = (1 << (bits - 1)) - 1;
+    let bound = bound.as_integer().filter(|&bound| bound < largest && counter.is(Opcode::LLVMPHI))?;
+    let is_increment = |next: &Value<'c>| {
+        next.is(Opcode::LLVMAdd) && next.operand(0) == counter && next.operand(1).as_integer() == Some(1)
+    };
+    let next = counter.operands().find(is_increment)?;
+    // Only a counter that stays under the bound is sure not to wrap.
+    let mut starts = counter.operands().filter(|&start| start != next);
+    let starts_under = starts.all(|start| start.as_integer().is_some_and(|start| start <= bound));
+    let is_in_latch = counter.incoming().any(|edge| edge == (next, comparison.block()))
+        && next.block() == comparison.block()
+        && continues_only_if(comparison, counter);
+    let only_counts = counter.users().all(|user| user == next || user == comparison);
+    if !starts_under || !only_counts || !is_in_latch || !Optimization::CompareAfterIncrement.fires() {
+        return None;
+    }
+    builder.before(comparison.block().instructions().find(|&it| it != next && !it.is(Opcode::LLVMPHI))?);
+    builder.move_here(next);
+    // The code generator's strength reduction would otherwise go back to the old value.
+    let frozen = builder.freeze(next);
+    next.replace_uses_with(frozen);
+    frozen.set_operand(0, next);
+    comparison.set_operand(0, frozen);
+    comparison.set_operand(1, counter.type_of().constant(bound + 1));
+    Some(())
+}
+
+/// Whether a comparison's block goes back to the counter's only where it holds.
+fn continues_only_if<'c>(comparison: Value<'c>, counter: Value<'c>) -> bool {
+    let branch = comparison.block().terminator();
+    let successors: Vec<_> = comparison.block().successors().map(|next| next == counter.block()).collect();
+    if !branch.is(Opcode::LLVMBr) || successors != [true, false] || counter.operands().count() != 2 {
+        return false;
+    }
+    let condition = branch.operand(0);
+    let is_conjunction =
+        condition.is(Opcode::LLVMAnd) || condition.is(Opcode::LLVMSelect) && condition.operand(2).is_zero();
+    is_conjunction && condition.operands().take(2).any(|operand| operand == comparison)
+}
