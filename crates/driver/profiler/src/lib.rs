@@ -89,7 +89,7 @@ pub unsafe fn init_layer(slots: u32, below: *const usize, own_slots: *mut u32, o
         // SAFETY: both tables have that many slots.
         unsafe { (&raw mut table.0).cast::<usize>().copy_from_nonoverlapping(below, slots) };
         // A program may close its loader and open it again.
-        table.0.clFinish.inspect(|&function| weft_os::library::pin(function as *const c_void));
+        table.0.clFinish.inspect(|&function| weft_os::library::pin(function as usize));
         table
     });
     let table = OWN.get_or_init(|| {

@@ -84,11 +84,11 @@ pub fn loaded() -> Vec<PathBuf> {
 }
 
 /// Keeps the library that holds this address loaded for good.
-pub fn pin(address: *const c_void) {
+pub fn pin(address: usize) {
     // SAFETY: `dladdr` fills in the record, with a name that lasts while the library does. Nothing new is loaded.
     unsafe {
         let mut holder = std::mem::zeroed();
-        if libc::dladdr(address, &mut holder) != 0 {
+        if libc::dladdr(address as *const c_void, &mut holder) != 0 {
             libc::dlopen(holder.dli_fname, RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
         }
     }
