@@ -44,6 +44,15 @@ fn each_target_gets_its_widest_instructions_and_links() {
 }
 
 #[test]
+fn debug_information_links_for_each_processor() {
+    for target in ["avx2", "aarch64", "riscv64"] {
+        for options in ["--options=-g", "--options=-g -cl-opt-disable"] {
+            assert!(compile(SOURCE, &["--target", target, "--quick", options, "--report"]).contains("varied"));
+        }
+    }
+}
+
+#[test]
 fn a_loop_with_many_live_values_keeps_them_in_neon_registers() {
     let source = "kernel void attract(global float4 *out, global const float4 *points, int n) {
         float3 me = points[get_global_id(0)].xyz, sum = 0;

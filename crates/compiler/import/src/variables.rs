@@ -27,8 +27,10 @@ pub struct Place {
     pub is_indirect: bool,
 }
 
+type QueryOfDimension = fn(u8) -> Query;
+
 /// The fields of a work-item's record, each of which has a 64-bit id for each dimension.
-pub const WORK_ITEM_FIELDS: [(&str, fn(u8) -> Query); 3] =
+pub const WORK_ITEM_FIELDS: [(&str, QueryOfDimension); 3] =
     [("global_id", Query::GlobalId), ("local_id", Query::LocalId), ("group_id", Query::GroupId)];
 
 /// Adds code at the end of a block that puts the address in a slot of its own. That also keeps the vectorizer from

@@ -1,6 +1,6 @@
 //! The calls that enqueue a launch or a transfer.
 
-use std::{array, ffi::c_void, ptr::null_mut};
+use std::{array, ffi::c_void, ptr::null_mut, slice};
 
 use opencl_sys::{cl_icd::cl_icd_dispatch, *};
 use weft_journal::{Record, Span, Work};
@@ -25,9 +25,8 @@ enum Command {
 /// `sizes` is null or has `count` elements.
 unsafe fn sizes(sizes: Sizes, count: cl_uint) -> [u64; 3] {
     // SAFETY: the caller's promise.
-    array::from_fn(
-        |axis| if sizes.is_null() || axis >= count as usize { 0 } else { unsafe { *sizes.add(axis) as u64 } },
-    )
+    let given = if sizes.is_null() { &[] } else { unsafe { slice::from_raw_parts(sizes, count as usize) } };
+    array::from_fn(|axis| given.get(axis).map_or(0, |&size| size as u64))
 }
 
 /// # Safety

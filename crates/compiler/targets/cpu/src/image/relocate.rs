@@ -27,9 +27,32 @@ fn patch(bytes: &mut [u8], place: u64, value: i64, fields: &[(u32, u32, u32)]) {
     *word = patched.to_le_bytes();
 }
 
+/// RISC-V leaves the distance between two labels to the linker, as one that adds or sets and one that subtracts.
+/// Returns `None` for any other relocation.
+fn apply_label_distance(bytes: &mut [u8], site: &Site) -> Option<()> {
+    let set: fn(u64, u64) -> u64 = |_, target| target;
+    let (bits, combine): (u32, fn(u64, u64) -> u64) = match site.kind {
+        R_RISCV_ADD8..=R_RISCV_ADD64 => (8 << (site.kind - R_RISCV_ADD8), u64::wrapping_add),
+        R_RISCV_SUB8..=R_RISCV_SUB64 => (8 << (site.kind - R_RISCV_SUB8), u64::wrapping_sub),
+        R_RISCV_SET8..=R_RISCV_SET32 => (8 << (site.kind - R_RISCV_SET8), set),
+        R_RISCV_SET6 => (6, set),
+        R_RISCV_SUB6 => (6, u64::wrapping_sub),
+        _ => return None,
+    };
+    let field = &mut bytes[site.place as usize..][..bits.div_ceil(8) as usize];
+    let old = field.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+    let mask = u64::MAX >> (64 - bits);
+    let new = old & !mask | combine(old, site.target) & mask;
+    field.copy_from_slice(&new.to_le_bytes()[..field.len()]);
+    Some(())
+}
+
 /// Returns whether the word there still needs the image's address added. `all` are the sites of the same section.
 pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[Site]) -> Result<bool, String> {
     const WORD: &[(u32, u32, u32)] = &[(0, 32, 0)];
+    if architecture == Riscv64 && apply_label_distance(bytes, site).is_some() {
+        return Ok(false);
+    }
     let distance = |site: &Site| site.target.wrapping_sub(site.place) as i64;
     let target = site.target as i64;
     let place = site.place;
@@ -39,7 +62,6 @@ pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[S
     };
     // RISC-V's low half names the instruction that has the high half.
     let paired = || all.iter().find(|high| high.place == site.target).map(distance).ok_or("a relocation has no pair");
-    let old = || i64::from(bytes[place as usize..].first_chunk().map_or(0, |&word| u32::from_le_bytes(word)));
     let (value, fields): (i64, &[_]) = match (architecture, site.kind) {
         (X86_64, R_X86_64_64) | (Aarch64, R_AARCH64_ABS64) | (Riscv64, R_RISCV_64) => {
             bytes[place as usize..][..8].copy_from_slice(&target.to_le_bytes());
@@ -67,8 +89,6 @@ pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[S
             patch(bytes, place + 4, within(31)?, &[(0, 12, 20)]);
             (distance(site) + ROUNDING, &[(12, 20, 12)])
         }
-        (Riscv64, R_RISCV_ADD32) => (old() + target, WORD),
-        (Riscv64, R_RISCV_SUB32) => (old() - target, WORD),
         (_, kind) => return Err(format!("relocation {kind} of {architecture:?} is not supported")),
     };
     patch(bytes, place, value, fields);
