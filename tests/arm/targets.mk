@@ -4,8 +4,9 @@ ARM := aarch64-unknown-linux-gnu
 ARM_RELEASE := target/$(ARM)/release
 # Debian's arm64 loader and clinfo.
 ARM_ROOT := target/arm-root
-# Vulkan's tests would need Mesa, its LLVM and the validation layers for arm64.
-ARM_TESTS := $(filter-out vulkan,$(notdir $(wildcard tests/tests/*)))
+# Vulkan's tests would need Mesa, its LLVM and the validation layers for arm64. Those of `weft check` have it start
+# programs, which an emulated process cannot.
+ARM_TESTS := $(filter-out vulkan check,$(notdir $(wildcard tests/tests/*)))
 
 # Where rustup cannot add the target, conda-forge's Rust and its library for the target go here.
 ARM_RUST := target/arm-rust

@@ -1,5 +1,8 @@
 """FFmpeg's OpenCL filters give a peer's pictures, within rounding."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -17,13 +20,25 @@ FILTERS = {
 }
 
 
+def ffmpeg(graph):
+    source = f"testsrc2=size={WIDTH}x{HEIGHT},format=yuv420p,noise=alls=20:all_seed=1,hwupload[a]"
+    command = ["ffmpeg", "-nostdin", "-loglevel", "error", "-init_hw_device", "opencl=cl:0.0"]
+    command += ["-filter_hw_device", "cl", "-filter_complex", f"{source};{graph},hwdownload,format=yuv420p"]
+    return [*command, "-frames:v", str(FRAMES), "-f", "rawvideo", "-"]
+
+
 @pytest.mark.parametrize("name", FILTERS)
 def test_ffmpeg_filter_matches_the_peer(name, on_both):
-    source = f"testsrc2=size={WIDTH}x{HEIGHT},format=yuv420p,noise=alls=20:all_seed=1,hwupload[a]"
-    command = ["ffmpeg", "-loglevel", "error", "-init_hw_device", "opencl=cl:0.0", "-filter_hw_device", "cl"]
-    command += ["-filter_complex", f"{source};{FILTERS[name]},hwdownload,format=yuv420p"]
-    weft, peer = on_both([*command, "-frames:v", str(FRAMES), "-f", "rawvideo", "-"])
+    weft, peer = on_both(ffmpeg(FILTERS[name]))
     ours, theirs = (np.frombuffer(run.stdout, np.uint8).astype(int) for run in (weft, peer))
     assert b"the kernel" in weft.stderr
     assert len(ours) == len(theirs) == WIDTH * HEIGHT * FRAMES * 3 // 2
     assert abs(ours - theirs).max() <= 1
+
+
+@pytest.mark.parametrize(("place", "has_overrun"), [("", False), ("=x=20:y=10", True)])
+def test_weft_check_finds_the_overrun_in_ffmpeg_s_overlay(place, has_overrun):
+    weft = Path(__file__).parents[2] / "target/release/weft"
+    run = subprocess.run([weft, "check", *ffmpeg(FILTERS["overlay_alpha"] + place)], capture_output=True)
+    assert run.returncode == has_overrun
+    assert (b"kernel `overlay_external_alpha` reads outside the image `alpha`" in run.stderr) == has_overrun

@@ -1,16 +1,11 @@
-//! Hears what a checked launch finds, and tells its places apart.
+//! Hears what a checked launch finds.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{mem::discriminant, sync::Arc};
 
 use weft_device::finding::{Fault, Finding, Observer};
-use weft_os::{fork::PerProcess, sync::Mutex};
-use weft_reports::Report;
 
 use super::{Sources, outlet, wording};
 use crate::Kernel;
-
-/// The most places whose numbers are remembered. Without one, the source is searched again.
-const MAX_REMEMBERED: usize = 1 << 16;
 
 struct Reporter {
     sources: Sources,
@@ -36,30 +31,15 @@ impl Observer for Reporter {
 
 impl Reporter {
     fn record(&self, finding: &Finding, count: u64) {
-        static PLACES: PerProcess<Mutex<HashMap<u64, u64>>> = PerProcess::new();
-        let other = if let Fault::Race { other, .. } = &finding.fault { Some(&other.frames) } else { None };
-        let action = &finding.action;
-        let kind = wording::kind(&finding.fault);
-        let key = outlet::place((self.program, &finding.kernel, kind, action.operation, &action.frames, other));
-        let report = || wording::report(finding, &self.sources);
-        let mut places = PLACES.get_or_init(Mutex::default).lock();
-        if places.len() == MAX_REMEMBERED {
-            places.clear();
-        }
-        let place = *places.entry(key).or_insert_with(|| place_of(&report(), finding));
-        drop(places);
-        outlet::record(place, count, report);
+        let Finding { kernel, fault, action, target, .. } = finding;
+        let other = if let Fault::Race { other, .. } = fault { Some(&other.frames) } else { None };
+        let site = (self.program, kernel, wording::kind(fault), &action.frames, other);
+        // One place may read and write, and which side of a race comes first is chance.
+        let operation = other.is_none().then_some(action.operation);
+        // Without lines, the object is all that tells two faults of one kernel apart.
+        let object = target.as_ref().filter(|_| action.frames.is_empty());
+        let object = object.map(|target| (target.object.argument, &target.object.name));
+        let detail = (discriminant(fault), operation, object);
+        outlet::record(site, detail, count, || wording::report(finding, &self.sources));
     }
-}
-
-/// A source that is built with other options has the same places, and another source with the same names has not. The
-/// two sides of a race may come in either order.
-fn place_of(report: &Report, finding: &Finding) -> u64 {
-    let mut sides: Vec<_> = report.sides.iter().map(|side| outlet::place(&side.frames)).collect();
-    sides.sort_unstable();
-    let operation = (sides.len() == 1).then_some(finding.action.operation);
-    // Without lines, the object is all that tells two faults of one kernel apart.
-    let object = finding.target.as_ref().filter(|_| finding.action.frames.is_empty());
-    let object = object.map(|target| (target.object.argument, &target.object.name));
-    outlet::place((report.kind, &report.kernel, sides, operation, object))
 }

@@ -77,7 +77,7 @@ pub(super) fn report_all() {
     live.iter().for_each(|origin| *counts.entry((origin.noun, &origin.stack)).or_default() += 1);
     for Origin { noun, stack, .. } in &live {
         let Some(count) = counts.remove(&(noun, stack)) else { continue };
-        outlet::record(outlet::place((noun, stack.place())), count, || {
+        outlet::record(stack, noun, count, || {
             let article = if *noun == ALLOCATION || noun.starts_with('e') { "an" } else { "a" };
             let message = format!("{article} {noun} is never released");
             Report::new(Kind::Leak, message, vec![stack.side("the program got it here")])

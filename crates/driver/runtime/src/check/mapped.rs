@@ -10,7 +10,7 @@ use weft_program::{Argument, Kernel};
 use weft_reports::{Kind, Report, Severity};
 
 use super::{outlet, stack::Stack};
-use crate::{Memory, commands::only_reads};
+use crate::{Memory, commands::only_reads, kernel::Binding};
 
 /// Where an object was last mapped. A launch may reach the same bytes through its parent, or through another child.
 struct Mapped {
@@ -32,7 +32,18 @@ pub fn note_map(memory: &Arc<Memory>) {
 }
 
 #[cold]
-pub fn note_argument(kernel: &Kernel, index: u32, memory: &Memory) {
+pub fn note_launch(kernel: &crate::Kernel) {
+    let bindings = kernel.bound.lock().bindings.clone();
+    for (index, binding) in (0..).zip(bindings) {
+        if let Binding::Memory(memory) = binding
+            && let Some(memory) = memory.upgrade()
+        {
+            check_argument(kernel.description(), index, &memory);
+        }
+    }
+}
+
+fn check_argument(kernel: &Kernel, index: u32, memory: &Memory) {
     let argument = &kernel.arguments[index as usize];
     let reached = memory.offset..memory.offset + memory.size;
     // Reading beside a host that only reads is allowed. `const` is taken at its word here.
@@ -48,9 +59,10 @@ pub fn note_argument(kernel: &Kernel, index: u32, memory: &Memory) {
         });
         if let Some((bytes, writes)) = conflict {
             let launch = Stack::here();
-            let place = outlet::place((&kernel.name, index, launch.place()));
             let sides = || vec![launch.side("it is launched here"), stack.side(&map_label(&bytes, writes))];
-            outlet::record(place, 1, || report(kernel, index, argument, memory, &bytes, sides()));
+            outlet::record((&launch, stack, &kernel.name, bytes == (0..memory.size)), index, 1, || {
+                report(kernel, index, argument, memory, &bytes, sides())
+            });
         }
     }
 }

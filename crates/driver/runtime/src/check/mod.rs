@@ -15,7 +15,7 @@ pub use calls::note_failure;
 pub(crate) use kernels::observer;
 pub(crate) use leaks::{note_allocation, note_free};
 pub use leaks::{note_first_reference, note_last_release};
-pub(crate) use mapped::{note_argument, note_map};
+pub(crate) use mapped::{note_launch, note_map};
 pub(crate) use quotes::Sources;
 use weft_abi::check::Check;
 

@@ -1,7 +1,7 @@
 //! Where reports go: to the command's log, or else to the standard error.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
@@ -9,9 +9,13 @@ use std::{
 use weft_os::{fork::PerProcess, stdio::print_error, sync::Mutex};
 use weft_reports::{Entry, Ledger, Palette, Report, Severity, log};
 
+/// The most sites that are remembered. A forgotten one costs the making of its report again.
+const MAX_SITES: usize = 1 << 16;
+
 #[derive(Default)]
 struct Outlet {
-    places: HashSet<u64>,
+    /// Each site's place.
+    sites: HashMap<u64, u64>,
     kernels: HashSet<String>,
     /// What no command has taken.
     ledger: Ledger,
@@ -34,9 +38,9 @@ impl Outlet {
     }
 }
 
-/// A place's number, which is the same in every process.
-pub fn place(key: impl Hash) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
+/// It is the same in every process.
+fn digest(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 /// Makes sure of the work at the process's end.
@@ -44,18 +48,28 @@ pub fn open() {
     outlet();
 }
 
-/// Counts `count` more times at a place. Only the first time needs its report.
-pub fn record(place: u64, count: u64, report: impl FnOnce() -> Report) {
+/// Counts `count` more times at a site, which is what the caller can tell cheaply. Only a new site needs its report.
+///
+/// Sites are one place if their reports show the same lines, and they agree in `detail`. So a source that is built with
+/// other options has the same places, and the sides of a race may come in either order.
+pub fn record(site: impl Hash, detail: impl Hash, count: u64, report: impl FnOnce() -> Report) {
+    let site = digest((site, &detail));
     let mut state = outlet().lock();
-    if state.places.contains(&place) {
+    if let Some(&place) = state.sites.get(&site) {
         return state.send(Entry::Counted { place, count });
     }
     // Reading a program's debug information takes the dynamic linker's lock, and time.
     drop(state);
     let report = Box::new(Report { count, ..report() });
+    let mut sides: Vec<_> = report.sides.iter().map(|side| digest(&side.frames)).collect();
+    sides.sort_unstable();
+    let place = digest((report.kind, report.severity, &report.kernel, sides, detail));
     let is_error = report.severity == Severity::Error;
     let mut state = outlet().lock();
-    state.places.insert(place);
+    if state.sites.len() == MAX_SITES {
+        state.sites.clear();
+    }
+    state.sites.insert(site, place);
     state.send(Entry::Found { place, report });
     drop(state);
     if is_error && weft_settings::get().check_stop {

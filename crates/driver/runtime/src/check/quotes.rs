@@ -35,9 +35,9 @@ impl Sources {
 
     pub(super) fn frame(&self, frame: &check::Frame) -> Frame {
         let check::Frame { function, file, line, column } = frame.clone();
-        // The unit that names the function nearest before the line is the one that defines it there.
-        let candidates = self.0.iter().filter_map(|(name, text)| find_line(name, text, frame));
-        let own = candidates.min_by_key(|&(_, distance)| distance).map(|(text, _)| quote(text, column));
+        // Several units, or several parts of one, may have a line of that name and number.
+        let candidates = self.0.iter().flat_map(|(name, text)| find_lines(name, text, frame));
+        let own = candidates.min_by_key(|line| !line.is_in_function).map(|line| quote(line.text, column));
         let quote = own.or_else(|| quote_file(Path::new(&file), line, column));
         Frame { function, file, line, column, quote }
     }
@@ -56,28 +56,36 @@ fn line_directive(line: &[u8]) -> Option<(u32, Option<&str>)> {
     Some((rest.split_whitespace().next()?.parse().ok()?, rest.split('"').nth(1)))
 }
 
-/// A frame's line in one text, and how many lines before it the frame's function was last named.
-fn find_line<'a>(name: &str, text: &'a [u8], frame: &check::Frame) -> Option<(&'a [u8], usize)> {
+struct Candidate<'a> {
+    text: &'a [u8],
+    /// As far as braces tell, it lies in the definition of the frame's function.
+    is_in_function: bool,
+}
+
+/// The lines of one text that a frame may mean.
+fn find_lines<'a>(name: &str, text: &'a [u8], frame: &check::Frame) -> Vec<Candidate<'a>> {
     let mut file = name;
     let mut number = 1u32;
-    let mut distance = usize::MAX;
-    let mut best: Option<(&[u8], usize)> = None;
+    let mut depth = 0usize;
+    let mut is_in_function = false;
+    let mut candidates = Vec::new();
     for line in lines(text) {
-        let names_function = line.split(|&byte| !is_in_word(byte)).any(|word| word == frame.function.as_bytes());
-        distance = if names_function { 0 } else { distance.saturating_add(1) };
         if let Some((next, named)) = line_directive(line) {
             number = next;
             file = named.unwrap_or(file);
             continue;
         }
-        let is_same_file = file.trim_start_matches("./") == frame.file.trim_start_matches("./");
-        let is_long_enough = line.len() >= frame.column as usize;
-        if number == frame.line && is_same_file && is_long_enough && best.is_none_or(|(_, least)| distance < least) {
-            best = Some((line, distance));
+        let mut words = line.split(|&byte| !is_in_word(byte));
+        is_in_function |= depth == 0 && words.any(|word| word == frame.function.as_bytes());
+        if number == frame.line && file.trim_start_matches("./") == frame.file.trim_start_matches("./") {
+            candidates.push(Candidate { text: line, is_in_function });
         }
+        let count = |sign| line.iter().filter(|&&byte| byte == sign).count();
+        depth = (depth + count(b'{')).saturating_sub(count(b'}'));
+        is_in_function &= depth > 0 || count(b';') + count(b'}') == 0;
         number = number.saturating_add(1);
     }
-    best
+    candidates
 }
 
 pub(super) fn quote_file(path: &Path, line: u32, column: u32) -> Option<Quote> {

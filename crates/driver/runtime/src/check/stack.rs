@@ -5,11 +5,11 @@ use std::{ffi::c_void, path::PathBuf};
 use weft_os::library;
 use weft_reports::{Frame, Side};
 
-use super::{outlet, quotes::quote_file};
+use super::quotes::quote_file;
 
 /// The frames that are kept, with the driver's and the loader's.
-const MAX_DEPTH: usize = 24;
-/// The application's frames that tell one place from another, and that are shown.
+const MAX_DEPTH: usize = 48;
+/// The application's frames that are shown.
 const SHOWN_DEPTH: usize = 6;
 /// So many are shown of a program that has no lines, such as an interpreter.
 const SHOWN_WITHOUT_LINES: usize = 2;
@@ -49,11 +49,6 @@ impl Stack {
             own.as_ref() == Some(&call.library) || name.starts_with("libOpenCL") || name.starts_with("libweft")
         };
         calls.skip_while(is_between).take(SHOWN_DEPTH)
-    }
-
-    /// A number that is the same for these calls in every process.
-    pub fn place(&self) -> u64 {
-        outlet::place(self.calls().map(|call| (call.library, call.offset)).collect::<Vec<_>>())
     }
 
     pub fn side(&self, label: &str) -> Side {

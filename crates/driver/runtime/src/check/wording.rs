@@ -42,7 +42,7 @@ pub fn report(finding: &Finding, sources: &Sources) -> Report {
     }
     report.notes.extend(explanation(finding));
     match report.sides[0].frames.first() {
-        None => report.notes.push("the program has no lines; compile its SPIR-V with -g".into()),
+        None => report.notes.push("the program does not say which line this is".into()),
         Some(place) if place.quote.is_none() && place.file == Sources::UNNAMED => {
             report.notes.push("the line cannot be quoted, since the program came as a binary".into());
         }
@@ -97,7 +97,12 @@ fn side(action: &Action, sources: &Sources) -> Side {
     let item = work_item(&action.item);
     let (_, verb) = words(action.operation);
     let size = Some(action.size).filter(|&size| size > 0);
-    let bytes = size.map(|size| format!(" {}", counted(size, "byte"))).unwrap_or_default();
+    let is_access = matches!(action.operation, Operation::Read | Operation::Write);
+    let bytes = match size {
+        Some(size) => format!(" {}", counted(size, "byte")),
+        None if is_access => " a pixel".into(),
+        None => String::new(),
+    };
     let frames = action.frames.iter().map(|frame| sources.frame(frame)).collect();
     Side { label: format!("{item} {verb}{bytes}"), size, work_item: Some(item), frames }
 }
@@ -145,7 +150,7 @@ fn extent(Target { object, offset }: &Target, action: &Action) -> String {
     let mut text =
         format!("{subject}{argument} has {size} of {} memory, and the offset is {offset}", memory(object.storage));
     let element = action.size as i64;
-    if element > 1 && offset % element == 0 && object.size.is_multiple_of(action.size) {
+    if element > 1 && object.size > action.size && offset % element == 0 && object.size.is_multiple_of(action.size) {
         text += &format!(": index {} of {}", offset / element, object.size / action.size);
     }
     text

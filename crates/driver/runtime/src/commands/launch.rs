@@ -13,7 +13,7 @@ use super::NdRange;
 use super::operands::{NamedMemory, Operands};
 use crate::host_writes::ANYWHERE;
 use crate::kernel::Instance;
-use crate::{CommandBuilder, Context, Device, Kernel, Queue, Result, ensure};
+use crate::{CommandBuilder, Context, Device, Kernel, Queue, Result, check, ensure};
 
 /// A launch that has passed every check, for any queue of one device in one context.
 pub struct ResolvedLaunch {
@@ -123,6 +123,9 @@ impl CommandBuilder<'_> {
         operands.gather(self.queue, kernel)?;
         let grid = range.grid(instance, &self.queue.device)?;
         let Some(prepared) = self.queue.prepare(kernel, instance, &grid, &mut operands)? else { return Ok(()) };
+        if check::watches_host() {
+            check::note_launch(kernel);
+        }
         self.bind_memory(&mut operands.memory)?;
         let launch = prepared.launch(grid, operands.block, operands.local_size);
         if weft_settings::get().compare {

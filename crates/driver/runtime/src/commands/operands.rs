@@ -10,7 +10,7 @@ use weft_program::{Argument, ArgumentKind};
 
 use crate::kernel::{Binding, next_local_offset};
 use crate::residency::Access;
-use crate::{Kernel, Memory, Queue, Result, check, fail};
+use crate::{Kernel, Memory, Queue, Result, fail};
 
 /// A kernel's arguments, as they stood at one moment.
 #[derive(Default)]
@@ -62,9 +62,6 @@ impl Operands {
                     let Some(memory) = memory.upgrade() else {
                         fail!(CL_INVALID_KERNEL_ARGS, "argument {index} of '{}' has been released", description.name);
                     };
-                    if check::watches_host() {
-                        check::note_argument(description, index, &memory);
-                    }
                     self.pass_memory(queue, memory, index, argument)?
                 }
                 &Binding::Local(size) => {
