@@ -38,7 +38,10 @@ impl Fault {
             Self::Race => &["victim[0] = gid + 1;", "victim[1] += gid + 1;", "vstore2((uint2)(gid + 1), 1, victim);"],
         };
         let fault = choices[rng.usize(..choices.len())];
-        let start = rng.choice(marks::statement_starts(statements)).unwrap_or(0);
+        // The oracle counts no visits to code that only the device has.
+        let mut starts = marks::statement_starts(statements);
+        starts.retain(|&start| statements[..start].rfind("#ifdef") <= statements[..start].rfind("#endif"));
+        let start = rng.choice(starts).unwrap_or(0);
         let text = format!("{WITNESSES}[gid]++;\n#ifdef __OPENCL_VERSION__\n{fault} {}\n#endif\n", self.comment());
         statements.insert_str(start, &text);
     }
