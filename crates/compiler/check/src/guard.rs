@@ -81,7 +81,10 @@ fn index_of_inner_array(address: Value) -> Option<(Value, u64)> {
     let [base, first, index] = address.operands().collect::<Vec<_>>()[..] else { return None };
     // An array of one element or none at the end of a struct stands for any length.
     let length = address.indexed_type().length().filter(|&length| length > 1 && first.is_zero())?;
-    let is_first_part = base.is_variable() && base.value_type() != address.indexed_type();
+    // Inlining drops the step to a first member, whose indices are all zero.
+    let is_private = base.operator() == Some(Opcode::LLVMAlloca);
+    let whole = if is_private { Some(base.allocated_type()) } else { base.is_variable().then(|| base.value_type()) };
+    let is_first_part = whole.is_some_and(|whole| whole != address.indexed_type());
     let is_part = is_first_part || base.operator() == Some(Opcode::LLVMGetElementPtr);
     let is_plain = index.type_of().kind() == TypeKind::LLVMIntegerTypeKind && index.type_of().bits() <= Some(64);
     (is_part && is_plain).then_some((index, length))
