@@ -26,7 +26,8 @@ KEPT = Path(os.environ.get("OPENCL_TEST_KEEP", BUILD / "test-programs"))
 EVERY = int(os.environ.get("EVERY") or 1)
 # What some tests of the CPU device ask for, and a GPU may lack.
 BEYOND_A_GPU = re.compile(
-    "no double precision|no 64-bit atomic|requires sub-groups of|`[su](div|rem)` from i(65|128)|bytes of (private|local) memory"
+    "inline PTX|no double precision|no 64-bit atomic|requires sub-groups of|"
+    "`[su](div|rem)` from i(65|128)|bytes of (private|local) memory"
 )
 
 on_every_gpu = pytest.mark.parametrize("gpu", COMPILING, ids=lambda gpu: gpu.name)
@@ -60,8 +61,8 @@ def test_the_benchmarks_kernels_compile(gpu):
 def test_the_tests_kernels_compile(gpu, capsys):
     programs = sorted(KEPT.glob("*.bin"))[COMPILING.index(gpu) % EVERY :: EVERY]
     assert programs, "the Rust tests have kept no programs"
-    # Groups of 1,024 force Intel's compiler to its widest code, and it then takes minutes to spill a large kernel.
-    outcome = gpu.launch(programs, group=512 if gpu in INTELS else AS_LARGE_AS_ALLOWED)
+    # Larger groups force Intel's compiler to wider code, and it then takes minutes to spill a large kernel.
+    outcome = gpu.launch(programs, group=256 if gpu in INTELS else AS_LARGE_AS_ALLOWED)
     assert faults(outcome, BEYOND_A_GPU) == []
     count = sum(not shader.error for shader in outcome.shaders)
     assert count > len(programs) // 2
