@@ -39,6 +39,12 @@ impl Generator<'_> {
                  least[k] = next; }} {fold} (least[0] ^ least[1]) + (least[2] ^ least[3]); }}",
                 read(&format!("gid * {row} + j"))
             ),
+            // An iteration that ends by its data or at a bound.
+            12 if row <= 9 => format!(
+                "{{ uint state = {}, j = 0; while (j < 200 && state >> 26 != 3) {{ state = state * state + 12345u; j++; }} \
+                 {target} ^= j; }}",
+                read("gid")
+            ),
             0..3 | 12 | 13 => {
                 format!("for ({of} j = 0; j < {length}; j++) {fold} {};", read(&format!("gid * {row} + j")))
             }
