@@ -168,3 +168,32 @@ fn no_command_panics_when_its_reader_has_gone() {
         assert_eq!(command.status().unwrap().code(), Some(status), "{arguments}");
     }
 }
+
+#[test]
+fn a_privileged_program_runs_no_compiler_that_its_caller_names() {
+    use std::{fs, os::unix::fs::PermissionsExt};
+    const NOGROUP: u32 = 65534;
+    const SET_GROUP_ID: u32 = 0o2755;
+    skip_unless!(!weft_tests::is_emulated(), "an emulator gains no privileges");
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let (copy, source) = (folder.path().join("weft"), folder.path().join("k.cl"));
+    // A file that this process had open for writing could be inherited by another test's child, and be busy.
+    assert!(Command::new("cp").arg(build_folder().join("weft")).arg(&copy).status().unwrap().success());
+    std::os::unix::fs::symlink(build_folder().join("weft-compiler"), folder.path().join("weft-compiler")).unwrap();
+    fs::write(&source, KERNELS).unwrap();
+    let compile = |variable: &str| {
+        let mut command = Command::new(&copy);
+        command.arg("compile").arg(&source).env("WEFT_COMPILER", "/bin/false").env(variable, "1");
+        command.output().unwrap()
+    };
+    assert!(!compile("UNUSED").status.success());
+
+    skip_unless!(std::os::unix::fs::chown(&copy, None, Some(NOGROUP)).is_ok(), "it needs root");
+    fs::set_permissions(&copy, fs::Permissions::from_mode(SET_GROUP_ID)).unwrap();
+    let output = compile("LD_SHOW_AUXV");
+    skip_unless!(
+        !String::from_utf8_lossy(&output.stdout).contains("AT_SECURE"),
+        "it needs root, and a mount that allows it"
+    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}

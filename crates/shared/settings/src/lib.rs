@@ -30,7 +30,7 @@ impl Settings {
 pub fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
-        let (settings, warnings) = Settings::read(|name| std::env::var_os(name));
+        let (settings, warnings) = Settings::read(weft_os::process::variable);
         if let Some(level) = settings.log {
             log::start(level);
         }

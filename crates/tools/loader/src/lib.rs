@@ -7,11 +7,8 @@ mod layers;
 mod registry;
 mod routing;
 
-use std::ffi::{OsString, c_void};
+use std::ffi::c_void;
+
+use weft_os::process::variable;
 
 type Ptr = *mut c_void;
-
-/// A variable's value. A set-user-ID program sees none, or its caller could choose the code that it loads.
-fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name).filter(|value| !weft_os::process::is_privileged() && !value.is_empty())
-}

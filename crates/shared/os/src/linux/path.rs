@@ -1,7 +1,6 @@
 //! Paths as bytes, and the user's folders.
 
 use std::{
-    env,
     ffi::OsStr,
     io,
     os::unix::{ffi::OsStrExt, fs::MetadataExt},
@@ -34,5 +33,5 @@ pub fn private_volatile_folder(name: &str) -> io::Result<PathBuf> {
 }
 
 fn absolute(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
+    super::process::variable(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }

@@ -1,6 +1,7 @@
 //! This process: its start, its forks and its end.
 
 use std::{
+    ffi::OsString,
     fs::{self, File},
     io::{self, Write},
     os::unix::{fs::OpenOptionsExt, process::CommandExt},
@@ -18,10 +19,12 @@ pub fn executable() -> io::Result<PathBuf> {
     std::env::current_exe().or_else(|_| fs::canonicalize(started_as()))
 }
 
-/// Whether this is a set-user-ID program or the like, which must not trust its environment.
-pub fn is_privileged() -> bool {
+/// A variable's value, unless it is empty. A set-user-ID program or the like sees none, or its caller could choose the
+/// code that it runs and the files that it writes.
+pub fn variable(name: &str) -> Option<OsString> {
     // SAFETY: it only reads the auxiliary vector.
-    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+    let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) != 0 };
+    std::env::var_os(name).filter(|value| !is_privileged && !value.is_empty())
 }
 
 /// Whether a debugger or the like is attached.
