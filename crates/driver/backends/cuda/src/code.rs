@@ -71,8 +71,8 @@ impl Code {
     /// What a thread and a block of it take, in words.
     pub fn usage(&self) -> Result<String> {
         let cuda = self.gpu.enter()?;
-        // SAFETY: the function is live, and the answer's place is valid.
         let ask = |what| {
+            // SAFETY: the function is live, and the answer's place is valid.
             cuda.get("describe a kernel", |value| unsafe { (cuda.function_attribute)(value, what, self.function) })
         };
         let registers = ask(FunctionAttribute::Registers)?;

@@ -3,11 +3,7 @@
 //! A burst is cut into runs at the launches whose fingerprints say so. A sequence that repeats is thus cut at the same
 //! places each time, wherever the burst began.
 
-use std::{
-    hash::{BuildHasher, Hash, Hasher},
-    ptr,
-    sync::Arc,
-};
+use std::{hash::BuildHasher, ptr, sync::Arc};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use weft_device::{Launch, Result};
@@ -31,9 +27,7 @@ const MOST_GRAPHS: usize = 256;
 const MOST_SIGHTED: usize = 4096;
 
 pub fn fingerprint(launch: &Launch) -> u64 {
-    let mut hasher = FxBuildHasher.build_hasher();
-    (Arc::as_ptr(&launch.code).addr(), launch.grid.global, &launch.arguments[..]).hash(&mut hasher);
-    hasher.finish()
+    FxBuildHasher.hash_one((Arc::as_ptr(&launch.code).addr(), launch.grid.global, &launch.arguments[..]))
 }
 
 /// The length of the first run, if these launches hold its end.
