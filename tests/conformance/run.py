@@ -32,7 +32,7 @@ TARGET = Path(__file__).resolve().parents[2] / "target"
 DEVICE = re.compile(r"Compute Device Name = (.*), Compute Device Vendor .* Compute Device Version = (.*?),")
 SKIP_NOTICE = re.compile(rb"skip|not support|unsupported|not available|n't support", re.IGNORECASE)
 # The sub-test goes on with the other types.
-PARTIAL_NOTICE = b"Not testing doubles"
+PARTIAL_NOTICE = re.compile(rb"Not testing doubles|Skipping double HUGE_VAL")
 
 
 def program_of(suite: Suite, options: argparse.Namespace) -> Path:
@@ -52,7 +52,7 @@ def skipped_itself(output: bytes) -> bool:
     """Whether a sub-test printed nothing but that it does not apply. Many report that as a pass."""
     body = re.search(rb"^(\w+)\.\.\.\n(.*)^\1 passed$", output, re.MULTILINE | re.DOTALL)
     lines = [line for line in body[2].splitlines() if re.search(rb"\w", line)] if body else []
-    return bool(lines) and all(SKIP_NOTICE.search(line) and PARTIAL_NOTICE not in line for line in lines)
+    return bool(lines) and all(SKIP_NOTICE.search(line) and not PARTIAL_NOTICE.search(line) for line in lines)
 
 
 def device_of(log: Path) -> str:

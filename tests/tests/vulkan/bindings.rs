@@ -97,6 +97,7 @@ fn the_device_reports_its_limits() {
         assert_eq!(cl.device_text(CL_DEVICE_PROFILE), "EMBEDDED_PROFILE");
         assert!(cl.has_extension("cles_khr_int64") && !cl.has_extension("cl_ext_buffer_device_address"));
         assert_eq!(cl.device_info::<cl_ulong>(CL_DEVICE_MAX_MEM_ALLOC_SIZE), 128 << 20);
+        assert_eq!(cl.device_info::<cl_ulong>(CL_DEVICE_GLOBAL_MEM_SIZE), 512 << 20);
         assert_eq!(cl.device_info::<cl_uint>(CL_DEVICE_MAX_CONSTANT_ARGS), 3);
         assert_eq!(cl.device_info::<cl_uint>(CL_DEVICE_MAX_READ_IMAGE_ARGS), 1);
 

@@ -24,6 +24,8 @@ pub fn describe(physical: &Physical) -> Capabilities {
     let own = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
     let memory = own.map(|heap| heap.size).max().unwrap_or(0);
     let max_allocation_size = (memory / 2).min(largest_buffer(physical));
+    // OpenCL promises buffers of a quarter of the memory, or of 1 GiB, and programs count on it.
+    let memory = if max_allocation_size < 1 << 30 { memory.min(4 * max_allocation_size) } else { memory };
     // One binding may go to the launch's parameters.
     let bound_allocations = features.storage_buffers.map(|count| count - 1);
     let is_embedded = limits.max_compute_shared_memory_size < FULL_LOCAL_MEMORY
