@@ -98,6 +98,9 @@ pub struct Image {
     pub geometry: Geometry,
     /// A work-item may wait for another, and so perhaps for another group.
     pub waits: bool,
+    /// How many other layouts the cost model cannot tell from this one, the likeliest first. Each gives the same bits.
+    /// It is read only where [`crate::Variant::rival`] is 0.
+    pub rivals: u8,
     /// Of checked code.
     pub instrumentation: Option<crate::check::Instrumentation>,
 }

@@ -53,6 +53,9 @@ pub struct Variant {
     /// Work-items in one logical vector, a power of two, in place of the compiler's choice. For CUDA, the most groups
     /// that one block may run.
     pub width: Option<u32>,
+    /// For a CPU's tuned code: 0 for the layout that the cost model prefers, or the number, from 1, of one of its
+    /// [`crate::cpu::Image::rivals`].
+    pub rival: u8,
     /// For a CPU: the checks that are compiled in.
     pub checks: crate::check::Checks,
 }
@@ -70,6 +73,9 @@ impl fmt::Display for Variant {
         facts.extend(switches.into_iter().filter(|&(holds, _)| holds).map(|(_, fact)| fact.into()));
         facts.extend(self.constants.iter().map(|(index, value)| format!("argument {index} = {value}")));
         write!(formatter, "{}{} code", if self.checks.is_empty() { "" } else { "checked, " }, self.effort)?;
+        if self.rival > 0 {
+            write!(formatter, " in its rival layout {}", self.rival)?;
+        }
         match facts.as_slice() {
             [] => Ok(()),
             [only] => write!(formatter, " for {only}"),

@@ -99,6 +99,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
                 stack_size,
                 geometry: vectorized.geometry,
                 waits: prepared.waits,
+                rivals: 0,
                 instrumentation: prepared.instrumentation.clone(),
             })
         }
