@@ -15,13 +15,14 @@ import sys
 from pathlib import Path
 
 from bench import cases, chart, driver
+from bench.applications import shares
 from bench.driver import Driver
 from bench.markdown import table
 from bench.parts import Benchmark
 
 PARTS = ["kernels", "libraries", "latency", "scaling", "growth"]
 # Those that run only when they are named.
-OPTIONAL_PARTS = ["checks"]
+OPTIONAL_PARTS = ["applications", "checks"]
 
 
 def parse() -> argparse.Namespace:
@@ -32,13 +33,18 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--only", default=",".join(cases.SETS), help="cases or sets (default: %(default)s)")
     parser.add_argument("--rounds", type=int, default=3, help="the drivers take turns; each one's best round counts")
     parser.add_argument("--scale", type=int, choices=[1, 2, 4], default=1, help="4 for a GPU")
+    parser.add_argument("--programs", default=",".join(shares.NAMES), help="applications (default: %(default)s)")
+    parser.add_argument("--seconds", type=float, default=10, help="of one run of an application (default: %(default)s)")
     parser.add_argument("--svg", type=Path, metavar="FILE", help="draw the kernels' speed-ups")
     options = parser.parse_intermixed_args()
     options.parts = options.parts.split(",")
     options.only = list(dict.fromkeys(n for word in options.only.split(",") for n in cases.SETS.get(word, [word])))
+    options.programs = options.programs.split(",")
     options.drivers = options.drivers or driver.installed()
     for word in [*(set(options.parts) - {*PARTS, *OPTIONAL_PARTS}), *(set(options.only) - set(cases.ALL))]:
         parser.error(f"there is no part or case called {word!r}")
+    for word in set(options.programs) - set(shares.NAMES):
+        parser.error(f"there is no application called {word!r}")
     if not options.drivers:
         parser.error("no driver is registered, so name one")
     if options.svg and (len(options.drivers) < 2 or "kernels" not in options.parts):
@@ -56,7 +62,10 @@ def main() -> int:
     machine = f"{found[first]['device']}, {len(os.sched_getaffinity(0))} cores"
     rows = [[d.name, record["platform"], record["device"], record["version"]] for d, record in found.items()]
     print(f"# {machine}\n\n" + table(["driver", "platform", "device", "version"], rows))
-    benchmark = Benchmark(list(found), options.only, options.rounds, options.scale, found[first]["cpu"])
+    on_cpu = found[first]["cpu"]
+    benchmark = Benchmark(
+        list(found), options.only, options.rounds, options.scale, on_cpu, options.seconds, options.programs
+    )
     for part in options.parts:
         getattr(benchmark, part)()
         sys.stdout.flush()

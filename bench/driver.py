@@ -54,14 +54,23 @@ class Driver:
     def work(self, job: str, arguments: Sequence[object], cores: Sequence[int] = ()) -> list[Record]:
         """Runs a job of worker.py in a new process, and returns what it reported before it ended."""
         command = [sys.executable, "-m", "bench.worker", json.dumps([job, self.device, list(cores), list(arguments)])]
-        with self.environment() as variables, tempfile.TemporaryFile("w+") as output:
-            try:
-                subprocess.run(command, env=variables, cwd=REPOSITORY, stdout=output, timeout=TIME_LIMIT, check=True)
-            except subprocess.SubprocessError as error:
-                ending = getattr(error, "returncode", "a time-out")
-                print(f"{self.name}: the job {job} ended with {ending}", file=sys.stderr)
-            output.seek(0)
-            return [json.loads(line.removeprefix(RESULT)) for line in output if line.startswith(RESULT)]
+        with self.environment() as variables:
+            return results_of(command, variables, f"{self.name}: the job {job}")
+
+
+def results_of(command: list[str], variables: dict[str, str], name: str, is_talkative: bool = False) -> list[Record]:
+    """What a program reported before it ended. The stderr of a talkative one is shown only if it fails."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+", errors="replace") as talk:
+        stderr = talk if is_talkative else None
+        try:
+            subprocess.run(
+                command, env=variables, cwd=REPOSITORY, stdout=output, stderr=stderr, timeout=TIME_LIMIT, check=True
+            )
+        except subprocess.SubprocessError as error:
+            talk.seek(0)
+            print(f"{talk.read()}{name} ended with {getattr(error, 'returncode', 'a time-out')}", file=sys.stderr)
+        output.seek(0)
+        return [json.loads(line.removeprefix(RESULT)) for line in output if line.startswith(RESULT)]
 
 
 def installed() -> list[Driver]:

@@ -3,9 +3,11 @@
 import os
 import statistics
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bench import cases, checks, shapes
+from bench.applications import shares
 from bench.comparison import Comparison, Rounds, take_turns
 from bench.driver import TIME_LIMIT, Driver, Record, compiled
 from bench.limits import Limits
@@ -24,6 +26,9 @@ class Benchmark:
     rounds: int
     scale: int
     on_cpu: bool
+    # Of one run of an application.
+    seconds: float
+    programs: list[str]
     # What the first driver got wrong or could not run.
     failures: list[str] = field(default_factory=list)
     speed_ups: dict[str, float] = field(default_factory=dict)
@@ -72,6 +77,29 @@ class Benchmark:
         self.failures += [name for name in self.names if name not in times]
         print("## Checks\n\n" + checks.costs(times), flush=True)
         print(checks.against_oclgrind(times))
+
+    def applications(self) -> None:
+        print("## Applications\n")
+        rows = []
+        for name in self.programs:
+            found = shares.find(name)
+            if isinstance(found, str):
+                print(f"{name} was skipped: it needs {found}.\n")
+            else:
+                rows += [row for application in found for row in self.application(application)]
+        print(table(shares.HEAD, rows))
+
+    def application(self, application: shares.Application) -> Iterator[list[str]]:
+        own_runs, rounds = [], []
+        for _ in range(self.rounds):
+            rounds.append([application.on_driver(driver, self.seconds) for driver in self.drivers])
+            own_runs.append(application.on_own_code(self.seconds))
+        for driver, *runs in zip(self.drivers, *rounds, strict=True):
+            cells = shares.cells(runs, shares.best(own_runs))
+            if isinstance(cells, str):
+                self.failures += [application.name] * (driver == self.drivers[0])
+                cells = ["", cells, "", "", "", ""]
+            yield [application.name, driver.name, *cells]
 
     def libraries(self) -> None:
         results = take_turns(self.drivers, self.rounds, lambda driver: driver.work("libraries", [self.scale]))
