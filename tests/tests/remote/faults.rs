@@ -30,6 +30,15 @@ pub fn servers() -> Vec<i32> {
         .collect()
 }
 
+/// Returns when all of the server's threads have stopped, which they do some time after the signal.
+pub fn freeze(server: i32) {
+    unsafe { libc::kill(server, libc::SIGSTOP) };
+    let runs = |thread: fs::DirEntry| !fs::read_to_string(thread.path().join("status")).unwrap().contains("State:\tT");
+    while fs::read_dir(format!("/proc/{server}/task")).unwrap().map(Result::unwrap).any(runs) {
+        std::thread::yield_now();
+    }
+}
+
 /// What `weft doctor` and `weft info` are told.
 fn notes() -> String {
     unsafe {

@@ -10,7 +10,7 @@ use weft_tests::Cl;
 use weft_tests::sys::*;
 
 use crate::cluster::with_sound_servers;
-use crate::faults::servers;
+use crate::faults::{freeze, servers};
 
 #[test]
 fn signals_do_not_keep_a_silent_server_alive() {
@@ -20,7 +20,7 @@ fn signals_do_not_keep_a_silent_server_alive() {
         let buffer = cl.buffer(&[1]);
         buffer.write(&[2]);
         libc::signal(libc::SIGALRM, ignore as *const () as usize);
-        libc::kill(servers()[0], libc::SIGSTOP);
+        freeze(servers()[0]);
         let waiter = libc::pthread_self();
         let is_done = AtomicBool::new(false);
         thread::scope(|scope| {
@@ -47,7 +47,7 @@ fn time_spent_stopped_is_no_silence() {
         let buffer = cl.buffer(&[1]);
         buffer.write(&[2]);
         let server = servers()[0];
-        unsafe { libc::kill(server, libc::SIGSTOP) };
+        freeze(server);
         let script = format!("sleep 0.2; kill -STOP $PPID; sleep 5; kill -CONT $PPID; sleep 0.3; kill -CONT {server}");
         let mut scheduler = std::process::Command::new("sh").args(["-c", &script]).spawn().unwrap();
         assert_eq!(buffer.read(), [2]);

@@ -1,6 +1,6 @@
 //! The smallest back end that runs a kernel: one thread that takes groups of one work-item, in the host's memory.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, atomic::AtomicU64, atomic::Ordering::Relaxed, mpsc};
 
 use weft_abi::cpu::{self, Entry, Geometry, Image};
 use weft_device::*;
@@ -69,7 +69,7 @@ impl Device for Toy {
         let progress = Arc::<Progress>::default();
         let shared = progress.clone();
         weft_os::thread::spawn("toy", 8 << 20, move || serve(receiver, &shared)).map_err(refused)?;
-        Ok(Box::new(ToyStream { sender, submitted: Mutex::new(0), progress }))
+        Ok(Box::new(ToyStream { sender, submitted: 0.into(), progress }))
     }
 }
 
@@ -95,12 +95,13 @@ impl ToyKernel {
     fn load(&self) -> Result<Loaded> {
         let variant = weft_abi::Variant { large: true, ..Default::default() };
         let image = self.source.generate(&CpuTarget::host(), &variant)?.code;
-        if !image.relocations.is_empty() || !matches!(image.geometry, Geometry::Items { .. }) {
-            return Err(self.source.failure("the toy has no groups, and no tables of pointers"));
+        if !matches!(image.geometry, Geometry::Items { .. }) {
+            return Err(self.source.failure("the toy has no groups"));
         }
         let mut pages = Mapping::new(image.bytes.len()).map_err(refused)?;
         // SAFETY: the mapping is new, writable and that long.
-        unsafe { pages.start().copy_from(image.bytes.as_ptr(), image.bytes.len()) };
+        let place = unsafe { std::slice::from_raw_parts_mut(pages.start(), image.bytes.len()) };
+        image.copy_to(place, pages.start() as u64).map_err(refused)?;
         pages.seal().map_err(refused)?;
         Ok(Loaded { image, pages })
     }
@@ -129,7 +130,7 @@ struct Progress {
 
 struct ToyStream {
     sender: mpsc::Sender<Submission>,
-    submitted: Mutex<u64>,
+    submitted: AtomicU64,
     progress: Arc<Progress>,
 }
 
@@ -137,15 +138,13 @@ struct ToyStream {
 unsafe impl Stream for ToyStream {
     unsafe fn submit(&self, submission: Submission) -> Ticket {
         self.sender.send(submission).expect("the thread lives as long as the sender");
-        let mut submitted = self.submitted.lock();
-        *submitted += 1;
-        Ticket(*submitted)
+        Ticket(self.submitted.fetch_add(1, Relaxed) + 1)
     }
 
     fn flush(&self) {}
 
     fn due(&self) -> Ticket {
-        Ticket(*self.submitted.lock())
+        Ticket(self.submitted.load(Relaxed))
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {

@@ -105,6 +105,19 @@ pub struct Image {
     pub instrumentation: Option<crate::check::Instrumentation>,
 }
 
+impl Image {
+    /// Fills `place`, which is as long as the image, with what is to run at `address`.
+    pub fn copy_to(&self, place: &mut [u8], address: u64) -> std::io::Result<()> {
+        place.copy_from_slice(&self.bytes);
+        for &offset in &self.relocations {
+            let word = place.get_mut(offset as usize..).and_then(<[u8]>::first_chunk_mut);
+            let word = word.ok_or(std::io::ErrorKind::InvalidData)?;
+            *word = u64::from_le_bytes(*word).wrapping_add(address).to_le_bytes();
+        }
+        Ok(())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceFile {
     /// Without a folder.

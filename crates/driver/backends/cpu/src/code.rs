@@ -66,12 +66,7 @@ impl Code {
         let start = pages.start();
         // SAFETY: the mapping is new, writable and that long.
         let bytes = unsafe { slice::from_raw_parts_mut(start, size) };
-        bytes.copy_from_slice(&image.bytes);
-        for &offset in &image.relocations {
-            let word = bytes.get_mut(offset as usize..).and_then(<[u8]>::first_chunk_mut);
-            let word = word.ok_or(io::ErrorKind::InvalidData)?;
-            *word = u64::from_ne_bytes(*word).wrapping_add(start as u64).to_ne_bytes();
-        }
+        image.copy_to(bytes, start as u64)?;
         pages.seal()?;
         // SAFETY: the image has a function of this type at that offset.
         let entry = unsafe { mem::transmute::<*mut u8, Entry>(start.add(image.entry as usize)) };

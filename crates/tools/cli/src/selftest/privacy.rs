@@ -2,7 +2,7 @@
 
 use std::env;
 
-use weft_doctor::{Machine, Sysroot};
+use weft_doctor::Machine;
 
 pub struct Censor {
     /// These may have spaces in them, which end any other path.
@@ -11,15 +11,15 @@ pub struct Censor {
 }
 
 impl Censor {
-    pub fn new(sysroot: &Sysroot, machine: &Machine) -> Self {
+    pub fn new(machine: &Machine) -> Self {
         let folders =
             [env::home_dir(), env::current_dir().ok(), Some(env::temp_dir()), crate::installation::folder().ok()];
         let mut folders: Vec<_> = folders.into_iter().flatten().map(|folder| folder.display().to_string()).collect();
         folders.retain(|folder| folder.contains(' '));
         folders.sort_by_key(|folder| std::cmp::Reverse(folder.len()));
 
-        let host = sysroot.text("/proc/sys/kernel/hostname");
-        let own = [host.split('.').next().unwrap_or_default(), &host, &machine.user.name].map(String::from);
+        let host = &machine.host_name;
+        let own = [host.split('.').next().unwrap_or_default(), host, &machine.user.name].map(String::from);
         let logins = ["USER", "LOGNAME", "SUDO_USER"].into_iter().filter_map(|name| env::var(name).ok());
         let servers = weft_settings::get().remotes.iter().flat_map(|remotes| words(remotes)).map(String::from);
         let mut names: Vec<_> = own.into_iter().chain(logins).chain(servers).collect();

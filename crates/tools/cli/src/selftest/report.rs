@@ -166,7 +166,7 @@ impl Report {
     ) -> Result<Self> {
         let sysroot = Sysroot::new(Path::new("/"));
         let machine = Machine::read(&sysroot);
-        let censor = Censor::new(&sysroot, &machine);
+        let censor = Censor::new(&machine);
         let broken =
             drivers.iter().filter_map(|driver| Some(format!("{}: {}", driver.entry.name().display(), driver.error()?)));
         let notes = drivers.iter().flat_map(|driver| &driver.outcome.notes);

@@ -121,5 +121,5 @@ fn the_manual_and_the_completions_cover_the_public_commands() {
     assert!(["WEFT DOCTOR", "WEFT UNINSTALL", "WEFT_LOG"].iter().all(|part| manual.contains(part)), "{manual}");
     scene.file("completions", succeed(&mut scene.weft(&["completions", "bash"])));
     let complete = ". ./completions; COMP_WORDS=(weft p); COMP_CWORD=1; _weft weft p weft; echo ${COMPREPLY[@]}";
-    assert_eq!(succeed(scene.command("bash").args(["-c", complete])), "peak\n");
+    assert_eq!(succeed(scene.command("bash").args(["-c", complete])), "peak profile\n");
 }

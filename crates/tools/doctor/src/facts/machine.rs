@@ -23,6 +23,7 @@ pub struct Machine {
     /// The family whose packages it uses.
     pub distribution: Option<Distribution>,
     pub kernel: String,
+    pub host_name: String,
     pub is_wsl: bool,
     pub sandbox: Option<Sandbox>,
     /// The device tree's name for the board.
@@ -70,6 +71,7 @@ impl Machine {
             distribution,
             is_wsl: kernel.to_lowercase().contains("microsoft"),
             kernel,
+            host_name: sysroot.text("/proc/sys/kernel/hostname"),
             sandbox: sandboxes.into_iter().find_map(|(is, sandbox)| is.then_some(sandbox)),
             board: Some(device_tree("model")).filter(|model| !model.is_empty()),
             compatible: device_tree("compatible"),
