@@ -34,3 +34,37 @@ fn collectives_cover_groups_of_every_shape() {
         }
     }
 }
+
+#[test]
+fn a_group_multiplies_and_combines_bits_and_truths() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_khr_work_group_uniform_arithmetic"), "no work-group collectives");
+    let source = "kernel void test(global long8 *out, global const long *in) {
+        long x = in[get_global_id(0)];
+        out[get_global_id(0)] = (long8)(
+            work_group_scan_inclusive_mul(x | 1), work_group_scan_exclusive_mul(x & 1 ? -1.0f : 1.0f),
+            work_group_scan_exclusive_and((int)x | ~(1 << x % 31)), work_group_reduce_or(1ul << x % 64),
+            work_group_scan_inclusive_xor((uint)x), work_group_scan_exclusive_logical_and(x / 20),
+            work_group_reduce_logical_or(x > 998), work_group_scan_inclusive_logical_xor(x & 2));
+    }";
+    let mut random = fastrand::Rng::with_seed(7);
+    let input: Vec<_> = (0..77).map(|_| random.i64(0..1000)).collect();
+    let out = cl.zeroed::<[i64; 8]>(input.len());
+    let range = Range::new([input.len()]).group([input.len()]);
+    cl.kernel_with(source, "-cl-std=CL3.0").run(range, &[&out, &cl.buffer(&input)]);
+    for (own, found) in out.read().into_iter().enumerate() {
+        let before = || input[..own].iter();
+        let up_to = || input[..=own].iter();
+        let expected = [
+            up_to().map(|x| x | 1).fold(1, i64::wrapping_mul),
+            before().map(|x| 1 - 2 * (x & 1)).product(),
+            before().fold(-1, |bits, x| bits & (x | !(1 << (x % 31)))),
+            input.iter().fold(0, |bits, x| bits | 1 << (x % 64)),
+            up_to().fold(0, |bits, x| bits ^ x),
+            before().all(|&x| x >= 20).into(),
+            input.iter().any(|&x| x > 998).into(),
+            up_to().fold(0, |truth, x| truth ^ (x >> 1 & 1)),
+        ];
+        assert_eq!(found, expected, "work-item {own}");
+    }
+}

@@ -9,7 +9,7 @@ fn has_images(cl: &Cl) -> bool {
 }
 
 /// `extent` is the width, the height, and the depth or the layers.
-fn image<T: Plain>(cl: &Cl, kind: u32, (order, channel_type): (u32, u32), extent: [usize; 3], data: &[T]) -> Owned {
+pub fn image<T: Plain>(cl: &Cl, kind: u32, (order, channel_type): (u32, u32), extent: [usize; 3], data: &[T]) -> Owned {
     let format = cl_image_format { image_channel_order: order, image_channel_data_type: channel_type };
     // SAFETY: a description is plain numbers; `data` covers the image; the new handle gets one owner.
     unsafe {

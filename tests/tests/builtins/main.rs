@@ -6,6 +6,7 @@ use weft_test_runner::main;
 
 mod async_copy;
 mod atomic;
+mod block;
 mod clang;
 mod collective;
 mod convergence;

@@ -109,6 +109,46 @@ fn shuffles_and_rotations_fetch_from_other_work_items() {
 }
 
 #[test]
+fn intel_s_functions_shuffle_two_values_and_take_narrow_integers() {
+    let cases: &[Case] = &[
+        ("intel_sub_group_shuffle((float3)(0, 1, x), x & 3).z", |v| Some(v.values[v.values[v.own] as usize & 3])),
+        ("intel_sub_group_shuffle_xor((char16)x, 6).s9", |v| v.values.get(v.own ^ 6).copied()),
+        ("intel_sub_group_shuffle_down((short2)x, (short2)-x, 3).y", |v| match v.values.get(v.own + 3) {
+            None if v.values.len().is_multiple_of(8) => Some(-v.values[v.own + 3 - v.values.len()]),
+            next => next.copied(),
+        }),
+        ("intel_sub_group_shuffle_up((long)-x, (long)x, x & 3)", |v| {
+            let distance = v.values[v.own] as usize & 3;
+            match v.own.checked_sub(distance) {
+                None => v.values.len().is_multiple_of(8).then(|| -v.values[v.own + v.values.len() - distance]),
+                Some(index) => Some(v.values[index]),
+            }
+        }),
+        ("intel_sub_group_broadcast((char)x, 2)", |v| Some(v.values[2])),
+        ("intel_sub_group_reduce_add((short)x)", |v| Some(v.all().sum())),
+        ("intel_sub_group_scan_exclusive_min((char)x)", |v| v.among(|at| at < v.own).min().or(Some(127))),
+    ];
+    check("cl_intel_subgroups", -100, cases);
+}
+
+#[test]
+fn a_kernel_with_intel_s_shuffles_has_sub_groups_of_8() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_intel_subgroups"), "no cl_intel_subgroups");
+    // The program's own overload hides none of the built-in's.
+    let source = "typedef struct { int x; } Box;
+        __attribute__((overloadable)) Box intel_sub_group_shuffle(Box box, uint from) {
+            return (Box){intel_sub_group_shuffle(box.x, from)};
+        }
+        __attribute__((reqd_work_group_size(8, 4, 1))) kernel void test(global int *out) {
+            out[get_local_id(1) * 8 + get_local_id(0)] = intel_sub_group_shuffle((Box){get_local_id(1)}, 7).x;
+        }";
+    let out = cl.zeroed::<i32>(32);
+    cl.kernel(source).run(Range::new([8, 4]).group([8, 4]), &[&out]);
+    assert_eq!(out.read(), Vec::from_iter((0..32).map(|item| item / 8)));
+}
+
+#[test]
 fn ballots_count_only_active_work_items() {
     let cases: &[Case] = &[
         ("as_long(sub_group_ballot(x & 1).lo)", |v| Some(v.odd() as i64)),

@@ -6,6 +6,7 @@ use weft_test_runner::main;
 
 mod back_end;
 mod fuzz;
+mod groups;
 mod instructions;
 mod julia;
 mod lines;

@@ -52,6 +52,13 @@ fn a_private_array_with_a_uniform_index_needs_no_gather() {
 }
 
 #[test]
+fn a_block_needs_no_gather_wherever_its_address_comes_from() {
+    let body = "int start = in[get_global_id(0)];
+        intel_sub_group_block_write4((global uint *)out + start, intel_sub_group_block_read4((global uint *)in + start));";
+    assert_eq!(remarks(body), [""; 0]);
+}
+
+#[test]
 fn an_index_from_memory_is_reported() {
     assert_eq!(remarks("out[get_global_id(0)] = in[(int)in[get_global_id(0)]];"), ["gather"]);
     assert_eq!(remarks("out[(int)in[get_global_id(0)]] = get_global_id(0);"), ["scatter"]);

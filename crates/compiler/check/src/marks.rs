@@ -101,9 +101,9 @@ pub fn mark_program<'c>(module: &Module<'c>, kernel: Value<'c>, checks: Checks) 
 fn meeting(name: &str) -> Option<Operation> {
     let is_uniform = |function: &str| {
         matches!(function, "all" | "any" | "broadcast")
-            || function.starts_with("reduce_")
-            || function.starts_with("scan_")
+            || ["reduce_", "scan_", "block_"].iter().any(|start| function.starts_with(start))
     };
+    let name = name.trim_start_matches("intel_");
     match name {
         "barrier" | "work_group_barrier" => Some(Operation::Barrier),
         "sub_group_barrier" => Some(Operation::SubGroupBarrier),

@@ -38,6 +38,8 @@ struct Listener {
   // `text` is null where there is no such file.
   void (*file)(void *state, Bytes path, const Bytes *text);
   void (*usedClock)(void *state);
+  // As `ExtensionFunctions::Table`. The text lasts until the next call.
+  Bytes (*overloads)(void *state, Bytes name);
 };
 
 class ReadFile : public vfs::File {
@@ -140,7 +142,8 @@ public:
     std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
     // This only makes the parser ask before each body.
     compiler.getFrontendOpts().SkipFunctionBodies = true;
-    consumers.push_back(std::make_unique<KeepBuiltinOverloads>());
+    auto overloads = [this](StringRef name) { return listener.overloads(listener.state, Bytes::of(name)).text(); };
+    consumers.push_back(std::make_unique<KeepBuiltinOverloads>(overloads));
     consumers.push_back(std::make_unique<KeepInlineBodies>());
     consumers.emplace_back(generator);
     return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
@@ -148,9 +151,14 @@ public:
 
   void EndSourceFileAction() override {
     module.reset(generator->ReleaseModule());
+    if (!module)
+      return;
     // No target reads assembly at file scope. What only that defines is reported where it is used.
-    if (module)
-      module->setModuleInlineAsm("");
+    module->setModuleInlineAsm("");
+    // No target has sections. Linkage alone says which of C++'s definitions may be repeated.
+    for (GlobalObject &object : module->global_objects())
+      object.setComdat(nullptr);
+    module->getComdatSymbolTable().clear();
   }
 };
 

@@ -4,8 +4,11 @@
 //
 // Clang declares a built-in's overloads only when it finds nothing else by that name, so the program's function would
 // hide them all. They are put in scope for the body of each function, and taken out after it, so that the program's
-// later declarations cannot clash with them.
+// later declarations cannot clash with them. C++ also calls functions outside bodies, and instantiates templates later,
+// so there they stay.
 #pragma once
+
+#include "extensions.h"
 
 #include "clang/AST/Attr.h"
 #include "clang/Sema/Lookup.h"
@@ -17,6 +20,7 @@ class KeepBuiltinOverloads : public clang::SemaConsumer {
   using Overloads = llvm::SmallVector<clang::FunctionDecl *, 0>;
 
   clang::Sema *sema = nullptr;
+  llvm::IntrusiveRefCntPtr<ExtensionFunctions> extensions;
   // For each name that the program has given to a function, the built-ins that it has not replaced.
   llvm::MapVector<clang::IdentifierInfo *, Overloads> hidden;
   Overloads inScope;
@@ -25,7 +29,7 @@ class KeepBuiltinOverloads : public clang::SemaConsumer {
     clang::LookupResult found(*sema, name, location, clang::Sema::LookupOrdinaryName);
     found.suppressDiagnostics();
     Overloads builtins;
-    if (sema->LookupBuiltin(found))
+    if (sema->LookupBuiltin(found) || extensions->find(found))
       for (clang::NamedDecl *builtin : found)
         builtins.push_back(llvm::cast<clang::FunctionDecl>(builtin));
     return builtins;
@@ -33,7 +37,10 @@ class KeepBuiltinOverloads : public clang::SemaConsumer {
 
   void note(clang::FunctionDecl *own) {
     clang::IdentifierInfo *name = own->getIdentifier();
-    if (!name)
+    if (!name || !own->getDeclContext()->getRedeclContext()->isTranslationUnit())
+      return;
+    // An instance of a template may come after the end of the source.
+    if (own->isTemplateInstantiation())
       return;
     // Clang's own built-ins have no overloads, and looking one up would declare it.
     if (unsigned id = name->getBuiltinID(); id && !sema->Context.BuiltinInfo.isPredefinedLibFunction(id))
@@ -46,13 +53,28 @@ class KeepBuiltinOverloads : public clang::SemaConsumer {
     }
     Overloads &builtins = hidden[name];
     auto replaced = llvm::find_if(builtins, [&](auto *builtin) { return !sema->IsOverload(own, builtin, false); });
-    if (replaced == builtins.end())
-      return;
-    // A plain function with a built-in's very parameters stands in for the whole family, as it would in C.
-    if (own->hasAttr<clang::OverloadableAttr>())
-      builtins.erase(replaced);
-    else
-      builtins.clear();
+    bool isCxx = sema->getLangOpts().CPlusPlus;
+    if (replaced != builtins.end()) {
+      // A plain function with a built-in's very parameters stands in for the whole family, as it would in C.
+      if (isCxx || own->hasAttr<clang::OverloadableAttr>())
+        builtins.erase(replaced);
+      else
+        builtins.clear();
+    }
+    while (isCxx && !builtins.empty()) {
+      clang::FunctionDecl *builtin = builtins.pop_back_val();
+      sema->Context.getTranslationUnitDecl()->makeDeclVisibleInContext(builtin);
+      sema->TUScope->AddDecl(builtin);
+      sema->IdResolver.AddDecl(builtin);
+    }
+  }
+
+  void noteAll(clang::Decl *declaration) {
+    if (clang::FunctionDecl *function = declaration->getAsFunction())
+      note(function);
+    else if (auto *linkage = llvm::dyn_cast<clang::LinkageSpecDecl>(declaration))
+      for (clang::Decl *inner : linkage->decls())
+        noteAll(inner);
   }
 
   void leaveScope() {
@@ -60,7 +82,10 @@ class KeepBuiltinOverloads : public clang::SemaConsumer {
       sema->IdResolver.RemoveDecl(inScope.pop_back_val());
   }
 
-  void InitializeSema(clang::Sema &given) override { sema = &given; }
+  void InitializeSema(clang::Sema &given) override {
+    sema = &given;
+    sema->addExternalSource(extensions.get());
+  }
 
   // The only call that a consumer gets between a function's declarator and its body.
   bool shouldSkipFunctionBody(clang::Decl *declaration) override {
@@ -82,8 +107,11 @@ class KeepBuiltinOverloads : public clang::SemaConsumer {
   bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
     leaveScope();
     for (clang::Decl *declaration : group)
-      if (auto *function = llvm::dyn_cast<clang::FunctionDecl>(declaration))
-        note(function);
+      noteAll(declaration);
     return true;
   }
+
+public:
+  explicit KeepBuiltinOverloads(ExtensionFunctions::Table table)
+      : extensions(llvm::makeIntrusiveRefCnt<ExtensionFunctions>(std::move(table))) {}
 };

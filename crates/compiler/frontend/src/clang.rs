@@ -7,6 +7,9 @@ use std::{
 
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 use weft_llvm::{Context, Module};
+use weft_program::Capabilities;
+
+use crate::extensions;
 
 /// A file that exists only in memory.
 pub struct File<'a> {
@@ -31,16 +34,25 @@ struct Bytes {
     length: usize,
 }
 
+/// What the shim's calls work on.
+struct State<'a> {
+    report: &'a mut Report,
+    capabilities: &'a Capabilities,
+    /// The last answer of `on_overloads`.
+    overloads: String,
+}
+
 #[repr(C)]
 struct Listener<'a> {
-    state: &'a mut Report,
-    log: extern "C" fn(&mut Report, Bytes),
-    file: extern "C" fn(&mut Report, Bytes, Option<&Bytes>),
-    used_clock: extern "C" fn(&mut Report),
+    state: &'a mut State<'a>,
+    log: extern "C" fn(&mut State, Bytes),
+    file: extern "C" fn(&mut State, Bytes, Option<&Bytes>),
+    used_clock: extern "C" fn(&mut State),
+    overloads: extern "C" fn(&mut State, Bytes) -> Bytes,
 }
 
 unsafe extern "C" {
-    #[allow(improper_ctypes, reason = "the shim only hands the report back")]
+    #[allow(improper_ctypes, reason = "the shim only hands the state back")]
     fn weft_clang_compile(
         context: LLVMContextRef,
         arguments: *const *const c_char,
@@ -76,17 +88,22 @@ impl Bytes {
     }
 }
 
-extern "C" fn on_log(report: &mut Report, text: Bytes) {
-    report.log.push_str(&String::from_utf8_lossy(text.get()));
+extern "C" fn on_log(state: &mut State, text: Bytes) {
+    state.report.log.push_str(&String::from_utf8_lossy(text.get()));
 }
 
-extern "C" fn on_file(report: &mut Report, path: Bytes, text: Option<&Bytes>) {
+extern "C" fn on_file(state: &mut State, path: Bytes, text: Option<&Bytes>) {
     let digest = text.map(|text| blake3::hash(text.get()).into());
-    report.files.insert(path.get().to_vec(), digest);
+    state.report.files.insert(path.get().to_vec(), digest);
 }
 
-extern "C" fn on_clock(report: &mut Report) {
-    report.used_clock = true;
+extern "C" fn on_clock(state: &mut State) {
+    state.report.used_clock = true;
+}
+
+extern "C" fn on_overloads(state: &mut State, name: Bytes) -> Bytes {
+    state.overloads = extensions::overloads(&String::from_utf8_lossy(name.get()), state.capabilities);
+    Bytes::of(state.overloads.as_bytes())
 }
 
 /// Runs `clang -cc1`. `None` means that the report's log has an error.
@@ -94,11 +111,13 @@ pub fn compile<'c>(
     context: &'c Context,
     arguments: &[CString],
     files: &[File<'_>],
+    capabilities: &Capabilities,
     report: &mut Report,
 ) -> Option<Module<'c>> {
     let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
     let files: Vec<_> = files.iter().map(File::as_raw).collect();
-    let mut listener = Listener { state: report, log: on_log, file: on_file, used_clock: on_clock };
+    let state = &mut State { report, capabilities, overloads: String::new() };
+    let mut listener = Listener { state, log: on_log, file: on_file, used_clock: on_clock, overloads: on_overloads };
     // SAFETY: every pointer is to data that outlives the call.
     let module = unsafe {
         weft_clang_compile(

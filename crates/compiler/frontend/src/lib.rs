@@ -8,6 +8,7 @@
 
 mod clang;
 mod executable;
+mod extensions;
 mod initializers;
 mod legalize;
 mod link;

@@ -65,7 +65,7 @@ impl Source<'_> {
         let mut files = vec![prelude, program];
         files.extend(self.headers.iter().map(|header| File::new(header.name, tidy(header.text))));
         context.discard_value_names();
-        let module = clang::compile(context, &self.arguments()?, &files, report);
+        let module = clang::compile(context, &self.arguments()?, &files, self.capabilities, report);
         let module = module.ok_or_else(|| Failure { log: std::mem::take(&mut report.log) })?;
         module.lower_opaque_types();
         // C99 lets an `inline` function's body be dropped for an external one, which kernels rarely have.

@@ -37,7 +37,7 @@ impl<'c> Collectives<'c> {
         // The front end refuses recursion, but a damaged binary must not overflow the stack.
         self.0.insert(function, false);
         let name = function.name();
-        let is_collective = ["barrier", "wait_group_events", "work_group_", "sub_group_"]
+        let is_collective = ["barrier", "wait_group_events", "work_group_", "sub_group_", "intel_sub_group_"]
             .iter()
             .any(|prefix| function.is_declaration() && unmangled(&name).starts_with(prefix));
         let reaches = is_collective || function.instructions().any(|instruction| self.is_called_by(instruction));
@@ -115,6 +115,7 @@ pub fn mark_meetings(Prepared { module, .. }: &mut Prepared) {
 }
 
 fn is_uniform_collective(name: &str) -> bool {
+    let name = name.trim_start_matches("intel_");
     let operation = name.strip_prefix("sub_group_").or(name.strip_prefix("work_group_")).unwrap_or_default();
     name == "sub_group_barrier"
         || matches!(operation, "all" | "any" | "broadcast")

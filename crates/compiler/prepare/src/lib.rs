@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod aliasing;
+mod blocks;
 mod checks;
 mod convergence;
 mod conversions;
@@ -45,7 +46,7 @@ pub use self::unroll::{limit_unrolling, streams_wide_vectors};
 #[derive(Clone, Copy, Debug)]
 pub struct Assumptions<'a> {
     pub variant: &'a Variant,
-    /// For a kernel that requires none.
+    /// For a kernel that neither requires nor assumes another.
     pub sub_group_size: u32,
     pub floats: FloatUnit,
     pub is_gpu: bool,
@@ -83,6 +84,8 @@ impl<'c> Prepared<'c> {
         Pass::new("copy-byval", normalize::copy_by_value_parameters),
         Pass::fallible("mark-loops", convergence::mark_loops),
         Pass::new("mark-meetings", convergence::mark_meetings),
+        Pass::new("share-block-addresses", blocks::share_addresses)
+            .when(|this| this.is_unchecked() && !this.assumptions.is_gpu),
         Pass::fallible("use-fast-math", floats::use_fast_math).when(Self::is_unchecked),
         Pass::new("pin-floats", floats::pin),
         Pass::fallible("instrument", checks::instrument).when(Self::is_checked),
@@ -141,7 +144,7 @@ impl<'c> Prepared<'c> {
     fn new(module: Module<'c>, kernel: Value<'c>, description: Kernel, assumptions: Assumptions<'c>) -> Self {
         Self {
             fences_global_memory: fences_global_memory(&module),
-            sub_group_size: description.required_sub_group_size.unwrap_or(assumptions.sub_group_size),
+            sub_group_size: description.sub_group_size(assumptions.sub_group_size),
             waits: false,
             instrumentation: None,
             globals: Vec::new(),

@@ -15,6 +15,7 @@ pub const EXTENSIONS: &[&CStr] = &[
     c"SPV_EXT_shader_atomic_float_add",
     c"SPV_EXT_shader_atomic_float_min_max",
     c"SPV_INTEL_optnone",
+    c"SPV_INTEL_subgroups",
     c"SPV_KHR_bit_instructions",
     c"SPV_KHR_expect_assume",
     c"SPV_KHR_integer_dot_product",
@@ -22,6 +23,7 @@ pub const EXTENSIONS: &[&CStr] = &[
     c"SPV_KHR_no_integer_wrap_decoration",
     c"SPV_KHR_non_semantic_info",
     c"SPV_KHR_subgroup_rotate",
+    c"SPV_KHR_uniform_group_instructions",
 ];
 
 pub(crate) fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> bool) -> Result<(), Error> {
@@ -87,7 +89,10 @@ fn requirement(capability: Capability) -> Result<Option<&'static str>> {
         GenericPointer => "__opencl_c_generic_address_space",
         ImageBasic | LiteralSampler | Sampled1D | Image1D | SampledBuffer | ImageBuffer => "__opencl_c_images",
         ImageReadWrite => "__opencl_c_read_write_images",
-        SubgroupDispatch => "__opencl_c_subgroups",
+        SubgroupDispatch | SubgroupShuffleINTEL | SubgroupBufferBlockIOINTEL | SubgroupImageBlockIOINTEL => {
+            "__opencl_c_subgroups"
+        }
+        GroupUniformArithmeticKHR => "cl_khr_work_group_uniform_arithmetic",
         GroupNonUniformVote => "cl_khr_subgroup_non_uniform_vote",
         GroupNonUniformArithmetic => "cl_khr_subgroup_non_uniform_arithmetic",
         GroupNonUniformBallot => "cl_khr_subgroup_ballot",

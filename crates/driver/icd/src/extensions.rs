@@ -23,6 +23,7 @@ const COMMON: &[&str] = &[
 fn with_version(name: &str) -> (&str, cl_version) {
     let number = match name {
         ADDRESSES => version(1, 0, 2),
+        "cl_intel_subgroups_short" => version(1, 1, 0),
         "cl_khr_integer_dot_product" => version(2, 0, 0),
         _ => version(1, 0, 0),
     };

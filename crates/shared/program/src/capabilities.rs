@@ -35,6 +35,8 @@ pub enum Feature {
     FloatAtomics,
     DoubleAtomics,
     SubGroups,
+    /// Intel's shuffles and block reads and writes. Programs that use them count on sub-groups of 8 being possible.
+    IntelSubGroups,
     WorkGroupFunctions,
     /// What NVIDIA's driver adds, by which programs know it: its extensions, and inline PTX.
     Nvidia,
@@ -120,7 +122,21 @@ const NAMES: &[(Feature, &[&str])] = &[
             "__opencl_c_subgroups",
         ],
     ),
-    (Feature::WorkGroupFunctions, &["__opencl_c_work_group_collective_functions"]),
+    (
+        Feature::IntelSubGroups,
+        &[
+            "cl_intel_spirv_subgroups",
+            "cl_intel_subgroup_local_block_io",
+            "cl_intel_subgroups",
+            "cl_intel_subgroups_char",
+            "cl_intel_subgroups_long",
+            "cl_intel_subgroups_short",
+        ],
+    ),
+    (
+        Feature::WorkGroupFunctions,
+        &["cl_khr_work_group_uniform_arithmetic", "__opencl_c_work_group_collective_functions"],
+    ),
     (Feature::Nvidia, &["cl_nv_compiler_options", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"]),
 ];
 

@@ -53,6 +53,8 @@ pub struct Uses {
     pub barriers: bool,
     /// A sub-group function or query.
     pub sub_groups: bool,
+    /// One of OpenCL C's `intel_sub_group_shuffle` functions.
+    pub intel_shuffles: bool,
     pub printf: bool,
     pub images: bool,
     /// A program-scope variable outside the constant address space.
@@ -149,6 +151,22 @@ pub struct Qualifiers {
     pub is_const: bool,
     pub is_restrict: bool,
     pub is_volatile: bool,
+}
+
+impl Kernel {
+    /// The size of its sub-groups, on a device that usually has those of `usual`. A kernel that shuffles with Intel's
+    /// functions and requires no size counts on 8, the least on Intel's GPUs.
+    pub fn sub_group_size(&self, usual: u32) -> u32 {
+        self.required_sub_group_size.unwrap_or(if self.uses.intel_shuffles { usual.min(8) } else { usual })
+    }
+
+    /// The same on NVIDIA's GPUs. A program that has made its groups' rows of whole warps counts on warps.
+    pub fn sub_group_size_in(&self, warp: u32) -> u32 {
+        match self.required_group_size {
+            Some([row, ..]) if row.is_multiple_of(warp) => self.required_sub_group_size.unwrap_or(warp),
+            _ => self.sub_group_size(warp),
+        }
+    }
 }
 
 impl Description {

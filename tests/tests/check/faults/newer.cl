@@ -34,6 +34,24 @@ kernel void sub_group_function_in_a_branch(global int *out) {
         out[ID] = sub_group_reduce_add(ID); //~ divergence
 }
 
+// Not for SPIR-V: clang does not declare this function.
+kernel void block_read_in_a_branch(global uint *out, global uint *other) {
+    if (WRONG(get_sub_group_local_id(), get_sub_group_id()) % 2 == 0)
+        out[ID] = intel_sub_group_block_read(other); //~ divergence
+}
+
+// Not for SPIR-V: clang does not declare this function.
+__attribute__((intel_reqd_sub_group_size(8)))
+kernel void block_past_the_end(global uint *out, global uint *other) {
+    out[ID] = intel_sub_group_block_read2(other + WRONG(49, 48)).y; //~ out-of-bounds
+}
+
+// Not for SPIR-V: clang does not declare this function.
+kernel void group_product_in_a_branch(global int *out) {
+    if (WRONG(LOCAL_ID, get_group_id(0)) > 0)
+        out[ID] = work_group_reduce_mul(ID); //~ divergence
+}
+
 kernel void sub_group_barrier_in_a_branch(global int *out) {
     if (WRONG(get_sub_group_local_id(), get_sub_group_id()) == 0)
         sub_group_barrier(CLK_LOCAL_MEM_FENCE); //~ divergence

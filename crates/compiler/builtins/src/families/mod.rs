@@ -2,6 +2,7 @@
 
 mod async_copy;
 mod atomic;
+mod block;
 mod convert;
 mod image;
 mod integer;
@@ -20,7 +21,7 @@ use crate::signature::Signature;
 /// Writes a function's body from its signature and arguments, and gives its result, if the function is its own.
 type Family = fn(&Builder, &Signature, &[Value]) -> Option<Value>;
 
-const FAMILIES: [Family; 12] = [
+const FAMILIES: [Family; 13] = [
     work_item::define,
     integer::define,
     relational::define,
@@ -28,6 +29,7 @@ const FAMILIES: [Family; 12] = [
     vector_data::define,
     atomic::define,
     async_copy::define,
+    block::define,
     image::define,
     sub_group::define,
     work_group::define,

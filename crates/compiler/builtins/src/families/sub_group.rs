@@ -48,10 +48,16 @@ fn active_mask(b: &Builder) -> Value {
     ballot(b, BOOL.constant(1))
 }
 
-fn shuffle(b: &Builder, x: Value, index: Value) -> Value {
+pub fn shuffle(b: &Builder, x: Value, index: Value) -> Value {
     let symbol = format!("__weft_shuffle_{}", x.ty.element().suffix());
     let index = b.cast(index, UINT);
     b.build_vector(x.ty.lanes, |lane| b.call(x.ty.element(), &symbol, &[b.extract_lane(x, lane), index]))
+}
+
+/// Indexes the sub-group's first values, followed by its second ones.
+fn shuffle_pair(b: &Builder, [first, second]: [Value; 2], index: Value) -> Value {
+    let is_first = b.lt(index, max_size(b));
+    b.select(is_first, shuffle(b, first, index), shuffle(b, second, index))
 }
 
 fn lowest_bit(b: &Builder, mask: Value) -> Value {
@@ -101,7 +107,7 @@ pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option
         [] => query(b, signature.name),
         _ if arguments.iter().any(|argument| argument.ty.space().is_some()) => None,
         _ => {
-            let name = signature.name.strip_prefix("sub_group_")?;
+            let name = signature.name.trim_start_matches("intel_").strip_prefix("sub_group_")?;
             exchange(b, name, arguments).or_else(|| vote(b, name, arguments)).or_else(|| arithmetic(b, name, arguments))
         }
     }
@@ -135,6 +141,13 @@ fn exchange(b: &Builder, name: &str, arguments: &[Value]) -> Option<Value> {
         ("shuffle_xor", &[mask]) => b.xor(local_id(b), mask),
         ("shuffle_up", &[distance]) => b.sub(local_id(b), distance),
         ("shuffle_down" | "rotate", &[distance]) => b.add(local_id(b), distance),
+        ("shuffle_up", &[current, distance]) if current.ty == arguments[0].ty => {
+            let index = b.sub(b.add(local_id(b), max_size(b)), distance);
+            return Some(shuffle_pair(b, [arguments[0], current], index));
+        }
+        ("shuffle_down", &[next, distance]) if next.ty == arguments[0].ty => {
+            return Some(shuffle_pair(b, [arguments[0], next], b.add(local_id(b), distance)));
+        }
         ("clustered_rotate", &[distance, cluster]) => {
             let own = local_id(b);
             let within = b.sub(cluster, 1);

@@ -32,21 +32,23 @@ fn slots(b: &Builder, ty: Type) -> Value {
 pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option<Value> {
     let name = signature.name.strip_prefix("work_group_")?;
     let (&x, rest) = arguments.split_first()?;
-    if x.ty.is_integer() && x.ty.bits() < 32 {
-        let widened = [&[b.cast(x, x.ty.with_bits(32))], rest].concat();
-        return Some(b.cast(define(b, signature, &widened)?, x.ty));
-    }
+    let wide = if x.ty.is_integer() { x.ty.with_bits(x.ty.bits().max(32)) } else { x.ty };
     let name = match (name, rest.len()) {
-        ("broadcast", 1..=3) => return Some(broadcast(b, x, rest)),
+        ("broadcast", 1..=3) => return Some(b.cast(broadcast(b, b.cast(x, wide), rest), x.ty)),
         ("all", 0) => "reduce_logical_and",
         ("any", 0) => "reduce_logical_or",
         (_, 0) => name,
         _ => return None,
     };
-    let (collective, reduction, x) = reduction::parse(b, name, x)?;
+    let (collective, mut reduction, x) = reduction::parse(b, name, x)?;
+    reduction.identity = b.cast(reduction.identity, wide);
+    Some(b.cast(combine(b, collective, reduction, b.cast(x, wide)), x.ty))
+}
+
+fn combine(b: &Builder, collective: Collective, reduction: Reduction, x: Value) -> Value {
     if collective == Collective::Reduce {
         let total = reduction.reduce(b, x);
-        return Some(combine_totals(b, reduction, total, sub_group::count(b, "local_size")));
+        return combine_totals(b, reduction, total, sub_group::count(b, "local_size"));
     }
     let inclusive = sub_group::scan(b, reduction, x);
     let own = if collective == Collective::InclusiveScan {
@@ -55,7 +57,7 @@ pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option
         sub_group::make_exclusive(b, reduction, inclusive)
     };
     let earlier = combine_totals(b, reduction, inclusive, sub_group::id(b));
-    Some(reduction.apply(b, earlier, own))
+    reduction.apply(b, earlier, own)
 }
 
 fn broadcast(b: &Builder, x: Value, source: &[Value]) -> Value {

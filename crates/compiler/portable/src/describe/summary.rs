@@ -148,6 +148,7 @@ fn builtin_uses(mangled: &str) -> Uses {
     Uses {
         barriers: name.contains("work_group_") || matches!(name, "barrier" | "wait_group_events"),
         sub_groups: collective || name.contains("sub_group"),
+        intel_shuffles: name.starts_with("intel_sub_group_shuffle"),
         printf: name == "printf",
         images: mangled.contains("ocl_image"),
         ..Uses::default()
@@ -158,6 +159,7 @@ fn union(a: Uses, b: Uses) -> Uses {
     Uses {
         barriers: a.barriers | b.barriers,
         sub_groups: a.sub_groups | b.sub_groups,
+        intel_shuffles: a.intel_shuffles | b.intel_shuffles,
         printf: a.printf | b.printf,
         images: a.images | b.images,
         globals: a.globals | b.globals,

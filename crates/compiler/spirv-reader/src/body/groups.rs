@@ -45,24 +45,24 @@ fn reduction(op: Op) -> Option<(&'static str, bool)> {
     use Op::*;
     Some(match op {
         GroupIAdd | GroupFAdd | GroupNonUniformIAdd | GroupNonUniformFAdd => ("add", false),
-        GroupNonUniformIMul | GroupNonUniformFMul => ("mul", false),
+        GroupIMulKHR | GroupFMulKHR | GroupNonUniformIMul | GroupNonUniformFMul => ("mul", false),
         GroupSMin | GroupFMin | GroupNonUniformSMin | GroupNonUniformFMin => ("min", true),
         GroupSMax | GroupFMax | GroupNonUniformSMax | GroupNonUniformFMax => ("max", true),
         GroupUMin | GroupNonUniformUMin => ("min", false),
         GroupUMax | GroupNonUniformUMax => ("max", false),
-        GroupNonUniformBitwiseAnd => ("and", false),
-        GroupNonUniformBitwiseOr => ("or", false),
-        GroupNonUniformBitwiseXor => ("xor", false),
-        GroupNonUniformLogicalAnd => ("logical_and", true),
-        GroupNonUniformLogicalOr => ("logical_or", true),
-        GroupNonUniformLogicalXor => ("logical_xor", true),
+        GroupBitwiseAndKHR | GroupNonUniformBitwiseAnd => ("and", false),
+        GroupBitwiseOrKHR | GroupNonUniformBitwiseOr => ("or", false),
+        GroupBitwiseXorKHR | GroupNonUniformBitwiseXor => ("xor", false),
+        GroupLogicalAndKHR | GroupNonUniformLogicalAnd => ("logical_and", true),
+        GroupLogicalOrKHR | GroupNonUniformLogicalOr => ("logical_or", true),
+        GroupLogicalXorKHR | GroupNonUniformLogicalXor => ("logical_xor", true),
         _ => return None,
     })
 }
 
 fn reduce_or_scan(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     let (function, signed) = reduction(op).unwrap_or_default();
-    let uniform = (op as u32) < Op::GroupNonUniformElect as u32;
+    let uniform = !(Op::GroupNonUniformIAdd as u32..=Op::GroupNonUniformLogicalXor as u32).contains(&(op as u32));
     let group =
         if uniform { body.group(operands)? } else { body.sub_group(operands).map(|()| "sub_group_non_uniform")? };
     let operation = operands.enumerant(GroupOperation::from_u32)?;

@@ -9,6 +9,7 @@ mod conversions;
 mod extended;
 mod groups;
 mod images;
+mod intel_sub_groups;
 mod memory;
 mod work_items;
 
@@ -111,6 +112,7 @@ impl<'a, 'm> Body<'a, 'm> {
             AtomicStore | AtomicFlagClear => return self.atomic_store(op, operands),
             ControlBarrier | MemoryBarrier => return self.barrier(op, operands),
             GroupWaitEvents => return self.wait_events(operands),
+            SubgroupBlockWriteINTEL | SubgroupImageBlockWriteINTEL => return self.write_block(op, operands),
             ImageWrite => return self.write_image(operands),
             _ => {}
         }
@@ -123,6 +125,7 @@ impl<'a, 'm> Body<'a, 'm> {
             extended::translator,
             groups::translator,
             images::translator,
+            intel_sub_groups::translator,
             memory::translator,
         ];
         let translate = translators.iter().find_map(|translator| translator(op));

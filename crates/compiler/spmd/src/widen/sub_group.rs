@@ -59,6 +59,7 @@ impl Widener<'_> {
             let index = self.scalar(index, 0);
             let index = self.out.immediate(BinaryOp::And, index, lanes.all().into());
             let picked = match self.out.function.bits_of(index).map(|lane| lane as u32) {
+                Some(lane) if lane & lanes.within_part() == 0 => self.scalar(value, lane >> lanes.vector_bits),
                 Some(lane) => {
                     let vector = self.vector(value, lane >> lanes.vector_bits);
                     self.out.extract(vector, lane & lanes.within_part())

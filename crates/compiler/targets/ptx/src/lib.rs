@@ -77,6 +77,7 @@ impl<'c> Lowered<'c> {
 
     /// These run before the passes that all targets share.
     pub const FIRST_PASSES: &'c [Pass<Prepared<'c>>] = &[
+        Pass::new("size-sub-groups", |this| this.sub_group_size = this.description.sub_group_size_in(WARP_SIZE)),
         Pass::fallible("choose-approximations", arithmetic::choose_approximations),
         Pass::new("keep-fences-convergent", ordering::keep_fences_convergent),
         Pass::new("widen-products", idioms::widen_products),

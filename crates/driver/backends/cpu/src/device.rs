@@ -30,6 +30,7 @@ const FEATURES: &[Feature] = &[
     Feature::FloatAtomics,
     Feature::DoubleAtomics,
     Feature::SubGroups,
+    Feature::IntelSubGroups,
     Feature::WorkGroupFunctions,
 ];
 

@@ -98,7 +98,7 @@ impl CpuKernel {
     }
 
     fn sub_group_size(&self) -> u32 {
-        self.quick.source.description.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE)
+        self.quick.source.description.sub_group_size(SUB_GROUP_SIZE)
     }
 
     fn make_plan(

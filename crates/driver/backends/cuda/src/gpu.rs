@@ -43,6 +43,7 @@ const FEATURES: &[Feature] = &[
     Feature::FloatAtomics,
     Feature::DoubleAtomics,
     Feature::SubGroups,
+    Feature::IntelSubGroups,
     Feature::WorkGroupFunctions,
     Feature::Nvidia,
 ];

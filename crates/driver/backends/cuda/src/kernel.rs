@@ -34,7 +34,7 @@ impl Kernel for CudaKernel {
             max_group_size: self.gpu.capabilities.max_group_size,
             preferred_group_multiple: WARP_SIZE,
             private_size: description.private_size,
-            sub_group_size: description.required_sub_group_size.unwrap_or(WARP_SIZE),
+            sub_group_size: description.sub_group_size_in(WARP_SIZE),
         })
     }
 

@@ -112,6 +112,7 @@ fn language(features: &Features, is_embedded: bool) -> weft_program::Capabilitie
         (Feature::FloatAtomics, true),
         (Feature::DoubleAtomics, features.float64 && features.atomics64),
         (Feature::SubGroups, sub_groups),
+        (Feature::IntelSubGroups, features.sub_group_size >= REQUIRED_SIZES[0]),
         (Feature::WorkGroupFunctions, sub_groups),
     ];
     let offered: Vec<_> = conditions.into_iter().filter_map(|(feature, holds)| holds.then_some(feature)).collect();
@@ -128,6 +129,7 @@ fn for_adreno(mut language: weft_program::Capabilities) -> weft_program::Capabil
     if let Some(name) = language.extensions.iter_mut().find(|name| *name == "cl_intel_required_subgroup_size") {
         *name = "cl_qcom_reqd_sub_group_size".into();
     }
+    language.extensions.retain(|name| !name.starts_with("cl_intel_"));
     language.extensions.sort_unstable();
     language
 }

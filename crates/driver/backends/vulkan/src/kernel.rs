@@ -130,12 +130,11 @@ impl VulkanKernel {
 
 impl Kernel for VulkanKernel {
     fn limits(&self) -> Result<KernelLimits> {
-        let required = self.description.required_sub_group_size;
         Ok(KernelLimits {
             max_group_size: self.max_group_size()?,
             preferred_group_multiple: self.owner.gpu.physical.properties11.subgroup_size.max(1),
             private_size: self.description.private_size,
-            sub_group_size: required.unwrap_or(self.owner.features.default_sub_group_size()),
+            sub_group_size: self.description.sub_group_size(self.owner.features.default_sub_group_size()),
         })
     }
 

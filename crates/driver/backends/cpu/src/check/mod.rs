@@ -67,7 +67,7 @@ impl<'a> Checker<'a> {
             kernel,
             instrumentation,
             grid: launch.grid,
-            sub_group_size: kernel.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE),
+            sub_group_size: kernel.sub_group_size(SUB_GROUP_SIZE),
             encoding: Encoding::new(&launch.grid, instrumentation.sites.len()),
             cells: objects.cells(false),
             budget: checked.shadow_budget.into(),
