@@ -11,7 +11,7 @@ MESA_PACKAGES := mesa-vulkan-drivers mesa-drm-shim libvulkan1 ocl-icd-libopencl1
 gpu-tools: build $(GPUS)/amd64/unpacked $(GPUS)/launch $(GPUS)/intel_stub.so
 
 $(GPUS)/%/unpacked:
-	tests/gpus/rig/unpack-mesa.sh $* $(@D) $(MESA_PACKAGES)
+	scripts/unpack-suite.sh unstable $* $(@D) $(MESA_PACKAGES)
 	touch $@
 
 $(GPUS)/launch: tests/gpus/rig/launch.c | $(GPUS)/amd64/unpacked
