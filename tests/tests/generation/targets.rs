@@ -33,7 +33,10 @@ fn each_target_gets_its_widest_instructions_and_links() {
         ("avx2", "%ymm", "%zmm"),
         ("avx512", "%zmm", "vmulss"),
         ("aarch64", "fmla\tv", "fmadd\ts"),
+        ("sve256", "ld1w", "fmla\tv"),
         ("riscv64", "vfm", "fmadd.s"),
+        ("rvv256", ", 16, e32, m2", "fmadd.s"),
+        ("rv64gc", "fmadd.s", "vset"),
         ("vulkan", " Fma ", "OpPhi"),
     ] {
         let assembly = compile(SOURCE, &["--target", target, "--kernel", "saxpy"]);

@@ -2,6 +2,10 @@
 
 #include "llvm-c/TargetMachine.h"
 #include "llvm/ADT/SmallString.h"
+#include "llvm/CodeGen/MachineFrameInfo.h"
+#include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/TargetFrameLowering.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Pass.h"
@@ -14,6 +18,31 @@ namespace {
 
 using Filter = bool (*)(const char *name, size_t length);
 
+// The size that LLVM records for a frame leaves out the slots of SVE's and RISC-V's vectors. This counts them at the
+// function's largest vscale, in the part of the record that nothing else reads.
+struct ScalableSlots : MachineFunctionPass {
+  static inline char id;
+  ScalableSlots() : MachineFunctionPass(id) {}
+
+  void getAnalysisUsage(AnalysisUsage &usage) const override {
+    usage.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(usage);
+  }
+
+  bool runOnMachineFunction(MachineFunction &function) override {
+    Attribute range = function.getFunction().getFnAttribute(Attribute::VScaleRange);
+    if (!range.isValid())
+      return false;
+    MachineFrameInfo &frame = function.getFrameInfo();
+    uint64_t size = 0;
+    for (int slot = 0; slot < frame.getObjectIndexEnd(); slot++)
+      if (!frame.isDeadObjectIndex(slot) && frame.getStackID(slot) == TargetStackID::ScalableVector)
+        size += frame.getObjectSize(slot) + 16; // With room for its alignment.
+    frame.setUnsafeStackSize(size * *range.getVScaleRangeMax());
+    return false;
+  }
+};
+
 struct Emitter : legacy::PassManager {
   Filter wanted;
   SmallString<0> bytes;
@@ -21,6 +50,8 @@ struct Emitter : legacy::PassManager {
 
   void add(Pass *pass) override {
     StringRef name = pass->getPassName();
+    if (name == "AArch64 Assembly Printer" || name == "RISC-V Assembly Printer")
+      PassManager::add(new ScalableSlots);
     if (!wanted || wanted(name.data(), name.size()))
       PassManager::add(pass);
     else

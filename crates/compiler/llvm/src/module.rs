@@ -100,6 +100,11 @@ impl<'c> Module<'c> {
         self.context
     }
 
+    /// Takes away the triple. The data layout stays.
+    pub fn forget_target(&self) {
+        ffi!(LLVMSetTarget(self.raw(), c"".as_ptr()));
+    }
+
     pub fn verify(&self) -> Result<(), String> {
         let mut message = null_mut();
         let action = LLVMVerifierFailureAction::LLVMReturnStatusAction;

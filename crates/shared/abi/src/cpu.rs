@@ -18,6 +18,9 @@ pub type Entry = unsafe extern "C" fn(
     local: *mut u8,
 );
 
+/// The name of the [`Entry`] in [`Image::of_bitcode`].
+pub const ENTRY_IN_BITCODE: &str = "weft_entry";
+
 /// What the work-item functions answer from. Unused dimensions have size 1 and offset 0.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -115,6 +118,22 @@ impl Image {
             *word = u64::from_le_bytes(*word).wrapping_add(address).to_le_bytes();
         }
         Ok(())
+    }
+
+    /// LLVM's bitcode in place of machine code, for a device that has a compiler of its own.
+    pub fn of_bitcode(bytes: Vec<u8>, geometry: Geometry, waits: bool) -> Self {
+        Self {
+            code_size: bytes.len() as u64,
+            bytes,
+            sources: Vec::new(),
+            relocations: Vec::new(),
+            entry: 0,
+            stack_size: 0,
+            geometry,
+            waits,
+            instrumentation: None,
+            rivals: 0,
+        }
     }
 }
 

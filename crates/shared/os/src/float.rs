@@ -82,3 +82,26 @@ impl Registers {
         unsafe { asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) self.control, in(reg) self.status) };
     }
 }
+
+/// `fcsr`: the rounding mode and the flags. RISC-V has no traps.
+#[cfg(target_arch = "riscv64")]
+struct Registers(usize);
+
+#[cfg(target_arch = "riscv64")]
+impl Registers {
+    const DEFAULT: Self = Self(0);
+
+    #[inline]
+    fn read() -> Self {
+        let value;
+        // SAFETY: it only reads.
+        unsafe { asm!("frcsr {}", out(reg) value) };
+        Self(value)
+    }
+
+    #[inline]
+    fn write(&self) {
+        // SAFETY: the value is the default, or one that the thread had.
+        unsafe { asm!("fscsr {}", in(reg) self.0) };
+    }
+}

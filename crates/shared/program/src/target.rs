@@ -57,6 +57,10 @@ impl Target for weft_abi::vulkan::Features {
 pub struct CpuTarget {
     pub architecture: Architecture,
     pub model: CpuModel,
+    /// The length of SVE's or RISC-V's vector registers, a power of two, or 0 for the least.
+    pub vector_bits: u32,
+    /// The code is [`weft_abi::cpu::Image::of_bitcode`].
+    pub stops_at_llvm: bool,
     /// Takes away the x86 features that are newer than this.
     pub isa_cap: Option<CpuIsa>,
     /// Code gets line tables even without `-g`.
@@ -91,12 +95,32 @@ impl Architecture {
 
 impl CpuTarget {
     pub fn new(architecture: Architecture, model: CpuModel) -> Self {
-        Self { architecture, model, isa_cap: None, line_tables: false, copies_folder: None }
+        Self {
+            architecture,
+            model,
+            vector_bits: 0,
+            stops_at_llvm: false,
+            isa_cap: None,
+            line_tables: false,
+            copies_folder: None,
+        }
+    }
+
+    /// The plainest processor of an architecture, with some features.
+    pub fn with_features<'a>(architecture: Architecture, features: impl IntoIterator<Item = &'a str>) -> Self {
+        let cpu = if architecture == Architecture::Riscv64 { "generic-rv64" } else { "generic" };
+        let features = features.into_iter().map(String::from).collect();
+        Self::new(architecture, CpuModel::Named { cpu: cpu.into(), features })
+    }
+
+    /// Scalar LLVM IR for any 64-bit little-endian processor. RISC-V without vectors needs no intrinsic of its own.
+    pub fn llvm() -> Self {
+        Self { stops_at_llvm: true, ..Self::with_features(Architecture::Riscv64, []) }
     }
 
     /// This machine, under WEFT_CPU_ISA.
     pub fn host() -> Self {
-        Self { isa_cap: weft_settings::get().cpu_isa, ..Self::new(Architecture::HOST, host_model()) }
+        Self { isa_cap: weft_settings::get().cpu_isa, ..host_processor() }
     }
 
     /// The same, for code whose lines a debugger or a profiler will show.
@@ -151,15 +175,18 @@ impl CudaTarget {
     }
 }
 
-#[cfg(not(target_arch = "aarch64"))]
-fn host_model() -> CpuModel {
-    CpuModel::Host
+#[cfg(target_arch = "x86_64")]
+fn host_processor() -> CpuTarget {
+    CpuTarget::new(Architecture::HOST, CpuModel::Host)
 }
 
 /// By its feature bits and not by name: a board mixes cores, and LLVM knows only some of them.
 #[cfg(target_arch = "aarch64")]
-fn host_model() -> CpuModel {
+fn host_processor() -> CpuTarget {
     use std::arch::is_aarch64_feature_detected as has;
+    const NEON_BITS: u32 = 128;
+    // At NEON's length, SVE would gain little. Some early processors allow lengths such as 384 bits.
+    let vector_bits = weft_os::processor::sve_bits().filter(|&bits| bits > NEON_BITS && bits.is_power_of_two());
     let features = [
         ("+neon", true),
         ("+fullfp16", has!("fp16")),
@@ -169,7 +196,32 @@ fn host_model() -> CpuModel {
         ("+rdm", has!("rdm")),
         ("+lse", has!("lse")),
         ("+rcpc", has!("rcpc")),
+        ("+sve", vector_bits.is_some()),
+        ("+sve2", vector_bits.is_some() && has!("sve2")),
     ];
-    let present = features.into_iter().filter(|&(_, is_present)| is_present);
-    CpuModel::Named { cpu: "generic".into(), features: present.map(|(name, _)| name.into()).collect() }
+    let present = features.into_iter().filter_map(|(name, is_present)| is_present.then_some(name));
+    CpuTarget { vector_bits: vector_bits.unwrap_or(0), ..CpuTarget::with_features(Architecture::HOST, present) }
+}
+
+/// LLVM 19 knows no board's features, and not the length of its vectors.
+#[cfg(target_arch = "riscv64")]
+fn host_processor() -> CpuTarget {
+    use weft_os::riscv::{Extension, Extensions};
+    let found = Extensions::of_every_core();
+    let vector_bits = found.vector_bits();
+    let has_vectors = vector_bits.is_some();
+    let features = [
+        ("+c", true),
+        ("+zba", found.has(Extension::Zba)),
+        ("+zbb", found.has(Extension::Zbb)),
+        ("+zbs", found.has(Extension::Zbs)),
+        ("+zicond", found.has(Extension::Zicond)),
+        ("+zfhmin", found.has(Extension::Zfhmin)),
+        ("+zfh", found.has(Extension::Zfh)),
+        ("+v", has_vectors),
+        ("+zvbb", has_vectors && found.has(Extension::Zvbb)),
+        ("+zvfh", has_vectors && found.has(Extension::Zvfh) && found.has(Extension::Zfh)),
+    ];
+    let present = features.into_iter().filter_map(|(name, is_present)| is_present.then_some(name));
+    CpuTarget { vector_bits: vector_bits.unwrap_or(0), ..CpuTarget::with_features(Architecture::HOST, present) }
 }

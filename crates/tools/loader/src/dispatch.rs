@@ -162,6 +162,13 @@ macro_rules! jump {
     };
 }
 
+#[cfg(target_arch = "riscv64")]
+macro_rules! jump {
+    () => {
+        "tail {target}"
+    };
+}
+
 macro_rules! functions {
     ($(($major:literal, $minor:literal) {
         $($name:ident($($argument:ident: $type:ty),*) -> $result:ty $(= $own:ident)?;)*

@@ -40,6 +40,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
     let work_items = if prepared.has_variables() { imported.record_work_item() } else { Vec::new() };
     let source_text = (request.emit == Emit::Ir).then(|| imported.module.to_string());
     let width = if level == Level::Unoptimized { Some(1) } else { request.variant.width };
+    let width = width.or(processor.is_scalar.then_some(1));
     let variant = Variant { width, ..request.variant.clone() };
     let wanted = Request {
         kernel: imported.kernel,
@@ -82,6 +83,11 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
         Emit::Assembly => {
             let assembly = processor.machine.emit(module, Output::LLVMAssemblyFile)?;
             Code::Text(String::from_utf8_lossy(&assembly).into())
+        }
+        Emit::Code if target.stops_at_llvm => {
+            module.function(&symbol).ok_or("the kernel has no entry")?.set_name(weft_abi::cpu::ENTRY_IN_BITCODE);
+            module.forget_target();
+            Code::Machine(Image::of_bitcode(module.to_bitcode(), vectorized.geometry, prepared.waits))
         }
         Emit::Code => {
             let object = timed("code generation", || processor.machine.emit(module, Output::LLVMObjectFile))?;

@@ -1,5 +1,8 @@
 //! What is known of each CPU target, and its code generator.
 
+mod aarch64;
+mod riscv64;
+
 use std::{cell::RefCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
@@ -20,6 +23,10 @@ pub struct Processor {
     pub has_fma: bool,
     /// For every function.
     pub attributes: Vec<(&'static str, String)>,
+    /// The least and the most that LLVM's `vscale` may be, where registers have no fixed length.
+    pub vscale: Option<[u32; 2]>,
+    /// It has no vector unit. Only sub-groups get lanes, which LLVM takes apart again.
+    pub is_scalar: bool,
 }
 
 /// Each level, the processor that stands for it, and the features that make it.
@@ -33,6 +40,9 @@ const X86_LEVELS: [(CpuIsa, &str, &str); 4] = [
 /// For each lane, in the units of [`weft_spmd::Machine::gather`].
 const GATHER_COST: u32 = 2;
 const SLOW_GATHER_COST: u32 = 6;
+
+/// The widest register that the vectorizer fills. Twice as many lanes, for narrow types, still fit a 64-bit mask.
+const MOST_REGISTER_BITS: u32 = 1024;
 
 /// Their gathers are microcoded, or slowed by the mitigation of Gather Data Sampling: scalar loads are quicker.
 const SLOW_GATHERS: [&str; 12] = [
@@ -70,8 +80,8 @@ impl Processor {
         };
         let processor = Rc::new(match target.architecture {
             Architecture::X86_64 => Self::x86(&cpu, &features, target.isa_cap, level)?,
-            Architecture::Aarch64 => Self::aarch64(&cpu, &features, level)?,
-            Architecture::Riscv64 => Self::riscv64(&cpu, &features, level)?,
+            Architecture::Aarch64 => Self::aarch64(&cpu, &features, target.vector_bits, level)?,
+            Architecture::Riscv64 => Self::riscv64(&cpu, &features, target.vector_bits, level)?,
         });
         processor.machine.record_stack_sizes();
         KNOWN.with_borrow_mut(|known| known.insert(key, processor.clone()));
@@ -118,41 +128,7 @@ impl Processor {
             memory_operands: true,
         };
         let has_fma = machine.has_features("+fma");
-        Ok(Self { machine, architecture: Architecture::X86_64, x86: Some(isa), vectors, has_fma, attributes })
-    }
-
-    fn aarch64(cpu: &str, features: &str, level: OptLevel) -> Result<Self, String> {
-        let machine = TargetMachine::new("aarch64-unknown-linux-gnu", cpu, features, level)?;
-        let vectors = weft_spmd::Machine {
-            register_bits: 128,
-            registers: 32,
-            mask_registers: false,
-            masked_access_bits: None,
-            gather: None,
-            scatter: false,
-            permute: false,
-            memory_operands: false,
-        };
-        let architecture = Architecture::Aarch64;
-        Ok(Self { machine, architecture, x86: None, vectors, has_fma: true, attributes: Vec::new() })
-    }
-
-    fn riscv64(cpu: &str, features: &str, level: OptLevel) -> Result<Self, String> {
-        let features = format!("+m,+a,+f,+d,{features}");
-        let machine = TargetMachine::new("riscv64-unknown-linux-gnu", cpu, features.trim_end_matches(','), level)?;
-        let vector = machine.has_features("+v");
-        // Registers are used in pairs of the least length that the vector extension allows.
-        let vectors = weft_spmd::Machine {
-            register_bits: 256,
-            registers: 16,
-            mask_registers: vector,
-            masked_access_bits: vector.then_some(8),
-            gather: vector.then_some(GATHER_COST),
-            scatter: vector,
-            permute: false,
-            memory_operands: false,
-        };
-        let architecture = Architecture::Riscv64;
-        Ok(Self { machine, architecture, x86: None, vectors, has_fma: true, attributes: Vec::new() })
+        let architecture = Architecture::X86_64;
+        Ok(Self { machine, architecture, x86: Some(isa), vectors, has_fma, attributes, vscale: None, is_scalar: false })
     }
 }

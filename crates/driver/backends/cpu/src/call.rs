@@ -86,6 +86,33 @@ impl Call<'_> {
             );
         }
     }
+
+    /// RISC-V cannot flush denormals, and OpenCL only allows it.
+    ///
+    /// # Safety
+    /// The entry's demands on its parameters and its stack are met.
+    #[cfg(target_arch = "riscv64")]
+    pub unsafe fn make(&self) {
+        _ = self.flush_denormals;
+        // SAFETY: the caller's promise. The callee preserves s2, which restores the mode.
+        unsafe {
+            asm!(
+                "fscsr s2, zero",
+                "call {enter}",
+                "fscsr s2",
+                enter = sym enter_kernel,
+                in("a0") self.arguments,
+                in("a1") self.launch,
+                in("a2") self.range,
+                in("a3") self.scratch,
+                in("a4") self.local,
+                in("a5") self.stack,
+                in("a6") self.entry,
+                out("s2") _,
+                clobber_abi("C"),
+            );
+        }
+    }
 }
 
 /// Calls the entry in rax on the stack in r9, if there is one. It is a function so that it can tell a debugger the way
@@ -130,6 +157,35 @@ unsafe extern "C" fn enter_kernel() {
         ".cfi_def_cfa sp, 0",
         ".cfi_restore x29",
         ".cfi_restore x30",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
+/// The same, for the entry in a6 and the stack in a5.
+#[cfg(target_arch = "riscv64")]
+#[unsafe(naked)]
+unsafe extern "C" fn enter_kernel() {
+    naked_asm!(
+        ".cfi_startproc",
+        "addi sp, sp, -16",
+        "sd ra, 8(sp)",
+        "sd s0, 0(sp)",
+        "addi s0, sp, 16",
+        ".cfi_def_cfa s0, 0",
+        ".cfi_offset ra, -8",
+        ".cfi_offset s0, -16",
+        "beqz a5, 2f",
+        "mv sp, a5",
+        "2: jalr a6",
+        "addi sp, s0, -16",
+        ".cfi_def_cfa sp, 16",
+        "ld ra, 8(sp)",
+        "ld s0, 0(sp)",
+        ".cfi_restore ra",
+        ".cfi_restore s0",
+        "addi sp, sp, 16",
+        ".cfi_def_cfa sp, 0",
         "ret",
         ".cfi_endproc",
     )

@@ -48,7 +48,9 @@ impl Mapping {
 
     /// Makes the pages executable, and no longer writable.
     pub fn seal(&mut self) -> io::Result<()> {
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "riscv64")]
+        super::riscv::flush_instruction_caches(self.0.as_ptr()..self.0.as_ptr().wrapping_add(self.0.len()))?;
+        #[cfg(target_arch = "aarch64")]
         {
             unsafe extern "C" {
                 fn __clear_cache(start: *mut u8, end: *mut u8);

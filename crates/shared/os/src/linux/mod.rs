@@ -12,6 +12,8 @@ pub mod memory;
 pub mod path;
 pub mod process;
 pub mod processor;
+#[cfg(target_arch = "riscv64")]
+pub mod riscv;
 pub mod sampling;
 pub mod signal;
 pub mod socket;

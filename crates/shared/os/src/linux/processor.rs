@@ -33,17 +33,21 @@ impl Identity {
             let mut fields = entry.iter().filter_map(|line| line.as_ref().split_once(':'));
             fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
         };
-        let (vendor, vendor_id) = match field("vendor_id").or_else(|| field("CPU implementer")) {
+        let (vendor, vendor_id) = match field("vendor_id").or_else(|| field("CPU implementer")).or_else(|| field("mvendorid")) {
             Some(name @ "GenuineIntel") => (name, 0x8086),
             Some(name @ "AuthenticAMD") => (name, 0x1022),
             Some("0x41") => ("Arm", 0x13b5),
             Some("0x4e") => ("NVIDIA", 0x10de),
             Some("0x51") => ("Qualcomm", 0x17cb),
             Some("0x61") => ("Apple", 0x106b),
+            // RISC-V's are JEDEC's numbers.
+            Some("0x5b7") => ("T-Head", 0),
+            Some("0x710") => ("SpacemiT", 0),
+            Some("0x489") => ("SiFive", 0xf15e),
             Some(name) if !name.starts_with("0x") => (name, 0),
             _ => ("Unknown", 0),
         };
-        // An Arm core has no name of its own. Its maker's stays out, since programs take that for the maker's GPU.
+        // Most Arm and RISC-V cores have no name of their own. The maker's stays out, since programs take that for the maker's GPU.
         let name = field("model name").map_or_else(|| format!("{} CPU", std::env::consts::ARCH), String::from);
         let clock_mhz = field("cpu MHz").and_then(|mhz| mhz.parse::<f64>().ok()).unwrap_or_default() as u32;
         Self { name, vendor: vendor.into(), vendor_id, clock_mhz }
@@ -63,6 +67,16 @@ pub fn cache() -> (u64, u32) {
 /// The processor's features as the system reports them, for an architecture that has no instruction to ask with.
 pub fn feature_bits() -> [usize; 2] {
     rustix::param::linux_hwcap().into()
+}
+
+/// The length of SVE's registers on this thread, which those that it starts inherit.
+#[cfg(target_arch = "aarch64")]
+pub fn sve_bits() -> Option<u32> {
+    const PR_SVE_GET_VL: i32 = 51;
+    const LENGTH_MASK: u32 = 0xffff;
+    // SAFETY: it only asks. Without SVE the answer is negative.
+    let answer = unsafe { libc::prctl(PR_SVE_GET_VL, 0usize, 0usize, 0usize, 0usize) };
+    u32::try_from(answer).ok().map(|answer| (answer & LENGTH_MASK) * u8::BITS)
 }
 
 fn number(file: &str) -> Option<u32> {

@@ -132,6 +132,9 @@ impl<'c> Exporter<'_, 'c> {
         for (key, value) in &self.processor.attributes {
             function.set_text_attribute(key, value);
         }
+        if let Some([least, most]) = self.processor.vscale {
+            function.put_attribute(None, "vscale_range", u64::from(least) << 32 | u64::from(most));
+        }
         if source.cold {
             function.add_attribute("cold");
         }

@@ -152,7 +152,7 @@ impl Writer<'_> {
             e_entry: long(0),
             e_phoff: long(FILE_HEADER_SIZE as u64),
             e_shoff: long(section_table),
-            e_flags: word(0),
+            e_flags: word(if architecture == Architecture::Riscv64 { EF_RISCV_FLOAT_ABI_DOUBLE } else { 0 }),
             e_ehsize: half(FILE_HEADER_SIZE as u16),
             e_phentsize: half(size_of::<ProgramHeader64<Order>>() as u16),
             e_phnum: half(1),

@@ -180,6 +180,7 @@ impl Linker {
                     target: target.wrapping_add_signed(relocation.addend()),
                 });
             }
+            sites.sort_by_key(|site| site.place);
             for site in &sites {
                 if relocate::apply(self.architecture, &mut self.bytes, site, &sites)? {
                     self.relocations.push(site.place);

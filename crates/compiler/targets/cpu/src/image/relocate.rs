@@ -47,7 +47,8 @@ fn apply_label_distance(bytes: &mut [u8], site: &Site) -> Option<()> {
     Some(())
 }
 
-/// Returns whether the word there still needs the image's address added. `all` are the sites of the same section.
+/// Returns whether the word there still needs the image's address added. `all` are the sites of the same section,
+/// by ascending place.
 pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[Site]) -> Result<bool, String> {
     const WORD: &[(u32, u32, u32)] = &[(0, 32, 0)];
     if architecture == Riscv64 && apply_label_distance(bytes, site).is_some() {
@@ -61,7 +62,10 @@ pub fn apply(architecture: Architecture, bytes: &mut [u8], site: &Site, all: &[S
         _ => Err("the kernel's code and constants are too large".to_owned()),
     };
     // RISC-V's low half names the instruction that has the high half.
-    let paired = || all.iter().find(|high| high.place == site.target).map(distance).ok_or("a relocation has no pair");
+    let paired = || match all.binary_search_by_key(&site.target, |high| high.place) {
+        Ok(index) => Ok(distance(&all[index])),
+        Err(_) => Err("a relocation has no pair"),
+    };
     let (value, fields): (i64, &[_]) = match (architecture, site.kind) {
         (X86_64, R_X86_64_64) | (Aarch64, R_AARCH64_ABS64) | (Riscv64, R_RISCV_64) => {
             bytes[place as usize..][..8].copy_from_slice(&target.to_le_bytes());
