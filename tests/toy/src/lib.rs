@@ -1,11 +1,10 @@
 //! The smallest back end that runs a kernel: one thread that takes groups of one work-item, in the host's memory.
 
-use std::sync::{Arc, atomic::AtomicU64, atomic::Ordering::Relaxed, mpsc};
+use std::sync::Arc;
 
 use weft_abi::cpu::{self, Entry, Geometry, Image};
 use weft_device::*;
 use weft_os::memory::Mapping;
-use weft_os::sync::{Condvar, Mutex};
 use weft_program::{CpuTarget, Feature};
 use weft_tiering::{Cache, Source};
 
@@ -32,6 +31,7 @@ pub fn devices() -> Vec<Arc<dyn Device>> {
         local_memory_size: 0,
         dedicated_local_memory: false,
         max_argument_size: 1024,
+        built_in_kernels: Vec::new(),
         bound_allocations: None,
         max_group_size: 1,
         max_group_extent: [1; 3],
@@ -65,11 +65,8 @@ impl Device for Toy {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        let (sender, receiver) = mpsc::channel();
-        let progress = Arc::<Progress>::default();
-        let shared = progress.clone();
-        weft_os::thread::spawn("toy", 8 << 20, move || serve(receiver, &shared)).map_err(refused)?;
-        Ok(Box::new(ToyStream { sender, submitted: 0.into(), progress }))
+        // SAFETY: the stream runs a command while its submitter keeps all that it names.
+        Ok(Box::new(ThreadStream::start("toy", 8 << 20, |command| unsafe { run(command) })?))
     }
 }
 
@@ -95,13 +92,12 @@ impl ToyKernel {
     fn load(&self) -> Result<Loaded> {
         let variant = weft_abi::Variant { large: true, ..Default::default() };
         let image = self.source.generate(&CpuTarget::host(), &variant)?.code;
-        if !matches!(image.geometry, Geometry::Items { .. }) {
-            return Err(self.source.failure("the toy has no groups"));
+        if !image.relocations.is_empty() || !matches!(image.geometry, Geometry::Items { .. }) {
+            return Err(self.source.failure("the toy has no groups, and no tables of pointers"));
         }
         let mut pages = Mapping::new(image.bytes.len()).map_err(refused)?;
         // SAFETY: the mapping is new, writable and that long.
-        let place = unsafe { std::slice::from_raw_parts_mut(pages.start(), image.bytes.len()) };
-        image.copy_to(place, pages.start() as u64).map_err(refused)?;
+        unsafe { pages.start().copy_from(image.bytes.as_ptr(), image.bytes.len()) };
         pages.seal().map_err(refused)?;
         Ok(Loaded { image, pages })
     }
@@ -119,47 +115,6 @@ impl Kernel for ToyKernel {
 
     fn prepare(&self, _: &Grid, _: &Specialization) -> Result<Code> {
         Ok(self.code.find_or_make(|_| true, || self.load())?)
-    }
-}
-
-#[derive(Default)]
-struct Progress {
-    reported: Mutex<u64>,
-    changed: Condvar,
-}
-
-struct ToyStream {
-    sender: mpsc::Sender<Submission>,
-    submitted: AtomicU64,
-    progress: Arc<Progress>,
-}
-
-// SAFETY: its thread reports a command when it has run it.
-unsafe impl Stream for ToyStream {
-    unsafe fn submit(&self, submission: Submission) -> Ticket {
-        self.sender.send(submission).expect("the thread lives as long as the sender");
-        Ticket(self.submitted.fetch_add(1, Relaxed) + 1)
-    }
-
-    fn flush(&self) {}
-
-    fn due(&self) -> Ticket {
-        Ticket(self.submitted.load(Relaxed))
-    }
-
-    fn wait(&self, Ticket(ticket): Ticket) {
-        self.progress.changed.wait_while(&mut self.progress.reported.lock(), |reported| *reported < ticket);
-    }
-}
-
-fn serve(submissions: mpsc::Receiver<Submission>, progress: &Progress) {
-    for Submission { command, completion, .. } in submissions {
-        let start = host_time();
-        // SAFETY: the submitter keeps all that the command names until it is reported.
-        let outcome = unsafe { run(command) };
-        completion.finished(outcome.map(|()| Times { start, end: host_time() }));
-        *progress.reported.lock() += 1;
-        progress.changed.notify_all();
     }
 }
 

@@ -51,6 +51,15 @@ pub struct Capabilities {
     /// What kernels may use. It gives the compiler its macros, and the device its version and, with those that the
     /// runtime provides, its extensions. `__opencl_c_images` turns on images.
     pub language: weft_program::Capabilities,
+    /// All that a [`Kind::Custom`] device runs. It is given them as a program whose kernels have empty bodies.
+    pub built_in_kernels: Vec<BuiltInKernel>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuiltInKernel {
+    pub name: String,
+    /// In OpenCL C, as between a function's parentheses.
+    pub parameters: String,
 }
 
 /// A place on this machine's bus.
@@ -79,6 +88,9 @@ pub struct NvidiaAttributes {
 pub enum Kind {
     Cpu,
     Gpu,
+    Accelerator,
+    /// It has no compiler.
+    Custom,
 }
 
 /// How a device reaches the memory of this process.

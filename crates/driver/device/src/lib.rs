@@ -40,17 +40,21 @@ mod host;
 mod launch;
 mod mapping;
 mod notes;
+mod thread_stream;
 mod watch;
 
 use std::{any::Any, sync::Arc};
 
-pub use capabilities::{Capabilities, Kind, MemoryModel, NvidiaAttributes, PciAddress, Svm, VectorWidths};
+pub use capabilities::{
+    BuiltInKernel, Capabilities, Kind, MemoryModel, NvidiaAttributes, PciAddress, Svm, VectorWidths,
+};
 pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
 pub use exit::ExitGuard;
 pub use host::HostMemory;
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Run, Specialization};
 pub use notes::{note, notes};
+pub use thread_stream::ThreadStream;
 pub use watch::{Reach, Watch, Written};
 pub use weft_abi::note::{Note, NoteState};
 pub use weft_os::clock::host_time;

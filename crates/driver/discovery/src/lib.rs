@@ -15,6 +15,7 @@ const BACK_ENDS: &[BackEnd] = &[
     ("cpu", |_| weft_cpu::devices()),
     ("cuda", |_| weft_cuda::devices()),
     ("vulkan", vulkan),
+    ("plugin", |_| weft_plugin::devices()),
     ("remote", |_| weft_remote::devices()),
 ];
 

@@ -136,9 +136,16 @@ fn language(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
     let scopes = cl::CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
         | only_if(device.has("__opencl_c_atomic_scope_device"), cl::CL_DEVICE_ATOMIC_SCOPE_DEVICE)
         | only_if(device.has("__opencl_c_atomic_scope_all_devices"), cl::CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES);
+    let built_in_names = device.capabilities().built_in_kernels.iter().map(|kernel| kernel.name.as_str());
     let has_globals = device.has("__opencl_c_program_scope_global_variables");
     Some(match name {
-        cl::CL_DEVICE_COMPILER_AVAILABLE | cl::CL_DEVICE_LINKER_AVAILABLE => answer.boolean(true),
+        cl::CL_DEVICE_COMPILER_AVAILABLE | cl::CL_DEVICE_LINKER_AVAILABLE => answer.boolean(device.has_compiler()),
+        cl::CL_DEVICE_BUILT_IN_KERNELS => answer.text(built_in_names.collect::<Vec<_>>().join(";")),
+        cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => {
+            answer.versioned_names(built_in_names.map(|name| (name, version(1, 0, 0))))
+        }
+        cl::CL_DEVICE_IL_VERSION if !device.has_compiler() => answer.text(""),
+        cl::CL_DEVICE_ILS_WITH_VERSION if !device.has_compiler() => answer.versioned_names([]),
         // The newest version that holds all the older ones, and OpenCL C 2.0 has pipes.
         cl::CL_DEVICE_OPENCL_C_VERSION => answer.text("OpenCL C 1.2 Weft"),
         cl::CL_DEVICE_OPENCL_C_NUMERIC_VERSION_KHR => answer.uint(version(1, 2, 0)),
@@ -331,7 +338,7 @@ fn images(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<
     })
 }
 
-/// Pipes, queues on the device and built-in kernels.
+/// Pipes, and queues on the device.
 fn absent(_: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
     Some(match name {
         cl::CL_DEVICE_PIPE_SUPPORT
@@ -343,8 +350,6 @@ fn absent(_: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> 
         | cl::CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | cl::CL_DEVICE_MAX_ON_DEVICE_EVENTS => answer.uint(0),
         cl::CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES | cl::CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => answer.ulong(0),
-        cl::CL_DEVICE_BUILT_IN_KERNELS => answer.text(""),
-        cl::CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => answer.versioned_names([]),
         _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 use weft_os::float::in_default_environment;
 use weft_program::{Access, Argument, ArgumentKind};
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Device, Kernel, Result, ensure};
+use weft_runtime::{Device, Kernel, Origin, Result, ensure};
 
 use crate::answer::{Answer, only_if, query, unknown};
 use crate::entry::call;
@@ -92,6 +92,10 @@ fn answer_group_info(kernel: Handle<Kernel>, device: Handle<Device>, name: cl_ui
         }
         cl::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => answer.size(limits.preferred_group_multiple),
         cl::CL_KERNEL_PRIVATE_MEM_SIZE => answer.ulong(limits.private_size),
+        // Only the count of all work-items has a limit.
+        cl::CL_KERNEL_GLOBAL_WORK_SIZE if matches!(kernel.program().origin, Origin::BuiltInKernels) => {
+            answer.value([usize::MAX; 3])
+        }
         // No back end keeps spilled registers apart from private memory.
         cl::CL_KERNEL_SPILL_MEM_SIZE_INTEL => answer.ulong(0),
         _ => Err(unknown(name)),

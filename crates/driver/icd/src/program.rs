@@ -1,7 +1,7 @@
 //! The making of programs, and their building, compiling and linking.
 
 use weft_runtime::cl::{self, cl_int, cl_uint};
-use weft_runtime::{Context, Device, Program, Result, ensure, fail, headroom};
+use weft_runtime::{Context, Device, Program, Result, ensure, headroom};
 
 use crate::entry::{call, check_callback, create, report, run};
 use crate::handle::{Handle, RawHandle};
@@ -89,14 +89,14 @@ pub unsafe extern "C" fn create_with_built_in_kernels(
     context: Handle<Context>,
     count: cl_uint,
     devices: InArray<Handle<Device>>,
-    _names: Text,
+    names: Text,
     code: Out<cl_int>,
 ) -> RawHandle<Program> {
     create("clCreateProgramWithBuiltInKernels", context, code, || {
-        context.get()?;
+        let context = context.get()?;
         // SAFETY: the application passes `count` devices.
-        unsafe { devices.objects(count, "the device list") }?;
-        fail!(CL_INVALID_VALUE, "Weft has no built-in kernels")
+        let devices = unsafe { devices.nonempty_objects(count, "the device list") }?;
+        Program::from_built_in_kernels(&context, &devices, &String::from_utf8_lossy(names.bytes()))
     })
 }
 

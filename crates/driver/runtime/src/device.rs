@@ -86,7 +86,14 @@ impl Device {
             Kind::Cpu if weft_settings::get().as_gpu => cl::CL_DEVICE_TYPE_GPU,
             Kind::Cpu => cl::CL_DEVICE_TYPE_CPU,
             Kind::Gpu => cl::CL_DEVICE_TYPE_GPU,
+            Kind::Accelerator => cl::CL_DEVICE_TYPE_ACCELERATOR,
+            Kind::Custom => cl::CL_DEVICE_TYPE_CUSTOM,
         }
+    }
+
+    /// Otherwise it runs only its built-in kernels.
+    pub fn has_compiler(&self) -> bool {
+        self.capabilities().kind != Kind::Custom
     }
 
     /// Whether kernels may use an extension or a feature.
@@ -120,6 +127,8 @@ impl Device {
         match self.capabilities().kind {
             Kind::Cpu => ON_A_CPU.min(self.capabilities().compute_units as usize),
             Kind::Gpu => ON_A_GPU,
+            // A plug-in takes one call at a time.
+            Kind::Accelerator | Kind::Custom => 1,
         }
     }
 

@@ -45,7 +45,7 @@ impl Platform {
         })
     }
 
-    /// At least one available device. The default device is the first.
+    /// At least one available device. The default device is the first that has a compiler, if any has.
     pub fn devices_of_type(&self, types: cl_device_type) -> Result<Vec<Arc<Device>>> {
         const KNOWN: cl_device_type = (cl::CL_DEVICE_TYPE_CUSTOM << 1) - 1;
         let is_valid = types != 0 && (types & !KNOWN == 0 || types & cl::CL_DEVICE_TYPE_ALL == cl::CL_DEVICE_TYPE_ALL);
@@ -53,10 +53,11 @@ impl Platform {
         let (available, lost): (Vec<_>, Vec<_>) = self.devices().iter().partition(|device| device.is_available());
         let is_of_type = |device: &Arc<Device>| device.device_type() & types != 0;
         let wants_default = types & cl::CL_DEVICE_TYPE_DEFAULT != 0;
+        let default = available.iter().position(|device| device.has_compiler()).unwrap_or(0);
         let matching = available
             .into_iter()
             .enumerate()
-            .filter(|&(index, device)| is_of_type(device) || (wants_default && index == 0));
+            .filter(|&(index, device)| is_of_type(device) || (wants_default && index == default));
         let devices: Vec<_> = matching.map(|(_, device)| device.clone()).collect();
         for device in lost.into_iter().filter(|device| is_of_type(device) || wants_default) {
             match device.check_available() {

@@ -32,6 +32,7 @@ pub enum Origin {
     /// One for each device.
     Binaries(Vec<weft_program::Program>),
     Link,
+    BuiltInKernels,
 }
 
 struct State {
@@ -115,6 +116,31 @@ impl Program {
         Ok(Self::new(context, context.devices.clone(), Origin::Il { module: module.to_vec(), constants }))
     }
 
+    /// clCreateProgramWithBuiltInKernels. Each device gets an executable that declares those of the kernels that it has.
+    pub fn from_built_in_kernels(context: &Arc<Context>, devices: &[Arc<Device>], names: &str) -> Result<Arc<Self>> {
+        devices.iter().try_for_each(|device| context.check_device(device))?;
+        let names: Vec<&str> = names.split(';').map(str::trim).filter(|name| !name.is_empty()).collect();
+        ensure!(!names.is_empty(), CL_INVALID_VALUE, "the list of kernels' names is null or empty");
+        let offered = || devices.iter().flat_map(|device| &device.capabilities().built_in_kernels);
+        if let Some(name) = names.iter().find(|&name| offered().all(|kernel| kernel.name != *name)) {
+            fail!(CL_INVALID_VALUE, "none of the devices has a built-in kernel named '{name}'");
+        }
+        let program = Self::new(context, distinct(devices), Origin::BuiltInKernels);
+        let declarations = |device: &Arc<Device>| {
+            let kernels = device.capabilities().built_in_kernels.iter();
+            let named = kernels.filter(|kernel| names.contains(&kernel.name.as_str()));
+            named.map(|kernel| format!("kernel void {}({}) {{}}\n", kernel.name, kernel.parameters)).collect::<String>()
+        };
+        let sources = program.devices.iter().map(declarations).enumerate();
+        let inputs = sources.filter(|(_, source)| !source.is_empty()).collect();
+        let outcome = program.translate(Stage::Build, b"", inputs, |source, options, language| {
+            weft_program::build(Input::File { name: "<built-in kernels>", text: source.as_bytes() }, options, language)
+        });
+        outcome.map_err(|error| error.with_code(cl::CL_OUT_OF_RESOURCES))?;
+        program.state.lock().builds.iter_mut().for_each(|build| build.binary = None);
+        Ok(program)
+    }
+
     /// Checks one device's binary.
     pub fn load_binary(binary: &[u8]) -> Result<weft_program::Program> {
         ensure!(!binary.is_empty(), CL_INVALID_VALUE, "a binary is null or empty");
@@ -128,6 +154,9 @@ impl Program {
         binaries: Vec<Result<weft_program::Program>>,
     ) -> Result<Arc<Self>> {
         devices.iter().try_for_each(|device| context.check_device(device))?;
+        if let Some(custom) = devices.iter().find(|device| !device.has_compiler()) {
+            fail!(CL_INVALID_BINARY, "{} runs only its built-in kernels", custom.name());
+        }
         Ok(Self::new(context, devices, Origin::Binaries(binaries.into_iter().collect::<Result<_>>()?)))
     }
 
@@ -200,7 +229,7 @@ impl Program {
             Origin::Source(source) => Some(Input::Source(source)),
             Origin::Il { module, .. } => Some(Input::Il { module, specializations }),
             Origin::Binaries(binaries) => Some(Input::Binary(&binaries[device])),
-            Origin::Link => None,
+            Origin::Link | Origin::BuiltInKernels => None,
         }
     }
 
@@ -213,6 +242,7 @@ impl Program {
             // Programs build whatever they are given, and other drivers let a linked executable stay as it is.
             let state = self.state.lock();
             let is_built = selected.iter().all(|&index| state.builds[index].executable.is_some());
+            let is_built = is_built || matches!(self.origin, Origin::BuiltInKernels);
             ensure!(is_built, CL_INVALID_OPERATION, "the program is from clLinkProgram, and is no executable");
             return Ok(());
         };
@@ -250,6 +280,7 @@ impl Program {
         devices.iter().try_for_each(|device| context.check_device(device))?;
         Options::parse(options, Stage::Link).map_err(|invalid| error!(CL_INVALID_LINKER_OPTIONS, "{invalid}"))?;
         let devices = if devices.is_empty() { context.devices.clone() } else { distinct(devices) };
+        ensure!(devices.iter().any(|device| device.has_compiler()), CL_LINKER_NOT_AVAILABLE, "no device has a linker");
         let mut inputs = Vec::new();
         for (index, device) in devices.iter().enumerate() {
             let binaries = programs.iter().filter_map(|program| program.build_for(device).ok()?.binary);
@@ -290,6 +321,12 @@ impl Program {
         let mut first_error = None;
         for (index, input) in inputs {
             let device = &self.devices[index];
+            if !device.has_compiler() && !matches!(self.origin, Origin::BuiltInKernels) {
+                let reason = format!("{} has no compiler, and runs only its built-in kernels", device.name());
+                self.state.lock().builds[index] = Build::new(cl::CL_BUILD_ERROR, text, Failure::new(&reason).log, None);
+                first_error.get_or_insert(Error::new(cl::CL_COMPILER_NOT_AVAILABLE, reason));
+                continue;
+            }
             let outcome = match &options {
                 Ok(options) => in_default_environment(|| step(input, options, &device.capabilities().language)),
                 Err(invalid) => Err(Failure::new(invalid)),

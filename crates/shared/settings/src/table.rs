@@ -88,6 +88,8 @@ table! {
     WEFT_AS_GPU => as_gpu: bool = false, values::switch;
     /// The back ends to use, in order and with commas between.
     WEFT_DEVICES => devices: Option<Vec<String>> = None, values::list;
+    /// The libraries whose devices join the platform, with colons between.
+    WEFT_PLUGINS => plugins: Vec<PathBuf> = Vec::new(), values::paths;
     /// The servers whose devices join the platform, with semicolons between.
     WEFT_REMOTES => remotes: Option<String> = None, values::text;
     /// The seconds that a server may be silent, at the start or later, before it is given up.

@@ -68,6 +68,10 @@ pub fn path(value: &OsStr) -> Parsed<PathBuf> {
     Ok(value.into())
 }
 
+pub fn paths(value: &OsStr) -> Parsed<Vec<PathBuf>> {
+    Ok(std::env::split_paths(value).filter(|path| !path.as_os_str().is_empty()).collect())
+}
+
 pub fn text(value: &OsStr) -> Parsed<String> {
     Ok(value.to_string_lossy().into_owned())
 }

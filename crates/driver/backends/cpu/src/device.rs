@@ -83,6 +83,7 @@ fn describe(compute_units: u32) -> Capabilities {
         local_memory_size: 256 << 10,
         dedicated_local_memory: false,
         max_argument_size: 4096,
+        built_in_kernels: Vec::new(),
         bound_allocations: None,
         max_group_size: MAX_GROUP_SIZE,
         max_group_extent: [MAX_GROUP_SIZE; 3],

@@ -145,6 +145,7 @@ impl Gpu {
             local_memory_size: shared_memory_size.saturating_sub(LOCAL_MARGIN).into(),
             dedicated_local_memory: true,
             max_argument_size: MAX_ARGUMENT_SIZE,
+            built_in_kernels: Vec::new(),
             bound_allocations: None,
             max_group_size: ask(Attribute::MaxThreadsPerBlock),
             max_group_extent: [Attribute::MaxBlockX, Attribute::MaxBlockY, Attribute::MaxBlockZ].map(ask),

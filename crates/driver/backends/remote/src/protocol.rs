@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use weft_device::{Capabilities, Grid, KernelLimits, Result, Side, Times};
 
 /// Rises with every change to a message, or to a type in one, or to the layouts of images and printf buffers.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 const NAME: &str = "weft-remote ";
 /// The most bytes in a message.
 const MESSAGE_LIMIT: usize = 1 << 20;

@@ -53,6 +53,7 @@ pub fn describe(physical: &Physical) -> Capabilities {
         local_memory_size: limits.max_compute_shared_memory_size.into(),
         dedicated_local_memory: !physical.is_software(),
         max_argument_size: 4096,
+        built_in_kernels: Vec::new(),
         bound_allocations,
         max_group_size: physical.max_group_size(),
         max_group_extent: limits.max_compute_work_group_size.map(|extent| extent.min(physical.max_group_size())),

@@ -9,7 +9,7 @@ use std::{
 };
 
 pub use libloading::Error;
-use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
+use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, RTLD_NOW};
 
 use super::{
     memory::{MAPS, Region},
@@ -25,6 +25,16 @@ impl Library {
     pub unsafe fn open(name: impl AsRef<OsStr>) -> Result<Self, Error> {
         // SAFETY: the caller trusts the library.
         let library = unsafe { unix::Library::open(Some(name), RTLD_LAZY | RTLD_LOCAL) }?;
+        Ok(Self(ManuallyDrop::new(library)))
+    }
+
+    /// Fails if the library needs a function that nothing defines, which would else end the process at its first call.
+    ///
+    /// # Safety
+    /// As for [`Self::open`].
+    pub unsafe fn open_resolved(name: impl AsRef<OsStr>) -> Result<Self, Error> {
+        // SAFETY: the caller trusts the library.
+        let library = unsafe { unix::Library::open(Some(name), RTLD_NOW | RTLD_LOCAL) }?;
         Ok(Self(ManuallyDrop::new(library)))
     }
 

@@ -33,20 +33,21 @@ impl Identity {
             let mut fields = entry.iter().filter_map(|line| line.as_ref().split_once(':'));
             fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim())
         };
-        let (vendor, vendor_id) = match field("vendor_id").or_else(|| field("CPU implementer")).or_else(|| field("mvendorid")) {
-            Some(name @ "GenuineIntel") => (name, 0x8086),
-            Some(name @ "AuthenticAMD") => (name, 0x1022),
-            Some("0x41") => ("Arm", 0x13b5),
-            Some("0x4e") => ("NVIDIA", 0x10de),
-            Some("0x51") => ("Qualcomm", 0x17cb),
-            Some("0x61") => ("Apple", 0x106b),
-            // RISC-V's are JEDEC's numbers.
-            Some("0x5b7") => ("T-Head", 0),
-            Some("0x710") => ("SpacemiT", 0),
-            Some("0x489") => ("SiFive", 0xf15e),
-            Some(name) if !name.starts_with("0x") => (name, 0),
-            _ => ("Unknown", 0),
-        };
+        let (vendor, vendor_id) =
+            match field("vendor_id").or_else(|| field("CPU implementer")).or_else(|| field("mvendorid")) {
+                Some(name @ "GenuineIntel") => (name, 0x8086),
+                Some(name @ "AuthenticAMD") => (name, 0x1022),
+                Some("0x41") => ("Arm", 0x13b5),
+                Some("0x4e") => ("NVIDIA", 0x10de),
+                Some("0x51") => ("Qualcomm", 0x17cb),
+                Some("0x61") => ("Apple", 0x106b),
+                // RISC-V's are JEDEC's numbers.
+                Some("0x5b7") => ("T-Head", 0),
+                Some("0x710") => ("SpacemiT", 0),
+                Some("0x489") => ("SiFive", 0xf15e),
+                Some(name) if !name.starts_with("0x") => (name, 0),
+                _ => ("Unknown", 0),
+            };
         // Most Arm and RISC-V cores have no name of their own. The maker's stays out, since programs take that for the maker's GPU.
         let name = field("model name").map_or_else(|| format!("{} CPU", std::env::consts::ARCH), String::from);
         let clock_mhz = field("cpu MHz").and_then(|mhz| mhz.parse::<f64>().ok()).unwrap_or_default() as u32;
