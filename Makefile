@@ -10,6 +10,7 @@ WEFT_RUN := $(RELEASE)/weft run --
 BUILD_PACKAGES := build-essential clang-19 libclang-19-dev llvm-19-dev libzstd-dev zlib1g-dev
 HOST_PACKAGES := ocl-icd-opencl-dev
 TEST_PACKAGES += clinfo
+TEST_PACKAGES += gcc-riscv64-linux-gnu libc6-dev-riscv64-cross qemu-user
 TEST_PACKAGES += gdb
 TEST_PACKAGES += python3-venv
 TEST_PACKAGES += spirv-tools

@@ -27,7 +27,7 @@ WITHOUT_COMPILER := --release --locked --workspace $(addprefix --exclude ,$(NEED
 $(QEMU):
 	scripts/unpack-suite.sh trixie $$(dpkg --print-architecture) target/qemu qemu-user
 
-test-on-%: export OPENCL_TEST_MAY_SKIP := $(MAY_SKIP); is no x86 processor; an emulator; the emulated machine; RISC-V cannot
+test-on-%: export OPENCL_TEST_MAY_SKIP := $(MAY_SKIP); is no x86 processor; an emulator; the emulated machine
 test-on-%: export QEMU_CPU = $(CORE_$*)
 
 # test_on CARGO TARGET MACHINE

@@ -11,6 +11,15 @@ use std::{
 const PREPARED: &str = "OPENCL_TEST_PREPARED";
 const EMULATOR: &str = "OPENCL_TEST_EMULATOR";
 
+/// C's `FE_TOWARDZERO`.
+pub const TOWARD_ZERO: i32 = if cfg!(target_arch = "x86_64") {
+    0xc00
+} else if cfg!(target_arch = "riscv64") {
+    1
+} else {
+    0xc0_0000
+};
+
 /// The root of the source tree.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the tests are a folder of the repository")

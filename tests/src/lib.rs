@@ -43,7 +43,7 @@ pub use buffer::{Buffer, Plain};
 pub use call::{Code, Owned, check, create, query, query_list, query_text, status};
 pub use child::Child;
 pub use context::{Cl, device, devices, platform};
-pub use environment::{build_folder, command, driver, is_emulated, repository, start_failure};
+pub use environment::{TOWARD_ZERO, build_folder, command, driver, is_emulated, repository, start_failure};
 pub use fenced::Fenced;
 pub use kernel::{Argument, Kernel, Local, Range};
 pub use opencl_sys as sys;

@@ -67,6 +67,16 @@ impl Cl {
     }
 
     /// A program that is not yet built.
+    pub fn program_from_built_in_kernels(&self, names: &str) -> Result<Program, Code> {
+        let names = CString::new(names).expect("names without a NUL");
+        // SAFETY: there is one device, and a string.
+        let raw = create(|code| unsafe {
+            clCreateProgramWithBuiltInKernels(self.context(), 1, &self.device(), names.as_ptr(), code)
+        })?;
+        // SAFETY: the new handle gets one owner.
+        Ok(unsafe { self.adopt_program(raw) })
+    }
+
     pub fn program_from_il(&self, il: &[u8]) -> Result<Program, Code> {
         // SAFETY: the bytes have that length; the new handle gets one owner.
         unsafe {

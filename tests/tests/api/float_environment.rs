@@ -4,13 +4,12 @@ use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 
 use weft_tests::sys::*;
-use weft_tests::{Child, Cl, check, skip_unless};
+use weft_tests::{Child, Cl, TOWARD_ZERO, check, skip_unless};
 
 use crate::images::{description, image, read};
 
-/// Every bit that stands for an exception, on x86-64 or on Arm.
+/// Every bit that stands for an exception, on any of the processors.
 const ALL_EXCEPTIONS: c_int = 0x3f;
-const TOWARD_ZERO: c_int = if cfg!(target_arch = "x86_64") { 0xc00 } else { 0xc0_0000 };
 
 #[link(name = "m")]
 unsafe extern "C" {

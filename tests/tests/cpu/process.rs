@@ -2,7 +2,7 @@
 
 use std::{fs, hint::black_box};
 
-use weft_tests::{Cl, skip_unless};
+use weft_tests::{Cl, TOWARD_ZERO, skip_unless};
 
 use crate::child;
 
@@ -10,8 +10,6 @@ use crate::child;
 unsafe extern "C" {
     safe fn fesetround(mode: i32) -> i32;
 }
-
-const TOWARD_ZERO: i32 = if cfg!(target_arch = "x86_64") { 0xc00 } else { 0xc0_0000 };
 
 #[test]
 fn kernels_have_their_own_floating_point_mode() {
@@ -25,7 +23,8 @@ fn kernels_have_their_own_floating_point_mode() {
         };
         assert_eq!(fesetround(TOWARD_ZERO), 0);
         assert_eq!(divide("-cl-fp32-correctly-rounded-divide-sqrt"), [0x3eaa_aaab, 0x0040_0000]);
-        assert_eq!(divide("-cl-denorms-are-zero")[1], 0);
+        // RISC-V has no mode that flushes.
+        assert_eq!(divide("-cl-denorms-are-zero")[1], if cfg!(target_arch = "riscv64") { 0x0040_0000 } else { 0 });
         assert_eq!((black_box(1.0f32) / black_box(3.0)).to_bits(), 0x3eaa_aaaa);
         assert_eq!((black_box(f32::MIN_POSITIVE) * black_box(0.5)).to_bits(), 0x0040_0000);
     });

@@ -14,7 +14,8 @@ fn remote_devices_name_their_server_and_have_no_svm() {
             query_text(|size, value, written| unsafe { clGetDeviceInfo(device, CL_DEVICE_NAME, size, value, written) })
         };
         // A long command is cut short.
-        let command = if weft_tests::is_emulated() { "qemu-aarch64 weft serve --s" } else { "weft serve --stdio" };
+        let emulated = format!("qemu-{} weft serve --s", std::env::consts::ARCH);
+        let command = if weft_tests::is_emulated() { &emulated } else { "weft serve --stdio" };
         let server = format!(" (remote env WEFT_DEVICES=cpu {command})");
         assert_eq!(name(remote).unwrap(), name(local).unwrap() + &server);
         assert_eq!(crate::calls::info::<u64>(clGetDeviceInfo, remote, CL_DEVICE_SVM_CAPABILITIES), 0);

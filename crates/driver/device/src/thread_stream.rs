@@ -1,5 +1,6 @@
 //! The simplest stream, for a back end whose commands are calls that return when the work is done.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 
 use weft_os::sync::{Condvar, Mutex};
@@ -9,7 +10,7 @@ use crate::{Command, Error, ErrorKind, Result, Stream, Submission, Ticket, Times
 /// Runs each command at once, on a thread of its own. The thread ends with the stream.
 pub struct ThreadStream {
     sender: mpsc::Sender<Submission>,
-    submitted: Mutex<u64>,
+    submitted: AtomicU64,
     progress: Arc<Progress>,
 }
 
@@ -40,7 +41,7 @@ impl ThreadStream {
         };
         let refusal = |error| Error::new(ErrorKind::Resources, format!("no thread could be started: {error}"));
         weft_os::thread::spawn(name, stack_size, serve).map_err(refusal)?;
-        Ok(Self { sender, submitted: Mutex::new(0), progress })
+        Ok(Self { sender, submitted: 0.into(), progress })
     }
 }
 
@@ -48,15 +49,13 @@ impl ThreadStream {
 unsafe impl Stream for ThreadStream {
     unsafe fn submit(&self, submission: Submission) -> Ticket {
         self.sender.send(submission).expect("the thread lives as long as the sender");
-        let mut submitted = self.submitted.lock();
-        *submitted += 1;
-        Ticket(*submitted)
+        Ticket(self.submitted.fetch_add(1, Relaxed) + 1)
     }
 
     fn flush(&self) {}
 
     fn due(&self) -> Ticket {
-        Ticket(*self.submitted.lock())
+        Ticket(self.submitted.load(Relaxed))
     }
 
     fn wait(&self, Ticket(ticket): Ticket) {

@@ -1,0 +1,57 @@
+//! The example RISC-V accelerator, which also runs Weft's code for RISC-V in every `make test`.
+
+use std::{env, process::Command};
+
+use weft_tests::sys::*;
+use weft_tests::{Cl, Range, devices};
+
+use crate::libraries::{example, output_of, self_test, weft, with_plugins};
+
+#[test]
+fn clinfo_lists_both_examples_without_an_error() {
+    let both = env::join_paths([example("fixed_function"), example("riscv_accelerator")]).unwrap();
+    let listing = output_of(Command::new("clinfo").env("WEFT_PLUGINS", both).env("WEFT_DEVICES", "plugin"));
+    assert!(listing.contains("Example fixed-function device") && listing.contains("Example RISC-V accelerator"));
+    assert!(!listing.contains(": error ") && !listing.contains("size mismatch"), "{listing}");
+}
+
+#[test]
+fn it_passes_the_self_test_with_vectors_and_without() {
+    for (bits, sections) in [("256", "transfers,kernels,collectives"), ("0", "kernels")] {
+        self_test(weft(example("riscv_accelerator")).env("ACCELERATOR_VECTOR_BITS", bits), "RISC-V", sections);
+    }
+}
+
+#[test]
+fn uneven_groups_tables_of_pointers_variables_and_printf_work() {
+    const SOURCE: &str = r#"
+        constant char *constant words[] = {"zero", "one"};
+        global int bias = 1000;
+        kernel void k(global int *out) {
+            size_t at = (get_global_id(1) - 2) * 37 + get_global_id(0) - 5;
+            out[at] = bias + 100 * get_local_size(1) + get_local_size(0) + words[at & 1][0];
+            if (at == 0) printf("%d items\n", (int)get_global_size(0));
+        }"#;
+    let body = || {
+        let cl = Cl::new();
+        let out = cl.zeroed::<i32>(37 * 3);
+        cl.kernel_with(SOURCE, "-cl-std=CL3.0").run(Range::new([37, 3]).group([16, 2]).offset([5, 2]), &[&out]);
+        let want = |at: i32| {
+            let (width, height) = (if at % 37 < 32 { 16 } else { 5 }, if at / 37 < 2 { 2 } else { 1 });
+            1000 + 100 * height + width + i32::from(b"zo"[at as usize & 1])
+        };
+        assert_eq!(out.read(), (0..37 * 3).map(want).collect::<Vec<_>>());
+    };
+    with_plugins(example("riscv_accelerator")).stdout(body, |printed| assert_eq!(printed, "37 items\n"));
+}
+
+#[test]
+fn a_kernel_that_stops_the_board_fails_and_the_cpu_goes_on() {
+    with_plugins(example("riscv_accelerator")).run(|| {
+        let cl = Cl::new();
+        let kernel = cl.kernel("kernel void k(ulong address) { *(global int *)address = 1; }");
+        assert!(kernel.try_run(1, &[&8u64]).is_err());
+        assert!(kernel.try_run(1, &[&8u64]).is_err());
+        assert_eq!(devices(CL_DEVICE_TYPE_CPU).len(), 1);
+    });
+}
