@@ -1,4 +1,4 @@
-# Builds both examples into the folder OUT. The accelerator needs gcc-riscv64-linux-gnu, and qemu-user to run.
+# Builds both examples into the folder OUT. The accelerator needs gcc-riscv64-linux-gnu, and qemu-user 8 or later to run.
 
 OUT ?= .
 INCLUDE ?= ../../include

@@ -27,6 +27,12 @@ WITHOUT_COMPILER := --release --locked --workspace $(addprefix --exclude ,$(NEED
 $(QEMU):
 	scripts/unpack-suite.sh trixie $$(dpkg --print-architecture) target/qemu qemu-user
 
+# The example accelerator's tests need qemu 8: Debian 12's crashes at some of the vector extension's conversions.
+.PHONY: new-qemu
+test-rust: new-qemu
+new-qemu: test-packages
+	@! qemu-riscv64 --version | grep -q 'version [0-7][.]' || $(MAKE) --no-print-directory $(QEMU)
+
 test-on-%: export OPENCL_TEST_MAY_SKIP := $(MAY_SKIP); is no x86 processor; an emulator; the emulated machine
 test-on-%: export QEMU_CPU = $(CORE_$*)
 

@@ -3,9 +3,9 @@
 use std::{env, process::Command};
 
 use weft_tests::sys::*;
-use weft_tests::{Cl, Range, devices};
+use weft_tests::{Cl, Range, devices, skip_unless};
 
-use crate::libraries::{example, output_of, self_test, weft, with_plugins};
+use crate::libraries::{example, has_new_qemu, output_of, self_test, weft, with_plugins};
 
 #[test]
 fn clinfo_lists_both_examples_without_an_error() {
@@ -17,6 +17,7 @@ fn clinfo_lists_both_examples_without_an_error() {
 
 #[test]
 fn it_passes_the_self_test_with_vectors_and_without() {
+    skip_unless!(has_new_qemu(), "qemu is older than 8, and crashes at some vector instructions");
     for (bits, sections) in [("256", "transfers,kernels,collectives"), ("0", "kernels")] {
         self_test(weft(example("riscv_accelerator")).env("ACCELERATOR_VECTOR_BITS", bits), "RISC-V", sections);
     }

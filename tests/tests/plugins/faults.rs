@@ -3,7 +3,7 @@
 use std::{env, fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
 
 use weft_tests::sys::*;
-use weft_tests::{Cl, build_folder, skip_unless};
+use weft_tests::{Cl, build_folder, create, skip_unless};
 
 use crate::libraries::{compile, output_of, weft, with_plugins};
 
@@ -82,10 +82,10 @@ fn a_misaligned_allocation_and_a_wrong_declaration_are_refused() {
     let body = || {
         let cl = Cl::new();
         assert_eq!(cl.program_from_built_in_kernels("spin").unwrap_err(), CL_OUT_OF_RESOURCES);
-        let buffer = cl.buffer(&[1]);
-        let (pattern, none) = ([0u8].as_ptr().cast(), std::ptr::null_mut());
-        let code = unsafe { clEnqueueFillBuffer(cl.queue(), buffer.raw(), pattern, 1, 0, 4, 0, none, none) };
-        assert_eq!(code, CL_MEM_OBJECT_ALLOCATION_FAILURE);
+        let mut contents = [1u8; 4];
+        let contents = contents.as_mut_ptr().cast();
+        let buffer = create(|code| unsafe { clCreateBuffer(cl.context(), CL_MEM_COPY_HOST_PTR, 4, contents, code) });
+        assert_eq!(buffer, Err(CL_MEM_OBJECT_ALLOCATION_FAILURE));
     };
     with_plugins(faulty("misaligned", fault)).env("WEFT_LOG", "1").output(body, |output| {
         let log = String::from_utf8_lossy(&output.stderr);

@@ -44,14 +44,25 @@ pub fn compile(name: &str, source: &str, flags: &[&str]) -> PathBuf {
     library
 }
 
+/// With the qemu that `make test` fetches where the system's is too old.
+fn search_path() -> String {
+    format!("{}:{}", repository().join("target/qemu/usr/bin").display(), std::env::var("PATH").unwrap())
+}
+
+pub fn has_new_qemu() -> bool {
+    let banner = output_of(Command::new("qemu-riscv64").arg("--version").env("PATH", search_path()));
+    let major = banner.split_once("version ").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
+    major.unwrap() >= 8
+}
+
 /// A child whose devices are those of the plug-ins, and then the CPU.
 pub fn with_plugins(plugins: impl AsRef<OsStr>) -> Child {
-    Child::new().env("WEFT_PLUGINS", plugins).env("WEFT_DEVICES", "plugin,cpu")
+    Child::new().env("WEFT_PLUGINS", plugins).env("WEFT_DEVICES", "plugin,cpu").env("PATH", search_path())
 }
 
 pub fn weft(plugins: impl AsRef<OsStr>) -> Command {
     let mut weft = Command::new(build_folder().join("weft"));
-    weft.env("WEFT_PLUGINS", plugins).env("WEFT_DEVICES", "plugin,cpu");
+    weft.env("WEFT_PLUGINS", plugins).env("WEFT_DEVICES", "plugin,cpu").env("PATH", search_path());
     weft
 }
 

@@ -92,12 +92,13 @@ impl ToyKernel {
     fn load(&self) -> Result<Loaded> {
         let variant = weft_abi::Variant { large: true, ..Default::default() };
         let image = self.source.generate(&CpuTarget::host(), &variant)?.code;
-        if !image.relocations.is_empty() || !matches!(image.geometry, Geometry::Items { .. }) {
-            return Err(self.source.failure("the toy has no groups, and no tables of pointers"));
+        if !matches!(image.geometry, Geometry::Items { .. }) {
+            return Err(self.source.failure("the toy has no groups"));
         }
         let mut pages = Mapping::new(image.bytes.len()).map_err(refused)?;
         // SAFETY: the mapping is new, writable and that long.
-        unsafe { pages.start().copy_from(image.bytes.as_ptr(), image.bytes.len()) };
+        let place = unsafe { std::slice::from_raw_parts_mut(pages.start(), image.bytes.len()) };
+        image.copy_to(place, pages.start() as u64).map_err(refused)?;
         pages.seal().map_err(refused)?;
         Ok(Loaded { image, pages })
     }
