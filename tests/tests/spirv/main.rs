@@ -7,6 +7,7 @@ use weft_test_runner::main;
 mod back_end;
 mod fuzz;
 mod groups;
+mod hints;
 mod instructions;
 mod julia;
 mod lines;

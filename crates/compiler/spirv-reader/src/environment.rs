@@ -11,11 +11,16 @@ use crate::{
 
 pub const EXTENSIONS: &[&CStr] = &[
     c"SPV_EXT_optnone",
+    c"SPV_EXT_relaxed_printf_string_address_space",
     c"SPV_EXT_shader_atomic_float16_add",
     c"SPV_EXT_shader_atomic_float_add",
     c"SPV_EXT_shader_atomic_float_min_max",
+    c"SPV_INTEL_cache_controls",
+    c"SPV_INTEL_fp_fast_math_mode",
+    c"SPV_INTEL_memory_access_aliasing",
     c"SPV_INTEL_optnone",
     c"SPV_INTEL_subgroups",
+    c"SPV_INTEL_unstructured_loop_controls",
     c"SPV_KHR_bit_instructions",
     c"SPV_KHR_expect_assume",
     c"SPV_KHR_integer_dot_product",
@@ -83,6 +88,10 @@ fn requirement(capability: Capability) -> Result<Option<&'static str>> {
         | DotProductInputAll
         | DotProductInput4x8Bit
         | DotProductInput4x8BitPacked => return Ok(None),
+        // These only allow optimisations.
+        CacheControlsINTEL | FPFastMathModeINTEL | MemoryAccessAliasingINTEL | UnstructuredLoopControlsINTEL => {
+            return Ok(None);
+        }
         Float16 => "cl_khr_fp16",
         Float64 => "cl_khr_fp64",
         Int64Atomics => "cl_khr_int64_base_atomics",

@@ -24,6 +24,8 @@ impl Module<'_> {
             | Source | SourceContinued | SourceExtension | Name | MemberName | ModuleProcessed | Line | NoLine
             | Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString | DecorationGroup
             | GroupDecorate | GroupMemberDecorate => {}
+            // Their scopes hold for one work-item and one call, and neither survives here.
+            AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => {}
             ExtInstImport => {
                 let id = operands.word()?;
                 let name = operands.string()?;

@@ -59,6 +59,13 @@ impl Signature {
     }
 }
 
+/// Intel's compiler leaves those of LLVM's intrinsics as imports that its translator has no instruction for.
+fn is_integer_intrinsic(name: &str) -> bool {
+    const FAMILIES: [&str; 8] =
+        ["sadd.sat.", "uadd.sat.", "ssub.sat.", "usub.sat.", "smin.", "umin.", "smax.", "umax."];
+    name.strip_prefix("llvm.").is_some_and(|rest| FAMILIES.iter().any(|family| rest.starts_with(family)))
+}
+
 impl Module<'_> {
     /// Reads the prototype of the function whose instructions these are.
     pub fn signature(&self, instructions: &[Instruction<'_>]) -> Result<Signature, Error> {
@@ -78,6 +85,9 @@ impl Module<'_> {
             // A producer may export a kernel's code under the name of the kernel, which the entry point needs.
             let is_kernel = |name: &str| self.annotations.entry_points.values().flatten().any(|kernel| kernel == name);
             let (symbol, linkage) = match &decorations.linkage {
+                Some((name, linkage)) if !defined && is_integer_intrinsic(name) => {
+                    (format!("@{}", quoted(name)), Some(*linkage))
+                }
                 Some((name, linkage)) if !(defined && is_kernel(name)) => (public_symbol(name)?, Some(*linkage)),
                 _ if defined => (private_symbol(&decorations.name, id), None),
                 _ => refuse!("%{id} has no body and is not imported"),

@@ -301,14 +301,15 @@ impl Body<'_, '_> {
     fn float_flags(&self, decorations: &Decorations) -> String {
         let mode = decorations.fast_math.unwrap_or(FPFastMathMode::empty());
         let annotations = self.module.annotations;
+        // A library cannot know whether the kernels that call it forbid contraction.
+        let contracts_by_default = !annotations.contraction_off && !annotations.entry_points.is_empty();
         let flags = [
             (mode.contains(FPFastMathMode::NOT_NAN), " nnan"),
             (mode.contains(FPFastMathMode::NOT_INF), " ninf"),
             (mode.contains(FPFastMathMode::NSZ), " nsz"),
             (mode.contains(FPFastMathMode::ALLOW_RECIP), " arcp"),
             (mode.contains(FPFastMathMode::FAST), " fast"),
-            // A library cannot know whether the kernels that call it forbid contraction.
-            (!annotations.contraction_off && !annotations.entry_points.is_empty(), " contract"),
+            (mode.contains(FPFastMathMode::ALLOW_CONTRACT) || contracts_by_default, " contract"),
         ];
         flags.iter().filter(|(set, _)| *set).map(|(_, flag)| *flag).collect()
     }

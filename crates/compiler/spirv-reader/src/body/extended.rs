@@ -7,7 +7,7 @@ use crate::{
     binary::Operands,
     error::{Result, refuse},
     mangle::Argument,
-    types::{Space, Type},
+    types::Type,
     value::{Value, list},
 };
 
@@ -74,7 +74,10 @@ impl Body<'_, '_> {
     }
 
     fn printf(&mut self, operands: &mut Operands<'_>) -> Result<Value> {
-        let mut arguments = vec![self.next_as(operands, &Type::pointer(Space::Constant))?];
+        // SPV_EXT_relaxed_printf_string_address_space lets the format lie anywhere.
+        let format = self.next(operands)?;
+        let pointer = Type::pointer(format.ty.space()?);
+        let mut arguments = vec![format];
         for value in self.remaining(operands)? {
             arguments.push(match value.ty.bits() {
                 _ if value.ty.is_aggregate() => refuse!("it cannot print a {}", value.ty),
@@ -84,6 +87,6 @@ impl Body<'_, '_> {
             });
         }
         self.module.declare("@\"printf\"", || "declare spir_func i32 @printf(ptr addrspace(2), ...)".into());
-        Ok(emit!(self, &Type::int(32), "call spir_func i32 (ptr addrspace(2), ...) @printf({})", list(arguments)))
+        Ok(emit!(self, &Type::int(32), "call spir_func i32 ({pointer}, ...) @printf({})", list(arguments)))
     }
 }

@@ -29,6 +29,9 @@ impl Access {
         if alignment != 0 && !alignment.is_power_of_two() {
             refuse!("an alignment of {alignment} is not a power of two");
         }
+        for _ in (mask & (MemoryAccess::ALIAS_SCOPE_INTEL_MASK | MemoryAccess::NO_ALIAS_INTEL_MASK)).iter() {
+            let _scopes = operands.word()?;
+        }
         let alignment = (alignment != 0).then_some(alignment.into());
         Ok(Self { alignment, volatile: mask.contains(MemoryAccess::VOLATILE) })
     }

@@ -101,6 +101,7 @@ impl<'a, 'm> Body<'a, 'm> {
             Nop | FunctionParameter | LoopMerge | SelectionMerge | LifetimeStart | LifetimeStop | AssumeTrueKHR => {
                 return Ok(());
             }
+            LoopControlINTEL => return Ok(()),
             ExtInst if self.module.is_debug_information(operands) => return Ok(()),
             _ if !self.in_block() => refuse!("it is outside a block"),
             Branch | BranchConditional | Switch | Return | ReturnValue | Unreachable => {
