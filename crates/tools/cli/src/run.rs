@@ -19,6 +19,7 @@ use crate::{
 };
 
 const LOADER_NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
+const SYCL_ALLOW_LIST: &str = "SYCL_DEVICE_ALLOWLIST";
 
 /// Run a program with Weft as its only OpenCL platform
 #[derive(clap::Args)]
@@ -26,6 +27,7 @@ const LOADER_NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
 Examples:
   weft run -- clinfo
   weft run -- python3 script.py
+  weft run -- sycl-ls
   weft run --alias Intel -- llama-cli -m model.gguf
   weft run --as-gpu -- darktable-cli in.raw out.jpg
 
@@ -62,6 +64,10 @@ pub fn select_weft(command: &mut Command) -> Result<()> {
     let driver = installation::driver()?;
     // A folder with one .icd file is the only setting that every loader reads alike. ocl-icd also takes a library.
     command.env("OCL_ICD_VENDORS", launch_folder(&driver).unwrap_or(driver)).env_remove("OCL_ICD_FILENAMES");
+    // Intel's SYCL runtime hides other vendors' platforms unless it is given a list, and an empty one allows all.
+    if env::var_os(SYCL_ALLOW_LIST).is_none() {
+        command.env(SYCL_ALLOW_LIST, "");
+    }
     if system_has_loader() { Ok(()) } else { select_own_loader(command) }
 }
 

@@ -13,3 +13,4 @@ mod install;
 mod loader;
 mod scene;
 mod selftest;
+mod sycl;

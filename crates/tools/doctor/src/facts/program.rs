@@ -21,7 +21,7 @@ use super::{contains, sysroot::name_of};
 /// Prints the compiled modules through which Python reaches OpenCL, without importing them.
 const FIND_MODULES: &str = "\
 import glob, importlib.util as u
-for name, module in ('numpy', '*core/_multiarray_umath*.so'), ('pyopencl', '_cl*.so'):
+for name, module in ('numpy', '*core/_multiarray_umath*.so'), ('pyopencl', '_cl*.so'), ('dpctl', 'libDPCTLSyclInterface.so'):
     for folder in getattr(u.find_spec(name), 'submodule_search_locations', None) or []:
         for path in glob.glob(glob.escape(folder) + '/' + module): print(path)
 ";

@@ -9,6 +9,7 @@ mod linking;
 mod loader;
 mod nvidia;
 mod registration;
+mod sycl;
 mod vulkan;
 
 use std::{fmt::Display, path::PathBuf};
@@ -21,7 +22,7 @@ use crate::{
 
 type Rule = fn(&Facts, &mut Diagnosis);
 
-const RULES: [&[Rule]; 12] = [
+const RULES: [&[Rule]; 13] = [
     loader::RULES,
     registration::RULES,
     linking::RULES,
@@ -33,6 +34,7 @@ const RULES: [&[Rule]; 12] = [
     boards::RULES,
     drivers::RULES,
     loader::LAST_RULES,
+    sycl::RULES,
     &[gpu_unused, nothing_registered],
 ];
 
