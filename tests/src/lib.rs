@@ -38,6 +38,7 @@ mod features;
 mod fenced;
 mod kernel;
 mod program;
+mod usm;
 
 pub use buffer::{Buffer, Plain};
 pub use call::{Code, Owned, check, create, query, query_list, query_text, status};
@@ -48,4 +49,5 @@ pub use fenced::Fenced;
 pub use kernel::{Argument, Kernel, Local, Range};
 pub use opencl_sys as sys;
 pub use program::{BuildFailure, Program};
+pub use usm::{Usm, extension_function};
 pub use weft_test_runner::skip_unless;

@@ -27,3 +27,4 @@ mod process;
 mod programs;
 mod soak;
 mod unflushed;
+mod usm;

@@ -1,6 +1,6 @@
 // The start and the end of a small application, whose `main` a test writes.
 #define CL_TARGET_OPENCL_VERSION 300
-#include <CL/cl.h>
+#include <CL/cl_ext.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

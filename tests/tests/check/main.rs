@@ -11,3 +11,4 @@ mod host;
 mod planted;
 mod runs;
 mod spirv;
+mod usm;

@@ -16,3 +16,4 @@ mod jetson;
 mod ptx;
 mod stand_in;
 mod tuned;
+mod usm;

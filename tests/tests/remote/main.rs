@@ -21,3 +21,4 @@ mod mpi;
 mod printing;
 mod silence;
 mod transfers;
+mod usm;

@@ -16,3 +16,4 @@ mod refusals;
 mod sub_groups;
 mod submissions;
 mod transfers;
+mod usm;

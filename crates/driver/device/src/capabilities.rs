@@ -23,6 +23,7 @@ pub struct Capabilities {
 
     pub memory_model: MemoryModel,
     pub svm: Svm,
+    pub usm: Usm,
     pub global_memory_size: u64,
     pub max_allocation_size: u64,
     pub max_constant_size: u64,
@@ -115,6 +116,16 @@ pub enum Svm {
     Coarse,
     /// Any host memory, at any time, with atomics.
     System,
+}
+
+/// Unified shared memory. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Usm {
+    None,
+    /// A kernel reaches every [`crate::Placement::Device`] allocation by its address, which may also be one of the host's.
+    Device,
+    /// The host and the device have one space of addresses, and may use shared and pinned allocations at the same time.
+    Unified,
 }
 
 /// Elements in the vector that a kernel should prefer, by scalar type. The runtime reports 0 for an absent type.

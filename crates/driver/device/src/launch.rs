@@ -102,7 +102,7 @@ impl Grid {
 pub struct Specialization<'a> {
     /// As [`weft_abi::Variant::large`].
     pub large: bool,
-    /// Every pointer argument is null or a buffer, and no two of those buffers share a byte.
+    /// Every pointer argument is null or the start of a buffer or an SVM allocation, and no two of those share a byte.
     pub disjoint: bool,
     /// The formats of the images and the bits of the samplers, as [`weft_abi::Variant::constants`].
     pub constants: &'a [(u32, u64)],

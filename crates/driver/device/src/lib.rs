@@ -46,7 +46,7 @@ mod watch;
 use std::{any::Any, sync::Arc};
 
 pub use capabilities::{
-    BuiltInKernel, Capabilities, Kind, MemoryModel, NvidiaAttributes, PciAddress, Svm, VectorWidths,
+    BuiltInKernel, Capabilities, Kind, MemoryModel, NvidiaAttributes, PciAddress, Svm, Usm, VectorWidths,
 };
 pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
@@ -83,7 +83,7 @@ pub trait Device: Send + Sync {
     }
 }
 
-/// Where an allocation should lie. A [`MemoryModel::Host`] device answers all three with [`HostMemory`].
+/// Where an allocation should lie. A [`MemoryModel::Host`] device answers each with [`HostMemory`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Placement {
     /// Where kernels reach it fastest. Its address is a [`Place::Device`].
@@ -91,8 +91,10 @@ pub enum Placement {
     /// In this process, where transfers reach it fastest. Its address is a [`Place::Host`].
     Host,
     /// Where both the host and kernels can use it. Only asked of a device whose [`MemoryModel`] is shared, or with
-    /// [`Svm`], and then its two addresses must be the same.
+    /// [`Svm`] or [`Usm::Unified`], and then its two addresses must be the same.
     Shared,
+    /// The same, but it stays in the host's memory. Only asked of a device with [`Usm::Unified`].
+    Pinned,
 }
 
 /// Memory that is freed on drop.

@@ -10,9 +10,9 @@ use weft_spirv_reader::environment;
 
 use crate::answer::{Answer, only_if, query, unknown, version};
 use crate::device::partition_properties;
-use crate::extensions;
 use crate::handle::{Handle, RawHandle, reference_count};
 use crate::platform::the_platform;
+use crate::{extensions, unified_svm, usm};
 
 const DRIVER_VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -46,7 +46,18 @@ type Subject = fn(&Arc<Device>, cl_uint, Answer) -> Option<Result<()>>;
 query!("clGetDeviceInfo", info = answer_info(device: Handle<Device>, name: cl_uint));
 
 fn answer_info(device: Handle<Device>, name: cl_uint, answer: Answer) -> Result<()> {
-    const SUBJECTS: [Subject; 8] = [identity, nvidia, language, execution, arithmetic, memory, images, absent];
+    const SUBJECTS: &[Subject] = &[
+        identity,
+        nvidia,
+        language,
+        execution,
+        arithmetic,
+        memory,
+        usm::device_info,
+        unified_svm::device_info,
+        images,
+        absent,
+    ];
     let device = device.get()?;
     SUBJECTS.iter().find_map(|subject| subject(&device, name, answer)).unwrap_or_else(|| Err(unknown(name)))
 }

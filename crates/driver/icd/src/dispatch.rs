@@ -8,7 +8,7 @@ use crate::handle::{Handle, release, retain};
 use crate::pointer::Text;
 use crate::{
     absent, buffer_commands, context, device, device_info, event, image, image_commands, kernel, kernel_info, launch,
-    memory, platform, program, program_info, queue, sampler, svm,
+    memory, platform, program, program_info, queue, sampler, svm, unified_svm, usm,
 };
 
 /// The members of `cl_icd_dispatch` in OpenCL 3.1.
@@ -193,6 +193,22 @@ pub extern "C" fn function_address(name: Text) -> *const c_void {
         b"clGetKernelSubGroupInfoKHR" => kernel_info::sub_group_info as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::suggest_group as _,
         b"clSetKernelArgDevicePointerEXT" => kernel::set_device_pointer_argument as _,
+        b"clHostMemAllocINTEL" => usm::allocate_on_host as _,
+        b"clDeviceMemAllocINTEL" => usm::allocate_on_device as _,
+        b"clSharedMemAllocINTEL" => usm::allocate_shared as _,
+        b"clMemFreeINTEL" => usm::free as _,
+        b"clMemBlockingFreeINTEL" => usm::free_when_idle as _,
+        b"clGetMemAllocInfoINTEL" => usm::info as _,
+        b"clSetKernelArgMemPointerINTEL" => usm::set_argument as _,
+        b"clEnqueueMemFillINTEL" => usm::fill as _,
+        b"clEnqueueMemsetINTEL" => usm::set as _,
+        b"clEnqueueMemcpyINTEL" => usm::copy as _,
+        b"clEnqueueMigrateMemINTEL" => usm::migrate as _,
+        b"clEnqueueMemAdviseINTEL" => usm::advise as _,
+        b"clSVMAllocWithPropertiesKHR" => unified_svm::allocate as _,
+        b"clSVMFreeWithPropertiesKHR" => unified_svm::free as _,
+        b"clGetSVMPointerInfoKHR" => unified_svm::info as _,
+        b"clGetSVMSuggestedTypeIndexKHR" => unified_svm::suggest_type as _,
         name if name == weft_abi::note::FUNCTION.to_bytes() => platform::notes as _,
         _ => std::ptr::null(),
     }

@@ -48,6 +48,16 @@ impl EnqueueCall {
         code_of(&self.run(name, command_type, build))
     }
 
+    /// The same where the runtime may need several commands. `enqueue` gives the event of the last.
+    pub fn delegate(
+        self,
+        name: &str,
+        command_type: cl_command_type,
+        enqueue: impl FnOnce(&Arc<Queue>, Enqueue<'_>) -> Result<Arc<Event>>,
+    ) -> cl_int {
+        code_of(&self.run_request(name, command_type, |queue, request| Ok((enqueue(queue, request)?, ()))))
+    }
+
     /// The same for a map, where `build` gives the address that the call returns.
     pub fn map(
         self,
@@ -68,12 +78,22 @@ impl EnqueueCall {
         command_type: cl_command_type,
         build: impl FnOnce(&mut CommandBuilder<'_>) -> Result<T>,
     ) -> Reported<T> {
+        self.run_request(name, command_type, |queue, request| queue.enqueue(request, build))
+    }
+
+    #[inline]
+    fn run_request<T>(
+        self,
+        name: &str,
+        command_type: cl_command_type,
+        enqueue: impl FnOnce(&Arc<Queue>, Enqueue<'_>) -> Result<(Arc<Event>, T)>,
+    ) -> Reported<T> {
         run(name, self.queue, || {
             let queue = self.queue.get()?;
             let waits = self.wait_list().map_err(|error| error.with_code(cl::CL_INVALID_EVENT_WAIT_LIST))?;
             let wants_event = !self.event.is_null();
             let request = Enqueue { command_type, waits: &waits, wants_event, blocking: self.blocking };
-            let (event, answer) = queue.enqueue(request, build)?;
+            let (event, answer) = enqueue(&queue, request)?;
             if wants_event {
                 self.event.write(RawHandle::retained(event));
             }

@@ -76,6 +76,18 @@ pub fn create<S: Object, T: Object>(
     outcome.map_or(RawHandle::NULL, RawHandle::retained)
 }
 
+/// A call that returns the address of new memory.
+pub fn create_pointer<S: Object>(
+    name: &str,
+    subject: Handle<S>,
+    code: Out<cl_int>,
+    body: impl FnOnce() -> Result<u64>,
+) -> Address {
+    let outcome = run(name, subject, body);
+    code.write(code_of(&outcome));
+    outcome.map_or(Address::NULL, Address::new)
+}
+
 /// A callback parameter that may be null, but only together with its data.
 pub fn check_callback<F>(callback: &Option<F>, data: Address) -> Result<()> {
     ensure!(callback.is_some() || data.get() == 0, CL_INVALID_VALUE, "there is user data but no callback");

@@ -1,10 +1,13 @@
 //! The extensions that the platform and each device report.
 
-use weft_runtime::Device;
 use weft_runtime::cl::cl_version;
+use weft_runtime::{Device, SvmType};
 
 use crate::answer::version;
+use crate::unified_svm;
 
+const USM: &str = "cl_intel_unified_shared_memory";
+const UNIFIED_SVM: &str = "cl_khr_unified_svm";
 const ADDRESSES: &str = "cl_ext_buffer_device_address";
 
 /// Those that the runtime provides on every device.
@@ -24,6 +27,8 @@ fn with_version(name: &str) -> (&str, cl_version) {
     let number = match name {
         ADDRESSES => version(1, 0, 2),
         "cl_intel_subgroups_short" => version(1, 1, 0),
+        USM => version(1, 2, 0),
+        UNIFIED_SVM => version(0, 9, 0),
         "cl_khr_integer_dot_product" => version(2, 0, 0),
         _ => version(1, 0, 0),
     };
@@ -38,6 +43,8 @@ pub fn of_device(device: &Device) -> impl Iterator<Item = (&str, cl_version)> {
     let mut names: Vec<_> = device.capabilities().language.extensions.iter().map(String::as_str).collect();
     names.extend(COMMON);
     names.extend(device.has_addresses().then_some(ADDRESSES));
+    names.extend(SvmType::Device.is_offered_by(device).then_some(USM));
+    names.extend(unified_svm::is_offered_by(device).then_some(UNIFIED_SVM));
     names.extend(device.has_images().then_some("cl_khr_image2d_from_buffer"));
     names.extend(device.capabilities().pci.map(|_| "cl_khr_pci_bus_info"));
     names.retain(|name| device.has_compiler() || !(name.starts_with("cl_khr_spirv") || *name == "cl_khr_il_program"));

@@ -2,11 +2,12 @@
 
 use weft_program::ArgumentKind;
 use weft_runtime::cl::{self, cl_bool, cl_int, cl_uint};
-use weft_runtime::{Kernel, Memory, Object, Program, Result, Sampler, Value, ensure, fail, headroom};
+use weft_runtime::{Kernel, Memory, Object, Program, Result, Sampler, SvmType, Value, ensure, fail, headroom};
 
 use crate::entry::{call, create};
 use crate::handle::{Handle, RawHandle};
 use crate::pointer::{Address, InArray, Listing, Out, OutArray, Text};
+use crate::unified_svm;
 
 pub extern "C" fn create_one(program: Handle<Program>, name: Text, code: Out<cl_int>) -> RawHandle<Kernel> {
     create("clCreateKernel", program, code, || {
@@ -97,6 +98,12 @@ fn pointers_in(bytes: &[u8], size: usize) -> Result<Vec<u64>> {
     Ok(pointers.iter().copied().map(u64::from_ne_bytes).collect())
 }
 
+fn flag_in(bytes: &[u8], size: usize) -> Result<bool> {
+    ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "{size} bytes were given for a cl_bool");
+    let Some(&flag) = bytes.first_chunk() else { fail!(CL_INVALID_VALUE, "the value is null") };
+    Ok(cl_bool::from_ne_bytes(flag) != cl::CL_FALSE)
+}
+
 pub unsafe extern "C" fn set_execution_info(
     kernel: Handle<Kernel>,
     name: cl_uint,
@@ -107,14 +114,16 @@ pub unsafe extern "C" fn set_execution_info(
         let kernel = kernel.get()?;
         // SAFETY: the application passes `size` bytes.
         let bytes = unsafe { value.slice(size) };
+        let indirect = |types: &[SvmType]| kernel.set_indirect_access(types, flag_in(bytes, size)?);
         match name {
             cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => kernel.set_svm_pointers(pointers_in(bytes, size)?),
             cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => kernel.set_device_pointers(pointers_in(bytes, size)?),
-            cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => {
-                ensure!(size == size_of::<cl_bool>(), CL_INVALID_VALUE, "{size} bytes were given for a cl_bool");
-                let Some(&flag) = bytes.first_chunk() else { fail!(CL_INVALID_VALUE, "the value is null") };
-                kernel.declare_system_svm(cl_bool::from_ne_bytes(flag) != cl::CL_FALSE)
-            }
+            cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => kernel.declare_system_svm(flag_in(bytes, size)?),
+            cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => kernel.set_usm_pointers(pointers_in(bytes, size)?),
+            cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => indirect(&[SvmType::Host]),
+            cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => indirect(&[SvmType::Device]),
+            cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => indirect(&[SvmType::Shared]),
+            unified_svm::KERNEL_INDIRECT_ACCESS => indirect(&SvmType::ALL),
             _ => fail!(CL_INVALID_VALUE, "{name:#x} is not execution information that Weft takes"),
         }
     })

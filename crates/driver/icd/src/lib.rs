@@ -30,6 +30,8 @@ mod program_info;
 mod queue;
 mod sampler;
 mod svm;
+mod unified_svm;
+mod usm;
 
 use std::ffi::c_void;
 

@@ -10,6 +10,7 @@ use crate::answer::{Answer, query, unknown, version};
 use crate::entry::{call, run};
 use crate::handle::{Handle, RawHandle};
 use crate::pointer::{Listing, Out, OutArray};
+use crate::unified_svm;
 use crate::{dispatch, extensions};
 
 /// The one platform. The first call sets the library up.
@@ -57,6 +58,7 @@ fn answer_info(platform: Handle<Platform>, name: cl_uint, answer: Answer) -> Res
         cl::CL_PLATFORM_NAME | cl::CL_PLATFORM_VENDOR => answer.text("Weft"),
         cl::CL_PLATFORM_EXTENSIONS => answer.names(extensions::of_platform()),
         cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => answer.versioned_names(extensions::of_platform()),
+        unified_svm::PLATFORM_TYPE_CAPABILITIES => unified_svm::answer_types(the_platform().devices(), answer),
         cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => answer.ulong(1),
         cl::CL_PLATFORM_ICD_SUFFIX_KHR => answer.text("WEFT"),
         _ => Err(unknown(name)),

@@ -253,6 +253,11 @@ impl Text {
     }
 }
 
+/// The value that a list from [`Properties::read`] gives a name.
+pub fn property(list: &[u64], name: u64) -> Option<u64> {
+    list.as_chunks().0.iter().find_map(|&[listed, value]| (listed == name).then_some(value))
+}
+
 impl<T: Copy + Default + PartialEq + LowerHex> Properties<T> {
     /// The list with its terminator, or nothing for null. A repeated name gets the code `invalid`.
     pub fn read(self, invalid: cl_int) -> Result<Vec<T>> {

@@ -14,7 +14,7 @@ pub extern "C" fn allocate(
     size: usize,
     alignment: cl_uint,
 ) -> Address {
-    let outcome = run("clSVMAlloc", context, || context.get()?.allocate_svm(flags, size as u64, alignment));
+    let outcome = run("clSVMAlloc", context, || context.get()?.allocate_svm_buffer(flags, size as u64, alignment));
     outcome.map_or(Address::NULL, Address::new)
 }
 
@@ -45,11 +45,23 @@ pub unsafe extern "C" fn enqueue_free(
     })
 }
 
-command! {
-    "clEnqueueSVMMemcpy", CL_COMMAND_SVM_MEMCPY, blocking = blocking,
-    fn copy(blocking: cl_bool, target: Address, source: Address, size: usize)
-    // SAFETY: the application lends `size` bytes at each address until the command ends.
-    |builder| unsafe { builder.copy_svm(source.get(), target.get(), size as u64) }
+pub unsafe extern "C" fn copy(
+    queue: Handle<Queue>,
+    blocking: cl_bool,
+    target: Address,
+    source: Address,
+    size: usize,
+    wait_count: cl_uint,
+    waits: InArray<Handle<Event>>,
+    event: Out<RawHandle<Event>>,
+) -> cl_int {
+    // SAFETY: the application passes `wait_count` events.
+    let call = unsafe { EnqueueCall::new(queue, wait_count, waits, event) };
+    call.blocking(blocking).delegate("clEnqueueSVMMemcpy", cl::CL_COMMAND_SVM_MEMCPY, |queue, request| {
+        queue.check_svm()?;
+        // SAFETY: the application lends `size` bytes at each address until the command ends.
+        unsafe { queue.copy_between_pointers(request, source.get(), target.get(), size as u64) }
+    })
 }
 
 command! {
@@ -59,7 +71,7 @@ command! {
         // SAFETY: the application passes `pattern_size` bytes.
         let pattern = unsafe { pattern.slice(pattern_size) };
         // SAFETY: the application lends `size` bytes at `target` until the command ends.
-        unsafe { builder.fill_svm(target.get(), pattern, size as u64) }
+        unsafe { builder.with_svm()?.fill_svm(target.get(), pattern, size as u64) }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::host_writes::hull;
 use crate::job::Job;
 use crate::region::Region;
 use crate::residency::{Access, Use};
+use crate::svm::SvmUse;
 use crate::{Direction, Enqueue, Event, Memory, Queue, Result, ensure};
 
 /// A write of up to this many bytes takes them when it is enqueued, if it can.
@@ -22,6 +23,7 @@ pub struct CommandBuilder<'a> {
     pub(crate) job: Job,
     /// The least range that holds all that it may write of the memory that the application has addresses of.
     pub(crate) host_writes: Range<u64>,
+    pub(crate) svm_use: SvmUse,
     /// An event of the runtime's own. Whoever waits for the command also waits for this, as do the later commands of an
     /// in-order queue.
     pub(crate) gate: Option<Arc<Event>>,
@@ -30,7 +32,14 @@ pub struct CommandBuilder<'a> {
 impl<'a> CommandBuilder<'a> {
     #[inline]
     pub(crate) fn new(queue: &'a Queue, request: Enqueue<'a>) -> Self {
-        Self { queue, request, job: Job::new(request.command_type), host_writes: 0..0, gate: None }
+        Self {
+            queue,
+            request,
+            job: Job::new(request.command_type),
+            host_writes: 0..0,
+            svm_use: SvmUse::None,
+            gate: None,
+        }
     }
 
     #[inline]
@@ -116,7 +125,8 @@ impl<'a> CommandBuilder<'a> {
         let [width, rows, slices] = extent;
         let size = width * rows * slices;
         let is_small = (1..=SMALL_WRITE).contains(&size) && !self.request.blocking;
-        if is_small && !self.is_in_place(source, target) && self.is_final(&addresses(source, extent)) {
+        let is_from_host = matches!(source.start, Place::Host(_));
+        if is_small && is_from_host && !self.is_in_place(source, target) && self.is_final(&addresses(source, extent)) {
             let copy = Arc::new(HostMemory::new(size)?);
             let packed = Side { start: Place::Host(copy.address()), row_pitch: width, slice_pitch: width * rows };
             // SAFETY: the copy is new, and the caller vouches for the source, which no command may still write.
@@ -147,9 +157,16 @@ impl<'a> CommandBuilder<'a> {
         direction: Direction,
         memory: &Arc<Memory>,
         region: &Region,
-        host: Side,
+        mut host: Side,
     ) -> Result<()> {
         memory.check_host_access(direction)?;
+        // SYCL copies between its buffers and its device allocations with these calls.
+        let address = host.start.address();
+        if let Some(allocation) = self.queue.context.svm.find(address).filter(|found| !found.is_on_host())
+            && !region.extent.contains(&0)
+        {
+            host.start = self.use_svm(allocation, address, addresses(host, region.extent).end - address)?;
+        }
         let device = self.use_region(memory, region, direction)?;
         match direction {
             // SAFETY: the command keeps the memory object, and the caller vouches for the other side.

@@ -76,7 +76,7 @@ impl Context {
         }
     }
 
-    pub(crate) fn check_device(&self, device: &Arc<Device>) -> Result<()> {
+    pub fn check_device(&self, device: &Arc<Device>) -> Result<()> {
         let is_member = self.devices.iter().any(|member| Arc::ptr_eq(member, device));
         ensure!(is_member, CL_INVALID_DEVICE, "{} is not in the context", device.name());
         Ok(())

@@ -165,6 +165,12 @@ impl Event {
         if self.status() == cl::CL_COMPLETE { None } else { self.state.lock().failure.clone() }
     }
 
+    /// Whether its command keeps an object until it ends.
+    pub(crate) fn retains<T>(&self, object: &Arc<T>) -> bool {
+        let state = self.state.lock();
+        state.cleanup.retained.iter().any(|kept| std::ptr::addr_eq(Arc::as_ptr(kept), Arc::as_ptr(object)))
+    }
+
     pub fn profile(&self) -> Result<Profile> {
         let status = self.status();
         let Some(profile) = self.state.lock().profile else {

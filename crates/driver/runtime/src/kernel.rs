@@ -9,7 +9,7 @@ use weft_program::{Access, Argument, ArgumentKind};
 
 use crate::executable::{DeviceKernel, Executable};
 use crate::program::not_built;
-use crate::{Context, Device, Header, Memory, Object, Program, Result, Sampler, ensure, error, fail, limits};
+use crate::{Context, Device, Header, Memory, Object, Program, Result, Sampler, SvmType, ensure, error, fail, limits};
 
 #[repr(C)]
 pub struct Kernel {
@@ -41,7 +41,10 @@ pub(crate) struct BoundArguments {
     pub bindings: Vec<Binding>,
     /// From clSetKernelExecInfo.
     pub svm_pointers: Vec<u64>,
+    pub usm_pointers: Vec<u64>,
     pub device_pointers: Vec<u64>,
+    /// For each [`SvmType`], whether the kernel may reach every allocation of it.
+    pub indirect_types: [bool; SvmType::ALL.len()],
 }
 
 #[derive(Clone)]
@@ -64,6 +67,7 @@ pub enum Value<'a> {
     Memory(Option<&'a Arc<Memory>>),
     Sampler(&'a Sampler),
     SvmPointer(u64),
+    UsmPointer(u64),
     DevicePointer(u64),
 }
 
@@ -216,13 +220,14 @@ impl Kernel {
                 word = sampler.bits().to_ne_bytes();
                 (Binding::Sampler(sampler.bits()), &word)
             }
-            Value::SvmPointer(address) | Value::DevicePointer(address) => {
-                let is_svm = matches!(value, Value::SvmPointer(_));
-                if is_svm {
-                    self.program().context.check_svm()?;
-                } else {
-                    self.program().context.check_addresses()?;
+            Value::SvmPointer(address) | Value::UsmPointer(address) | Value::DevicePointer(address) => {
+                let context = &self.program().context;
+                match value {
+                    Value::SvmPointer(_) => context.check_svm()?,
+                    Value::UsmPointer(_) => context.check_svm_type(SvmType::Device)?,
+                    _ => context.check_addresses()?,
                 }
+                let is_svm = !matches!(value, Value::DevicePointer(_));
                 if !is_pointer {
                     let error =
                         error!(CL_INVALID_ARG_INDEX, "argument {index} is no pointer to global or constant memory");
@@ -264,6 +269,22 @@ impl Kernel {
     pub fn set_svm_pointers(&self, pointers: Vec<u64>) -> Result<()> {
         self.program().context.check_svm()?;
         self.bound.lock().svm_pointers = pointers;
+        Ok(())
+    }
+
+    /// The same by the call of unified shared memory, which has a list of its own.
+    pub fn set_usm_pointers(&self, pointers: Vec<u64>) -> Result<()> {
+        self.program().context.check_svm_type(SvmType::Device)?;
+        self.bound.lock().usm_pointers = pointers;
+        Ok(())
+    }
+
+    /// Says whether the kernel may reach every allocation of some types. All are resident at all times, so this only
+    /// tells a blocking free what to wait for. Some device must offer the first type.
+    pub fn set_indirect_access(&self, types: &[SvmType], is_used: bool) -> Result<()> {
+        types.iter().take(1).try_for_each(|&kind| self.program().context.check_svm_type(kind))?;
+        let mut bound = self.bound.lock();
+        types.iter().for_each(|&kind| bound.indirect_types[kind as usize] = is_used);
         Ok(())
     }
 

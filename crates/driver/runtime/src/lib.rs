@@ -54,3 +54,4 @@ pub use platform::Platform;
 pub use program::{Build, Origin, Program};
 pub use queue::{Enqueue, Queue};
 pub use sampler::{Sampler, SamplerModes};
+pub use svm::{SvmAllocation, SvmCapabilities, SvmRequest, SvmType};

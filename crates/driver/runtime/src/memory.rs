@@ -173,8 +173,9 @@ impl Memory {
         let limit = context.max_allocation_size();
         ensure!((1..=limit).contains(&size), CL_INVALID_BUFFER_SIZE, "the size {size} is not from 1 to {limit}");
         check_host_pointer(flags, host_pointer)?;
-        if let Some((bounds, _)) = context.svm.find(host_pointer).filter(|_| flags & cl::CL_MEM_USE_HOST_PTR != 0) {
-            let room = bounds.end - host_pointer;
+        if let Some(allocation) = context.svm.find(host_pointer) {
+            ensure!(allocation.is_on_host(), CL_INVALID_HOST_PTR, "the host pointer is in a device allocation");
+            let room = allocation.bounds.end - host_pointer;
             ensure!(size <= room, CL_INVALID_BUFFER_SIZE, "{size} bytes are wanted of an SVM allocation's {room}");
         }
         let host = Side::linear(Place::Host(host_pointer), size);

@@ -138,6 +138,7 @@ impl Queue {
         let source = Source::Queue(self.clone());
         // SAFETY: each of the builder's methods has the job keep what its steps name, or has its own caller's promise.
         let event = unsafe { self.scheduler.add(source, &mut builder.job, request.waits, urgency) };
+        self.context.svm.in_flight.add(&event, builder.svm_use);
         if let Some(gate) = builder.gate {
             self.add_marker(event.gate.get_or_init(|| gate).clone(), builder.job.order);
         }

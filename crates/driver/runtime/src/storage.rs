@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 use weft_abi::check::Check;
-use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Svm, Transfer, Written};
+use weft_device::{Allocation, Command, HostMemory, MemoryModel, Place, Placement, Side, Transfer, Written};
 use weft_os::sync::Mutex;
 
 use crate::domain::{MemoryDomain, QUICK_TO_CLEAR};
 use crate::region::Region;
 use crate::residency::Residency;
-use crate::{Context, Result, ensure};
+use crate::{Context, Result, SvmAllocation, ensure};
 
 pub(crate) struct Storage {
     pub size: u64,
@@ -50,7 +50,7 @@ pub(crate) enum Location {
 /// The application's memory, with the SVM allocation that it lies in, if any.
 struct UserMemory {
     address: u64,
-    _owner: Option<Arc<Box<dyn Allocation>>>,
+    _owner: Option<Arc<SvmAllocation>>,
 }
 
 // SAFETY: the application lends the memory for as long as the storage lives.
@@ -91,11 +91,11 @@ impl Storage {
     /// That memory must have `size` bytes, and outlive the storage.
     pub unsafe fn new(context: &Context, size: u64, user_memory: Option<u64>, is_for_host: bool) -> Result<Arc<Self>> {
         let domains = context.domains.clone();
-        let svm = user_memory.and_then(|address| context.svm.find(address)).map(|(_, allocation)| allocation);
+        let svm = user_memory.and_then(|address| context.svm.find(address));
         let sharer = find_sharer(&domains, is_for_host);
         let locate = |(index, domain): (usize, &MemoryDomain)| {
             let reaches_host_copy = match user_memory {
-                Some(_) => svm.is_some() && domain.device.capabilities().svm != Svm::None,
+                Some(_) => svm.as_ref().is_some_and(|allocation| allocation.is_native_to(&domain.device)),
                 None => sharer == Some(index),
             };
             if domain.device.is_host() || reaches_host_copy { Location::Host } else { Location::Device(index) }

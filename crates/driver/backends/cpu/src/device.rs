@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weft_device::{
-    Allocation, Capabilities, Device, HostMemory, Kind, MemoryModel, Placement, Program, Result, Stream, Svm,
+    Allocation, Capabilities, Device, HostMemory, Kind, MemoryModel, Placement, Program, Result, Stream, Svm, Usm,
     VectorWidths,
 };
 use weft_os::fork::PerProcess;
@@ -75,6 +75,7 @@ fn describe(compute_units: u32) -> Capabilities {
         timer_resolution: 1,
         memory_model: MemoryModel::Host,
         svm: Svm::System,
+        usm: Usm::Unified,
         global_memory_size: memory,
         max_allocation_size: (memory / 2).next_multiple_of(1 << 20),
         max_constant_size: 16 << 20,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use weft_device::{
-    Capabilities, Error, ErrorKind, Kind, MemoryModel, NvidiaAttributes, PciAddress, Result, Svm, VectorWidths,
+    Capabilities, Error, ErrorKind, Kind, MemoryModel, NvidiaAttributes, PciAddress, Result, Svm, Usm, VectorWidths,
 };
 use weft_os::float::DefaultEnvironment;
 use weft_program::{CudaTarget, Feature};
@@ -137,6 +137,7 @@ impl Gpu {
             timer_resolution: 500,
             memory_model: if is_integrated { MemoryModel::SharedUncached } else { MemoryModel::Separate },
             svm: Svm::Coarse,
+            usm: Usm::Unified,
             global_memory_size: memory,
             max_allocation_size: (memory / 4).next_multiple_of(1 << 20),
             max_constant_size: 16 << 20,

@@ -116,8 +116,6 @@ impl Block {
         const ATTACH_GLOBAL: u32 = 1;
         let cuda = gpu.enter()?;
         let blocks = &gpu.blocks;
-        // A spare byte keeps SVM allocations from touching, so that they can be seen to be separate.
-        let size = size.saturating_add((placement == Placement::Shared && gpu.has_managed_memory).into());
         let size = size.max(1).checked_next_multiple_of(GRAIN).unwrap_or(u64::MAX);
         let kind = match placement {
             Placement::Device => Kind::Device,

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use weft_device::{
     Allocation, Capabilities, Code, Device, Grid, HostMemory, Kernel, KernelLimits, Launch, MemoryModel, Placement,
-    Program, Result, Specialization, Stream, Submission, Svm, Ticket,
+    Program, Result, Specialization, Stream, Submission, Svm, Ticket, Usm,
 };
 use weft_tiering::{Cache, GroupChoice};
 
@@ -56,6 +56,7 @@ impl Remote {
             partitions: false,
             memory_model: MemoryModel::Separate,
             svm: Svm::None,
+            usm: theirs.usm.min(Usm::Device),
             ..theirs
         };
         Arc::new(Self { connection: connection.clone(), number, capabilities })

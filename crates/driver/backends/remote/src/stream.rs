@@ -98,23 +98,32 @@ impl StreamState {
     }
 
     fn must_hold(&self, command: &Command) -> bool {
-        !self.may_send() || self.upload.is_some() || self.reads_a_download(command)
+        !self.may_send() || self.upload.is_some() || self.meets_a_download(command)
     }
 
-    /// Whether it is an upload of bytes that an earlier download has yet to bring.
-    fn reads_a_download(&self, command: &Command) -> bool {
-        let &Command::Transfer(Transfer { source: source @ Side { start: Place::Host(_), .. }, extent, .. }) = command
+    /// Whether it reads or writes bytes of the host's that an earlier download has yet to bring.
+    fn meets_a_download(&self, command: &Command) -> bool {
+        let &Command::Transfer(Transfer { source: source @ Side { start: Place::Host(_), .. }, target, extent }) =
+            command
         else {
             return false;
         };
-        let read = source.span(extent);
-        self.downloads.iter().any(|download| download.span.start < read.end && read.start < download.span.end)
+        let is_awaited = |side: Side| {
+            let bytes = side.span(extent);
+            self.downloads.iter().any(|download| download.span.start < bytes.end && bytes.start < download.span.end)
+        };
+        is_awaited(source) || matches!(target.start, Place::Host(_)) && is_awaited(target)
     }
 
     fn encode(&mut self, ticket: u64, command: &Command, urgency: Urgency, outbox: &mut Outbox) {
         let (step, payload): (_, &[u8]) = match command {
             &Command::Transfer(transfer @ Transfer { source, target, extent }) => match (source.start, target.start) {
                 (Place::Device(_), Place::Device(_)) => (Step::Copy(transfer), &[]),
+                (Place::Host(_), Place::Host(_)) => {
+                    // SAFETY: the command has not been reported, and was held until no earlier one used these bytes.
+                    unsafe { transfer.run_on_host() };
+                    (Step::Marker, &[])
+                }
                 (Place::Host(_), _) => {
                     self.upload = Some(Upload { transfer, urgency, chunks: Chunks::of(extent) });
                     return self.put_next_chunk(outbox);

@@ -2,7 +2,7 @@
 
 use ash::vk;
 use weft_abi::vulkan::Features;
-use weft_device::{Capabilities, Kind, MemoryModel, Svm, VectorWidths};
+use weft_device::{Capabilities, Kind, MemoryModel, Svm, Usm, VectorWidths};
 use weft_program::Feature;
 
 use crate::{memory::largest_buffer, physical::Physical};
@@ -15,6 +15,7 @@ const FULL_LOCAL_MEMORY: u32 = 32 << 10;
 const FULL_ALLOCATIONS: u32 = 256;
 
 const QUALCOMM: u32 = 0x5143;
+const MESA: u32 = 0x10005;
 
 pub fn describe(physical: &Physical) -> Capabilities {
     let properties = &physical.properties;
@@ -45,6 +46,12 @@ pub fn describe(physical: &Physical) -> Capabilities {
         timer_resolution: (limits.timestamp_period as u64).max(1),
         memory_model: if shares_memory(physical) { MemoryModel::Shared } else { MemoryModel::Separate },
         svm: Svm::None,
+        usm: match bound_allocations {
+            Some(_) => Usm::None,
+            // A software driver's addresses are this process's.
+            None if physical.is_software() || properties.vendor_id == MESA => Usm::Unified,
+            None => Usm::Device,
+        },
         global_memory_size: memory,
         max_allocation_size,
         max_constant_size: max_allocation_size.min(16 << 20),
@@ -86,7 +93,7 @@ fn vendor(id: u32) -> &'static str {
         0x14e4 => "Broadcom",
         QUALCOMM => "Qualcomm",
         0x8086 => "Intel",
-        0x10005 => "Mesa",
+        MESA => "Mesa",
         _ => "Unknown",
     }
 }

@@ -45,7 +45,7 @@ impl Device for Vulkan {
         let buffer = |location| in_default_environment(|| Buffer::new(self.gpu()?, size, location));
         Ok(match placement {
             Placement::Device => Box::new(buffer(MemoryLocation::GpuOnly)?),
-            Placement::Shared => Box::new(buffer(MemoryLocation::GpuToCpu)?),
+            Placement::Shared | Placement::Pinned => Box::new(buffer(MemoryLocation::GpuToCpu)?),
             Placement::Host => Box::new(Pinned(buffer(MemoryLocation::GpuToCpu)?)),
         })
     }

@@ -13,6 +13,7 @@ use super::NdRange;
 use super::operands::{NamedMemory, Operands};
 use crate::host_writes::ANYWHERE;
 use crate::kernel::Instance;
+use crate::svm::SvmUse;
 use crate::{CommandBuilder, Context, Device, Kernel, Queue, Result, check, ensure};
 
 /// A launch that has passed every check, for any queue of one device in one context.
@@ -155,7 +156,8 @@ impl CommandBuilder<'_> {
         while let Some(owner) = memory.pinned.pop() {
             self.retain(owner);
         }
-        if memory.has_svm {
+        if memory.svm_use != SvmUse::None {
+            self.svm_use = self.svm_use.max(memory.svm_use);
             self.note_host_write(ANYWHERE);
         }
         Ok(())

@@ -7,6 +7,7 @@ mod map;
 mod native;
 mod operands;
 mod range;
+mod relay;
 mod svm;
 mod watch;
 

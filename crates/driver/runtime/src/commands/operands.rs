@@ -10,6 +10,7 @@ use weft_program::{Argument, ArgumentKind};
 
 use crate::kernel::{Binding, next_local_offset};
 use crate::residency::Access;
+use crate::svm::SvmUse;
 use crate::{Kernel, Memory, Queue, Result, fail};
 
 /// A kernel's arguments, as they stood at one moment.
@@ -19,7 +20,7 @@ pub(super) struct Operands {
     pub local_size: u64,
     /// Some pointer may reach further than [`SMALL_LIMIT`].
     pub large: bool,
-    /// Some pointer is no buffer, or two buffers share a byte.
+    /// Some pointer is not the start of a buffer or an allocation, or two of those share a byte.
     pub may_alias: bool,
     /// The formats of the images and the bits of the samplers.
     pub constants: SmallVec<[(u32, u64); 4]>,
@@ -35,7 +36,7 @@ pub(super) struct NamedMemory {
     pub objects: SmallVec<[(Arc<Memory>, Access); 4]>,
     /// The owners of memory that stays where it is.
     pub pinned: Vec<Arc<dyn Any + Send + Sync>>,
-    pub has_svm: bool,
+    pub svm_use: SvmUse,
 }
 
 /// `const` can be cast away, so it proves nothing.
@@ -78,8 +79,12 @@ impl Operands {
             };
             self.block[argument.offset as usize..][..size_of::<u64>()].copy_from_slice(&word.to_ne_bytes());
         }
-        for &address in bound.svm_pointers.iter().filter(|&&address| address != 0) {
+        for &address in bound.svm_pointers.iter().chain(&bound.usm_pointers).filter(|&&address| address != 0) {
+            self.may_alias = true;
             self.pass_svm(queue, address)?;
+        }
+        if description.uses.indirect_pointers && bound.indirect_types.contains(&true) {
+            self.memory.svm_use = SvmUse::Any;
         }
         for &address in &bound.device_pointers {
             self.pass_device_pointer(queue, address);
@@ -121,19 +126,22 @@ impl Operands {
         }
     }
 
+    /// Any pointer may be passed, since the kernel need not follow it.
     fn pass_svm(&mut self, queue: &Queue, address: u64) -> Result<u64> {
-        queue.check_svm()?;
-        self.memory.has_svm = true;
-        self.may_alias = true;
-        let owner = queue.context.svm.find_pointee(address);
-        self.large |= owner.as_ref().is_none_or(|(bounds, _)| bounds.end - bounds.start >= SMALL_LIMIT);
-        match owner {
-            Some((_, allocation)) => self.memory.pinned.push(allocation),
-            None if queue.device.capabilities().svm == Svm::System => {}
-            None => {
-                fail!(CL_INVALID_OPERATION, "{address:#x} is not from clSVMAlloc, and the device has no system SVM")
+        queue.check_pointers()?;
+        self.memory.svm_use = self.memory.svm_use.max(SvmUse::Named);
+        let Some(allocation) = queue.context.svm.find_pointee(address) else {
+            if queue.device.capabilities().svm != Svm::System {
+                tracing::warn!("a kernel is given {address:#x}, which is in no allocation of its context");
             }
-        }
+            self.may_alias = true;
+            self.large = true;
+            return Ok(address);
+        };
+        self.large |= allocation.request.size >= SMALL_LIMIT;
+        self.may_alias |= address != allocation.bounds.start;
+        self.note_extent(allocation.bounds.clone());
+        self.memory.pinned.push(allocation);
         Ok(address)
     }
 

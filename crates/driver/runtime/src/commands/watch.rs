@@ -10,7 +10,7 @@ use super::operands::NamedMemory;
 use crate::kernel::{Binding, Instance};
 use crate::region::Region;
 use crate::residency::Access;
-use crate::{CommandBuilder, Kernel, Memory, Queue, Result};
+use crate::{CommandBuilder, Kernel, Memory, Queue, Result, SvmAllocation};
 
 fn reach(addresses: Range<u64>, flags: cl_mem_flags) -> Reach {
     let is_read_only = flags & cl::CL_MEM_READ_ONLY != 0;
@@ -47,8 +47,8 @@ impl Queue {
         let arguments = bindings.iter().map(|binding| self.reach_of(binding)).collect::<Result<_>>()?;
         let mut others = Vec::new();
         if instance.description().uses.indirect_pointers {
-            let allocations = self.context.svm.starting_in(0..=u64::MAX);
-            others.extend(allocations.into_iter().map(|(bounds, flags)| reach(bounds, flags)));
+            let allocations = self.context.svm.all();
+            others.extend(allocations.iter().filter_map(|allocation| self.reach_of_svm(allocation)));
             let buffers = self.context.by_device_address.read().clone();
             for buffer in buffers.into_iter().filter(|((domain, _), _)| *domain == self.domain) {
                 others.extend(self.reach_of_buffer(buffer.1.upgrade())?);
@@ -64,12 +64,14 @@ impl Queue {
             Binding::DevicePointer(address) => self.reach_of_buffer(self.context.buffer_at(self.domain, address)),
             Binding::Local(size) => Ok(Some(reach(0..size, 0))),
             Binding::SvmPointer(address) => {
-                let start = self.context.svm.find_pointee(address).map(|(bounds, _)| bounds.start);
-                let allocation = start.and_then(|start| self.context.svm.starting_in(start..=start).pop());
-                Ok(allocation.map(|(bounds, flags)| reach(bounds, flags)))
+                Ok(self.context.svm.find_pointee(address).and_then(|allocation| self.reach_of_svm(&allocation)))
             }
             Binding::Unset | Binding::Plain | Binding::Sampler(_) => Ok(None),
         }
+    }
+
+    fn reach_of_svm(&self, allocation: &SvmAllocation) -> Option<Reach> {
+        allocation.is_native_to(&self.device).then(|| reach(allocation.bounds.clone(), allocation.flags()))
     }
 
     fn reach_of_buffer(&self, memory: Option<Arc<Memory>>) -> Result<Option<Reach>> {

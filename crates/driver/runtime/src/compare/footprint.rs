@@ -50,9 +50,8 @@ impl View {
 
     fn of_svm(queue: &Queue, subject: Subject, address: u64) -> Result<Self> {
         let owner = queue.context.svm.find_pointee(address);
-        let (bounds, _) =
-            owner.ok_or_else(|| not_comparable("it has a pointer into system memory, of unknown extent"))?;
-        Ok(Self::untyped(subject, bounds, address))
+        let owner = owner.ok_or_else(|| not_comparable("it has a pointer into system memory, of unknown extent"))?;
+        Ok(Self::untyped(subject, owner.bounds.clone(), address))
     }
 
     fn of_device_pointer(queue: &Queue, subject: Subject, address: u64) -> Result<Self> {
@@ -83,7 +82,9 @@ impl Footprint {
             };
             views.push(View { element, ..view });
         }
-        for (index, &address) in bound.svm_pointers.iter().enumerate().filter(|(_, address)| **address != 0) {
+        for (index, &address) in
+            bound.svm_pointers.iter().chain(&bound.usm_pointers).enumerate().filter(|(_, address)| **address != 0)
+        {
             views.push(View::of_svm(queue, Subject::Declared(index), address)?);
         }
         for (index, &address) in bound.device_pointers.iter().enumerate().filter(|(_, address)| **address != 0) {

@@ -9,7 +9,8 @@ use std::{
 
 use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::{
-    mm::{MprotectFlags, mprotect},
+    io::Errno,
+    mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap},
     process::{Resource, getrlimit},
 };
 
@@ -77,6 +78,35 @@ impl Mapping {
         assert!(range.end <= self.0.len());
         // SAFETY: the range lies in the mapping, and nothing borrows the pages.
         unsafe { self.0.unchecked_advise_range(UncheckedAdvice::Free, range.start, range.len()) }
+    }
+}
+
+/// Addresses at which nothing else will be mapped. They have no memory behind them.
+#[derive(Debug)]
+pub struct ReservedPages(Range<u64>);
+
+impl ReservedPages {
+    /// `None` if something is mapped there. Addresses that no mapping can have need no reserving.
+    pub fn at(pages: Range<u64>) -> Option<Self> {
+        let wanted = pages.start as *mut std::ffi::c_void;
+        let length = pages.end.saturating_sub(pages.start) as usize;
+        let flags = MapFlags::PRIVATE | MapFlags::NORESERVE | MapFlags::FIXED_NOREPLACE;
+        // SAFETY: under these flags no mapping is replaced.
+        match unsafe { mmap_anonymous(wanted, length, ProtFlags::empty(), flags) } {
+            // Before 4.17, Linux takes the address for a hint.
+            Ok(start) => Some(Self(start as u64..start as u64 + length as u64)).filter(|_| start == wanted),
+            Err(Errno::EXIST) => None,
+            Err(_) => Some(Self(0..0)),
+        }
+    }
+}
+
+impl Drop for ReservedPages {
+    fn drop(&mut self) {
+        if !self.0.is_empty() {
+            // SAFETY: the pages are ours, and nothing can use them.
+            _ = unsafe { munmap(self.0.start as *mut _, (self.0.end - self.0.start) as usize) };
+        }
     }
 }
 
