@@ -1,6 +1,6 @@
 //! Checks what a plug-in says of a device, and fills in the defaults.
 
-use weft_device::{BuiltInKernel, Capabilities, Kind, MemoryModel, Svm, VectorWidths};
+use weft_device::{BuiltInKernel, Capabilities, Kind, MemoryModel, Svm, Usm, VectorWidths};
 use weft_program::{Architecture, CpuTarget, Feature};
 
 use crate::{
@@ -143,6 +143,7 @@ fn capabilities(raw: &header::Device, name: String, built_in_kernels: Vec<BuiltI
         timer_resolution: 1,
         memory_model: MemoryModel::Separate,
         svm: Svm::None,
+        usm: Usm::None,
         global_memory_size: raw.memory_size,
         max_allocation_size,
         max_constant_size: max_allocation_size.min(16 << 20),
