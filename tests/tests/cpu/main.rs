@@ -6,6 +6,7 @@ use weft_test_runner::main;
 
 mod differential;
 mod features;
+mod later_runs;
 mod private_memory;
 mod process;
 mod ranges;

@@ -5,8 +5,10 @@ use std::{io, process::ExitCode, time::Duration};
 use weft_os::{process::exit_at_once, socket::Socket};
 use weft_program::{
     Failure,
-    protocol::{FRAME_LIMIT, RELEASE, Reply, Request, read_frame, write_frame},
+    protocol::{Deferred, FRAME_LIMIT, Generate, RELEASE, Reply, Request, read_frame, write_frame},
 };
+
+use crate::lingering::{self, building};
 
 /// Clang recurses once for each operand of a long expression.
 const STACK_SIZE: usize = 256 << 20;
@@ -14,13 +16,45 @@ const STACK_SIZE: usize = 256 << 20;
 /// An idle compiler ends after this long, which returns its memory.
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
-fn answer(request: &Request<'_>) -> Reply {
+fn generate(request: &Generate<'_>) -> Reply {
+    crate::generate::generate(request).map_or_else(Reply::Failed, Reply::Generated)
+}
+
+fn encode(reply: &Reply) -> postcard::Result<Vec<u8>> {
+    let bytes = postcard::to_stdvec(reply)?;
+    if bytes.len() <= FRAME_LIMIT {
+        return Ok(bytes);
+    }
+    let failure = Failure::new(format!("the compiled program passes the limit of {FRAME_LIMIT} bytes"));
+    postcard::to_stdvec(&Reply::Failed(failure))
+}
+
+/// Sends the code to the driver if there is one, and otherwise to the cache.
+fn tune(request: &Deferred<'_>, driver: Option<&Socket>) -> anyhow::Result<()> {
+    let reply = lingering::tuning(request, || generate(&request.generate));
+    let bytes = encode(&reply)?;
+    let is_sent = driver.is_some_and(|mut socket| write_frame(&mut socket, &bytes).is_ok());
+    if !is_sent && reply.is_cacheable() {
+        lingering::keep(request, &bytes);
+    }
+    Ok(())
+}
+
+fn answer(request: &Request<'_>, mut socket: &Socket) -> anyhow::Result<()> {
     let reply = match request {
-        Request::Translate(request) => weft_frontend::translate(request).map(Reply::Translated),
-        Request::Generate(request) => crate::generate::generate(request).map(Reply::Generated),
-        Request::Inspect(module) => weft_frontend::inspect(module).map(Reply::Inspected),
+        Request::Translate(request) => {
+            building(|| weft_frontend::translate(request)).map_or_else(Reply::Failed, Reply::Translated)
+        }
+        Request::Generate(request) => building(|| generate(request)),
+        Request::Inspect(module) => {
+            building(|| weft_frontend::inspect(module)).map_or_else(Reply::Failed, Reply::Inspected)
+        }
+        Request::Tune(request) => return tune(request, Some(socket)),
+        Request::Finish(requests) => {
+            return requests.iter().filter(|request| request.is_wanted()).try_for_each(|request| tune(request, None));
+        }
     };
-    reply.unwrap_or_else(Reply::Failed)
+    Ok(write_frame(&mut socket, &encode(&reply)?)?)
 }
 
 fn serve(mut socket: &Socket) -> anyhow::Result<()> {
@@ -31,12 +65,7 @@ fn serve(mut socket: &Socket) -> anyhow::Result<()> {
         if std::env::set_current_dir(weft_os::path::from_bytes(&directory)).is_err() {
             std::env::set_current_dir("/")?;
         }
-        let mut reply = postcard::to_stdvec(&answer(&postcard::from_bytes(&request)?))?;
-        if reply.len() > FRAME_LIMIT {
-            let failure = Failure::new(format!("the compiled program passes the limit of {FRAME_LIMIT} bytes"));
-            reply = postcard::to_stdvec(&Reply::Failed(failure))?;
-        }
-        write_frame(&mut socket, &reply)?;
+        answer(&postcard::from_bytes(&request)?, socket)?;
     }
 }
 
@@ -69,7 +98,6 @@ pub fn main() -> ExitCode {
         eprintln!("no thread can be started: {error}");
         return ExitCode::FAILURE;
     }
-    // A build that nobody waits for any more is abandoned. LLVM's destructors must not run while it goes on.
     socket.wait_for_hang_up(None);
-    exit_at_once(0)
+    lingering::enforce_limits()
 }

@@ -1,19 +1,31 @@
 //! A kernel, as the compiler is asked for it.
 
-use std::{fmt::Display, sync::Arc};
+use std::{
+    fmt::Display,
+    sync::{Arc, OnceLock},
+};
 
 use weft_abi::Variant;
 use weft_device::{Error, ErrorKind, Result};
-use weft_program::{Generated, Kernel, Program, Target};
+use weft_program::{Generated, Kernel, Program, Target, TargetKernel};
+
+use crate::History;
 
 pub struct Source {
     program: Program,
     pub description: Kernel,
+    history: OnceLock<Arc<History>>,
 }
 
 impl Source {
     pub fn new(program: &Program, description: &Kernel) -> Arc<Self> {
-        Arc::new(Self { program: program.clone(), description: description.clone() })
+        Arc::new(Self { program: program.clone(), description: description.clone(), history: OnceLock::new() })
+    }
+
+    /// A source serves one device, so the target is always the same.
+    pub fn history(&self, target: &impl Target) -> &Arc<History> {
+        let read = || History::new(TargetKernel::new(&self.program, &self.description.name, target));
+        self.history.get_or_init(|| Arc::new(read()))
     }
 
     pub fn generate<T: Target>(&self, target: &T, variant: &Variant) -> Result<Generated<T::Code>> {

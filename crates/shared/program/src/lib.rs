@@ -16,6 +16,7 @@ mod program;
 pub mod protocol;
 mod steps;
 mod target;
+mod tuning;
 
 pub use artifact::{keep_artifact, recall_artifact};
 pub use binary::InvalidBinary;
@@ -28,3 +29,4 @@ pub use program::{Kind, Program};
 pub use protocol::{Code, Emit, Failure, Generated, Header, Remark, Report, SpecializationConstant};
 pub use steps::{Built, Input, build, compile, generate, generate_as, generated_earlier, inspect_il, link, warm_up};
 pub use target::{AnyTarget, Architecture, CpuIsa, CpuModel, CpuTarget, CudaTarget, Target};
+pub use tuning::{TargetKernel, finish_after_exit};

@@ -26,6 +26,10 @@ pub enum Request<'a> {
     Translate(#[serde(borrow)] Translate<'a>),
     /// Answered with [`Reply::Generated`].
     Generate(#[serde(borrow)] Generate<'a>),
+    /// As [`Self::Generate`], but the code goes into the cache if the driver has gone when it is ready.
+    Tune(#[serde(borrow)] Deferred<'a>),
+    /// The last word of a driver whose process is exiting. The code goes into the cache, and there is no answer.
+    Finish(#[serde(borrow)] Vec<Deferred<'a>>),
     /// Checks a SPIR-V module. Answered with [`Reply::Inspected`].
     Inspect(#[serde(borrow)] &'a Bytes),
 }
@@ -38,7 +42,10 @@ impl fmt::Display for Request<'_> {
                 Kind::Library => "a library",
                 Kind::Executable => "a program",
             }),
-            Self::Generate(request) => write!(formatter, "the kernel '{}', as {},", request.kernel, request.variant),
+            Self::Generate(request) | Self::Tune(Deferred { generate: request, .. }) => {
+                write!(formatter, "the kernel '{}', as {},", request.kernel, request.variant)
+            }
+            Self::Finish(requests) => write!(formatter, "the tuned code of {} kernels", requests.len()),
             Self::Inspect(_) => formatter.write_str("a SPIR-V module"),
         }
     }
@@ -90,6 +97,19 @@ pub struct Generate<'a> {
     pub variant: Variant,
     pub disabled: OptimizationSet,
     pub emit: Emit,
+}
+
+/// Code that a later process can use, and its place in the cache.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Deferred<'a> {
+    #[serde(borrow)]
+    pub generate: Generate<'a>,
+    #[serde(with = "serde_bytes")]
+    pub(crate) cache_folder: &'a [u8],
+    pub(crate) cache_limit: u64,
+    pub(crate) key: [u8; 32],
+    /// Of the entry that says when the compiler gave up.
+    pub(crate) overrun_key: [u8; 32],
 }
 
 /// The stage at which generation stops.

@@ -1,11 +1,11 @@
 //! The steps from source to machine code.
 
 use serde_bytes::{ByteBuf, Bytes};
-use weft_abi::Variant;
+use weft_abi::{Effort, Variant};
 
 use crate::{
     AnyTarget, Capabilities, Code, Emit, Failure, Generated, Header, Kind, Options, Program, SpecializationConstant,
-    Target, client,
+    Target, TargetKernel, client,
     protocol::{Generate, Reply, Request, Translate, Unit},
 };
 
@@ -102,7 +102,10 @@ pub fn generate<T: Target>(
     target: &T,
     variant: &Variant,
 ) -> Result<Generated<T::Code>, Failure> {
-    let generated = generate_as(program, kernel, &AnyTarget::new(target), variant, Emit::Code)?;
+    let kernel = TargetKernel::new(program, kernel, target);
+    let deferred = (variant.effort == Effort::Tuned).then(|| kernel.deferred(variant)).flatten();
+    let request = deferred.map_or_else(|| Request::Generate(kernel.request(variant)), Request::Tune);
+    let generated = ask_for_code(&request, &kernel.stand_in(variant))?;
     decode::<T>(generated).ok_or_else(|| Failure::new(format!("the compiler's answer is no code for '{}'", T::NAME)))
 }
 
@@ -113,8 +116,8 @@ pub fn generated_earlier<T: Target>(
     target: &T,
     variant: &Variant,
 ) -> Option<Generated<T::Code>> {
-    let request = generation(program.digest(), kernel, &AnyTarget::new(target), variant, Emit::Code);
-    let Reply::Generated(generated) = client::recall(&request)? else { return None };
+    let kernel = TargetKernel::new(program, kernel, target);
+    let Reply::Generated(generated) = client::recall(&kernel.stand_in(variant))? else { return None };
     decode::<T>(generated)
 }
 
@@ -126,8 +129,12 @@ pub fn generate_as(
     variant: &Variant,
     emit: Emit,
 ) -> Result<Generated<Code<ByteBuf>>, Failure> {
-    let request = |bitcode| generation(bitcode, kernel, target, variant, emit);
-    match client::ask(&request(program.bitcode()), &request(program.digest()))? {
+    let request = |bitcode| Request::Generate(generation(bitcode, kernel, target, variant, emit));
+    ask_for_code(&request(program.bitcode()), &request(program.digest()))
+}
+
+fn ask_for_code(request: &Request<'_>, stand_in: &Request<'_>) -> Result<Generated<Code<ByteBuf>>, Failure> {
+    match client::ask(request, stand_in)? {
         Reply::Generated(generated) => Ok(generated),
         other => Err(failure(other)),
     }
@@ -138,15 +145,15 @@ fn decode<T: Target>(generated: Generated<Code<ByteBuf>>) -> Option<Generated<T:
     Some(Generated { code: postcard::from_bytes(&encoded).ok()?, report: generated.report })
 }
 
-fn generation<'a>(
+pub(crate) fn generation<'a>(
     bitcode: &'a [u8],
     kernel: &'a str,
     target: &AnyTarget,
     variant: &Variant,
     emit: Emit,
-) -> Request<'a> {
+) -> Generate<'a> {
     let disabled = weft_settings::get().disabled;
-    Request::Generate(Generate { bitcode, kernel, target: target.clone(), variant: variant.clone(), disabled, emit })
+    Generate { bitcode, kernel, target: target.clone(), variant: variant.clone(), disabled, emit }
 }
 
 /// A hint that a build is likely soon, to be given when a context is created. It returns at once, and starts a

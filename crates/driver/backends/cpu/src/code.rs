@@ -1,7 +1,8 @@
 //! A kernel's machine code, from the compiler to executable pages.
 
-use std::{io, mem, slice};
+use std::{io, mem, slice, sync::Arc};
 
+use serde::{Deserialize, Serialize};
 use weft_abi::{
     Variant,
     check::Instrumentation,
@@ -10,20 +11,39 @@ use weft_abi::{
 use weft_device::{Error, ErrorKind, Result};
 use weft_os::memory::Mapping;
 use weft_program::{CpuTarget, Generated};
-use weft_tiering::Source;
+use weft_tiering::{History, Source};
 
 use crate::{debugger::Registration, profilers, workspace::Needs};
+
+/// What decides how a launch is cut up and provided for.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Traits {
+    pub geometry: Geometry,
+    pub size: usize,
+    pub waits: bool,
+    stack_size: u64,
+}
+
+impl Traits {
+    /// What one thread needs to run groups of this size. A need that overflows is one that cannot be met.
+    pub fn needs(&self, group: [u64; 3], local: u64) -> Needs {
+        Needs { stack: self.stack_size, scratch: self.geometry.scratch_size(group).unwrap_or(u64::MAX), local }
+    }
+
+    /// Whether the code ignores where groups begin and end.
+    pub fn is_groupless(&self) -> bool {
+        matches!(self.geometry, Geometry::Items { .. })
+    }
+}
 
 /// One variant, ready to call.
 #[derive(Debug)]
 pub struct Code {
     pub variant: Variant,
     pub entry: Entry,
-    pub geometry: Geometry,
-    pub size: usize,
-    pub waits: bool,
+    pub traits: Traits,
+    pub rivals: u8,
     pub instrumentation: Option<Instrumentation>,
-    stack_size: u64,
     /// Before the pages, as it must be dropped first.
     _registration: Registration,
     _pages: Option<Mapping>,
@@ -32,6 +52,10 @@ pub struct Code {
 fn target(source: &Source) -> CpuTarget {
     let has_lines = source.description.options.debug || weft_settings::get().wants_lines();
     if has_lines { CpuTarget::host_with_lines() } else { CpuTarget::host() }
+}
+
+pub fn history(source: &Source) -> &Arc<History> {
+    source.history(&target(source))
 }
 
 impl Code {
@@ -79,23 +103,16 @@ impl Code {
         Ok(Self {
             variant: variant.clone(),
             entry,
-            geometry: image.geometry,
-            size: image.code_size as usize,
-            waits: image.waits,
+            traits: Traits {
+                geometry: image.geometry,
+                size: image.code_size as usize,
+                waits: image.waits,
+                stack_size: image.stack_size,
+            },
+            rivals: image.rivals,
             instrumentation: image.instrumentation.clone(),
-            stack_size: image.stack_size,
             _registration: Registration::new(start, size),
             _pages: pages,
         })
-    }
-
-    /// What one thread needs to run groups of this size. A need that overflows is one that cannot be met.
-    pub fn needs(&self, group: [u64; 3], local: u64) -> Needs {
-        Needs { stack: self.stack_size, scratch: self.geometry.scratch_size(group).unwrap_or(u64::MAX), local }
-    }
-
-    /// Whether the code ignores where groups begin and end.
-    pub fn is_groupless(&self) -> bool {
-        matches!(self.geometry, Geometry::Items { .. })
     }
 }

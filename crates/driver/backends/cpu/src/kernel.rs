@@ -8,10 +8,10 @@ use weft_tiering::{Cache, GroupChoice, Source};
 
 use crate::{
     check::CheckedPlan,
-    code::Code,
+    code::Traits,
     parts::parts,
     plan::{Assumptions, Plan},
-    quick::{Quick, plain_variant},
+    quick::{LazyCode, Quick, plain_variant},
     workspace::{LARGE, Workspace},
 };
 
@@ -94,6 +94,7 @@ impl CpuKernel {
         let serves = |plan: &Plan| plan.serves(grid, assumptions, specialization, checks);
         let plan = self.plans.find_or_make(serves, || self.make_plan(grid, assumptions, specialization, checks))?;
         plan.tiers.prepare(specialization.arguments)?;
+        plan.load_quick_code(specialization.arguments)?;
         Ok(plan)
     }
 
@@ -120,16 +121,15 @@ impl CpuKernel {
         let mut most_needed = 1;
         for part in parts(grid) {
             let size = part.group.map(|size| size as u32);
-            let code = self.quick.get(&Variant { group: self.must_fix(size).then_some(size), ..variant.clone() })?;
-            most_needed = most_needed.max(self.check_memory(&code, part.group)?);
+            let code =
+                LazyCode::new(&self.quick, Variant { group: self.must_fix(size).then_some(size), ..variant.clone() })?;
+            most_needed = most_needed.max(self.check_memory(&code.traits, part.group)?);
             quick.push(code);
         }
         // Other threads would stop at the breakpoints while one is being stepped.
         let is_stepped = self.quick.source.description.options.has_variables() && weft_os::process::is_traced();
-        let max_threads = if is_stepped && !quick[0].waits { 1 } else { self.private_budget / most_needed };
-        let plan = Plan::new(self.quick.source.clone(), grid, assumptions, variant, quick, max_threads);
-        plan.tiers.recall(specialization.arguments);
-        Ok(plan)
+        let max_threads = if is_stepped && !quick[0].traits.waits { 1 } else { self.private_budget / most_needed };
+        Ok(Plan::new(self.quick.source.clone(), grid, assumptions, variant, quick, max_threads))
     }
 
     /// Whether even quick code is made for one size of group: where that is free, or sub-groups span rows.
@@ -140,7 +140,7 @@ impl CpuKernel {
     }
 
     /// The bytes that one thread needs, if it can have them.
-    fn check_memory(&self, code: &Code, group: [u64; 3]) -> Result<u64> {
+    fn check_memory(&self, code: &Traits, group: [u64; 3]) -> Result<u64> {
         let needs = code.needs(group, 0);
         if needs.total() > self.private_budget {
             let name = &self.quick.source.description.name;

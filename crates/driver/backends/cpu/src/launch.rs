@@ -1,25 +1,28 @@
 //! Runs a kernel launch: cuts it into cells, and picks the code for each box of them.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::Duration,
+    ptr,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::{Duration, Instant},
 };
 
 use weft_abi::cpu::{self, ALIGNMENT, Geometry, Range};
 use weft_device::{Error, ErrorKind, Launch, Result};
+use weft_tiering::{Side, Version};
 
 use crate::{
     call::Call,
     cells::Cells,
     check::{CheckedPlan, Checker},
-    code::Code,
+    code::{Code, Traits},
     parts::{Part, parts},
     plan::Plan,
+    quick::LazyCode,
     scheduler::{Task, Team, Work},
     workspace::Workspace,
 };
 
-/// A launch that has run quick code for this long asks for tuned code, and changes to it between two chunks.
+/// A launch reports its time at these intervals, so that a long one gets better code, and changes to it between chunks.
 const LONG: Duration = Duration::from_millis(8);
 /// A launch of less work than this may leave a core to the compiler. A longer one could leave it idle for long.
 const BRIEF_NANOSECONDS: u64 = 100_000_000;
@@ -105,7 +108,7 @@ fn run_plan(
     } else {
         parts(grid).enumerate().map(|(index, part)| run_part(index, part)).sum()
     };
-    plan.record(volume(whole.items), time?, tuned.is_some());
+    plan.record(volume(whole.items), time?);
     Ok(())
 }
 
@@ -116,51 +119,97 @@ struct PartRun<'a> {
     checker: Option<&'a Checker<'a>>,
     arguments: &'a [Aligned],
     facts: cpu::Launch,
-    quick: &'a Code,
+    quick: &'a LazyCode,
     /// As it stood at the start.
-    tuned: Option<&'a Code>,
+    tuned: Option<&'a Version<Code>>,
     /// Only the first part gets tuned code.
     is_first: bool,
 }
 
 impl PartRun<'_> {
     fn run(&self, items: Range, team: &Team, workspace: &mut Workspace) -> Result<Duration> {
-        let cells = Cells::new(items, self.cell_size(items, team));
-        let asked = AtomicBool::new(false);
+        let cell_size = self.cell_size(items, team);
+        let cells = Cells::new(items, cell_size);
+        let tiers = &self.plan.tiers;
+        let is_settled = self.tuned.is_some_and(Version::is_settled) || !self.is_first;
+        // The intervals that have been reported, by whichever thread first ended each.
+        let reported = AtomicU64::new(0);
         let work: Work = &|run, spent, workspace| {
-            let mut tuned = self.tuned;
-            if tuned.is_none() && self.is_first {
-                tuned = self.plan.tiers.tuned(&self.launch.arguments);
-                if spent >= LONG && !asked.load(Relaxed) && self.plan.tiers.tune_midway(&self.launch.arguments, spent) {
-                    asked.store(true, Relaxed);
+            let tuned = if is_settled { self.tuned } else { tiers.tuned(&self.launch.arguments) };
+            if !is_settled && spent >= LONG {
+                let intervals = (spent.as_nanos() / LONG.as_nanos()) as u64;
+                if reported.load(Relaxed) < intervals {
+                    let new = intervals.saturating_sub(reported.fetch_max(intervals, Relaxed));
+                    tiers.charge(tuned, LONG * new as u32, true);
                 }
             }
-            cells.boxes(run).try_for_each(|items| self.run_box(tuned, items, workspace))
+            let mut run_with = |code| {
+                let run_box = |count, items| self.run_box(code, items, workspace).map(|()| count + volume(items));
+                cells.boxes(run.clone()).try_fold(0, run_box)
+            };
+            match tuned.filter(|_| !is_settled) {
+                Some(version) => self.run_in_trial(version, cell_size, &mut run_with),
+                None => run_with(tuned.map(Version::code)).map(drop),
+            }
         };
+        let quick = &self.quick.traits;
         // Groups that wait for each other need a thread each, however little work they are.
-        let nanoseconds = self.plan.nanoseconds(volume(items)).filter(|_| !self.quick.waits);
+        let nanoseconds = self.plan.nanoseconds(volume(items)).filter(|_| !quick.waits);
         let mut max_threads = self.plan.max_threads;
         // On a shared core the tuned code would take twice as long to come.
         let is_brief = nanoseconds.is_some_and(|time| time < BRIEF_NANOSECONDS);
-        if self.tuned.is_none() && is_brief && self.quick.size <= SOON_TUNED && weft_tiering::is_tuning() {
-            max_threads = max_threads.min(team.pool.cores() as u64 - 1);
+        if self.tuned.is_none() && is_brief && quick.size <= SOON_TUNED {
+            max_threads = max_threads.min(team.pool.cores().saturating_sub(weft_tiering::cores_in_use()) as u64);
         }
-        team.run(Task { cells: cells.count(), nanoseconds, max_threads, work }, workspace)
+        let time = team.run(Task { cells: cells.count(), nanoseconds, max_threads, work }, workspace)?;
+        // A launch that changed code on its way has been charged for most of its time with the old.
+        if !is_settled && tiers.tuned(&self.launch.arguments).map(ptr::from_ref) == self.tuned.map(ptr::from_ref) {
+            tiers.charge(self.tuned, time.saturating_sub(LONG * reported.into_inner() as u32), false);
+        }
+        Ok(time)
+    }
+
+    /// Gives a chunk to the version's code, or to either side if a rival is on trial. `run_with` counts its work-items.
+    fn run_in_trial<'c>(
+        &self,
+        version: &'c Version<Code>,
+        cell_size: [u64; 3],
+        run_with: &mut dyn FnMut(Option<&'c Code>) -> Result<u64>,
+    ) -> Result<()> {
+        let holder = version.code();
+        let fits = |code: &Code| (0..2).all(|axis| cell_size[axis].is_multiple_of(self.step(&code.traits)[axis]));
+        let Some((rival, challenger)) = version.challenger().filter(|(_, code)| fits(code) && fits(holder)) else {
+            return run_with(Some(holder)).map(drop);
+        };
+        let side = version.next_side();
+        let start = Instant::now();
+        let items = run_with(Some(if side == Side::Holder { holder } else { challenger }))?;
+        self.plan.tiers.record_trial(version, rival, side, items, start.elapsed());
+        Ok(())
     }
 
     /// Whether the quick code can start and stop at any work-item.
     fn takes_any_box(&self) -> bool {
-        self.quick.is_groupless() || self.facts.enqueued_local_size == [1; 3]
+        self.quick.traits.is_groupless() || self.facts.enqueued_local_size == [1; 3]
+    }
+
+    /// The least box that is worth giving to this code.
+    fn step(&self, code: &Traits) -> [u64; 3] {
+        match code.geometry {
+            Geometry::Items { tile, .. } if self.takes_any_box() => [tile[0].into(), tile[1].into(), 1],
+            _ => self.facts.enqueued_local_size,
+        }
     }
 
     fn cell_size(&self, items: Range, team: &Team) -> [u64; 3] {
-        let tile = match self.tuned.unwrap_or(self.quick).geometry {
-            Geometry::Items { tile, .. } if self.takes_any_box() => tile,
-            _ => return self.facts.enqueued_local_size,
-        };
-        let mut size = [tile[0].into(), tile[1].into(), 1];
-        if self.tuned.is_none() {
-            // Tuned code that comes in mid-launch should get whole tiles, where that leaves cells enough to share.
+        let code = self.tuned.map_or(&self.quick.traits, |version| &version.code().traits);
+        let mut size = self.step(code);
+        if !self.tuned.is_some_and(Version::is_settled) && code.is_groupless() && self.takes_any_box() {
+            if let Some((_, challenger)) = self.tuned.and_then(Version::challenger) {
+                let other = self.step(&challenger.traits);
+                size = [0, 1, 2].map(|axis| size[axis].max(other[axis]));
+            }
+            // Better code that comes in mid-launch should get whole tiles, where that leaves cells enough to share.
             let mut count = volume(items) / (size[0] * size[1]);
             for (size, limit) in size.iter_mut().zip(self.plan.tile_limit()) {
                 while *size < limit.into() && count >= CELLS_PER_THREAD * team.size {
@@ -174,11 +223,13 @@ impl PartRun<'_> {
 
     /// Gives the tuned code as much of the box as it can take, and the quick code the rest.
     fn run_box(&self, tuned: Option<&Code>, items: Range, workspace: &mut Workspace) -> Result<()> {
-        let Some(tuned) = tuned else { return self.call(self.quick, items, workspace) };
-        let tile = match tuned.geometry {
+        let Some(tuned) = tuned else { return self.call(self.quick.load()?, items, workspace) };
+        let tile = match tuned.traits.geometry {
             Geometry::Items { tile, whole_tiles: true } => tile,
             // Boxes that were cut for code without groups may end within one.
-            Geometry::Groups { .. } if self.quick.is_groupless() => return self.call(self.quick, items, workspace),
+            Geometry::Groups { .. } if self.quick.traits.is_groupless() => {
+                return self.call(self.quick.load()?, items, workspace);
+            }
             _ => return self.call(tuned, items, workspace),
         };
         // A tile's sides are powers of two.
@@ -192,7 +243,7 @@ impl PartRun<'_> {
             inner.end[axis] = (items.end[axis] / size * size).max(inner.start[axis]);
         }
         if volume(inner) == 0 || !self.takes_any_box() {
-            return self.call(self.quick, items, workspace);
+            return self.call(self.quick.load()?, items, workspace);
         }
         self.call(tuned, inner, workspace)?;
         // The strips above and below the tiles, and then those beside them.
@@ -205,20 +256,20 @@ impl PartRun<'_> {
             rest.start[axis] = inner.start[axis];
             rest.end[axis] = inner.end[axis];
             for strip in [before, after].into_iter().filter(|&strip| volume(strip) > 0) {
-                self.call(self.quick, strip, workspace)?;
+                self.call(self.quick.load()?, strip, workspace)?;
             }
         }
         Ok(())
     }
 
     fn call(&self, code: &Code, mut range: Range, workspace: &mut Workspace) -> Result<()> {
-        if !code.is_groupless() {
+        if !code.traits.is_groupless() {
             for (axis, size) in self.facts.enqueued_local_size.into_iter().enumerate() {
                 range.start[axis] /= size;
                 range.end[axis] = range.end[axis].div_ceil(size);
             }
         }
-        let places = workspace.provide(code.needs(self.facts.local_size, self.launch.local_size))?;
+        let places = workspace.provide(code.traits.needs(self.facts.local_size, self.launch.local_size))?;
         let call = |facts: &cpu::Launch, range: &Range| {
             let call = Call {
                 entry: code.entry,
@@ -236,7 +287,7 @@ impl PartRun<'_> {
         };
         match self.checker {
             None => call(&self.facts, &range),
-            Some(checker) => checker.run(self.facts, range, !code.is_groupless(), &call)?,
+            Some(checker) => checker.run(self.facts, range, !code.traits.is_groupless(), &call)?,
         }
         Ok(())
     }

@@ -13,8 +13,9 @@ use weft_device::{Grid, Result, Specialization};
 use weft_tiering::{Compile, Source, Tiers};
 
 use crate::{
-    code::Code,
+    code::{Code, Traits, history},
     parts::{GroupSizes, parts},
+    quick::LazyCode,
     workspace::LARGE,
 };
 
@@ -57,7 +58,7 @@ pub struct Plan {
     /// What the launches of this plan meet.
     variant: Variant,
     /// For each part.
-    pub quick: Vec<Arc<Code>>,
+    pub quick: Vec<LazyCode>,
     /// Tuned code, for the first part.
     pub tiers: Arc<Tiers<Tuner>>,
     /// The threads for which there is private memory.
@@ -72,19 +73,20 @@ impl Plan {
         grid: &Grid,
         assumptions: Assumptions,
         variant: Variant,
-        quick: Vec<Arc<Code>>,
+        quick: Vec<LazyCode>,
         max_threads: u64,
     ) -> Self {
         let Assumptions { regular, disjoint, tile_limit } = assumptions;
-        let tile_limit = if quick[0].is_groupless() || grid.group == [1; 3] { tile_limit } else { [0; 2] };
-        let has_groups = source.description.required_group_size.is_some() || !quick[0].is_groupless();
+        let first = quick[0].traits;
+        let tile_limit = if first.is_groupless() || grid.group == [1; 3] { tile_limit } else { [0; 2] };
+        let has_groups = source.description.required_group_size.is_some() || !first.is_groupless();
         let group = parts(grid).next().filter(|_| has_groups).map(|part| part.group.map(|size| size as u32));
         let variant = Variant { group, regular, separate_buffers: disjoint, tile_limit, ..variant };
-        let tuner =
-            Tuner { source: source.clone(), group: group.unwrap_or([1; 3]).map(u64::from), quick: quick[0].clone() };
+        let tuner = Tuner { source: source.clone(), group: group.unwrap_or([1; 3]).map(u64::from), quick: first };
         let setting = weft_settings::get().cpu_effort;
+        let history = history(&source).clone();
         Self {
-            tiers: Tiers::new(tuner, &source.description, variant.clone(), quick[0].size, setting),
+            tiers: Tiers::new(tuner, &source.description, history, variant.clone(), Some(first.size), setting),
             source,
             group_sizes: has_groups.then(|| GroupSizes::of(grid)),
             variant,
@@ -111,6 +113,13 @@ impl Plan {
             && self.group_sizes.is_none_or(|sizes| sizes == GroupSizes::of(grid))
     }
 
+    /// Loads the quick code that a launch with these arguments is sure to run.
+    #[inline]
+    pub fn load_quick_code(&self, arguments: &[u8]) -> Result<()> {
+        let is_first_needed = self.quick[0].loaded().is_none() && self.tiers.tuned(arguments).is_none();
+        self.quick.iter().skip(usize::from(!is_first_needed)).try_for_each(|code| code.load().map(drop))
+    }
+
     pub fn tile_limit(&self) -> [u32; 2] {
         self.variant.tile_limit
     }
@@ -126,7 +135,7 @@ impl Plan {
     }
 
     /// Notes the end of a launch. Streams that race here lose an update, which does no harm.
-    pub fn record(&self, items: u64, time: Duration, was_tuned: bool) {
+    pub fn record(&self, items: u64, time: Duration) {
         let known = self.item_cost.load(Relaxed);
         let mut cost = ((time.as_nanos() as u64).saturating_mul(1 << COST_FRACTION_BITS) / items).max(1);
         if time < INTERRUPTION && known > 0 {
@@ -136,9 +145,6 @@ impl Plan {
         if !(known - known / 5..known.saturating_add(known / 4)).contains(&cost) {
             self.item_cost.store(cost, Relaxed);
         }
-        if !was_tuned {
-            self.tiers.charge(time);
-        }
     }
 }
 
@@ -146,7 +152,7 @@ pub struct Tuner {
     source: Arc<Source>,
     /// The first part's group, and its quick code.
     group: [u64; 3],
-    quick: Arc<Code>,
+    quick: Traits,
 }
 
 impl Compile for Tuner {
@@ -158,8 +164,12 @@ impl Compile for Tuner {
 
     /// It must need no more memory than was checked when the launch was enqueued.
     fn accepts(&self, code: &Code) -> bool {
-        let needs = |code: &Code| code.needs(self.group, 0).total();
-        needs(code) <= LARGE.max(needs(&self.quick))
+        let needs = |code: &Traits| code.needs(self.group, 0).total();
+        needs(&code.traits) <= LARGE.max(needs(&self.quick))
+    }
+
+    fn rivals(&self, code: &Code) -> u8 {
+        if code.instrumentation.is_none() { code.rivals } else { 0 }
     }
 
     fn recall(&self, variant: &Variant) -> Option<Code> {

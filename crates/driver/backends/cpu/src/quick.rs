@@ -1,9 +1,10 @@
 //! A kernel's quick code. Its first launch waits for it, unless it was made ahead: while one launch waits for the
-//! compiler, an idle core serves the kernels whose arguments the application has begun to set.
+//! compiler, an idle core serves the kernels whose arguments the application has begun to set. A process that starts on
+//! tuned code loads it only if some launch needs it.
 
 use std::{
     collections::VecDeque,
-    sync::{Arc, Once, Weak},
+    sync::{Arc, Once, OnceLock, Weak},
 };
 
 use weft_abi::Variant;
@@ -13,7 +14,10 @@ use weft_os::sync::{Mutex, MutexGuard};
 use weft_program::ArgumentKind;
 use weft_tiering::{Cache, Source};
 
-use crate::{THREAD_STACK, code::Code};
+use crate::{
+    THREAD_STACK,
+    code::{Code, Traits, history},
+};
 
 /// The most variants that a kernel keeps, and the most kernels that are expected at once.
 const KEPT: usize = 64;
@@ -30,6 +34,46 @@ pub struct Quick {
     expected: Once,
 }
 
+/// One variant of quick code, which need not have been loaded.
+pub struct LazyCode {
+    kernel: Arc<Quick>,
+    variant: Variant,
+    pub traits: Traits,
+    code: OnceLock<Arc<Code>>,
+}
+
+impl LazyCode {
+    pub fn new(kernel: &Arc<Quick>, variant: Variant) -> Result<Self> {
+        let history = history(&kernel.source);
+        let mut code = OnceLock::new();
+        // The checker reads the code's sites.
+        let traits = match history.quick_traits(&variant).filter(|_| variant.checks.is_empty()) {
+            Some(traits) => traits,
+            None => {
+                let loaded = kernel.get(&variant)?;
+                let traits = loaded.traits;
+                history.note_quick_traits(&variant, &traits);
+                code = loaded.into();
+                traits
+            }
+        };
+        Ok(Self { kernel: kernel.clone(), variant, traits, code })
+    }
+
+    #[inline]
+    pub fn loaded(&self) -> Option<&Code> {
+        self.code.get().map(Arc::as_ref)
+    }
+
+    #[inline]
+    pub fn load(&self) -> Result<&Code> {
+        match self.loaded() {
+            Some(code) => Ok(code),
+            None => self.kernel.get(&self.variant).map(|code| &**self.code.get_or_init(|| code)),
+        }
+    }
+}
+
 /// What a launch with small buffers, no images and no samplers asks for, before its group is known.
 pub fn plain_variant() -> Variant {
     Variant { width: weft_settings::get().cpu_width, ..Variant::default() }
@@ -40,7 +84,7 @@ impl Quick {
         Arc::new(Self { source, variants: Cache::default(), expected: Once::new() })
     }
 
-    pub fn get(&self, variant: &Variant) -> Result<Arc<Code>> {
+    fn get(&self, variant: &Variant) -> Result<Arc<Code>> {
         let make = || {
             if let Some(code) = Code::recall(&self.source, variant) {
                 return Ok(code);

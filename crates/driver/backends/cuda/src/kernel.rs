@@ -50,10 +50,9 @@ impl Kernel for CudaKernel {
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };
-        let mut plan = self.plan(variant, grid, specialization.arguments)?;
+        let mut plan = self.plan(variant, grid)?;
         if !plan.quick.suits(specialization.arguments) {
-            plan =
-                self.plan(Variant { misaligned: true, ..plan.key.variant.clone() }, grid, specialization.arguments)?;
+            plan = self.plan(Variant { misaligned: true, ..plan.key.variant.clone() }, grid)?;
         }
         plan.tiers.prepare(specialization.arguments)?;
         Ok(plan)
@@ -65,9 +64,9 @@ impl CudaKernel {
         Self { gpu, source, plans: Cache::default(), quick: Cache::default() }
     }
 
-    fn plan(&self, variant: Variant, grid: &Grid, arguments: &[u8]) -> Result<Arc<Plan>> {
+    fn plan(&self, variant: Variant, grid: &Grid) -> Result<Arc<Plan>> {
         let key = Key::new(self.gpu, variant, grid);
-        let make = || Ok(Plan::new(key.clone(), self.quick_code(&key.variant, key.threads())?, arguments));
+        let make = || Ok(Plan::new(key.clone(), self.quick_code(&key.variant, key.threads())?));
         self.plans.find_or_make(|plan| plan.key == key, make)
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use weft_abi::{Effort, Variant};
 use weft_device::{Grid, Result};
-use weft_tiering::{Compile, Source, Tiers};
+use weft_tiering::{Compile, Source, Tiers, Version};
 
 use crate::{code::Code, gpu::Gpu};
 
@@ -49,22 +49,22 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(key: Key, quick: Arc<Code>, arguments: &[u8]) -> Self {
+    pub fn new(key: Key, quick: Arc<Code>) -> Self {
         let group = key.is_uniform.then_some(key.group);
         let variant = Variant { group, width: Some(key.groups_per_block), ..key.variant.clone() };
         let tuner = Tuner { gpu: quick.gpu, source: quick.source.clone(), threads: key.threads() };
-        let tiers = Tiers::new(tuner, &quick.source.description, variant, 0, weft_settings::get().cuda_effort);
-        tiers.recall(arguments);
+        let history = quick.source.history(&quick.gpu.target).clone();
+        let setting = weft_settings::get().cuda_effort;
+        let tiers = Tiers::new(tuner, &quick.source.description, history, variant, None, setting);
         Self { key, quick, tiers }
     }
 
     /// Takes note of a launch, and gives the best code that is ready for it.
     pub fn start_launch(&self, grid: &Grid, arguments: &[u8]) -> &Code {
-        self.tiers.start_launch(arguments).unwrap_or_else(|| {
-            let estimate = Duration::from_nanos(grid.items() / ITEMS_PER_NANOSECOND);
-            self.tiers.charge(estimate.min(MAX_CHARGE));
-            &self.quick
-        })
+        let tuned = self.tiers.start_launch(arguments);
+        let estimate = Duration::from_nanos(grid.items() / ITEMS_PER_NANOSECOND);
+        self.tiers.charge(tuned, estimate.min(MAX_CHARGE), false);
+        tuned.map_or(&self.quick, Version::code)
     }
 }
 

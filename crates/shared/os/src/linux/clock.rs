@@ -11,6 +11,11 @@ pub fn host_time() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// The time for which this process's threads have run.
+pub fn processor_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
 /// Measures a wait against a time limit, and leaves out the time for which this process was stopped or frozen.
 ///
 /// No clock does that. So the waiter wakes at intervals, and a much longer gap is taken for a stop.

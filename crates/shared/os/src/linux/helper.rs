@@ -92,13 +92,33 @@ impl Helper {
     }
 
     pub fn usage(&self) -> Option<Usage> {
-        let text = fs::read_to_string(format!("/proc/{}/stat", self.id)).ok()?;
-        // proc_pid_stat(5): the state is the third field, after a name that may hold anything, and `rss` the 24th.
-        let mut fields = text.rsplit_once(") ")?.1.split(' ');
-        let is_stopped = matches!(fields.next()?, "T" | "t");
-        let pages: u64 = fields.nth(20)?.parse().ok()?;
-        Some(Usage { resident_bytes: pages * page_size() as u64, is_stopped })
+        usage(self.id)
     }
+}
+
+fn usage(id: Pid) -> Option<Usage> {
+    let text = fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+    // proc_pid_stat(5): the state is the third field, after a name that may hold anything, and `rss` the 24th.
+    let mut fields = text.rsplit_once(") ")?.1.split(' ');
+    let is_stopped = matches!(fields.next()?, "T" | "t");
+    let pages: u64 = fields.nth(20)?.parse().ok()?;
+    Some(Usage { resident_bytes: pages * page_size() as u64, is_stopped })
+}
+
+/// For a helper that no driver watches any more.
+pub fn own_usage() -> Option<Usage> {
+    usage(rustix::process::getpid())
+}
+
+/// For a helper that outlives its application: it gives way to other work, and lets go of the application's folder and
+/// standard error, whose reader waits for the last writer.
+pub fn withdraw() {
+    const NICENESS: i32 = 10;
+    let niceness = rustix::process::getpriority_process(None).unwrap_or_default().max(NICENESS);
+    // This reaches every thread, and does nothing unless the helper leads a group.
+    _ = rustix::process::setpriority_pgrp(Some(rustix::process::getpid()), niceness);
+    _ = rustix::stdio::dup2_stderr(rustix::stdio::stdout());
+    _ = std::env::set_current_dir("/");
 }
 
 /// Returns at once if the process is not this one's child.

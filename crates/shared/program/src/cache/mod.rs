@@ -25,7 +25,7 @@ const USE_PRECISION: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Cache {
     pub folder: PathBuf,
-    limit: u64,
+    pub limit: u64,
 }
 
 /// Where the cache is, whether or not that folder exists.

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use postcard::ser_flavors::Size;
 
-use self::executable::Executable;
+use self::{executable::Executable, process::Process};
 use crate::{
     Failure,
     cache::{self, Cache, Key},
@@ -28,8 +28,21 @@ fn key(compiler: &Executable, stand_in: &Request<'_>) -> Result<Key, Failure> {
     Ok(cache::key(&compiler.identity, stand_in, &encode(stand_in)?))
 }
 
+pub fn key_of(stand_in: &Request<'_>) -> Option<Key> {
+    key(&Executable::find().ok()?, stand_in).ok()
+}
+
 pub fn recall(stand_in: &Request<'_>) -> Option<Reply> {
-    Cache::shared()?.reply(&key(&Executable::find().ok()?, stand_in).ok()?)
+    Cache::shared()?.reply(&key_of(stand_in)?)
+}
+
+/// Gives a new compiler a request that has no reply. It takes no lock, so an exiting process may call it.
+pub fn tell(request: &Request<'_>) {
+    let told = Executable::find().and_then(|compiler| Process::start(&compiler)?.tell(&encode(request)?));
+    match told {
+        Ok(()) => tracing::debug!("{request} is left to a compiler"),
+        Err(failure) => tracing::debug!("{request} is lost: {failure}"),
+    }
 }
 
 pub fn ask(request: &Request<'_>, stand_in: &Request<'_>) -> Result<Reply, Failure> {

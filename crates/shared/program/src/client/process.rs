@@ -27,6 +27,8 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const IDLE_MEMORY_LIMIT: u64 = 512 << 20;
 /// How long a process may take to go once it has been killed.
 const EXIT_LIMIT: Duration = Duration::from_secs(2);
+/// How long an exit waits for a compiler to take more of its request.
+const PARTING_LIMIT: Duration = Duration::from_millis(200);
 /// The bytes of a crashed compiler's last output that go into the build log.
 const CRASH_OUTPUT_LIMIT: u64 = 4096;
 
@@ -92,6 +94,13 @@ impl Process {
             Err(error) if error.kind() == ErrorKind::InvalidData => Err(Fault::Garbled),
             Err(_) => Err(socket.fault.unwrap_or(Fault::Ended)),
         }
+    }
+
+    /// Sends a last request, and hangs up.
+    pub fn tell(self, request: &[u8]) -> Result<(), Failure> {
+        let mut socket = &self.socket;
+        socket.set_write_timeout(PARTING_LIMIT).map_err(Failure::new)?;
+        [b"/", request].into_iter().try_for_each(|frame| write_frame(&mut socket, frame)).map_err(Failure::new)
     }
 
     /// Ends it, and returns its status in the rare case that this process is given that.

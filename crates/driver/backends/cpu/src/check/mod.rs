@@ -57,7 +57,8 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     pub fn new(checked: &'a CheckedPlan, launch: &Launch) -> Self {
-        let instrumentation = checked.plan.quick[0].instrumentation.as_ref().expect("a checked plan has checked code");
+        let instrumentation = checked.plan.quick[0].loaded().and_then(|code| code.instrumentation.as_ref());
+        let instrumentation = instrumentation.expect("a checked plan has checked code");
         let kernel = &checked.plan.source.description;
         let objects = Objects::new(kernel, instrumentation, &checked.watch, &launch.arguments);
         let purposes = || instrumentation.sites.iter().map(|site| &site.purpose);

@@ -1,0 +1,124 @@
+//! What one run of a program learns, the next uses. The log names the code that a run loads.
+
+use std::{cell::Cell, fs, path::Path};
+
+use weft_tests::{Child, Cl};
+
+use crate::{child, eventually};
+
+/// Its first word tells whether `seed` and `rounds` were constants.
+const CHURN: &str = "
+    kernel void NAME(global uint *a, uint seed, uint rounds, uint turn) {
+        uint x = get_global_id(0) + seed + turn;
+        for (uint i = 0; i < rounds; i++) x = (x ^ x >> 7) * 2654435761u;
+        a[get_global_id(0)] = get_global_id(0) ? x : __builtin_constant_p(seed) + 2 * __builtin_constant_p(rounds);
+    }";
+const ITEMS: usize = 4096;
+const ROUNDS: u32 = 2000;
+const QUICK: u32 = 0;
+const FOR_ANY_SEED: u32 = 2;
+const FOR_THIS_SEED: u32 = 3;
+
+/// Gives a function that launches a kernel of that name, checks it, and says which code ran.
+fn churn(cl: &Cl, name: &str, seed: u32) -> impl FnMut() -> u32 + use<> {
+    let kernel = cl.kernel(&CHURN.replace("NAME", name));
+    let a = cl.zeroed::<u32>(ITEMS);
+    let mut turn = 0u32;
+    move || {
+        turn += 1;
+        kernel.run(ITEMS, &[&a, &seed, &ROUNDS, &turn]);
+        let got = a.read();
+        assert_eq!(got[99], (0..ROUNDS).fold(99 + seed + turn, |x, _| (x ^ x >> 7).wrapping_mul(2654435761)));
+        got[0]
+    }
+}
+
+fn run_in(cache: &Path) -> Child {
+    child().env("WEFT_CACHE_SIZE", "1G").env("XDG_CACHE_HOME", cache).env("WEFT_LOG", "debug")
+}
+
+/// Waits for the compilers that use this cache to end.
+fn wait_for_compilers(cache: &Path) {
+    let setting = format!("XDG_CACHE_HOME={}\0", cache.display());
+    let has_setting = |process: fs::DirEntry| {
+        fs::read(process.path().join("environ")).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(&setting))
+    };
+    eventually(|| !fs::read_dir("/proc").unwrap().flatten().any(has_setting));
+}
+
+#[test]
+fn a_warm_start_loads_no_quick_code_though_an_argument_counts() {
+    let cache = tempfile::tempdir().unwrap();
+    run_in(cache.path()).run(|| {
+        let mut launch = churn(&Cl::new(), "k", 5);
+        eventually(|| launch() == FOR_THIS_SEED);
+    });
+    run_in(cache.path()).output(
+        || assert_eq!(churn(&Cl::new(), "k", 5)(), FOR_THIS_SEED),
+        |output| {
+            let log = String::from_utf8_lossy(&output.stderr);
+            assert!(output.status.success() && log.contains("tuned code") && !log.contains("quick code"), "{log}");
+        },
+    );
+}
+
+#[test]
+fn a_warm_start_still_gets_quick_code_for_other_arguments() {
+    let cache = tempfile::tempdir().unwrap();
+    run_in(cache.path()).run(|| {
+        let mut launch = churn(&Cl::new(), "k", 5);
+        eventually(|| launch() == FOR_THIS_SEED);
+    });
+    run_in(cache.path()).run(|| assert_eq!(churn(&Cl::new(), "k", 6)(), QUICK));
+}
+
+#[test]
+fn runs_that_differ_in_a_seed_share_code_until_one_earns_its_own() {
+    let cache = tempfile::tempdir().unwrap();
+    for (seed, at_first, at_last) in
+        [(1, QUICK, FOR_THIS_SEED), (2, QUICK, FOR_ANY_SEED), (3, FOR_ANY_SEED, FOR_THIS_SEED)]
+    {
+        run_in(cache.path()).run(|| {
+            let mut launch = churn(&Cl::new(), "k", seed);
+            assert_eq!(launch(), at_first);
+            eventually(|| launch() == at_last);
+        });
+    }
+}
+
+/// Some kernels are released before the exit, and some are not.
+#[test]
+fn runs_that_end_before_their_tuning_leave_it_for_a_later_one() {
+    // One is enough, unless the machine is too busy to give a lingering compiler any time.
+    const MOST_RUNS: usize = 20;
+    let cache = tempfile::tempdir().unwrap();
+    let is_warm = Cell::new(false);
+    let short_run = || {
+        let cl = Cl::new();
+        let mut launches = ["a", "b", "c", "d"].map(|name| Box::new(churn(&cl, name, 5)));
+        let first = launches.each_mut().map(|launch| launch());
+        print!("{}", first == [FOR_THIS_SEED; 4]);
+        (0..8).for_each(|turn| _ = launches[turn % 4]());
+        let [a, b, ..] = launches;
+        std::mem::forget((a, b));
+    };
+    for _ in (0..MOST_RUNS).take_while(|_| !is_warm.get()) {
+        run_in(cache.path()).stdout(short_run, |said| is_warm.set(said == "true"));
+        wait_for_compilers(cache.path());
+    }
+    assert!(is_warm.get());
+}
+
+#[test]
+fn a_cache_that_is_deleted_after_the_exit_stays_away() {
+    let cache = tempfile::tempdir().unwrap();
+    let short_run = || {
+        let mut launch = churn(&Cl::new(), "k", 5);
+        (0..4).for_each(|_| _ = launch());
+    };
+    run_in(cache.path()).run(short_run);
+    // A compiler that is writing may keep the folder from going at the first attempt.
+    eventually(|| fs::remove_dir_all(cache.path()).is_ok());
+    wait_for_compilers(cache.path());
+    assert!(!cache.path().exists());
+}
