@@ -73,6 +73,15 @@ fn a_binary_of_format_1_still_runs() {
 }
 
 #[test]
+fn a_binary_of_format_1_still_constructs_and_destroys_its_objects() {
+    let run = || {
+        let cl = Cl::new();
+        assert_eq!(stored(&cl, &load(&cl, include_bytes!("saved/format-1-cxx.bin"))), 42);
+    };
+    weft_tests::Child::new().stdout(run, |text| assert_eq!(text, "43"));
+}
+
+#[test]
 fn an_executable_still_loads_with_a_kernel_that_no_build_would_now_accept() {
     let cl = Cl::new();
     let program = load(&cl, include_bytes!("saved/format-1-unlaunchable.bin"));

@@ -20,8 +20,12 @@ fn compile_into(program: &Program, headers: &[(&str, Program)], options: &str) -
 }
 
 pub fn compile(cl: &Cl, source: &str) -> Program {
+    compile_with(cl, source, "")
+}
+
+pub fn compile_with(cl: &Cl, source: &str, options: &str) -> Program {
     let program = cl.program_from_source(source);
-    compile_into(&program, &[], "").unwrap();
+    compile_into(&program, &[], options).unwrap();
     program
 }
 

@@ -9,6 +9,7 @@ mod binaries;
 mod cache;
 mod command;
 mod compiler_process;
+mod cxx;
 mod language;
 mod linking;
 mod locations;

@@ -8,6 +8,7 @@ mod async_copy;
 mod atomic;
 mod block;
 mod clang;
+mod clock;
 mod collective;
 mod convergence;
 mod convert;

@@ -5,6 +5,7 @@ extern crate weft_test_runner;
 use weft_test_runner::main;
 
 mod barrier_loops;
+mod dot_products;
 mod growth;
 mod instruction_sets;
 mod language;

@@ -1,6 +1,6 @@
 //! Instructions that OpenCL C does not lead to.
 
-use weft_tests::{Cl, status, sys::*};
+use weft_tests::{Cl, skip_unless, status, sys::*};
 
 use crate::tools::{Parts, build, results};
 
@@ -171,4 +171,44 @@ fn every_access_to_an_object_that_is_decorated_volatile_is_volatile() {
         let text = weft_spirv_reader::translate(&module, &[], &|_| true).unwrap();
         assert_eq!(text.matches("load volatile").count() + text.matches("store volatile").count(), count, "{text}");
     }
+}
+
+#[test]
+fn a_clock_gives_one_long_or_two_words() {
+    skip_unless!(Cl::new().has_extension("cl_khr_kernel_clock"), "no kernel clock");
+    let parts = Parts {
+        head: "OpCapability ShaderClockKHR\nOpExtension \"SPV_KHR_shader_clock\"",
+        definitions: "%long = OpTypeInt 64 0\n%int2 = OpTypeVector %int 2\n%never = OpConstant %long 0",
+        body: "%first = OpReadClockKHR %long %3i
+            %words = OpReadClockKHR %int2 %3i
+            %second = OpBitcast %long %words
+            %has_begun = OpULessThan %bool %never %first
+            %is_ordered = OpULessThanEqual %bool %first %second
+            %begun = OpSelect %int %has_begun %1i %0i
+            %ordered = OpSelect %int %is_ordered %1i %0i",
+        results: "%begun %ordered",
+        ..Parts::default()
+    };
+    expect(parts, &[1, 1]);
+}
+
+#[test]
+fn an_initializer_runs_before_the_kernels_and_is_none_of_them() {
+    let parts = Parts {
+        decorations: "OpEntryPoint Kernel %set_up \"set_up\"\nOpExecutionMode %set_up Initializer",
+        definitions: "%variable = OpVariable %ints CrossWorkgroup %1i
+            %procedure = OpTypeFunction %void
+            %set_up = OpFunction %void None %procedure
+            %set_up_entry = OpLabel
+            %old = OpLoad %int %variable
+            %new = OpIAdd %int %old %2i
+            OpStore %variable %new
+            OpReturn
+            OpFunctionEnd",
+        body: "%found = OpLoad %int %variable",
+        results: "%found",
+        ..Parts::default()
+    };
+    expect(parts, &[3]);
+    build(&Cl::new(), &parts.assemble()).only_kernel();
 }

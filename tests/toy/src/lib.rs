@@ -42,6 +42,7 @@ pub fn devices() -> Vec<Arc<dyn Device>> {
         denormals: true,
         half_denormals: true,
         correctly_rounded_divide: true,
+        fast_dot_products: [false; 3],
         language: weft_program::Capabilities::new(&[Feature::Integers]),
     }))]
 }

@@ -16,6 +16,7 @@ PURE uint __weft_sub_group_size(void);
 PURE bool __weft_has_fma(void);
 // The options ask for the speed of `mad`, and this GPU has no `fma` that is as fast.
 PURE bool __weft_fma_is_mad(void);
+PURE bool __weft_has_dot(void);
 PURE bool __weft_is_gpu(void);
 PURE bool __weft_relaxed_math(void);
 PURE bool __weft_flush_denormals(void);
@@ -56,6 +57,16 @@ PURE float __weft_rsqrt(float);
 // For a normal x, with a relative error under 2^-11.
 PURE float __weft_rsqrt_estimate(float);
 PURE float __weft_recip_estimate(float);
+
+// Where __weft_has_dot(), the dot product of two words' bytes: all signed, all unsigned, or only the first one's signed.
+PURE int __weft_sdot(int, int);
+PURE int __weft_udot(int, int);
+PURE int __weft_sudot(int, int);
+
+// A count that never falls among the work-items of a scope.
+ulong __weft_clock_device(void);
+ulong __weft_clock_work_group(void);
+ulong __weft_clock_sub_group(void);
 
 // Where a generic pointer points.
 PURE bool __weft_is_global(generic void *);

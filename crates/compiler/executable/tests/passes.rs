@@ -31,7 +31,8 @@ fn read<'c>(context: &'c Context, path: &Path) -> Module<'c> {
 }
 
 fn select<'c>(context: &'c Context, path: &Path, variant: &'c Variant) -> Prepared<'c> {
-    let assumptions = Assumptions { variant, sub_group_size: 32, floats: FloatUnit::new(true), is_gpu: false };
+    let assumptions =
+        Assumptions { variant, sub_group_size: 32, floats: FloatUnit::new(true), has_dot: true, is_gpu: false };
     Prepared::select(read(context, path), "k", assumptions).unwrap()
 }
 

@@ -11,6 +11,7 @@
 #include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
 #include "clang/Lex/Preprocessor.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/VirtualFileSystem.h"
@@ -122,6 +123,28 @@ class KeepInlineBodies : public clang::ASTConsumer {
   }
 };
 
+// Takes from C++'s code what is meant for a linker of sections, and mends what clang gets wrong in it for SPIR.
+void simplifyLinkage(Module &module) {
+  for (GlobalObject &object : module.global_objects())
+    object.setComdat(nullptr);
+  module.getComdatSymbolTable().clear();
+  if (GlobalVariable *used = module.getNamedGlobal("llvm.used"))
+    used->eraseFromParent();
+  GlobalVariable *list = module.getNamedGlobal("llvm.global_ctors");
+  if (!list)
+    return;
+  SmallVector<Constant *> entries;
+  for (Value *operand : list->getInitializer()->operands()) {
+    auto *entry = cast<ConstantStruct>(operand);
+    if (auto *function = dyn_cast<Function>(entry->getOperand(1)); function && function->hasLocalLinkage())
+      function->setCallingConv(CallingConv::SPIR_FUNC);
+    // The key is in the wrong address space. Without it, a guard still lets each object be constructed only once.
+    Constant *noKey = Constant::getNullValue(entry->getType()->getElementType(2));
+    entries.push_back(ConstantStruct::get(entry->getType(), {entry->getOperand(0), entry->getOperand(1), noKey}));
+  }
+  list->setInitializer(ConstantArray::get(cast<ArrayType>(list->getValueType()), entries));
+}
+
 class EmitModule : public clang::ASTFrontendAction {
   LLVMContext &context;
   const Listener &listener;
@@ -155,10 +178,7 @@ public:
       return;
     // No target reads assembly at file scope. What only that defines is reported where it is used.
     module->setModuleInlineAsm("");
-    // No target has sections. Linkage alone says which of C++'s definitions may be repeated.
-    for (GlobalObject &object : module->global_objects())
-      object.setComdat(nullptr);
-    module->getComdatSymbolTable().clear();
+    simplifyLinkage(*module);
   }
 };
 
@@ -186,6 +206,10 @@ extern "C" LLVMModuleRef weft_clang_compile(LLVMContextRef context, const char *
   clang::DiagnosticsEngine early(new clang::DiagnosticIDs, new clang::DiagnosticOptions, printer());
   bool done = clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {arguments, argumentCount}, early);
   if (done) {
+    // Under any other ABI, clang registers a global object's destructor with a null pointer in place of the object.
+    // Under this one it writes a function for each. The layout of classes stays the target's.
+    if (compiler.getLangOpts().CPlusPlus)
+      compiler.getLangOpts().CXXABI = clang::TargetCXXABI::WebAssembly;
     compiler.createDiagnostics(printer());
     compiler.createFileManager(fileSystem({files, fileCount}, *listener));
     done = compiler.ExecuteAction(action);

@@ -1,5 +1,6 @@
 // The transforms that LLVM's C API lacks. src/legalize/transforms.rs is the other side.
 
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -11,6 +12,13 @@ extern "C" void weft_resolve_aliases(LLVMModuleRef module) {
     alias.replaceAllUsesWith(alias.getAliasee());
     alias.eraseFromParent();
   }
+}
+
+// Writes at most `capacity` bytes of a symbol's name in C++, without its parameters, and returns their number.
+extern "C" size_t weft_demangle(const char *symbol, size_t length, char *name, size_t capacity) {
+  std::string plain;
+  nonMicrosoftDemangle({symbol, length}, plain, /*CanHaveLeadingDot=*/false, /*ParseParams=*/false);
+  return plain.copy(name, capacity);
 }
 
 extern "C" bool weft_inline_call(LLVMValueRef call) {

@@ -22,7 +22,8 @@ pub fn error_at(location: Option<Location>, sentence: impl Display) -> Failure {
 
 /// The name in the source, without the mangled types of an overloaded function.
 pub fn source_name(value: Value<'_>) -> String {
-    describe::unmangled(&value.name()).to_owned()
+    let symbol = value.name();
+    crate::legalize::demangle(&symbol).unwrap_or(symbol)
 }
 
 /// Erases what no kernel reaches, and hides all but the kernels.

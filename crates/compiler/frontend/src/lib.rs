@@ -1,7 +1,7 @@
 //! Turns source, SPIR-V and binaries into portable IR, and links them.
 //!
 //! ```text
-//! OpenCL C --clang---+
+//! C, C++ ---clang----+
 //! SPIR-V ---reader---+--> link --> an object or a library
 //! bitcode -----------+        +--> internalize, legalize, describe --> an executable
 //! ```
@@ -14,6 +14,7 @@ mod legalize;
 mod link;
 mod source;
 mod spirv;
+mod statics;
 
 use weft_llvm::{Context, Module};
 use weft_portable::describe;
@@ -78,6 +79,7 @@ fn finish(module: &Module<'_>, request: &Translate<'_>) -> Result<(Vec<u8>, Desc
 
 fn make_executable(module: &Module<'_>, request: &Translate<'_>) -> Result<Description, Failure> {
     legalize::resolve_aliases(module);
+    statics::lower(module)?;
     executable::internalize(module)?;
     if request.units.iter().any(|unit| matches!(unit, Unit::Bitcode(_) | Unit::Executable(_))) {
         if !module.materialize() {

@@ -45,6 +45,7 @@ fn failure(linked: &Module<'_>, reason: String) -> Failure {
     match reason.split('\'').nth(1) {
         Some(name) if reason.contains("multiply defined") => {
             let location = linked.function(name).and_then(Value::location);
+            let name = crate::legalize::demangle(name).unwrap_or(name.into());
             error_at(location, format!("'{name}' is defined in more than one of the linked programs"))
         }
         _ => Failure::new(reason),

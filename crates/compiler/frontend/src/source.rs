@@ -1,4 +1,4 @@
-//! Turns OpenCL C into portable IR: clang's options, and the header that every source sees.
+//! Turns OpenCL C and C++ for OpenCL into portable IR: clang's options, and the header that every source sees.
 
 use std::{ffi::CString, fmt::Write};
 
@@ -20,7 +20,7 @@ const ADRENO_SUB_GROUP_SIZES: &str = "#define qcom_reqd_sub_group_size(name) \
 
 /// Clang runs no pass; -O2 makes it keep the bodies of `inline` functions. Kernels pun types freely, so there is no
 /// type-based alias information. A `long double` is a `double`, and complex arithmetic calls no run-time library.
-const FIXED_ARGUMENTS: &str = "-triple spir64-unknown-unknown -x cl -O2 -relaxed-aliasing -disable-lifetime-markers \
+const FIXED_ARGUMENTS: &str = "-triple spir64-unknown-unknown -O2 -relaxed-aliasing -disable-lifetime-markers \
     -discard-value-names -fdeclare-opencl-builtins -cl-kernel-arg-info -nostdsysteminc -nobuiltininc -fno-ident \
     -fdebug-compilation-dir=. -ferror-limit 20 \
     -mlong-double-64 -complex-range=improved -Wno-invalid-source-encoding";
@@ -33,10 +33,13 @@ const CLANG_REPAIRS: &str = "
 #define __int128 long long
 typedef long long __int128_t;
 typedef unsigned long long __uint128_t;
-#define __builtin_alloca(size) ((private void *)(size_t)__builtin_alloca(size))
+#define __builtin_alloca(size) ((__private void *)(size_t)__builtin_alloca(size))
 #define __builtin_assume_aligned(pointer, ...) (pointer)
 #define __builtin_prefetch(pointer, ...) ((void)(pointer))
 ";
+
+/// The base header would give it a mangled name.
+const CXX_PRINTF: &str = "extern \"C\" int printf(__constant const char *, ...);\n";
 
 /// The base header defines these for OpenCL C 2.0, whatever the device has.
 const FEATURES_OF_2_0: [&str; 2] = ["__opencl_c_device_enqueue", "__opencl_c_pipes"];
@@ -60,6 +63,9 @@ impl Source<'_> {
             let newest = dotted(newest);
             return Err(Failure::new(format!("-cl-std=CL{asked} is newer than this device's OpenCL C {newest}")));
         }
+        if self.options.is_cxx && !self.capabilities.takes_cxx() {
+            return Err(Failure::new("C++ for OpenCL needs cl_ext_cxx_for_opencl, which this device lacks"));
+        }
         let prelude = File::new(PRELUDE_NAME.as_bytes(), self.prelude());
         let program = File::new(self.name.as_bytes(), tidy(self.text));
         let mut files = vec![prelude, program];
@@ -81,10 +87,20 @@ impl Source<'_> {
         self.options.standard.unwrap_or(120)
     }
 
+    /// In clang's words.
+    fn language(&self) -> String {
+        match self.standard() {
+            200 if self.options.is_cxx => "CLC++1.0".into(),
+            _ if self.options.is_cxx => "CLC++2021".into(),
+            // Clang 19 knows no 3.1, which differs from 3.0 in its macros and its library alone.
+            version => format!("CL{}", dotted(version.min(300))),
+        }
+    }
+
     /// The extensions, and the features that this version of the language has macros for.
     fn offered(&self) -> impl Iterator<Item = &String> {
         // Every other feature's functions need types of 2.0, even those of the extension for floating-point atomics.
-        let is_in_every_version = |name: &str| name.contains("integer_dot_product");
+        let is_in_every_version = |name: &str| name.contains("integer_dot_product") || name.contains("kernel_clock");
         let features = self.capabilities.features.iter();
         let features = features.filter(move |name| self.standard() >= 200 || is_in_every_version(name));
         self.capabilities.extensions.iter().chain(features)
@@ -93,8 +109,8 @@ impl Source<'_> {
     fn arguments(&self) -> Result<Vec<CString>, Failure> {
         let mut arguments: Vec<Vec<u8>> = FIXED_ARGUMENTS.split_whitespace().map(Vec::from).collect();
         let mut add = |argument: &[u8]| arguments.push(argument.to_vec());
-        // Clang 19 knows no 3.1, which differs from 3.0 in its macros and its library alone.
-        add(format!("-cl-std=CL{}", dotted(self.standard().min(300))).as_bytes());
+        add(if self.options.is_cxx { b"-xclcpp" } else { b"-xcl" });
+        add(format!("-cl-std={}", self.language()).as_bytes());
         let enabled: String = self.offered().map(|name| format!(",+{name}")).collect();
         add(format!("-cl-ext=-all{enabled}").as_bytes());
         if self.options.uniform_groups {
@@ -152,6 +168,9 @@ impl Source<'_> {
             let _ = writeln!(text, "#pragma OPENCL EXTENSION {name} : begin\n#pragma OPENCL EXTENSION {name} : end");
         }
         let _ = writeln!(text, "#define __OPENCL_VERSION__ {}", self.capabilities.version);
+        if self.options.is_cxx {
+            text.push_str(CXX_PRINTF);
+        }
         text.push_str(BASE_HEADER);
         text.push_str(CLANG_REPAIRS);
         for name in FEATURES_OF_2_0.into_iter().filter(|name| !self.capabilities.has(name)) {

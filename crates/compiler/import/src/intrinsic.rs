@@ -43,6 +43,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
             Some(Primitive::Barrier) => Op::Barrier,
             Some(Primitive::SubGroup(op)) => Op::SubGroup(op),
             Some(Primitive::Math(op)) => Op::Intrinsic(op, Flags::NONE),
+            Some(Primitive::Clock(scope)) => Op::Clock(scope),
             Some(Primitive::Is(space)) => return Ok([self.points_into(args[0], space)][..].into()),
             Some(Primitive::Meet) => Op::Meet,
             Some(Primitive::Callback) => Op::Callback,

@@ -1,6 +1,6 @@
 //! The operations that the library rests on, as crates/compiler/builtins/library/primitives.h declares them.
 
-use weft_ir::{Intrinsic, Query, ReduceOp, Space, SubGroupOp};
+use weft_ir::{ClockScope, Intrinsic, Query, ReduceOp, Space, SubGroupOp};
 use weft_llvm::{Module, Type, Value};
 
 /// LLVM's encoding of `memory(none)`.
@@ -14,6 +14,7 @@ pub enum Primitive {
     Barrier,
     SubGroup(SubGroupOp),
     Math(Intrinsic),
+    Clock(ClockScope),
     /// Whether a generic pointer points into this space.
     Is(Space),
     /// Does nothing, but keeps LLVM from threading an edge through its block. The library has no use for it.
@@ -35,10 +36,13 @@ impl Primitive {
             "converge" => Self::Converge,
             "meet" => Self::Meet,
             "ballot" => Self::SubGroup(SubGroupOp::Ballot),
-            "rsqrt" | "rsqrt_estimate" | "recip_estimate" => Self::Math(Intrinsic::from_name(name)?),
+            "rsqrt" | "rsqrt_estimate" | "recip_estimate" | "sdot" | "udot" | "sudot" => {
+                Self::Math(Intrinsic::from_name(name)?)
+            }
             "is_global" => Self::Is(Space::Global),
             "is_local" => Self::Is(Space::Local),
             "is_private" => Self::Is(Space::Private),
+            _ if name.starts_with("clock_") => Self::Clock(ClockScope::from_name(&name["clock_".len()..])?),
             _ => match name.rsplit_once('_') {
                 Some(("callback", _)) => Self::Callback,
                 Some((query, axis @ ("x" | "y" | "z"))) => {
@@ -80,6 +84,7 @@ impl Primitive {
         } else if self != Self::Callback {
             function.add_attribute("convergent");
         }
+        // A clock may touch any memory, so that the accesses which it times stay on their side of it.
         if self.is_exchange() || self.is_mark() || self == Self::Callback {
             function.put_attribute(None, "memory", INACCESSIBLE_MEMORY);
         }
@@ -100,6 +105,6 @@ impl Primitive {
 
     /// Only the kernel itself may hold it.
     pub fn needs_kernel(self) -> bool {
-        matches!(self, Self::Query(_) | Self::Barrier | Self::SubGroup(_))
+        matches!(self, Self::Query(_) | Self::Barrier | Self::SubGroup(_) | Self::Clock(_))
     }
 }

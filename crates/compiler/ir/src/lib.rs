@@ -24,7 +24,8 @@ pub use function::{
 pub use location::{Frame, Location, Scope, ScopeData};
 pub use module::{FunctionId, Global, GlobalData, Module, Relocation};
 pub use op::{
-    Access, AtomicOp, BinaryOp, CastOp, Flags, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp, SubGroupOp,
+    Access, AtomicOp, BinaryOp, CastOp, ClockScope, Flags, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp,
+    SubGroupOp,
 };
 pub use text::ParseError;
 pub use types::{Scalar, Space, TAG_SHIFT, Type};

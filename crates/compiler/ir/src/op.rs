@@ -51,6 +51,8 @@ pub enum Op {
     /// `address, operand -> old value`, but see the operations that differ.
     Atomic(AtomicOp, Ordering),
     Fence(Ordering),
+    /// `-> i64`, a count that never falls among the work-items of a scope.
+    Clock(ClockScope),
     /// `address`, which need not be valid. It hints that the memory will be read soon.
     Prefetch,
     /// `to, from, i64 size`, for ranges that are equal or disjoint. The alignment holds for both.
@@ -253,6 +255,12 @@ named!(
         Ctlz = "ctlz", Cttz = "cttz", Ctpop = "ctpop", Bswap = "bswap", BitReverse = "bitreverse",
         Fshl = "fshl", Fshr = "fshr",
         SAddSat = "sadd_sat", UAddSat = "uadd_sat", SSubSat = "ssub_sat", USubSat = "usub_sat",
+        /// The dot product of the four bytes in two `i32`, which are all signed.
+        SDot = "sdot",
+        /// The same, where all are unsigned.
+        UDot = "udot",
+        /// The same, where only the first one's are signed.
+        SUDot = "sudot",
     }
 );
 
@@ -277,6 +285,8 @@ named!(AtomicOp {
 named!(Ordering {
     Relaxed = "relaxed", Acquire = "acquire", Release = "release", AcqRel = "acq_rel", SeqCst = "seq_cst",
 });
+
+named!(ClockScope { Device = "device", WorkGroup = "work_group", SubGroup = "sub_group", });
 
 /// A fact about the work-item or its launch. A number names the dimension, 0 to 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

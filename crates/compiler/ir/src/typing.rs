@@ -32,6 +32,7 @@ impl Intrinsic {
         match self {
             Fma | FMulAdd | Fshl | Fshr => 3,
             CopySign | MinNum | MaxNum | SMin | SMax | UMin | UMax | SAddSat | UAddSat | SSubSat | USubSat => 2,
+            SDot | UDot | SUDot => 2,
             _ => 1,
         }
     }
@@ -99,7 +100,11 @@ fn fits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (Op::Freeze, &[a], &[r]) => a == r,
         (Op::Intrinsic(op, _), _, &[r]) => {
             let estimate = matches!(op, Intrinsic::Rsqrt | Intrinsic::RsqrtEstimate | Intrinsic::RecipEstimate);
-            let element_fits = if estimate { r.element() == Type::F32 } else { is_number(r, op.is_float()) };
+            let element_fits = match op {
+                _ if estimate => r.element() == Type::F32,
+                Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot => r.element() == Type::I32,
+                _ => is_number(r, op.is_float()),
+            };
             element_fits && args.len() == op.arity() && args.iter().all(|&arg| arg == r)
         }
         (Op::Extract, &[vector, index], &[r]) => vector.is_vector() && is_index(index) && r == vector.element(),
@@ -142,7 +147,8 @@ fn fits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         }
         (Op::CallAddress, &[address, ..], []) => is_address(address),
         (Op::Query(Query::Printf | Query::Globals | Query::Checker), [], &[r]) => r == Type::pointer(Space::Global),
-        (Op::Query(_), [], [Type::I64]) | (Op::Barrier | Op::Meet | Op::SubGroup(SubGroupOp::Barrier), [], []) => true,
+        (Op::Query(_) | Op::Clock(_), [], [Type::I64])
+        | (Op::Barrier | Op::Meet | Op::SubGroup(SubGroupOp::Barrier), [], []) => true,
         (Op::SubGroup(SubGroupOp::Ballot), [Type::BOOL], [Type::I64]) => true,
         (Op::SubGroup(SubGroupOp::Shuffle), &[value, Type::I32], &[r]) => value == r && !r.is_vector(),
         (Op::SubGroup(SubGroupOp::Reduce(op)), &[value], &[r]) => {

@@ -72,7 +72,11 @@ impl<'c> Module<'c> {
         let buffer = ffi!(LLVMCreateMemoryBufferWithMemoryRangeCopy(text.as_ptr().cast(), text.len(), c"".as_ptr()));
         let mut raw = null_mut();
         let mut message = null_mut();
+        // The parser needs the names of values, even in a context that keeps no others.
+        let discards_names = ffi!(LLVMContextShouldDiscardValueNames(context.raw()));
+        ffi!(LLVMContextSetDiscardValueNames(context.raw(), 0));
         let failed = ffi!(LLVMParseIRInContext(context.raw(), buffer, &mut raw, &mut message)) != 0;
+        ffi!(LLVMContextSetDiscardValueNames(context.raw(), discards_names));
         // SAFETY: on failure LLVM leaves a message for the caller to free.
         if failed { Err(unsafe { take_message(message) }) } else { Ok(Self { raw, context }) }
     }

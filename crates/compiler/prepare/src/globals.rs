@@ -6,11 +6,11 @@
 //! ```
 
 use weft_llvm::{Builder, Linkage, Module, TypeKind, Value, space};
-use weft_program::INITIALIZER;
+use weft_program::{CONSTRUCTOR, INITIALIZER};
 
 use crate::Prepared;
 
-/// Adds the kernel that gives each variable its first value. The block starts as zeros.
+/// Adds the kernel that gives each variable its first value, and then runs the constructors. The block starts as zeros.
 pub fn add_initializer<'c>(module: &Module<'c>, layout: &[(Value<'c>, u64)]) -> Value<'c> {
     let kernel = module.declare_function(INITIALIZER, module.context().void().function(&[]));
     kernel.make_kernel();
@@ -21,6 +21,9 @@ pub fn add_initializer<'c>(module: &Module<'c>, layout: &[(Value<'c>, u64)]) -> 
         if let Some(value) = variable.initializer() {
             initialize(module, &builder, *variable, value);
         }
+    }
+    if let Some(constructor) = module.function(CONSTRUCTOR) {
+        builder.call(constructor, &[]);
     }
     builder.ret(None);
     kernel

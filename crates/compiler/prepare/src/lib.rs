@@ -49,6 +49,8 @@ pub struct Assumptions<'a> {
     /// For a kernel that neither requires nor assumes another.
     pub sub_group_size: u32,
     pub floats: FloatUnit,
+    /// Its code generator takes dot products of bytes.
+    pub has_dot: bool,
     pub is_gpu: bool,
 }
 

@@ -83,12 +83,13 @@ pub fn image_formats(prepared: &mut Prepared) {
 /// Replaces the primitives that are constants here, and gives the others their ranges.
 pub fn queries(prepared: &mut Prepared) {
     let options = prepared.description.options;
-    let Assumptions { floats, is_gpu, .. } = prepared.assumptions;
+    let Assumptions { floats, has_dot, is_gpu, .. } = prepared.assumptions;
     let fma_is_mad = is_gpu && floats.fma != Fma::Fast && (options.mad_enable || options.relaxed_math);
     for function in prepared.module.declarations() {
         match function.name().as_str() {
             "__weft_sub_group_size" => replace_calls(function, prepared.sub_group_size.into()),
             "__weft_has_fma" => replace_calls(function, (floats.fma != Fma::Emulated).into()),
+            "__weft_has_dot" => replace_calls(function, has_dot.into()),
             "__weft_is_gpu" => replace_calls(function, is_gpu.into()),
             "__weft_fma_is_mad" => replace_calls(function, fma_is_mad.into()),
             "__weft_relaxed_math" => replace_calls(function, options.relaxed_math.into()),

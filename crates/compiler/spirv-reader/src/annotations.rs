@@ -56,6 +56,14 @@ impl<'a> Annotations<'a> {
         self.decorations.get(&id).unwrap_or(&self.undecorated)
     }
 
+    /// The functions that are entry points with this mode, in order.
+    pub fn with_mode(&self, wanted: ExecutionMode) -> Vec<u32> {
+        let has_mode = |id: &u32| self.modes.get(id).is_some_and(|modes| modes.iter().any(|&(mode, _)| mode == wanted));
+        let mut ids: Vec<_> = self.entry_points.keys().copied().filter(has_mode).collect();
+        ids.sort_unstable();
+        ids
+    }
+
     fn note(&mut self, op: Op, operands: &mut Operands<'a>) -> Result {
         match op {
             Op::Name => {

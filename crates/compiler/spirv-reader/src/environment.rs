@@ -27,6 +27,7 @@ pub const EXTENSIONS: &[&CStr] = &[
     c"SPV_KHR_linkonce_odr",
     c"SPV_KHR_no_integer_wrap_decoration",
     c"SPV_KHR_non_semantic_info",
+    c"SPV_KHR_shader_clock",
     c"SPV_KHR_subgroup_rotate",
     c"SPV_KHR_uniform_group_instructions",
 ];
@@ -101,6 +102,7 @@ fn requirement(capability: Capability) -> Result<Option<&'static str>> {
         SubgroupDispatch | SubgroupShuffleINTEL | SubgroupBufferBlockIOINTEL | SubgroupImageBlockIOINTEL => {
             "__opencl_c_subgroups"
         }
+        ShaderClockKHR => "cl_khr_kernel_clock",
         GroupUniformArithmeticKHR => "cl_khr_work_group_uniform_arithmetic",
         GroupNonUniformVote => "cl_khr_subgroup_non_uniform_vote",
         GroupNonUniformArithmetic => "cl_khr_subgroup_non_uniform_arithmetic",

@@ -11,7 +11,7 @@ use crate::{
     binary::{Instruction, Operands},
     body::Body,
     error::{Error, Result, refuse},
-    signature::Signature,
+    signature::{LIFETIME_MODES, Signature},
     types::{Kind, Type},
     value::{Value, quoted},
 };
@@ -91,7 +91,12 @@ impl<'a> Module<'a> {
         }
         let calls = instructions.iter().filter(|instruction| instruction.op == Op::FunctionCall);
         let called = calls.map(|call| call.read(|operands| Ok(operands.peek_after_result())));
-        let called = called.collect::<Result<FxHashSet<_>, _>>()?;
+        let mut called = called.collect::<Result<FxHashSet<_>, _>>()?;
+        for (mode, name) in LIFETIME_MODES {
+            let ids = annotations.with_mode(mode);
+            module.list_functions(name, &ids).map_err(Error)?;
+            called.extend(ids.into_iter().map(Some));
+        }
         for (signature, instructions) in functions {
             let definition = module.first_place(instructions);
             let body = if signature.defined {

@@ -15,6 +15,10 @@ use crate::{
 /// The parameter through which an array or a struct is returned.
 pub const RESULT: &str = "%result";
 
+/// The modes of the entry points that are no kernels, each with LLVM's list of such functions.
+pub const LIFETIME_MODES: [(ExecutionMode, &str); 2] =
+    [(ExecutionMode::Initializer, "llvm.global_ctors"), (ExecutionMode::Finalizer, "llvm.global_dtors")];
+
 /// The characters of a struct's name that a kernel's metadata keeps.
 const STRUCT_NAME_LIMIT: usize = 200;
 
@@ -145,6 +149,10 @@ impl Module<'_> {
             let body = self.scoped_body(&annotations.of(signature.id).name, definition, body)?;
             self.write(&format!("define {linkage} spir_func {prototype} {hint} {body}"))?;
         }
+        let mut modes = annotations.modes.get(&signature.id).into_iter().flatten();
+        if modes.any(|(mode, _)| LIFETIME_MODES.iter().any(|(known, _)| known == mode)) {
+            return Ok(());
+        }
         for name in kernels {
             let symbol = public_symbol(name)?;
             self.define(&symbol)?;
@@ -161,6 +169,17 @@ impl Module<'_> {
             self.write(&format!("define dso_local spir_kernel {prototype}{attachments} {body}"))?;
         }
         Ok(())
+    }
+
+    /// Writes one of LLVM's lists of the functions that begin or end a program's life.
+    pub fn list_functions(&mut self, name: &str, ids: &[u32]) -> Result {
+        const ENTRY: &str = "{ i32, ptr, ptr }";
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let entries =
+            ids.iter().map(|id| format!("{ENTRY} {{ i32 65535, ptr {}, ptr null }}", self.functions[id].symbol));
+        self.write(&format!("@{name} = appending global [{} x {ENTRY}] [{}]", ids.len(), list(entries)))
     }
 
     fn describe_arguments(&self, signature: &Signature) -> Result<Metadata> {

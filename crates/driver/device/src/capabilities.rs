@@ -49,6 +49,8 @@ pub struct Capabilities {
     pub half_denormals: bool,
     /// Division and square root in single precision can be correctly rounded.
     pub correctly_rounded_divide: bool,
+    /// Instructions serve the dot products of bytes that are signed, unsigned, and of both kinds.
+    pub fast_dot_products: [bool; 3],
     /// What kernels may use. It gives the compiler its macros, and the device its version and, with those that the
     /// runtime provides, its extensions. `__opencl_c_images` turns on images.
     pub language: weft_program::Capabilities,

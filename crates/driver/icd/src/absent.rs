@@ -48,5 +48,5 @@ pub extern "C" fn set_default_device_queue(context: Handle<Context>) -> cl_int {
 }
 
 pub extern "C" fn set_program_release_callback(program: Handle<Program>) -> cl_int {
-    call("clSetProgramReleaseCallback", program, || refuse(program, "program-scope destructors"))
+    call("clSetProgramReleaseCallback", program, || refuse(program, "callbacks for a program's release"))
 }

@@ -167,6 +167,16 @@ fn language(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
         cl::CL_DEVICE_OPENCL_C_FEATURES => {
             answer.versioned_names(offered.features.iter().map(|feature| (feature.as_str(), version(3, 0, 0))))
         }
+        // The version that a plain `-cl-std=CLC++` gives.
+        cl::CL_DEVICE_CXX_FOR_OPENCL_NUMERIC_VERSION_EXT if offered.takes_cxx() => answer.uint(version(1, 0, 0)),
+        cl::CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR if device.has("cl_khr_kernel_clock") => {
+            let scope = |name, bit| only_if(device.has(&format!("__opencl_c_kernel_clock_scope_{name}")), bit);
+            answer.ulong(
+                scope("device", cl::CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR)
+                    | scope("work_group", cl::CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR)
+                    | scope("sub_group", cl::CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR),
+            )
+        }
         cl::CL_DEVICE_IL_VERSION => {
             answer.text(SPIRV_MINOR_VERSIONS.map(|minor| format!("SPIR-V_1.{minor}")).join(" "))
         }
@@ -237,8 +247,6 @@ fn float_atomics(device: &Device, bits: u32) -> u64 {
 }
 
 fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
-    /// The fields of `cl_device_integer_dot_product_acceleration_properties_khr`.
-    const NOT_ACCELERATED: [cl::cl_bool; 6] = [cl::CL_FALSE; 6];
     const ROUNDED: u64 = cl::CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST | cl::CL_FP_FMA;
     let capabilities = device.capabilities();
     let widths = capabilities.vector_widths;
@@ -280,7 +288,10 @@ fn arithmetic(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Res
             cl::CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
         )),
         cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
-        | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => answer.value(NOT_ACCELERATED),
+        | cl::CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
+            // The last three fields are for the saturating forms, which are a plain one and an `add_sat`.
+            answer.value([capabilities.fast_dot_products, [false; 3]].map(|fields| fields.map(cl::cl_bool::from)))
+        }
         _ => return None,
     })
 }

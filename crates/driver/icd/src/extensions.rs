@@ -45,6 +45,7 @@ pub fn of_device(device: &Device) -> impl Iterator<Item = (&str, cl_version)> {
     names.extend(device.has_addresses().then_some(ADDRESSES));
     names.extend(SvmType::Device.is_offered_by(device).then_some(USM));
     names.extend(unified_svm::is_offered_by(device).then_some(UNIFIED_SVM));
+    names.extend(device.capabilities().language.takes_cxx().then_some("cl_ext_cxx_for_opencl"));
     names.extend(device.has_images().then_some("cl_khr_image2d_from_buffer"));
     names.extend(device.capabilities().pci.map(|_| "cl_khr_pci_bus_info"));
     names.retain(|name| device.has_compiler() || !(name.starts_with("cl_khr_spirv") || *name == "cl_khr_il_program"));

@@ -70,7 +70,12 @@ fn answer_info(program: Handle<Program>, name: cl_uint, answer: Answer) -> Resul
             let names: Vec<_> = linked.description().kernels.iter().map(|kernel| kernel.name.as_str()).collect();
             answer.text(names.join(";"))
         }
-        cl::CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | cl::CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => answer.boolean(false),
+        cl::CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT => {
+            answer.boolean(program.linked()?.description().globals.as_ref().is_some_and(|it| it.has_constructors))
+        }
+        cl::CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
+            answer.boolean(program.linked()?.description().globals.as_ref().is_some_and(|it| it.destructor.is_some()))
+        }
         _ => Err(unknown(name)),
     }
 }

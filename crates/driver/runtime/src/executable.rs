@@ -2,13 +2,12 @@
 
 use std::sync::{Arc, OnceLock};
 
-use weft_device::{
-    Allocation, Arguments, Code, Command, Fill, Grid, KernelLimits, Launch, Place, Placement, Side, Specialization,
-};
+use weft_device::KernelLimits;
 use weft_os::sync::Mutex;
 
 use crate::compare::References;
 use crate::domain::MemoryDomain;
+use crate::globals::Globals;
 use crate::storage::get_or_try;
 use crate::{Device, Result};
 
@@ -19,19 +18,6 @@ pub(crate) struct Executable {
     kernels: Vec<OnceLock<Arc<DeviceKernel>>>,
     globals: Mutex<Option<Arc<Globals>>>,
     pub references: References,
-}
-
-/// The program-scope variables.
-pub(crate) struct Globals {
-    block: Box<dyn Allocation>,
-    /// A variable may point to constant data, which lies with this code.
-    _initializer: Code,
-}
-
-impl Globals {
-    pub fn address(&self) -> u64 {
-        self.block.address()
-    }
 }
 
 pub(crate) struct DeviceKernel {
@@ -81,34 +67,20 @@ impl Executable {
     }
 
     /// The program-scope variables, which the first call allocates and initialises.
-    pub fn globals(&self, domain: &MemoryDomain) -> Result<Option<Arc<Globals>>> {
+    pub fn globals(&self, domains: &Arc<[MemoryDomain]>, domain: usize) -> Result<Option<Arc<Globals>>> {
         let Some(described) = &self.program.description().globals else { return Ok(None) };
         let mut globals = self.globals.lock();
         if globals.is_none() {
-            let size = described.size.max(1);
-            let block = domain.device.allocate(size, Placement::Device)?;
-            let initializer = self.loaded.kernel(&described.initializer)?;
-            let grid = Grid { dimensions: 1, offset: [0; 3], global: [1; 3], group: [1; 3] };
-            let specialization =
-                Specialization { large: false, disjoint: false, constants: &[], arguments: &[], local_size: 0 };
-            let code = initializer.prepare(&grid, &specialization)?;
-            let arguments = Arguments::new();
-            let address = block.address();
-            let steps = [
-                Command::Fill(Fill::new(Side::linear(Place::Device(address), size), [size, 1, 1], &[0])),
-                Command::Launch(Launch {
-                    code: code.clone(),
-                    grid,
-                    arguments,
-                    local_size: 0,
-                    printf: 0,
-                    globals: address,
-                }),
-            ];
-            // SAFETY: the initializer reaches only the block, which outlives both steps.
-            unsafe { domain.run(steps) }?;
-            *globals = Some(Arc::new(Globals { block, _initializer: code }));
+            *globals = Some(Arc::new(Globals::new(domains, domain, &*self.loaded, described)?));
         }
         Ok(globals.clone())
+    }
+
+    /// Runs the destructors now, unless a launch or a recorded command may still reach the variables.
+    pub fn finish(self: Arc<Self>) {
+        let globals = Arc::into_inner(self).and_then(|executable| executable.globals.lock().take());
+        if let Some(globals) = globals.and_then(Arc::into_inner) {
+            globals.destroy();
+        }
     }
 }

@@ -19,6 +19,7 @@ mod error;
 mod event;
 mod executable;
 mod format;
+mod globals;
 pub mod headroom;
 mod host_writes;
 mod image;

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use weft_abi::printf;
 use weft_device::{Allocation, Command, Fill, HostMemory, Launch, Place, Placement, Side, Transfer};
 
+use crate::domain::MemoryDomain;
 use crate::job::Steps;
 use crate::storage::get_or_try;
 use crate::{CommandBuilder, Result};
@@ -29,6 +30,28 @@ unsafe fn print(address: u64, size: u64) {
     if used.len() > printf::HEADER_SIZE {
         weft_os::stdio::print(&weft_os::float::in_default_environment(|| printf::format(used)));
     }
+}
+
+/// Runs a launch of the runtime's own to its end, after another step, with a buffer for it alone.
+///
+/// # Safety
+/// As for [`MemoryDomain::run`].
+pub(crate) unsafe fn run_printing(domain: &MemoryDomain, before: Option<Command>, launch: Launch) -> Result<()> {
+    let size = domain.device.printf_buffer_size();
+    let buffer = domain.device.allocate(size, Placement::Device)?;
+    let start = Place::Device(buffer.address());
+    let copy = HostMemory::new(size)?;
+    let steps = [
+        Command::Fill(Fill::new(Side::linear(start, HEADER_SIZE), [HEADER_SIZE, 1, 1], &printf::header(size as u32))),
+        Command::Launch(Launch { printf: buffer.address(), ..launch }),
+        Command::Transfer(Transfer::linear(start, Place::Host(copy.address()), size)),
+    ];
+    // SAFETY: the caller vouches for the launch. Both buffers outlive the steps, which fill the copy.
+    unsafe {
+        domain.run(before.into_iter().chain(steps))?;
+        print(copy.address(), size);
+    }
+    Ok(())
 }
 
 impl CommandBuilder<'_> {

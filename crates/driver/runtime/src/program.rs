@@ -64,6 +64,13 @@ unsafe impl Object for Program {
     }
 }
 
+impl Drop for Program {
+    fn drop(&mut self) {
+        let builds = std::mem::take(&mut self.state.lock().builds);
+        builds.into_iter().filter_map(|build| build.executable).for_each(Executable::finish);
+    }
+}
+
 impl Build {
     fn new(status: cl_build_status, options: &[u8], log: String, binary: Option<weft_program::Program>) -> Self {
         Self { status, options: options.to_vec(), log, binary, executable: None }

@@ -58,6 +58,12 @@ pub struct Features {
     /// Those work on halves and on integers of every width, which the GPU has.
     pub sub_group_extended_types: bool,
     pub reconvergence: Reconvergence,
+    /// `shaderIntegerDotProduct`
+    pub dot_product: bool,
+    /// `shaderSubgroupClock`
+    pub sub_group_clock: bool,
+    /// `shaderDeviceClock`, which also serves a work-group.
+    pub device_clock: bool,
     /// `vulkanMemoryModel` and `vulkanMemoryModelDeviceScope`
     pub memory_model: bool,
     /// Memory accesses and the work-items of a subgroup keep their order unasked, and must not be asked to: lavapipe
@@ -119,6 +125,9 @@ impl Features {
         sub_group_size: 32,
         sub_group_extended_types: true,
         reconvergence: Reconvergence::OfSubGroups,
+        dot_product: true,
+        sub_group_clock: true,
+        device_clock: true,
         memory_model: true,
         implicit_order: false,
         rounds_doubles: true,
@@ -137,6 +146,10 @@ impl Features {
     /// Whether its arithmetic on halves is as OpenCL asks, which need not keep subnormal ones.
     pub fn has_native_half(&self) -> bool {
         self.float16 && self.rounds_to_even[0] && self.preserves_specials[0]
+    }
+
+    pub fn has_clock(&self, is_of_sub_group: bool) -> bool {
+        if is_of_sub_group { self.sub_group_clock } else { self.device_clock }
     }
 
     pub fn flushes_halves(&self) -> bool {
@@ -161,6 +174,9 @@ impl Features {
         sub_group_size: 0,
         sub_group_extended_types: false,
         reconvergence: Reconvergence::OfGroups,
+        dot_product: false,
+        sub_group_clock: false,
+        device_clock: false,
         memory_model: false,
         fused_multiply_add: false,
         preserves_specials: [false; 3],

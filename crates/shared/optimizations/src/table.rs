@@ -218,6 +218,8 @@ table! {
     PrefetchRounds = "prefetch-rounds" in Cuda,
     /// Takes the larger less the smaller of two integers in one instruction. They have at most 32 bits.
     AbsoluteDifferences = "absolute-differences" in Cuda,
+    /// Makes a sum the accumulator of a dot product of bytes that only it uses. Both wrap alike.
+    AccumulateDots = "accumulate-dots" in Cuda,
     /// Converts an integer to a float by two additions. It has at most 16 bits, so both are exact.
     ConvertByBias = "convert-by-bias" in Cuda,
     /// Tests a loop's counter after its increment. It starts under the bound, and the loop ends there.

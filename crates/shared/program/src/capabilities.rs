@@ -38,6 +38,9 @@ pub enum Feature {
     /// Intel's shuffles and block reads and writes. Programs that use them count on sub-groups of 8 being possible.
     IntelSubGroups,
     WorkGroupFunctions,
+    /// The kernel clocks of the device and of a work-group.
+    DeviceClock,
+    SubGroupClock,
     /// What NVIDIA's driver adds, by which programs know it: its extensions, and inline PTX.
     Nvidia,
 }
@@ -137,6 +140,11 @@ const NAMES: &[(Feature, &[&str])] = &[
         Feature::WorkGroupFunctions,
         &["cl_khr_work_group_uniform_arithmetic", "__opencl_c_work_group_collective_functions"],
     ),
+    (
+        Feature::DeviceClock,
+        &["cl_khr_kernel_clock", "__opencl_c_kernel_clock_scope_device", "__opencl_c_kernel_clock_scope_work_group"],
+    ),
+    (Feature::SubGroupClock, &["cl_khr_kernel_clock", "__opencl_c_kernel_clock_scope_sub_group"]),
     (Feature::Nvidia, &["cl_nv_compiler_options", "cl_nv_device_attribute_query", "cl_nv_pragma_unroll"]),
 ];
 
@@ -146,6 +154,7 @@ impl Capabilities {
         let rows = NAMES.iter().filter(|(feature, _)| offered.contains(feature));
         let mut names: Vec<String> = rows.flat_map(|(_, names)| *names).map(|&name| name.into()).collect();
         names.sort_unstable();
+        names.dedup();
         let (features, extensions) = names.into_iter().partition(|name| name.starts_with("__opencl_c_"));
         let version = if offered.contains(&Feature::SubGroups) { 310 } else { 300 };
         Self { version, extensions, features }
@@ -166,6 +175,11 @@ impl Capabilities {
     /// Whether it has [`Feature::Nvidia`].
     pub fn takes_ptx(&self) -> bool {
         self.has("cl_nv_compiler_options")
+    }
+
+    /// Whether it has what C++ for OpenCL rests on.
+    pub fn takes_cxx(&self) -> bool {
+        self.has("__opencl_c_generic_address_space") && self.has("__opencl_c_program_scope_global_variables")
     }
 
     pub fn is_embedded(&self) -> bool {

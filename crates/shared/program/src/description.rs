@@ -8,12 +8,16 @@ use crate::CodeOptions;
 
 /// The name of the hidden kernel that sets up the program-scope variables.
 pub const INITIALIZER: &str = "__weft_initialize";
+/// The kernel of an executable that runs its constructors. It is hidden too, and the initializer calls it.
+pub const CONSTRUCTOR: &str = "__weft_construct";
+/// The hidden kernel that runs the destructors.
+pub const DESTRUCTOR: &str = "__weft_destroy";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Description {
     /// In the order of their definitions.
     pub kernels: Vec<Kernel>,
-    pub globals: Option<Globals>,
+    pub globals: Option<Box<Globals>>,
 }
 
 /// The program-scope variables: one block for each device, aligned to 128 bytes.
@@ -22,6 +26,10 @@ pub struct Globals {
     pub size: u64,
     /// To be launched with one work-item, on a block of zeros, before any kernel whose [`Uses::globals`] is set.
     pub initializer: Kernel,
+    /// The initializer runs code of the program's own.
+    pub has_constructors: bool,
+    /// To be launched with one work-item, after all other launches on the block.
+    pub destructor: Option<Kernel>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,7 +74,7 @@ pub struct Uses {
     pub wide_integers: bool,
     /// A pointer that is made from an integer, or read from anywhere but a pointer variable of its own.
     pub indirect_pointers: bool,
-    /// The result of an atomic operation, an atomic operation on floats, or a volatile read of shared memory.
+    /// The result of an atomic operation, an atomic operation on floats, a volatile read of shared memory, or a clock.
     pub observes_order: bool,
     pub assembly: bool,
 }
@@ -170,9 +178,9 @@ impl Kernel {
 }
 
 impl Description {
-    /// Finds a kernel by name, the hidden one included.
+    /// Finds a kernel by name, the hidden ones included.
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
-        let hidden = self.globals.iter().map(|globals| &globals.initializer);
+        let hidden = self.globals.iter().flat_map(|globals| globals.destructor.iter().chain([&globals.initializer]));
         self.kernels.iter().chain(hidden).find(|kernel| kernel.name == name)
     }
 }

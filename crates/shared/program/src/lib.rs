@@ -22,7 +22,8 @@ pub use artifact::{keep_artifact, recall_artifact};
 pub use binary::InvalidBinary;
 pub use capabilities::{Capabilities, Feature};
 pub use description::{
-    Access, Argument, ArgumentKind, Description, Globals, INITIALIZER, ImageType, Kernel, Qualifiers, Uses,
+    Access, Argument, ArgumentKind, CONSTRUCTOR, DESTRUCTOR, Description, Globals, INITIALIZER, ImageType, Kernel,
+    Qualifiers, Uses,
 };
 pub use options::{CodeOptions, InvalidOptions, NvidiaOptions, Options, Stage};
 pub use program::{Kind, Program};

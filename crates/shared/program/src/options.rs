@@ -18,6 +18,8 @@ pub enum Stage {
 pub struct Options {
     /// From `-cl-std`, as `__OPENCL_C_VERSION__` has it.
     pub standard: Option<u32>,
+    /// The language is C++ for OpenCL, in the version that rests on `standard`.
+    pub is_cxx: bool,
     /// In order: `-DNAME`, `-DNAME=VALUE` or `-UNAME`.
     pub macros: Vec<Vec<u8>>,
     pub include_paths: Vec<Vec<u8>>,
@@ -99,7 +101,9 @@ pub enum InvalidOptions {
     NoValue(String),
     #[error("'{0}' does not begin with a macro's name")]
     MacroName(String),
-    #[error("'{0}' is no version of OpenCL C that Weft knows: CL1.0, CL1.1, CL1.2, CL2.0, CL3.0 and CL3.1 are")]
+    #[error(
+        "'{0}' is no version of OpenCL C that Weft knows: CL1.0 to CL1.2, CL2.0, CL3.0, CL3.1, CLC++ and CLC++2021 are"
+    )]
     Standard(String),
     #[error("a {0} in the options is never closed")]
     OpenQuote(char),
@@ -206,12 +210,14 @@ impl Options {
 
     fn add_flag(&mut self, name: String) -> Result<(), InvalidOptions> {
         if let Some(standard) = name.strip_prefix("-cl-std=") {
-            self.standard = Some(match standard.to_ascii_uppercase().as_str() {
+            let capitals = standard.to_ascii_uppercase();
+            self.is_cxx = capitals.starts_with("CLC++");
+            self.standard = Some(match capitals.as_str() {
                 "CL1.0" => 100,
                 "CL1.1" => 110,
                 "CL1.2" => 120,
-                "CL2.0" => 200,
-                "CL3.0" => 300,
+                "CL2.0" | "CLC++" | "CLC++1.0" => 200,
+                "CL3.0" | "CLC++2021" => 300,
                 "CL3.1" => 310,
                 _ => return Err(InvalidOptions::Standard(standard.into())),
             });

@@ -123,7 +123,16 @@ impl CpuTarget {
         Self { isa_cap: weft_settings::get().cpu_isa, ..host_processor() }
     }
 
-    /// The same, for code whose lines a debugger or a profiler will show.
+    /// Whether its vectors have instructions for dot products of bytes.
+    pub fn has_dot(&self) -> bool {
+        match (&self.model, self.architecture) {
+            (_, Architecture::X86_64) => true,
+            (CpuModel::Named { features, .. }, _) => features.iter().any(|feature| feature == "+dotprod"),
+            (CpuModel::Host, _) => false,
+        }
+    }
+
+    /// This machine, for code whose lines a debugger or a profiler will show.
     pub fn host_with_lines() -> Self {
         let copies_folder = crate::copies::root().and_then(|root| root.into_os_string().into_string().ok());
         Self { line_tables: true, copies_folder, ..Self::host() }
@@ -158,6 +167,11 @@ impl CudaTarget {
         (89, 78, 11_080),
         (90, 78, 11_080),
     ];
+
+    /// Whether it has `dp4a`.
+    pub fn has_dot(&self) -> bool {
+        self.sm >= 61
+    }
 
     /// The newest target for a GPU of this compute capability, under this version of CUDA's driver.
     pub fn fitting(capability: u32, driver: u32) -> Option<Self> {

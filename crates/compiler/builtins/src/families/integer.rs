@@ -2,7 +2,7 @@
 
 use crate::builder::{Builder, Value};
 use crate::signature::Signature;
-use crate::types::{INT, Type, UINT};
+use crate::types::{BOOL, INT, Type, UINT};
 
 pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option<Value> {
     let ty = arguments.first()?.ty;
@@ -124,13 +124,21 @@ fn dot(b: &Builder, name: &str, arguments: &[Value]) -> Option<Value> {
         "uu_uint" | "us_int" | "su_int" | "ss_int" => [0, 1].map(|at| signs.as_bytes()[at] == b's'),
         _ => return None,
     };
-    // Shifts of the whole word keep it one value when work-items run across lanes.
     let as_word = |bytes, is_signed| b.bitcast(bytes, if is_signed { INT } else { UINT });
     let words = [as_word(x, signed[0]), as_word(y, signed[1])];
     let result = if signed.contains(&true) { INT } else { UINT };
-    let sum = (0..4).fold(result.constant(0), |sum, byte| {
-        let [x, y] = words.map(|word| b.shr(b.shl(word, 8 * byte), 24));
-        b.add(sum, b.mul(x, y))
-    });
+    let by_primitive = || match signed {
+        [true, true] => b.call(result, "__weft_sdot", &words),
+        [false, false] => b.call(result, "__weft_udot", &words),
+        [true, false] => b.call(result, "__weft_sudot", &words),
+        [false, true] => b.call(result, "__weft_sudot", &[words[1], words[0]]),
+    };
+    let by_products = || {
+        (0..4).fold(result.constant(0), |sum, byte| {
+            let [x, y] = words.map(|word| b.shr(b.shl(word, 8 * byte), 24));
+            b.add(sum, b.mul(x, y))
+        })
+    };
+    let sum = b.if_else(b.call(BOOL, "__weft_has_dot", &[]), by_primitive, by_products);
     Some(accumulator.map_or(sum, |accumulator| add_saturated(b, sum, accumulator)))
 }

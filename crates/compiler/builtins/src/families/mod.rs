@@ -3,6 +3,7 @@
 mod async_copy;
 mod atomic;
 mod block;
+mod clock;
 mod convert;
 mod image;
 mod integer;
@@ -21,7 +22,7 @@ use crate::signature::Signature;
 /// Writes a function's body from its signature and arguments, and gives its result, if the function is its own.
 type Family = fn(&Builder, &Signature, &[Value]) -> Option<Value>;
 
-const FAMILIES: [Family; 13] = [
+const FAMILIES: [Family; 14] = [
     work_item::define,
     integer::define,
     relational::define,
@@ -33,6 +34,7 @@ const FAMILIES: [Family; 13] = [
     image::define,
     sub_group::define,
     work_group::define,
+    clock::define,
     printf::define,
     math::define,
 ];

@@ -79,7 +79,7 @@ pub fn linkage_faults<'c>(module: &Module<'c>, takes_ptx: bool) -> Vec<Fault<'c>
         faults.extend(calls.map(|site| Fault { site, sentence: sentence.clone() }));
     }
     for site in module.variables().filter(|variable| variable.is_declaration()) {
-        faults.push(Fault { site, sentence: format!("the variable '{}' is used but not defined", site.name()) });
+        faults.push(Fault { site, sentence: format!("the variable '{}' is used but not defined", source_name(site)) });
     }
     if !takes_ptx {
         let sites = module.instructions().filter(|site| site.assembly().is_some_and(|it| ptx::is_adopted(&it)));

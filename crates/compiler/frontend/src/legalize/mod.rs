@@ -25,7 +25,7 @@ use rustc_hash::FxHashSet;
 use weft_llvm::{Builder, Module, Opcode, Value};
 use weft_program::{Capabilities, Failure};
 
-pub use self::transforms::resolve_aliases;
+pub use self::transforms::{demangle, resolve_aliases};
 use self::{check::Fault, simplify::Simplifier};
 use crate::executable::{error_at, internalize};
 

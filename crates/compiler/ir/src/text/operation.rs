@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::tokens::{Parsed, Tokens};
 use crate::{
-    Access, AtomicOp, BinaryOp, CastOp, Flags, FunctionId, Intrinsic, Op, Ordering, Predicate, Query, ReduceOp, Slot,
-    SubGroupOp,
+    Access, AtomicOp, BinaryOp, CastOp, ClockScope, Flags, FunctionId, Intrinsic, Op, Ordering, Predicate, Query,
+    ReduceOp, Slot, SubGroupOp,
 };
 
 const FLAGS: [(Flags, &str); 12] = [
@@ -106,6 +106,7 @@ impl fmt::Display for Op {
             Self::Scatter(access) => write!(out, "scatter {access}"),
             Self::Atomic(op, ordering) => write!(out, "atomic {} {}", op.name(), ordering.name()),
             Self::Fence(ordering) => write!(out, "fence {}", ordering.name()),
+            Self::Clock(scope) => write!(out, "clock {}", scope.name()),
             Self::Prefetch => write!(out, "prefetch"),
             Self::Copy(access) => write!(out, "copy {access}"),
             Self::Move(access) => write!(out, "move {access}"),
@@ -178,6 +179,7 @@ impl Tokens<'_> {
             "scatter" => Op::Scatter(self.access()?),
             "atomic" => Op::Atomic(self.take("an atomic operation", AtomicOp::from_name)?, self.ordering()?),
             "fence" => Op::Fence(self.ordering()?),
+            "clock" => Op::Clock(self.take("a scope", ClockScope::from_name)?),
             "prefetch" => Op::Prefetch,
             "copy" => Op::Copy(self.access()?),
             "move" => Op::Move(self.access()?),

@@ -6,7 +6,9 @@ mod arguments;
 mod summary;
 
 use weft_llvm::{Module, TypeKind, Value, space};
-use weft_program::{CodeOptions, Description, Globals, INITIALIZER, Kernel, NvidiaOptions, Options, Uses};
+use weft_program::{
+    CONSTRUCTOR, CodeOptions, DESTRUCTOR, Description, Globals, INITIALIZER, Kernel, NvidiaOptions, Options,
+};
 
 use self::summary::Summaries;
 pub use self::summary::references;
@@ -65,11 +67,19 @@ pub fn spread_uniform_groups(module: &Module<'_>) {
 
 pub fn program(module: &Module<'_>) -> Description {
     let mut summaries = Summaries::new(module);
-    let kernels = kernels(module).map(|function| describe(module, function, &mut summaries)).collect();
+    let mut kernels: Vec<_> = kernels(module).map(|function| describe(module, function, &mut summaries)).collect();
+    // Objects live while any kernel runs, whether or not it names them.
+    let has_lifetimes = kernels.iter().any(|kernel| [CONSTRUCTOR, DESTRUCTOR].contains(&kernel.name.as_str()));
+    kernels.iter_mut().for_each(|kernel| kernel.uses.globals |= has_lifetimes);
+    let mut take = |name| kernels.extract_if(.., |kernel| kernel.name == name).next();
+    let constructor = take(CONSTRUCTOR);
+    let destructor = take(DESTRUCTOR);
+    let has_constructors = constructor.is_some();
+    let mut initializer = Kernel { name: INITIALIZER.into(), ..constructor.unwrap_or_default() };
+    initializer.uses.globals = true;
     let (variables, size) = globals_layout(module);
-    let uses = Uses { globals: true, ..Uses::default() };
-    let initializer = Kernel { name: INITIALIZER.into(), uses, ..Kernel::default() };
-    Description { kernels, globals: (!variables.is_empty()).then_some(Globals { size, initializer }) }
+    let globals = Box::new(Globals { size, initializer, has_constructors, destructor });
+    Description { kernels, globals: (has_lifetimes || !variables.is_empty()).then_some(globals) }
 }
 
 /// Describes one kernel. Its `uses` and sizes count only the functions whose bodies have been read.

@@ -149,6 +149,7 @@ fn builtin_uses(mangled: &str) -> Uses {
         barriers: name.contains("work_group_") || matches!(name, "barrier" | "wait_group_events"),
         sub_groups: collective || name.contains("sub_group"),
         intel_shuffles: name.starts_with("intel_sub_group_shuffle"),
+        observes_order: name.starts_with("clock_read_"),
         printf: name == "printf",
         images: mangled.contains("ocl_image"),
         ..Uses::default()

@@ -1,8 +1,12 @@
 //! The lowered IR's operations that touch no memory.
 
-use rspirv::spirv::{BuiltIn, Capability, Decoration, GlslStd450Op as Glsl, GroupOperation, Op as Spirv, Scope};
+use rspirv::spirv::{
+    BuiltIn, Capability, Decoration, GlslStd450Op as Glsl, GroupOperation, Op as Spirv, PackedVectorFormat, Scope,
+};
 use weft_abi::vulkan::constant;
-use weft_ir::{BinaryOp, CastOp, Flags, InstData, Intrinsic, Op, Predicate, Query, ReduceOp, SubGroupOp, Type};
+use weft_ir::{
+    BinaryOp, CastOp, ClockScope, Flags, InstData, Intrinsic, Op, Predicate, Query, ReduceOp, SubGroupOp, Type,
+};
 
 use super::{Variable, body::Body, writer::Id};
 
@@ -113,6 +117,12 @@ impl Body<'_, '_> {
                 let word = self.query(query);
                 return self.widen(word);
             }
+            Op::Clock(scope) => {
+                self.emitter.writer.extend("SPV_KHR_shader_clock", Capability::ShaderClockKHR);
+                let scope = if scope == ClockScope::SubGroup { Scope::Subgroup } else { Scope::Device };
+                let scope = self.word(scope as u32);
+                return self.compute(Spirv::ReadClockKHR, ty, &[scope]);
+            }
             Op::SubGroup(op) => return self.sub_group(op, ty, &args),
             _ => unreachable!("{LOWERED}"),
         };
@@ -182,6 +192,12 @@ impl Body<'_, '_> {
             Intrinsic::FNeg => self.compute(Spirv::FNegate, ty, args),
             Intrinsic::Ctpop => self.compute(Spirv::BitCount, ty, args),
             Intrinsic::BitReverse => self.compute(Spirv::BitReverse, ty, args),
+            Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot => {
+                self.emitter.writer.extend("SPV_KHR_integer_dot_product", Capability::DotProduct);
+                self.emitter.writer.require(Capability::DotProductInput4x8BitPacked);
+                let op = translate!(op, Intrinsic => Spirv { SDot => SDot, UDot => UDot, SUDot => SUDot, });
+                self.compute(op, ty, &[args[0], args[1], PackedVectorFormat::PackedVectorFormat4x8Bit as u32])
+            }
             // Both searches give -1 for zero.
             Intrinsic::Ctlz => {
                 let operands = [self.word(31), self.glsl(Glsl::FindUMsb, ty, args)];

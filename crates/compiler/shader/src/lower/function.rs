@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use weft_abi::vulkan::{Features, Field};
 use weft_ir::cfg::Cfg;
 use weft_ir::{
-    BinaryOp, Block, Builder, CastOp, Constant, Edge, Function, FunctionId, InstData, Intrinsic, Op, Predicate,
-    ReduceOp, Scalar, SlotData, Space, Terminator, Type, Value, ValueDef, Values,
+    BinaryOp, Block, Builder, CastOp, ClockScope, Constant, Edge, Function, FunctionId, InstData, Intrinsic, Op,
+    Predicate, ReduceOp, Scalar, SlotData, Space, Terminator, Type, Value, ValueDef, Values,
 };
 
 use super::{Array, Context};
@@ -193,6 +193,10 @@ impl Lowerer<'_, '_> {
             Op::Atomic(op, ordering) => self.atomic(inst, *op, *ordering)?,
             Op::Fence(ordering) => self.fence(*ordering),
             Op::Barrier => self.builder.emit(Op::Barrier, &[], &[]),
+            Op::Clock(scope) if self.features.has_clock(*scope == ClockScope::SubGroup) => {
+                self.builder.emit(inst.op.clone(), &[], &[Type::I64])
+            }
+            Op::Clock(scope) => return Err(format!("this GPU has no clock of the scope {}", scope.name())),
             Op::Query(query) => one(self.query(*query)),
             Op::SubGroup(op) => self.sub_group(*op, &inst.args),
             Op::Call(callee) => {

@@ -264,18 +264,24 @@ fn bit_function(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: De
 fn integer_dot(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
     require_ints(&ty)?;
     let signed = !matches!(op, Op::UDot | Op::UDotAccSat);
-    let mut factor = |signed: bool| {
-        let mut value = body.next(operands)?;
-        if value.ty.lanes() == 1 {
-            value = body.cast(value, &Type::int(8).with_lanes(4))?;
-        }
-        let wide = value.ty.as_ints(ty.bits());
-        body.resize(value, &wide, signed)
+    let bytes = Type::int(8).with_lanes(4);
+    let mut factor = || {
+        let value = body.next(operands)?;
+        if value.ty.lanes() == 1 { body.cast(value, &bytes) } else { Ok(value) }
     };
-    let a = factor(signed)?;
-    let b = factor(matches!(op, Op::SDot | Op::SDotAccSat))?.expect(&a.ty)?;
-    let products = body.binary("mul", &a, &b);
-    let sum = body.reduce("add", &products)?;
+    let a = factor()?;
+    let b = factor()?.expect(&a.ty)?;
+    let is_b_signed = matches!(op, Op::SDot | Op::SDotAccSat);
+    let sum = if a.ty == bytes {
+        let word = body.call("dot", &Type::int(32), &[Argument::new(a, signed), Argument::new(b, is_b_signed)])?;
+        body.resize(word, &ty, signed)?
+    } else {
+        let wide = a.ty.as_ints(ty.bits());
+        let a = body.resize(a, &wide, signed)?;
+        let b = body.resize(b, &wide, is_b_signed)?;
+        let products = body.binary("mul", &a, &b);
+        body.reduce("add", &products)?
+    };
     if matches!(op, Op::SDot | Op::UDot | Op::SUDot) {
         return Ok(sum);
     }

@@ -1,4 +1,4 @@
-//! The collective operations of work-groups and sub-groups, and asynchronous copies.
+//! The collective operations of work-groups and sub-groups, their clocks, and asynchronous copies.
 
 use spirv::{GroupOperation, Op, Scope};
 
@@ -36,6 +36,7 @@ pub fn translator(op: Op) -> Option<Translate> {
         | GroupNonUniformBallotFindLSB
         | GroupNonUniformBallotFindMSB => ballot,
         GroupAsyncCopy => asynchronous_copy,
+        ReadClockKHR => read_clock,
         _ => return None,
     })
 }
@@ -184,6 +185,17 @@ fn asynchronous_copy(body: &mut Body<'_, '_>, Definition { operands, .. }: Defin
         Argument::plain(body.next_as(operands, &event)?),
     ];
     body.call("async_work_group_strided_copy", &event, &arguments)
+}
+
+fn read_clock(body: &mut Body<'_, '_>, Definition { ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
+    let scope = match Scope::from_u32(body.next(operands)?.bits()? as u32) {
+        Some(Scope::Device) => "device",
+        Some(Scope::Workgroup) => "work_group",
+        Some(Scope::Subgroup) => "sub_group",
+        _ => refuse!("its scope must be Device, Workgroup or Subgroup"),
+    };
+    let ticks = body.call(&format!("clock_read_{scope}"), &Type::int(64), &[])?;
+    body.cast(ticks, &ty)
 }
 
 impl Body<'_, '_> {

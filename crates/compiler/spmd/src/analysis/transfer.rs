@@ -37,7 +37,7 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
     let across_group = matches!(level, Level::Group);
     match inst.op {
         // Without a data race, a plain load that the whole group makes has no write beside it. These may have.
-        Op::Load(Access { volatile: true, .. }) | Op::Atomic(..) | Op::SubGroup(_) if across_group => {
+        Op::Load(Access { volatile: true, .. }) | Op::Atomic(..) | Op::SubGroup(_) | Op::Clock(_) if across_group => {
             Shape::varying(lanes.all())
         }
         Op::Load(_) | Op::Atomic(AtomicOp::Load, _) => masked,
@@ -54,7 +54,7 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
         }
         Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::varying(lanes.all()),
         Op::AnyLane if across_group => Shape::varying(varies),
-        Op::SubGroup(_) | Op::AnyLane => Shape::UNIFORM,
+        Op::SubGroup(_) | Op::AnyLane | Op::Clock(_) => Shape::UNIFORM,
         Op::Binary(op, _) if is_division(op) && !function.is_constant(inst.args[1]) => masked,
         Op::Compare(predicate, _)
             if can_have_strides(function.type_of(inst.args[0])) && Optimization::LowBitShapes.is_enabled() =>

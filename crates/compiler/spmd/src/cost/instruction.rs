@@ -34,6 +34,8 @@ impl Model<'_> {
                     FLOAT_DIVIDE.times((f64::from(bytes) / DIVIDER_BYTES).clamp(least, most))
                 }
                 Op::Binary(BinaryOp::Mul, _) => INTEGER_MULTIPLY,
+                Op::Intrinsic(Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot, _) if is_vector => INTEGER_MULTIPLY,
+                Op::Intrinsic(Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot, _) => INTEGER_MULTIPLY.times(4.0),
                 Op::Intrinsic(Intrinsic::Rsqrt, _) => RECIPROCAL_SQUARE_ROOT,
                 Op::Cast(CastOp::Bitcast | CastOp::Space | CastOp::PtrToInt | CastOp::IntToPtr, _) => FREE,
                 Op::Freeze | Op::Slot(_) | Op::Offset { .. } => FREE,
@@ -60,7 +62,7 @@ impl Model<'_> {
             Op::Barrier | Op::Fence(_) => FREE,
             Op::AnyLane => ANY_LANE,
             Op::Callback => CALLBACK.plus(CALLBACK_LANE * width),
-            Op::SubGroup(_) => SUB_GROUP_OPERATION,
+            Op::SubGroup(_) | Op::Clock(_) => SUB_GROUP_OPERATION,
             Op::Atomic(..) if self.shape(inst.args[0]).is_uniform() => ATOMIC.plus(COMBINING_A_LANE * width),
             Op::Atomic(..) if is_local() => LOCAL_ATOMIC.times(width),
             _ => ATOMIC.times(width),

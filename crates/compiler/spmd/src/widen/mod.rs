@@ -195,7 +195,7 @@ impl Widener<'_> {
                 Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
                     self.each_lane(inst, "a block of memory is copied or filled")
                 }
-                Op::Barrier | Op::Fence(_) => self.emit_once(inst),
+                Op::Barrier | Op::Fence(_) | Op::Clock(_) => self.emit_once(inst),
                 Op::SubGroup(op) => self.sub_group(op, inst),
                 Op::AnyLane => self.any_lane(inst),
                 Op::Callback => self.callback(inst),

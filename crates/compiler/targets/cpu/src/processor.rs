@@ -89,7 +89,13 @@ impl Processor {
     }
 
     pub fn assumptions<'a>(&self, variant: &'a Variant) -> Assumptions<'a> {
-        Assumptions { variant, sub_group_size: SUB_GROUP_SIZE, floats: FloatUnit::new(self.has_fma), is_gpu: false }
+        Assumptions {
+            variant,
+            sub_group_size: SUB_GROUP_SIZE,
+            floats: FloatUnit::new(self.has_fma),
+            has_dot: true,
+            is_gpu: false,
+        }
     }
 
     fn x86(cpu: &str, features: &str, cap: Option<CpuIsa>, level: OptLevel) -> Result<Self, String> {

@@ -3,6 +3,7 @@
 //! ```text
 //! mul_hi(a, b), of longs               (a * b as 128 bits) >> 64, which is one instruction
 //! max(a, b) - min(a, b)          =>    sad a, b, 0
+//! dp4a(a, b, 0) + c                    dp4a a, b, c
 //! (float)byte                          as_float(byte + 0x4b400000) - 0x1.8p23
 //! next = i + 1; if (i < 255)           next = i + 1; if (next < 256)
 //! ```
@@ -12,7 +13,7 @@ use weft_optimizations::Optimization;
 use weft_portable::describe::unmangled;
 use weft_prepare::Prepared;
 
-use crate::Lowered;
+use crate::{Lowered, primitives::is_dot};
 
 /// Around this float, the last place of the mantissa is 1.
 const BIAS: f32 = (3 << 22) as f32;
@@ -48,6 +49,7 @@ pub fn choose_instructions(Lowered { module, .. }: &mut Lowered) -> Result<(), S
         builder.before(instruction);
         _ = match instruction.opcode() {
             Some(Opcode::LLVMSub) => absolute_difference(module, &builder, instruction),
+            Some(Opcode::LLVMAdd) => accumulate_dot(&builder, instruction),
             Some(Opcode::LLVMUIToFP | Opcode::LLVMSIToFP) => convert_by_bias(module, &builder, instruction),
             Some(Opcode::LLVMICmp) => compare_after_increment(&builder, instruction),
             _ => None,
@@ -80,6 +82,21 @@ fn absolute_difference<'c>(module: &Module<'c>, builder: &Builder<'c>, differenc
         extended.replace_uses_with(resized(extended));
     }
     difference.replace_uses_with(resized(difference));
+    Some(())
+}
+
+fn accumulate_dot<'c>(builder: &Builder<'c>, sum: Value<'c>) -> Option<()> {
+    let is_bare_dot = |term: Value| {
+        is_dot(term) && term.operand(2).is_zero() && term.users().count() == 1 && term.block() == sum.block()
+    };
+    let at = (0..2).find(|&at| is_bare_dot(sum.operand(at)))?;
+    if !Optimization::AccumulateDots.fires() {
+        return None;
+    }
+    let dot = sum.operand(at);
+    builder.move_here(dot);
+    dot.set_operand(2, sum.operand(1 - at));
+    sum.replace_uses_with(dot);
     Some(())
 }
 

@@ -128,8 +128,13 @@ pub fn generate(request: &Generate<'_>, target: &CudaTarget) -> Result<Generated
     let context = Context::new();
     // What a quick build saves is little beside NVIDIA's assembler.
     let variant = Variant { effort: Effort::Tuned, ..request.variant.clone() };
-    let assumptions =
-        Assumptions { variant: &variant, sub_group_size: WARP_SIZE, floats: FloatUnit::new(true), is_gpu: true };
+    let assumptions = Assumptions {
+        variant: &variant,
+        sub_group_size: WARP_SIZE,
+        floats: FloatUnit::new(true),
+        has_dot: target.has_dot(),
+        is_gpu: true,
+    };
     let prepared =
         timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, Lowered::FIRST_PASSES))?;
     let mut lowered = Lowered::new(prepared, *target)?;

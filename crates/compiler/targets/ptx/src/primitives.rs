@@ -6,10 +6,14 @@
 
 use weft_abi::Variant;
 use weft_import::Primitive;
-use weft_ir::{Intrinsic, ReduceOp, Space, SubGroupOp};
+use weft_ir::{ClockScope, Intrinsic, ReduceOp, Space, SubGroupOp};
 use weft_llvm::{Builder, Module, Type, Value};
 
 use crate::{Lowered, WARP_SIZE};
+
+/// Those of `dp4a`, for which LLVM 19 has no intrinsic. The last is added to the dot product of the others.
+const DOT_OPERANDS: &str = "$0, $1, $2, $3;";
+const DOT_CONSTRAINTS: &str = "=r,r,r,r";
 
 /// Ends the name of a sub-group operation that takes the mask of its lanes.
 const AMONG: &str = ".among";
@@ -25,6 +29,18 @@ pub fn among<'c>(module: &Module<'c>, call: Value<'c>) -> Value<'c> {
     let function = module.declare_function(&name, call.type_of().function(&parameters));
     function.add_attribute("convergent");
     function
+}
+
+/// Whether an instruction is one `dp4a`, as [`define`] writes it.
+pub fn is_dot(instruction: Value) -> bool {
+    instruction.assembly().is_some_and(|assembly| {
+        let is_plain = assembly.constraints == DOT_CONSTRAINTS && !assembly.has_effects;
+        is_plain
+            && assembly
+                .text
+                .split_once(' ')
+                .is_some_and(|(name, rest)| name.starts_with("dp4a.") && rest == DOT_OPERANDS)
+    })
 }
 
 /// The mask of a work-item's whole sub-group. Only a group's last can be short.
@@ -97,7 +113,17 @@ pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> 
 
 fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
     let unary = |name: &str, of: &str| format!("%r = call {result:?} @llvm.nvvm.{name}({of} %p0)\nret {result:?} %r");
+    let dot = |signs: &str| {
+        let instruction = format!(r#"asm "dp4a.{signs} {DOT_OPERANDS}", "{DOT_CONSTRAINTS}""#);
+        format!("%r = call i32 {instruction}(i32 %p0, i32 %p1, i32 0) nounwind willreturn memory(none)\nret i32 %r")
+    };
+    let clock = |register: &str| format!("%r = call i64 @llvm.nvvm.read.ptx.sreg.{register}()\nret i64 %r");
     Some(match primitive {
+        Primitive::Math(Intrinsic::SDot) => dot("s32.s32"),
+        Primitive::Math(Intrinsic::UDot) => dot("u32.u32"),
+        Primitive::Math(Intrinsic::SUDot) => dot("s32.u32"),
+        Primitive::Clock(ClockScope::Device) => clock("globaltimer"),
+        Primitive::Clock(_) => clock("clock64"),
         Primitive::Barrier => "call void @llvm.nvvm.barrier0()\nret void".into(),
         Primitive::Is(Space::Local) => unary("isspacep.shared", "ptr"),
         Primitive::Is(Space::Private) => unary("isspacep.local", "ptr"),

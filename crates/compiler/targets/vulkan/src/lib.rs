@@ -24,8 +24,13 @@ fn float_unit(features: &Features) -> FloatUnit {
 pub fn generate(request: &Generate, features: &Features) -> Result<Generated<Code<Shader>>, String> {
     let context = Context::new();
     let sub_group_size = features.default_sub_group_size().max(1);
-    let assumptions =
-        Assumptions { variant: &request.variant, sub_group_size, floats: float_unit(features), is_gpu: true };
+    let assumptions = Assumptions {
+        variant: &request.variant,
+        sub_group_size,
+        floats: float_unit(features),
+        has_dot: features.dot_product,
+        is_gpu: true,
+    };
     let prepared = timed("prepare", || prepare(&context, request.bitcode, request.kernel, assumptions, &[]))?;
     if prepared.sub_group_size > sub_group_size {
         let required = prepared.sub_group_size;

@@ -32,6 +32,8 @@ const FEATURES: &[Feature] = &[
     Feature::SubGroups,
     Feature::IntelSubGroups,
     Feature::WorkGroupFunctions,
+    Feature::DeviceClock,
+    Feature::SubGroupClock,
 ];
 
 pub struct Cpu {
@@ -95,6 +97,7 @@ fn describe(compute_units: u32) -> Capabilities {
         denormals: true,
         half_denormals: true,
         correctly_rounded_divide: true,
+        fast_dot_products: [weft_program::CpuTarget::host().has_dot(); 3],
         language: weft_program::Capabilities::new(FEATURES),
     }
 }

@@ -45,6 +45,8 @@ const FEATURES: &[Feature] = &[
     Feature::SubGroups,
     Feature::IntelSubGroups,
     Feature::WorkGroupFunctions,
+    Feature::DeviceClock,
+    Feature::SubGroupClock,
     Feature::Nvidia,
 ];
 
@@ -156,6 +158,7 @@ impl Gpu {
             denormals: true,
             half_denormals: true,
             correctly_rounded_divide: true,
+            fast_dot_products: [target.has_dot(); 3],
             language: weft_program::Capabilities::new(FEATURES),
         };
         Ok(Self {

@@ -29,6 +29,7 @@ const FEATURES: &[Feature] = &[
     Feature::FloatAtomics,
     Feature::DoubleAtomics,
     Feature::SubGroups,
+    Feature::IntelSubGroups,
     Feature::WorkGroupFunctions,
 ];
 
@@ -161,6 +162,7 @@ fn capabilities(raw: &header::Device, name: String, built_in_kernels: Vec<BuiltI
         denormals: compiles,
         half_denormals: compiles,
         correctly_rounded_divide: compiles,
+        fast_dot_products: [false; 3],
         language: weft_program::Capabilities::new(&features),
         built_in_kernels,
     }

@@ -107,7 +107,7 @@ impl Kernel for PluginKernel {
     fn limits(&self) -> Result<KernelLimits> {
         let capabilities = &self.device.capabilities;
         let description = &self.source.description;
-        let sub_group_size = description.required_sub_group_size.unwrap_or(SUB_GROUP_SIZE);
+        let sub_group_size = description.sub_group_size(SUB_GROUP_SIZE);
         Ok(KernelLimits {
             max_group_size: capabilities.max_group_size,
             preferred_group_multiple: capabilities.preferred_group_multiple,

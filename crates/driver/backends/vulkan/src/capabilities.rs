@@ -70,6 +70,7 @@ pub fn describe(physical: &Physical) -> Capabilities {
         denormals: features.preserves_denormals[1],
         half_denormals: !features.flushes_halves(),
         correctly_rounded_divide: false,
+        fast_dot_products: physical.fast_dot_products(),
         language: if properties.vendor_id == QUALCOMM { for_adreno(language) } else { language },
     }
 }
@@ -122,6 +123,8 @@ fn language(features: &Features, is_embedded: bool) -> weft_program::Capabilitie
         (Feature::SubGroups, sub_groups),
         (Feature::IntelSubGroups, features.sub_group_size >= REQUIRED_SIZES[0]),
         (Feature::WorkGroupFunctions, sub_groups),
+        (Feature::DeviceClock, features.device_clock),
+        (Feature::SubGroupClock, sub_groups && features.sub_group_clock),
     ];
     let offered: Vec<_> = conditions.into_iter().filter_map(|(feature, holds)| holds.then_some(feature)).collect();
     let mut language = weft_program::Capabilities::new(&offered);

@@ -26,6 +26,7 @@ pub struct Physical {
     /// The index of the queue family to use, and its properties.
     pub family: Option<(u32, vk::QueueFamilyProperties)>,
     sizes: vk::PhysicalDeviceSubgroupSizeControlProperties<'static>,
+    dots: vk::PhysicalDeviceShaderIntegerDotProductProperties<'static>,
     offered: FeatureSets,
 }
 
@@ -43,6 +44,8 @@ pub struct FeatureSets {
     pub uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
     pub reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
     pub fma: shader_fma::Features,
+    pub dot: vk::PhysicalDeviceShaderIntegerDotProductFeatures<'static>,
+    pub clock: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
 }
 
 impl FeatureSets {
@@ -75,6 +78,12 @@ impl FeatureSets {
         }
         if wanted(shader_fma::NAME) {
             chain = chain.push_next(&mut self.fma);
+        }
+        if wanted(khr::shader_integer_dot_product::NAME) {
+            chain = chain.push_next(&mut self.dot);
+        }
+        if wanted(khr::shader_clock::NAME) {
+            chain = chain.push_next(&mut self.clock);
         }
         chain
     }
@@ -112,6 +121,7 @@ impl Physical {
             compute_units: None,
             family,
             sizes: Default::default(),
+            dots: Default::default(),
             offered: Default::default(),
         };
         let is_offered = |name: &CStr| extensions.iter().any(|offered| offered.extension_name_as_c_str() == Ok(name));
@@ -137,6 +147,9 @@ impl Physical {
         }
         if has(ext::subgroup_size_control::NAME) {
             properties = properties.push_next(&mut self.sizes);
+        }
+        if has(khr::shader_integer_dot_product::NAME) {
+            properties = properties.push_next(&mut self.dots);
         }
         if has(ash::amd::shader_core_properties2::NAME) {
             properties = properties.push_next(&mut amd);
@@ -236,6 +249,16 @@ impl Physical {
         if works { size } else { 0 }
     }
 
+    /// As [`weft_device::Capabilities::fast_dot_products`].
+    pub fn fast_dot_products(&self) -> [bool; 3] {
+        let kinds = [
+            self.dots.integer_dot_product4x8_bit_packed_signed_accelerated,
+            self.dots.integer_dot_product4x8_bit_packed_unsigned_accelerated,
+            self.dots.integer_dot_product4x8_bit_packed_mixed_signedness_accelerated,
+        ];
+        kinds.map(|is_fast| all(&[self.offered.dot.shader_integer_dot_product, is_fast]))
+    }
+
     fn reconvergence(&self) -> Reconvergence {
         if all(&[self.offered.reconvergence.shader_maximal_reconvergence]) {
             Reconvergence::Maximal
@@ -310,6 +333,9 @@ impl Physical {
             sub_group_size: self.sub_group_size(),
             sub_group_extended_types: has_all_integers && all(&[version12.shader_subgroup_extended_types]),
             reconvergence: self.reconvergence(),
+            dot_product: all(&[self.offered.dot.shader_integer_dot_product]),
+            sub_group_clock: all(&[self.offered.clock.shader_subgroup_clock]),
+            device_clock: all(&[self.offered.clock.shader_device_clock]),
             memory_model: all(&[version12.vulkan_memory_model, version12.vulkan_memory_model_device_scope]),
             // Other processors reorder more than x86 does.
             implicit_order: limits.driver_id == vk::DriverId::MESA_LLVMPIPE && cfg!(target_arch = "x86_64"),
@@ -370,6 +396,8 @@ impl Physical {
             uniform_flow: none.uniform_flow.shader_subgroup_uniform_control_flow(true),
             reconvergence: none.reconvergence.shader_maximal_reconvergence(true),
             fma: shader_fma::Features::new(used.exact_fma),
+            dot: none.dot.shader_integer_dot_product(true),
+            clock: none.clock.shader_subgroup_clock(used.sub_group_clock).shader_device_clock(used.device_clock),
         };
         let extensions = [
             (ext::subgroup_size_control::NAME, self.controls_sub_group_size()),
@@ -378,6 +406,8 @@ impl Physical {
             (khr::shader_subgroup_uniform_control_flow::NAME, used.reconvergence == Reconvergence::OfSubGroups),
             (khr::shader_maximal_reconvergence::NAME, used.reconvergence == Reconvergence::Maximal),
             (shader_fma::NAME, used.exact_fma.contains(&true)),
+            (khr::shader_integer_dot_product::NAME, used.dot_product),
+            (khr::shader_clock::NAME, used.sub_group_clock || used.device_clock),
         ];
         let mut names: Vec<_> = extensions.into_iter().filter_map(|(name, wanted)| wanted.then_some(name)).collect();
         if self.version < vk::API_VERSION_1_2 {

@@ -102,7 +102,7 @@ impl Queue {
         };
         let mut globals = 0;
         if description.uses.globals
-            && let Some(variables) = instance.executable.globals(&self.context.domains[self.domain])?
+            && let Some(variables) = instance.executable.globals(&self.context.domains, self.domain)?
         {
             globals = variables.address();
             operands.memory.pinned.push(variables);

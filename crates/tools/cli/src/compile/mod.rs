@@ -110,6 +110,10 @@ impl Arguments {
                 options.add_preprocessor_option(letter, value.clone().into_encoded_bytes())?;
             }
         }
+        if options.standard.is_none() && self.file.extension() == Some("clcpp".as_ref()) {
+            options.standard = Some(300);
+            options.is_cxx = true;
+        }
         Ok(options)
     }
 

@@ -10,6 +10,11 @@ impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
         match self.rng.u32(..13) {
+            10 if self.rng.bool() => {
+                let function = self.pick(&["ss_int", "su_int", "us_int", "uu_uint"]);
+                let factor = self.expression(UINT, false, 1);
+                format!("{target} += (uint)dot_4x8packed_{function}(in_uint[gid], {factor});")
+            }
             10 | 11 => {
                 let (channels, index) = (self.pick(&[4, 4, 8]), self.pick(&["gid", "in_uchar[gid]"]));
                 let channel = |at| format!("in_uchar[{index} * {channels} + {at}] * {}u", 3 + 2 * at);

@@ -60,6 +60,13 @@ VECTORS(float) VECTORS(double)
 #define hadd(a, b) EACH_LANE(HADD, a, b)
 // Of unsigned types only.
 #define abs_diff(a, b) ({ __auto_type x_ = (a); typeof(x_) y_ = (b); sub_sat(max(x_, y_), min(x_, y_)); })
+#define BYTE_PRODUCT(first, second, at) ((first)(a_ >> 8 * at) * (second)(b_ >> 8 * at))
+#define PACKED_DOT(first, second, a, b) ({ unsigned both_[] = {(a), (b)}, a_ = both_[0], b_ = both_[1]; \
+    BYTE_PRODUCT(first, second, 0) + BYTE_PRODUCT(first, second, 1) + BYTE_PRODUCT(first, second, 2) + BYTE_PRODUCT(first, second, 3); })
+#define dot_4x8packed_ss_int(a, b) PACKED_DOT(signed char, signed char, a, b)
+#define dot_4x8packed_su_int(a, b) PACKED_DOT(signed char, unsigned char, a, b)
+#define dot_4x8packed_us_int(a, b) PACKED_DOT(unsigned char, signed char, a, b)
+#define dot_4x8packed_uu_uint(a, b) PACKED_DOT(unsigned char, unsigned char, a, b)
 #define popcount(a) EACH_LANE(POPCOUNT, a, a_)
 #define clz(a) EACH_LANE(CLZ, a, a_)
 #define floor(a) EACH_LANE(FLOOR, a, a_)

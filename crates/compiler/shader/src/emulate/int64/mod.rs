@@ -49,7 +49,7 @@ impl Emulation for Pairs {
             Op::Select => pair::select(builder, args[0][0], arg(1), arg(2)),
             Op::Intrinsic(Intrinsic::Abs, _) => pair::sign_and_magnitude(builder, arg(0)).1,
             Op::Intrinsic(op, _) => extreme(builder, op, arg(0), arg(1)),
-            Op::Query(_) | Op::SubGroup(_) => {
+            Op::Query(_) | Op::SubGroup(_) | Op::Clock(_) => {
                 let whole = builder.value(inst.op.clone(), args.first().map_or(&[], |parts| parts), Type::I64);
                 words_of(builder, whole)
             }

@@ -58,6 +58,11 @@ impl<'c> Exporter<'_, 'c> {
             Op::Offset { scale, in_bounds } => self.offset(args[0], args[1], scale, in_bounds),
             Op::Atomic(op, ordering) => self.atomic(op, ordering, args, ty),
             Op::Fence(ordering) => builder.fence(to_llvm(ORDERINGS, ordering).expect(LISTED)),
+            // Linux denies a process RISC-V's count of cycles. The others' is the same steady one on every core.
+            Op::Clock(_) if self.processor.architecture == Architecture::Riscv64 => {
+                self.intrinsic("readsteadycounter", &[], &[])
+            }
+            Op::Clock(_) => self.intrinsic("readcyclecounter", &[], &[]),
             Op::CallAddress => builder.call_address(args[0], &args[1..]),
             Op::Prefetch => {
                 // For reading, into every cache, as data.
@@ -77,6 +82,7 @@ impl<'c> Exporter<'_, 'c> {
         match op {
             Intrinsic::FNeg => self.builder.negate_float(args[0]).with_flags(flags),
             Intrinsic::Rsqrt | Intrinsic::RsqrtEstimate | Intrinsic::RecipEstimate => self.reciprocal(op, args[0]),
+            Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot => self.dot(op, args[0], args[1]),
             Intrinsic::Abs | Intrinsic::Ctlz | Intrinsic::Cttz => {
                 self.intrinsic(name(), &[ty], &[args[0], self.int(1, 0)])
             }

@@ -7,6 +7,7 @@
 //! ```
 
 mod body;
+mod dot;
 mod instruction;
 mod location;
 mod native;

@@ -13,7 +13,7 @@ const ZMM_LANES: u32 = 16;
 const ZMM_BITS: u32 = 512;
 
 impl<'c> Exporter<'_, 'c> {
-    fn has(&self, isa: CpuIsa) -> bool {
+    pub(super) fn has(&self, isa: CpuIsa) -> bool {
         self.processor.x86.is_some_and(|level| level >= isa)
     }
 
