@@ -8,6 +8,8 @@ from bench.markdown import figure
 
 # Each driver's records of one case, a record a round.
 Rounds = list[list[Record]]
+# In place of a figure, from a driver that lacks the extension which the case is about.
+ABSENT = "absent"
 
 
 def take_turns(drivers: Sequence[Driver], rounds: int, work: Callable[[Driver], list[Record]]) -> dict[str, Rounds]:
@@ -30,6 +32,8 @@ class Comparison:
         def best(records: list[Record]) -> float | str:
             if not records:
                 return "FAILED"
+            if any(r.get(name) == ABSENT for r in records):
+                return ABSENT
             return float(min(r[name] for r in records)) if all(r["right"] for r in records) else "WRONG"
 
         return Comparison([best(records) for records in rounds])
@@ -37,6 +41,10 @@ class Comparison:
     @property
     def own(self) -> float | None:
         return None if isinstance(self.best[0], str) else self.best[0]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.own is None and self.best[0] != ABSENT
 
     @property
     def speed_up(self) -> float | None:

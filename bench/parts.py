@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 
 from bench import cases, checks, shapes
 from bench.applications import shares
-from bench.comparison import Comparison, Rounds, take_turns
+from bench.comparison import ABSENT, Comparison, Rounds, take_turns
 from bench.driver import TIME_LIMIT, Driver, Record, compiled
 from bench.limits import Limits
 from bench.markdown import figure, table
 
 # Two even kernels, and two whose work is uneven across the grid.
 SCALING_CASES = ["nbody", "gemm_tiled", "mandelbrot", "triangle"]
-LATENCIES = ["discover", "first_result", "first_result_warm", "round_trip", "batched"]
+LATENCIES = ["discover", "first_result", "first_result_warm", "round_trip", "batched", "enqueued_100", "command_buffer_100"]
 LIBRARY_CALLS = ["elementwise", "reduction", "scan", "copy_if", "radix_sort"]
 
 
@@ -38,7 +38,7 @@ class Benchmark:
 
     def compare(self, results: dict[str, Rounds], names: list[str], value: str) -> dict[str, Comparison]:
         rows = {name: Comparison.of(results.get(name, [[] for _ in self.drivers]), value) for name in names}
-        self.failures += [name for name, row in rows.items() if row.own is None and name not in self.failures]
+        self.failures += [name for name, row in rows.items() if row.has_failed and name not in self.failures]
         return rows
 
     def kernels(self) -> None:
@@ -117,7 +117,10 @@ class Benchmark:
             if cold.returncode or warm.returncode:
                 return []
             lines = cold.stdout.splitlines() + warm.stdout.replace("first_result", "first_result_warm").splitlines()
-            return [{"case": name, "right": True, "time": float(time)} for name, time in map(str.split, lines)]
+            return [
+                {"case": name, "right": True, "time": time if time == ABSENT else float(time)}
+                for name, time in map(str.split, lines)
+            ]
 
         with compiled("latency.c", "-O2", "-lOpenCL") as program:
             results = take_turns(self.drivers, self.rounds, cold_and_warm)

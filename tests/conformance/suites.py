@@ -21,6 +21,7 @@ def _images(name: str, program: str, *arguments: str) -> Suite:
     return Suite(f"images_{name}", f"images/{program}", arguments)
 
 
+_COMMAND_BUFFER = "extensions/cl_khr_command_buffer"
 _STREAMS = "kernel_read_write/test_image_streams"
 
 SUITES = {
@@ -34,6 +35,11 @@ SUITES = {
         Suite("buffer_device_address", "extensions/cl_ext_buffer_device_address/test_cl_ext_buffer_device_address"),
         _plain("buffers"),
         _plain("c11_atomics"),
+        Suite("command_buffer", f"{_COMMAND_BUFFER}/test_cl_khr_command_buffer"),
+        Suite(
+            "command_buffer_mutable",
+            f"{_COMMAND_BUFFER}/cl_khr_command_buffer_mutable_dispatch/test_cl_khr_mutable_dispatch",
+        ),
         _plain("commonfns"),
         _plain("compiler"),
         _plain("computeinfo"),

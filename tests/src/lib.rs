@@ -32,6 +32,7 @@
 mod buffer;
 mod call;
 mod child;
+mod command_buffer;
 mod context;
 mod environment;
 mod features;
@@ -43,6 +44,7 @@ mod usm;
 pub use buffer::{Buffer, Plain};
 pub use call::{Code, Owned, check, create, query, query_list, query_text, status};
 pub use child::Child;
+pub use command_buffer::{CommandBuffer, Update};
 pub use context::{Cl, device, devices, platform};
 pub use environment::{TOWARD_ZERO, build_folder, command, driver, is_emulated, repository, start_failure};
 pub use fenced::Fenced;

@@ -156,3 +156,48 @@ fn layers_are_rounded_and_clamped_and_no_coordinate_leaves_the_image() {
     kernel.run(1, &[&out, &image]);
     assert_eq!(out.read(), [6, 1, 6, 1, 0, 2, 3, CL_SIGNED_INT16 as i32]);
 }
+
+#[test]
+fn a_depth_is_one_float_in_kernels_and_in_fills() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_khr_depth_images"), "no images");
+    let program = cl.build(
+        "kernel void write(write_only image2d_array_depth_t image) { write_imagef(image, (int4)(1, 0, 1, 0), 0.8f); }
+        kernel void read(read_only image2d_array_depth_t image, sampler_t linear, global float *out) {
+            out[0] = read_imagef(image, (int4)(1, 0, 1, 0));
+            out[1] = read_imagef(image, linear, (float4)(1, 0.5f, 1, 0));
+            out[2] = read_imagef(image, linear, (float4)(2, 0.5f, 1, 0));
+            out[3] = get_image_array_size(image) * (get_image_channel_order(image) == CLK_DEPTH);
+        }",
+    );
+    let linear = sampler(&cl, false, CL_ADDRESS_CLAMP, CL_FILTER_LINEAR);
+    for channel_type in [CL_UNORM_INT16, CL_FLOAT] {
+        let depths = image(&cl, CL_MEM_OBJECT_IMAGE2D_ARRAY, (CL_DEPTH, channel_type), [2, 1, 3], &[0u32; 6]);
+        let fill = [0.4f32];
+        let (origin, extent) = ([0; 3], [2, 1, 3]);
+        // SAFETY: the lists have three entries, and the colour of a depth image is one float.
+        weft_tests::check(unsafe {
+            let (queue, color) = (cl.queue(), fill.as_ptr().cast());
+            clEnqueueFillImage(
+                queue,
+                depths.raw(),
+                color,
+                origin.as_ptr(),
+                extent.as_ptr(),
+                0,
+                ptr::null(),
+                ptr::null_mut(),
+            )
+        });
+        let out = cl.zeroed::<f32>(4);
+        program.kernel("write").run(1, &[&depths]);
+        program.kernel("read").run(1, &[&depths, &linear, &out]);
+        let found = out.read();
+        assert!(
+            found.iter().zip([0.8, 0.6, 0.4, 3.0]).all(|(found, wanted)| (found - wanted).abs() < 1e-6),
+            "{found:?}"
+        );
+    }
+    let red = image(&cl, CL_MEM_OBJECT_IMAGE2D_ARRAY, (CL_R, CL_FLOAT), [1, 1, 1], &[0u32]);
+    assert_eq!(program.kernel("write").try_set(0, &red), Err(CL_INVALID_MEM_OBJECT));
+}

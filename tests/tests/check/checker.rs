@@ -43,6 +43,24 @@ fn each_command_marks_the_bytes_that_it_writes() {
 }
 
 #[test]
+fn a_recorded_command_is_checked_each_time_that_it_runs_and_not_before() {
+    let record = r#"cl_platform_id platform;
+        clGetPlatformIDs(1, &platform, NULL);
+        #define FIND(name, result) ((result (*)())clGetExtensionFunctionAddressForPlatform(platform, name))
+        void *recorded = FIND("clCreateCommandBufferKHR", void *)(1, &queue, NULL, NULL);
+        FIND("clCommandFillBufferKHR", int)(recorded, NULL, NULL, buffer, words, 4ul, 0ul, 240ul, 0, NULL, NULL, NULL);
+        use("k", buffer), clSetKernelArg(kernel, 1, sizeof other, &other);
+        void *mapped = MAP(other, CL_MAP_WRITE, 256);
+        FIND("clCommandNDRangeKernelKHR", int)(recorded, NULL, NULL, kernel, 1, NULL, &(size_t){64}, NULL, 0, NULL, NULL, NULL);
+        UNMAP(other, mapped);
+        FIND("clFinalizeCommandBufferKHR", int)(recorded);"#;
+    let enqueue = r#"FIND("clEnqueueCommandBufferKHR", int)(0, NULL, recorded, 0, NULL, NULL);"#;
+    let release = r#"FIND("clReleaseCommandBufferKHR", int)(recorded);"#;
+    assert_eq!(unwritten_after(&format!("{record} {release}"), &[]), 64);
+    assert_eq!(unwritten_after(&format!("{record} {enqueue} {enqueue} {release}"), &[]), 3 * 4);
+}
+
+#[test]
 fn a_copy_passes_on_only_what_was_written() {
     let statements = r#"use("fill", other), LAUNCH(10);
         clEnqueueCopyBuffer(queue, other, buffer, 8, 64, 128, 0, NULL, NULL);"#;

@@ -2,7 +2,7 @@
 
 use std::{fs, process};
 
-use weft_tests::{Child, Cl, Range};
+use weft_tests::{Child, Cl, CommandBuffer, Range};
 
 use crate::{child, eventually};
 
@@ -133,5 +133,32 @@ fn an_infinity_that_a_constant_argument_reveals_survives_finite_math() {
         let a = cl.buffer(&[3.0f32; 64]);
         cl.kernel_with(source, "-cl-finite-math-only").run(64, &[&a, &0]);
         assert_eq!(a.read(), [7.0; 64]);
+    });
+}
+
+#[test]
+fn recorded_launches_get_tuned_code_and_stay_right_with_it() {
+    mapped_child().run(|| {
+        let (map, cl) = (PerfMap::new(), Cl::new());
+        let (kernel, a, mut wanted) = (cl.kernel(MIX), cl.zeroed::<u32>(67), vec![0u32; 67]);
+        let recorded = CommandBuffer::new(cl.queue(), 0);
+        for turn in 0..40u32 {
+            kernel.set(&[&a, &3u32, &turn, &65]);
+            recorded.launch(kernel.raw(), 67);
+        }
+        recorded.finalize();
+        let mut replay = || {
+            recorded.enqueue();
+            cl.finish();
+            for (turn, i) in (0..40).flat_map(|turn| (0..65).map(move |i| (turn, i))) {
+                wanted[i as usize] = wanted[i as usize].wrapping_mul(3).wrapping_add(turn / (i % 7 + 1));
+            }
+        };
+        eventually(|| {
+            replay();
+            map.count("mix_in [Tuned]") > 0
+        });
+        (0..200).for_each(|_| replay());
+        assert_eq!(a.read(), wanted);
     });
 }

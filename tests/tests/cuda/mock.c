@@ -7,7 +7,8 @@
 // MOCK_INIT is the result of cuInit. MOCK_BOARD names a Jetson to pose as. A kernel named `fault` faults, and one named
 // `greedy` takes 255 registers until they are limited. Code with the word `no_such` is refused. If MOCK_SHOW is set, a
 // line after each launch has those of its words that occur in the code. If MOCK_ALLOCATIONS is, each allocation of a
-// megabyte or more prints its kind. MOCK_CALLS prints each wait for an event and each launch of a graph.
+// megabyte or more prints its kind. MOCK_CALLS prints each wait for an event, each launch or update of a graph, and
+// each stream's priority.
 // Nothing ends under MOCK_STALL. A kernel named `echo` prints only its first argument.
 #include <pthread.h>
 #include <stdint.h>
@@ -239,7 +240,7 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
 
 // A node keeps the first word of its first parameter.
 typedef struct { Module *function; unsigned size[6], shared; void **parameters, **extra; } Grid;
-typedef struct { int count; struct Node { Grid grid; unsigned first; } nodes[1024]; } Graph;
+typedef struct Graph { struct Graph *template; int count; struct Node { Grid grid; unsigned first; } nodes[1024]; } Graph;
 
 int cuGraphCreate(Graph **graph, unsigned flags) { return *graph = calloc(1, sizeof **graph), OK; }
 int cuGraphAddKernelNode(struct Node **added, Graph *graph, struct Node **before, size_t count, const Grid *grid) {
@@ -247,7 +248,15 @@ int cuGraphAddKernelNode(struct Node **added, Graph *graph, struct Node **before
     REQUIRE(graph->count ? count == 1 && *before == *added - 1 : count == 0);
     return graph->nodes[graph->count++] = (struct Node){*grid, **(unsigned **)grid->parameters}, OK;
 }
-int cuGraphInstantiateWithFlags(Graph **made, Graph *graph, uint64_t flags) { return *made = memcpy(malloc(sizeof *graph), graph, sizeof *graph), OK; }
+int cuGraphInstantiateWithFlags(Graph **made, Graph *graph, uint64_t flags) {
+    *made = memcpy(malloc(sizeof *graph), graph, sizeof *graph);
+    return (*made)->template = graph, OK;
+}
+int cuGraphExecKernelNodeSetParams(Graph *made, struct Node *node, const Grid *grid) {
+    if (getenv("MOCK_CALLS")) puts("update"), fflush(stdout);
+    REQUIRE(node >= made->template->nodes && node < made->template->nodes + made->count);
+    return made->nodes[node - made->template->nodes] = (struct Node){*grid, **(unsigned **)grid->parameters}, OK;
+}
 int cuGraphDestroy(Graph *graph) { return free(graph), OK; }
 int cuGraphExecDestroy(Graph *graph) { return free(graph), OK; }
 int cuGraphLaunch(Graph *graph, Stream *stream) {
@@ -262,6 +271,10 @@ int cuGraphLaunch(Graph *graph, Stream *stream) {
 }
 
 int cuStreamCreate(Stream **stream, unsigned flags) { IN_CONTEXT; return *stream = calloc(1, sizeof **stream), drain(*stream); }
+int cuStreamCreateWithPriority(Stream **stream, unsigned flags, int priority) {
+    if (getenv("MOCK_CALLS")) dprintf(1, "%s\n", priority < 0 ? "high priority" : "low priority");
+    return cuStreamCreate(stream, flags);
+}
 int cuStreamDestroy_v2(Stream *stream) { IN_CONTEXT; return REQUIRE(!stream->first), OK; }
 int cuStreamQuery(Stream *stream) { IN_CONTEXT; return poll(stream); }
 int cuStreamSynchronize(Stream *stream) { IN_CONTEXT; return drain(stream); }

@@ -3,7 +3,7 @@
 use std::{ffi::OsStr, fs, process::Output};
 
 use serde_json::Value;
-use weft_tests::{Child, Cl, build_folder, command, is_emulated, skip_unless};
+use weft_tests::{Child, Cl, CommandBuffer, build_folder, command, is_emulated, skip_unless};
 
 use crate::assert_in_order;
 
@@ -58,6 +58,28 @@ fn the_tables_count_launches_transfers_and_waits_under_either_loader() {
             assert!(!report.contains("not seen to end"), "{report}");
         });
     }
+}
+
+#[test]
+fn each_command_of_a_command_buffer_is_counted() {
+    let application = || {
+        let cl = Cl::new();
+        let (kernel, a) = (cl.build(KERNELS).kernel("add"), cl.zeroed::<i32>(1000));
+        let recorded = CommandBuffer::new(cl.queue(), 0);
+        recorded.try_fill(a.raw(), 1, 0, 4000).unwrap();
+        recorded.barrier();
+        kernel.set(&[&a, &5]);
+        (0..2).for_each(|_| _ = recorded.launch(kernel.raw(), 1000));
+        recorded.finalize();
+        (0..3).for_each(|_| recorded.enqueue());
+        assert_eq!(a.read(), [11; 1000]);
+    };
+    profiled(&[]).env("WEFT_CPU_EFFORT", "tuned").output(application, |output| {
+        let report = report(output);
+        assert!(output.status.success() && !report.contains("not seen to end"), "{report}");
+        assert_eq!([&row(&report, "add")[1], &row(&report, "add")[7]], ["6", "tuned 6"]);
+        assert_eq!([&row(&report, "FillBuffer")[1], &row(&report, "FillBuffer")[5]], ["3", "12.0 kB"]);
+    });
 }
 
 #[test]

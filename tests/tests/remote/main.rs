@@ -14,11 +14,14 @@ mod boxes;
 #[allow(dead_code, reason = "these tests need only some of them")]
 mod calls;
 mod cluster;
+mod command_buffers;
 mod fairness;
 mod faults;
 mod migration;
 mod mpi;
 mod printing;
+#[path = "../api/replay_model.rs"]
+mod replay_model;
 mod silence;
 mod transfers;
 mod usm;

@@ -212,3 +212,51 @@ fn an_initializer_runs_before_the_kernels_and_is_none_of_them() {
     expect(parts, &[3]);
     build(&Cl::new(), &parts.assemble()).only_kernel();
 }
+
+#[test]
+fn a_depth_is_written_and_read_as_one_float_or_as_four() {
+    let cl = Cl::new();
+    let module = crate::tools::assemble(
+        r#"OpCapability Addresses
+        OpCapability Kernel
+        OpCapability ImageBasic
+        OpCapability ImageReadWrite
+        OpMemoryModel Physical64 OpenCL
+        OpEntryPoint Kernel %test "test"
+        %void = OpTypeVoid
+        %int = OpTypeInt 32 0
+        %float = OpTypeFloat 32
+        %int2 = OpTypeVector %int 2
+        %float4 = OpTypeVector %float 4
+        %floats = OpTypePointer CrossWorkgroup %float
+        %depths = OpTypeImage %void 2D 1 0 0 0 Unknown ReadWrite
+        %kernel = OpTypeFunction %void %depths %floats
+        %origin = OpConstantNull %int2
+        %test = OpFunction %void None %kernel
+        %image = OpFunctionParameter %depths
+        %out = OpFunctionParameter %floats
+        %entry = OpLabel
+        %one = OpImageRead %float %image %origin
+        %four = OpImageRead %float4 %image %origin
+        %first = OpCompositeExtract %float %four 0
+        %sum = OpFAdd %float %one %first
+        OpImageWrite %image %origin %sum
+        OpStore %out %sum
+        OpReturn
+        OpFunctionEnd"#,
+    );
+    let format = cl_image_format { image_channel_order: CL_DEPTH, image_channel_data_type: CL_FLOAT };
+    // SAFETY: zeros describe no image until the fields are set, there is one pixel, and the new handle gets one owner.
+    let image = unsafe {
+        let shape =
+            cl_image_desc { image_type: CL_MEM_OBJECT_IMAGE2D, image_width: 1, image_height: 1, ..std::mem::zeroed() };
+        let mut pixel = 1.5f32;
+        let host = (&raw mut pixel).cast();
+        let raw =
+            weft_tests::create(|code| clCreateImage(cl.context(), CL_MEM_COPY_HOST_PTR, &format, &shape, host, code));
+        weft_tests::Owned::new(raw.unwrap(), clReleaseMemObject)
+    };
+    let (kernel, out) = (build(&cl, &module).kernel("test"), cl.zeroed::<f32>(1));
+    (0..2).for_each(|_| kernel.run(1, &[&image, &out]));
+    assert_eq!(out.read(), [6.0]);
+}

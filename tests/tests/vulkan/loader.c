@@ -1,6 +1,7 @@
 // Stands in front of the Vulkan loader, REAL_LOADER, and makes its device seem to be the kind that POSE names.
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -50,6 +51,9 @@ static PFN_vkGetPhysicalDeviceFeatures2 real_vkGetPhysicalDeviceFeatures2;
 static PFN_vkGetPhysicalDeviceProperties real_vkGetPhysicalDeviceProperties;
 static PFN_vkGetPhysicalDeviceProperties2 real_vkGetPhysicalDeviceProperties2;
 static PFN_vkWaitForFences real_vkWaitForFences;
+static PFN_vkBeginCommandBuffer real_vkBeginCommandBuffer;
+static PFN_vkEndCommandBuffer real_vkEndCommandBuffer;
+static PFN_vkCmdExecuteCommands real_vkCmdExecuteCommands;
 static PFN_vkCmdDispatch real_vkCmdDispatch;
 static PFN_vkQueueSubmit real_vkQueueSubmit;
 
@@ -143,11 +147,33 @@ static void posed_vkGetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysic
 
 // A slow GPU has one queue. Its watchdog counts groups, so that a busy machine cannot set it off.
 enum { MICROSECONDS_PER_GROUP = 2000, WATCHDOG_GROUPS = 250 };
-static _Atomic uint64_t recorded_groups;
+static _Atomic uint64_t recorded_groups, dispatches;
+
+uint64_t posed_dispatches(void) { return dispatches; }
 
 static void posed_vkCmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
+    dispatches++;
     recorded_groups += (uint64_t)x * y * z;
     real_vkCmdDispatch(commands, x, y, z);
+}
+
+// A secondary buffer's groups count when it is executed. Only the last one to be recorded is remembered.
+static _Atomic uint64_t secondary_groups, primary_groups;
+static _Atomic(VkCommandBuffer) secondary;
+
+static VkResult posed_vkBeginCommandBuffer(VkCommandBuffer commands, const VkCommandBufferBeginInfo *info) {
+    if (info->pInheritanceInfo) secondary = commands, primary_groups = atomic_exchange(&recorded_groups, 0);
+    return real_vkBeginCommandBuffer(commands, info);
+}
+
+static VkResult posed_vkEndCommandBuffer(VkCommandBuffer commands) {
+    if (commands == secondary) secondary = NULL, secondary_groups = atomic_exchange(&recorded_groups, primary_groups);
+    return real_vkEndCommandBuffer(commands);
+}
+
+static void posed_vkCmdExecuteCommands(VkCommandBuffer commands, uint32_t count, const VkCommandBuffer *executed) {
+    recorded_groups += secondary_groups;
+    real_vkCmdExecuteCommands(commands, count, executed);
 }
 
 static VkResult posed_vkQueueSubmit(VkQueue queue, uint32_t count, const VkSubmitInfo *submissions, VkFence fence) {
@@ -173,6 +199,9 @@ static VkResult posed_vkWaitForFences(VkDevice device, uint32_t count, const VkF
 static PFN_vkVoidFunction posed_vkGetDeviceProcAddr(VkDevice device, const char *name) {
     PFN_vkVoidFunction found = real_vkGetDeviceProcAddr(device, name);
     REPLACE(vkWaitForFences)
+    REPLACE(vkBeginCommandBuffer)
+    REPLACE(vkEndCommandBuffer)
+    REPLACE(vkCmdExecuteCommands)
     REPLACE(vkCmdDispatch)
     REPLACE(vkQueueSubmit)
     return found;

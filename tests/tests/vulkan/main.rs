@@ -5,6 +5,7 @@ extern crate weft_test_runner;
 use weft_test_runner::main;
 
 mod bindings;
+mod command_buffers;
 mod differential;
 mod discovery;
 mod emulation;
@@ -13,6 +14,8 @@ mod features;
 mod launches;
 mod lavapipe;
 mod refusals;
+#[path = "../api/replay_model.rs"]
+mod replay_model;
 mod sub_groups;
 mod submissions;
 mod transfers;

@@ -127,6 +127,7 @@ unsafe fn run(command: Command) -> Result<()> {
     match command {
         Command::Marker => {}
         Command::Call(function) => function(),
+        Command::Replay(_) => unreachable!("the toy records nothing"),
         // SAFETY: the caller's promise.
         Command::Transfer(transfer) => unsafe { transfer.run_on_host() },
         // SAFETY: the caller's promise.

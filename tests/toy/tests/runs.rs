@@ -2,7 +2,9 @@
 
 use std::{env, sync::Arc};
 
-use weft_runtime::{Context, Direction, Enqueue, Kernel, Memory, NdRange, Platform, Program, Queue, Result, Value, cl};
+use weft_runtime::{
+    CommandBuffer, Context, Direction, Enqueue, Kernel, Memory, NdRange, Platform, Program, Queue, Result, Value, cl,
+};
 
 const SOURCE: &str =
     "kernel void add(global int *sums, int step) { sums[get_global_id(0)] += step * get_global_id(0); }";
@@ -19,7 +21,7 @@ fn read(queue: &Arc<Queue>, buffer: &Arc<Memory>) -> Result<[i32; COUNT]> {
 }
 
 #[test]
-fn a_launch_is_resolved_once_and_run_many_times_on_the_toy() -> Result<()> {
+fn a_command_buffer_runs_many_times_on_the_toy() -> Result<()> {
     let build = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
     // SAFETY: this is the only test in the process, and the driver has no threads yet.
     unsafe {
@@ -40,15 +42,19 @@ fn a_launch_is_resolved_once_and_run_many_times_on_the_toy() -> Result<()> {
     kernel.set_argument(0, Value::Memory(Some(&sums)))?;
     kernel.set_argument(1, Value::Bytes(&2i32.to_ne_bytes()))?;
     let range = NdRange { dimensions: 1, offset: [0; 3], global: [COUNT as u64, 1, 1], local: None };
-    let resolved = queue.resolve(&kernel, &range)?;
+    let recorded = CommandBuffer::new(&queue, Vec::new())?;
+    for _ in 0..2 {
+        // SAFETY: the kernel stays within its buffer.
+        unsafe { recorded.record_launch(Vec::new(), &kernel, range) }?;
+    }
+    recorded.finalize()?;
     kernel.set_argument(1, Value::Bytes(&1000i32.to_ne_bytes()))?;
     // SAFETY: the kernel stays within its buffer.
     queue.enqueue(BLOCKING, |builder| unsafe { builder.launch(&kernel, &range) })?;
     drop(kernel);
     for _ in 0..3 {
-        // SAFETY: the kernel stays within its buffer.
-        queue.enqueue(Enqueue { blocking: false, ..BLOCKING }, |builder| unsafe { builder.bind(&resolved) })?;
+        recorded.enqueue(&queue, &[], false)?;
     }
-    assert_eq!(read(&queue, &sums)?, std::array::from_fn(|id| 100 + 1006 * id as i32));
+    assert_eq!(read(&queue, &sums)?, std::array::from_fn(|id| 100 + 1012 * id as i32));
     Ok(())
 }

@@ -6,7 +6,7 @@ use weft_llvm::{Context, Module};
 use weft_program::Capabilities;
 
 /// Extensions whose functions the header declares for any SPIR target.
-const NOT_OFFERED: [&str; 3] = ["depth", "_avc_", "amd_"];
+const NOT_OFFERED: [&str; 2] = ["_avc_", "amd_"];
 
 /// Each declared function's mangled name and result type.
 fn declared() -> Vec<(String, String)> {

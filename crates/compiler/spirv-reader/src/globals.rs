@@ -225,18 +225,23 @@ pub fn linkage_keyword(linkage: Option<LinkageType>) -> &'static str {
 fn image(operands: &mut Operands<'_>) -> Result<Image> {
     let _sampled_type = operands.word()?;
     let dim = operands.enumerant(Dim::from_u32)?;
-    let depth = operands.word()? == 1;
+    let is_depth = operands.word()? == 1;
     let arrayed = operands.word()? != 0;
     let multisampled = operands.word()? != 0;
     let _sampled = operands.word()?;
     let _format = operands.word()?;
     let access =
         if operands.is_empty() { AccessQualifier::ReadOnly } else { operands.enumerant(AccessQualifier::from_u32)? };
-    if depth || multisampled {
-        refuse!("depth images and multisampled images are not supported");
+    if multisampled {
+        refuse!("multisampled images are not supported");
+    }
+    if is_depth && dim != Dim::Dim2D {
+        refuse!("OpenCL has no depth image of {dim:?}");
     }
     match (dim, arrayed) {
-        (Dim::Dim1D | Dim::Dim2D, _) | (Dim::Dim3D | Dim::DimBuffer, false) => Ok(Image { dim, arrayed, access }),
+        (Dim::Dim1D | Dim::Dim2D, _) | (Dim::Dim3D | Dim::DimBuffer, false) => {
+            Ok(Image { dim, arrayed, is_depth, access })
+        }
         _ => refuse!("OpenCL has no {} of {dim:?}", if arrayed { "image array" } else { "image" }),
     }
 }

@@ -60,6 +60,7 @@ pub enum Space {
 pub struct Image {
     pub dim: Dim,
     pub arrayed: bool,
+    pub is_depth: bool,
     pub access: AccessQualifier,
 }
 
@@ -82,6 +83,8 @@ impl Image {
         match (self.dim, self.arrayed) {
             (Dim::Dim1D, false) => "image1d",
             (Dim::Dim1D, true) => "image1d_array",
+            (Dim::Dim2D, false) if self.is_depth => "image2d_depth",
+            (Dim::Dim2D, true) if self.is_depth => "image2d_array_depth",
             (Dim::Dim2D, false) => "image2d",
             (Dim::Dim2D, true) => "image2d_array",
             (Dim::Dim3D, _) => "image3d",

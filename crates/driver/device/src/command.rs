@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Launch, Result};
+use crate::{Launch, Recording, Result};
 
 /// A command on its way through a stream.
 pub struct Submission {
@@ -22,6 +22,8 @@ pub enum Command {
     Launch(Launch),
     /// A native kernel. Only a [`crate::MemoryModel::Host`] device is given one.
     Call(Box<dyn FnOnce() + Send>),
+    /// Runs its steps in order, up to the first that fails. Only the device that made it is given one.
+    Replay(Recording),
 }
 
 /// An address and the memory that it is in. To a [`crate::MemoryModel::Host`] device the two are the same.

@@ -25,6 +25,13 @@ pub struct Launch {
     pub globals: u64,
 }
 
+impl PartialEq for Launch {
+    fn eq(&self, other: &Self) -> bool {
+        let places = |launch: &Self| (launch.grid, launch.local_size, launch.printf, launch.globals);
+        Arc::ptr_eq(&self.code, &other.code) && places(self) == places(other) && self.arguments == other.arguments
+    }
+}
+
 /// The work-items of a launch. Unused dimensions have size 1 and offset 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grid {

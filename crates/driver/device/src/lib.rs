@@ -36,10 +36,12 @@ mod command;
 mod error;
 mod exit;
 pub mod finding;
+mod hints;
 mod host;
 mod launch;
 mod mapping;
 mod notes;
+mod recording;
 mod thread_stream;
 mod watch;
 
@@ -51,9 +53,11 @@ pub use capabilities::{
 pub use command::{Command, Completion, Fill, Place, Side, Submission, Ticket, Times, Transfer, Urgency};
 pub use error::{Error, ErrorKind, Result};
 pub use exit::ExitGuard;
+pub use hints::{Hints, Level};
 pub use host::HostMemory;
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Run, Specialization};
 pub use notes::{note, notes};
+pub use recording::{Recording, Step};
 pub use thread_stream::ThreadStream;
 pub use watch::{Reach, Watch, Written};
 pub use weft_abi::note::{Note, NoteState};
@@ -70,6 +74,20 @@ pub trait Device: Send + Sync {
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>>;
 
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// The same, on a device that can act on some hints.
+    fn create_hinted_stream(&self, _hints: Hints) -> Result<Box<dyn Stream>> {
+        self.create_stream()
+    }
+
+    /// Takes some steps of a command buffer, if the device can run them more cheaply together. Any of its streams may
+    /// then be given them as a [`Command::Replay`], any number of times, and several streams at once. After `None` they
+    /// arrive as ordinary commands. It must not wait for a command.
+    ///
+    /// `previous` is what it answered for the same steps before some launches were updated. That may still be replayed.
+    fn record(&self, _steps: &Arc<[Step]>, _previous: Option<&Recording>) -> Option<Recording> {
+        None
+    }
 
     /// Whether a forked child can make streams, programs and allocations of its own on it.
     fn survives_fork(&self) -> bool {

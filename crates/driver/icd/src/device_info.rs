@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weft_device::{MemoryModel, PciAddress, Svm};
 use weft_runtime::cl::{self, cl_uint};
-use weft_runtime::{Device, Queue, Result, limits};
+use weft_runtime::{CommandBuffer, Device, Queue, Result, limits};
 use weft_spirv_reader::environment;
 
 use crate::answer::{Answer, only_if, query, unknown, version};
@@ -227,6 +227,12 @@ fn execution(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resu
         cl::CL_DEVICE_EXECUTION_CAPABILITIES => {
             answer.ulong(cl::CL_EXEC_KERNEL | only_if(device.is_host(), cl::CL_EXEC_NATIVE_KERNEL))
         }
+        cl::CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => answer.ulong(
+            cl::CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR | cl::CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR,
+        ),
+        cl::CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => answer.ulong(Queue::PROPERTIES),
+        cl::CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => answer.ulong(0),
+        cl::CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => answer.ulong(CommandBuffer::MUTABLE_FIELDS),
         cl::CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => answer.ulong(Queue::PROPERTIES),
         cl::CL_DEVICE_PROFILING_TIMER_RESOLUTION => answer.size(capabilities.timer_resolution),
         cl::CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => answer.boolean(true),

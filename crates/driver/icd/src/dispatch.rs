@@ -2,13 +2,14 @@
 
 use std::ffi::c_void;
 
-use weft_runtime::{Context, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
+use weft_runtime::{CommandBuffer, Context, Event, Kernel, Memory, Platform, Program, Queue, Sampler};
 
 use crate::handle::{Handle, release, retain};
 use crate::pointer::Text;
 use crate::{
-    absent, buffer_commands, context, device, device_info, event, image, image_commands, kernel, kernel_info, launch,
-    memory, platform, program, program_info, queue, sampler, svm, unified_svm, usm,
+    absent, buffer_commands, command_buffer, context, device, device_info, event, image, image_commands, kernel,
+    kernel_info, launch, memory, mutable_dispatch, platform, program, program_info, queue, recorded_commands, sampler,
+    svm, unified_svm, usm,
 };
 
 /// The members of `cl_icd_dispatch` in OpenCL 3.1.
@@ -209,6 +210,25 @@ pub extern "C" fn function_address(name: Text) -> *const c_void {
         b"clSVMFreeWithPropertiesKHR" => unified_svm::free as _,
         b"clGetSVMPointerInfoKHR" => unified_svm::info as _,
         b"clGetSVMSuggestedTypeIndexKHR" => unified_svm::suggest_type as _,
+        b"clCreateCommandBufferKHR" => command_buffer::create_one as _,
+        b"clRetainCommandBufferKHR" => retain::<CommandBuffer> as _,
+        b"clReleaseCommandBufferKHR" => release::<CommandBuffer> as _,
+        b"clFinalizeCommandBufferKHR" => command_buffer::finalize as _,
+        b"clEnqueueCommandBufferKHR" => command_buffer::enqueue as _,
+        b"clGetCommandBufferInfoKHR" => command_buffer::info as _,
+        b"clCommandBarrierWithWaitListKHR" => recorded_commands::barrier as _,
+        b"clCommandCopyBufferKHR" => recorded_commands::copy_buffer as _,
+        b"clCommandCopyBufferRectKHR" => recorded_commands::copy_rectangle as _,
+        b"clCommandCopyBufferToImageKHR" => recorded_commands::copy_buffer_to_image as _,
+        b"clCommandCopyImageKHR" => recorded_commands::copy_image as _,
+        b"clCommandCopyImageToBufferKHR" => recorded_commands::copy_image_to_buffer as _,
+        b"clCommandFillBufferKHR" => recorded_commands::fill_buffer as _,
+        b"clCommandFillImageKHR" => recorded_commands::fill_image as _,
+        b"clCommandNDRangeKernelKHR" => recorded_commands::launch as _,
+        b"clCommandSVMMemcpyKHR" => recorded_commands::copy_svm as _,
+        b"clCommandSVMMemFillKHR" => recorded_commands::fill_svm as _,
+        b"clUpdateMutableCommandsKHR" => mutable_dispatch::update as _,
+        b"clGetMutableCommandInfoKHR" => mutable_dispatch::info as _,
         name if name == weft_abi::note::FUNCTION.to_bytes() => platform::notes as _,
         _ => std::ptr::null(),
     }

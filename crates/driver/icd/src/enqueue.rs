@@ -90,7 +90,8 @@ impl EnqueueCall {
     ) -> Reported<T> {
         run(name, self.queue, || {
             let queue = self.queue.get()?;
-            let waits = self.wait_list().map_err(|error| error.with_code(cl::CL_INVALID_EVENT_WAIT_LIST))?;
+            // SAFETY: whoever made `self` vouches for the count.
+            let waits = unsafe { wait_list(self.wait_count, self.waits) }?;
             let wants_event = !self.event.is_null();
             let request = Enqueue { command_type, waits: &waits, wants_event, blocking: self.blocking };
             let (event, answer) = enqueue(&queue, request)?;
@@ -100,15 +101,18 @@ impl EnqueueCall {
             Ok(answer)
         })
     }
+}
 
-    #[inline]
-    fn wait_list(&self) -> Result<SmallVec<[Arc<Event>; 4]>> {
-        // SAFETY: whoever made `self` vouches for the count.
-        match unsafe { self.waits.list(self.wait_count, "the wait list") }? {
-            [] => Ok(SmallVec::new()),
-            handles => to_arcs(handles),
-        }
-    }
+/// # Safety
+/// Unless `waits` is null, it must point to `count` handles.
+#[inline]
+pub unsafe fn wait_list(count: cl_uint, waits: InArray<Handle<Event>>) -> Result<SmallVec<[Arc<Event>; 4]>> {
+    // SAFETY: the caller's promise is the same.
+    let events = match unsafe { waits.list(count, "the wait list") } {
+        Ok([]) => Ok(SmallVec::new()),
+        handles => handles.and_then(to_arcs),
+    };
+    events.map_err(|error| error.with_code(cl::CL_INVALID_EVENT_WAIT_LIST))
 }
 
 /// Defines a clEnqueue call. The queue goes before the parameters given, and the wait list and the event after them.

@@ -12,15 +12,19 @@ const ADDRESSES: &str = "cl_ext_buffer_device_address";
 
 /// Those that the runtime provides on every device.
 const COMMON: &[&str] = &[
+    "cl_khr_command_buffer",
+    "cl_khr_command_buffer_mutable_dispatch",
     "cl_khr_create_command_queue",
     "cl_khr_device_uuid",
     "cl_khr_extended_versioning",
     "cl_khr_icd",
     "cl_khr_il_program",
+    "cl_khr_priority_hints",
     "cl_khr_spirv_linkonce_odr",
     "cl_khr_spirv_no_integer_wrap_decoration",
     "cl_khr_spirv_queries",
     "cl_khr_suggested_local_work_size",
+    "cl_khr_throttle_hints",
 ];
 
 fn with_version(name: &str) -> (&str, cl_version) {
@@ -29,6 +33,8 @@ fn with_version(name: &str) -> (&str, cl_version) {
         "cl_intel_subgroups_short" => version(1, 1, 0),
         USM => version(1, 2, 0),
         UNIFIED_SVM => version(0, 9, 0),
+        "cl_khr_command_buffer" => version(0, 9, 8),
+        "cl_khr_command_buffer_mutable_dispatch" => version(0, 9, 5),
         "cl_khr_integer_dot_product" => version(2, 0, 0),
         _ => version(1, 0, 0),
     };

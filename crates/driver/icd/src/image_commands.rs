@@ -1,12 +1,12 @@
 //! Commands on images.
 
 use weft_runtime::cl::{self, cl_bool, cl_int, cl_map_flags, cl_uint};
-use weft_runtime::{Direction, Event, Memory, Queue, ensure};
+use weft_runtime::{Direction, Event, Memory, Queue, Result, ensure};
 
 use crate::buffer_commands::rectangle;
 use crate::enqueue::{EnqueueCall, command};
 use crate::handle::{Handle, RawHandle};
-use crate::pointer::{Address, In, InArray, Out, Triple};
+use crate::pointer::{Address, InArray, Out, Triple};
 
 /// Defines a read or a write, which differ only in their direction.
 macro_rules! transfer {
@@ -70,12 +70,24 @@ command! {
     }
 }
 
+/// The bits of four floats or integers.
+///
+/// # Safety
+/// Unless `color` is null, it must point to four values, or to one if the image is a depth image.
+pub unsafe fn fill_color(image: &Memory, color: InArray<u32>) -> Result<[u32; 4]> {
+    let is_depth = image.as_image()?.cl_format().image_channel_order == cl::CL_DEPTH;
+    ensure!(!color.is_null(), CL_INVALID_VALUE, "the colour is null");
+    // SAFETY: the caller vouches for that value.
+    Ok(std::array::from_fn(|index| unsafe { color.get(if is_depth { 0 } else { index }) }.unwrap_or(0)))
+}
+
 command! {
     "clEnqueueFillImage", CL_COMMAND_FILL_IMAGE,
-    fn fill(image: Handle<Memory>, color: In<[u32; 4]>, origin: Triple, region: Triple)
+    fn fill(image: Handle<Memory>, color: InArray<u32>, origin: Triple, region: Triple)
     |builder| {
         let image = image.get()?;
-        let color = color.require("the colour")?;
+        // SAFETY: the application passes a colour for this image.
+        let color = unsafe { fill_color(&image, color) }?;
         let origin = origin.sizes("the origin")?;
         let extent = region.sizes("the region")?;
         builder.fill_image(&image, color, origin, extent)

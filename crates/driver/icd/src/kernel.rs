@@ -53,33 +53,38 @@ pub unsafe extern "C" fn set_argument(
     size: usize,
     value: InArray<u8>,
 ) -> cl_int {
-    call("clSetKernelArg", kernel, || {
-        let kernel = kernel.get()?;
-        let kind = kernel.argument(index)?.kind;
-        let needs_value = kind == ArgumentKind::Value;
-        ensure!(!needs_value || !value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");
-        match kind {
-            ArgumentKind::Value => {
-                // SAFETY: the application passes `size` bytes.
-                let bytes = unsafe { value.slice(size) };
-                kernel.set_argument(index, Value::Bytes(bytes))
-            }
-            ArgumentKind::Local => {
-                ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "argument {index} is local, so its value must be null");
-                kernel.set_argument(index, Value::Local(size as u64))
-            }
-            ArgumentKind::Sampler => {
-                // SAFETY: the application passes `size` bytes, and for this kind of argument a handle.
-                let sampler = unsafe { handle_in::<Sampler>(index, size, value) }?.get()?;
-                kernel.set_argument(index, Value::Sampler(&sampler))
-            }
-            ArgumentKind::Global | ArgumentKind::Constant | ArgumentKind::Image(..) => {
-                // SAFETY: as above.
-                let memory = unsafe { handle_in::<Memory>(index, size, value) }?.get_optional()?;
-                kernel.set_argument(index, Value::Memory(memory.as_deref()))
-            }
+    // SAFETY: the application passes `size` bytes, which hold a handle for an argument that is an object.
+    call("clSetKernelArg", kernel, || unsafe { apply_argument(&*kernel.get()?, index, size, value) })
+}
+
+/// # Safety
+/// As for [`handle_in`], if the argument is an object. Otherwise `value` must be null or point to `size` bytes.
+#[inline]
+pub unsafe fn apply_argument(kernel: &Kernel, index: cl_uint, size: usize, value: InArray<u8>) -> Result<()> {
+    let kind = kernel.argument(index)?.kind;
+    let needs_value = kind == ArgumentKind::Value;
+    ensure!(!needs_value || !value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");
+    match kind {
+        ArgumentKind::Value => {
+            // SAFETY: the application passes `size` bytes.
+            let bytes = unsafe { value.slice(size) };
+            kernel.set_argument(index, Value::Bytes(bytes))
         }
-    })
+        ArgumentKind::Local => {
+            ensure!(value.is_null(), CL_INVALID_ARG_VALUE, "argument {index} is local, so its value must be null");
+            kernel.set_argument(index, Value::Local(size as u64))
+        }
+        ArgumentKind::Sampler => {
+            // SAFETY: the application passes `size` bytes, and for this kind of argument a handle.
+            let sampler = unsafe { handle_in::<Sampler>(index, size, value) }?.get()?;
+            kernel.set_argument(index, Value::Sampler(&sampler))
+        }
+        ArgumentKind::Global | ArgumentKind::Constant | ArgumentKind::Image(..) => {
+            // SAFETY: as above.
+            let memory = unsafe { handle_in::<Memory>(index, size, value) }?.get_optional()?;
+            kernel.set_argument(index, Value::Memory(memory.as_deref()))
+        }
+    }
 }
 
 pub extern "C" fn set_svm_argument(kernel: Handle<Kernel>, index: cl_uint, pointer: Address) -> cl_int {
@@ -110,21 +115,25 @@ pub unsafe extern "C" fn set_execution_info(
     size: usize,
     value: InArray<u8>,
 ) -> cl_int {
-    call("clSetKernelExecInfo", kernel, || {
-        let kernel = kernel.get()?;
-        // SAFETY: the application passes `size` bytes.
-        let bytes = unsafe { value.slice(size) };
-        let indirect = |types: &[SvmType]| kernel.set_indirect_access(types, flag_in(bytes, size)?);
-        match name {
-            cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => kernel.set_svm_pointers(pointers_in(bytes, size)?),
-            cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => kernel.set_device_pointers(pointers_in(bytes, size)?),
-            cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => kernel.declare_system_svm(flag_in(bytes, size)?),
-            cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => kernel.set_usm_pointers(pointers_in(bytes, size)?),
-            cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => indirect(&[SvmType::Host]),
-            cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => indirect(&[SvmType::Device]),
-            cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => indirect(&[SvmType::Shared]),
-            unified_svm::KERNEL_INDIRECT_ACCESS => indirect(&SvmType::ALL),
-            _ => fail!(CL_INVALID_VALUE, "{name:#x} is not execution information that Weft takes"),
-        }
-    })
+    // SAFETY: the application passes `size` bytes.
+    call("clSetKernelExecInfo", kernel, || unsafe { apply_execution_info(&*kernel.get()?, name, size, value) })
+}
+
+/// # Safety
+/// Unless `value` is null, it must point to `size` bytes.
+pub unsafe fn apply_execution_info(kernel: &Kernel, name: cl_uint, size: usize, value: InArray<u8>) -> Result<()> {
+    // SAFETY: the caller vouches for the bytes.
+    let bytes = unsafe { value.slice(size) };
+    let indirect = |types: &[SvmType]| kernel.set_indirect_access(types, flag_in(bytes, size)?);
+    match name {
+        cl::CL_KERNEL_EXEC_INFO_SVM_PTRS => kernel.set_svm_pointers(pointers_in(bytes, size)?),
+        cl::CL_KERNEL_EXEC_INFO_DEVICE_PTRS_EXT => kernel.set_device_pointers(pointers_in(bytes, size)?),
+        cl::CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM => kernel.declare_system_svm(flag_in(bytes, size)?),
+        cl::CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL => kernel.set_usm_pointers(pointers_in(bytes, size)?),
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL => indirect(&[SvmType::Host]),
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_DEVICE_ACCESS_INTEL => indirect(&[SvmType::Device]),
+        cl::CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL => indirect(&[SvmType::Shared]),
+        unified_svm::KERNEL_INDIRECT_ACCESS => indirect(&SvmType::ALL),
+        _ => fail!(CL_INVALID_VALUE, "{name:#x} is not execution information that Weft takes"),
+    }
 }

@@ -19,7 +19,7 @@ fn in_three_dimensions(sizes: &[usize], unused: u64) -> Option<[u64; 3]> {
 /// # Safety
 /// Each array must be null, or have a size for each dimension.
 #[inline]
-unsafe fn nd_range(
+pub unsafe fn nd_range(
     dimensions: cl_uint,
     offset: InArray<usize>,
     global: InArray<usize>,

@@ -40,6 +40,7 @@ pub extern "C" fn create_with_properties(
             match name.try_into() {
                 Ok(cl::CL_QUEUE_PROPERTIES) => flags = value,
                 Ok(cl::CL_QUEUE_SIZE) => has_size = true,
+                _ if matches!(name, cl::CL_QUEUE_PRIORITY_KHR | cl::CL_QUEUE_THROTTLE_KHR) => {}
                 _ => fail!(CL_INVALID_VALUE, "{name:#x} is not a queue property that Weft has"),
             }
         }

@@ -27,6 +27,8 @@ pub struct CommandBuilder<'a> {
     /// An event of the runtime's own. Whoever waits for the command also waits for this, as do the later commands of an
     /// in-order queue.
     pub(crate) gate: Option<Arc<Event>>,
+    /// The command goes into a command buffer, and does not run now.
+    pub(crate) is_recording: bool,
 }
 
 impl<'a> CommandBuilder<'a> {
@@ -39,6 +41,7 @@ impl<'a> CommandBuilder<'a> {
             host_writes: 0..0,
             svm_use: SvmUse::None,
             gate: None,
+            is_recording: false,
         }
     }
 
@@ -124,7 +127,7 @@ impl<'a> CommandBuilder<'a> {
     pub(crate) unsafe fn upload(&mut self, mut source: Side, target: Side, extent: [u64; 3]) -> Result<()> {
         let [width, rows, slices] = extent;
         let size = width * rows * slices;
-        let is_small = (1..=SMALL_WRITE).contains(&size) && !self.request.blocking;
+        let is_small = (1..=SMALL_WRITE).contains(&size) && !self.request.blocking && !self.is_recording;
         let is_from_host = matches!(source.start, Place::Host(_));
         if is_small && is_from_host && !self.is_in_place(source, target) && self.is_final(&addresses(source, extent)) {
             let copy = Arc::new(HostMemory::new(size)?);

@@ -12,6 +12,8 @@ use crate::{Context, Header, Object, Result, ensure};
 pub mod limits {
     /// Bytes to which buffers and sub-buffers are aligned.
     pub const BASE_ALIGNMENT: u64 = weft_abi::cpu::ALIGNMENT as u64;
+    /// Bytes in a fill's pattern: those of the widest type, `long16`.
+    pub const PATTERN_SIZE: u64 = 128;
     pub const IMAGE_2D: u64 = 16384;
     pub const IMAGE_3D: u64 = 2048;
     pub const IMAGE_ARRAY: u64 = 2048;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use weft_device::{Command, Fill, Place, Side, Urgency};
+use weft_device::{Command, Fill, Hints, Place, Side, Urgency};
 use weft_os::sync::Mutex;
 
 use crate::event::Source;
@@ -69,7 +69,7 @@ impl MemoryDomain {
         let mut internal = self.internal.lock();
         match &*internal {
             Some(scheduler) => Ok(scheduler.clone()),
-            None => Ok(internal.insert(Scheduler::new(&self.device, 1)?).clone()),
+            None => Ok(internal.insert(Scheduler::new(&self.device, 1, Hints::default())?).clone()),
         }
     }
 }

@@ -53,6 +53,8 @@ struct State {
     dependents: Vec<Dependent>,
     callbacks: Vec<(cl_int, Callback)>,
     profile: Option<Profile>,
+    /// Of a command that runs as several, of which this is the last.
+    first_part: Option<Arc<Event>>,
 }
 
 #[derive(Clone)]
@@ -173,11 +175,20 @@ impl Event {
 
     pub fn profile(&self) -> Result<Profile> {
         let status = self.status();
-        let Some(profile) = self.state.lock().profile else {
+        let state = self.state.lock();
+        let Some(profile) = state.profile else {
             fail!(CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not from a queue with CL_QUEUE_PROFILING_ENABLE");
         };
         ensure!(status == cl::CL_COMPLETE, CL_PROFILING_INFO_NOT_AVAILABLE, "the event's status is {status}");
-        Ok(profile)
+        let first_part = state.first_part.clone();
+        drop(state);
+        let first = first_part.map_or(Ok(profile), |part| part.profile())?;
+        Ok(Profile { end: profile.end, ..first })
+    }
+
+    /// Has the profile begin with that of an earlier command.
+    pub(crate) fn set_first_part(&self, part: Arc<Self>) {
+        self.state.lock().first_part = Some(part);
     }
 
     /// Returns when the event has ended, with its error if it failed.

@@ -1,7 +1,7 @@
 //! Which image formats exist, and which of them Weft supports.
 
 use opencl_sys::{self as cl, cl_image_format, cl_mem_flags, cl_mem_object_type};
-use weft_abi::image::Format;
+use weft_abi::image::{ChannelOrder, Format};
 
 use crate::image::image_type;
 use crate::memory::check_flags;
@@ -26,12 +26,13 @@ fn exists(order: cl::cl_channel_order, data: cl::cl_channel_type) -> bool {
 }
 
 /// Flags of 0 allow writes too, but the specification's lists treat them as a request for all formats.
-fn suits(format: Format, flags: cl_mem_flags) -> bool {
-    format.is_writable()
-        || flags & (cl::CL_MEM_WRITE_ONLY | cl::CL_MEM_READ_WRITE | cl::CL_MEM_KERNEL_READ_AND_WRITE) == 0
+fn suits(format: Format, flags: cl_mem_flags, kind: cl_mem_object_type) -> bool {
+    let is_written = flags & (cl::CL_MEM_WRITE_ONLY | cl::CL_MEM_READ_WRITE | cl::CL_MEM_KERNEL_READ_AND_WRITE) != 0;
+    let has_depth_form = matches!(kind, cl::CL_MEM_OBJECT_IMAGE2D | cl::CL_MEM_OBJECT_IMAGE2D_ARRAY);
+    (format.is_writable() || !is_written) && (format.order != ChannelOrder::Depth || has_depth_form)
 }
 
-pub(crate) fn find(format: cl_image_format, flags: cl_mem_flags) -> Result<Format> {
+pub(crate) fn find(format: cl_image_format, flags: cl_mem_flags, kind: cl_mem_object_type) -> Result<Format> {
     let order = format.image_channel_order;
     let data = format.image_channel_data_type;
     ensure!(
@@ -39,11 +40,11 @@ pub(crate) fn find(format: cl_image_format, flags: cl_mem_flags) -> Result<Forma
         CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
         "the order {order:#x} and type {data:#x} are no format"
     );
-    let found = Format::from_cl(order, data).filter(|&format| suits(format, flags));
+    let found = Format::from_cl(order, data).filter(|&format| suits(format, flags, kind));
     found.ok_or_else(|| {
         error!(
             CL_IMAGE_FORMAT_NOT_SUPPORTED,
-            "the order {order:#x} and type {data:#x} are not supported with flags {flags:#x}"
+            "the order {order:#x} and type {data:#x} are not supported with flags {flags:#x} in an image of type {kind:#x}"
         )
     })
 }
@@ -61,5 +62,5 @@ pub fn supported_formats(
     check_flags(flags & !cl::CL_MEM_KERNEL_READ_AND_WRITE)?;
     ensure!(image_type(kind).is_some(), CL_INVALID_VALUE, "{kind:#x} is no image type");
     let has_images = context.check_images().is_ok();
-    Ok(Format::all().filter(|&format| has_images && suits(format, flags)).map(to_cl).collect())
+    Ok(Format::all().filter(|&format| has_images && suits(format, flags, kind)).map(to_cl).collect())
 }

@@ -110,6 +110,7 @@ fn layout_over(parent: &Memory, kind: ImageType, format: Format, extent: [u64; 3
             ensure!(same_shape, CL_INVALID_IMAGE_DESCRIPTOR, "an image over another must have its size and pitch");
             let linear = |format: Format| match format.order {
                 ChannelOrder::Srgba => Format { order: ChannelOrder::Rgba, ..format },
+                ChannelOrder::Depth => Format { order: ChannelOrder::R, ..format },
                 _ => format,
             };
             let ours = format;
@@ -138,7 +139,7 @@ impl Memory {
             Some(parent) => parent.flags_for_child(flags)?,
             None => check_flags(flags).map(|()| flags)?,
         };
-        let format = format::find(format, request.flags)?;
+        let format = format::find(format, request.flags, description.image_type)?;
         let object_type = description.image_type;
         let kind = image_type(object_type)
             .ok_or_else(|| error!(CL_INVALID_IMAGE_DESCRIPTOR, "{object_type:#x} is no image type"))?;

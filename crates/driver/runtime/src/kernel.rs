@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use opencl_sys::{self as cl, cl_int};
+use weft_abi::image::ChannelOrder;
 use weft_device::{Arguments, KernelLimits, Svm};
 use weft_os::sync::Mutex;
 use weft_program::{Access, Argument, ArgumentKind};
@@ -183,6 +184,10 @@ impl Kernel {
         Ok((instance.description(), *instance.code.limits()?))
     }
 
+    pub(crate) fn has_all_arguments(&self) -> bool {
+        !self.bound.lock().bindings.iter().any(|binding| matches!(binding, Binding::Unset))
+    }
+
     /// Bytes of local memory that the `local` arguments have been given.
     pub fn local_arguments_size(&self) -> u64 {
         let bound = self.bound.lock();
@@ -212,7 +217,7 @@ impl Kernel {
             Value::Memory(None) if is_pointer => (Binding::Plain, &[0; size_of::<u64>()]),
             Value::Memory(None) => fail!(CL_INVALID_MEM_OBJECT, "argument {index} is an image, and null was given"),
             Value::Memory(Some(memory)) => {
-                self.check_memory(index, argument.kind, memory)?;
+                self.check_memory(index, argument, memory)?;
                 (Binding::Memory(Arc::downgrade(memory)), &[])
             }
             Value::Sampler(sampler) => {
@@ -250,11 +255,15 @@ impl Kernel {
         Ok(())
     }
 
-    fn check_memory(&self, index: u32, kind: ArgumentKind, memory: &Memory) -> Result<()> {
+    fn check_memory(&self, index: u32, argument: &Argument, memory: &Memory) -> Result<()> {
         self.program().context.check_owns(memory)?;
-        let ArgumentKind::Image(wanted, access) = kind else { return memory.check_buffer() };
-        let given = memory.as_image()?.kind;
+        let ArgumentKind::Image(wanted, access) = argument.kind else { return memory.check_buffer() };
+        let image = memory.as_image()?;
+        let given = image.kind;
         ensure!(given == wanted, CL_INVALID_MEM_OBJECT, "argument {index} is an {wanted}, and an {given} was given");
+        let format = image.format;
+        let suits = format.order == ChannelOrder::Depth || !argument.base_type_name.ends_with("_depth_t");
+        ensure!(suits, CL_INVALID_MEM_OBJECT, "argument {index} is a depth image, and the image has {format}");
         let forbidding = match access {
             Access::ReadOnly => cl::CL_MEM_WRITE_ONLY,
             Access::WriteOnly => cl::CL_MEM_READ_ONLY,

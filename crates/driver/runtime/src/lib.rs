@@ -4,12 +4,13 @@
 //! goes from [`Queue::enqueue`] to a [`CommandBuilder`], which checks it and makes a job of it. The queue's scheduler
 //! holds the job until it may run, has its buffers brought to the device, and submits it to a stream.
 //!
-//! Locks are taken in this order: a kernel's arguments, a queue's scheduler, a buffer's residency, the scheduler of a
-//! memory domain, an event. No application callback runs under any of them.
+//! Locks are taken in this order: a command buffer, a kernel's arguments, a queue's scheduler, a buffer's residency,
+//! the scheduler of a memory domain, an event. No application callback runs under any of them.
 
 mod builder;
 mod callbacks;
 pub mod check;
+mod command_buffer;
 mod commands;
 mod compare;
 mod context;
@@ -40,7 +41,8 @@ mod storage;
 mod svm;
 
 pub use builder::CommandBuilder;
-pub use commands::{Direction, NdRange, Rectangle, ResolvedLaunch, SvmFreeCallback};
+pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Update};
+pub use commands::{Direction, NdRange, Rectangle, SvmFreeCallback};
 pub use context::{Context, ErrorCallback};
 pub use device::{Device, Partition, limits};
 pub use error::{Error, Result};

@@ -44,7 +44,7 @@ pub unsafe trait Object: Send + Sync + Sized + 'static {
 
 /// Each kind has a code of its own, so the code makes the tag.
 const fn tag<T: Object>() -> u32 {
-    u32::from_be_bytes(*b"Wft\0") | T::INVALID.unsigned_abs()
+    u32::from_be_bytes(*b"Wft\0") + T::INVALID.unsigned_abs()
 }
 
 impl Header {

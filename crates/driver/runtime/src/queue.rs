@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{self as cl, cl_command_queue_properties, cl_command_type, cl_int};
-use weft_device::{Allocation, Urgency};
+use weft_device::{Allocation, Hints, Level, Urgency};
 use weft_os::sync::Mutex;
 
 use crate::event::Source;
@@ -54,6 +54,19 @@ impl Enqueue<'_> {
     }
 }
 
+/// The priority or the throttle that a list of properties asks for. The two have the same values.
+fn hinted_level(property_list: &[u64], hint: u64) -> Result<Level> {
+    let Some(&[_, value]) = property_list.as_chunks().0.iter().find(|[name, _]| *name == hint) else {
+        return Ok(Level::Medium);
+    };
+    match value.try_into() {
+        Ok(cl::CL_QUEUE_PRIORITY_HIGH_KHR) => Ok(Level::High),
+        Ok(cl::CL_QUEUE_PRIORITY_MED_KHR) => Ok(Level::Medium),
+        Ok(cl::CL_QUEUE_PRIORITY_LOW_KHR) => Ok(Level::Low),
+        _ => Err(error!(CL_INVALID_VALUE, "{value:#x} is not high, medium or low, for the hint {hint:#x}")),
+    }
+}
+
 // SAFETY: it is `repr(C)`, its header comes first, and it is only given out in an `Arc`.
 unsafe impl Object for Queue {
     const NAME: &'static str = "command queue";
@@ -78,6 +91,8 @@ impl Queue {
         let domain = context.domain_of(device)?;
         let known = Self::PROPERTIES | cl::CL_QUEUE_ON_DEVICE | cl::CL_QUEUE_ON_DEVICE_DEFAULT;
         ensure!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} has bits that are no queue properties");
+        let priority = hinted_level(&property_list, cl::CL_QUEUE_PRIORITY_KHR)?;
+        let hints = Hints { priority, throttle: hinted_level(&property_list, cl::CL_QUEUE_THROTTLE_KHR)? };
         ensure!(flags & !Self::PROPERTIES == 0, CL_INVALID_QUEUE_PROPERTIES, "Weft has no queues on the device");
         Ok(Arc::new(Self {
             header: Header::new::<Self>(),
@@ -86,7 +101,7 @@ impl Queue {
             property_list,
             flags: flags.into(),
             domain,
-            scheduler: Scheduler::new(device, device.max_concurrent_commands())?,
+            scheduler: Scheduler::new(device, device.max_concurrent_commands(), hints)?,
             host_writes: Mutex::default(),
             fault: Mutex::default(),
             printf_buffer: OnceLock::new(),
@@ -115,26 +130,10 @@ impl Queue {
         request: Enqueue<'_>,
         describe: impl FnOnce(&mut CommandBuilder<'_>) -> Result<T>,
     ) -> Result<(Arc<Event>, T)> {
-        request.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
-        headroom::check_for_new_work()?;
-        // Every event holds its queue, so this counts commands without a lock.
-        if Arc::strong_count(self).is_multiple_of(BACKLOG_CHECK_INTERVAL) {
-            headroom::check_for_backlog(self.scheduler.held_count())?;
-        }
+        self.admit(&request)?;
         let mut builder = CommandBuilder::new(self, request);
         let answer = describe(&mut builder)?;
-        if !builder.host_writes.is_empty() && !request.blocking {
-            let writer = self.host_writes.lock().add(builder.host_writes.clone());
-            builder.retain(writer);
-        }
-        let flags = self.flags();
-        let is_in_order = flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
-        builder.job.order = if is_in_order { Order::InOrder } else { request.order_among_unordered() };
-        let urgency = Urgency {
-            watched: request.wants_event || builder.gate.is_some(),
-            awaited: request.blocking,
-            timed: request.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0,
-        };
+        let urgency = self.settle(&request, &mut builder);
         let source = Source::Queue(self.clone());
         // SAFETY: each of the builder's methods has the job keep what its steps name, or has its own caller's promise.
         let event = unsafe { self.scheduler.add(source, &mut builder.job, request.waits, urgency) };
@@ -149,6 +148,35 @@ impl Queue {
             self.scheduler.stream(event.stream_index()).make_room();
         }
         Ok((event, answer))
+    }
+
+    /// Makes the checks that every command needs.
+    #[inline]
+    pub(crate) fn admit(self: &Arc<Self>, request: &Enqueue<'_>) -> Result<()> {
+        request.waits.iter().try_for_each(|wait| self.context.check_owns(&**wait))?;
+        headroom::check_for_new_work()?;
+        // Every event holds its queue, so this counts commands without a lock.
+        if Arc::strong_count(self).is_multiple_of(BACKLOG_CHECK_INTERVAL) {
+            headroom::check_for_backlog(self.scheduler.held_count())?;
+        }
+        Ok(())
+    }
+
+    /// Notes what a command that has been described may write, and settles its order and its urgency.
+    #[inline(always)]
+    pub(crate) fn settle(&self, request: &Enqueue<'_>, builder: &mut CommandBuilder<'_>) -> Urgency {
+        if !builder.host_writes.is_empty() && !request.blocking {
+            let writer = self.host_writes.lock().add(builder.host_writes.clone());
+            builder.retain(writer);
+        }
+        let flags = self.flags();
+        let is_in_order = flags & cl::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+        builder.job.order = if is_in_order { Order::InOrder } else { request.order_among_unordered() };
+        Urgency {
+            watched: request.wants_event || builder.gate.is_some(),
+            awaited: request.blocking,
+            timed: request.wants_event && flags & cl::CL_QUEUE_PROFILING_ENABLE != 0,
+        }
     }
 
     #[cold]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use weft_device::{Place, Side};
 
 /// Its last byte has an offset that fits 64 bits, and its rows do not overlap.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Region {
     pub offset: u64,
     pub row_pitch: u64,

@@ -14,9 +14,17 @@ const INVALID: &str = "VALUE DEVICE_TYPE PLATFORM DEVICE CONTEXT QUEUE_PROPERTIE
     GLOBAL_OFFSET EVENT_WAIT_LIST EVENT OPERATION GL_OBJECT BUFFER_SIZE MIP_LEVEL GLOBAL_WORK_SIZE PROPERTY \
     IMAGE_DESCRIPTOR COMPILER_OPTIONS LINKER_OPTIONS DEVICE_PARTITION_COUNT PIPE_SIZE DEVICE_QUEUE SPEC_ID";
 
-/// Such as "CL_INVALID_VALUE (-30)", or only the number of an extension's code.
+/// From -1138 down.
+const COMMAND_BUFFERS: &str = "INVALID_COMMAND_BUFFER_KHR INVALID_SYNC_POINT_WAIT_LIST_KHR \
+    INCOMPATIBLE_COMMAND_QUEUE_KHR INVALID_MUTABLE_COMMAND_KHR";
+
+/// Such as "CL_INVALID_VALUE (-30)", or only the number of another extension's code.
 pub fn describe(code: i32) -> String {
-    let (prefix, names, first) = if code > -30 { ("CL_", FAILURES, -1) } else { ("CL_INVALID_", INVALID, -30) };
+    let (prefix, names, first) = match code {
+        -29.. => ("CL_", FAILURES, -1),
+        -1137.. => ("CL_INVALID_", INVALID, -30),
+        _ => ("CL_", COMMAND_BUFFERS, -1138),
+    };
     let name = usize::try_from(first - code).ok().and_then(|index| names.split(' ').nth(index));
     name.map_or(code.to_string(), |name| format!("{prefix}{name} ({code})"))
 }
@@ -25,4 +33,5 @@ pub fn describe(code: i32) -> String {
 fn each_list_ends_at_its_last_code() {
     let expected = ["CL_KERNEL_ARG_INFO_NOT_AVAILABLE (-19)", "-20", "CL_INVALID_SPEC_ID (-71)", "-1001", "1"];
     assert_eq!([-19, -20, -71, -1001, 1].map(describe), expected);
+    assert_eq!([-1141, -1142].map(describe), ["CL_INVALID_MUTABLE_COMMAND_KHR (-1141)", "-1142"]);
 }

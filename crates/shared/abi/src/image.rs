@@ -28,7 +28,7 @@ constants!(
     /// A `cl_channel_order`.
     ChannelOrder {
         R = 0x10B0, A = 0x10B1, Rg = 0x10B2, Rgb = 0x10B4, Rgba = 0x10B5, Bgra = 0x10B6, Argb = 0x10B7,
-        Intensity = 0x10B8, Luminance = 0x10B9, Srgba = 0x10C1,
+        Intensity = 0x10B8, Luminance = 0x10B9, Depth = 0x10BD, Srgba = 0x10C1,
     }
 );
 
@@ -53,7 +53,7 @@ impl ChannelOrder {
     /// The component of a colour that each channel holds, in memory order.
     fn components(self) -> &'static [usize] {
         match self {
-            Self::R | Self::Intensity | Self::Luminance => &[0],
+            Self::R | Self::Intensity | Self::Luminance | Self::Depth => &[0],
             Self::A => &[3],
             Self::Rg => &[0, 1],
             Self::Rgb => &[0, 1, 2],
@@ -139,6 +139,7 @@ impl Format {
             ChannelOrder::Rgb => self.channel_type.packing().is_some(),
             ChannelOrder::Bgra | ChannelOrder::Argb => self.channel_type.size() == 1,
             ChannelOrder::Srgba => self.channel_type == Unorm8,
+            ChannelOrder::Depth => matches!(self.channel_type, Unorm16 | Float),
             ChannelOrder::Intensity | ChannelOrder::Luminance => {
                 matches!(self.channel_type, Snorm8 | Snorm16 | Unorm8 | Unorm16 | Half | Float)
             }

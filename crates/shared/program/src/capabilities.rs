@@ -74,7 +74,13 @@ const NAMES: &[(Feature, &[&str])] = &[
     (Feature::ProgramScopeVariables, &["__opencl_c_program_scope_global_variables"]),
     (
         Feature::Images,
-        &["cl_khr_3d_image_writes", "__opencl_c_3d_image_writes", "__opencl_c_images", "__opencl_c_read_write_images"],
+        &[
+            "cl_khr_3d_image_writes",
+            "cl_khr_depth_images",
+            "__opencl_c_3d_image_writes",
+            "__opencl_c_images",
+            "__opencl_c_read_write_images",
+        ],
     ),
     (Feature::Half, &["cl_khr_fp16"]),
     (Feature::Double, &["cl_khr_fp64", "__opencl_c_fp64"]),

@@ -6,7 +6,8 @@
 INLINE uint4 to_color(uint format, uint4 channels) {
     uint one = type_is(format, SIGNED_INTEGERS | UNSIGNED_INTEGERS) ? 1 : as_uint(1.0f);
     switch (channel_order(format)) {
-    case CLK_R: return (uint4)(channels.x, 0, 0, one);
+    case CLK_R:
+    case CLK_DEPTH: return (uint4)(channels.x, 0, 0, one);
     case CLK_A: return (uint4)(0, 0, 0, channels.x);
     case CLK_RG: return (uint4)(channels.xy, 0, one);
     case CLK_RGB: return (uint4)(channels.xyz, one);

@@ -79,11 +79,13 @@ fn channel_type(suffix: &str) -> Option<Type> {
 
 pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option<Value> {
     let (image_type, _access) = signature.parameters.first()?.name.strip_prefix("ocl_image")?.rsplit_once('_')?;
+    // The colour of a depth image is one float.
+    let is_depth = image_type.ends_with("_depth");
     let (dimensions, layered) = match image_type {
         "1d" | "1d_buffer" => (1, false),
         "1d_array" => (1, true),
-        "2d" => (2, false),
-        "2d_array" => (2, true),
+        "2d" | "2d_depth" => (2, false),
+        "2d_array" | "2d_array_depth" => (2, true),
         "3d" => (3, false),
         _ => return None,
     };
@@ -99,12 +101,12 @@ pub fn define(b: &Builder, signature: &Signature, arguments: &[Value]) -> Option
             _ => return None,
         };
         let color = b.bitcast(bits, COLOR.with_element(element.with_bits(32)));
-        return Some(b.cast(color, element));
+        return Some(if is_depth { b.extract_lane(color, 0) } else { b.cast(color, element) });
     }
     Some(match (signature.name, &arguments[1..]) {
         (name, &[at, color]) => {
             let element = channel_type(name.strip_prefix("write_image")?)?;
-            let color = b.cast(color, element.with_bits(32));
+            let color = if is_depth { b.build_vector(4, |_| color) } else { b.cast(color, element.with_bits(32)) };
             let bits = b.bitcast(color, COLOR);
             image.call(VOID, "__weft_image_store", at, Some(bits))
         }

@@ -58,9 +58,22 @@ fn read(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition
         _ => vec![body.next(operands)?],
     };
     arguments.push(body.coordinates(&arguments[0], operands)?);
-    let name = format!("read_image{}", texel_suffix(&ty, operands)?);
+    let is_depth = image_type(&arguments[0])?.is_depth;
     let arguments: Vec<_> = arguments.into_iter().map(Argument::plain).collect();
-    body.call(&name, &ty, &arguments)
+    if !is_depth {
+        return body.call(&format!("read_image{}", texel_suffix(&ty, operands)?), &ty, &arguments);
+    }
+    check_depth(&ty)?;
+    let depth = body.call("read_imagef", ty.scalar(), &arguments)?;
+    if ty.lanes() == 1 { Ok(depth) } else { body.construct(&ty, vec![depth; 4]) }
+}
+
+/// A depth is one float. Vulkan's rules want four from a sampler, so translators also ask for that, and keep the first.
+fn check_depth(texel: &Type) -> Result {
+    if !(texel.is_float() && texel.bits() == 32 && matches!(texel.lanes(), 1 | 4)) {
+        refuse!("a depth cannot have type {texel}");
+    }
+    Ok(())
 }
 
 fn query(body: &mut Body<'_, '_>, Definition { op, ty, operands, .. }: Definition<'_, '_>) -> Result<Value> {
@@ -91,7 +104,13 @@ impl Body<'_, '_> {
         let image = self.next(operands)?;
         let coordinates = self.coordinates(&image, operands)?;
         let texel = self.next(operands)?;
-        let suffix = texel_suffix(&texel.ty, operands)?;
+        let (texel, suffix) = if image_type(&image)?.is_depth {
+            check_depth(&texel.ty)?;
+            (self.lanes(&texel)?.swap_remove(0), "f")
+        } else {
+            let suffix = texel_suffix(&texel.ty, operands)?;
+            (texel, suffix)
+        };
         let arguments = [Argument::plain(image), Argument::plain(coordinates), Argument::new(texel, suffix != "ui")];
         self.call(&format!("write_image{suffix}"), &Type::void(), &arguments).map(drop)
     }

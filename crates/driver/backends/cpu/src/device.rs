@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use weft_device::{
-    Allocation, Capabilities, Device, HostMemory, Kind, MemoryModel, Placement, Program, Result, Stream, Svm, Usm,
-    VectorWidths,
+    Allocation, Capabilities, Device, Hints, HostMemory, Kind, Level, MemoryModel, Placement, Program, Result, Step,
+    Stream, Svm, Usm, VectorWidths,
 };
 use weft_os::fork::PerProcess;
 use weft_os::processor::{self, Identity};
@@ -13,6 +13,7 @@ use weft_program::Feature;
 use crate::{
     executor::Executor,
     kernel::{CpuProgram, MAX_GROUP_SIZE, SUB_GROUP_SIZE},
+    recording::Recording,
     scheduler::{CpuStream, MAX_THREADS, Pool, Team},
 };
 
@@ -118,10 +119,19 @@ impl Device for Cpu {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
+        self.create_hinted_stream(Hints::default())
+    }
+
+    fn create_hinted_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
         let pool = self.pool();
         pool.start()?;
-        let team = Team { pool: pool.clone(), size: self.capabilities.compute_units.into() };
-        Ok(Box::new(CpuStream::new(pool, Executor::new(team))))
+        let size = self.capabilities.compute_units.into();
+        let team = Team { pool: pool.clone(), size, is_throttled: hints.throttle == Level::Low };
+        Ok(Box::new(CpuStream::new(pool, Executor::new(team), hints.priority)))
+    }
+
+    fn record(&self, steps: &Arc<[Step]>, previous: Option<&weft_device::Recording>) -> Option<weft_device::Recording> {
+        Some(Arc::new(Recording::new(steps, previous.and_then(|previous| previous.downcast_ref()))))
     }
 
     fn survives_fork(&self) -> bool {

@@ -2,7 +2,10 @@
 
 use std::{
     ptr,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -59,9 +62,16 @@ pub fn nanoseconds(launch: &Launch) -> Option<u64> {
     launch.code.downcast_ref::<Plan>().or_else(checked)?.nanoseconds(launch.grid.items())
 }
 
+/// Returns the time that it took, summed over the threads.
+///
 /// # Safety
 /// As for [`weft_device::Stream::submit`].
-pub unsafe fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, workspace: &mut Workspace) -> Result<()> {
+pub unsafe fn run(
+    launch: &Launch,
+    team: &Team,
+    block: &mut ArgumentBlock,
+    workspace: &mut Workspace,
+) -> Result<Duration> {
     if let Some(plan) = launch.code.downcast_ref::<Plan>() {
         return run_plan(launch, plan, None, team, block, workspace);
     }
@@ -70,7 +80,8 @@ pub unsafe fn run(launch: &Launch, team: &Team, block: &mut ArgumentBlock, works
         checked.ok_or_else(|| Error::new(ErrorKind::Resources, "the launch was prepared for another device"))?;
     let checker = Checker::new(checked, launch);
     let outcome = run_plan(launch, &checked.plan, Some(&checker), team, block, workspace);
-    outcome.and(checker.finish())
+    let finished = checker.finish();
+    outcome.and_then(|time| finished.map(|()| time))
 }
 
 #[inline]
@@ -81,35 +92,79 @@ fn run_plan(
     team: &Team,
     block: &mut ArgumentBlock,
     workspace: &mut Workspace,
-) -> Result<()> {
+) -> Result<Duration> {
     let grid = &launch.grid;
     let arguments = block.fill(&launch.arguments);
     let tuned = plan.tiers.start_launch(&launch.arguments);
     let whole = Part::whole(grid);
     let mut run_part = |index: usize, part: Part| {
-        let facts = cpu::Launch {
-            dimensions: grid.dimensions.into(),
-            global_offset: grid.offset,
-            global_size: grid.global,
-            local_size: part.group,
-            enqueued_local_size: whole.group,
-            group_count: grid.group_count(),
-            printf: launch.printf,
-            globals: launch.globals,
-            checker: 0,
-        };
+        let facts = facts(launch, part.group, whole.group);
         let is_first = index == 0;
         let quick = &plan.quick[index];
         let tuned = tuned.filter(|_| is_first);
         PartRun { launch, plan, checker, arguments, facts, quick, tuned, is_first }.run(part.items, team, workspace)
     };
     let time = if plan.is_groupless() {
-        run_part(0, whole)
+        run_part(0, whole)?
     } else {
-        parts(grid).enumerate().map(|(index, part)| run_part(index, part)).sum()
+        parts(grid).enumerate().map(|(index, part)| run_part(index, part)).sum::<Result<_>>()?
     };
-    plan.record(volume(whole.items), time?);
-    Ok(())
+    plan.record(volume(whole.items), time);
+    Ok(time)
+}
+
+#[inline]
+fn facts(launch: &Launch, local_size: [u64; 3], enqueued_local_size: [u64; 3]) -> cpu::Launch {
+    let grid = &launch.grid;
+    cpu::Launch {
+        dimensions: grid.dimensions.into(),
+        global_offset: grid.offset,
+        global_size: grid.global,
+        local_size,
+        enqueued_local_size,
+        group_count: grid.group_count(),
+        printf: launch.printf,
+        globals: launch.globals,
+        checker: 0,
+    }
+}
+
+/// A launch of one part, laid out for one thread to run it whole.
+pub struct Direct {
+    launch: Launch,
+    plan: Arc<Plan>,
+    arguments: ArgumentBlock,
+    facts: cpu::Launch,
+    items: Range,
+}
+
+impl Direct {
+    /// `None` if it has several parts, or its groups may wait for each other.
+    pub fn new(launch: &Launch) -> Option<Self> {
+        let plan = launch.code.clone().downcast::<Plan>().ok()?;
+        if plan.quick[0].traits.waits || !(plan.is_groupless() || launch.grid.is_uniform()) {
+            return None;
+        }
+        let Part { items, group } = Part::whole(&launch.grid);
+        let mut arguments = ArgumentBlock::default();
+        arguments.fill(&launch.arguments);
+        Some(Self { launch: launch.clone(), plan, arguments, facts: facts(launch, group, group), items })
+    }
+
+    /// `None` while it has no tuned code, which only [`run`] earns.
+    ///
+    /// # Safety
+    /// As for [`run`].
+    #[inline]
+    pub unsafe fn run(&self, workspace: &mut Workspace) -> Option<Result<()>> {
+        let Self { launch, plan, arguments, facts, items } = self;
+        let version = plan.tiers.tuned(&launch.arguments)?;
+        let tuned = Some(version);
+        let arguments = &arguments.0;
+        let quick = &plan.quick[0];
+        let part = PartRun { launch, plan, checker: None, arguments, facts: *facts, quick, tuned, is_first: true };
+        Some(part.run_box(Some(version.code()), *items, workspace))
+    }
 }
 
 /// One part of a launch on its way. Its boxes count work-items.

@@ -18,6 +18,7 @@ mod parts;
 mod plan;
 mod profilers;
 mod quick;
+mod recording;
 mod scheduler;
 mod transfer;
 mod workspace;

@@ -77,6 +77,7 @@ pub struct GraphApi {
     pub create: unsafe extern "C" fn(*mut Handle, c_uint) -> Status,
     pub add_kernel: unsafe extern "C" fn(*mut Handle, Handle, *const Handle, usize, *const KernelNode) -> Status,
     pub instantiate: unsafe extern "C" fn(*mut Handle, Handle, u64) -> Status,
+    pub set_kernel: unsafe extern "C" fn(Handle, Handle, *const KernelNode) -> Status,
     pub destroy: unsafe extern "C" fn(Handle) -> Status,
     pub launch: unsafe extern "C" fn(Handle, Handle) -> Status,
     pub destroy_executable: unsafe extern "C" fn(Handle) -> Status,
@@ -92,6 +93,7 @@ impl GraphApi {
                 create: library.function("cuGraphCreate")?,
                 add_kernel: library.function("cuGraphAddKernelNode")?,
                 instantiate: library.function("cuGraphInstantiateWithFlags")?,
+                set_kernel: library.function("cuGraphExecKernelNodeSetParams")?,
                 destroy: library.function("cuGraphDestroy")?,
                 launch: library.function("cuGraphLaunch")?,
                 destroy_executable: library.function("cuGraphExecDestroy")?,
@@ -206,6 +208,7 @@ functions! {
     );
 
     create_stream = cuStreamCreate(*mut Handle, c_uint);
+    create_urgent_stream = cuStreamCreateWithPriority(*mut Handle, c_uint, c_int);
     destroy_stream = cuStreamDestroy_v2(Handle);
     query_stream = cuStreamQuery(Handle);
     wait_for_stream = cuStreamSynchronize(Handle);

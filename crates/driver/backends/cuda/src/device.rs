@@ -1,8 +1,10 @@
 //! A GPU as the runtime sees it.
 
-use weft_device::{Allocation, Capabilities, Device, HostMemory, Placement, Program, Result, Stream};
+use std::sync::Arc;
 
-use crate::{gpu::Gpu, memory::Block, program::CudaProgram, stream::CudaStream};
+use weft_device::{Allocation, Capabilities, Device, Hints, HostMemory, Placement, Program, Result, Step, Stream};
+
+use crate::{gpu::Gpu, memory::Block, program::CudaProgram, recording::Recording, stream::CudaStream};
 
 pub struct Cuda(pub &'static Gpu);
 
@@ -23,6 +25,14 @@ impl Device for Cuda {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(CudaStream::new(self.0)?))
+        self.create_hinted_stream(Hints::default())
+    }
+
+    fn create_hinted_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(CudaStream::new(self.0, hints)?))
+    }
+
+    fn record(&self, steps: &Arc<[Step]>, previous: Option<&weft_device::Recording>) -> Option<weft_device::Recording> {
+        Some(Arc::new(Recording::new(self.0, steps, previous.and_then(|previous| previous.downcast_ref()))?))
     }
 }

@@ -52,7 +52,7 @@ const FEATURES: &[Feature] = &[
 
 /// It lives as long as the process.
 pub struct Gpu {
-    api: &'static Api,
+    pub api: &'static Api,
     device: c_int,
     /// The primary context, which is shared with any other use of CUDA in the process. It is slow to make.
     context: OnceLock<Handle>,

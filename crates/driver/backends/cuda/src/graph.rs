@@ -1,12 +1,9 @@
-//! Replays a run of launches that keeps coming, argument for argument, as one CUDA graph.
-//!
-//! A burst is cut into runs at the launches whose fingerprints say so. A sequence that repeats is thus cut at the same
-//! places each time, wherever the burst began.
+//! A run of launches as one CUDA graph.
 
-use std::{hash::BuildHasher, ptr, sync::Arc};
+use std::ptr;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use weft_device::{Launch, Result};
+use smallvec::SmallVec;
+use weft_device::{Error, ErrorKind, Launch, Result};
 
 use crate::{
     api::{GraphApi, Handle},
@@ -17,120 +14,104 @@ use crate::{
 
 /// A graph costs about as much to launch as three kernels.
 pub const SHORTEST_RUN: usize = 8;
-const LONGEST_RUN: usize = 64;
-/// One launch in so many ends a run.
-const MEAN_RUN: u64 = 32;
-/// Making a graph costs about as much as launching its kernels this many times.
-const SIGHTINGS: u32 = 3;
-/// A table that passes its limit starts afresh.
-const MOST_GRAPHS: usize = 256;
-const MOST_SIGHTED: usize = 4096;
-
-pub fn fingerprint(launch: &Launch) -> u64 {
-    FxBuildHasher.hash_one((Arc::as_ptr(&launch.code).addr(), launch.grid.global, &launch.arguments[..]))
-}
-
-/// The length of the first run, if these launches hold its end.
-pub fn first_run(fingerprints: impl Iterator<Item = u64>) -> Option<usize> {
-    let ends = |&(length, fingerprint): &(usize, u64)| {
-        length == LONGEST_RUN || length >= SHORTEST_RUN && fingerprint.is_multiple_of(MEAN_RUN)
-    };
-    (1..).zip(fingerprints).find(ends).map(|(length, _)| length)
-}
 
 /// A launch, and the version of its code that it runs.
 pub type Resolved<'a> = (&'a Launch, &'a Code);
 
-struct Graph {
+pub struct Graph {
     gpu: &'static Gpu,
+    api: &'static GraphApi,
+    /// What the executable was made from. Its nodes name the executable's.
+    template: Handle,
     executable: Handle,
-    /// They keep their code loaded, so no other can come to have its address.
-    launches: Vec<(Launch, Handle)>,
+    members: Vec<Member>,
 }
 
-/// Those of one stream, by the fingerprint of the whole run.
-#[derive(Default)]
-pub struct Graphs {
-    sighted: FxHashMap<u64, u32>,
-    made: FxHashMap<u64, Graph>,
+/// One launch of a graph. It keeps its code loaded, so no other can come to have its function's address.
+struct Member {
+    launch: Launch,
+    function: Handle,
+    /// One for each of its grids.
+    nodes: SmallVec<[Handle; 1]>,
+    /// The template goes on naming a function of this, whatever the launch becomes.
+    _first_code: weft_device::Code,
 }
 
-impl Graphs {
-    /// `None` means that the run has no graph yet, and must be launched kernel by kernel.
-    ///
-    /// # Safety
-    /// As for [`launch::issue`].
-    pub unsafe fn replay(&mut self, cuda: &Entered, stream: Handle, run: &[Resolved]) -> Option<Result<()>> {
-        let api = cuda.graphs.as_ref()?;
-        let parts: Vec<_> = run.iter().map(|(launch, code)| (fingerprint(launch), code.function)).collect();
-        let key = FxBuildHasher.hash_one(parts);
-        if !self.made.contains_key(&key) {
-            self.sight(cuda, api, key, run);
-        }
-        let graph = self.made.get(&key).filter(|graph| graph.is_of(run))?;
-        // SAFETY: the graph has these very launches, for which the caller vouches.
-        Some(cuda.check(unsafe { (api.launch)(graph.executable, stream) }, "launch a graph"))
-    }
-
-    fn sight(&mut self, cuda: &Entered, api: &GraphApi, key: u64, run: &[Resolved]) {
-        if self.sighted.len() >= MOST_SIGHTED {
-            self.sighted.clear();
-        }
-        let count = self.sighted.entry(key).or_default();
-        *count = count.saturating_add(1);
-        // A failure is not tried again, and the launches then report it themselves.
-        if *count == SIGHTINGS
-            && let Ok(graph) = Graph::new(cuda, api, run)
-        {
-            if self.made.len() >= MOST_GRAPHS {
-                *self = Self::default();
-            }
-            self.sighted.remove(&key);
-            self.made.insert(key, graph);
-        }
+impl Member {
+    fn is(&self, (launch, code): Resolved) -> bool {
+        self.function == code.function && self.launch == *launch
     }
 }
 
 impl Graph {
     /// It is built node by node. Capturing a stream would make other threads' calls of CUDA fail.
-    fn new(cuda: &Entered, api: &GraphApi, run: &[Resolved]) -> Result<Self> {
+    pub fn new(cuda: &Entered, api: &'static GraphApi, run: &[Resolved]) -> Result<Self> {
         const ATTEMPT: &str = "make a graph";
-        // SAFETY: the handles are live, each answer's place is valid, and CUDA copies a node's parameters.
-        let executable = unsafe {
-            let graph = cuda.get(ATTEMPT, |graph| (api.create)(graph, 0))?;
-            let mut last = None::<Handle>;
-            let added = run.iter().try_for_each(|(launch, code)| {
-                launch::for_each_grid(cuda.gpu, launch, code, |node| {
-                    let before = last.as_slice();
-                    let list = before.first().map_or(ptr::null(), ptr::from_ref);
-                    last = Some(cuda.get(ATTEMPT, |added| (api.add_kernel)(added, graph, list, before.len(), node))?);
-                    Ok(())
-                })
-            });
-            let made = added.and_then(|()| cuda.get(ATTEMPT, |executable| (api.instantiate)(executable, graph, 0)));
-            _ = (api.destroy)(graph);
-            made?
-        };
-        let launches = run.iter().map(|&(launch, code)| (launch.clone(), code.function)).collect();
-        Ok(Self { gpu: cuda.gpu, executable, launches })
+        // SAFETY: the answer's place is valid.
+        let template = cuda.get(ATTEMPT, |graph| unsafe { (api.create)(graph, 0) })?;
+        let mut graph = Self { gpu: cuda.gpu, api, template, executable: Handle::default(), members: Vec::new() };
+        let mut last = None::<Handle>;
+        for &(launch, code) in run {
+            let mut nodes = SmallVec::new();
+            launch::for_each_grid(cuda.gpu, launch, code, |node| {
+                let before = last.as_ref().map_or(ptr::null(), ptr::from_ref);
+                let count = last.iter().count();
+                // SAFETY: the handles are live, the answer's place is valid, and CUDA copies the parameters.
+                let added =
+                    cuda.get(ATTEMPT, |added| unsafe { (api.add_kernel)(added, template, before, count, node) })?;
+                nodes.push(*last.insert(added));
+                Ok(())
+            })?;
+            let _first_code = launch.code.clone();
+            graph.members.push(Member { launch: launch.clone(), function: code.function, nodes, _first_code });
+        }
+        // SAFETY: the template is live, and the answer's place is valid.
+        graph.executable = cuda.get(ATTEMPT, |executable| unsafe { (api.instantiate)(executable, template, 0) })?;
+        Ok(graph)
     }
 
-    fn is_of(&self, run: &[Resolved]) -> bool {
-        let is_same = |((known, function), (launch, code)): (&(Launch, Handle), &Resolved)| {
-            let places = |it: &Launch| (it.grid, it.local_size, it.printf, it.globals);
-            *function == code.function && known.arguments == launch.arguments && places(known) == places(launch)
-        };
-        self.launches.len() == run.len() && self.launches.iter().zip(run).all(is_same)
+    pub fn is_of(&self, run: &[Resolved]) -> bool {
+        self.members.len() == run.len() && self.members.iter().zip(run).all(|(member, &resolved)| member.is(resolved))
+    }
+
+    /// Makes it the graph of another run, for its later launches. `None` if that needs other nodes, or CUDA refuses.
+    pub fn update(mut self, cuda: &Entered, run: &[Resolved]) -> Option<Self> {
+        if self.members.len() != run.len() {
+            return None;
+        }
+        for (member, &(launch, code)) in self.members.iter_mut().zip(run).filter(|(member, new)| !member.is(**new)) {
+            let mut nodes = member.nodes.iter();
+            let updated = launch::for_each_grid(cuda.gpu, launch, code, |parameters| {
+                let node = nodes.next().ok_or_else(|| Error::new(ErrorKind::Resources, "the launch has more grids"))?;
+                // SAFETY: the handles are live, and CUDA copies the parameters.
+                cuda.check(unsafe { (self.api.set_kernel)(self.executable, *node, parameters) }, "update a graph")
+            });
+            if updated.is_err() || nodes.next().is_some() {
+                return None;
+            }
+            member.launch = launch.clone();
+            member.function = code.function;
+        }
+        Some(self)
+    }
+
+    /// # Safety
+    /// As for [`launch::issue`], of each of its launches.
+    pub unsafe fn launch(&self, cuda: &Entered, stream: Handle) -> Result<()> {
+        // SAFETY: the caller's promise.
+        cuda.check(unsafe { (self.api.launch)(self.executable, stream) }, "launch a graph")
     }
 }
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        if let Ok(cuda) = self.gpu.enter()
-            && let Some(api) = &cuda.graphs
-        {
-            // SAFETY: the graph is live. CUDA frees it once its launches have ended.
-            _ = unsafe { (api.destroy_executable)(self.executable) };
+        let Ok(_entered) = self.gpu.enter() else { return };
+        // SAFETY: both are live. CUDA frees an executable once its launches have ended.
+        unsafe {
+            if self.executable != Handle::default() {
+                _ = (self.api.destroy_executable)(self.executable);
+            }
+            _ = (self.api.destroy)(self.template);
         }
     }
 }

@@ -13,6 +13,8 @@ mod launch;
 mod memory;
 mod plan;
 mod program;
+mod recording;
+mod repeats;
 mod semaphore;
 mod stream;
 mod transfer;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use weft_device::{Capabilities, Completion, Error, ErrorKind, Result, Submission, Ticket, Times, Transfer};
+use weft_device::{Capabilities, Completion, Error, ErrorKind, Hints, Result, Submission, Ticket, Times, Transfer};
 use weft_os::socket::Socket;
 use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
@@ -184,11 +184,11 @@ impl Connection {
         self.wait_for(&mut state, |state| state.answers.remove(&id).or_else(|| state.lost.clone().map(Err)))
     }
 
-    pub fn open_stream(&self, device: u32) -> Id {
+    pub fn open_stream(&self, device: u32, hints: Hints) -> Id {
         let stream = self.new_id();
         let mut state = self.state.lock();
         state.streams.insert(stream, StreamState::new(stream));
-        state.outbox.put(&Request::Stream { stream, device }, &[]);
+        state.outbox.put(&Request::Stream { stream, device, hints }, &[]);
         stream
     }
 

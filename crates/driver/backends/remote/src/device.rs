@@ -3,13 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use weft_device::{
-    Allocation, Capabilities, Code, Device, Grid, HostMemory, Kernel, KernelLimits, Launch, MemoryModel, Placement,
-    Program, Result, Specialization, Stream, Submission, Svm, Ticket, Usm,
+    Allocation, Capabilities, Code, Device, Grid, Hints, HostMemory, Kernel, KernelLimits, Launch, MemoryModel,
+    Placement, Program, Result, Specialization, Step, Stream, Submission, Svm, Ticket, Usm,
 };
 use weft_tiering::{Cache, GroupChoice};
 
 use crate::connection::Connection;
 use crate::protocol::{Answer, Id, LaunchRequest, PAYLOAD_LIMIT, Question, Request};
+use crate::recording::Recording;
 
 /// The most kinds of launch that a kernel remembers having tried.
 const MAX_PREPARED: usize = 64;
@@ -21,13 +22,13 @@ pub struct Remote {
     capabilities: Capabilities,
 }
 
-struct Object {
+pub struct Object {
     connection: Arc<Connection>,
-    id: Id,
+    pub id: Id,
 }
 
 impl Object {
-    fn new(connection: &Arc<Connection>) -> Self {
+    pub fn new(connection: &Arc<Connection>) -> Self {
         Self { connection: connection.clone(), id: connection.new_id() }
     }
 }
@@ -90,7 +91,17 @@ impl Device for Remote {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(Object { connection: self.connection.clone(), id: self.connection.open_stream(self.number) }))
+        self.create_hinted_stream(Hints::default())
+    }
+
+    fn create_hinted_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
+        let id = self.connection.open_stream(self.number, hints);
+        Ok(Box::new(Object { connection: self.connection.clone(), id }))
+    }
+
+    fn record(&self, steps: &Arc<[Step]>, previous: Option<&weft_device::Recording>) -> Option<weft_device::Recording> {
+        let previous = previous.and_then(|previous| previous.downcast_ref());
+        Some(Arc::new(Recording::new(&self.connection, self.number, steps, previous)?))
     }
 }
 

@@ -12,6 +12,7 @@ mod input;
 mod outbox;
 mod process;
 mod protocol;
+mod recording;
 mod server;
 mod stream;
 

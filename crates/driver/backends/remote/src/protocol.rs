@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use weft_device::{Capabilities, Grid, KernelLimits, Result, Side, Times};
+use weft_device::{Capabilities, Grid, Hints, KernelLimits, Result, Side, Times};
 
 /// Rises with every change to a message, or to a type in one, or to the layouts of images and printf buffers.
 const VERSION: u32 = 4;
@@ -50,8 +50,21 @@ pub enum Request {
     Stream {
         stream: Id,
         device: u32,
+        hints: Hints,
     },
-    /// Drops an allocation, a program, a kernel or a stream.
+    /// Begins the steps of a command buffer: with none, or with those of the recording that it takes the place of.
+    Recording {
+        recording: Id,
+        device: u32,
+        previous: Option<Id>,
+    },
+    /// Replaces or appends a copy, a fill or a launch, in a recording that has not been replayed.
+    Record {
+        recording: Id,
+        index: usize,
+        step: Step,
+    },
+    /// Drops an allocation, a program, a kernel, a recording or a stream.
     Release(Id),
     Submit {
         stream: Id,
@@ -102,6 +115,8 @@ pub enum Step {
     },
     /// The payload is the argument block.
     Launch(LaunchRequest),
+    /// Runs a recording.
+    Replay(Id),
     /// One chunk of a transfer to the device. The payload is its bytes, without gaps.
     Upload {
         target: Side,
@@ -113,6 +128,16 @@ pub enum Step {
         source: Side,
         extent: [u64; 3],
     },
+}
+
+impl Step {
+    pub fn fits_payload(&self, size: usize) -> bool {
+        match self {
+            Self::Upload { extent, .. } => extent.iter().copied().try_fold(1, u64::checked_mul) == Some(size as u64),
+            Self::Fill { .. } => size.is_power_of_two() && size <= 128,
+            _ => true,
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

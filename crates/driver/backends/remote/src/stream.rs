@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use weft_device::{Command, Completion, Launch, Place, Side, Submission, Ticket, Transfer, Urgency};
+use weft_device::{Command, Completion, Place, Side, Submission, Ticket, Transfer, Urgency};
 
 use crate::chunk::{Chunk, Chunks};
-use crate::device::Prepared;
 use crate::outbox::{Outbox, UploadChunk};
 use crate::protocol::{Id, Request, Step, WINDOW, cost};
+use crate::recording::{Recording, encode_fill, encode_launch};
 
 /// An upload of at most this many bytes is copied to the outbox, and a larger one is sent from where it lies.
 const COPY_LIMIT: u64 = 32 << 10;
@@ -134,10 +134,11 @@ impl StreamState {
                     (Step::Download { source, extent }, &[])
                 }
             },
-            Command::Fill(fill) => (Step::Fill { target: fill.target, extent: fill.extent }, &fill.pattern),
-            Command::Launch(launch @ Launch { code, arguments, .. }) => {
-                let prepared = code.downcast_ref::<Prepared>().expect("a launch has its own device's code");
-                (Step::Launch(prepared.request(launch)), arguments)
+            Command::Fill(fill) => encode_fill(fill),
+            Command::Launch(launch) => encode_launch(launch),
+            Command::Replay(recording) => {
+                let recording = recording.downcast_ref::<Recording>().expect("a recording is its own device's");
+                (Step::Replay(recording.object.id), &[])
             }
             Command::Marker => (Step::Marker, &[]),
             Command::Call(_) => unreachable!("only a device that uses the host's memory is given a call"),

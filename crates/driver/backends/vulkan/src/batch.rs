@@ -1,5 +1,7 @@
 //! One command buffer, with all that it needs until the GPU has run it.
 
+use std::sync::Arc;
+
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 use weft_device::{Code, Result, Transfer, host_time};
@@ -7,6 +9,7 @@ use weft_device::{Code, Result, Transfer, host_time};
 use crate::bindings::{Layout, Sets};
 use crate::gpu::{Gpu, failed};
 use crate::memory::{ALIGNMENT, Buffer, Spot};
+use crate::recording::Captured;
 
 /// The commands in a batch. More would keep the GPU waiting for its first.
 pub const MAX_COMMANDS: usize = 64;
@@ -24,6 +27,7 @@ pub struct Room {
 
 pub struct Batch {
     gpu: &'static Gpu,
+    level: vk::CommandBufferLevel,
     pool: vk::CommandPool,
     commands: vk::CommandBuffer,
     fence: vk::Fence,
@@ -35,6 +39,7 @@ pub struct Batch {
     needs_barrier: bool,
     bound: vk::Pipeline,
     sets: Sets,
+    /// The owners of the pipelines and the secondary buffers that it names.
     code: Vec<Code>,
     /// Copies out of the staging buffer, for the host to make afterwards.
     pub downloads: Vec<Transfer>,
@@ -42,9 +47,11 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+    /// A secondary one is never submitted, but executed by others, any number of times.
+    pub fn new(gpu: &'static Gpu, level: vk::CommandBufferLevel) -> Result<Self> {
         let mut batch = Self {
             gpu,
+            level,
             pool: vk::CommandPool::null(),
             commands: vk::CommandBuffer::null(),
             fence: vk::Fence::null(),
@@ -60,13 +67,18 @@ impl Batch {
             submitted_at: 0,
         };
         let failed = failed("make a command buffer");
-        let pool = vk::CommandPoolCreateInfo::default().flags(vk::CommandPoolCreateFlags::TRANSIENT);
+        let is_primary = level == vk::CommandBufferLevel::PRIMARY;
+        let flags = if is_primary { vk::CommandPoolCreateFlags::TRANSIENT } else { Default::default() };
+        let pool = vk::CommandPoolCreateInfo::default().flags(flags);
         let queries = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
         // SAFETY: the descriptions are valid.
         unsafe {
             batch.pool = gpu.raw.create_command_pool(&pool.queue_family_index(gpu.family), None).map_err(&failed)?;
             let one = vk::CommandBufferAllocateInfo::default().command_pool(batch.pool).command_buffer_count(1);
-            batch.commands = gpu.raw.allocate_command_buffers(&one).map_err(&failed)?[0];
+            batch.commands = gpu.raw.allocate_command_buffers(&one.level(level)).map_err(&failed)?[0];
+            if !is_primary {
+                return Ok(batch);
+            }
             batch.fence = gpu.raw.create_fence(&vk::FenceCreateInfo::default(), None).map_err(&failed)?;
             let queries = queries.query_count(2 * MAX_COMMANDS as u32);
             batch.queries = gpu.raw.create_query_pool(&queries, None).map_err(&failed)?;
@@ -80,12 +92,17 @@ impl Batch {
         self.staged = 0;
         self.needs_barrier = true;
         self.bound = vk::Pipeline::null();
-        let once = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let nothing = vk::CommandBufferInheritanceInfo::default();
+        let usage = vk::CommandBufferBeginInfo::default();
+        let usage = match self.level {
+            vk::CommandBufferLevel::PRIMARY => usage.flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT),
+            _ => usage.flags(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE).inheritance_info(&nothing),
+        };
         // SAFETY: the GPU is not using the pools.
         let begun = unsafe {
             self.sets.reset()?;
             let reset = self.gpu.raw.reset_command_pool(self.pool, vk::CommandPoolResetFlags::empty());
-            reset.and_then(|()| self.gpu.raw.begin_command_buffer(self.commands, &once))
+            reset.and_then(|()| self.gpu.raw.begin_command_buffer(self.commands, &usage))
         };
         begun.map_err(failed("record commands"))
     }
@@ -165,6 +182,16 @@ impl Batch {
         }
     }
 
+    /// The captured batch has its own barriers, before its first command too.
+    pub fn execute(&mut self, captured: &Arc<Captured>) {
+        self.code.push(captured.clone());
+        // Vulkan forgets what was bound.
+        self.bound = vk::Pipeline::null();
+        self.needs_barrier = true;
+        // SAFETY: the buffer is recording, and keeps the other, which has ended its own recording.
+        unsafe { self.gpu.raw.cmd_execute_commands(self.commands, &[captured.batch.commands]) };
+    }
+
     /// Notes when all that came before has ended, at most twice for each command. Returns the stamp's index.
     pub fn stamp(&mut self) -> usize {
         let device = &self.gpu.raw;
@@ -180,14 +207,17 @@ impl Batch {
         self.stamps as usize - 1
     }
 
+    pub fn end(&mut self) -> Result<()> {
+        // SAFETY: the buffer is recording.
+        unsafe { self.gpu.raw.end_command_buffer(self.commands) }.map_err(failed("record commands"))
+    }
+
     pub fn submit(&mut self) -> Result<()> {
         self.barrier(vk::PipelineStageFlags::HOST, vk::AccessFlags::HOST_READ | vk::AccessFlags::HOST_WRITE);
         self.submitted_at = host_time();
+        self.end()?;
         // SAFETY: the executor keeps a submitted batch until `finish` has returned.
-        unsafe {
-            self.gpu.raw.end_command_buffer(self.commands).map_err(failed("record commands"))?;
-            self.gpu.submit(self.commands, self.fence)
-        }
+        unsafe { self.gpu.submit(self.commands, self.fence) }
     }
 
     /// Whether the GPU has yet to end a submitted batch.
@@ -197,11 +227,11 @@ impl Batch {
     }
 
     /// Waits for a submitted batch and completes its downloads. Returns the nanoseconds from its first stamp to each.
-    pub fn finish(&mut self) -> Result<Vec<u64>> {
+    pub fn finish(&mut self, may_spin: bool) -> Result<Vec<u64>> {
         let mut ticks = vec![0u64; self.stamps as usize];
         // SAFETY: it was submitted, and the runtime keeps the downloads' targets until they are reported.
         unsafe {
-            self.gpu.wait(self.fence)?;
+            self.gpu.wait(self.fence, may_spin)?;
             self.downloads.drain(..).for_each(|download| download.run_on_host());
             if !ticks.is_empty() {
                 let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;

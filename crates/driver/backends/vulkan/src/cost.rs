@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ash::vk;
 use rustc_hash::FxHasher;
 use weft_abi::vulkan::{LoopBound, Shader};
-use weft_device::Grid;
+use weft_device::{Grid, Level};
 use weft_os::sync::Mutex;
 use weft_tiering::Cache;
 
@@ -18,6 +18,8 @@ use crate::physical::Physical;
 const BUDGET: f64 = 100e6;
 /// A fifth of the 2 s that amdgpu and Windows allow.
 const DISCRETE_BUDGET: f64 = 400e6;
+/// All streams share one queue, so one of low priority gives way by letting the others in between short submissions.
+const LOW_PRIORITY_BUDGET: f64 = 10e6;
 /// A slice may last for this many rounds of groups, whatever the budget. With fewer, the GPU would idle much at its end.
 const ROUNDS: f64 = 4.0;
 /// The most by which one slice passes the last, whose groups may have been the cheap ones.
@@ -29,8 +31,12 @@ const PARTS: u64 = 8;
 const MAX_CLASSES: usize = 512;
 
 /// The time that a submission is meant to take at most.
-pub fn budget(physical: &Physical) -> f64 {
-    if is_discrete(physical) { DISCRETE_BUDGET } else { BUDGET }
+pub fn budget(physical: &Physical, priority: Level) -> f64 {
+    match priority {
+        Level::Low => LOW_PRIORITY_BUDGET,
+        _ if is_discrete(physical) => DISCRETE_BUDGET,
+        _ => BUDGET,
+    }
 }
 
 /// A low estimate of the bytes that a GPU copies in a nanosecond: over its bus, or in a small board's memory.
@@ -51,7 +57,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn new(physical: &Physical, shader: &Shader, grid: &Grid) -> Self {
+    pub fn new(physical: &Physical, shader: &Shader, grid: &Grid, budget: f64) -> Self {
         let smallest_slice = if shader.waits {
             // Its groups may wait for each other, which works only if all that the GPU can hold start together.
             let units = physical.compute_units.unwrap_or(if is_discrete(physical) { 256 } else { 32 });
@@ -59,7 +65,7 @@ impl Limits {
         } else {
             physical.compute_units.map_or(1, |units| 4 * u64::from(units))
         };
-        Self { groups: grid.group_count().iter().product(), smallest_slice, budget: budget(physical) }
+        Self { groups: grid.group_count().iter().product(), smallest_slice, budget }
     }
 }
 

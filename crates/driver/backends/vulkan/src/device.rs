@@ -1,10 +1,10 @@
 //! The device. Nothing is started on the GPU until it is used.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use gpu_allocator::MemoryLocation;
 use weft_abi::vulkan::Features;
-use weft_device::{Allocation, Capabilities, Device, Placement, Program, Result, Stream};
+use weft_device::{Allocation, Capabilities, Device, Hints, Placement, Program, Result, Step, Stream};
 use weft_os::float::in_default_environment;
 
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     memory::{Buffer, Pinned},
     physical::Physical,
     probe,
+    recording::Recording,
     stream::VulkanStream,
 };
 
@@ -59,6 +60,14 @@ impl Device for Vulkan {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(VulkanStream::new(self.gpu()?)?))
+        self.create_hinted_stream(Hints::default())
+    }
+
+    fn create_hinted_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
+        Ok(Box::new(VulkanStream::new(self.gpu()?, hints)?))
+    }
+
+    fn record(&self, steps: &Arc<[Step]>, previous: Option<&weft_device::Recording>) -> Option<weft_device::Recording> {
+        Some(Arc::new(Recording::new(steps, previous.and_then(|previous| previous.downcast_ref()))?))
     }
 }

@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use weft_device::{Command, Error, ErrorKind, ExitGuard, Launch, Result, Times, host_time};
+use ash::vk;
+use weft_device::{Command, Error, ErrorKind, ExitGuard, Hints, Launch, Level, Result, Step, Times, host_time};
 
 use crate::batch::{Batch, MAX_COMMANDS, Room};
 use crate::cost::{self, Cost, Estimate, Limits, Slicer};
 use crate::gpu::Gpu;
+use crate::recording::{Captured, Recording};
 use crate::slices::Slices;
 use crate::{dispatch, transfer};
 
@@ -51,6 +53,11 @@ struct Segment {
 
 pub struct Executor {
     pub gpu: &'static Gpu,
+    /// The nanoseconds that one submission is meant to take at most.
+    budget: f64,
+    may_spin: bool,
+    /// Its batch is a secondary one, which must take all that is recorded.
+    is_capturing: bool,
     open: Segment,
     running: VecDeque<Segment>,
     spare: Vec<Batch>,
@@ -66,9 +73,12 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(gpu: &'static Gpu) -> Self {
+    pub fn new(gpu: &'static Gpu, hints: Hints) -> Self {
         Self {
             gpu,
+            budget: cost::budget(gpu.physical, hints.priority),
+            may_spin: hints.throttle != Level::Low,
+            is_capturing: false,
             open: Segment::default(),
             running: VecDeque::new(),
             spare: Vec::new(),
@@ -80,10 +90,54 @@ impl Executor {
         }
     }
 
-    pub fn run_alone(mut self, command: Command) -> Result<()> {
-        self.record(command, false);
-        self.drain();
-        self.outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))
+    pub fn run_alone(gpu: &'static Gpu, command: Command) -> Result<()> {
+        let mut executor = Self::new(gpu, Hints::default());
+        executor.record(command, false);
+        executor.drain();
+        executor.outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))
+    }
+
+    /// A secondary batch of what `record` records, in which the host must have no part.
+    pub fn capture(gpu: &'static Gpu, record: impl FnOnce(&mut Self) -> Result<()>) -> Result<Batch> {
+        let _exit_guard = ExitGuard::new()?;
+        let mut executor = Self { is_capturing: true, ..Self::new(gpu, Hints::default()) };
+        executor.open.batch.insert(Batch::new(gpu, vk::CommandBufferLevel::SECONDARY)?).begin()?;
+        record(&mut executor)?;
+        executor.batch()?.end()?;
+        Ok(executor.open.batch.expect("nothing is submitted during a capture"))
+    }
+
+    /// Records the execution of a captured batch. Says whether it did: not if that may be too long for one submission.
+    pub fn execute(&mut self, captured: &Arc<Captured>) -> Result<bool> {
+        let mut launch_time = 0.0;
+        let mut estimates = Vec::new();
+        for (cost, groups) in &captured.launches {
+            let Some(estimate) = *cost.estimate.lock() else { return Ok(false) };
+            launch_time += estimate.per_group * *groups as f64;
+            estimates.push((cost.clone(), estimate));
+        }
+        let time = launch_time + captured.transfer_time;
+        if time > self.budget {
+            return Ok(false);
+        }
+        self.make_time(time);
+        self.batch()?.execute(captured);
+        self.open.launch_time += launch_time;
+        self.open.transfer_time += captured.transfer_time;
+        self.open.estimates.extend(estimates);
+        Ok(true)
+    }
+
+    /// Records one step of a replay.
+    pub fn step(&mut self, step: &Step) -> Result<()> {
+        if let Some(batch) = &mut self.open.batch {
+            batch.next_command();
+        }
+        match step {
+            Step::Transfer(copy) => transfer::copy(self, copy),
+            Step::Fill(fill) => transfer::fill(self, fill),
+            Step::Launch(launch) => self.launch(launch, false).map(drop),
+        }
     }
 
     pub fn record(&mut self, command: Command, timed: bool) {
@@ -106,6 +160,10 @@ impl Executor {
             Command::Fill(fill) => self.on_host_clock(timed, |this| transfer::fill(this, &fill)),
             Command::Launch(launch) => self.launch(&launch, timed),
             Command::Call(_) => Err(Error::new(ErrorKind::Resources, "a GPU runs no native kernel")),
+            Command::Replay(recording) => match recording.downcast_ref::<Recording>() {
+                Some(recording) => self.on_host_clock(timed, |this| recording.replay(this)),
+                None => Err(Error::new(ErrorKind::Resources, "the commands were recorded for another device")),
+            },
         }
     }
 
@@ -132,7 +190,7 @@ impl Executor {
         let physical = self.gpu.physical;
         let plan = dispatch::plan_of(launch)?;
         let shader = &plan.module.shader;
-        let limits = Limits::new(physical, shader, &launch.grid);
+        let limits = Limits::new(physical, shader, &launch.grid, self.budget);
         let cost = plan.costs.of(limits.groups, &shader.loop_bounds, &launch.arguments);
         let known = *cost.estimate.lock();
         // Parameters in staging memory may need several batches.
@@ -188,15 +246,14 @@ impl Executor {
     /// Submits the batch that is recording, if it has no time for so many more nanoseconds.
     fn make_time(&mut self, time: f64) {
         let used = self.open.transfer_time + self.open.launch_time;
-        if used > 0.0 && used + time > cost::budget(self.gpu.physical) {
+        if used > 0.0 && used + time > self.budget && !self.is_capturing {
             self.submit();
         }
     }
 
     /// The most bytes that one submission may copy or fill: a power of two.
     pub fn longest_transfer(&self) -> u64 {
-        let physical = self.gpu.physical;
-        1 << ((cost::budget(physical) * cost::copy_rate(physical)) as u64).ilog2()
+        1 << ((self.budget * cost::copy_rate(self.gpu.physical)) as u64).ilog2()
     }
 
     /// Sees to it that the batch that is recording has time to copy or fill so many bytes.
@@ -218,7 +275,8 @@ impl Executor {
         match &mut self.open.batch {
             Some(batch) => Ok(batch),
             none => {
-                let mut batch = self.spare.pop().map_or_else(|| Batch::new(self.gpu), Ok)?;
+                let mut batch =
+                    self.spare.pop().map_or_else(|| Batch::new(self.gpu, vk::CommandBufferLevel::PRIMARY), Ok)?;
                 batch.begin()?;
                 Ok(none.insert(batch))
             }
@@ -230,6 +288,7 @@ impl Executor {
         loop {
             match self.batch()?.room(size)? {
                 Some(room) => return Ok(room),
+                None if self.is_capturing => return Err(Error::new(ErrorKind::Resources, "the staging is full")),
                 None => self.submit(),
             }
         }
@@ -267,7 +326,8 @@ impl Executor {
     pub fn retire(&mut self) {
         let Some(mut segment) = self.running.pop_front() else { return };
         let is_watched = !self.running.is_empty() && segment.batch.as_ref().is_some_and(Batch::is_running);
-        let stamps = segment.batch.as_mut().map_or(Ok(Vec::new()), Batch::finish).unwrap_or_else(|error| {
+        let finished = segment.batch.as_mut().map_or(Ok(Vec::new()), |batch| batch.finish(self.may_spin));
+        let stamps = finished.unwrap_or_else(|error| {
             // A command that starts here may end in a later batch.
             let later = self.running.iter_mut().chain([&mut self.open]).find_map(|segment| segment.endings.first_mut());
             later.into_iter().for_each(|ending| *ending = Ending::failed(&error));

@@ -113,9 +113,9 @@ impl Gpu {
     ///
     /// # Safety
     /// The fence was submitted, and no other thread uses it.
-    pub unsafe fn wait(&self, fence: vk::Fence) -> Result<()> {
+    pub unsafe fn wait(&self, fence: vk::Fence, may_spin: bool) -> Result<()> {
         let start = Instant::now();
-        let spins = || !self.physical.is_software() && start.elapsed() < SPIN;
+        let spins = || may_spin && !self.physical.is_software() && start.elapsed() < SPIN;
         // SAFETY: the caller's promise.
         let result = unsafe {
             while spins() && self.raw.get_fence_status(fence) == Ok(false) {

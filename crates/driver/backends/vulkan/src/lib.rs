@@ -22,6 +22,7 @@ mod physical;
 mod pipeline;
 mod probe;
 mod promoted;
+mod recording;
 mod shader_fma;
 mod slices;
 mod stream;

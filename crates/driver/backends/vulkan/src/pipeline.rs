@@ -67,7 +67,7 @@ fn upload(gpu: &'static Gpu, mut bytes: Vec<u8>, relocations: &[u64]) -> Result<
         }
     }
     let transfer = Transfer::linear(Place::Host(bytes.as_ptr() as u64), Place::Device(buffer.address), size);
-    Executor::new(gpu).run_alone(Command::Transfer(transfer))?;
+    Executor::run_alone(gpu, Command::Transfer(transfer))?;
     Ok(buffer)
 }
 

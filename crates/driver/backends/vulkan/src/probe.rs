@@ -52,7 +52,7 @@ fn run(gpu: &'static Gpu, capabilities: &Capabilities) -> Result<bool> {
     let code = kernel
         .prepare(&grid, &Specialization { large: false, disjoint: false, constants: &[], arguments, local_size: 0 })?;
     let launch = Launch { code, grid, arguments: arguments[..].into(), local_size: 0, printf: 0, globals: 0 };
-    Executor::new(gpu).run_alone(Command::Launch(launch))?;
+    Executor::run_alone(gpu, Command::Launch(launch))?;
     // SAFETY: as above, and the kernel has ended.
     Ok(unsafe { values.read_unaligned() }[0] == 1.0)
 }

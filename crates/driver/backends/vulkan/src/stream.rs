@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use weft_device::{Completion, Error, ErrorKind, Result, Stream, Submission, Ticket};
+use weft_device::{Completion, Error, ErrorKind, Hints, Result, Stream, Submission, Ticket};
 use weft_os::float::in_default_environment;
 use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
@@ -41,9 +41,10 @@ struct Shared {
 pub struct VulkanStream(Arc<Shared>);
 
 impl VulkanStream {
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+    pub fn new(gpu: &'static Gpu, hints: Hints) -> Result<Self> {
         let shared = Arc::new(Shared::default());
-        shared.state.lock().runner = Some(Runner { executor: Executor::new(gpu), completions: VecDeque::new() });
+        let executor = Executor::new(gpu, hints);
+        shared.state.lock().runner = Some(Runner { executor, completions: VecDeque::new() });
         let served = shared.clone();
         let started = weft_os::thread::spawn("weft-vulkan", 2 << 20, move || served.serve());
         started.map_err(|error| Error::new(ErrorKind::Resources, format!("no thread could be started: {error}")))?;

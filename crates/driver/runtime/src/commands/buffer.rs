@@ -6,12 +6,10 @@ use opencl_sys::{self as cl, cl_mem_migration_flags};
 use weft_device::{Command, Fill, Side};
 
 use crate::builder::host_place;
+use crate::limits::PATTERN_SIZE;
 use crate::region::Region;
 use crate::residency::Access;
 use crate::{CommandBuilder, Memory, Result, ensure, error};
-
-/// The bytes of the widest type, `long16`.
-const MAX_PATTERN_SIZE: u64 = 128;
 
 /// What a command does to a memory object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,8 +45,8 @@ impl Rectangle {
 
 pub(super) fn check_pattern(pattern: &[u8], offset: u64, size: u64) -> Result<()> {
     let length = pattern.len() as u64;
-    let is_valid = length.is_power_of_two() && length <= MAX_PATTERN_SIZE;
-    ensure!(is_valid, CL_INVALID_VALUE, "the pattern's size {length} is not a power of two up to {MAX_PATTERN_SIZE}");
+    let is_valid = length.is_power_of_two() && length <= PATTERN_SIZE;
+    ensure!(is_valid, CL_INVALID_VALUE, "the pattern's size {length} is not a power of two up to {PATTERN_SIZE}");
     let is_whole = offset.is_multiple_of(length) && size.is_multiple_of(length);
     ensure!(is_whole, CL_INVALID_VALUE, "{size} bytes at {offset} are not whole patterns of {length} bytes");
     Ok(())

@@ -1,10 +1,4 @@
-//! Launches of kernels, in three steps.
-//!
-//! *Resolving* makes the checks, lays out the arguments and finds the code. *Binding* adds the result to a command,
-//! which then holds its memory and has it brought to the device. The queue *submits* that command. The last two steps
-//! can be repeated, whatever happens to the kernel object meanwhile.
-
-use std::sync::Arc;
+//! Launches of kernels: the checks, the arguments' layout, the code, and the memory that the command must hold.
 
 use weft_abi::SMALL_LIMIT;
 use weft_device::{Arguments, Code, Command, Grid, Launch, Specialization, Svm};
@@ -14,17 +8,7 @@ use super::operands::{NamedMemory, Operands};
 use crate::host_writes::ANYWHERE;
 use crate::kernel::Instance;
 use crate::svm::SvmUse;
-use crate::{CommandBuilder, Context, Device, Kernel, Queue, Result, check, ensure};
-
-/// A launch that has passed every check, for any queue of one device in one context.
-pub struct ResolvedLaunch {
-    context: Arc<Context>,
-    device: Arc<Device>,
-    instance: Instance,
-    /// `None` if it has no work-items.
-    launch: Option<Launch>,
-    memory: NamedMemory,
-}
+use crate::{CommandBuilder, Kernel, Queue, Result, check, ensure};
 
 /// What the device adds to a launch. The rest is large, and each move of it shows in a launch's cost.
 struct Prepared {
@@ -48,20 +32,9 @@ impl Queue {
         Ok(range.grid(instance, &self.device)?.group)
     }
 
-    /// Resolves a launch with the arguments that the kernel has now, for [`CommandBuilder::bind`].
-    pub fn resolve(&self, kernel: &Kernel, range: &NdRange) -> Result<ResolvedLaunch> {
-        let instance = self.instance_of(kernel)?;
-        let mut operands = Operands::default();
-        operands.gather(self, kernel)?;
-        let grid = range.grid(instance, &self.device)?;
-        let prepared = self.prepare(kernel, instance, &grid, &mut operands)?;
-        Ok(ResolvedLaunch {
-            launch: prepared.map(|prepared| prepared.launch(grid, operands.block, operands.local_size)),
-            context: self.context.clone(),
-            device: self.device.clone(),
-            instance: instance.clone(),
-            memory: operands.memory,
-        })
+    /// Makes the checks of a launch that do not depend on its arguments.
+    pub(crate) fn check_range(&self, kernel: &Kernel, range: &NdRange) -> Result<Grid> {
+        range.grid(self.instance_of(kernel)?, &self.device)
     }
 
     #[inline]
@@ -112,8 +85,6 @@ impl Queue {
 }
 
 impl CommandBuilder<'_> {
-    /// Resolves a launch and binds it once.
-    ///
     /// # Safety
     /// The kernel must stay within the memory that it is given, and system memory that it reaches must be valid until
     /// the command ends.
@@ -124,27 +95,15 @@ impl CommandBuilder<'_> {
         operands.gather(self.queue, kernel)?;
         let grid = range.grid(instance, &self.queue.device)?;
         let Some(prepared) = self.queue.prepare(kernel, instance, &grid, &mut operands)? else { return Ok(()) };
-        if check::watches_host() {
+        if check::watches_host() && !self.is_recording {
             check::note_launch(kernel);
         }
         self.bind_memory(&mut operands.memory)?;
         let launch = prepared.launch(grid, operands.block, operands.local_size);
-        if weft_settings::get().compare {
+        if weft_settings::get().compare && !self.is_recording {
             return self.launch_compared(kernel, instance, launch, &operands.constants);
         }
         self.add_launch(instance.description(), launch)
-    }
-
-    /// # Safety
-    /// As for [`Self::launch`].
-    pub unsafe fn bind(&mut self, resolved: &ResolvedLaunch) -> Result<()> {
-        let is_same_context = Arc::ptr_eq(&resolved.context, &self.queue.context);
-        ensure!(is_same_context, CL_INVALID_CONTEXT, "the launch was resolved in another context");
-        let is_same_device = Arc::ptr_eq(&resolved.device, &self.queue.device);
-        ensure!(is_same_device, CL_INVALID_DEVICE, "the launch was resolved for {}", resolved.device.name());
-        let Some(launch) = &resolved.launch else { return Ok(()) };
-        self.bind_memory(&mut resolved.memory.clone())?;
-        self.add_launch(resolved.instance.description(), launch.clone())
     }
 
     /// Moves the references to the command.

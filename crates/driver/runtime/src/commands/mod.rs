@@ -12,7 +12,6 @@ mod svm;
 mod watch;
 
 pub use buffer::{Direction, Rectangle};
-pub use launch::ResolvedLaunch;
 pub(crate) use operands::only_reads;
 pub use range::NdRange;
 pub use svm::SvmFreeCallback;

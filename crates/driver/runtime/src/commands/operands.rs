@@ -30,7 +30,7 @@ pub(super) struct Operands {
 }
 
 /// The memory that a launch can reach.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct NamedMemory {
     /// Those that may have to move to the device first.
     pub objects: SmallVec<[(Arc<Memory>, Access); 4]>,

@@ -10,6 +10,7 @@
 mod plan;
 mod range_map;
 
+use std::hash::Hash;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ use crate::region::Region;
 use crate::storage::{Location, Storage};
 use crate::{Event, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Access {
     Read,
     Modify,
@@ -130,6 +131,16 @@ impl Use {
             _ => (region, access),
         };
         Some(Self { storage: storage.clone(), domain, location, region, access })
+    }
+
+    /// Equal for two uses in one domain, if the second adds nothing to the first.
+    pub fn key(&self) -> impl Hash + Eq + use<> {
+        (Arc::as_ptr(&self.storage), self.region, self.access)
+    }
+
+    /// A buffer may cease to be tracked, and then stays so.
+    pub fn is_needed(&self) -> bool {
+        self.storage.is_tracked()
     }
 
     /// Starts what the command needs done first, and adds the events to wait for to `arrivals`.

@@ -13,7 +13,7 @@ use std::{
     time::Duration,
 };
 
-use weft_device::{Device, Result, Stream, Submission, Ticket};
+use weft_device::{Device, Hints, Result, Stream, Submission, Ticket};
 use weft_os::fork::PerProcess;
 
 use crate::mailbox::Mailbox;
@@ -42,8 +42,8 @@ struct Listed {
 }
 
 impl AutoFlush {
-    pub fn new(device: &dyn Device) -> Result<Self> {
-        let stream = device.create_stream()?;
+    pub fn new(device: &dyn Device, hints: Hints) -> Result<Self> {
+        let stream = device.create_hinted_stream(hints)?;
         Ok(Self(Arc::new(Shared { stream, latest: AtomicU64::new(0), is_listed: AtomicBool::new(false) })))
     }
 

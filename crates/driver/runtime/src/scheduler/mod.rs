@@ -16,7 +16,7 @@ use std::mem;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
-use weft_device::{Stream, Urgency};
+use weft_device::{Hints, Stream, Urgency};
 use weft_os::sync::{Mutex, MutexGuard};
 
 use self::pending::Pending;
@@ -38,7 +38,7 @@ struct State {
     held: BTreeMap<Sequence, Box<Pending>>,
     /// Those of the held commands that keep all later ones back, the oldest first.
     held_barriers: VecDeque<Sequence>,
-    next_sequence: Sequence,
+    last_sequence: Sequence,
     history: History,
 }
 
@@ -49,7 +49,26 @@ pub(crate) struct Dependent {
     inherits_failure: bool,
 }
 
+/// A command whose event has been made.
+pub(crate) struct Arrival {
+    pub event: Arc<Event>,
+    pub job: Job,
+    pub waits: Vec<Arc<Event>>,
+    pub urgency: Urgency,
+}
+
 impl State {
+    fn take_sequence(&mut self) -> Sequence {
+        self.last_sequence += 1;
+        self.last_sequence
+    }
+
+    fn hold(&mut self, mut pending: Pending) {
+        pending.hand_over();
+        self.held_barriers.extend(pending.order.is_before_all().then_some(pending.sequence));
+        self.held.insert(pending.sequence, Box::new(pending));
+    }
+
     /// Whether the queue's order lets a command go, whatever its wait list says.
     fn has_turn(&self, sequence: Sequence, order: Order) -> bool {
         let is_behind_barrier = self.held_barriers.front().is_some_and(|&barrier| barrier < sequence);
@@ -72,8 +91,8 @@ impl State {
 
 impl Scheduler {
     /// Streams beyond the first are made when commands can use them.
-    pub fn new(device: &Device, max_streams: usize) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { streams: Streams::new(device, max_streams)?, state: Mutex::default() }))
+    pub fn new(device: &Device, max_streams: usize, hints: Hints) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { streams: Streams::new(device, max_streams, hints)?, state: Mutex::default() }))
     }
 
     pub fn stream(&self, index: usize) -> &dyn Stream {
@@ -102,19 +121,33 @@ impl Scheduler {
             return event;
         }
 
-        let order = job.order;
-        let sequence = state.next_sequence;
-        state.next_sequence += 1;
         // SAFETY: as above.
-        let mut pending = unsafe { Pending::new(sequence, event.clone(), job, waits, urgency) };
-        let is_submitted = state.has_turn(sequence, order) && pending.poll(self, &mut state.history);
-        if !is_submitted {
-            pending.hand_over();
-            state.held_barriers.extend(order.is_before_all().then_some(sequence));
-            state.held.insert(sequence, Box::new(pending));
+        let mut pending = unsafe { Pending::new(state.take_sequence(), event.clone(), job, waits, urgency) };
+        if !self.try_submit(&mut state, &mut pending) {
+            state.hold(pending);
         }
         drop(state);
         event
+    }
+
+    /// Adds several commands, with no other thread's between them.
+    ///
+    /// # Safety
+    /// As for [`Self::add`], of each.
+    pub unsafe fn add_together(self: &Arc<Self>, arrivals: &mut [Arrival]) {
+        // Dropped after the lock.
+        let mut submitted = Vec::new();
+        let mut state = self.state.lock();
+        for Arrival { event, job, waits, urgency } in arrivals {
+            // SAFETY: the caller vouches for the steps.
+            let mut pending = unsafe { Pending::new(state.take_sequence(), event.clone(), job, waits, *urgency) };
+            if self.try_submit(&mut state, &mut pending) { submitted.push(pending) } else { state.hold(pending) }
+        }
+    }
+
+    #[inline]
+    fn try_submit(self: &Arc<Self>, state: &mut State, pending: &mut Pending) -> bool {
+        state.has_turn(pending.sequence, pending.order) && pending.poll(self, &mut state.history)
     }
 
     /// Tells commands that an event which they wait for has ended.

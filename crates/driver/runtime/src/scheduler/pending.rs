@@ -13,7 +13,7 @@ use crate::event::{AfterStep, Failure, Source};
 use crate::job::{Job, Order, Sequel, Steps, Uses};
 
 pub(super) struct Pending {
-    sequence: Sequence,
+    pub sequence: Sequence,
     pub event: Arc<Event>,
     pub order: Order,
     steps: Steps,

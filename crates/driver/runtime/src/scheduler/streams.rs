@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, Weak};
 
+use opencl_sys as cl;
 use smallvec::{SmallVec, smallvec};
-use weft_device::{Command, Stream, Submission, Ticket, Urgency};
+use weft_device::{Command, Hints, Stream, Submission, Ticket, Urgency};
 
 use super::auto_flush::AutoFlush;
 use crate::event::{AfterStep, StepCompletion};
@@ -13,6 +14,7 @@ use crate::{Device, Event, Result};
 
 pub(super) struct Streams {
     device: Arc<dyn weft_device::Device>,
+    hints: Hints,
     first: AutoFlush,
     /// Made in order, under the scheduler's lock.
     others: Box<[OnceLock<AutoFlush>]>,
@@ -83,10 +85,10 @@ impl History {
 }
 
 impl Streams {
-    pub fn new(device: &Device, max_streams: usize) -> Result<Self> {
+    pub fn new(device: &Device, max_streams: usize, hints: Hints) -> Result<Self> {
         let device = device.back_end.clone();
-        let first = AutoFlush::new(&*device)?;
-        Ok(Self { device, first, others: (1..max_streams).map(|_| OnceLock::new()).collect() })
+        let first = AutoFlush::new(&*device, hints)?;
+        Ok(Self { device, hints, first, others: (1..max_streams).map(|_| OnceLock::new()).collect() })
     }
 
     pub fn can_grow(&self) -> bool {
@@ -117,7 +119,7 @@ impl Streams {
         }
         let count = history.tails.len();
         if let Some(vacant) = self.others.get(count - 1)
-            && let Ok(stream) = AutoFlush::new(&*self.device)
+            && let Ok(stream) = AutoFlush::new(&*self.device, self.hints)
         {
             vacant.get_or_init(|| stream);
             history.tails.push(Tail::default());
@@ -182,14 +184,14 @@ impl Streams {
             steps.push(Command::Marker);
         }
         let is_launch = |step: &Command| matches!(step, Command::Launch(_));
-        let has_launch = steps.iter().any(is_launch);
+        let is_one_launch = event.command_type != cl::CL_COMMAND_COMMAND_BUFFER_KHR && steps.iter().any(is_launch);
         let count = steps.len();
         let mut ticket = Ticket::default();
         for (number, step) in (1..).zip(steps.drain(..)) {
             let is_last = number == count;
             let completion = StepCompletion {
                 event: event.clone(),
-                is_profiled: urgency.timed && (!has_launch || is_launch(&step)),
+                is_profiled: urgency.timed && (!is_one_launch || is_launch(&step)),
                 after: if is_last { after_last } else { AfterStep::Continue },
             };
             let urgency = Urgency { watched: urgency.watched && is_last, ..urgency };

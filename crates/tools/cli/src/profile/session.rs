@@ -90,11 +90,13 @@ impl Command {
         self.times.map(|times| times.end.saturating_sub(times.start))
     }
 
-    /// The kernel's, or the function's without its `clEnqueue`.
+    /// The kernel's, or the function's without its `clEnqueue` or `clCommand`.
     pub fn name(&self) -> &str {
         match &self.kind {
             Kind::Launch { kernel, .. } => kernel,
-            Kind::Transfer { .. } => self.call.name.trim_start_matches("clEnqueue"),
+            Kind::Transfer { .. } => {
+                self.call.name.trim_start_matches("clEnqueue").trim_start_matches("clCommand").trim_end_matches("KHR")
+            }
         }
     }
 }

@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use weft_device::{Error, ErrorKind, Result};
+use weft_device::{Error, ErrorKind, Level, Result};
 
 use super::{
     board::Board,
@@ -33,6 +33,8 @@ const FAN_OUT: usize = 3;
 
 /// A stream, as the pool sees it.
 pub trait Runnable: Send + Sync {
+    fn priority(&self) -> Level;
+
     /// Whether [`Self::run`] would find work now.
     fn has_work(&self) -> bool;
 
@@ -94,10 +96,11 @@ impl Pool {
         if workers.started == 0 { self.spawn(&mut workers) } else { Ok(()) }
     }
 
-    /// Has a worker run the stream soon.
+    /// Has a worker run the stream soon, and before those of lower priority.
     pub(super) fn schedule(self: &Arc<Self>, stream: Arc<dyn Runnable>) {
         let mut run_queue = self.run_queue.lock();
-        run_queue.push_back(stream);
+        let place = run_queue.partition_point(|other| other.priority() >= stream.priority());
+        run_queue.insert(place, stream);
         self.ready_count.store(run_queue.len(), SeqCst);
         drop(run_queue);
         self.wake(1);

@@ -14,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use weft_device::{Command, Result, Stream, Submission, Ticket, Times, host_time};
+use weft_device::{Command, Level, Result, Stream, Submission, Ticket, Times, host_time};
 
 use super::{
     pool::{Pool, Runnable},
@@ -46,6 +46,7 @@ pub struct CpuStream<E>(Arc<Shared<E>>);
 
 struct Shared<E> {
     pool: Arc<Pool>,
+    priority: Level,
     state: Mutex<State<E>>,
     progress: Progress,
     changed: Condvar,
@@ -86,12 +87,13 @@ struct Runner<E> {
 }
 
 impl<E> CpuStream<E> {
-    pub fn new(pool: Arc<Pool>, executor: E) -> Self {
+    pub fn new(pool: Arc<Pool>, executor: E, priority: Level) -> Self {
         let runner = Some(Box::new(Runner { taken: VecDeque::new(), executor }));
         let state =
             State { submitted: VecDeque::new(), last: 0, due: 0, held_nanoseconds: 0, scheduled: false, runner };
         Self(Arc::new(Shared {
             pool,
+            priority,
             state: Mutex::new(state),
             progress: Progress::default(),
             changed: Condvar::new(),
@@ -166,6 +168,10 @@ impl<E> Runner<E> {
 }
 
 impl<E: Execute> Runnable for Shared<E> {
+    fn priority(&self) -> Level {
+        self.priority
+    }
+
     fn has_work(&self) -> bool {
         self.needs_worker(&self.state.lock())
     }

@@ -13,6 +13,8 @@ use crate::workspace::Workspace;
 
 /// The work that pays for one more thread.
 const THREAD_NANOSECONDS: u64 = 4000;
+/// The same where energy matters more than time. A helper spins for a while after its part, which then costs little.
+const THROTTLED_THREAD_NANOSECONDS: u64 = 1_000_000;
 /// Work that was expected to be small is shared after all once it has taken this long.
 const MISJUDGED: Duration = Duration::from_micros(20);
 /// Such work starts with this part of its cells, and each later piece is so many times the one before.
@@ -24,6 +26,7 @@ const PIECE_GROWTH: u64 = 16;
 pub struct Team {
     pub pool: Arc<Pool>,
     pub size: u64,
+    pub is_throttled: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -61,7 +64,8 @@ impl Team {
 
     /// Runs the cells from `first` on, with helpers.
     fn share(&self, first: u64, task: Task, workspace: &mut Workspace) -> Result<Duration> {
-        let worthwhile = task.nanoseconds.map_or(u64::MAX, |total| total / THREAD_NANOSECONDS);
+        let share = if self.is_throttled { THROTTLED_THREAD_NANOSECONDS } else { THREAD_NANOSECONDS };
+        let worthwhile = task.nanoseconds.map_or(u64::MAX, |total| total / share);
         let threads = self.size.min(task.max_threads).min(task.cells - first).min(worthwhile).max(1);
         let first_chunk =
             task.nanoseconds.map_or(1, |total| task.cells.saturating_mul(CHUNK.as_nanos() as u64) / total);

@@ -13,14 +13,14 @@ use std::{
     time::Duration,
 };
 
-use weft_device::{Command, Completion, Error, ErrorKind, Result, Stream, Submission, Ticket, Times, Urgency};
+use weft_device::{Command, Completion, Error, ErrorKind, Level, Result, Stream, Submission, Ticket, Times, Urgency};
 use weft_os::sync::Mutex;
 
 use super::{stream::FULL, *};
 use crate::{executor::Executor, workspace::Workspace};
 
 fn team(size: u64) -> Team {
-    Team { pool: Arc::new(Pool::new(size as usize, 2)), size }
+    Team { pool: Arc::new(Pool::new(size as usize, 2)), size, is_throttled: false }
 }
 
 #[test]
@@ -103,9 +103,13 @@ fn feed(stream: &CpuStream<Executor>, next: &Mutex<u64>, reported: &Arc<AtomicU6
 #[test]
 fn streams_that_share_threads_report_everything_in_order() {
     for threads in [1, 2, 5] {
-        let team = Team { pool: Arc::new(Pool::new(threads, 2)), size: threads as u64 };
+        let team = Team { pool: Arc::new(Pool::new(threads, 2)), size: threads as u64, is_throttled: false };
         let streams = [(); 3].map(|()| {
-            (CpuStream::new(team.pool.clone(), Executor::new(team.clone())), Mutex::new(0), Arc::new(AtomicU64::new(0)))
+            (
+                CpuStream::new(team.pool.clone(), Executor::new(team.clone()), Level::Medium),
+                Mutex::new(0),
+                Arc::new(AtomicU64::new(0)),
+            )
         });
         thread::scope(|scope| {
             for (seed, (stream, next, reported)) in (0..7).zip(streams.iter().cycle()) {
@@ -114,4 +118,47 @@ fn streams_that_share_threads_report_everything_in_order() {
         });
         assert!(streams.iter().all(|(_, next, reported)| *next.lock() == reported.load(SeqCst)));
     }
+}
+
+struct Ignored;
+
+impl Completion for Ignored {
+    fn started(&self) {}
+
+    fn finished(&self, _: Result<Times>) {}
+}
+
+#[test]
+fn a_worker_takes_the_waiting_streams_by_their_priority() {
+    let team = team(1);
+    let start = |priority, function: Box<dyn FnOnce() + Send>| {
+        let stream = CpuStream::new(team.pool.clone(), Executor::new(team.clone()), priority);
+        let urgency = Urgency { watched: true, ..Urgency::default() };
+        // SAFETY: a call names no memory.
+        unsafe {
+            stream.submit(Submission { command: Command::Call(function), urgency, completion: Arc::new(Ignored) })
+        };
+    };
+    let meeting = Arc::new(std::sync::Barrier::new(2));
+    let worker = meeting.clone();
+    start(Level::Medium, Box::new(move || (0..2).for_each(|_| _ = worker.wait())));
+    meeting.wait();
+    let (sender, receiver) = mpsc::channel();
+    for (number, priority) in [Level::Low, Level::Medium, Level::High, Level::Medium].into_iter().enumerate() {
+        let sender = sender.clone();
+        start(priority, Box::new(move || sender.send(number).unwrap()));
+    }
+    meeting.wait();
+    assert_eq!(receiver.iter().take(4).collect::<Vec<_>>(), [2, 1, 3, 0]);
+}
+
+#[test]
+fn a_throttled_team_leaves_short_work_to_one_thread() {
+    let owner = thread::current().id();
+    let work: Work = &|_, _, _| {
+        thread::sleep(Duration::from_millis(1));
+        if thread::current().id() == owner { Ok(()) } else { Err(Error::new(ErrorKind::Resources, "a helper came")) }
+    };
+    let task = Task { cells: 50, nanoseconds: Some(500_000), max_threads: u64::MAX, work };
+    assert!(Team { is_throttled: true, ..team(3) }.run(task, &mut Workspace::default()).is_ok());
 }

@@ -20,7 +20,7 @@ mod workspace;
 use std::sync::Arc;
 
 use loom::{cell::Cell, thread};
-use weft_device::{Command, Completion, Result, Stream, Submission, Ticket, Times, Urgency};
+use weft_device::{Command, Completion, Level, Result, Stream, Submission, Ticket, Times, Urgency};
 
 use crate::{
     job::Work,
@@ -84,7 +84,7 @@ fn started_pool(threads: usize) -> Arc<Pool> {
 
 fn counting_stream(pool: Arc<Pool>) -> (CpuStream<Counting>, Arc<Counter>) {
     let counter = Arc::<Counter>::default();
-    (CpuStream::new(pool, Counting(counter.clone())), counter)
+    (CpuStream::new(pool, Counting(counter.clone()), Level::Medium), counter)
 }
 
 fn submit(stream: &impl Stream, watched: bool, completion: Arc<dyn Completion>) -> Ticket {
@@ -147,7 +147,7 @@ fn two_threads_wait_for_one_stream() {
 #[test]
 fn the_owner_of_a_job_sees_every_cell_run_once() {
     model(2, || {
-        let team = Team { pool: started_pool(1), size: 2 };
+        let team = Team { pool: started_pool(1), size: 2, is_throttled: false };
         let cells: [Counter; 2] = Default::default();
         let work: Work = &|range, _, _| {
             range.for_each(|cell| cells[cell as usize].increment());
@@ -164,7 +164,7 @@ fn the_owner_of_a_job_sees_every_cell_run_once() {
 #[test]
 fn a_job_whose_cells_wait_for_each_other_gets_its_helper() {
     model(3, || {
-        let team = Team { pool: started_pool(1), size: 2 };
+        let team = Team { pool: started_pool(1), size: 2, is_throttled: false };
         let helped = Signal::default();
         let work: Work = &|range, _, _| {
             if range.start == 0 {

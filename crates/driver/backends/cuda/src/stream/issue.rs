@@ -9,8 +9,10 @@ use super::{Entry, MARK_EVERY, Shared, State};
 use crate::{
     api::Handle,
     gpu::Entered,
-    graph::{self, Resolved},
-    launch, transfer,
+    graph::{Resolved, SHORTEST_RUN},
+    launch,
+    recording::Recording,
+    repeats, transfer,
 };
 
 /// The most commands, other than a run of launches, that are issued while the lock is let go once.
@@ -25,7 +27,7 @@ impl State {
     /// How many of the held launches come before the next that cannot be in the same graph, and whether there is one.
     pub(super) fn next_run(&self) -> (usize, bool) {
         let fingerprints = || self.held.iter().map_while(|entry| entry.fingerprint);
-        graph::first_run(fingerprints()).map(|length| (length, true)).unwrap_or_else(|| {
+        repeats::first_run(fingerprints()).map(|length| (length, true)).unwrap_or_else(|| {
             let length = fingerprints().count();
             (length, length < self.held.len())
         })
@@ -37,7 +39,7 @@ impl Shared {
         match command {
             Command::Transfer(copy) => transfer::is_asynchronous(self.gpu, copy),
             Command::Fill(fill) => !self.gpu.blocks.is_on_host(fill.target.start),
-            Command::Marker | Command::Launch(_) => true,
+            Command::Marker | Command::Launch(_) | Command::Replay(_) => true,
             Command::Call(_) => false,
         }
     }
@@ -82,7 +84,7 @@ impl Shared {
         MutexGuard::unlocked(state, || {
             let cuda = self.gpu.enter();
             match &cuda {
-                Ok(cuda) if length >= graph::SHORTEST_RUN => self.issue_run(cuda, &mut batch),
+                Ok(cuda) if length >= SHORTEST_RUN => self.issue_run(cuda, &mut batch),
                 _ => batch.iter_mut().for_each(|entry| self.issue(cuda.as_ref(), entry)),
             }
         });
@@ -170,6 +172,10 @@ impl Shared {
                 Command::Fill(fill) => transfer::fill(cuda, self.handle, fill),
                 Command::Launch(launch) => launch::issue(cuda, self.handle, launch, launch::resolve(launch)?),
                 Command::Call(_) => Err(Error::new(ErrorKind::Resources, "a GPU cannot run a native kernel")),
+                Command::Replay(recording) => match recording.downcast_ref::<Recording>() {
+                    Some(recording) => recording.replay(cuda, self.handle),
+                    None => Err(Error::new(ErrorKind::Resources, "the commands were recorded for another device")),
+                },
             }
         }
     }

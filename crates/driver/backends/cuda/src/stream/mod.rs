@@ -20,7 +20,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use weft_device::{Command, Completion, Error, ErrorKind, Result, Stream, Submission, Ticket, Urgency, host_time};
+use weft_device::{
+    Command, Completion, Error, ErrorKind, Hints, Level, Result, Stream, Submission, Ticket, Urgency, host_time,
+};
 use weft_os::sync::{Condvar, Mutex, MutexGuard};
 
 use self::burst::Burst;
@@ -29,7 +31,7 @@ use crate::{
     clock::NON_BLOCKING,
     events::Events,
     gpu::Gpu,
-    graph::{self, Graphs},
+    repeats::{self, Graphs},
     semaphore::Semaphore,
 };
 
@@ -47,12 +49,16 @@ const LINGER: Duration = Duration::from_millis(10);
 const GATHERING: Duration = Duration::from_micros(40);
 /// A burst is slowed to CUDA's pace once this many commands are held.
 const MOST_HELD: usize = 1024;
+/// CUDA takes the nearest that the GPU has.
+const HIGHEST_PRIORITY: i32 = -100;
 
 pub struct CudaStream(Arc<Shared>);
 
 struct Shared {
     gpu: &'static Gpu,
     handle: Handle,
+    /// How long a waiting thread spins.
+    spin: Duration,
     semaphore: Option<Semaphore>,
     events: Events,
     /// Only the thread that is issuing takes it.
@@ -132,13 +138,25 @@ impl Entry {
 }
 
 impl CudaStream {
-    pub fn new(gpu: &'static Gpu) -> Result<Self> {
+    pub fn new(gpu: &'static Gpu, hints: Hints) -> Result<Self> {
         let cuda = gpu.enter()?;
         // SAFETY: the answer's place is valid.
-        let handle = cuda.get("make a stream", |stream| unsafe { (cuda.create_stream)(stream, NON_BLOCKING) })?;
+        let handle = cuda.get("make a stream", |stream| unsafe {
+            match hints.priority {
+                Level::High => (cuda.create_urgent_stream)(stream, NON_BLOCKING, HIGHEST_PRIORITY),
+                // CUDA's default is its lowest.
+                Level::Medium | Level::Low => (cuda.create_stream)(stream, NON_BLOCKING),
+            }
+        })?;
+        let spin = match hints.throttle {
+            Level::Low => Duration::ZERO,
+            Level::Medium if gpu.is_integrated => INTEGRATED_SPIN,
+            Level::Medium | Level::High => SPIN,
+        };
         let shared = Arc::new(Shared {
             gpu,
             handle,
+            spin,
             semaphore: Semaphore::new(gpu),
             events: Events::default(),
             graphs: Mutex::default(),
@@ -194,7 +212,7 @@ unsafe impl Stream for CudaStream {
                 && !urgency.timed
                 && !follows
             {
-                entry.fingerprint = Some(graph::fingerprint(launch));
+                entry.fingerprint = Some(repeats::fingerprint(launch));
             }
             state.held.push_back(entry);
         } else {
@@ -263,12 +281,11 @@ unsafe impl Stream for CudaStream {
         state.waiters += 1;
         state.burst.end();
         shared.watch_semaphore(&mut state, ticket);
-        let spin = if shared.gpu.is_integrated { INTEGRATED_SPIN } else { SPIN };
         let mut since = Instant::now();
         while !shared.has_reported(ticket) {
             if shared.advance(&mut state) {
                 since = Instant::now();
-            } else if state.blocked || since.elapsed() > spin {
+            } else if state.blocked || since.elapsed() > shared.spin {
                 MutexGuard::unlocked(&mut state, || thread::sleep(pause(since.elapsed() / 64)));
             } else {
                 MutexGuard::unlocked(&mut state, || (0..8).for_each(|_| std::hint::spin_loop()));

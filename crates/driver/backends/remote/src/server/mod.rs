@@ -5,6 +5,7 @@
 
 mod objects;
 mod output;
+mod recording;
 mod stream;
 
 use std::fs::File;

@@ -12,6 +12,7 @@ use weft_program::protocol::FRAME_LIMIT;
 use weft_program::{Input, Options};
 
 use super::output::Output;
+use super::recording::{Recording, SentStep};
 use super::stream::{Received, ServedStream};
 use crate::protocol::{Answer, Id, LaunchRequest, Question, Reply, Request, Step, malformed};
 
@@ -30,6 +31,7 @@ enum Object {
     Parts(Vec<u8>),
     Program(Arc<Program>),
     Kernel(Arc<Kernel>),
+    Recording(Arc<Recording>),
     Stream(Arc<ServedStream>),
 }
 
@@ -99,6 +101,15 @@ impl Objects {
         }
     }
 
+    fn kernel_of(&self, step: &Step) -> io::Result<Option<Arc<Kernel>>> {
+        if let Step::Launch(request) = step { self.kernel(request.kernel).map(Some) } else { Ok(None) }
+    }
+
+    fn recording(&self, id: Id) -> io::Result<Arc<Recording>> {
+        let Some(Object::Recording(recording)) = self.table.get(&id) else { return Err(unknown("recording", id)) };
+        Ok(recording.clone())
+    }
+
     pub fn handle(&mut self, request: Request, payload: Vec<u8>) -> io::Result<Option<Job>> {
         match request {
             Request::Heartbeat(interval) => self.output.start_heartbeat(interval)?,
@@ -123,17 +134,32 @@ impl Objects {
                 let finding = Kernel { program: program.clone(), name, found: OnceLock::new() };
                 self.table.insert(kernel, Object::Kernel(Arc::new(finding)));
             }
-            Request::Stream { stream, device } => {
-                let served = ServedStream::new(stream, self.device(device)?.create_stream(), self.output.clone());
+            Request::Stream { stream, device, hints } => {
+                let made = self.device(device)?.create_hinted_stream(hints);
+                let served = ServedStream::new(stream, made, self.output.clone());
                 self.table.insert(stream, Object::Stream(Arc::new(served)));
+            }
+            Request::Recording { recording, device, previous } => {
+                let previous = previous.map(|id| self.recording(id)).transpose()?;
+                let begun = Recording::new(self.device(device)?, previous.as_deref());
+                self.table.insert(recording, Object::Recording(Arc::new(begun)));
+            }
+            Request::Record { recording: id, index, step } => {
+                let kernel = self.kernel_of(&step)?;
+                let open = match self.table.get_mut(&id) {
+                    Some(Object::Recording(recording)) => Arc::get_mut(recording),
+                    _ => None,
+                };
+                open.ok_or_else(|| unknown("open recording", id))?.set(index, SentStep::new(step, payload, kernel)?)?;
             }
             Request::Release(id) => drop(self.table.remove(&id)),
             Request::Submit { stream, watched, timed, step } => {
                 let Some(Object::Stream(served)) = self.table.get(&stream) else {
                     return Err(unknown("stream", stream));
                 };
-                let kernel = if let Step::Launch(request) = &step { Some(self.kernel(request.kernel)?) } else { None };
-                if served.push(Received { step, payload, kernel, watched, timed })? {
+                let kernel = self.kernel_of(&step)?;
+                let recording = if let Step::Replay(id) = step { Some(self.recording(id)?) } else { None };
+                if served.push(Received { step, payload, kernel, recording, watched, timed })? {
                     let served = served.clone();
                     return Ok(Some(Box::new(move || served.run())));
                 }

@@ -11,6 +11,7 @@ use weft_os::sync::Mutex;
 
 use super::objects::Kernel;
 use super::output::Output;
+use super::recording::{Prepared, Recording};
 use crate::chunk::{Chunks, packed};
 use crate::protocol::{Id, Reply, Step, WINDOW, cost, malformed, put_frame};
 
@@ -25,19 +26,10 @@ pub struct Received {
     pub payload: Vec<u8>,
     /// That of a launch.
     pub kernel: Option<Arc<Kernel>>,
+    /// That of a replay.
+    pub recording: Option<Arc<Recording>>,
     pub watched: bool,
     pub timed: bool,
-}
-
-impl Received {
-    fn fits_its_payload(&self) -> bool {
-        let size = self.payload.len();
-        match self.step {
-            Step::Upload { extent, .. } => extent.into_iter().try_fold(1, u64::checked_mul) == Some(size as u64),
-            Step::Fill { .. } => size.is_power_of_two() && size <= 128,
-            _ => true,
-        }
-    }
 }
 
 pub struct ServedStream {
@@ -100,7 +92,7 @@ impl ServedStream {
 
     /// Says whether the caller must see to it that a thread calls [`Self::run`].
     pub fn push(&self, command: Received) -> io::Result<bool> {
-        if !command.fits_its_payload() {
+        if !command.step.fits_payload(command.payload.len()) {
             return Err(malformed("a frame is malformed: its payload does not fit its command"));
         }
         let mut inbox = self.inbox.lock();
@@ -137,7 +129,7 @@ impl ServedStream {
 }
 
 impl Runner {
-    fn start(&mut self, Received { step, payload, kernel, watched, timed }: Received) {
+    fn start(&mut self, Received { step, payload, kernel, recording, watched, timed }: Received) {
         // This thread waits for everything that it submits.
         let urgency = Urgency { watched, timed, awaited: true };
         let command = match step {
@@ -153,6 +145,12 @@ impl Runner {
             Step::Fill { target, extent } => Ok(Command::Fill(Fill::new(target, extent, &payload))),
             Step::Launch(request) => match kernel {
                 Some(kernel) => kernel.launch(&request, &payload).map(Command::Launch),
+                None => Ok(Command::Marker),
+            },
+            Step::Replay(_) => match recording.as_deref().map(Recording::prepared) {
+                Some(Ok(Prepared { recording: Some(recording), .. })) => Ok(Command::Replay(recording.clone())),
+                Some(Ok(Prepared { steps, recording: None })) => return self.run_steps(steps, urgency),
+                Some(Err(error)) => Err(error),
                 None => Ok(Command::Marker),
             },
             Step::Marker => Ok(Command::Marker),
@@ -195,6 +193,20 @@ impl Runner {
                 self.report(self.next_outcome(), urgency);
             }
         }
+    }
+
+    /// Runs the steps of a recording to their end, and reports them as one command.
+    fn run_steps(&mut self, steps: &[weft_device::Step], urgency: Urgency) {
+        self.drain();
+        let each = Urgency { watched: false, ..urgency };
+        let tickets: Result<Vec<_>> = steps.iter().map(|step| self.submit(step.clone().into(), each)).collect();
+        let outcome = tickets.and_then(|tickets| {
+            tickets.last().into_iter().for_each(|&last| self.wait(last));
+            let outcomes: Vec<_> = tickets.iter().map(|_| self.next_outcome()).collect();
+            let whole = outcomes.into_iter().reduce(|first, last| Ok(Times { start: first?.start, end: last?.end }));
+            whole.unwrap_or(Ok(Times::default()))
+        });
+        self.report(outcome, urgency);
     }
 
     /// Runs one chunk of a transfer to its end, unless an earlier chunk has failed. Says whether all is well.

@@ -1,0 +1,79 @@
+//! Replays a run of launches that keeps coming, argument for argument, as one CUDA graph.
+//!
+//! A burst is cut into runs at the launches whose fingerprints say so. A sequence that repeats is thus cut at the same
+//! places each time, wherever the burst began.
+
+use std::{hash::BuildHasher, sync::Arc};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use weft_device::{Launch, Result};
+
+use crate::{
+    api::{GraphApi, Handle},
+    gpu::Entered,
+    graph::{Graph, Resolved, SHORTEST_RUN},
+};
+
+const LONGEST_RUN: usize = 64;
+/// One launch in so many ends a run.
+const MEAN_RUN: u64 = 32;
+/// Making a graph costs about as much as launching its kernels this many times.
+const SIGHTINGS: u32 = 3;
+/// A table that passes its limit starts afresh.
+const MOST_GRAPHS: usize = 256;
+const MOST_SIGHTED: usize = 4096;
+
+pub fn fingerprint(launch: &Launch) -> u64 {
+    FxBuildHasher.hash_one((Arc::as_ptr(&launch.code).addr(), launch.grid.global, &launch.arguments[..]))
+}
+
+/// The length of the first run, if these launches hold its end.
+pub fn first_run(fingerprints: impl Iterator<Item = u64>) -> Option<usize> {
+    let ends = |&(length, fingerprint): &(usize, u64)| {
+        length == LONGEST_RUN || length >= SHORTEST_RUN && fingerprint.is_multiple_of(MEAN_RUN)
+    };
+    (1..).zip(fingerprints).find(ends).map(|(length, _)| length)
+}
+
+/// Those of one stream, by the fingerprint of the whole run.
+#[derive(Default)]
+pub struct Graphs {
+    sighted: FxHashMap<u64, u32>,
+    made: FxHashMap<u64, Graph>,
+}
+
+impl Graphs {
+    /// `None` means that the run has no graph yet, and must be launched kernel by kernel.
+    ///
+    /// # Safety
+    /// As for [`crate::launch::issue`].
+    pub unsafe fn replay(&mut self, cuda: &Entered, stream: Handle, run: &[Resolved]) -> Option<Result<()>> {
+        let api = cuda.gpu.api.graphs.as_ref()?;
+        let parts: Vec<_> = run.iter().map(|(launch, code)| (fingerprint(launch), code.function)).collect();
+        let key = FxBuildHasher.hash_one(parts);
+        if !self.made.contains_key(&key) {
+            self.sight(cuda, api, key, run);
+        }
+        let graph = self.made.get(&key).filter(|graph| graph.is_of(run))?;
+        // SAFETY: the graph has these very launches, for which the caller vouches.
+        Some(unsafe { graph.launch(cuda, stream) })
+    }
+
+    fn sight(&mut self, cuda: &Entered, api: &'static GraphApi, key: u64, run: &[Resolved]) {
+        if self.sighted.len() >= MOST_SIGHTED {
+            self.sighted.clear();
+        }
+        let count = self.sighted.entry(key).or_default();
+        *count = count.saturating_add(1);
+        // A failure is not tried again, and the launches then report it themselves.
+        if *count == SIGHTINGS
+            && let Ok(graph) = Graph::new(cuda, api, run)
+        {
+            if self.made.len() >= MOST_GRAPHS {
+                *self = Self::default();
+            }
+            self.sighted.remove(&key);
+            self.made.insert(key, graph);
+        }
+    }
+}
