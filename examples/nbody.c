@@ -8,7 +8,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { BODIES = 8192, LAUNCHES = 25 };
+#ifndef BODIES
+#define BODIES 8192
+#endif
+#define LAUNCHES 25
 
 static const char *source =
     "kernel void pull(global const float4 *bodies, global float4 *pulls, int count) {\n"

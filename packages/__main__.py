@@ -38,7 +38,9 @@ def stage(machine: Machine, built: Path, tree: Path) -> None:
     for shell, name in COMPLETIONS.items():
         place(name).write_text(run(*weft, "completions", shell))
     place("share/doc/weft/copyright").write_text(run(sys.executable, "scripts/notices.py"))
-    for document in [*ROOT.glob("LICENSE-*"), *ROOT.glob("README.md"), *ROOT.glob("docs/*.*")]:
+    shutil.copyfile(ROOT / "include/weft_plugin.h", place("include/weft_plugin.h"))
+    examples = [*ROOT.glob("examples/plugins/*.[ch]"), ROOT / "examples/plugins/Makefile"]
+    for document in [*ROOT.glob("LICENSE-*"), *ROOT.glob("README.md"), *ROOT.glob("docs/*.*"), *examples]:
         shutil.copyfile(document, place(f"share/doc/weft/{document.relative_to(ROOT)}"))
 
 

@@ -1,4 +1,4 @@
-"""Builds the four binaries for a release: for this machine or for aarch64, and for an old glibc."""
+"""Builds the four binaries for a release: for this machine, aarch64 or riscv64, and for an old glibc."""
 
 import os
 import platform
@@ -15,8 +15,11 @@ FILES = ["weft", "libweft.so", "weft-compiler", "libweft_loader.so"]
 CRATES = ["weft", "weft-icd", "weft-compiler", "weft-loader"]
 OLD_GLIBC = "2.17"
 # Debian's and conda-forge's names for each machine.
-DEBIAN = {"x86_64": "amd64", "aarch64": "arm64"}
+DEBIAN = {"x86_64": "amd64", "aarch64": "arm64", "riscv64": "riscv64"}
 CONDA = {"x86_64": "64", "aarch64": "aarch64"}
+# Debian has RISC-V from this release on. `make riscv-tools` unpacks its C and C++ libraries here.
+RISCV_SUITE = "trixie"
+RISCV_ROOT = ROOT / "target/riscv-root"
 
 
 def run(*command: str | Path, env: dict[str, str] | None = None) -> str:
@@ -31,12 +34,21 @@ class Machine:
     def is_foreign(self) -> bool:
         return self.name != platform.machine()
 
+    @property
+    def is_foreign_riscv(self) -> bool:
+        return self.is_foreign and self.name == "riscv64"
+
+    @property
+    def rust_target(self) -> str:
+        return f"{'riscv64gc' if self.name == 'riscv64' else self.name}-unknown-linux-gnu"
+
     def tool(self, name: str) -> str:
         return f"{self.name}-linux-gnu-{name}" if self.is_foreign else name
 
     def runner(self) -> list[str]:
         """What goes before one of this machine's programs."""
-        return [f"qemu-{self.name}", "-L", f"/usr/{self.name}-linux-gnu"] if self.is_foreign else []
+        libraries = str(RISCV_ROOT) if self.is_foreign_riscv else f"/usr/{self.name}-linux-gnu"
+        return [f"qemu-{self.name}", "-L", libraries] if self.is_foreign else []
 
 
 def foreign_llvm(machine: Machine) -> tuple[Path, list[str]]:
@@ -45,7 +57,9 @@ def foreign_llvm(machine: Machine) -> tuple[Path, list[str]]:
     script = folder / "llvm-config"
     if not script.exists():
         packages = ["llvm-19-dev", "libclang-19-dev", "libclang-common-19-dev", "libzstd-dev", "zlib1g-dev"]
-        run(ROOT / "scripts/unpack-packages.sh", DEBIAN[machine.name], folder, *packages)
+        of_suite = ["scripts/unpack-suite.sh", "--alone", RISCV_SUITE]
+        unpack = of_suite if machine.is_foreign_riscv else ["scripts/unpack-packages.sh"]
+        run(*unpack, DEBIAN[machine.name], folder, *packages)
         # The answers are those of this machine's, but for the two folders.
         llvm = shlex.quote(str(folder / "usr/lib/llvm-19"))
         cases = f'--libdir) echo {llvm}/lib ;; --includedir) echo {llvm}/include ;; *) exec llvm-config-19 "$@" ;;'
@@ -68,11 +82,21 @@ def old_glibc(machine: Machine) -> list[str]:
     return [f"--sysroot={sysroot}", *libraries, "-Wl,--allow-shlib-undefined", str(stand_ins)]
 
 
+def riscv_libraries() -> list[str]:
+    """The linker's flags for the libraries that Debian's LLVM was built with. GNU's linker takes minutes over it."""
+    lld = Path(run("rustc", "--print", "target-libdir").strip()).with_name("bin") / "gcc-ld"
+    folders = [*RISCV_ROOT.glob("usr/lib/gcc/*/*"), RISCV_ROOT / "usr/lib/riscv64-linux-gnu"]
+    searches = [f"{flag}{folder}" for folder in folders for flag in ("-B", "-L")]
+    return [f"--sysroot={RISCV_ROOT}", *searches, f"-B{lld}", "-fuse-ld=lld"]
+
+
 def build(machine: Machine, for_old_glibc: bool) -> Path:
     """Returns the folder of the binaries."""
-    target = f"{machine.name}-unknown-linux-gnu"
+    target = machine.rust_target
     variables = {**os.environ, f"CARGO_TARGET_{target.upper().replace('-', '_')}_LINKER": machine.tool("gcc")}
-    linker_flags = old_glibc(machine) if for_old_glibc else []
+    linker_flags = old_glibc(machine) if for_old_glibc and machine.name in CONDA else []
+    if machine.is_foreign_riscv:
+        linker_flags += riscv_libraries()
     if machine.is_foreign:
         config, flags = foreign_llvm(machine)
         variables["LLVM_CONFIG"] = str(config)

@@ -1,7 +1,7 @@
-# `make dist` leaves a tarball, a Debian package and a wheel in dist/, and `make dist-arm` cross-builds those for aarch64.
-# `make test-dist`, as root, tries this machine's three in a minimal Debian.
+# `make dist` leaves a tarball, a Debian package and a wheel in dist/, and `make dist-arm` and `make dist-riscv` cross-build those.
+# `make test-dist`, as root, tries this machine's three in a minimal Debian, and `make test-dist-riscv` RISC-V's tarball under qemu.
 
-.PHONY: dist dist-arm test-dist
+.PHONY: dist dist-arm dist-riscv test-dist test-dist-riscv
 
 dist:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) python3
@@ -10,6 +10,14 @@ dist:
 dist-arm: arm-tools
 	@scripts/install-packages.sh $(BUILD_PACKAGES) python3 g++-aarch64-linux-gnu
 	$(ARM_PATH) python3 -m packages --machine aarch64 $(DIST_FLAGS)
+
+dist-riscv: riscv-tools
+	@scripts/install-packages.sh $(BUILD_PACKAGES) python3 g++-riscv64-linux-gnu qemu-user
+	$(RISCV_ENV) python3 -m packages --machine riscv64 $(DIST_FLAGS)
+
+test-dist-riscv: dist-riscv
+	@scripts/install-packages.sh $(HOST_PACKAGES)
+	QEMU_CPU=$(CORE_rvv256) packages/try-under-qemu.sh riscv64
 
 test-dist: dist $(RELEASE)/nbody $(VENV)/installed
 	@scripts/install-packages.sh debootstrap

@@ -1,8 +1,11 @@
 #!/bin/sh
-# unpack-suite.sh SUITE ARCHITECTURE FOLDER PACKAGE...
-# Unpacks packages of one of Debian's suites into a folder, with all that they depend on. The system is unchanged.
+# unpack-suite.sh [--alone] SUITE ARCHITECTURE FOLDER PACKAGE...
+# Unpacks packages of one of Debian's suites into a folder, with all that they depend on unless they are to be
+# alone. The system is unchanged.
 set -eu
 
+fetch="install --yes --download-only --no-install-recommends"
+[ "$1" != --alone ] || { fetch=download && shift; }
 suite=$1
 architecture=$2
 mkdir -p "$3"
@@ -22,7 +25,8 @@ apt() {
         -o APT::Sandbox::User="$(id -un)" -o Debug::NoLocking=true "$@"
 }
 apt update
-apt install --yes --download-only --no-install-recommends "$@"
-for package in "$state"/cache/archives/*.deb; do
+cd "$state/cache/archives"
+apt $fetch "$@"
+for package in *.deb; do
     dpkg-deb --extract "$package" "$folder"
 done

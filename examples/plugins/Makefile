@@ -1,8 +1,8 @@
 # Builds both examples into the folder OUT. The accelerator needs gcc-riscv64-linux-gnu, and qemu-user 8 or later to run.
 
 OUT ?= .
-INCLUDE ?= ../../include
-CFLAGS := -O2 -Wall -Wextra -Wno-unused-parameter -I$(INCLUDE)
+# The header lies there in a checkout, or there in a package.
+CFLAGS := -O2 -Wall -Wextra -Wno-unused-parameter -I../../include -I../../../../../include
 
 all: $(OUT)/fixed_function.so $(OUT)/riscv_accelerator.so $(OUT)/riscv_firmware
 

@@ -40,6 +40,9 @@ def test_the_tarball_works_from_any_folder(package, tmp_path):
     report = run(weft, "run", "--own-loader", "--", weft, "doctor", "--json", XDG_CACHE_HOME=tmp_path)
     assert libraries_that_work(report) == [folder / "lib/weft/libweft.so"]
     assert json.loads(report)["loader"]["kind"] == "Weft"
+    run("make", "-C", folder / "share/doc/weft/examples/plugins", "fixed_function.so")
+    plugin = folder / "share/doc/weft/examples/plugins/fixed_function.so"
+    assert "CUSTOM" in run(weft, "info", WEFT_DEVICES="plugin", WEFT_PLUGINS=plugin)
 
 
 def test_the_deb_registers_its_driver_and_needs_only_the_c_library(package, tmp_path):
