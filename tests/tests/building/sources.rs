@@ -111,7 +111,8 @@ fn a_clean_program_has_an_empty_log_and_warnings_are_kept() {
 fn an_extension_has_its_macro_and_its_pragma_only_where_the_device_has_it() {
     let cl = Cl::new();
     let names = "cl_khr_fp16 cl_khr_fp64 cl_khr_int64_base_atomics cl_khr_subgroup_shuffle cl_ext_float_atomics \
-                 cl_intel_required_subgroup_size cl_intel_subgroups cl_khr_kernel_clock cl_khr_mipmap_image";
+                 cl_intel_required_subgroup_size cl_intel_subgroups cl_khr_kernel_clock cl_khr_mipmap_image \
+                 cl_khr_subgroups cl_khr_depth_images";
     let check = |name| match cl.has_extension(name) {
         true => format!("#ifndef {name}\n#error {name}\n#endif\n#pragma OPENCL EXTENSION {name} : enable\n"),
         false => format!("#ifdef {name}\n#error {name}\n#endif\n"),
@@ -120,6 +121,8 @@ fn an_extension_has_its_macro_and_its_pragma_only_where_the_device_has_it() {
     for options in ["", "-cl-std=CL1.1", "-cl-std=CL2.0", "-cl-std=CL3.0"] {
         assert_eq!(cl.build_with(&(source.clone() + &storing(1)), options).log(), "", "{options}");
     }
+    let absent = format!("{source}#pragma OPENCL EXTENSION cl_khr_mipmap_image : enable\n{}", storing(1));
+    assert_says(&cl.build(&absent).log(), "unsupported OpenCL extension 'cl_khr_mipmap_image'");
 }
 
 #[test]

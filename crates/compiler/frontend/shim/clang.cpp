@@ -5,6 +5,7 @@
 
 #include "clang/AST/Attr.h"
 #include "clang/Basic/DiagnosticOptions.h"
+#include "clang/Basic/DiagnosticParse.h"
 #include "clang/CodeGen/ModuleBuilder.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendAction.h"
@@ -107,6 +108,25 @@ public:
   }
 };
 
+// Clang calls an extension unsupported in a version of the language that is older than the extension. One whose macro
+// is defined works in every version.
+class AcceptOfferedPragmas : public clang::PPCallbacks {
+  clang::Preprocessor &preprocessor;
+
+public:
+  explicit AcceptOfferedPragmas(clang::Preprocessor &preprocessor) : preprocessor(preprocessor) {}
+
+  void PragmaOpenCLExtension(clang::SourceLocation start, const clang::IdentifierInfo *name, clang::SourceLocation end,
+                             unsigned) override {
+    if (!name->hasMacroDefinition())
+      return;
+    clang::DiagnosticsEngine &diagnostics = preprocessor.getDiagnostics();
+    diagnostics.pushMappings(start);
+    diagnostics.setSeverity(clang::diag::warn_pragma_unsupported_extension, clang::diag::Severity::Ignored, start);
+    diagnostics.popMappings(end);
+  }
+};
+
 // Clang would drop the body of an `inline` function that is a kernel or also `noinline`, counting on an external
 // definition.
 class KeepInlineBodies : public clang::ASTConsumer {
@@ -157,6 +177,7 @@ public:
 
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &compiler, StringRef) override {
     compiler.getPreprocessor().addPPCallbacks(std::make_unique<ClockWatcher>(listener));
+    compiler.getPreprocessor().addPPCallbacks(std::make_unique<AcceptOfferedPragmas>(compiler.getPreprocessor()));
     if (compiler.getLangOpts().GNUKeywords)
       compiler.getPreprocessor().setTokenWatcher(AcceptPtx(compiler.getPreprocessor()));
     generator = clang::CreateLLVMCodeGen(compiler.getDiagnostics(), "", &compiler.getVirtualFileSystem(),
