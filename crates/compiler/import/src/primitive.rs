@@ -36,7 +36,7 @@ impl Primitive {
             "converge" => Self::Converge,
             "meet" => Self::Meet,
             "ballot" => Self::SubGroup(SubGroupOp::Ballot),
-            "rsqrt" | "rsqrt_estimate" | "recip_estimate" | "sdot" | "udot" | "sudot" => {
+            "rsqrt" | "rsqrt_estimate" | "recip_estimate" | "sdot" | "udot" | "sudot" | "umul_high" => {
                 Self::Math(Intrinsic::from_name(name)?)
             }
             "is_global" => Self::Is(Space::Global),

@@ -102,6 +102,11 @@ impl Terminator {
         }
     }
 
+    /// Leads the edges to one block to another, which has the same parameters.
+    pub fn retarget(&mut self, from: Block, to: Block) {
+        self.edges_mut().iter_mut().filter(|edge| edge.block == from).for_each(|edge| edge.block = to);
+    }
+
     /// The values that it reads itself, apart from its edges' arguments.
     pub fn operands(&self) -> &[Value] {
         match self {

@@ -24,8 +24,8 @@ pub enum Op {
     Shuffle(Box<[i32]>),
     /// `scalar -> vector` with it in every lane.
     Splat,
-    /// `table, indices -> vector` whose lane `i` is `table[indices[i] % lanes]`. Both have the same number of lanes, a
-    /// power of two, and the indices are `i32`.
+    /// `table, indices -> vector` whose lane `i` is `table[indices[i] % lanes]`. The table has a power of two of
+    /// lanes, and the indices are `i32`.
     Permute,
     /// `vector -> scalar`, combining lanes in any order.
     Reduce(ReduceOp),
@@ -76,6 +76,10 @@ pub enum Op {
     /// `bool, context, i32 site, i64 values`, and perhaps `-> i64`. Calls the driver's checker
     /// where the condition holds.
     Callback,
+    /// `-> i32`, the index of a lane among those of one work-item. Only the vectorizer has this and the next.
+    InnerLane,
+    /// `a, b -> value`. Each lane of a work-item takes the named one of its lanes in `a` followed by those in `b`.
+    Components(Box<[i32]>),
     /// `address, arguments`: calls a C function that returns nothing.
     CallAddress,
 }
@@ -101,6 +105,8 @@ impl Op {
                 | Offset { .. }
                 | Slot(_)
                 | Query(_)
+                | InnerLane
+                | Components(_)
         )
     }
 
@@ -261,6 +267,8 @@ named!(
         UDot = "udot",
         /// The same, where only the first one's are signed.
         SUDot = "sudot",
+        /// The high half of the product of two unsigned scalars of 64 bits. Only a CPU's code has it.
+        UMulHigh = "umul_high",
     }
 );
 

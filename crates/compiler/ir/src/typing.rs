@@ -32,7 +32,7 @@ impl Intrinsic {
         match self {
             Fma | FMulAdd | Fshl | Fshr => 3,
             CopySign | MinNum | MaxNum | SMin | SMax | UMin | UMax | SAddSat | UAddSat | SSubSat | USubSat => 2,
-            SDot | UDot | SUDot => 2,
+            SDot | UDot | SUDot | UMulHigh => 2,
             _ => 1,
         }
     }
@@ -115,9 +115,15 @@ fn fits(op: &Op, args: &[Type], results: &[Type]) -> bool {
             let in_range = lanes.iter().all(|&lane| lane < 2 * i32::from(a.lanes));
             a == b && a.is_vector() && r.is_vector() && r == a.with_lanes(lanes.len() as u32) && in_range
         }
+        (Op::InnerLane, [], &[r]) => r == Type::I32,
+        (Op::Components(lanes), &[a, b], &[r]) => {
+            let in_range = lanes.iter().all(|lane| (0..2 * lanes.len() as i32).contains(lane));
+            a == b && a == r && !r.is_vector() && in_range
+        }
         (Op::Splat, &[scalar], &[r]) => r.is_vector() && scalar == r.element(),
         (Op::Permute, &[table, indices], &[r]) => {
-            table == r && r.is_vector() && r.lanes.is_power_of_two() && indices == Type::I32.with_lanes(r.lanes())
+            let is_table = table.is_vector() && table.lanes.is_power_of_two() && table.element() == r.element();
+            is_table && r.is_vector() && indices == Type::I32.with_lanes(r.lanes())
         }
         (Op::Reduce(op), &[vector], &[r]) => vector.is_vector() && r == vector.element() && is_number(r, op.is_float()),
         (Op::Offset { .. }, &[base, index], &[r]) => {

@@ -21,11 +21,13 @@ mod normalize;
 mod optimize;
 mod pieces;
 pub mod pipeline;
+mod products;
 mod select;
 mod spaces;
 mod specialize;
 mod unroll;
 mod variables;
+mod volatile;
 
 use weft_abi::{Variant, check::Instrumentation};
 use weft_import::Primitive;
@@ -92,6 +94,8 @@ impl<'c> Prepared<'c> {
         Pass::new("pin-floats", floats::pin),
         Pass::fallible("instrument", checks::instrument).when(Self::is_checked),
         Pass::new("specialize-arguments", specialize::arguments),
+        Pass::new("keep-products", products::keep_whole).when(Self::is_optimized_for_cpu),
+        Pass::new("relax-volatile", volatile::relax_private_integers).when(Self::is_optimized_for_cpu),
         // The library is simplified already, so this comes before it. It also drops calls that are never made.
         Pass::fallible("simplify", optimize::simplify),
         Pass::fallible("link-builtins", |prepared| builtins::link(&prepared.module)),
@@ -124,6 +128,10 @@ impl<'c> Prepared<'c> {
 
     fn is_optimized(&self) -> bool {
         self.level() > Level::Unoptimized
+    }
+
+    fn is_optimized_for_cpu(&self) -> bool {
+        self.is_optimized() && !self.assumptions.is_gpu
     }
 
     fn is_checked(&self) -> bool {

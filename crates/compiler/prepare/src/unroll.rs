@@ -17,6 +17,8 @@ use crate::{ControlFlow, Level, Prepared};
 
 /// A larger array would not fit in registers anyway.
 const LARGEST_ARRAY: u64 = 1024;
+/// The same for a loop that may end early, each of whose copies keeps a branch.
+const LARGEST_SEARCHED_ARRAY: u64 = 128;
 
 /// The bytes that a GPU's thread loads at once.
 const WIDEST_LOAD: u64 = 16;
@@ -46,10 +48,9 @@ fn find_counters<'c>(flow: &ControlFlow<'c>, value: Value<'c>, depth: u32, heade
     }
 }
 
-/// The headers of the loops whose counters index a small private array.
-fn indexing_private_arrays<'c>(module: &Module<'c>, flow: &ControlFlow<'c>) -> FxHashSet<weft_ir::Block> {
-    let is_small_array =
-        |slot: &Value| slot.is(Opcode::LLVMAlloca) && module.size_of(slot.allocated_type()) <= LARGEST_ARRAY;
+/// The headers of the loops whose counters index a private array of at most so many bytes.
+fn indexing_private_arrays<'c>(module: &Module<'c>, flow: &ControlFlow<'c>, largest: u64) -> FxHashSet<weft_ir::Block> {
+    let is_small_array = |slot: &Value| slot.is(Opcode::LLVMAlloca) && module.size_of(slot.allocated_type()) <= largest;
     let mut addresses: Vec<_> = flow.blocks[0].instructions().filter(is_small_array).collect();
     let mut headers = FxHashSet::default();
     while let Some(address) = addresses.pop() {
@@ -106,13 +107,15 @@ pub fn choose(prepared: &Prepared) -> Found {
             continue;
         }
         found = found.max(Found::Loops);
-        let indexing = indexing_private_arrays(module, &flow);
+        let [indexing, searching] =
+            [LARGEST_ARRAY, LARGEST_SEARCHED_ARRAY].map(|largest| indexing_private_arrays(module, &flow, largest));
         let would_lose = |id| match prepared.assumptions.is_gpu {
             true => streams_wide_vectors(module, flow.instructions(id)),
             false => only_repeats(flow.instructions(id)),
         };
         for id in flow.loops.loops.keys() {
             let latches = latch_branches(&flow, id);
+            let indexing = if prepared.assumptions.is_gpu || has_one_test(&flow, id) { &indexing } else { &searching };
             if let Some(is_wanted) = request(module, &flow, id) {
                 if is_wanted {
                     found = Found::LoopsToUnroll;
@@ -126,6 +129,12 @@ pub fn choose(prepared: &Prepared) -> Found {
         }
     }
     found
+}
+
+/// Whether a single comparison ends the loop.
+fn has_one_test(flow: &ControlFlow, id: Loop) -> bool {
+    let mut conditions = flow.exiting_blocks(id).map(|block| flow.block(block).terminator().operand(0));
+    conditions.next().is_some_and(|condition| condition.is(Opcode::LLVMICmp)) && conditions.next().is_none()
 }
 
 fn latch_branches<'c>(flow: &ControlFlow<'c>, id: Loop) -> Vec<Value<'c>> {

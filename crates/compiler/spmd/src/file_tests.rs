@@ -13,11 +13,11 @@ use weft_optimizations::{Statistics, count};
 use crate::{
     Machine, Parameter, Request,
     analysis::Analysis,
-    lanes::Lanes,
+    lanes::{Inner, Lanes},
     layout::{KernelUses, Layout, Tiling},
     may_miss_reconvergence,
     pipeline::{FunctionUnit, KernelUnit, ModuleUnit},
-    prepare::{Prepared, ids::Input, switches},
+    prepare::{Prepared, ids::Input, iterations::ParallelLoop, switches},
     rewrite::instructions,
     vectorize,
     widen::{Context, Role, widen},
@@ -31,7 +31,7 @@ const MACHINE: Machine = Machine {
     masked_access_bits: Some(32),
     gather: Some(6),
     scatter: false,
-    permute: true,
+    permuted_registers: 1,
     memory_operands: true,
 };
 
@@ -56,6 +56,7 @@ impl Case {
             ("interior-pointers", _) => self.variant.separate_buffers = false,
             ("fast-gathers", _) => self.machine.gather = Some(1),
             ("mask-registers", _) => self.machine.mask_registers = true,
+            ("iterations", _) => self.layout.lanes.inner = Inner::Iterations,
             ("cheapest", _) => self.variant.width = None,
             ("group", size) => self.variant.group = Some([size.parse().unwrap(), 1, 1]),
             ("parts", "2") => {
@@ -90,7 +91,8 @@ impl Case {
 
     /// Runs the pass of this name from the pipelines, if they have one.
     fn run_listed(&mut self, name: &str, parameters: &[Parameter]) -> bool {
-        if let Some(pass) = find(name, &ModuleUnit::PREPARE).or(find(name, &ModuleUnit::SCALARIZE)) {
+        let lists = [ModuleUnit::PREPARE, ModuleUnit::PACK, ModuleUnit::SCALARIZE];
+        if let Some(pass) = lists.iter().find_map(|passes| find(name, passes)) {
             let mut unit = ModuleUnit { functions: self.module.functions.clone(), request: self.request(parameters) };
             pass.run(&mut unit, true).unwrap();
             self.module.functions = unit.functions;
@@ -117,6 +119,17 @@ impl Case {
             "unroll" => {
                 let (prepared, analysis) = self.analysed();
                 self.module.functions[self.kernel] = prepared.unrolled(&analysis).unwrap_or(prepared).function;
+            }
+            "spread" => {
+                let (prepared, _) = self.analysed();
+                let headers = prepared.schedule.loops.loops.values().map(|data| data.header);
+                let at = |header| ParallelLoop::at(&prepared, header, &self.module.functions);
+                let spread = prepared.with_spread(&headers.filter_map(at).collect::<Vec<_>>());
+                self.module.functions[self.kernel] = spread.unwrap().function;
+            }
+            "fission" => {
+                let (prepared, _) = self.analysed();
+                self.module.functions[self.kernel] = prepared.split_loops(|_| 1.0, 1.0).unwrap_or(prepared).function;
             }
             "switches" => self.module.functions[self.kernel] = switches::split(&self.function(), &[Function::ENTRY], 2),
             "outline" => crate::outline::outline_regions(&mut self.module, self.kernel, 4),
@@ -195,13 +208,8 @@ fn run_file(path: &Path, edit: impl FnOnce(&mut Module)) -> (Case, Statistics) {
         module,
         machine: MACHINE,
         variant,
-
         inputs: Vec::new(),
-        layout: Layout {
-            lanes: Lanes { vector_bits: 2, part_bits: 0 },
-            row_bits: 0,
-            tiling: Tiling::Launch { whole_tiles: true },
-        },
+        layout: Layout { lanes: Lanes::new(2, 0), row_bits: 0, tiling: Tiling::Launch { whole_tiles: true } },
         findings: None,
     };
     words("; set:").for_each(|word| case.set(word));

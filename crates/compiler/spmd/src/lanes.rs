@@ -9,12 +9,51 @@
 pub struct Lanes {
     pub vector_bits: u32,
     pub part_bits: u32,
+    pub inner: Inner,
+}
+
+/// What the lanes of one work-item stand for. They are neighbours, so the lowest bits of the index tell them apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Inner {
+    /// It has one lane.
+    None,
+    /// The components of its vectors, which have this many bits of the index. These lanes are active together.
+    Components(u32),
+    /// The iterations of its loops. It has all the lanes.
+    Iterations,
 }
 
 impl Lanes {
     /// The most bits in a lane's index.
     pub const MAX_BITS: u32 = 8;
-    pub const ONE: Self = Self { vector_bits: 0, part_bits: 0 };
+    pub const ONE: Self = Self::new(0, 0);
+
+    /// With a work-item in each.
+    pub const fn new(vector_bits: u32, part_bits: u32) -> Self {
+        Self { vector_bits, part_bits, inner: Inner::None }
+    }
+
+    /// The number of index bits that tell the lanes of one work-item apart.
+    pub const fn inner_bits(self) -> u32 {
+        match self.inner {
+            Inner::Iterations => self.bits(),
+            _ => self.component_bits(),
+        }
+    }
+
+    pub const fn component_bits(self) -> u32 {
+        if let Inner::Components(bits) = self.inner { bits } else { 0 }
+    }
+
+    /// The set of those index bits.
+    pub const fn components(self) -> u32 {
+        (1 << self.component_bits()) - 1
+    }
+
+    /// The work-items in all the lanes.
+    pub const fn items(self) -> u32 {
+        self.width() >> self.inner_bits()
+    }
 
     pub const fn bits(self) -> u32 {
         self.vector_bits + self.part_bits

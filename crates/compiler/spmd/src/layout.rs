@@ -57,7 +57,7 @@ pub struct Layout {
 impl Layout {
     /// The work-items of one step, in each dimension.
     pub fn tile(&self) -> [u32; 3] {
-        [self.lanes.width() >> self.row_bits, 1 << self.row_bits, 1]
+        [self.lanes.items() >> self.row_bits, 1 << self.row_bits, 1]
     }
 
     /// The bound on a step's position in each dimension, where it is fixed.
@@ -99,7 +99,7 @@ impl Layout {
             _ if self.tiling == Tiling::Launch { whole_tiles: false } => 0,
             _ => bits,
         };
-        let first = if dimension == 0 { 0 } else { self.lanes.bits() - self.row_bits };
+        let first = if dimension == 0 { self.lanes.inner_bits() } else { self.lanes.bits() - self.row_bits };
         Shape::linear(first, bits, 1, aligned)
     }
 }

@@ -17,6 +17,7 @@ mod outline;
 mod pipeline;
 mod plan;
 mod prepare;
+mod range;
 mod reconvergence;
 mod reduction;
 mod request;
@@ -31,7 +32,6 @@ pub use reconvergence::may_miss_reconvergence;
 pub use request::{BarrierFrame, Machine, Parameter, Remark, RemarkKind, Request, Vectorized};
 
 use weft_ir::{Function, Module, Value};
-use weft_optimizations::count;
 
 use crate::pipeline::ModuleUnit;
 
@@ -39,26 +39,19 @@ use crate::pipeline::ModuleUnit;
 pub fn vectorize(mut module: Module, request: &Request) -> Result<Vectorized, String> {
     let mut whole = ModuleUnit { functions: std::mem::take(&mut module.functions), request: *request };
     pipeline::run(&ModuleUnit::PREPARE, &mut whole)?;
-    let mut scalarized = whole.clone();
-    let (outcome, fired_in_scalarizing) = count(|| pipeline::run(&ModuleUnit::SCALARIZE, &mut scalarized));
-    outcome?;
-
-    let sources = plan::Sources { whole: &whole.functions, scalarized: &scalarized.functions };
+    let sources = plan::Sources::new(whole, &module.globals)?;
     let plan = plan::choose(&sources, request)?;
     let lanes = plan.layout.lanes;
     let width_reason = plan.reason.to_owned();
+    let rivals = plan.rivals;
+    let kernel = &sources.whole.functions[request.kernel];
     // A lone work-item may well walk along a row of its own.
-    let far_accesses =
-        if lanes.width() > 1 { strides::find(&whole.functions[request.kernel], request) } else { Vec::new() };
-    let parameters;
-    if lanes.vector() > 1 {
-        parameters = scalarize_parameters(&whole.functions[request.kernel], request.parameters);
-        module.functions = scalarized.functions;
-        fired_in_scalarizing.keep();
-    } else {
-        parameters = request.parameters.to_vec();
-        module.functions = whole.functions;
-    }
+    let far_accesses = if lanes.items() > 1 { strides::find(kernel, request) } else { Vec::new() };
+    let parameters = match lanes.vector() {
+        1 => request.parameters.to_vec(),
+        _ => scalarize_parameters(kernel, request.parameters),
+    };
+    module.functions = sources.of(lanes).functions.clone();
 
     let mut context = widen::Context::new(module, request.machine, request.variant.effort);
     let (function, geometry, barrier_frame) =
@@ -71,8 +64,8 @@ pub fn vectorize(mut module: Module, request: &Request) -> Result<Vectorized, St
     strides::merge(far_accesses, &mut remarks);
     remarks.sort();
     remarks.dedup();
-    let width = lanes.width();
-    Ok(Vectorized { module, entry: request.kernel, geometry, width, width_reason, remarks, barrier_frame })
+    let width = lanes.items();
+    Ok(Vectorized { module, entry: request.kernel, geometry, width, width_reason, rivals, remarks, barrier_frame })
 }
 
 /// A parameter for each component of the kernel's own.

@@ -8,10 +8,11 @@ use weft_ir::{Function, FunctionId, Slot, verify_alone};
 use crate::{
     Request,
     clean::clean,
-    lanes::Lanes,
+    lanes::{Inner, Lanes},
     layout::{Layout, Tiling},
     prepare::{
-        address, bounds, copies, dissolve, ids, ids::Input, interior, normalize, private, scalarize, shorten, simplify,
+        address, bounds, copies, dissolve, ids, ids::Input, interior, normalize, pack, private, products, records,
+        scalarize, shorten, simplify,
     },
 };
 
@@ -31,7 +32,16 @@ impl ModuleUnit<'_> {
         Pass::new("clean", |unit| unit.functions.values_mut().for_each(clean)),
     ];
 
-    /// For the layouts whose machine vectors hold work-items.
+    /// Comes before [`Self::SCALARIZE`], for the layouts whose lanes hold components.
+    pub const PACK: [Pass<Self>; 2] = [
+        Pass::new("pack", |unit| {
+            let kernel = &mut unit.functions[unit.request.kernel];
+            pack::usual_length(kernel).into_iter().for_each(|length| pack::pack(kernel, length));
+        }),
+        Pass::new("clean", |unit| clean(&mut unit.functions[unit.request.kernel])),
+    ];
+
+    /// For the layouts that fill machine vectors themselves.
     pub const SCALARIZE: [Pass<Self>; 2] = [
         Pass::new("scalarize", |unit: &mut Self| unit.functions.values_mut().for_each(scalarize::scalarize)),
         Pass::new("shorten", |unit: &mut Self| unit.functions.values_mut().for_each(shorten::shorten))
@@ -84,9 +94,13 @@ impl FunctionUnit {
     pub const NORMALIZE: Pass<Self> = Pass::fallible("normalize", |unit| normalize::normalize(&mut unit.function));
 
     /// The result can be analysed and widened.
-    pub const PREPARE: [Pass<Self>; 7] = [
+    pub const PREPARE: [Pass<Self>; 9] = [
         Pass::new("expand-copies", |unit: &mut Self| copies::expand(&mut unit.function))
             .when(|unit| unit.lanes.vector() > 1),
+        Pass::new("split-products", |unit: &mut Self| products::split(&mut unit.function))
+            .when(|unit| unit.lanes.vector() > 1),
+        Pass::new("split-records", |unit: &mut Self| records::split(&mut unit.function))
+            .when(|unit| unit.lanes.inner == Inner::Iterations),
         Pass::new("simplify", |unit| simplify::simplify(&mut unit.function)),
         Pass::new("narrow-tests", |unit: &mut Self| bounds::narrow_tests(&mut unit.function))
             .when(|unit| unit.lanes.width() > 1 && unit.small_parameters),
@@ -98,6 +112,8 @@ impl FunctionUnit {
 
     /// Makes the function fit for that again after `unroll`.
     pub const AFTER_UNROLLING: [Pass<Self>; 3] = [Self::NARROW, Self::CLEAN, Self::NORMALIZE];
+    /// The same after `spread` and `fission`.
+    pub const AFTER_RESHAPING: [Pass<Self>; 2] = [Self::CLEAN, Self::NORMALIZE];
 
     pub fn new(function: Function, lanes: Lanes, small_parameters: bool) -> Self {
         Self { function, lanes, small_parameters, slot_strides: SecondaryMap::new() }

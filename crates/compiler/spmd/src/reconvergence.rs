@@ -33,7 +33,7 @@ pub fn may_miss_reconvergence(kernel: &Function, sub_group_size: u32) -> Result<
         return Ok(false);
     }
 
-    let lanes = Lanes { vector_bits: 0, part_bits: if collectives { sub_group_size.ilog2() } else { 1 } };
+    let lanes = Lanes::new(0, if collectives { sub_group_size.ilog2() } else { 1 });
     let layout = Layout { lanes, row_bits: 0, tiling: Tiling::Group(None) };
     let mut function = kernel.clone();
     let mut inputs = Vec::new();

@@ -16,8 +16,8 @@ pub struct Machine {
     /// What a gather instruction costs for each lane, in simple operations, if there is one.
     pub gather: Option<u32>,
     pub scatter: bool,
-    /// [`weft_ir::Op::Permute`] of a register of 32-bit lanes is cheap.
-    pub permute: bool,
+    /// The most registers of 32-bit lanes that are one table to a cheap [`weft_ir::Op::Permute`], or 0 if it has none.
+    pub permuted_registers: u32,
     /// Arithmetic can take an operand from memory.
     pub memory_operands: bool,
 }
@@ -67,6 +67,8 @@ pub struct Vectorized {
     pub width: u32,
     /// Why that width, as a clause.
     pub width_reason: String,
+    /// How many other layouts are worth a timed trial. See [`Variant::rival`].
+    pub rivals: u8,
     pub remarks: Vec<Remark>,
     /// For a debugger, if the kernel has barriers.
     pub barrier_frame: Option<BarrierFrame>,

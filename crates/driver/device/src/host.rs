@@ -22,6 +22,8 @@ enum Source {
     Mapping(Option<Mapping>),
 }
 
+const SMALL_PAGE: usize = 4096;
+
 // SAFETY: the memory is owned, and only its address is handed out.
 unsafe impl Send for HostMemory {}
 // SAFETY: as above.
@@ -38,7 +40,9 @@ impl HostMemory {
     }
 
     fn from_heap(size: usize) -> Option<Self> {
-        let layout = Layout::from_size_align(size.max(1), ALIGNMENT).ok()?.pad_to_align();
+        // A kernel can keep a table in registers only if it lies in one page.
+        let alignment = if size <= SMALL_PAGE { size.next_power_of_two().max(ALIGNMENT) } else { ALIGNMENT };
+        let layout = Layout::from_size_align(size.max(1), alignment).ok()?.pad_to_align();
         // SAFETY: the layout's size is not zero.
         let start = NonNull::new(unsafe { std::alloc::alloc(layout) })?;
         Some(Self { start, source: Source::Heap(layout) })

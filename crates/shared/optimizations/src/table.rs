@@ -64,6 +64,10 @@ table! {
     IdRanges = "id-ranges" in All,
     /// Inlines a function that need not be inlined. Always sound.
     Inline = "inline" in All,
+    /// Takes `volatile` from a private integer. It is stored once, and its address goes nowhere else.
+    PlainIntegers = "plain-integers" in Cpu,
+    /// Keeps the high half of a 64-bit product as one operation, for layouts without lanes. Always sound.
+    WholeProducts = "whole-products" in Cpu,
     /// Gives a generic pointer the address space of its origin, where all its origins have the same.
     InferAddressSpaces = "infer-address-spaces" in All,
     /// Takes buffers as `restrict`. They do not overlap, the kernel has no other way to reach memory, and its work-items
@@ -96,6 +100,17 @@ table! {
     TileRows = "tile-rows" in Cpu,
     /// Keeps each value in several registers. Always sound.
     SeveralRegisters = "several-registers" in Cpu,
+    /// Gives each component of a vector a lane. The kernel has no call, atomic, volatile access or collective, so the
+    /// lanes of a work-item can all do its scalar work.
+    PackVectors = "pack-vectors" in Cpu,
+    /// Gives each iteration of a work-item's loop a lane. Its count is known at its start, no iteration touches what
+    /// another writes, and floats are still accumulated in order.
+    SpreadIterations = "spread-iterations" in Cpu,
+    /// Leaves those two out where the cost model finds them dearer. Without it they are taken wherever they are sound.
+    WeighInnerLanes = "weigh-inner-lanes" in Cpu,
+    /// Splits an array of records into one for each field. Its address is only ever offset, by whole records and
+    /// constants, and each access is to one whole field.
+    SplitRecords = "split-records" in Cpu,
     /// Rewrites arithmetic on an id as that of a number under 2^31. The launch is small, or the id is a local one.
     IdArithmetic = "id-arithmetic" in Cpu,
     /// Gives inner tiles a copy without border tests. One test of the tile's first and last ids implies all of those.
@@ -109,6 +124,8 @@ table! {
     InterleavePrivate = "interleave-private" in Cpu,
     /// Unrolls a counted loop along a row. The unrolled body runs only where all the tests that it skips would pass.
     UnrollRows = "unroll-rows" in Cpu,
+    /// Runs a loop several times, each for some of its sums. It only reads memory, and its count follows from none.
+    SplitLoops = "split-loops" in Cpu,
     /// Makes a long divergent switch into a binary search. Always sound.
     SplitSwitches = "split-switches" in Cpu,
     /// Follows strides through masks, shifts and comparisons. The low bits are known, and no lane carries out of them.
@@ -125,8 +142,13 @@ table! {
     /// Accesses short vectors and transposes them. A load covers only bytes between two that it needs, or the rest of
     /// an aligned block, and a store masks its gaps.
     TransposeAccesses = "transpose-accesses" in Cpu,
+    /// Does the same where only some lanes are active. Each element is masked unless an active lane accesses it, and
+    /// no two work-items store to one.
+    MaskPieces = "mask-pieces" in Avx2,
     /// Gathers the aligned words that hold bytes or shorts. Each element is aligned, and so within one word.
     GatherWords = "gather-words" in Avx2,
+    /// Looks up a small table in registers. It lies in one variable, or in one page with an entry that a lane reads.
+    PermuteTables = "permute-tables" in Avx2,
     /// Addresses lanes by a base and 32-bit indices. Every term is a narrowed offset.
     IndexedAddresses = "indexed-addresses" in Cpu,
     /// Lets idle lanes load from the start of the object. The pointer is known to be that start, and an active lane
@@ -141,7 +163,9 @@ table! {
     GuessExchange = "guess-exchange" in Avx2,
     /// Gives an access a second form without a mask, after a test that all lanes are active.
     UnmaskedAccess = "unmasked-access" in Cpu,
-    /// The same for a region. It has no barrier, since all steps must meet at the same one.
+    /// Takes that form for a load with idle lanes too. Their addresses are tested to be in an active lane's page.
+    OverreadInPage = "overread-in-page" in Cpu,
+    /// Gives a region a second form without masks. It has no barrier, since all steps must meet at the same one.
     UnmaskedRegion = "unmasked-region" in Cpu,
     /// Runs a short block even if no lane is active. It touches no memory and cannot trap.
     SpeculateBlocks = "speculate-blocks" in Cpu,
@@ -184,6 +208,8 @@ table! {
     OutlineRegions = "outline-regions" in Cpu,
     /// Runs LLVM's vectorizers within one work-item. They keep the order of float operations.
     VectorizeLoops = "vectorize-loops" in Cpu,
+    /// Computes on bytes and shorts in words. Their high bits are put right wherever they matter.
+    WordArithmetic = "word-arithmetic" in Cpu,
     /// Regroups sums and exclusive ors of integers. They carry no promise against overflow.
     ShortenChains = "shorten-chains" in Cpu,
     /// Does a bitwise function of three vectors in one instruction. Always sound.

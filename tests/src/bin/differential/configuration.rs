@@ -2,6 +2,8 @@
 
 use std::{convert::Infallible, fmt, str::FromStr};
 
+use weft_optimizations::Optimization;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Configuration(String);
 
@@ -13,7 +15,7 @@ impl Configuration {
 
     /// Turns for the CPU device. Every second one is as users get it. The others go through each width, and the
     /// compiler's choice, in each instruction set that this machine has, and then twice more through those that compile
-    /// quickly: the compiler's choice, and widths of at most one register.
+    /// quickly: the compiler's choice, widths of at most one register, and inner lanes wherever they are sound.
     pub fn turns() -> Vec<Self> {
         let (mut all, mut cheap) = (Vec::new(), Vec::new());
         for InstructionSet { name, lanes, is_present } in instruction_sets() {
@@ -29,12 +31,20 @@ impl Configuration {
                 }
                 all.push(turn);
             }
+            cheap.extend([isa.without(Optimization::WeighInnerLanes), isa.without(Optimization::WeighInnerLanes)]);
         }
         [all, cheap.clone(), cheap].concat().into_iter().flat_map(|turn| [Self::plain(), turn]).collect()
     }
 
     pub fn with(&self, variable: &str, value: &str) -> Self {
         Self(format!("{} {variable}={value}", self.0))
+    }
+
+    /// The same with one more optimisation turned off.
+    pub fn without(&self, optimization: Optimization) -> Self {
+        let variable = "WEFT_DISABLE";
+        let off = self.variables().filter(|&(name, _)| name == variable).last().map(|(_, names)| names);
+        self.with(variable, &off.into_iter().chain([optimization.name()]).collect::<Vec<_>>().join(","))
     }
 
     /// The same with all checks, unless it has chosen some.

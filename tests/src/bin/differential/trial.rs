@@ -129,10 +129,9 @@ impl Trial {
         // A compiler that fails reports no counts.
         let is_refused = self.judge(case, wanted).is_err_and(|failure| failure.kind == Kind::Refused);
         let suspects = Optimization::ALL.iter().filter(|suspect| is_refused || self.fired.contains(suspect));
-        let mends = |name: &&str| {
-            let without = self.configuration.with("WEFT_DISABLE", name);
-            Self::new(&without, device, limits).judge(case, wanted).is_ok()
+        let mends = |&&suspect: &&Optimization| {
+            Self::new(&self.configuration.without(suspect), device, limits).judge(case, wanted).is_ok()
         };
-        suspects.map(|suspect| suspect.name()).filter(mends).collect()
+        suspects.filter(mends).map(|suspect| suspect.name()).collect()
     }
 }

@@ -43,7 +43,7 @@ impl Level<'_> {
     fn lanes(self) -> Lanes {
         match self {
             Self::Vector { lanes, .. } => lanes,
-            Self::Group => Lanes { vector_bits: 1, part_bits: 0 },
+            Self::Group => Lanes::new(1, 0),
         }
     }
 }

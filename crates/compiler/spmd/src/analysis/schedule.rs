@@ -64,6 +64,11 @@ impl Schedule {
         &self.order[self.position[block] as usize..self.end[block] as usize]
     }
 
+    /// The blocks outside a header's loop that lead to it.
+    pub fn entries(&self, header: Block) -> impl Iterator<Item = Block> {
+        self.cfg.predecessors[header].iter().copied().filter(move |&block| self.header_of_latch(block) != Some(header))
+    }
+
     /// The header that this block jumps back to, if it is a latch.
     pub fn header_of_latch(&self, block: Block) -> Option<Block> {
         let data = &self.loops.loops[self.loops.of(block)?];

@@ -6,6 +6,7 @@ use weft_ir::{
 use weft_optimizations::Optimization;
 
 use super::{Level, Shape};
+use crate::lanes::Inner;
 
 /// Extends an id or a size to 64 bits. In every active lane it is at least 0 and under [`weft_abi::SMALL_LIMIT`]. Like
 /// [`EXTEND_OFFSET`], it exists only inside the vectorizer.
@@ -31,8 +32,9 @@ pub fn can_have_strides(ty: Type) -> bool {
 pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: impl Fn(Value) -> Shape) -> Shape {
     let lanes = level.lanes();
     let varies = inst.args.iter().fold(0, |bits, &arg| bits | shape(arg).varies());
-    // Inactive lanes of a masked operation get a made-up result, so no two lanes of a vector can be known to agree.
-    let masked = Shape::varying(if varies & lanes.within_part() == 0 { varies } else { varies | lanes.within_part() });
+    // Inactive lanes of a masked operation get a made-up result, so no two work-items of a vector can be known to agree.
+    let maskable = lanes.within_part() & !lanes.components();
+    let masked = Shape::varying(if varies & lanes.within_part() == 0 { varies } else { varies | maskable });
     let ty = function.type_of(inst.results[0]);
     let across_group = matches!(level, Level::Group);
     match inst.op {
@@ -46,12 +48,18 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
             let aligned = data.align.trailing_zeros();
             match (data.space, level) {
                 (Space::Private, Level::Vector { slot_strides, .. }) => {
-                    Shape::linear(0, lanes.bits(), slot_strides[slot] as i32, aligned)
+                    Shape::linear(lanes.inner_bits(), lanes.items().ilog2(), slot_strides[slot] as i32, aligned)
                 }
                 (Space::Private, Level::Group) => Shape::varying(lanes.all()),
                 _ => Shape::UNIFORM.with_known(aligned, 0),
             }
         }
+        Op::InnerLane if across_group => Shape::UNIFORM,
+        Op::InnerLane => Shape::linear(0, lanes.inner_bits(), 1, 32),
+        Op::Components(ref indices) if indices.iter().all(|&index| index == indices[0]) => {
+            Shape::varying(varies & !lanes.components())
+        }
+        Op::Components(_) => Shape::varying(varies | lanes.components()),
         Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::varying(lanes.all()),
         Op::AnyLane if across_group => Shape::varying(varies),
         Op::SubGroup(_) | Op::AnyLane | Op::Clock(_) => Shape::UNIFORM,
@@ -62,6 +70,7 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
             let width = function.type_of(inst.args[0]).lane_bits();
             compare(predicate, shape(inst.args[0]), shape(inst.args[1]), width)
         }
+        _ if !inst.op.is_pure() && lanes.inner == Inner::Iterations && varies == 0 => Shape::UNIFORM,
         _ if !inst.op.is_pure() => Shape::varying(lanes.all()),
         _ if can_have_strides(ty) => {
             arithmetic(function, inst, ty.lane_bits(), shape).unwrap_or(Shape::varying(varies))

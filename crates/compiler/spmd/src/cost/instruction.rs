@@ -1,16 +1,26 @@
 //! What one instruction costs once it is widened, over all its parts.
 
-use weft_ir::{BinaryOp, Block, CastOp, Inst, InstData, Intrinsic, Op, Space};
+use weft_ir::{BinaryOp, Block, CastOp, Function, Inst, InstData, Intrinsic, Op, Space, SubGroupOp, Value};
 
 use super::{Model, weights::*};
 use crate::{
     analysis::{Shape, is_division},
     prepare::Prepared,
+    range::upper_bound,
     widen::{
         irregular_term, likely_address_stride,
         pattern::{self, AccessGroup},
+        table::Table,
     },
 };
+
+/// Whether it is a vector literal, which LLVM folds.
+fn is_literal(function: &Function, value: Value) -> bool {
+    let blends_literals = |inst: &InstData| {
+        matches!(inst.op, Op::Components(_)) && function.is_constant(inst.args[1]) && is_literal(function, inst.args[0])
+    };
+    function.is_constant(value) || function.defining_inst(value).is_some_and(blends_literals)
+}
 
 impl Model<'_> {
     /// An operation without effects.
@@ -33,13 +43,16 @@ impl Model<'_> {
                     let [least, most] = DIVIDER_SHARES;
                     FLOAT_DIVIDE.times((f64::from(bytes) / DIVIDER_BYTES).clamp(least, most))
                 }
+                Op::Binary(BinaryOp::Mul, _) if is_vector && ty.lane_bits() == 64 => self.long_multiply(inst),
                 Op::Binary(BinaryOp::Mul, _) => INTEGER_MULTIPLY,
                 Op::Intrinsic(Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot, _) if is_vector => INTEGER_MULTIPLY,
                 Op::Intrinsic(Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot, _) => INTEGER_MULTIPLY.times(4.0),
+                Op::Intrinsic(Intrinsic::UMulHigh, _) => HIGH_MULTIPLY,
                 Op::Intrinsic(Intrinsic::Rsqrt, _) => RECIPROCAL_SQUARE_ROOT,
                 Op::Cast(CastOp::Bitcast | CastOp::Space | CastOp::PtrToInt | CastOp::IntToPtr, _) => FREE,
-                Op::Freeze | Op::Slot(_) | Op::Offset { .. } => FREE,
-                Op::Shuffle(_) | Op::Extract | Op::Insert | Op::Splat => SHUFFLE,
+                Op::Freeze | Op::Slot(_) | Op::Offset { .. } | Op::InnerLane => FREE,
+                Op::Components(_) if is_literal(function, result) => FREE,
+                Op::Components(_) | Op::Shuffle(_) | Op::Extract | Op::Insert | Op::Splat => SHUFFLE,
                 _ if on_floats && inst.op != Op::Select => FLOAT,
                 _ => INTEGER,
             };
@@ -53,15 +66,26 @@ impl Model<'_> {
         timing.times(simple_operation).times(self.parts(self.shape(result).unknown))
     }
 
+    fn long_multiply(&self, inst: &InstData) -> Timing {
+        let function = &self.prepared.function;
+        let has_high_half = |&&factor: &&Value| upper_bound(function, factor) > u32::MAX.into();
+        match inst.args.iter().filter(has_high_half).count() {
+            0 => INTEGER_MULTIPLY.times(0.5),
+            _ if self.machine.mask_registers => INTEGER_MULTIPLY,
+            count => INTEGER_MULTIPLY.times(0.5).plus(count as f64 * CROSS_PRODUCT),
+        }
+    }
+
     /// An operation with effects, other than a load, a store or a call.
     pub(super) fn effect(&self, inst: &InstData) -> Timing {
-        let width = f64::from(self.prepared.lanes.width());
+        let width = f64::from(self.prepared.lanes.items());
         let is_local = || self.prepared.function.type_of(inst.args[0]).space() == Some(Space::Local);
         match inst.op {
             Op::Barrier | Op::Fence(_) if self.surroundings.several_steps => BARRIER,
             Op::Barrier | Op::Fence(_) => FREE,
             Op::AnyLane => ANY_LANE,
             Op::Callback => CALLBACK.plus(CALLBACK_LANE * width),
+            Op::SubGroup(SubGroupOp::Shuffle) if self.prepared.function.is_constant(inst.args[1]) => EXTRACT_LANE,
             Op::SubGroup(_) | Op::Clock(_) => SUB_GROUP_OPERATION,
             Op::Atomic(..) if self.shape(inst.args[0]).is_uniform() => ATOMIC.plus(COMBINING_A_LANE * width),
             Op::Atomic(..) if is_local() => LOCAL_ATOMIC.times(width),
@@ -112,6 +136,12 @@ impl Model<'_> {
         }
         let (group, merged_bits) = group.across_parts(shape, lanes);
         let (_, operations) = pattern::choose(&group, shape, lanes, &self.machine, false);
+        let table = Table::of(function, self.analysis, self.globals, &group, (lanes, &self.machine));
+        let in_registers = table.map(|table| table.cost(&group, &self.machine)).filter(|&cost| cost < operations);
+        if let Some(cost) = in_registers.filter(|_| !shape.is_affine(lanes)) {
+            let permutations = f64::from(cost) * VECTOR_OPERATION * parts / self.parts(merged_bits);
+            return (Timing::new(unpacking + permutations, TABLE_LATENCY), group);
+        }
         let one_access = f64::from(operations) * ACCESS_OPERATION * self.registers_per_part(group.element, true);
         let accesses = one_access * parts / self.parts(merged_bits);
         (Timing::new(tests + unpacking + accesses, SCATTERED_ACCESS_LATENCY), group)
@@ -124,7 +154,8 @@ impl Model<'_> {
             return 0.0;
         }
         let moved = access.results.first().or(access.args.get(1));
-        let bytes = moved.map_or(0, |&value| function.type_of(value).size()) * lanes.width();
+        let bytes =
+            moved.map_or(0, |&value| function.type_of(value).size()) * (lanes.items() << lanes.component_bits());
         let slowdown = 1.0 + SLOWDOWN_PER_ROW * f64::from(self.surroundings.added_rows);
         slowdown * f64::from(bytes) / FAR_BYTES_PER_CYCLE
     }

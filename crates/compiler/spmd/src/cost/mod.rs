@@ -8,15 +8,17 @@ mod instruction;
 mod pressure;
 pub mod weights;
 
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_ir::{Block, FunctionId, Inst, Op, Type, Value, Values, cfg::Loop};
+use weft_ir::{Block, Function, FunctionId, Global, GlobalData, Inst, Op, Type, Value, Values, cfg::Loop};
 
+pub use self::pressure::registers;
 use self::weights::*;
 use crate::{
     Machine,
     analysis::{Analysis, Shape},
     clean::incoming,
-    lanes::Lanes,
+    lanes::{Inner, Lanes},
     pipeline::Functions,
     prepare::Prepared,
     widen::is_predictable,
@@ -24,6 +26,7 @@ use crate::{
 
 pub struct Estimator<'a> {
     functions: &'a Functions,
+    globals: &'a PrimaryMap<Global, GlobalData>,
     machine: Machine,
     /// The cycles of each call that has been estimated.
     callees: FxHashMap<(FunctionId, Lanes), f64>,
@@ -44,6 +47,7 @@ pub struct Surroundings {
 struct Model<'a> {
     prepared: &'a Prepared,
     analysis: &'a Analysis,
+    globals: &'a PrimaryMap<Global, GlobalData>,
     machine: Machine,
     surroundings: Surroundings,
 }
@@ -102,13 +106,23 @@ impl LoopBody {
 }
 
 impl<'a> Estimator<'a> {
-    pub fn new(functions: &'a Functions, machine: Machine) -> Self {
-        Self { functions, machine, callees: FxHashMap::default() }
+    pub fn new(functions: &'a Functions, globals: &'a PrimaryMap<Global, GlobalData>, machine: Machine) -> Self {
+        Self { functions, globals, machine, callees: FxHashMap::default() }
     }
 
     /// The cycles of one step.
     pub fn step(&mut self, prepared: &Prepared, analysis: &Analysis, surroundings: Surroundings) -> f64 {
-        let model = Model { prepared, analysis, machine: self.machine, surroundings };
+        STEP_OVERHEAD + self.loops(prepared, analysis, surroundings)[Function::ENTRY]
+    }
+
+    /// The cycles of one run of each loop, by its header, and of the function, by its entry.
+    pub fn loops(
+        &mut self,
+        prepared: &Prepared,
+        analysis: &Analysis,
+        surroundings: Surroundings,
+    ) -> SecondaryMap<Block, f64> {
+        let model = Model { prepared, analysis, globals: self.globals, machine: self.machine, surroundings };
         let loops = &prepared.schedule.loops;
         // One for each loop, inner ones first, and then the function's own.
         let mut bodies = vec![LoopBody::default(); loops.loops.len() + 1];
@@ -120,16 +134,19 @@ impl<'a> Estimator<'a> {
             self.add_instructions(&model, block, body);
             model.add_terminator(block, body);
         }
+        let mut cycles = SecondaryMap::new();
         for (this, data) in &loops.loops {
             let iteration = model.iteration(&bodies[index(Some(this))]) * model.imbalance(data.header);
-            let trip_count = ASSUMED_TRIP_COUNT * prepared.trip_count_share[data.header];
-            bodies[index(data.parent)].serial += trip_count * iteration * model.frequency(data.header);
+            let assumed = if prepared.is_long[data.header] { LONG_TRIP_COUNT } else { ASSUMED_TRIP_COUNT };
+            cycles[data.header] = assumed * prepared.trip_count_share[data.header] * iteration;
+            bodies[index(data.parent)].serial += cycles[data.header] * model.frequency(data.header);
         }
-        STEP_OVERHEAD + model.iteration(&bodies[index(None)])
+        cycles[Function::ENTRY] = model.iteration(&bodies[index(None)]);
+        cycles
     }
 
     fn add_instructions(&mut self, model: &Model, block: Block, body: &mut LoopBody) {
-        let Prepared { function, schedule, lanes, .. } = model.prepared;
+        let Prepared { function, schedule, .. } = model.prepared;
         let insts = &function.blocks[block].insts;
         let frequency = model.frequency(block);
         let mut merged = FxHashSet::default();
@@ -145,7 +162,7 @@ impl<'a> Estimator<'a> {
                     body.access_groups.insert(inst, group.members);
                     timing
                 }
-                Op::Call(callee) => Timing::new(self.call(callee, *lanes), 0.0),
+                Op::Call(callee) => Timing::new(self.call(callee, model.callee_lanes(&data.args)), 0.0),
                 _ if data.op.is_pure() => model.arithmetic(data),
                 _ => model.effect(data),
             };
@@ -182,6 +199,12 @@ impl<'a> Estimator<'a> {
 impl Model<'_> {
     fn shape(&self, value: Value) -> Shape {
         self.analysis.shape(&self.prepared.function, value)
+    }
+
+    fn callee_lanes(&self, args: &[Value]) -> Lanes {
+        let lanes = self.prepared.lanes;
+        let is_done_once = lanes.inner == Inner::Iterations && args.iter().all(|&arg| self.shape(arg).is_uniform());
+        if is_done_once { Lanes::ONE } else { Lanes { inner: Inner::None, ..lanes } }
     }
 
     /// The number of parts that these index bits tell apart.
@@ -252,7 +275,8 @@ impl Model<'_> {
     /// The cycles of one iteration, with its inner loops.
     fn iteration(&self, body: &LoopBody) -> f64 {
         let pressure = self.pressure(body);
-        let mut throughput = body.throughput * (1.0 + self.spill_slowdown(pressure.peak));
+        let spills = body.throughput * self.spill_slowdown(pressure.peak);
+        let mut throughput = body.throughput + spills.max(self.spilled_sums(body, pressure.peak) * SPILLED_SUM);
         if self.surroundings.several_steps {
             // A cycle for each register that is stored and loaded again.
             throughput += pressure.across_barriers;

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_ir::{Function, Op, Value};
 
 use super::{LoopBody, Model, weights::*};
-use crate::rewrite::instructions;
+use crate::{Machine, analysis::Analysis, prepare::Prepared, rewrite::instructions};
 
 /// In vector registers.
 pub(super) struct Pressure {
@@ -77,19 +77,32 @@ fn rematerializable(function: &Function) -> FxHashSet<Value> {
     found
 }
 
+/// The vector registers that hold all the parts of a value.
+pub fn registers(prepared: &Prepared, analysis: &Analysis, machine: &Machine, value: Value) -> f64 {
+    let Prepared { function, lanes, .. } = prepared;
+    let ty = function.type_of(value);
+    let shape = analysis.shape(function, value);
+    let parts = lanes.distinct_parts(shape.unknown).count() as f64;
+    let in_part = if shape.is_affine(*lanes) { 1 } else { lanes.vector() };
+    if ty.is_bool() && machine.mask_registers {
+        0.0
+    } else if in_part > 1 || ty.is_vector() || ty.is_float() {
+        parts * f64::from((ty.size() * 8 * in_part).div_ceil(machine.register_bits))
+    } else {
+        parts * f64::from(machine.registers) / INTEGERS_PER_REGISTER_FILE
+    }
+}
+
 impl Model<'_> {
-    /// The vector registers that hold all the parts of a value.
     pub(super) fn registers(&self, value: Value) -> f64 {
-        let ty = self.prepared.function.type_of(value);
-        let widened = self.is_widened(value);
-        let parts = self.parts(self.shape(value).unknown);
-        if ty.is_bool() && self.machine.mask_registers {
-            0.0
-        } else if widened || ty.is_vector() || ty.is_float() {
-            parts * self.registers_per_part(ty, widened)
-        } else {
-            parts * f64::from(self.machine.registers) / INTEGERS_PER_REGISTER_FILE
-        }
+        registers(self.prepared, self.analysis, &self.machine, value)
+    }
+
+    /// The registers' worth of loop-carried values that go through memory in each iteration.
+    pub(super) fn spilled_sums(&self, body: &LoopBody, peak: f64) -> f64 {
+        let carried: f64 = body.loop_carried.iter().map(|&(param, _)| self.registers(param)).sum();
+        let others = (peak - carried).clamp(0.0, OPERAND_REGISTERS);
+        (carried + others - f64::from(self.machine.registers)).max(0.0)
     }
 
     pub(super) fn pressure(&self, body: &LoopBody) -> Pressure {

@@ -50,6 +50,10 @@ pub const INTEGER: Timing = Timing::new(1.0, 1.0);
 pub const FLOAT: Timing = Timing::new(1.0, 4.0);
 /// Skylake: the throughput of `vpmulld`.
 pub const INTEGER_MULTIPLY: Timing = Timing::new(2.0, 4.0);
+/// What the high half of a 64-bit factor adds, where vectors only have products of 32 bits.
+pub const CROSS_PRODUCT: f64 = 3.5;
+/// Skylake: `mulx`, in simple scalar operations.
+pub const HIGH_MULTIPLY: Timing = Timing::new(4.0, 4.0);
 /// Skylake: the latency of `vpermps`.
 pub const SHUFFLE: Timing = Timing::new(1.5, 3.0);
 /// An estimate and its refinement.
@@ -81,6 +85,8 @@ pub const VECTOR_ACCESS_LATENCY: f64 = 7.0;
 pub const UNALIGNED_FACTOR: f64 = 1.5;
 /// A gather, or short vectors and their transposition. Skylake: `vgatherdps`.
 pub const SCATTERED_ACCESS_LATENCY: f64 = 22.0;
+/// A permutation of a table in registers, and the choice among several.
+pub const TABLE_LATENCY: f64 = 7.0;
 /// A load whose work was counted with the first of its group.
 pub const MERGED_ACCESS: Timing = Timing::new(0.0, 12.0);
 /// For each lane, where the size is no power of two.
@@ -97,6 +103,8 @@ pub const FAR_BYTES_PER_CYCLE: f64 = 12.0;
 /// Going on to the next step, in a group that has several.
 pub const BARRIER: Timing = Timing::new(3.0, 0.0);
 pub const SUB_GROUP_OPERATION: Timing = Timing::new(8.0, 12.0);
+/// Taking out a lane that is known.
+pub const EXTRACT_LANE: Timing = Timing::new(0.4, 3.0);
 /// Estimates for checked code: a test of all lanes, a call of the driver, and the driver's work for each lane.
 pub const ANY_LANE: Timing = Timing::new(1.0, 1.0);
 pub const CALLBACK: Timing = Timing::new(40.0, 0.0);
@@ -123,6 +131,8 @@ pub const SPILLED_MASK_OPERATIONS: f64 = 5.0;
 // Estimated: what is known only when the kernel runs.
 
 pub const ASSUMED_TRIP_COUNT: f64 = 32.0;
+/// That of a loop over a work-item's share, in a program that gives each group one work-item, as one does for a CPU.
+pub const LONG_TRIP_COUNT: f64 = 512.0;
 /// The iterations that a vectorized loop leaves to its scalar epilogue.
 pub const EPILOGUE_ITERATIONS: f64 = 3.0;
 /// How often a cold block runs, relative to the code around it.
@@ -155,6 +165,12 @@ pub const PARTS_OF_A_TEMPORARY: f64 = 2.0;
 pub const INVARIANTS_IN_REGISTERS: f64 = 0.25;
 pub const MOST_INVARIANT_REGISTERS: f64 = 6.0;
 pub const SPILL_SLOWDOWN: f64 = 2.0;
+/// The least that spills cost: these cycles for each register that a loop carries beyond those which it has, once
+/// this many have gone to the operands of its sums.
+pub const SPILLED_SUM: f64 = 1.5;
+pub const OPERAND_REGISTERS: f64 = 5.0;
+/// A loop is split into runs whose sums take at most this share of the registers.
+pub const SHARE_FOR_SUMS: f64 = 0.75;
 /// The first share of the values to spill costs this much more.
 pub const FIRST_SPILLS: f64 = 0.1;
 pub const FIRST_SPILLS_SLOWDOWN: f64 = 3.0;
@@ -173,5 +189,13 @@ pub const COSTLY_STEP_SIZE: f64 = 8_000.0;
 pub const LARGER_STEP_THRESHOLD: f64 = 0.96;
 /// The same for unrolled rows, whose estimate has the copies overlap more than they do.
 pub const UNROLLING_THRESHOLD: f64 = 0.75;
+/// The same for a loop that is split into several runs.
+pub const FISSION_THRESHOLD: f64 = 0.9;
+/// The same for a loop whose iterations are spread over the lanes.
+pub const SPREADING_THRESHOLD: f64 = 0.8;
+/// A layout is worth a timed trial at up to so many times the least cost: if its lanes stand for the same as the
+/// winner's, and if not. The model compares gathers, branches and scalar code far less well than two widths.
+pub const LIKE_RIVAL_MARGIN: f64 = 1.25;
+pub const UNLIKE_RIVAL_MARGIN: f64 = 2.0;
 /// The time that a launch's border tiles add, as a share of the rest, for each column and each row of a tile.
 pub const BORDER_SHARE_PER_LINE: f64 = 1.0 / 256.0;

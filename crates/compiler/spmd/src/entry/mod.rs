@@ -379,7 +379,8 @@ impl Entry<'_> {
         let remaining = out.resize(remaining, 32, false);
         let remaining = out.splat(remaining, vector);
         for (first, &mask) in (0..).step_by(vector as usize).zip(masks) {
-            let lanes = out.lanes(Type::I32, (first..first + vector).map(|lane| (lane % columns).into()));
+            let column = |lane: u32| (lane >> self.layout.lanes.inner_bits()) % columns;
+            let lanes = out.lanes(Type::I32, (first..first + vector).map(|lane| column(lane).into()));
             self.copies[mask] = Some(out.compare(Predicate::Slt, lanes, remaining));
         }
     }

@@ -4,13 +4,20 @@ pub mod address;
 pub mod bounds;
 pub mod copies;
 pub mod dissolve;
+mod fission;
 pub mod ids;
+mod induction;
 pub mod interior;
+pub mod iterations;
 pub mod normalize;
+pub mod pack;
 pub mod private;
+pub mod products;
+pub mod records;
 pub mod scalarize;
 pub mod shorten;
 pub mod simplify;
+mod spread;
 pub mod switches;
 mod unroll;
 
@@ -18,7 +25,7 @@ use cranelift_entity::SecondaryMap;
 use weft_ir::{Block, Function, Slot};
 use weft_optimizations::Optimization;
 
-use self::ids::Input;
+use self::{ids::Input, induction::RotatedLoop, iterations::constant_trip_count};
 use crate::{
     analysis::{Analysis, Level, Schedule, Shape},
     cost::weights::{ASSUMED_TRIP_COUNT, EPILOGUE_ITERATIONS, SCALAR_OPERATION, VECTOR_OPERATION},
@@ -36,6 +43,8 @@ pub struct Prepared {
     slot_strides: SecondaryMap<Slot, u32>,
     /// For a header, its loop's trip count as a share of the source loop's.
     pub trip_count_share: SecondaryMap<Block, f64>,
+    /// For a header, whether its loop is taken to be long.
+    pub is_long: SecondaryMap<Block, bool>,
 }
 
 impl Prepared {
@@ -43,13 +52,42 @@ impl Prepared {
     pub fn new(function: Function, lanes: Lanes, small_parameters: bool) -> Result<Self, String> {
         let mut unit = FunctionUnit::new(function, lanes, small_parameters);
         pipeline::run(&FunctionUnit::PREPARE, &mut unit)?;
-        Ok(Self::scheduled(unit, SecondaryMap::with_default(1.0)))
+        Ok(Self::scheduled(unit, SecondaryMap::with_default(1.0), SecondaryMap::new()))
     }
 
-    fn scheduled(unit: FunctionUnit, trip_count_share: SecondaryMap<Block, f64>) -> Self {
+    /// For passes on a changed copy of the function.
+    fn unit(&self, function: Function) -> FunctionUnit {
+        FunctionUnit {
+            slot_strides: self.slot_strides.clone(),
+            ..FunctionUnit::new(function, self.lanes, self.small_parameters)
+        }
+    }
+
+    /// A copy whose back edges lead straight to their headers, so that no loop has two latches once it is normalized.
+    fn without_latches(&self) -> Function {
+        let mut function = self.function.clone();
+        for data in self.schedule.loops.loops.values() {
+            let latch = data.latches[0];
+            for &block in &self.schedule.cfg.predecessors[latch] {
+                function.blocks[block].terminator.retarget(latch, data.header);
+            }
+        }
+        function
+    }
+
+    /// For a changed copy of the function, in which loops have kept their headers.
+    fn rescheduled(&self, unit: FunctionUnit, trip_count_share: SecondaryMap<Block, f64>) -> Self {
+        Self::scheduled(unit, trip_count_share, self.is_long.clone())
+    }
+
+    fn scheduled(
+        unit: FunctionUnit,
+        trip_count_share: SecondaryMap<Block, f64>,
+        is_long: SecondaryMap<Block, bool>,
+    ) -> Self {
         let FunctionUnit { function, lanes, small_parameters, slot_strides } = unit;
         let schedule = Schedule::new(&function);
-        Self { function, schedule, lanes, small_parameters, slot_strides, trip_count_share }
+        Self { function, schedule, lanes, small_parameters, slot_strides, trip_count_share, is_long }
     }
 
     /// Makes each long switch that diverges, given how the parameters differ between lanes, into a binary search.
@@ -74,10 +112,9 @@ impl Prepared {
 
     fn with_trees(&self, blocks: &[Block]) -> Result<Self, String> {
         let function = switches::split(&self.function, blocks, switches::LEAF_CASES);
-        let mut unit = FunctionUnit::new(function, self.lanes, self.small_parameters);
-        unit.slot_strides = self.slot_strides.clone();
+        let mut unit = self.unit(function);
         pipeline::run(&[FunctionUnit::NORMALIZE], &mut unit)?;
-        Ok(Self::scheduled(unit, self.trip_count_share.clone()))
+        Ok(self.rescheduled(unit, self.trip_count_share.clone()))
     }
 
     /// The function with its loops along rows unrolled, if it has any.
@@ -87,19 +124,27 @@ impl Prepared {
         if loops.is_empty() {
             return None;
         }
-        let mut unit = FunctionUnit::new(self.function.clone(), self.lanes, self.small_parameters);
-        unit.slot_strides = self.slot_strides.clone();
+        let mut unit = self.unit(self.function.clone());
         let mut trip_count_share = self.trip_count_share.clone();
         for counted in &loops {
             let epilogue = unroll::unroll(&mut unit.function, counted);
             verify_after("unroll", &unit.function);
             // Where lanes have different trip counts, some lane nearly always has the longest remainder there can be.
-            let remainder = if analysis.divergent_exits[counted.header].is_empty() { 1 } else { counted.factor };
-            trip_count_share[counted.header] = 1.0 / f64::from(counted.factor);
+            let remainder = if analysis.divergent_exits[counted.body.header].is_empty() { 1 } else { counted.factor };
+            trip_count_share[counted.body.header] = 1.0 / f64::from(counted.factor);
             trip_count_share[epilogue] = f64::from(remainder) / ASSUMED_TRIP_COUNT;
         }
         pipeline::run(&FunctionUnit::AFTER_UNROLLING, &mut unit).ok()?;
-        Some(Self::scheduled(unit, trip_count_share))
+        Some(self.rescheduled(unit, trip_count_share))
+    }
+
+    /// Has the cost model take each loop as long that counts to a bound which only the run tells.
+    pub fn expect_long_loops(&mut self) {
+        for header in self.schedule.loops.loops.values().map(|data| data.header) {
+            let Some(body) = RotatedLoop::at(self, header) else { continue };
+            let is_open = body.count().is_some_and(|count| constant_trip_count(self, &body, &count).is_none());
+            self.is_long[header] = is_open;
+        }
     }
 
     /// Has the cost model count on LLVM's loop vectorizer, which runs on tuned code of width 1.

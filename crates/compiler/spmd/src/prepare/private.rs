@@ -14,7 +14,7 @@ use weft_ir::{CastOp, Constant, Function, Op, Slot, Space, Value, ValueDef, cfg:
 use weft_optimizations::Optimization;
 
 use crate::{
-    lanes::Lanes,
+    lanes::{Inner, Lanes},
     rewrite::{accessed, instructions},
     union_find::UnionFind,
 };
@@ -29,15 +29,16 @@ const INTERLEAVED_ALIGNMENT: u32 = 64;
 /// addresses.
 pub fn replicate(function: &mut Function, lanes: Lanes, strides: &mut SecondaryMap<Slot, u32>) -> Result<(), String> {
     let has_private = function.slots.values().any(|slot| slot.space == Space::Private);
-    if lanes.vector() > 1 && has_private && Optimization::InterleavePrivate.is_enabled() {
+    let holds_items = lanes.vector() > 1 && lanes.inner == Inner::None;
+    if holds_items && has_private && Optimization::InterleavePrivate.is_enabled() {
         interleave(function, lanes, strides);
     }
     for (slot, data) in function.slots.iter_mut().filter(|(_, data)| data.space == Space::Private) {
         let size = data.size.max(1).next_multiple_of(data.align.into());
-        if lanes.width() > 1 && size > LIMIT / u64::from(lanes.width()) {
-            return Err(format!("a private variable of {size} bytes is too large for {} lanes", lanes.width()));
+        if lanes.items() > 1 && size > LIMIT / u64::from(lanes.items()) {
+            return Err(format!("a private variable of {size} bytes is too large for {} lanes", lanes.items()));
         }
-        data.size = size * u64::from(lanes.width());
+        data.size = size * u64::from(lanes.items());
         if strides[slot] == 0 {
             strides[slot] = size as u32;
         } else {

@@ -60,6 +60,7 @@ impl Widener<'_> {
         } else if self.is_tuned() && !group.is_contiguous(shape, self.lanes) {
             let merged = AccessGroup::starting(self.source, &insts[index..]);
             group = merged
+                .filter(|merged| !merged.overwrites_itself(shape, self.lanes))
                 .filter(|merged| merged.members.len() > 1 && Optimization::MergeAccesses.fires())
                 .unwrap_or(group);
             if let [earlier @ .., last] = &group.members[..]
@@ -72,8 +73,9 @@ impl Widener<'_> {
                 return;
             }
             self.emitted.extend(&group.members);
-        } else if self.is_tuned() && !group.stores {
-            self.prefetch(inst.args[0]);
+        }
+        if self.is_tuned() && !group.stores && self.is_affine(shape) {
+            self.prefetch(inst.args[0], group.is_contiguous(shape, self.lanes));
         }
         let operands = group.members.iter().flat_map(|&member| &self.source.insts[member].args);
         let bits = operands.fold(0, |bits, &operand| bits | self.shape(operand).varies());
@@ -190,8 +192,8 @@ impl Widener<'_> {
                 if !matches!(inst.op, Op::Slot(_)) {
                     return None;
                 }
-                // The lanes' copies of a private variable: the index is the lane's own.
-                terms.push((None, self.shape(base).displacement(1)));
+                // The copies of a private variable: the index is that of the lane's work-item.
+                terms.push((None, self.shape(base).displacement(self.lanes.components() + 1)));
                 break;
             };
             match (self.source.signed_of(inst.args[1]), self.source.defining_inst(inst.args[1])) {
@@ -209,7 +211,10 @@ impl Widener<'_> {
         for (index, scale) in terms {
             let index = match index {
                 Some(index) => self.vector(index, part),
-                None => self.out.lanes(Type::I32, 0..self.lanes.vector().into()),
+                None => {
+                    let items = (0..self.lanes.vector()).map(|lane| i64::from(lane / (self.lanes.components() + 1)));
+                    self.out.lanes(Type::I32, items)
+                }
             };
             let index = self.out.immediate(BinaryOp::Mul, index, scale / unit);
             sum = self.out.binary(BinaryOp::Add, sum, index);
@@ -235,10 +240,17 @@ impl Widener<'_> {
         }
     }
 
-    /// The address of the first lane of each run. An inactive one points where it does no harm.
-    pub fn run_addresses(&mut self, group: &AccessGroup, part: PartAccess, shape: Shape, run_bits: u32) -> Vec<Value> {
+    /// The address of the first lane of each run. Unless the pieces are masked, an inactive one points where it does
+    /// no harm.
+    pub fn run_addresses(
+        &mut self,
+        group: &AccessGroup,
+        part: PartAccess,
+        shape: Shape,
+        pieces: &Pieces,
+    ) -> Vec<Value> {
         let mut addresses = part.addresses;
-        if !self.out.is_ones(part.mask) {
+        if !self.out.is_ones(part.mask) && !pieces.are_masked {
             addresses = match self.addresses_from_root(group, part) {
                 // Some lane reads the group from this object, so it is large enough to be read at its start.
                 Some(Addresses::Indexed(root, index, scale)) => {
@@ -251,7 +263,7 @@ impl Widener<'_> {
                 }
             };
         }
-        let lanes = (0..self.lanes.vector()).step_by(1 << run_bits);
+        let lanes = (0..self.lanes.vector()).step_by(1 << pieces.run_bits);
         match addresses {
             Addresses::Strided(first) => {
                 lanes.map(|lane| self.out.offset_by(first, shape.displacement(lane))).collect()
@@ -314,10 +326,18 @@ impl Widener<'_> {
         if full || !unmasked_is_better || !Optimization::UnmaskedAccess.fires() {
             return emit(self);
         }
-        let all = self.all(&masks);
+        let mut can_omit_masks = self.all(&masks);
+        let in_one_page = if is_hot { self.lies_in_one_page(group, shape, parts) } else { None };
+        if let Some(in_one_page) = in_one_page {
+            can_omit_masks = self.out.binary(BinaryOp::Or, can_omit_masks, in_one_page);
+        }
         let mask = self.constant_mask(true)[0];
         let unmasked: Vec<PartAccess> = parts.iter().map(|&part| PartAccess { mask, ..part }).collect();
-        self.if_likely(all, |this| this.access_parts(group, shape, &unmasked), |this| this.without_remarks(emit))
+        let without_masks = |this: &mut Self| {
+            let loaded = this.access_parts(group, shape, &unmasked);
+            if in_one_page.is_some() { this.clear_idle_floats(loaded, &masks) } else { loaded }
+        };
+        self.if_likely(can_omit_masks, without_masks, |this| this.without_remarks(emit))
     }
 
     /// Builds a rare path, which earns no remarks.
@@ -344,25 +364,31 @@ impl Widener<'_> {
         Access { align: group.align.min(group.element.size()), volatile: group.volatile }
     }
 
-    /// The elements that each member needs, by lane.
+    /// The elements that each member needs, by lane of the first segment.
     pub fn member_keys(&self, group: &AccessGroup, shape: Shape, pieces: &Pieces) -> Vec<Keys> {
+        let lanes = self.lanes.vector() / pieces.segments;
         let key = |lane: u32, offset: i64| {
             let in_run = lane & ((1 << pieces.run_bits) - 1);
             Some((lane >> pieces.run_bits, shape.displacement(in_run) / group.size() + offset))
         };
-        group.offsets.iter().map(|&offset| (0..self.lanes.vector()).map(|lane| key(lane, offset)).collect()).collect()
+        group.offsets.iter().map(|&offset| (0..lanes).map(|lane| key(lane, offset)).collect()).collect()
     }
 
-    /// The pieces that share each register, as runs and starts, with the elements that it then holds.
-    pub fn piece_registers(&self, pieces: &Pieces) -> Vec<(Vec<(u32, i64)>, Keys)> {
-        let vector = self.lanes.vector();
+    /// The pieces that share each register, as runs and starts, with the elements that its first segment then holds.
+    pub fn piece_registers(&self, pieces: &Pieces) -> Vec<(Vec<Option<(u32, i64)>>, Keys)> {
+        let vector = self.lanes.vector() / pieces.segments;
         let runs = |&start: &i64| (0..vector >> pieces.run_bits).map(move |run| (run, start));
         let all: Vec<(u32, i64)> = pieces.starts.iter().flat_map(runs).collect();
         let elements =
             |&(run, start): &(u32, i64)| (start..start + i64::from(pieces.length)).map(move |at| Some((run, at)));
         let register = |chunk: &[(u32, i64)]| {
             let keys = chunk.iter().flat_map(elements).chain(std::iter::repeat(None));
-            (chunk.to_vec(), keys.take(vector as usize).collect())
+            let in_segment = |segment: u32| {
+                let own =
+                    chunk.iter().map(move |&(run, start)| Some((run + segment * (vector >> pieces.run_bits), start)));
+                own.chain(std::iter::repeat(None)).take((vector / pieces.length) as usize)
+            };
+            ((0..pieces.segments).flat_map(in_segment).collect(), keys.take(vector as usize).collect())
         };
         all.chunks((vector / pieces.length) as usize).map(register).collect()
     }

@@ -65,7 +65,7 @@ impl Widener<'_> {
     pub fn atomic(&mut self, inst: &InstData) {
         let Op::Atomic(op, ordering) = inst.op else { return };
         let types = self.result_types(inst);
-        let one_address = self.lanes.vector() > 1 && self.shape(inst.args[0]).is_uniform();
+        let one_address = self.lanes.vector() > 1 && self.shape(inst.args[0]).is_uniform() && !self.is_done_once(inst);
         // Floating-point sums round at each step, so they go lane by lane.
         if let Some(reduction) = reduction(op).filter(|_| one_address && types[0].is_int())
             && Optimization::CombineAtomics.fires()

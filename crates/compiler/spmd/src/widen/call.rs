@@ -8,7 +8,11 @@ use weft_ir::{FunctionId, InstData, Op, Value};
 use weft_optimizations::Optimization;
 
 use super::{Role, Widener, widen};
-use crate::{analysis::Shape, prepare::Prepared};
+use crate::{
+    analysis::Shape,
+    lanes::{Inner, Lanes},
+    prepare::Prepared,
+};
 
 /// Past this many copies of one function, its arguments are taken as wholly unknown.
 const MOST_COPIES: usize = 3;
@@ -23,7 +27,8 @@ pub struct Signature {
 
 impl Widener<'_> {
     pub fn call(&mut self, callee: FunctionId, inst: &InstData) -> Result<(), String> {
-        if self.lanes.width() == 1 || self.context.module.functions[callee].cold || !Optimization::WidenCalls.fires() {
+        let is_single = self.lanes.width() == 1 || self.is_done_once(inst);
+        if is_single || self.context.module.functions[callee].cold || !Optimization::WidenCalls.fires() {
             self.each_lane(inst, "a rare path is taken by each work-item in turn");
             return Ok(());
         }
@@ -55,7 +60,9 @@ impl Widener<'_> {
         if let Some(&known) = self.context.widened_callees.get(signature) {
             return Ok(known);
         }
-        let prepared = Prepared::new(self.context.module.functions[signature.callee].clone(), self.lanes, false)?;
+        // Each lane has variables of its own in a callee, as a work-item has.
+        let lanes = Lanes { inner: Inner::None, ..self.lanes };
+        let prepared = Prepared::new(self.context.module.functions[signature.callee].clone(), lanes, false)?;
         let prepared = prepared.split_switches(&signature.arguments)?;
         let analysis = prepared.analyse(&signature.arguments);
         let mut function = widen(self.context, &prepared, &analysis, Role::Callee, signature.masked)?.function;

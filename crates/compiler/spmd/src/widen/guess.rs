@@ -197,8 +197,11 @@ impl Widener<'_> {
     fn guess(&mut self, group: &AccessGroup, term: Value, part: u32, step: i64) -> Guess {
         let machine = self.context.machine;
         let fills_register = group.size() == 4 && self.lanes.vector() * 32 == machine.register_bits;
-        let exchange =
-            if machine.permute && !group.stores && fills_register { self.exchange(term, part) } else { None };
+        let exchange = if machine.permuted_registers > 0 && !group.stores && fills_register {
+            self.exchange(term, part)
+        } else {
+            None
+        };
         let clamp = self.unclamped(term, part);
         if let Some(guess) = exchange
             && Optimization::GuessExchange.fires()

@@ -18,12 +18,16 @@ impl Widener<'_> {
         let access = self.element_access(group);
         let load = |offset: &i64| {
             let address = self.out.offset_by(first, offset * group.size());
-            match self.out.is_ones(part.mask) {
-                true => self.out.value(Op::Load(access), &[address], ty),
-                false => self.out.value(Op::MaskedLoad(access), &[address, part.mask], ty),
-            }
+            self.load_under(access, ty, address, part.mask)
         };
         group.offsets.iter().map(load).collect()
+    }
+
+    fn load_under(&mut self, access: Access, ty: Type, address: Value, mask: Value) -> Value {
+        match self.out.is_ones(mask) {
+            true => self.out.value(Op::Load(access), &[address], ty),
+            false => self.out.value(Op::MaskedLoad(access), &[address, mask], ty),
+        }
     }
 
     pub fn gather(&mut self, group: &AccessGroup, shape: Shape, part: PartAccess) -> Vec<Value> {
@@ -69,17 +73,18 @@ impl Widener<'_> {
     }
 
     pub fn load_pieces(&mut self, group: &AccessGroup, shape: Shape, pieces: &Pieces, part: PartAccess) -> Vec<Value> {
-        let addresses = self.run_addresses(group, part, shape, pieces.run_bits);
+        let addresses = self.run_addresses(group, part, shape, pieces);
         let ty = group.element.with_lanes(pieces.length);
         let access = self.element_access(group);
         let mut registers = Vec::new();
         for (held, keys) in self.piece_registers(pieces) {
-            let load = |&(run, start): &(u32, i64)| {
+            let load = |&piece: &Option<(u32, i64)>| {
+                let Some((run, start)) = piece else { return self.out.undefined(ty) };
                 let address = self.out.offset_by(addresses[run as usize], start * group.size());
-                self.out.value(Op::Load(access), &[address], ty)
+                let mask = self.piece_mask(group, shape, pieces, start, part.mask);
+                self.load_under(access, ty, address, mask)
             };
-            let mut loaded: Vec<Value> = held.iter().map(load).collect();
-            loaded.resize((self.lanes.vector() / pieces.length) as usize, self.out.undefined(ty));
+            let loaded: Vec<Value> = held.iter().map(load).collect();
             registers.push(Register { value: self.concatenate(&loaded), keys });
         }
         let targets = self.member_keys(group, shape, pieces);

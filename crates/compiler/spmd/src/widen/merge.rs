@@ -8,7 +8,12 @@
 use weft_ir::{BinaryOp, CastOp, Type, Value};
 use weft_optimizations::Optimization;
 
-use super::{Widener, pattern::AccessGroup};
+use super::{
+    Widener,
+    access::PartAccess,
+    pattern::{AccessGroup, choose},
+    table::Table,
+};
 use crate::{analysis::Shape, lanes::Lanes};
 
 /// The most bytes between two parts' addresses for which they are accessed together.
@@ -47,6 +52,18 @@ impl AccessGroup {
 }
 
 impl Widener<'_> {
+    fn access_or_look_up(&mut self, group: &AccessGroup, shape: Shape, parts: &[PartAccess]) -> Vec<Value> {
+        let machine = &self.context.machine;
+        let globals = &self.context.module.globals;
+        let is_irregular = self.is_tuned() && !self.is_affine(shape) && !self.source.blocks[self.block].cold;
+        let table = is_irregular.then(|| Table::of(self.source, self.analysis, globals, group, (self.lanes, machine)));
+        let is_cheaper =
+            |table: &Table| table.cost(group, machine) < choose(group, shape, self.lanes, machine, false).1;
+        let Some(table) = table.flatten().filter(is_cheaper) else { return self.access_parts(group, shape, parts) };
+        let indices: Vec<u32> = parts.iter().map(|part| part.index).collect();
+        self.look_up_table(group, &table, &indices, |this| this.access_parts(group, shape, parts))
+    }
+
     /// Returns what each member loads, for each distinct part of the index bits.
     pub fn access_merged(&mut self, group: &AccessGroup, bits: u32) -> Vec<Vec<Value>> {
         let shape = self.shape(group.base);
@@ -75,7 +92,7 @@ impl Widener<'_> {
         let parts: Vec<_> = parts.map(|index| self.part(&merged, index, bits)).collect();
         let values = match guess {
             Some(stride) => self.access_guessing(&merged, stride, &parts),
-            None => self.access_parts(&merged, shape, &parts),
+            None => self.access_or_look_up(&merged, shape, &parts),
         };
         let count = group.offsets.len();
         let own = |part: u32| {

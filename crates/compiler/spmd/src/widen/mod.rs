@@ -16,17 +16,21 @@ mod arithmetic;
 mod atomic;
 mod call;
 mod callback;
+mod components;
 mod control;
 mod division;
 mod guess;
 mod load;
 mod mask;
 mod merge;
+mod overread;
 pub mod pattern;
+mod piece_mask;
 mod prefetch;
 mod serial;
 mod store;
 mod sub_group;
+pub mod table;
 mod transpose;
 mod values;
 mod version;
@@ -36,6 +40,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_abi::Effort;
 use weft_ir::{AtomicOp, Block, Builder, Function, FunctionId, Inst, Module, Op, Slot, Type, Value, Values};
 pub use {
+    arithmetic::without_poison_flags,
     guess::{irregular_term, likely_address_stride},
     version::is_predictable,
 };
@@ -105,8 +110,9 @@ struct Widener<'a> {
     emitted: FxHashSet<Inst>,
     /// Groups of stores, by their last member.
     deferred: FxHashMap<Inst, pattern::AccessGroup>,
-    /// The cache lines that the current block has asked for: a source pointer, and lines past it.
-    prefetched: FxHashSet<(Value, i64)>,
+    /// The cache lines that the current block has asked for: a source pointer, a lane that has one of its values, and
+    /// lines past that.
+    prefetched: FxHashSet<(Value, u32, i64)>,
     /// Where inactive lanes load and store.
     sink: Option<Slot>,
     /// Where checked code leaves its values for the driver.
@@ -197,6 +203,8 @@ impl Widener<'_> {
                 }
                 Op::Barrier | Op::Fence(_) | Op::Clock(_) => self.emit_once(inst),
                 Op::SubGroup(op) => self.sub_group(op, inst),
+                Op::InnerLane => self.inner_lane(inst),
+                Op::Components(ref indices) => self.components(indices, inst),
                 Op::AnyLane => self.any_lane(inst),
                 Op::Callback => self.callback(inst),
                 _ if inst.op.is_pure() => self.compute(inst),

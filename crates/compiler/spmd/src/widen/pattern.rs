@@ -8,7 +8,7 @@
 use weft_ir::{Function, Inst, Op, Slot, Space, Type, Value};
 use weft_optimizations::Optimization;
 
-use super::mask::SINK_SIZE;
+use super::{mask::SINK_SIZE, piece_mask::owners};
 use crate::{Machine, analysis::Shape, lanes::Lanes, prepare::address::split_constant, rewrite::accessed};
 
 /// Loads, or stores, at constant distances from one address.
@@ -35,7 +35,13 @@ const WINDOW: usize = 600;
 /// Members are less than this many bytes from the first, so that all of an inactive lane's fit the sink.
 const NEAR: u64 = SINK_SIZE / 4 + 64;
 
+/// The bytes within which most of x86's shuffles stay.
+const SEGMENT: u32 = 16;
+
 // Estimates, in simple operations such as a load or a shuffle.
+/// To put in a byte or a short.
+const NARROW_INSERTION: u32 = 2;
+const SHUFFLE_ACROSS_SEGMENTS: u32 = 3;
 const SCATTER_PER_LANE: u32 = 3;
 const SCATTER_SETUP: u32 = 2;
 const GATHER_SETUP: u32 = 4;
@@ -45,6 +51,10 @@ const GATHER_UNPACKING: u32 = 6;
 const ADDRESS_SETUP: u32 = 2;
 /// To give inactive lanes the sink's address.
 const MASKING: u32 = 2;
+/// To make a piece's mask from the lanes', for each work-item that shares an element.
+const MASK_SHUFFLE: u32 = 2;
+/// What a masked store adds where masks have no registers of their own.
+const SLOW_MASKED_STORE: u32 = 6;
 
 /// A load or a store, at `bytes` past `base`.
 struct Member {
@@ -122,12 +132,18 @@ impl AccessGroup {
         shape.is_affine(lanes) && (0..lanes.vector_bits).all(follows)
     }
 
+    /// Whether two members store to one place through different lanes of a work-item, so that their order matters.
+    pub fn overwrites_itself(&self, shape: Shape, lanes: Lanes) -> bool {
+        let is_misplaced = |&offset: &i64| offset & i64::from(lanes.components()) != 0;
+        self.stores && shape.varies() & lanes.components() != 0 && self.offsets.iter().any(is_misplaced)
+    }
+
     pub fn can_mask(&self, machine: &Machine) -> bool {
         machine.masked_access_bits.is_some_and(|bits| bits <= self.element.lane_bits())
     }
 }
 
-fn may_alias(function: &Function, a: Value, b: Value) -> bool {
+pub fn may_alias(function: &Function, a: Value, b: Value) -> bool {
     let spaces = [a, b].map(|pointer| function.type_of(pointer).space());
     let spaces_overlap = spaces[0] == spaces[1] || spaces.contains(&Some(Space::Generic));
     let objects = underlying_object(function, a).zip(underlying_object(function, b));
@@ -163,6 +179,11 @@ pub struct Pieces {
     pub length: u32,
     /// Where each of a run's pieces starts, in elements from its first lane's address.
     pub starts: Vec<i64>,
+    /// There is one run, and each piece has a mask that follows from the lanes'.
+    pub are_masked: bool,
+    /// A register is taken as so many short ones side by side, each with its own runs, since shuffles that stay
+    /// within those are cheaper.
+    pub segments: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -172,14 +193,18 @@ pub enum Method {
     Indexed,
 }
 
-/// The cheapest method, and a rough count of its operations. Under a mask, a run must be a single lane.
+/// The cheapest method, and a rough count of its operations. Under a mask, a run is a single work-item,
+/// or else its pieces are masked.
 pub fn choose(group: &AccessGroup, shape: Shape, lanes: Lanes, machine: &Machine, masked: bool) -> (Method, u32) {
     let is_known = |&bit: &u32| shape.unknown >> bit & 1 == 0 && shape.displacement(1 << bit) % group.size() == 0;
-    let most_run_bits = if masked { 0 } else { (0..lanes.vector_bits).take_while(is_known).count() as u32 };
+    let usable_bits = if masked { lanes.component_bits() } else { lanes.vector_bits };
+    let most_run_bits = (0..usable_bits).take_while(is_known).count() as u32;
     let most_length_bits = if Optimization::TransposeAccesses.is_enabled() { lanes.vector_bits } else { 0 };
     let can_mask_gaps = group.can_mask(machine) && machine.mask_registers;
     let mut options = Vec::new();
-    for run_bits in [most_run_bits, 0] {
+    let segments = if has_segments(machine) { (lanes.vector() * group.size() as u32 / SEGMENT).max(1) } else { 1 };
+    let segment_bits = lanes.vector_bits - segments.ilog2();
+    for run_bits in [most_run_bits, most_run_bits.min(segment_bits), 0] {
         let needed = needed_elements(group, shape, run_bits);
         let mut addressing = if masked { MASKING } else { 0 };
         if masked || !shape.is_affine(lanes) {
@@ -192,15 +217,53 @@ pub fn choose(group: &AccessGroup, shape: Shape, lanes: Lanes, machine: &Machine
             if stores_gaps && !can_mask_gaps {
                 continue;
             }
-            let pieces = Pieces { run_bits, length, starts };
-            let cost = addressing + pieces_cost(group, &pieces, lanes, stores_gaps);
+            let fits_segment = run_bits <= segment_bits && (2..=1 << segment_bits).contains(&length);
+            let pieces = Pieces {
+                run_bits,
+                length,
+                starts,
+                are_masked: false,
+                segments: if fits_segment { segments } else { 1 },
+            };
+            let cost = addressing + pieces_cost(group, &pieces, lanes, machine, stores_gaps);
             options.push((Method::Pieces(pieces), cost));
         }
+    }
+    let is_one_run = (0..lanes.vector_bits).all(|bit| is_known(&bit));
+    if masked && is_one_run && group.can_mask(machine) && Optimization::MaskPieces.is_enabled() {
+        let lengths = (1..=most_length_bits).map(|bits| 1 << bits);
+        options.extend(lengths.filter_map(|length| masked_pieces(group, shape, lanes, machine, length)));
     }
     if let Some(cost) = indexed_cost(group, lanes, machine) {
         options.push((Method::Indexed, cost));
     }
     options.into_iter().min_by_key(|&(_, cost)| cost).expect("single elements cover any access")
+}
+
+/// Whether it has registers of several segments, and no shuffle of two of them that crosses segments.
+fn has_segments(machine: &Machine) -> bool {
+    machine.permuted_registers == 1 && machine.register_bits > 8 * SEGMENT
+}
+
+fn masked_pieces(
+    group: &AccessGroup,
+    shape: Shape,
+    lanes: Lanes,
+    machine: &Machine,
+    length: u32,
+) -> Option<(Method, u32)> {
+    let needed = needed_elements(group, shape, lanes.vector_bits);
+    let starts = cover(group, &needed, length, false)?;
+    let most_owners = |&start: &i64| owners(group, shape, lanes, start, length).iter().map(Vec::len).max();
+    let shuffles: u32 = starts.iter().filter_map(most_owners).map(|count| count as u32).sum();
+    let count = starts.len() as u32;
+    if group.stores && shuffles > count {
+        return None;
+    }
+    let slow_stores = if group.stores && !machine.mask_registers { count * SLOW_MASKED_STORE } else { 0 };
+    let pieces = Pieces { run_bits: lanes.vector_bits, length, starts, are_masked: true, segments: 1 };
+    let cost = pieces_cost(group, &pieces, lanes, machine, false) + shuffles * MASK_SHUFFLE + slow_stores;
+    Some((Method::Pieces(pieces), cost))
 }
 
 /// The elements that the lanes of one run access, ascending, counted from its first lane's address.
@@ -212,18 +275,21 @@ fn needed_elements(group: &AccessGroup, shape: Shape, run_bits: u32) -> Vec<i64>
     needed
 }
 
-fn pieces_cost(group: &AccessGroup, pieces: &Pieces, lanes: Lanes, stores_gaps: bool) -> u32 {
+fn pieces_cost(group: &AccessGroup, pieces: &Pieces, lanes: Lanes, machine: &Machine, stores_gaps: bool) -> u32 {
     let members = group.offsets.len() as u32;
     let runs = lanes.vector() >> pieces.run_bits;
     let accesses = runs * pieces.starts.len() as u32;
     let registers = (accesses * pieces.length).div_ceil(lanes.vector());
     // Every piece but a register's first is inserted into it, or extracted.
-    let insertions = accesses - registers;
+    let is_narrow = i64::from(pieces.length) * group.size() < 4;
+    let insertions = (accesses - registers) * if is_narrow { NARROW_INSERTION } else { 1 };
     let masks = if stores_gaps { accesses } else { 0 };
     // A transposition takes a shuffle for each register in each of its stages.
     let is_in_order = pieces.run_bits == 0 && pieces.length == 1;
     let stages = if is_in_order { 0 } else { registers.min(members).ilog2().max(1) };
-    accesses + insertions + masks + stages * registers.max(members)
+    let is_long = lanes.vector() / pieces.segments * group.size() as u32 > SEGMENT;
+    let shuffle = if has_segments(machine) && is_long && registers > 1 { SHUFFLE_ACROSS_SEGMENTS } else { 1 };
+    accesses + insertions + masks + shuffle * stages * registers.max(members)
 }
 
 /// That of gathers or scatters, if the machine has them for these elements.

@@ -18,6 +18,8 @@ const ITERATIONS_AHEAD: i64 = 4;
 const CACHE_LINE: i64 = 64;
 /// For one block.
 const MOST_LINES: usize = 8;
+/// The same in a long iteration, which typically copies a tile.
+const MOST_LINES_OF_A_TILE: usize = 64;
 /// How deep an address is searched for an induction variable.
 const DEPTH: u32 = 8;
 
@@ -26,30 +28,37 @@ const DEPTH: u32 = 8;
 struct Step(i64, Option<Value>);
 
 impl Widener<'_> {
-    /// The lanes' addresses are consecutive.
-    pub fn prefetch(&mut self, address: Value) {
+    /// The lanes' addresses have strides.
+    pub fn prefetch(&mut self, address: Value, is_contiguous: bool) {
         let shape = self.shape(address);
         let loops = &self.schedule.loops;
         let is_global = self.source.type_of(address).space() == Some(Space::Global);
         let Some(around) = loops.of(self.block).filter(|_| is_global) else { return };
         let header = loops.loops[around].header;
         let Some(Step(factor, by)) = self.step_of(address, header, DEPTH) else { return };
-        // An iteration with barriers or loops is so long that what came early would be in the way.
+        // An iteration with barriers or loops is so long that the next one is far enough.
         let is_long = |&block: &Block| loops.of(block) != Some(around) || self.source.has_op(block, &Op::Barrier);
         let mut blocks = self.schedule.subtree(header).iter().filter(|&&block| loops.contains(around, block));
-        if by.is_none() && factor.unsigned_abs() < LONG_STRIDE || blocks.any(is_long) || !Optimization::Prefetch.fires()
-        {
+        let is_long = blocks.any(is_long);
+        let (iterations, most_lines) = if is_long { (1, MOST_LINES_OF_A_TILE) } else { (ITERATIONS_AHEAD, MOST_LINES) };
+        let source_has_barrier = self.source.has_op(self.block, &Op::Barrier);
+        let leaps = by.is_some() || factor.unsigned_abs() >= LONG_STRIDE;
+        // Only a barrier keeps the loads of a long one from their uses. LLVM moves no load past a prefetch.
+        let pays = if is_long { self.group_analysis.is_some() && source_has_barrier } else { is_contiguous };
+        if !leaps || !pays || !Optimization::Prefetch.fires() {
             return;
         }
         let (base, bytes) = split_constant(self.source, address);
-        for part in 0..self.lanes.parts() {
-            let line = bytes.wrapping_add(shape.displacement(part << self.lanes.vector_bits)).div_euclid(CACHE_LINE);
-            if self.prefetched.len() < MOST_LINES && self.prefetched.insert((base, line)) {
-                let now = self.scalar(address, part);
-                let ahead = factor.wrapping_mul(ITERATIONS_AHEAD);
+        for lane in 0..self.lanes.width() {
+            let part = lane >> self.lanes.vector_bits;
+            let line = bytes.wrapping_add(shape.displacement(lane)).div_euclid(CACHE_LINE);
+            let unknown_part = lane & shape.unknown;
+            if self.prefetched.len() < most_lines && self.prefetched.insert((base, unknown_part, line)) {
+                let first = self.scalar(address, part);
+                let now = self.out.offset_by(first, shape.displacement(lane & self.lanes.within_part()));
                 let by = by.map(|by| self.scalar(by, 0)).unwrap_or_else(|| self.out.int(Type::I64, 1));
                 let by = self.out.resize(by, 64, true);
-                let soon = self.out.offset(now, by, ahead);
+                let soon = self.out.offset(now, by, factor.wrapping_mul(iterations));
                 self.out.emit(Op::Prefetch, &[soon], &[]);
             }
         }

@@ -9,7 +9,7 @@
 use weft_ir::{BinaryOp, Builder, CastOp, Edge, InstData, Intrinsic, Predicate, Terminator, Type, Value, Values};
 
 use super::{Parts, Widener};
-use crate::RemarkKind;
+use crate::{RemarkKind, lanes::Inner};
 
 /// The type in which a lane's value waits in memory.
 fn stored_type(ty: Type) -> Type {
@@ -70,6 +70,11 @@ impl Widener<'_> {
         array
     }
 
+    /// Whether all the lanes are one work-item's, and do this alike.
+    pub fn is_done_once(&self, inst: &InstData) -> bool {
+        self.lanes.inner == Inner::Iterations && inst.args.iter().all(|&arg| self.shape(arg).is_uniform())
+    }
+
     pub fn each_lane(&mut self, inst: &InstData, reason: &str) {
         let types = self.result_types(inst);
         self.each_lane_with(inst, reason, |out, args| out.emit(inst.op.clone(), args, &types));
@@ -77,6 +82,15 @@ impl Widener<'_> {
 
     /// `body` builds one lane's work from its arguments, and gives its results.
     pub fn each_lane_with(&mut self, inst: &InstData, reason: &str, body: impl Fn(&mut Builder, &[Value]) -> Values) {
+        if self.is_done_once(inst) {
+            let args: Values = inst.args.iter().map(|&arg| self.scalar(arg, 0)).collect();
+            let values = body(&mut self.out, &args);
+            return inst
+                .results
+                .iter()
+                .zip(values)
+                .for_each(|(&it, value)| self.values[it] = Parts::from_elem(value, 1));
+        }
         let mut results = vec![Parts::new(); inst.results.len()];
         if self.lanes.vector() == 1 && self.is_full(&self.mask) {
             for part in 0..self.lanes.parts() {

@@ -1,6 +1,6 @@
 //! The ways to store one part: as a vector, as a scatter, or transposed and in pieces.
 
-use weft_ir::{CastOp, Op, Type, Value};
+use weft_ir::{BinaryOp, CastOp, Op, Type, Value};
 
 use super::{
     Widener,
@@ -43,7 +43,7 @@ impl Widener<'_> {
     }
 
     fn store_pieces(&mut self, group: &AccessGroup, shape: Shape, pieces: &Pieces, part: PartAccess, values: &[Value]) {
-        let addresses = self.run_addresses(group, part, shape, pieces.run_bits);
+        let addresses = self.run_addresses(group, part, shape, pieces);
         let members = values.iter().zip(self.member_keys(group, shape, pieces));
         let sources: Vec<Register> = members.map(|(&value, keys)| Register { value, keys }).collect();
         let (held, mut targets): (Vec<_>, Vec<Keys>) = self.piece_registers(pieces).into_iter().unzip();
@@ -53,10 +53,13 @@ impl Widener<'_> {
         let registers = transpose(&mut self.out, &sources, &targets);
         for ((held, keys), register) in held.iter().zip(&targets).zip(registers) {
             let firsts = (0..).step_by(pieces.length as usize);
-            for ((&(run, start), keys), first) in held.iter().zip(keys.chunks(pieces.length as usize)).zip(firsts) {
+            for ((&piece, keys), first) in held.iter().zip(keys.chunks(pieces.length as usize).cycle()).zip(firsts) {
+                let Some((run, start)) = piece else { continue };
                 let address = self.out.offset_by(addresses[run as usize], start * group.size());
                 let piece = self.out.swizzle(register, first..first + pieces.length as i32);
-                let mask = self.out.lanes(Type::BOOL, keys.iter().map(|key| key.is_some().into()));
+                let filled = self.out.lanes(Type::BOOL, keys.iter().map(|key| key.is_some().into()));
+                let active = self.piece_mask(group, shape, pieces, start, part.mask);
+                let mask = self.out.binary(BinaryOp::And, filled, active);
                 self.store_under(group, address, piece, mask);
             }
         }

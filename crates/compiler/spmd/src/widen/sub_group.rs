@@ -5,7 +5,7 @@
 //! sub_group_shuffle x, i    =>    permute x, i
 //! ```
 
-use weft_ir::{BinaryOp, CastOp, InstData, Op, Predicate, ReduceOp, SubGroupOp, Type, Value};
+use weft_ir::{BinaryOp, CastOp, InstData, Op, ReduceOp, SubGroupOp, Type, Value};
 use weft_optimizations::Optimization;
 
 use super::{Parts, Widener};
@@ -74,7 +74,7 @@ impl Widener<'_> {
             self.out.immediate(BinaryOp::And, index, lanes.all().into())
         };
         let indices: Parts = (0..lanes.parts()).map(wanted).collect();
-        if self.context.machine.permute
+        if self.context.machine.permuted_registers > 0
             && lanes.vector() > 1
             && ty.space().is_none()
             && Optimization::PermuteShuffles.fires()
@@ -117,18 +117,5 @@ impl Widener<'_> {
         }
         let ty = self.part_type(ty);
         results.iter().map(|&result| self.out.cast(CastOp::Bitcast, result, ty)).collect()
-    }
-
-    /// Indexes a power of two of registers, as one table.
-    fn look_up(&mut self, tables: &[Value], index: Value) -> Value {
-        if let [table] = *tables {
-            return self.out.value(Op::Permute, &[table, index], self.out.type_of(table));
-        }
-        let (low, high) = tables.split_at(tables.len() / 2);
-        let bit = self.out.immediate(BinaryOp::And, index, low.len() as i64 * i64::from(self.lanes.vector()));
-        let is_low = self.out.compare_immediate(Predicate::Eq, bit, 0);
-        let low = self.look_up(low, index);
-        let high = self.look_up(high, index);
-        self.out.select(is_low, low, high)
     }
 }

@@ -10,7 +10,8 @@ use weft_ir::{Builder, Value};
 /// Names an element of memory: a run, and a distance from its address.
 pub type Key = (u32, i64);
 
-/// What each lane holds, or is to hold. `None` stands for anything.
+/// What each lane holds, or is to hold. `None` stands for anything. If there are fewer than lanes, they describe the
+/// first segment of a register, and the others are shuffled alike.
 pub type Keys = Vec<Option<Key>>;
 
 #[derive(Clone)]
@@ -70,6 +71,10 @@ fn combine(out: &mut Builder, a: &Register, b: &Register, target: &Keys) -> Regi
         None => None,
     };
     let found: Vec<Option<usize>> = target.iter().enumerate().map(find).collect();
-    let value = out.shuffle(a.value, b.value, found.iter().map(|at| at.map_or(-1, |at| at as i32)));
+    let length = a.keys.len();
+    let lanes = out.type_of(a.value).lanes() as usize;
+    let index = move |first: usize, at: usize| (at / length * lanes + first + at % length) as i32;
+    let in_segment = |first: usize| found.iter().map(move |at| at.map_or(-1, |at| index(first, at)));
+    let value = out.shuffle(a.value, b.value, (0..lanes).step_by(length).flat_map(in_segment));
     Register { value, keys: target.iter().zip(found).map(|(&key, at)| at.and(key)).collect() }
 }

@@ -105,7 +105,7 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
                 stack_size,
                 geometry: vectorized.geometry,
                 waits: prepared.waits,
-                rivals: 0,
+                rivals: vectorized.rivals,
                 instrumentation: prepared.instrumentation.clone(),
             })
         }

@@ -130,7 +130,7 @@ impl Processor {
             masked_access_bits,
             gather: has_avx2.then_some(if SLOW_GATHERS.contains(&cpu) { SLOW_GATHER_COST } else { GATHER_COST }),
             scatter: has_avx512,
-            permute: has_avx2,
+            permuted_registers: u32::from(has_avx2) + u32::from(has_avx512),
             memory_operands: true,
         };
         let has_fma = machine.has_features("+fma");

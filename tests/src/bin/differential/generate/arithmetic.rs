@@ -4,20 +4,31 @@ use super::{
     Generator,
     types::{INT, Type, UINT},
 };
-use crate::{capabilities::Capability, marks};
+use crate::{capabilities::Capability, marks, memory::INPUT_LENGTH};
 
 impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
-        match self.rng.u32(..13) {
+        match self.rng.u32(..19) {
+            13 | 14 => self.buffer_table(&target),
+            15 => {
+                let long = Type { bits: 64, ..UINT };
+                let (a, b) = (self.expression(long, false, 1), self.pick(&["in_ulong[gid]", "in_ulong[key]"]));
+                format!("{target} += (uint)(mul_hi((ulong){a}, {b}) >> {});", self.pick(&[0, 17, 32]))
+            }
+            16 => format!("{{\nvolatile int own = {};\n{target} += in_uint[own + 3] * own;\n}}", self.id()),
             10 if self.rng.bool() => {
                 let function = self.pick(&["ss_int", "su_int", "us_int", "uu_uint"]);
                 let factor = self.expression(UINT, false, 1);
                 format!("{target} += (uint)dot_4x8packed_{function}(in_uint[gid], {factor});")
             }
-            10 | 11 => {
+            10 | 11 | 18 => {
                 let (channels, index) = (self.pick(&[4, 4, 8]), self.pick(&["gid", "in_uchar[gid]"]));
-                let channel = |at| format!("in_uchar[{index} * {channels} + {at}] * {}u", 3 + 2 * at);
+                let channel = |at| {
+                    let field = self.pick(&["{}", "({} >> 4)", "(({} & 15) - 8)", "((char){} >> 3)", "({} > 99)"]);
+                    let byte = format!("in_uchar[{index} * {channels} + {at}]");
+                    format!("{} * {}u", field.replace("{}", &byte), 3 + 2 * at)
+                };
                 format!("{target} += {};", (0..channels).map(channel).collect::<Vec<_>>().join(" + "))
             }
             0..4 | 12 => {
@@ -31,12 +42,12 @@ impl Generator<'_> {
                 }
             }
             4..7 => self.hash_rounds(&target),
-            7 => {
+            7 | 17 => {
                 let spaces = if self.device.has(Capability::ProgramVariables) { 2 } else { 1 };
                 let (name, space) = (self.name("table"), self.pick(&["constant", "global"][..spaces]));
-                let length = self.pick(&[4, 16, 64]);
-                let values: Vec<_> = (0..length).map(|_| format!("{}u", self.rng.u32(..))).collect();
-                self.definitions.push(format!("{space} uint {name}[{length}] = {{{}}};", values.join(", ")));
+                let (of, length) = (self.pick(&["uint", "uint", "uchar", "short"]), self.pick(&[4, 13, 16, 64, 256]));
+                let values: Vec<_> = (0..length).map(|_| format!("({of}){}u", self.rng.u32(..))).collect();
+                self.definitions.push(format!("{space} {of} {name}[{length}] = {{{}}};", values.join(", ")));
                 format!("{target} += {name}[{} % {length}u];", self.expression(UINT, false, 0))
             }
             8 => {
@@ -54,6 +65,19 @@ impl Generator<'_> {
                 )
             }
         }
+    }
+
+    /// A look-up in a few elements of an input. The index's range may go past the input's end where no index does.
+    fn buffer_table(&mut self, target: &str) -> String {
+        let (reader, length) = (self.reader(), self.pick(&[8, 16, 32, 64]));
+        let entry = format!("({} & {})", self.expression(UINT, false, 0), length - 1);
+        let (start, condition) = match self.rng.u32(..4) {
+            0 => (format!("{INPUT_LENGTH} - 5 - stride"), format!("{entry} < 5")),
+            1 => ("key".into(), "true".into()),
+            _ => ("0".into(), "true".into()),
+        };
+        let read = reader.replace("[{}]", &format!("[{start} + (size_t){entry}]"));
+        format!("if ({condition}) {target} += {read};\n{}", self.work(target))
     }
 
     /// An `int` that comes from bytes and shorts. A level multiplies its range by at most 16, so none overflows.

@@ -31,6 +31,8 @@ pub enum Feature {
     Aliases,
     /// Loops along rows and columns
     Streams,
+    /// Loops whose iterations could run side by side
+    OwnLoops,
     Stencils,
     Images,
     /// Sums of bytes, rounds of hashes and tables
@@ -53,7 +55,7 @@ pub enum Feature {
 use Feature::*;
 
 /// Each feature, its weight as a subject, and the percentage of other kernels that have it.
-const SHARES: [(Feature, u32, u32); 27] = [
+const SHARES: [(Feature, u32, u32); 28] = [
     (Control, 5, 0),
     (Groups, 8, 20),
     (BarrierLoops, 9, 3),
@@ -68,11 +70,12 @@ const SHARES: [(Feature, u32, u32); 27] = [
     (Pointers, 8, 5),
     (Aliases, 5, 4),
     (Streams, 9, 4),
+    (OwnLoops, 12, 3),
     (Stencils, 5, 3),
     (Images, 1, 1),
-    (Arithmetic, 6, 3),
+    (Arithmetic, 8, 3),
     (Relaxed, 6, 0),
-    (Vectors, 3, 20),
+    (Vectors, 6, 20),
     (Narrow, 0, 35),
     (Long, 0, 30),
     (Float, 0, 25),
@@ -100,6 +103,7 @@ impl Feature {
             Locks | Pointers => &[Groups],
             Windows | Aliases => &[Svm],
             Streams => &[Narrow],
+            OwnLoops => &[Float],
             _ => &[],
         }
     }

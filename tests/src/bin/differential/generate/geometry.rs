@@ -21,7 +21,7 @@ const RELAXATIONS: [&str; 5] = [
 
 fn group(rng: &mut Rng, subject: Feature) -> Vec<usize> {
     match (subject, rng.u32(..20)) {
-        (Feature::Locks, 0..5) | (Feature::Groups, 0..3) | (Feature::BarrierLoops, 0) => vec![1],
+        (Feature::Locks, 0..5) | (Feature::Groups | Feature::OwnLoops, 0..3) | (Feature::BarrierLoops, 0) => vec![1],
         // Several sub-groups, or several vectors.
         (Feature::Waiting, 0..14) | (Feature::Pointers | Feature::Atomics | Feature::Streams, 0..8) => {
             vec![LINES[rng.usize(10..LINES.len())]]

@@ -113,6 +113,8 @@ impl Generator<'_> {
             Feature::Pointers => Some(self.pointers(flow)),
             Feature::Aliases => Some(self.aliases()),
             Feature::Streams => Some(self.stream()),
+            Feature::OwnLoops => Some(self.own_loop()),
+            Feature::Vectors if self.subject == feature => Some(self.components()),
             Feature::Stencils => Some(self.stencil()),
             Feature::Images => Some(self.image()),
             Feature::Arithmetic => Some(self.arithmetic()),

@@ -5,7 +5,7 @@ use crate::{marks, memory::INPUT_LENGTH};
 
 impl Generator<'_> {
     /// An element of some input, as a `uint`, with `{}` for its index.
-    fn reader(&mut self) -> &'static str {
+    pub fn reader(&mut self) -> &'static str {
         match self.rng.u32(..8) {
             0 | 1 | 5 if self.has(Feature::Narrow) => "(uint)in_uchar[{}]",
             2 if self.has(Feature::Narrow) => "(uint)in_short[{}]",

@@ -94,6 +94,7 @@ VECTORS(float) VECTORS(double)
 #define vstore2(...) VSTORE(2, __VA_ARGS__)
 #define vstore3(...) VSTORE(3, __VA_ARGS__)
 #define vstore4(...) VSTORE(4, __VA_ARGS__)
+#define vstore8(...) VSTORE(8, __VA_ARGS__)
 
 // The one image is square, and the one sampler clamps to its edge.
 #define read_only

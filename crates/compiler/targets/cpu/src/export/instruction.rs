@@ -83,6 +83,7 @@ impl<'c> Exporter<'_, 'c> {
             Intrinsic::FNeg => self.builder.negate_float(args[0]).with_flags(flags),
             Intrinsic::Rsqrt | Intrinsic::RsqrtEstimate | Intrinsic::RecipEstimate => self.reciprocal(op, args[0]),
             Intrinsic::SDot | Intrinsic::UDot | Intrinsic::SUDot => self.dot(op, args[0], args[1]),
+            Intrinsic::UMulHigh => self.high_product(args[0], args[1]),
             Intrinsic::Abs | Intrinsic::Ctlz | Intrinsic::Cttz => {
                 self.intrinsic(name(), &[ty], &[args[0], self.int(1, 0)])
             }
@@ -100,6 +101,15 @@ impl<'c> Exporter<'_, 'c> {
             }
             _ => self.intrinsic(name(), &[ty], args).with_flags(flags),
         }
+    }
+
+    fn high_product(&self, a: Value<'c>, b: Value<'c>) -> Value<'c> {
+        let builder = &self.builder;
+        let wide = self.context.integer(128);
+        let [x, y] = [a, b].map(|factor| builder.cast(Opcode::LLVMZExt, factor, wide));
+        let product = builder.binary(Opcode::LLVMMul, x, y);
+        let high = builder.binary(Opcode::LLVMLShr, product, wide.with_bits(64));
+        builder.cast(Opcode::LLVMTrunc, high, a.type_of())
     }
 
     fn extremum_by_comparison(&self, op: Intrinsic, a: Value<'c>, b: Value<'c>) -> Value<'c> {

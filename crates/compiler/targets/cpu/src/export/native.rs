@@ -96,8 +96,9 @@ impl<'c> Exporter<'_, 'c> {
             _ => return self.permute_lane_by_lane(table, indices, lanes),
         };
         let words = self.context.integer(bits).vector(lanes);
+        let ty = ty.element().with_lanes_of(indices.type_of());
         let table = builder.cast(Opcode::LLVMBitCast, table, words);
-        let indices = builder.cast(Opcode::LLVMZExt, indices, words);
+        let indices = builder.cast(Opcode::LLVMZExt, indices, words.element().with_lanes_of(ty));
         let result = if bits * lanes <= ZMM_BITS {
             self.intrinsic(name, &[], &[table, indices])
         } else {
@@ -113,8 +114,8 @@ impl<'c> Exporter<'_, 'c> {
         let builder = &self.builder;
         let wrapped = builder.binary(Opcode::LLVMAnd, indices, indices.type_of().with_bits((lanes - 1).into()));
         let wrapped = builder.freeze(wrapped);
-        let mut result = table.type_of().poison();
-        for lane in (0..lanes).map(|lane| self.int(32, lane.into())) {
+        let mut result = table.type_of().element().with_lanes_of(indices.type_of()).poison();
+        for lane in (0..indices.type_of().lanes().unwrap_or(1)).map(|lane| self.int(32, lane.into())) {
             let index = builder.extract(wrapped, lane);
             let entry = builder.extract(table, index);
             result = builder.insert(result, entry, lane);

@@ -35,7 +35,7 @@ fn is_logic(value: Value) -> bool {
     is_mask(value)
         && match value.opcode() {
             Some(LLVMAnd | LLVMOr | LLVMXor | LLVMPHI | LLVMSelect | LLVMFreeze) => true,
-            Some(LLVMShuffleVector) => broadcast_of(value).is_some(),
+            Some(LLVMShuffleVector) => broadcast_of(value).is_some() || value.operand(0).type_of() == value.type_of(),
             _ => false,
         }
 }
@@ -114,9 +114,9 @@ impl<'c> Masks<'c> {
     }
 
     fn logic(&mut self, mask: Value<'c>, opcode: Opcode, ty: Type<'c>) -> Value<'c> {
-        if opcode == Opcode::LLVMShuffleVector {
+        let is_shuffle = opcode == Opcode::LLVMShuffleVector;
+        if is_shuffle && let Some(scalar) = broadcast_of(mask) {
             self.builder.before(mask);
-            let scalar = broadcast_of(mask).expect("only broadcasts count as logic");
             let lane = self.builder.cast(Opcode::LLVMSExt, scalar, ty.element());
             return self.builder.splat(lane, ty.lanes().unwrap_or(1));
         }
@@ -125,6 +125,7 @@ impl<'c> Masks<'c> {
         builder.before(mask);
         match operands[..] {
             [only] => builder.freeze(only),
+            [a, b] if is_shuffle => builder.shuffle(a, b, mask.shuffle_lanes()),
             [a, b] => builder.binary(opcode, a, b),
             [condition, a, b] if condition.type_of() != ty => builder.select(condition, a, b),
             // Nothing after this point makes use of poison, so the side that is not chosen does no harm.

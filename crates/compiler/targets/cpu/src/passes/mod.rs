@@ -4,6 +4,7 @@ mod chains;
 mod hoisting;
 mod masks;
 mod ternary_logic;
+mod words;
 
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::Module;
@@ -27,6 +28,7 @@ impl<'c> Exported<'c> {
         Pass::fallible("keep-loads-in-loops", hoisting::keep_loads_in_loops).when(Self::is_tuned),
         Pass::fallible("clean-up", clean_up).when(Self::is_optimized),
         Pass::fallible("vectorize-loops", vectorize_loops).when(Self::is_tuned),
+        Pass::fallible("promote-to-words", words::promote).when(Self::is_tuned),
         Pass::fallible("shorten-chains", chains::shorten).when(Self::is_tuned),
         Pass::fallible("ternary-logic", ternary_logic::fuse).when(Self::is_tuned),
         Pass::fallible("widen-masks", masks::widen).when(Self::is_optimized),

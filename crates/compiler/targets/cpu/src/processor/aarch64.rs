@@ -15,7 +15,7 @@ pub const NEON: weft_spmd::Machine = weft_spmd::Machine {
     masked_access_bits: None,
     gather: None,
     scatter: false,
-    permute: false,
+    permuted_registers: 0,
     memory_operands: false,
 };
 
