@@ -15,7 +15,15 @@ from bench.markdown import figure, table
 
 # Two even kernels, and two whose work is uneven across the grid.
 SCALING_CASES = ["nbody", "gemm_tiled", "mandelbrot", "triangle"]
-LATENCIES = ["discover", "first_result", "first_result_warm", "round_trip", "batched", "enqueued_100", "command_buffer_100"]
+LATENCIES = [
+    "discover",
+    "first_result",
+    "first_result_warm",
+    "round_trip",
+    "batched",
+    "enqueued_100",
+    "command_buffer_100",
+]
 LIBRARY_CALLS = ["elementwise", "reduction", "scan", "copy_if", "radix_sort"]
 
 
