@@ -3,7 +3,7 @@
 use std::{env, process::Command};
 
 use weft_tests::sys::*;
-use weft_tests::{Cl, Range, devices, skip_unless};
+use weft_tests::{Cl, CommandBuffer, Range, devices, skip_unless};
 
 use crate::libraries::{example, has_new_qemu, output_of, self_test, weft, with_plugins};
 
@@ -44,6 +44,49 @@ fn uneven_groups_tables_of_pointers_variables_and_printf_work() {
         assert_eq!(out.read(), (0..37 * 3).map(want).collect::<Vec<_>>());
     };
     with_plugins(example("riscv_accelerator")).stdout(body, |printed| assert_eq!(printed, "37 items\n"));
+}
+
+#[test]
+fn bytes_that_are_shuffled_across_32_lanes_are_right() {
+    const SOURCE: &str = "
+        kernel void k(global uint *out, global const uchar *in) {
+            uint id = (uint)get_global_id(1) * (uint)get_global_size(0) + (uint)get_global_id(0);
+            ushort most = 0;
+            for (size_t at = 0; at < 46; at++) most = max(most, (ushort)in[id * 8 + at]);
+            out[id] = most;
+        }";
+    const ITEMS: usize = 16 * 96;
+    skip_unless!(has_new_qemu(), "qemu is older than 8, and crashes at some vector instructions");
+    with_plugins(example("riscv_accelerator")).run(|| {
+        let cl = Cl::new();
+        let mut random = fastrand::Rng::with_seed(1);
+        let bytes: Vec<u8> = (0..ITEMS * 8 + 46).map(|_| random.u8(..)).collect();
+        let out = cl.zeroed::<u32>(ITEMS);
+        cl.kernel(SOURCE).run(Range::new([16, 96]).group([16, 16]), &[&out, &cl.buffer(&bytes)]);
+        let most = |id: usize| bytes[id * 8..][..46].iter().copied().max().unwrap().into();
+        assert_eq!(out.read(), (0..ITEMS).map(most).collect::<Vec<u32>>());
+    });
+}
+
+#[test]
+fn a_command_buffer_runs_dot_products_with_a_constructed_variable() {
+    const SOURCE: &str = "
+        struct Weights { char4 of; Weights() { of = (char4)(1, -2, 3, -4); } };
+        global Weights weights;
+        kernel void k(global int *sums) { sums[get_global_id(0)] += dot((uchar4)(get_global_id(0)), weights.of); }";
+    skip_unless!(has_new_qemu(), "qemu is older than 8, and crashes at some vector instructions");
+    with_plugins(example("riscv_accelerator")).run(|| {
+        let cl = Cl::new();
+        let sums = cl.zeroed::<i32>(256);
+        let kernel = cl.kernel_with(SOURCE, "-cl-std=CLC++2021");
+        kernel.set(&[&sums]);
+        let recorded = CommandBuffer::new(cl.queue(), 0);
+        recorded.launch(kernel.raw(), 256);
+        recorded.launch(kernel.raw(), 256);
+        recorded.finalize();
+        recorded.enqueue();
+        assert_eq!(sums.read(), (0..256).map(|id| -4 * id).collect::<Vec<_>>());
+    });
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The passes between export and LLVM's code generator.
 
+mod byte_shuffles;
 mod chains;
 mod hoisting;
 mod masks;
@@ -10,6 +11,7 @@ use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::Module;
 use weft_optimizations::Optimization;
 use weft_prepare::pipeline::Level;
+use weft_program::Architecture;
 
 use crate::Processor;
 
@@ -32,6 +34,7 @@ impl<'c> Exported<'c> {
         Pass::fallible("shorten-chains", chains::shorten).when(Self::is_tuned),
         Pass::fallible("ternary-logic", ternary_logic::fuse).when(Self::is_tuned),
         Pass::fallible("widen-masks", masks::widen).when(Self::is_optimized),
+        Pass::fallible("widen-byte-shuffles", byte_shuffles::widen).when(Self::has_riscv_vectors),
     ];
 
     fn is_optimized(&self) -> bool {
@@ -40,6 +43,10 @@ impl<'c> Exported<'c> {
 
     fn is_tuned(&self) -> bool {
         self.level == Level::Tuned
+    }
+
+    fn has_riscv_vectors(&self) -> bool {
+        self.processor.architecture == Architecture::Riscv64 && !self.processor.is_scalar
     }
 }
 
