@@ -225,7 +225,8 @@ fn argument(out: &mut Builder, parameter: Parameter, ty: Type, arguments: Value,
     let (Parameter::Value(offset) | Parameter::Address(offset) | Parameter::Local(offset)) = parameter;
     let address = out.offset_by(arguments, offset.into());
     match parameter {
-        Parameter::Value(_) => out.load(ty, address, 1),
+        // RISC-V would load a less aligned value byte by byte.
+        Parameter::Value(_) => out.load(ty, address, 1 << (offset | 8).trailing_zeros()),
         Parameter::Address(_) => out.cast(CastOp::Space, address, ty),
         Parameter::Local(_) => {
             let offset = out.load(Type::I64, address, 8);
