@@ -36,10 +36,10 @@ new-qemu: test-packages
 test-on-%: export OPENCL_TEST_MAY_SKIP := $(MAY_SKIP); is no x86 processor; an emulator; the emulated machine
 test-on-%: export QEMU_CPU = $(CORE_$*)
 
-# test_on CARGO TARGET MACHINE
+# test_on CARGO TARGET MACHINE FOLDER
 define test_on
 	$(1) test $(WITHOUT_COMPILER) --target $(2) --no-fail-fast $(addprefix --test ,$(FOLDERS))
-	$(EMULATE) $(3) target/$(2)/release/differential --seed 1000 --count $(KERNELS) --jobs 2
+	$(EMULATE) $(3) $(4)/$(2)/release/differential --seed 1000 --count $(KERNELS) --jobs 2
 endef
 
 # Arm
@@ -72,13 +72,15 @@ arm-build: build test-packages arm-tools
 test-arm: $(addprefix test-on-,$(or $(CORES),neon sve256))
 
 test-on-neon test-on-sve256: test-on-%: arm-build
-	$(call test_on,$(ARM_CARGO),$(ARM),aarch64)
+	$(call test_on,$(ARM_CARGO),$(ARM),aarch64,target)
 
 # RISC-V
 
 RISCV := riscv64gc-unknown-linux-gnu
 # Debian has RISC-V from its 13th release on. This holds that one's C library, loader and clinfo.
 RISCV_ROOT := target/riscv-root
+# RUSTC_BOOTSTRAP outdates all procedural macros, so in one folder this build and the native one would undo each other.
+RISCV_BUILD := target/riscv
 
 # Where rustup cannot add the target, Cargo builds the standard library from conda-forge's copy of its source.
 RUST_SOURCE := $(CURDIR)/target/rust-src
@@ -86,7 +88,7 @@ RISCV_ENV = env $$(test ! -d $(RUST_SOURCE) || echo RUSTC_BOOTSTRAP=1 CARGO_UNST
 	__CARGO_TESTS_ONLY_SRC_ROOT=$(RUST_SOURCE)/lib/rustlib/src/rust/library)
 
 # The loader there is of a newer C library than the cross compiler's may be.
-RISCV_CARGO = $(RISCV_ENV) CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_LINKER=riscv64-linux-gnu-gcc \
+RISCV_CARGO = $(RISCV_ENV) CARGO_TARGET_DIR=$(RISCV_BUILD) CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_LINKER=riscv64-linux-gnu-gcc \
 	CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_RUSTFLAGS='-L $(CURDIR)/$(RISCV_ROOT)/link -Clink-arg=-Wl,--allow-shlib-undefined' \
 	CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_RUNNER='$(EMULATE) riscv64' cargo
 
@@ -103,9 +105,9 @@ $(RISCV_ROOT)/link:
 
 riscv-build: build test-packages riscv-tools
 	$(RISCV_CARGO) build $(WITHOUT_COMPILER) --target $(RISCV)
-	ln -sf ../../release/weft-compiler target/$(RISCV)/release/
+	ln -sf ../../../release/weft-compiler $(RISCV_BUILD)/$(RISCV)/release/
 
 test-riscv: $(addprefix test-on-,$(or $(CORES),rvv128 rvv256 rv64gc))
 
 test-on-rvv128 test-on-rvv256 test-on-rv64gc: test-on-%: riscv-build
-	$(call test_on,$(RISCV_CARGO),$(RISCV),riscv64)
+	$(call test_on,$(RISCV_CARGO),$(RISCV),riscv64,$(RISCV_BUILD))

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Output};
 
-use weft_tests::command;
+use weft_tests::{command, is_emulated};
 
 fn differential(arguments: &[&str]) -> (Output, String) {
     let output = command(env!("CARGO_BIN_EXE_differential")).args(arguments).output().expect("the generator starts");
@@ -23,6 +23,7 @@ fn verdict(body: &str, arguments: &[&str]) -> String {
 
 #[test]
 fn generated_kernels_are_right_and_reach_every_optimisation() {
+    skip_unless!(!is_emulated(), "under an emulator, make runs the generator after these tests");
     let (output, report) = differential(&["--count=400", "--jobs=2", "--fired=1", "--shrink", "--blame"]);
     let log = String::from_utf8_lossy(&output.stderr);
     assert_eq!(report, "400 compared, 0 failed\n", "{report}{log}");

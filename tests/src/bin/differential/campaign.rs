@@ -123,7 +123,8 @@ impl<'a> Campaign<'a> {
                     return false;
                 }
                 if trials.iter().all(|trial| trial.configuration != *configuration) {
-                    trials.retain(|trial| trial.configuration == self.turns[0]);
+                    // An emulator is slow to start a process, and its machine has few configurations.
+                    trials.retain(|trial| trial.configuration == self.turns[0] || weft_tests::is_emulated());
                     trials.push(Trial::new(configuration, &self.device, self.arguments.limits));
                 }
                 let trial = trials.iter_mut().find(|trial| trial.configuration == *configuration).expect("its trial");

@@ -19,7 +19,8 @@ fn can_fire(optimization: Optimization, device: &Capabilities) -> bool {
     match optimization.scope() {
         Scope::All => true,
         Scope::Tuned => is_cpu || device.has(Capability::Cuda),
-        Scope::Cpu | Scope::VectorMasks => is_cpu,
+        Scope::Cpu => is_cpu,
+        Scope::VectorMasks => is_cpu && !cfg!(target_arch = "riscv64"),
         Scope::Avx2 => has("avx2"),
         Scope::Avx512 => has("avx512"),
         Scope::Cuda => device.has(Capability::Cuda),
