@@ -49,7 +49,7 @@ fn bad_images_are_refused() {
     let plain = description(CL_MEM_OBJECT_IMAGE2D, [4, 4, 0]);
     for (format, description, code) in [
         ([CL_RGB, CL_FLOAT], plain, CL_INVALID_IMAGE_FORMAT_DESCRIPTOR),
-        ([CL_DEPTH, CL_FLOAT], plain, CL_IMAGE_FORMAT_NOT_SUPPORTED),
+        ([CL_DEPTH, CL_FLOAT], description(CL_MEM_OBJECT_IMAGE1D, [4, 0, 0]), CL_IMAGE_FORMAT_NOT_SUPPORTED),
         (ONE_INT, cl_image_desc { image_width: 0, ..plain }, CL_INVALID_IMAGE_SIZE),
         (ONE_INT, cl_image_desc { image_height: usize::MAX, ..plain }, CL_INVALID_IMAGE_SIZE),
         (ONE_INT, cl_image_desc { image_row_pitch: 16, ..plain }, CL_INVALID_IMAGE_DESCRIPTOR),

@@ -70,7 +70,12 @@ fn an_instruction_may_allow_the_contraction_that_its_kernel_forbids() {
         let cl = Cl::new();
         f32::from_bits(results(&cl, &build(&cl, &parts.assemble()), 1)[0] as u32)
     };
-    assert_eq!([fused(0), fused(ALLOW_CONTRACT)], [0.0, 2f32.powi(-24)]);
+    // A device fuses only where its hardware does, so the same in OpenCL C says what to expect: 2^-24, or else 0.
+    let cl = Cl::new();
+    let source = "kernel void k(global float *out, float x) { *out = x * x - 0x1.002p0f; }";
+    let contracted = cl.zeroed::<f32>(1);
+    cl.build(source).kernel("k").run(1, &[&contracted, &f32::from_bits(0x3f80_0800)]);
+    assert_eq!([fused(0), fused(ALLOW_CONTRACT)], [0.0, contracted.read()[0]]);
 }
 
 #[test]
