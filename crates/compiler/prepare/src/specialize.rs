@@ -126,6 +126,10 @@ fn range(prepared: &Prepared, query: Query) -> Option<Range<u64>> {
         Query::Dimensions => 1..4,
         Query::SubGroupLocalId => 0..sub_group,
         Query::SubGroupId => 0..(largest(0) * largest(1) * largest(2)).min(GROUP_LIMIT).div_ceil(sub_group),
+        Query::GlobalSize(0) if variant.columns.is_some() => exactly(variant.columns?.into()),
+        Query::GroupCount(0) if variant.columns.is_some() && variant.regular && local.is_some() => {
+            exactly(u64::from(variant.columns?) / along(local, 0)?)
+        }
         _ if variant.large => return None,
         Query::GlobalId(_) | Query::GroupId(_) | Query::GlobalOffset(_) => 0..SMALL_LIMIT,
         Query::GlobalSize(_) | Query::GroupCount(_) => 1..SMALL_LIMIT + 1,

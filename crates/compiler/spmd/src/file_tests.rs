@@ -127,6 +127,11 @@ impl Case {
                 let spread = prepared.with_spread(&headers.filter_map(at).collect::<Vec<_>>());
                 self.module.functions[self.kernel] = spread.unwrap().function;
             }
+            "select-elements" => {
+                let (prepared, analysis) = self.analysed();
+                let selecting = prepared.with_selected_elements(&analysis);
+                self.module.functions[self.kernel] = selecting.unwrap_or(prepared).function;
+            }
             "fission" => {
                 let (prepared, _) = self.analysed();
                 self.module.functions[self.kernel] = prepared.split_loops(|_| 1.0, 1.0).unwrap_or(prepared).function;
@@ -148,8 +153,9 @@ impl Case {
             "widen" => {
                 let (prepared, analysis) = self.analysed();
                 let mut context = Context::new(self.module.clone(), self.machine, self.variant.effort);
-                let role =
-                    Role::Kernel { group_analysis: None, parameters_start_objects: self.variant.separate_buffers };
+                let group_id = Input::GroupId(0).parameter(&self.inputs, &prepared.function);
+                let parameters_start_objects = self.variant.separate_buffers;
+                let role = Role::Kernel { group_analysis: None, parameters_start_objects, group_id };
                 let widened = widen(&mut context, &prepared, &analysis, role, false).unwrap();
                 self.module = context.module;
                 self.module.functions[self.kernel] = widened.function;

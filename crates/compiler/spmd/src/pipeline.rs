@@ -112,7 +112,7 @@ impl FunctionUnit {
 
     /// Makes the function fit for that again after `unroll`.
     pub const AFTER_UNROLLING: [Pass<Self>; 3] = [Self::NARROW, Self::CLEAN, Self::NORMALIZE];
-    /// The same after `spread` and `fission`.
+    /// The same after `spread`, `fission` and `select-elements`.
     pub const AFTER_RESHAPING: [Pass<Self>; 2] = [Self::CLEAN, Self::NORMALIZE];
 
     pub fn new(function: Function, lanes: Lanes, small_parameters: bool) -> Self {

@@ -35,6 +35,8 @@ pub struct Variant {
     /// The size of every group that this code runs. On a CPU, a kernel that uses sub-groups needs it unless its
     /// groups are a single row, or their rows are whole sub-groups.
     pub group: Option<[u32; 3]>,
+    /// For a CPU: the global size in x. It is given for a launch of a few work-items, whose loops step by it.
+    pub columns: Option<u32>,
     /// The launch may pass [`SMALL_LIMIT`], or has a pointer into memory of unknown size.
     pub large: bool,
     /// The global offset is zero, and all groups have the enqueued size.
@@ -64,6 +66,7 @@ pub struct Variant {
 impl fmt::Display for Variant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut facts = Vec::from_iter(self.group.map(|[x, y, z]| format!("groups of {x} x {y} x {z}")));
+        facts.extend(self.columns.map(|columns| format!("a global size of {columns}")));
         let switches = [
             (self.large, "large launches"),
             (self.regular, "whole groups without an offset"),

@@ -58,7 +58,8 @@ table! {
     ConstantArguments = "constant-arguments" in Tuned,
     /// Replaces an image's format or a sampler by its value, on the same condition.
     ConstantFormats = "constant-formats" in All,
-    /// Replaces a group's size, or an id that can only be 0, by a constant. Every group that the code runs has that size.
+    /// Replaces the size of a group or of a tiny launch, or an id that can only be 0, by a constant. Every launch that the
+    /// code runs has that size.
     ConstantGroups = "constant-groups" in All,
     /// Tells LLVM the range of an id or a size. Global ones are bounded only in a small launch.
     IdRanges = "id-ranges" in All,
@@ -106,8 +107,9 @@ table! {
     /// Gives each iteration of a work-item's loop a lane. Its count is known at its start, no iteration touches what
     /// another writes, and floats are still accumulated in order.
     SpreadIterations = "spread-iterations" in Cpu,
-    /// Leaves those two out where the cost model finds them dearer. Without it they are taken wherever they are sound.
-    WeighInnerLanes = "weigh-inner-lanes" in Cpu,
+    /// Leaves out those two, `select-elements`, `unroll-rows` and `split-loops` where the cost model finds them dearer.
+    /// Without it they are taken where they are sound.
+    WeighRewrites = "weigh-rewrites" in Cpu,
     /// Splits an array of records into one for each field. Its address is only ever offset, by whole records and
     /// constants, and each access is to one whole field.
     SplitRecords = "split-records" in Cpu,
@@ -122,6 +124,9 @@ table! {
     /// Interleaves the lanes' copies of a private variable. All its accesses are aligned and of one size, and its
     /// address neither escapes nor becomes an integer.
     InterleavePrivate = "interleave-private" in Cpu,
+    /// Reaches an element of a short private array by choices among all. No other work-item sees that the others are
+    /// stored again.
+    SelectElements = "select-elements" in Cpu,
     /// Unrolls a counted loop along a row. The unrolled body runs only where all the tests that it skips would pass.
     UnrollRows = "unroll-rows" in Cpu,
     /// Runs a loop several times, each for some of its sums. It only reads memory, and its count follows from none.
@@ -171,6 +176,8 @@ table! {
     SpeculateBlocks = "speculate-blocks" in Cpu,
     /// Prefetches for a loop that leaps. A prefetch never faults.
     Prefetch = "prefetch" in Cpu,
+    /// Prefetches for later groups, in a loop along a group's own rows. The same holds.
+    PrefetchGroups = "prefetch-groups" in Cpu,
     /// Compares an id with a 64-bit bound in 32 bits. The id is under 2^31 - 1, and the bound is clamped.
     NarrowComparisons = "narrow-comparisons" in Cpu,
     /// Divides integers as doubles. They have at most 32 bits, by their type or by a test.

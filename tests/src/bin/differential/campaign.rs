@@ -8,7 +8,8 @@ use crate::{
     case::Case,
     configuration::Configuration,
     coverage::Coverage,
-    generate, marks,
+    generate::{self, Feature},
+    marks,
     oracle::{Care, Oracle},
     trial::{Failure, Kind, Trial},
     worker::Worker,
@@ -102,7 +103,15 @@ impl<'a> Campaign<'a> {
     }
 
     fn configurations(&self, seed: u64) -> Vec<&Configuration> {
-        if !self.arguments.every {
+        let Arguments { under, without, every, .. } = self.arguments;
+        // The cost model seldom finds that a rewrite pays in so short a kernel, so half of those about one insist.
+        let subject = || generate::kernel(seed, &self.device, without, None).0;
+        let is_about_rewrites = || matches!(subject(), Feature::OwnLoops | Feature::Vectors | Feature::Arrays);
+        if !every && under.is_empty() && seed % 2 == 1 && is_about_rewrites() {
+            let insisting: Vec<_> = self.turns.iter().filter(|turn| turn.insists_on_rewrites()).collect();
+            return vec![insisting[seed as usize / 2 % insisting.len()]];
+        }
+        if !every {
             return vec![&self.turns[(seed / TURN) as usize % self.turns.len()]];
         }
         let firsts = self.turns.iter().enumerate().filter(|&(at, turn)| !self.turns[..at].contains(turn));

@@ -15,7 +15,7 @@ impl Configuration {
 
     /// Turns for the CPU device. Every second one is as users get it. The others go through each width, and the
     /// compiler's choice, in each instruction set that this machine has, and then twice more through those that compile
-    /// quickly: the compiler's choice, widths of at most one register, and inner lanes wherever they are sound.
+    /// quickly: the compiler's choice, widths of at most one register, and rewrites wherever they are sound.
     pub fn turns() -> Vec<Self> {
         let (mut all, mut cheap) = (Vec::new(), Vec::new());
         for InstructionSet { name, lanes, is_present } in instruction_sets() {
@@ -31,7 +31,7 @@ impl Configuration {
                 }
                 all.push(turn);
             }
-            cheap.extend([isa.without(Optimization::WeighInnerLanes), isa.without(Optimization::WeighInnerLanes)]);
+            cheap.push(isa.without(Optimization::WeighRewrites));
         }
         [all, cheap.clone(), cheap].concat().into_iter().flat_map(|turn| [Self::plain(), turn]).collect()
     }
@@ -45,6 +45,10 @@ impl Configuration {
         let variable = "WEFT_DISABLE";
         let off = self.variables().filter(|&(name, _)| name == variable).last().map(|(_, names)| names);
         self.with(variable, &off.into_iter().chain([optimization.name()]).collect::<Vec<_>>().join(","))
+    }
+
+    pub fn insists_on_rewrites(&self) -> bool {
+        self.0.contains(Optimization::WeighRewrites.name())
     }
 
     /// The same with all checks, unless it has chosen some.

@@ -189,6 +189,8 @@ pub const COSTLY_STEP_SIZE: f64 = 8_000.0;
 pub const LARGER_STEP_THRESHOLD: f64 = 0.96;
 /// The same for unrolled rows, whose estimate has the copies overlap more than they do.
 pub const UNROLLING_THRESHOLD: f64 = 0.75;
+/// The same for choices among the elements of private arrays.
+pub const SELECTING_THRESHOLD: f64 = 1.0;
 /// The same for a loop that is split into several runs.
 pub const FISSION_THRESHOLD: f64 = 0.9;
 /// The same for a loop whose iterations are spread over the lanes.

@@ -100,7 +100,8 @@ pub fn build(
     }
     // A pointer into shared virtual memory may lie anywhere in its allocation, even at the end.
     let parameters_start_objects = request.variant.separate_buffers;
-    let role = Role::Kernel { group_analysis: group_analysis.as_ref(), parameters_start_objects };
+    let group_id = Input::GroupId(0).parameter(&inputs, &prepared.function);
+    let role = Role::Kernel { group_analysis: group_analysis.as_ref(), parameters_start_objects, group_id };
     let step = widen(context, &prepared, &analysis, role, layout.is_ragged())?;
     let regions = Regions::new(step, barriers, &inputs, prepared.function.slots.len(), !request.is_for_debugger);
 

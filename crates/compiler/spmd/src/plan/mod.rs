@@ -120,7 +120,7 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
     plan.statistics.keep();
     sources.of(plan.layout.lanes).statistics.keep();
     if plan.layout.lanes.inner == Inner::None && sources.packed.is_some() {
-        Optimization::WeighInnerLanes.record();
+        Optimization::WeighRewrites.record();
     }
     Ok(plan)
 }
@@ -190,20 +190,29 @@ impl Planner<'_> {
             plan = spread;
         }
         let mut cycles = plan.step_cycles(estimator);
-        let changes =
-            [(Self::unrolled as fn(&Self, &Plan) -> _, UNROLLING_THRESHOLD), (Self::split, FISSION_THRESHOLD)];
+        let changes = [
+            (Self::selecting as fn(&Self, &Plan) -> _, SELECTING_THRESHOLD),
+            (Self::unrolled, UNROLLING_THRESHOLD),
+            (Self::split, FISSION_THRESHOLD),
+        ];
+        let insists = !Optimization::WeighRewrites.is_enabled();
+        let mut rewrites = i32::from(layout.lanes.inner != Inner::None);
         for (change, threshold) in changes {
             let Some(changed) = change(self, &plan) else { continue };
             let changed_cycles = changed.step_cycles(estimator);
-            if changed_cycles < cycles * threshold {
+            if changed_cycles < cycles * threshold || insists {
                 plan = changed;
                 cycles = changed_cycles;
+                rewrites += 1;
             }
         }
-        let is_forced = layout.lanes.inner != Inner::None && !Optimization::WeighInnerLanes.is_enabled();
-        let cost = plan.cost(cycles) * if is_forced { f64::EPSILON } else { 1.0 };
+        let cost = plan.cost(cycles) * if insists { f64::EPSILON.powi(rewrites) } else { 1.0 };
         tracing::trace!("{layout:?} is estimated at {cost:.2}");
         Ok(Some((cost, plan)))
+    }
+
+    fn selecting(&self, plan: &Plan) -> Option<Plan> {
+        self.tuned.then(|| plan.changed(|| plan.prepared.with_selected_elements(&plan.analysis))).flatten()
     }
 
     fn unrolled(&self, plan: &Plan) -> Option<Plan> {

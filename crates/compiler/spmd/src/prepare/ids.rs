@@ -39,6 +39,11 @@ impl Input {
         }
     }
 
+    /// The kernel's parameter that comes from here, if it has one.
+    pub fn parameter(self, inputs: &[Self], kernel: &Function) -> Option<Value> {
+        inputs.iter().position(|&known| known == self).map(|index| kernel.params()[index])
+    }
+
     /// Whether all the steps of a group get the same value.
     pub fn is_group_uniform(self) -> bool {
         !matches!(self, Self::Position(_) | Self::Origin(_))
@@ -76,8 +81,8 @@ fn extend(out: &mut Builder, value: Value) -> Value {
 
 impl Lowering<'_> {
     fn input(&mut self, out: &mut Builder, input: Input, ty: Type) -> Value {
-        if let Some(index) = self.inputs.iter().position(|&known| known == input) {
-            return out.function.params()[index];
+        if let Some(known) = input.parameter(self.inputs, &out.function) {
+            return known;
         }
         self.inputs.push(input);
         out.function.add_param(Function::ENTRY, ty)

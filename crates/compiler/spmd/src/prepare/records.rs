@@ -10,7 +10,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use weft_ir::{Access, BinaryOp, Function, Op, Slot, SlotData, Type, Value, cfg::Cfg};
 use weft_optimizations::Optimization;
 
-use super::address::gcd;
+use super::{
+    address::gcd,
+    slots::{SlotAddress, slot_addresses, variable_index},
+};
 use crate::rewrite::{accessed, instructions, rewrite};
 
 /// In bytes. With a longer stride it is more likely the row of a matrix.
@@ -18,39 +21,10 @@ const LARGEST_RECORD: i64 = 128;
 /// That of the widest vector register.
 const FIELD_ALIGNMENT: u32 = 64;
 
-/// `slot + bytes + Σ index * scale`
-#[derive(Clone)]
-struct Address {
-    slot: Slot,
-    bytes: i64,
-    terms: Vec<(Value, i64)>,
-}
-
-/// The pointers that are plain offsets from a slot.
-fn addresses(function: &Function) -> FxHashMap<Value, Address> {
-    let mut found = FxHashMap::<Value, Address>::default();
-    for inst in instructions(function) {
-        let address = match inst.op {
-            Op::Slot(slot) => Address { slot, bytes: 0, terms: Vec::new() },
-            Op::Offset { scale, .. } => {
-                let Some(mut address) = found.get(&inst.args[0]).cloned() else { continue };
-                match function.signed_of(inst.args[1]) {
-                    Some(index) => address.bytes = address.bytes.wrapping_add(index.wrapping_mul(scale)),
-                    None => address.terms.push((inst.args[1], scale)),
-                }
-                address
-            }
-            _ => continue,
-        };
-        found.insert(inst.results[0], address);
-    }
-    found
-}
-
 /// The size of a record, for each slot that is only accessed by whole fields of one.
-fn record_sizes(function: &Function, addresses: &FxHashMap<Value, Address>) -> FxHashMap<Slot, i64> {
+fn record_sizes(function: &Function, addresses: &FxHashMap<Value, SlotAddress>) -> FxHashMap<Slot, i64> {
     let mut escaping = FxHashSet::default();
-    let mut accesses = FxHashMap::<Slot, Vec<(&Address, i64)>>::default();
+    let mut accesses = FxHashMap::<Slot, Vec<(&SlotAddress, i64)>>::default();
     let slots_of = |values: &[Value]| values.iter().filter_map(|it| Some(addresses.get(it)?.slot)).collect::<Vec<_>>();
     for inst in instructions(function) {
         let access = accessed(function, inst);
@@ -67,9 +41,8 @@ fn record_sizes(function: &Function, addresses: &FxHashMap<Value, Address>) -> F
     accesses.iter().filter(|(slot, _)| !escaping.contains(slot)).filter_map(size_of).collect()
 }
 
-fn record_size(accesses: &[(&Address, i64)], total: u64) -> Option<i64> {
-    let scales = accesses.iter().flat_map(|(address, _)| &address.terms);
-    let record = scales.fold(0, |unit, (_, scale)| gcd(unit, scale.unsigned_abs())) as i64;
+fn record_size(accesses: &[(&SlotAddress, i64)], total: u64) -> Option<i64> {
+    let record = accesses.iter().fold(0, |unit, (address, _)| gcd(unit, address.period)) as i64;
     if !(1..=LARGEST_RECORD).contains(&record) || !total.is_multiple_of(record as u64) {
         return None;
     }
@@ -82,29 +55,18 @@ fn record_size(accesses: &[(&Address, i64)], total: u64) -> Option<i64> {
 }
 
 pub fn split(function: &mut Function) {
-    let addresses = addresses(function);
+    let addresses = slot_addresses(function);
     let mut records = record_sizes(function, &addresses);
     records.retain(|_, _| Optimization::SplitRecords.fires());
     let mut fields = FxHashMap::<(Slot, i64), Slot>::default();
-    // An index may be a load that has been replaced, so the terms are read again from the function.
     rewrite(function, |out, inst| {
         let (ty, access) = accessed(&out.function, inst)?;
         let slot = addresses.get(&inst.args[0])?.slot;
         let record = *records.get(&slot)?;
         let size = i64::from(ty.size());
-        let mut pointer = inst.args[0];
-        let mut index = out.int(Type::I64, 0);
+        let pointer = inst.args[0];
         let bytes = addresses[&pointer].bytes;
-        while let Some(offset) = out.function.defining_inst(pointer).cloned()
-            && let Op::Offset { scale, .. } = offset.op
-        {
-            pointer = offset.args[0];
-            if out.function.signed_of(offset.args[1]).is_none() {
-                let term = out.resize(offset.args[1], 64, true);
-                let term = out.immediate(BinaryOp::Mul, term, scale / record);
-                index = out.binary(BinaryOp::Add, index, term);
-            }
-        }
+        let index = variable_index(out, pointer, record, Type::I64);
         let field = *fields.entry((slot, bytes.rem_euclid(record))).or_insert_with(|| {
             let whole = out.function.slots[slot];
             let size = whole.size / record as u64 * size as u64;

@@ -40,7 +40,7 @@ impl Prepared {
             let before = loop_cycles(best.as_ref().unwrap_or(self));
             let after = loop_cycles(&self.with_spread(&trial)?);
             let gains = |header: Block| after[header] < before[header] * SPREADING_THRESHOLD;
-            trial.retain(|it| gains(it.body.header) || !Optimization::WeighInnerLanes.is_enabled());
+            trial.retain(|it| gains(it.body.header) || !Optimization::WeighRewrites.is_enabled());
             if trial.is_empty() {
                 continue;
             }

@@ -375,7 +375,7 @@ impl Widener<'_> {
     }
 
     /// The pieces that share each register, as runs and starts, with the elements that its first segment then holds.
-    pub fn piece_registers(&self, pieces: &Pieces) -> Vec<(Vec<Option<(u32, i64)>>, Keys)> {
+    pub fn piece_registers(&self, pieces: &Pieces) -> Vec<(Keys, Keys)> {
         let vector = self.lanes.vector() / pieces.segments;
         let runs = |&start: &i64| (0..vector >> pieces.run_bits).map(move |run| (run, start));
         let all: Vec<(u32, i64)> = pieces.starts.iter().flat_map(runs).collect();

@@ -81,7 +81,7 @@ pub struct Widened {
 /// What is known of a function beyond its own code.
 #[derive(Clone, Copy)]
 pub enum Role<'a> {
-    Kernel { group_analysis: Option<&'a Analysis>, parameters_start_objects: bool },
+    Kernel { group_analysis: Option<&'a Analysis>, parameters_start_objects: bool, group_id: Option<Value> },
     Callee,
 }
 
@@ -113,6 +113,8 @@ struct Widener<'a> {
     /// The cache lines that the current block has asked for: a source pointer, a lane that has one of its values, and
     /// lines past that.
     prefetched: FxHashSet<(Value, u32, i64)>,
+    /// The values that follow from the group's id in the first dimension.
+    from_group_id: FxHashSet<Value>,
     /// Where inactive lanes load and store.
     sink: Option<Slot>,
     /// Where checked code leaves its values for the driver.
@@ -127,9 +129,11 @@ pub fn widen(
     role: Role,
     masked: bool,
 ) -> Result<Widened, String> {
-    let (group_analysis, parameters_start_objects) = match role {
-        Role::Kernel { group_analysis, parameters_start_objects } => (group_analysis, parameters_start_objects),
-        Role::Callee => (None, false),
+    let (group_analysis, parameters_start_objects, group_id) = match role {
+        Role::Kernel { group_analysis, parameters_start_objects, group_id } => {
+            (group_analysis, parameters_start_objects, group_id)
+        }
+        Role::Callee => (None, false, None),
     };
     let source = &prepared.function;
     let lanes = prepared.lanes;
@@ -151,6 +155,7 @@ pub fn widen(
         emitted: FxHashSet::default(),
         deferred: FxHashMap::default(),
         prefetched: FxHashSet::default(),
+        from_group_id: group_id.map(|id| prefetch::followers(prepared, id)).unwrap_or_default(),
         sink: None,
         rows: None,
         shared: FxHashSet::default(),

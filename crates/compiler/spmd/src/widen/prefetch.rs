@@ -4,17 +4,26 @@
 //! ```text
 //! for (i = id; i < n; i += size) s += in[i]    =>    ... prefetch in + i + 4 * size; s += in[i]
 //! ```
+//!
+//! It is also for groups that each walk a few short rows of their own. Together they read a buffer from end to end, but
+//! in an order that a processor does not see as a stream. The same loads a page further are those of later groups.
 
+use rustc_hash::FxHashSet;
 use weft_ir::{BinaryOp, Block, CastOp, InstData, Op, Space, Type, Value, ValueDef};
 use weft_optimizations::Optimization;
 
 use super::Widener;
-use crate::{clean::incoming, prepare::address::split_constant};
+use crate::{
+    clean::incoming,
+    prepare::{Prepared, address::split_constant},
+};
 
 /// The least bytes of a stride whose length is known.
 const LONG_STRIDE: u64 = 2048;
 /// Strides of a power of two meet one set of the first cache, so this stays under its ways.
 const ITERATIONS_AHEAD: i64 = 4;
+/// In bytes. It covers the latency of memory at one core's bandwidth several times.
+const GROUPS_AHEAD: i64 = 4096;
 const CACHE_LINE: i64 = 64;
 /// For one block.
 const MOST_LINES: usize = 8;
@@ -27,27 +36,38 @@ const DEPTH: u32 = 8;
 #[derive(Clone, Copy)]
 struct Step(i64, Option<Value>);
 
+/// Where to prefetch for a load.
+struct Lookahead {
+    distance: Step,
+    /// For one block.
+    most_lines: usize,
+}
+
+/// The values that are computed from `root`, without a way through memory.
+pub fn followers(Prepared { function, schedule, .. }: &Prepared, root: Value) -> FxHashSet<Value> {
+    let mut found = FxHashSet::from_iter([root]);
+    for &block in &schedule.order {
+        for inst in function.insts_in(block).filter(|inst| inst.op.is_pure()) {
+            if inst.args.iter().any(|arg| found.contains(arg)) {
+                found.extend(&inst.results);
+            }
+        }
+        for edge in function.blocks[block].terminator.edges() {
+            let pairs = edge.args.iter().zip(&function.blocks[edge.block].params);
+            let params: Vec<Value> = pairs.filter(|(arg, _)| found.contains(arg)).map(|(_, &param)| param).collect();
+            found.extend(params);
+        }
+    }
+    found
+}
+
 impl Widener<'_> {
     /// The lanes' addresses have strides.
     pub fn prefetch(&mut self, address: Value, is_contiguous: bool) {
-        let shape = self.shape(address);
-        let loops = &self.schedule.loops;
-        let is_global = self.source.type_of(address).space() == Some(Space::Global);
-        let Some(around) = loops.of(self.block).filter(|_| is_global) else { return };
-        let header = loops.loops[around].header;
-        let Some(Step(factor, by)) = self.step_of(address, header, DEPTH) else { return };
-        // An iteration with barriers or loops is so long that the next one is far enough.
-        let is_long = |&block: &Block| loops.of(block) != Some(around) || self.source.has_op(block, &Op::Barrier);
-        let mut blocks = self.schedule.subtree(header).iter().filter(|&&block| loops.contains(around, block));
-        let is_long = blocks.any(is_long);
-        let (iterations, most_lines) = if is_long { (1, MOST_LINES_OF_A_TILE) } else { (ITERATIONS_AHEAD, MOST_LINES) };
-        let source_has_barrier = self.source.has_op(self.block, &Op::Barrier);
-        let leaps = by.is_some() || factor.unsigned_abs() >= LONG_STRIDE;
-        // Only a barrier keeps the loads of a long one from their uses. LLVM moves no load past a prefetch.
-        let pays = if is_long { self.group_analysis.is_some() && source_has_barrier } else { is_contiguous };
-        if !leaps || !pays || !Optimization::Prefetch.fires() {
+        let Some(Lookahead { distance: Step(factor, by), most_lines }) = self.lookahead(address, is_contiguous) else {
             return;
-        }
+        };
+        let shape = self.shape(address);
         let (base, bytes) = split_constant(self.source, address);
         for lane in 0..self.lanes.width() {
             let part = lane >> self.lanes.vector_bits;
@@ -58,10 +78,35 @@ impl Widener<'_> {
                 let now = self.out.offset_by(first, shape.displacement(lane & self.lanes.within_part()));
                 let by = by.map(|by| self.scalar(by, 0)).unwrap_or_else(|| self.out.int(Type::I64, 1));
                 let by = self.out.resize(by, 64, true);
-                let soon = self.out.offset(now, by, factor.wrapping_mul(iterations));
+                let soon = self.out.offset(now, by, factor);
                 self.out.emit(Op::Prefetch, &[soon], &[]);
             }
         }
+    }
+
+    fn lookahead(&self, address: Value, is_contiguous: bool) -> Option<Lookahead> {
+        let loops = &self.schedule.loops;
+        let is_global = self.source.type_of(address).space() == Some(Space::Global);
+        let around = loops.of(self.block).filter(|_| is_global)?;
+        let header = loops.loops[around].header;
+        let Step(factor, by) = self.step_of(address, header, DEPTH)?;
+        // An iteration with barriers or loops is so long that the next one is far enough.
+        let is_long = |&block: &Block| loops.of(block) != Some(around) || self.source.has_op(block, &Op::Barrier);
+        let is_long = self.schedule.subtree(header).iter().filter(|&&block| loops.contains(around, block)).any(is_long);
+        let leaps = by.is_some() || factor.unsigned_abs() >= LONG_STRIDE;
+        if !leaps {
+            // A loop of contiguous loads is so short that the processor runs far enough ahead by itself.
+            let owns_rows = !is_long && !is_contiguous && factor > 0 && self.from_group_id.contains(&address);
+            let distance = Step(GROUPS_AHEAD, None);
+            return (owns_rows && Optimization::PrefetchGroups.fires())
+                .then_some(Lookahead { distance, most_lines: MOST_LINES_OF_A_TILE });
+        }
+        // Only a barrier keeps the loads of a long one from their uses. LLVM moves no load past a prefetch.
+        let has_barrier = self.group_analysis.is_some() && self.source.has_op(self.block, &Op::Barrier);
+        let pays = if is_long { has_barrier } else { is_contiguous };
+        let (iterations, most_lines) = if is_long { (1, MOST_LINES_OF_A_TILE) } else { (ITERATIONS_AHEAD, MOST_LINES) };
+        let distance = Step(factor.wrapping_mul(iterations), by);
+        (pays && Optimization::Prefetch.fires()).then_some(Lookahead { distance, most_lines })
     }
 
     /// It is a guess, from the first term that moves.

@@ -25,6 +25,8 @@ const INTERRUPTION: Duration = Duration::from_micros(100);
 const COST_FRACTION_BITS: u32 = 16;
 /// The most work-items in a tile, along x and y.
 const MAX_TILE: [u64; 2] = [256, 16];
+/// A launch of at most so many work-items has tuned code for its own size.
+const FEW_ITEMS: u64 = 8;
 
 /// What tuned code may assume of a launch's range and buffers.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,6 +34,7 @@ pub struct Assumptions {
     regular: bool,
     disjoint: bool,
     tile_limit: [u32; 2],
+    columns: Option<u32>,
 }
 
 impl Assumptions {
@@ -47,6 +50,7 @@ impl Assumptions {
             regular: grid.offset == [0; 3] && grid.is_uniform(),
             disjoint: specialization.disjoint,
             tile_limit: [width as u32, height as u32],
+            columns: (grid.items() <= FEW_ITEMS).then_some(grid.global[0] as u32),
         }
     }
 }
@@ -76,12 +80,12 @@ impl Plan {
         quick: Vec<LazyCode>,
         max_threads: u64,
     ) -> Self {
-        let Assumptions { regular, disjoint, tile_limit } = assumptions;
+        let Assumptions { regular, disjoint, tile_limit, columns } = assumptions;
         let first = quick[0].traits;
         let tile_limit = if first.is_groupless() || grid.group == [1; 3] { tile_limit } else { [0; 2] };
         let has_groups = source.description.required_group_size.is_some() || !first.is_groupless();
         let group = parts(grid).next().filter(|_| has_groups).map(|part| part.group.map(|size| size as u32));
-        let variant = Variant { group, regular, separate_buffers: disjoint, tile_limit, ..variant };
+        let variant = Variant { group, columns, regular, separate_buffers: disjoint, tile_limit, ..variant };
         let tuner = Tuner { source: source.clone(), group: group.unwrap_or([1; 3]).map(u64::from), quick: first };
         let setting = weft_settings::get().cpu_effort;
         let history = history(&source).clone();
@@ -109,6 +113,7 @@ impl Plan {
             && self.variant.regular == assumptions.regular
             && self.variant.separate_buffers == assumptions.disjoint
             && [assumptions.tile_limit, [0; 2]].contains(&self.variant.tile_limit)
+            && self.variant.columns == assumptions.columns
             && self.variant.constants == specialization.constants
             && self.group_sizes.is_none_or(|sizes| sizes == GroupSizes::of(grid))
     }

@@ -9,14 +9,14 @@ use crate::{capabilities::Capability, marks, memory::INPUT_LENGTH};
 impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
-        match self.rng.u32(..19) {
+        match self.rng.u32(..21) {
             13 | 14 => self.buffer_table(&target),
-            15 => {
+            15 | 19 => {
                 let long = Type { bits: 64, ..UINT };
                 let (a, b) = (self.expression(long, false, 1), self.pick(&["in_ulong[gid]", "in_ulong[key]"]));
                 format!("{target} += (uint)(mul_hi((ulong){a}, {b}) >> {});", self.pick(&[0, 17, 32]))
             }
-            16 => format!("{{\nvolatile int own = {};\n{target} += in_uint[own + 3] * own;\n}}", self.id()),
+            16 | 20 => format!("{{\nvolatile int own = {};\n{target} += in_uint[own + 3] * own;\n}}", self.id()),
             10 if self.rng.bool() => {
                 let function = self.pick(&["ss_int", "su_int", "us_int", "uu_uint"]);
                 let factor = self.expression(UINT, false, 1);

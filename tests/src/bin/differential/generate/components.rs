@@ -5,7 +5,7 @@ use crate::marks;
 
 impl Generator<'_> {
     pub fn components(&mut self) -> String {
-        let (target, lanes) = (self.target(), self.pick(&[2, 4, 4, 4, 8]));
+        let (target, lanes) = (self.target(), self.pick(&[2, 2, 4, 4, 8]));
         let of = UINT.with_lanes(lanes);
         let index = self.pick(&["gid", "gid", "gid + j", "j", "in_uchar[gid] + j"]);
         let factor = self.pick(&["in_uint[j]", "in_uint[gid + j]", "a.s1", "(uint)key"]);

@@ -38,9 +38,17 @@ pub fn draw(rng: &mut Rng, subject: Feature, features: &[Feature], device: &Capa
         group[0] /= 2;
     }
     let mut room = MAX_ITEMS / group.iter().product::<usize>();
+    let is_tiny = room > MAX_ITEMS / 4 && rng.u32(..3) == 0;
     let mut global = Vec::new();
     for &size in &group {
-        let count = rng.usize(1..=room.min(if group.len() == 1 { 512 / size + 2 } else { 8 }));
+        let most = if is_tiny {
+            3
+        } else if group.len() == 1 {
+            512 / size + 2
+        } else {
+            8
+        };
+        let count = rng.usize(1..=room.min(most));
         room /= count;
         global.push(count * size - if features.contains(&Feature::NonUniform) { rng.usize(..size) } else { 0 });
     }

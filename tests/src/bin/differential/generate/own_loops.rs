@@ -29,7 +29,7 @@ impl Generator<'_> {
         };
         let start = self.pick(&["gid * 8".into(), "gid".into(), "key".into(), format!("{INPUT_LENGTH} - length")]);
         let index = format!("{start} + j");
-        let parts: Vec<Part> = match self.chance(15) {
+        let parts: Vec<Part> = match self.chance(25) {
             true => vec![self.many_sums(&target)],
             false => (0..self.rng.u32(1..4)).map(|_| self.part(&target, &index, limit)).collect(),
         };
@@ -61,8 +61,8 @@ impl Generator<'_> {
             after: format!("{target} = {target} * 3u + {name};"),
         };
         match self.rng.u32(..20) {
-            0..5 if self.has(Feature::Float) => self.float_sum(&name, target, index),
-            5..8 => self.records_in_turn(&name, target),
+            0..3 | 16 if self.has(Feature::Float) => self.float_sum(&name, target, index),
+            3..8 => self.records_in_turn(&name, target),
             8..10 if limit == OWNED => Part { step: self.owned_store(), ..Part::default() },
             10 => Part {
                 before: format!("uint {name} = 0; {} bits{name} = in_uint[gid];", self.pick(&["uint", "ulong"])),
@@ -158,7 +158,8 @@ impl Generator<'_> {
     fn many_sums(&mut self, target: &str) -> Part {
         let sums = 0..self.rng.u32(30..50);
         let shared = self.pick(&["", "", "", " t0 ^= t29;"]);
-        let step = |sum| format!("t{sum} += in_uint[j * 64 + gid] * in_uint[j * 50 + {sum}];");
+        let factor = self.pick(&["", " * 3u", " * 3u"]);
+        let step = |sum| format!("t{sum} = t{sum}{factor} + in_uint[j * 64 + gid] * in_uint[j * 50 + {sum}];");
         Part {
             before: format!("uint {};", sums.clone().map(|sum| format!("t{sum} = 0")).collect::<Vec<_>>().join(", ")),
             step: sums.clone().map(step).collect::<String>() + shared,

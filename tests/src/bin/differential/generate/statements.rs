@@ -100,7 +100,8 @@ impl Generator<'_> {
             Feature::Goto if self.may_nest(flow) => Some(self.jumps(flow)),
             Feature::Arrays if !self.scope.arrays.is_empty() => {
                 let (element, of) = self.array_element();
-                Some(format!("{element} = {};", of.bounded(&self.expression(of, false, 1))))
+                let operator = if of == UINT && self.chance(50) { "+=" } else { "=" };
+                Some(format!("{element} {operator} {};", of.bounded(&self.expression(of, false, 1))))
             }
             Feature::Groups if flow.together => Some(self.collective(flow)),
             Feature::BarrierLoops if flow.together => self.barrier_loop(flow),

@@ -31,7 +31,13 @@ impl Generator<'_> {
             2 => format!("{row} - key % 4"),
             _ => format!("{row} - stride / 2"),
         };
-        let lines = match self.rng.u32(..16) {
+        let lines = match self.rng.u32(..19) {
+            // A row of pairs for each group.
+            _ if self.has_groups() && self.chance(30) => format!(
+                "for ({of} j = lid; j < key % 8 + 40; j += size) {fold} {} * {};",
+                read("group * 8 + j * 2"),
+                read("group * 8 + j * 2 + 1")
+            ),
             // An insertion into a short sorted array.
             13 if row <= 9 => format!(
                 "{{ uint least[4] = {{~0u, ~0u, ~0u, ~0u}}; for ({of} j = 0; j < {length}; j++) {{ uint next = {}; \
@@ -57,7 +63,7 @@ impl Generator<'_> {
                 read(&format!("gid * {} + j", row.min(8)))
             ),
             6 => format!("for ({of} j = gid; j < n * 6 + items; j += items) {fold} {};", read("j")),
-            7 | 14 => format!("for ({of} j = 0; j < key % 8 + 20; j++) {fold} {};", read("j * 512 + gid")),
+            7 | 14 | 16..=18 => format!("for ({of} j = 0; j < key % 8 + 20; j++) {fold} {};", read("j * 512 + gid")),
             8 => format!("for ({of} j = 0; j < stride + 2; j++) {fold} {};", read("j * n + x")),
             9 => format!("for ({of} j = 0; j < stride + 2; j++) {fold} {} * {};", read("y * 9 + j"), read("j * n + x")),
             // Many values that the loop does not change.

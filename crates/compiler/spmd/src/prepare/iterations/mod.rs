@@ -68,6 +68,13 @@ fn stops_at_bound(body: &RotatedLoop, count: &Count) -> bool {
     if is_strict && count.step.abs() == 1 || function.type_of(count.counter).space().is_some() {
         return true;
     }
+    let is_far_from_wrapping = |bound: i64| {
+        let least = if matches!(count.predicate, Ugt | Uge) { count.step.abs() } else { 0 };
+        (least..1 << 30).contains(&bound) && count.step.abs() < 1 << 30
+    };
+    if count.predicate != Ne && function.signed_of(count.bound).is_some_and(is_far_from_wrapping) {
+        return true;
+    }
     let promise = match count.predicate {
         Slt | Sle | Sgt | Sge => Flags::NO_SIGNED_WRAP,
         Ult | Ule => Flags::NO_UNSIGNED_WRAP,
