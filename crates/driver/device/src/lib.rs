@@ -56,6 +56,7 @@ pub use exit::ExitGuard;
 pub use hints::{Hints, Level};
 pub use host::HostMemory;
 pub use launch::{Arguments, Code, Grid, KernelLimits, Launch, Run, Specialization};
+pub use mapping::HUGE_PAGE;
 pub use notes::{note, notes};
 pub use recording::{Recording, Step};
 pub use thread_stream::ThreadStream;

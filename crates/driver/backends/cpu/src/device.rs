@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use weft_device::{
-    Allocation, Capabilities, Device, Hints, HostMemory, Kind, Level, MemoryModel, Placement, Program, Result, Step,
-    Stream, Svm, Usm, VectorWidths,
+    Allocation, Capabilities, Device, HUGE_PAGE, Hints, HostMemory, Kind, Level, MemoryModel, Placement, Program,
+    Result, Step, Stream, Svm, Usm, VectorWidths,
 };
 use weft_os::fork::PerProcess;
+use weft_os::numa;
 use weft_os::processor::{self, Identity};
 use weft_program::Feature;
 
@@ -14,7 +15,7 @@ use crate::{
     executor::Executor,
     kernel::{CpuProgram, MAX_GROUP_SIZE, SUB_GROUP_SIZE},
     recording::Recording,
-    scheduler::{CpuStream, MAX_THREADS, Pool, Team},
+    scheduler::{CpuStream, MAX_THREADS, Pool, Team, Topology},
 };
 
 const FEATURES: &[Feature] = &[
@@ -54,7 +55,23 @@ impl Cpu {
     /// Partitions share it. A forked child has none of its parent's workers.
     fn pool(&self) -> Arc<Pool> {
         static POOL: PerProcess<Arc<Pool>> = PerProcess::new();
-        POOL.get_or_init(|| Arc::new(Pool::new(self.threads, self.cores))).clone()
+        POOL.get_or_init(|| Arc::new(Pool::new(Topology::new(self.threads, numa::nodes()), self.cores))).clone()
+    }
+
+    /// Puts each part of a large allocation on the node whose threads have that part of a launch. Otherwise all of it
+    /// would lie with the one thread that first fills it.
+    fn place(&self, memory: &HostMemory, size: usize) {
+        if size < 2 * HUGE_PAGE {
+            return;
+        }
+        let pool = self.pool();
+        let nodes = pool.topology.nodes().len();
+        if nodes > 1 && size >= nodes * HUGE_PAGE && !numa::has_memory_policy() {
+            let start = memory.as_ptr() as usize;
+            for (node, part) in pool.topology.spread(size, HUGE_PAGE) {
+                node.prefer_for(start + part.start..start + part.end);
+            }
+        }
     }
 }
 
@@ -109,7 +126,9 @@ impl Device for Cpu {
     }
 
     fn allocate(&self, size: u64, _: Placement) -> Result<Box<dyn Allocation>> {
-        Ok(Box::new(HostMemory::new(size)?))
+        let memory = HostMemory::new(size)?;
+        self.place(&memory, size as usize);
+        Ok(Box::new(memory))
     }
 
     fn load(&self, program: &weft_program::Program) -> Result<Box<dyn Program>> {

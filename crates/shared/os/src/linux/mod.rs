@@ -9,6 +9,7 @@ pub mod gpu;
 pub mod helper;
 pub mod library;
 pub mod memory;
+pub mod numa;
 pub mod path;
 pub mod process;
 pub mod processor;

@@ -10,7 +10,7 @@ use super::{memory::Mapping, signal::Blocked};
 const START_UP_MEMORY: usize = 4 << 20;
 
 /// The affinity mask at discovery. A thread inherits its creator's, which OpenMP may since have cut to one core.
-static AFFINITY: OnceLock<CpuSet> = OnceLock::new();
+pub(super) static AFFINITY: OnceLock<CpuSet> = OnceLock::new();
 
 /// Starts a detached thread that takes none of the application's signals, and none of its floating-point modes.
 pub fn spawn(name: &str, stack_size: usize, body: impl FnOnce() + Send + 'static) -> io::Result<()> {

@@ -2,12 +2,16 @@
 //!
 //! Workers start when first needed. One without work spins for a moment and then sleeps until it is woken.
 //!
-//! No wake-up is lost, as in Dekker's algorithm. A thread that adds work publishes it and then reads `searching`; a
-//! worker that stops searching lowers `searching` and then looks for work. All four accesses are sequentially
+//! No wake-up is lost, as in Dekker's algorithm. A thread that adds work publishes it and then counts the searching
+//! workers; a worker that stops searching lowers that count and then looks for work. All four accesses are sequentially
 //! consistent, so at least one of the two sees the other.
+//!
+//! A vacancy is at first the business of its own cluster alone. Only when that has nobody left is a shortage declared,
+//! during which every worker looks after every cluster.
 
 use std::{
     collections::VecDeque,
+    io,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
@@ -15,8 +19,11 @@ use std::{
 use weft_device::{Error, ErrorKind, Level, Result};
 
 use super::{
-    board::Board,
-    sync::{self, AtomicUsize, Instant, Mutex, Parker},
+    board::{Board, Helper},
+    job::Seat,
+    roster::Roster,
+    sync::{self, AtomicBool, AtomicUsize, Instant, Mutex, Parker},
+    topology::{Section, Topology},
 };
 use crate::workspace::Workspace;
 
@@ -26,6 +33,8 @@ const SPIN: Duration = Duration::from_micros(150);
 /// A stream is left alone this long, since the thread that fed it often comes straight back to wait, and then runs it
 /// with no hand-over in either direction.
 const GRACE: Duration = Duration::from_micros(5);
+/// Each worker waits so much longer than the one before, or all would rush at the run queue's lock.
+const STAGGER: Duration = Duration::from_nanos(100);
 /// After this long, a helper leaves its job for a stream that no other worker is free to run.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 /// The sleepers that one thread wakes. Each of them wakes as many more.
@@ -45,35 +54,34 @@ pub trait Runnable: Send + Sync {
 pub struct Pool {
     threads: usize,
     cores: usize,
+    pub topology: Topology,
     pub(super) board: Board,
-    run_queue: Mutex<VecDeque<Arc<dyn Runnable>>>,
-    /// Its length, for those who spin.
-    ready_count: AtomicUsize,
-    workers: Mutex<Workers>,
-    /// Workers that are looking for work, or have been woken to.
-    searching: AtomicUsize,
-    awake: AtomicUsize,
+    /// For each cluster.
+    rosters: Box<[Roster]>,
+    run_queue: RunQueue,
+    alerts: Alerts,
 }
 
 #[derive(Default)]
-struct Workers {
-    started: usize,
-    /// The last to fall asleep is the first to wake, since its cache is the warmest.
-    sleepers: Vec<Arc<Parker>>,
+#[repr(align(128))]
+struct RunQueue(Mutex<VecDeque<Arc<dyn Runnable>>>);
+
+/// What all the spinning workers read. Joining and leaving a job write none of it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Alerts {
+    /// The length of the run queue.
+    ready_count: AtomicUsize,
+    has_shortage: AtomicBool,
+    awake: AtomicUsize,
 }
 
 impl Pool {
-    pub fn new(threads: usize, cores: usize) -> Self {
-        Self {
-            threads,
-            cores,
-            board: Board::default(),
-            run_queue: Mutex::default(),
-            ready_count: AtomicUsize::new(0),
-            workers: Mutex::default(),
-            searching: AtomicUsize::new(0),
-            awake: AtomicUsize::new(0),
-        }
+    pub fn new(topology: Topology, cores: usize) -> Self {
+        let rosters: Box<[_]> = topology.cluster_sizes().map(Roster::new).collect();
+        let threads = topology.cluster_sizes().sum();
+        let board = Board::new(rosters.len());
+        Self { threads, cores, topology, board, rosters, run_queue: RunQueue::default(), alerts: Alerts::default() }
     }
 
     pub fn cores(&self) -> usize {
@@ -90,89 +98,128 @@ impl Pool {
         if self.max_spinning() > 0 { limit } else { Duration::ZERO }
     }
 
+    /// The cluster of the calling thread.
+    pub(super) fn home(&self) -> usize {
+        match self.rosters.len() {
+            1 => 0,
+            _ => sync::own_cluster().unwrap_or_else(|| self.topology.cluster_of(sync::current_core())),
+        }
+    }
+
     /// Makes sure of one worker, which is all that progress needs.
     pub fn start(self: &Arc<Self>) -> Result<()> {
-        let mut workers = self.workers.lock();
-        if workers.started == 0 { self.spawn(&mut workers) } else { Ok(()) }
+        if self.rosters.iter().any(Roster::has_started) {
+            return Ok(());
+        }
+        let refused = |error| Error::new(ErrorKind::Resources, format!("no worker thread could be started: {error}"));
+        self.wake_in(self.home()).map(drop).map_err(refused)
     }
 
     /// Has a worker run the stream soon, and before those of lower priority.
     pub(super) fn schedule(self: &Arc<Self>, stream: Arc<dyn Runnable>) {
-        let mut run_queue = self.run_queue.lock();
+        let mut run_queue = self.run_queue.0.lock();
         let place = run_queue.partition_point(|other| other.priority() >= stream.priority());
         run_queue.insert(place, stream);
-        self.ready_count.store(run_queue.len(), SeqCst);
+        self.alerts.ready_count.store(run_queue.len(), SeqCst);
         drop(run_queue);
-        self.wake(1);
+        let home = self.home();
+        if !self.has_searchers(home, 1) {
+            self.wake_near(home);
+        }
+    }
+
+    fn ready_count(&self) -> usize {
+        self.alerts.ready_count.load(SeqCst)
     }
 
     pub(super) fn has_ready_stream(&self) -> bool {
-        self.ready_count.load(SeqCst) > 0
+        self.ready_count() > 0
     }
 
-    /// Sees to it that this many workers look for work, as far as there are any.
-    pub(super) fn wake(self: &Arc<Self>, wanted: usize) {
+    /// For the owner of a job that has just been posted. A sleeping cluster needs only one call, and wakes itself.
+    pub(super) fn call_helpers(self: &Arc<Self>, sections: &[Section]) {
+        sections.iter().for_each(|section| self.staff(section.cluster, FAN_OUT.div_ceil(sections.len())));
+    }
+
+    /// Sees to it that a worker is coming for each of the cluster's vacancies, by waking up to `most`.
+    fn staff(self: &Arc<Self>, cluster: usize, most: usize) {
+        for _ in 0..most {
+            // In this order, a worker that joins meanwhile is not missed.
+            if self.rosters[cluster].searching() >= self.board.vacancies(cluster) {
+                return;
+            }
+            if !self.wake_in(cluster).unwrap_or(false) {
+                return self.declare_shortage(cluster);
+            }
+        }
+    }
+
+    fn declare_shortage(self: &Arc<Self>, cluster: usize) {
+        if self.rosters.len() > 1 {
+            if !self.has_shortage() {
+                self.alerts.has_shortage.store(true, SeqCst);
+            }
+            self.staff_all(cluster, 0);
+        }
+    }
+
+    fn has_shortage(&self) -> bool {
+        self.alerts.has_shortage.load(SeqCst)
+    }
+
+    /// Sees to it that a worker is coming for every vacancy anywhere, and for this many streams.
+    fn staff_all(self: &Arc<Self>, home: usize, streams: usize) {
         for _ in 0..FAN_OUT {
-            if self.searching.load(SeqCst) >= wanted || self.awake.load(SeqCst) == self.threads {
+            if self.alerts.awake.load(SeqCst) == self.threads {
                 return;
             }
-            let mut workers = self.workers.lock();
-            if let Some(sleeper) = workers.sleepers.pop() {
-                self.count_awake();
-                drop(workers);
-                sleeper.unpark();
-            } else if workers.started == self.threads || self.spawn(&mut workers).is_err() {
+            let searching: usize = self.rosters.iter().map(Roster::searching).sum();
+            let vacancies: usize = (0..self.rosters.len()).map(|cluster| self.board.vacancies(cluster)).sum();
+            if searching >= vacancies + streams || !self.wake_near(home) {
                 return;
             }
         }
     }
 
-    fn count_awake(&self) {
-        self.searching.fetch_add(1, SeqCst);
-        self.awake.fetch_add(1, SeqCst);
+    fn wake_near(self: &Arc<Self>, home: usize) -> bool {
+        self.topology.nearest_first(home).any(|cluster| self.wake_in(cluster).unwrap_or(false))
     }
 
-    fn count_asleep(&self) {
-        self.awake.fetch_sub(1, SeqCst);
-        self.searching.fetch_sub(1, SeqCst);
+    fn wake_in(self: &Arc<Self>, cluster: usize) -> io::Result<bool> {
+        self.rosters[cluster].wake(&self.alerts.awake, |number| {
+            let pool = self.clone();
+            let node = self.topology.node_of(cluster).cloned();
+            sync::spawn_worker(cluster, node, move || pool.work(Seat { cluster, number }))
+        })
     }
 
-    fn spawn(self: &Arc<Self>, workers: &mut Workers) -> Result<()> {
-        let pool = self.clone();
-        let index = workers.started;
-        self.count_awake();
-        if let Err(error) = sync::spawn_worker(move || pool.work(index)) {
-            self.count_asleep();
-            return Err(Error::new(ErrorKind::Resources, format!("no worker thread could be started: {error}")));
-        }
-        workers.started += 1;
-        Ok(())
-    }
-
-    fn work(self: Arc<Self>, index: usize) {
+    /// A worker keeps to one seat from job to job, and so to one share.
+    fn work(self: Arc<Self>, mut seat: Seat) {
+        let home = seat.cluster;
         let parker = Arc::new(Parker::for_this_thread());
         let mut workspace = Workspace::default();
+        let stagger = self.spin_budget(STAGGER * (seat.number * self.rosters.len() as u32 + home as u32));
         let mut grace_ends = Some(Instant::now());
         let mut idle_since = Instant::now();
         loop {
             let now = Instant::now();
             if !self.has_ready_stream() {
                 grace_ends = None;
-            } else if now >= *grace_ends.get_or_insert(now + self.spin_budget(GRACE)) {
-                self.run_stream();
+            } else if now >= *grace_ends.get_or_insert(now + self.spin_budget(GRACE) + stagger) {
+                self.run_stream(home);
                 grace_ends = None;
                 idle_since = Instant::now();
                 continue;
             }
-            if let Some(helper) = self.board.join() {
-                self.stop_searching();
-                helper.help(index, &mut workspace, |spent| spent < TIME_SLICE || !self.has_ready_stream());
-                self.resume_searching();
-                workspace.trim();
+            if let Some(helper) = self.board.join(seat).or_else(|| self.relieve_shortage(seat)) {
+                if helper.seat.cluster == home {
+                    seat = helper.seat;
+                }
+                self.help(home, helper, &mut workspace);
                 // A stream that is ready by now has had its grace.
                 idle_since = Instant::now();
-                grace_ends = Some(idle_since);
-            } else if grace_ends.is_none() && self.sleep(&parker, now - idle_since >= SPIN) {
+                grace_ends = Some(idle_since + stagger);
+            } else if grace_ends.is_none() && self.sleep(home, &parker, now - idle_since >= SPIN) {
                 idle_since = Instant::now();
                 grace_ends = Some(idle_since);
             } else {
@@ -181,42 +228,79 @@ impl Pool {
         }
     }
 
-    fn run_stream(self: &Arc<Self>) {
-        let mut run_queue = self.run_queue.lock();
+    /// During a shortage, takes a seat in any cluster, or else ends the shortage.
+    fn relieve_shortage(&self, own: Seat) -> Option<Helper<'_>> {
+        if !self.has_shortage() {
+            return None;
+        }
+        let mut clusters = self.topology.nearest_first(own.cluster);
+        if let Some(helper) = clusters.clone().find_map(|cluster| self.board.join(Seat { cluster, ..own })) {
+            return Some(helper);
+        }
+        // Whoever has added a vacancy since may have seen the flag set, and left it at that.
+        let is_mine_to_end = self.has_shortage() && self.alerts.has_shortage.swap(false, SeqCst);
+        if is_mine_to_end && clusters.any(|cluster| self.board.vacancies(cluster) > 0) {
+            self.alerts.has_shortage.store(true, SeqCst);
+            return self.relieve_shortage(own);
+        }
+        None
+    }
+
+    fn help(self: &Arc<Self>, home: usize, helper: Helper, workspace: &mut Workspace) {
+        self.stop_searching(home);
+        let is_exhausted = helper.help(workspace, |spent| spent < TIME_SLICE || !self.has_ready_stream());
+        // Before the owner can go on, so that its next job counts on this worker.
+        self.rosters[home].resume_searching();
+        let served = helper.seat.cluster;
+        drop(helper);
+        if !is_exhausted {
+            self.staff(served, FAN_OUT);
+        }
+        workspace.trim();
+    }
+
+    fn run_stream(self: &Arc<Self>, home: usize) {
+        let mut run_queue = self.run_queue.0.lock();
         let Some(stream) = run_queue.pop_front() else { return };
-        self.ready_count.store(run_queue.len(), SeqCst);
+        self.alerts.ready_count.store(run_queue.len(), SeqCst);
         drop(run_queue);
-        if stream.run(&|| self.stop_searching()) {
-            self.resume_searching();
+        if stream.run(&|| self.stop_searching(home)) {
+            self.rosters[home].resume_searching();
         }
     }
 
-    /// Whoever counted on this worker for other work gets another.
-    fn stop_searching(self: &Arc<Self>) {
-        self.searching.fetch_sub(1, SeqCst);
-        let streams = self.run_queue.lock().iter().filter(|stream| stream.has_work()).count();
-        self.wake(self.board.vacancies() + streams);
+    /// Whoever counted on this worker for other work gets another. Only the last searchers look at the streams.
+    fn stop_searching(self: &Arc<Self>, home: usize) {
+        self.rosters[home].stop_searching();
+        let with_work = || self.run_queue.0.lock().iter().filter(|stream| stream.has_work()).count();
+        self.hand_over(home, if self.has_searchers(home, self.ready_count()) { 0 } else { with_work() });
     }
 
-    fn resume_searching(&self) {
-        self.searching.fetch_add(1, SeqCst);
+    /// Whether so many workers are searching. It reads no more rosters than it must.
+    fn has_searchers(&self, home: usize, wanted: usize) -> bool {
+        let subtract = |left: usize, cluster: usize| left.checked_sub(self.rosters[cluster].searching());
+        wanted == 0 || self.topology.nearest_first(home).try_fold(wanted - 1, subtract).is_none()
+    }
+
+    fn hand_over(self: &Arc<Self>, home: usize, streams: usize) {
+        self.staff(home, FAN_OUT);
+        if streams > 0 || self.has_shortage() {
+            self.staff_all(home, streams);
+        }
     }
 
     /// Sleeps if the worker has spun for long enough or there is no core for it, and says whether it did.
-    fn sleep(self: &Arc<Self>, parker: &Arc<Parker>, has_spun: bool) -> bool {
-        let should_sleep = || has_spun || self.awake.load(SeqCst) > self.max_spinning();
-        if !should_sleep() {
+    fn sleep(self: &Arc<Self>, home: usize, parker: &Arc<Parker>, has_spun: bool) -> bool {
+        let awake = &self.alerts.awake;
+        if has_spun {
+            awake.fetch_sub(1, SeqCst);
+        } else if awake.fetch_update(SeqCst, SeqCst, |count| (count > self.max_spinning()).then(|| count - 1)).is_err()
+        {
             return false;
         }
-        let mut workers = self.workers.lock();
-        if !should_sleep() {
-            return false;
-        }
-        workers.sleepers.push(parker.clone());
-        self.count_asleep();
-        drop(workers);
+        self.rosters[home].add_sleeper(parker.clone());
         // Work that came while this worker still counted as searching has woken nobody.
-        self.wake(self.board.vacancies() + self.ready_count.load(SeqCst));
+        self.hand_over(home, self.ready_count());
         parker.park();
         true
     }

@@ -1,21 +1,39 @@
 //! What the scheduler's threads wait and agree by.
 
-pub use std::{
-    hint::spin_loop,
-    sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize},
-    time::Instant,
-};
 use std::{
+    cell::Cell,
     io,
     sync::atomic::Ordering::SeqCst,
     thread::{self, Thread},
     time::Duration,
 };
+pub use std::{
+    hint::spin_loop,
+    sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize},
+    time::Instant,
+};
 
-pub use weft_os::sync::{Condvar, Mutex, MutexGuard};
+use weft_os::numa::Node;
+pub use weft_os::{
+    numa::current_core,
+    sync::{Condvar, Mutex, MutexGuard},
+};
 
-pub fn spawn_worker(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
-    weft_os::thread::spawn_on_permitted_cores("weft-worker", crate::THREAD_STACK, body)
+thread_local! {
+    static CLUSTER: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+pub fn spawn_worker(cluster: usize, node: Option<Node>, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    weft_os::thread::spawn_on_permitted_cores("weft-worker", crate::THREAD_STACK, move || {
+        CLUSTER.set(Some(cluster));
+        node.iter().for_each(Node::bind_this_thread);
+        body();
+    })
+}
+
+/// `None` on a thread that is no worker.
+pub fn own_cluster() -> Option<usize> {
+    CLUSTER.get()
 }
 
 /// Spins until the condition holds or the time is up, and says which.

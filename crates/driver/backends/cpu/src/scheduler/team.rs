@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use weft_device::Result;
 
 use super::{
-    job::{CHUNK, Job, Work},
+    job::{CHUNK, Job, Seat, Work},
     pool::Pool,
     sync::Instant,
 };
@@ -69,15 +69,17 @@ impl Team {
         let threads = self.size.min(task.max_threads).min(task.cells - first).min(worthwhile).max(1);
         let first_chunk =
             task.nanoseconds.map_or(1, |total| task.cells.saturating_mul(CHUNK.as_nanos() as u64) / total);
-        let job = Job::new(first..task.cells, threads, first_chunk, task.work);
+        let owner = Seat { cluster: self.pool.home(), number: 0 };
+        let sections = self.pool.topology.divide(owner.cluster, threads as usize, worthwhile.max(1) as usize);
+        let job = Job::new(first..task.cells, sections, first_chunk, task.work);
         let mut posting = None;
-        job.take_part(0, workspace, |_| {
+        job.take_part(owner, workspace, |_| {
             // Where every slot is taken, one may come free later.
             if posting.is_none() && threads > 1 {
                 // SAFETY: it is dropped below, or by a panic.
-                posting = unsafe { self.pool.board.post(&job, self.pool.spin_budget(4 * CHUNK)) };
+                posting = unsafe { self.pool.board.post(&job, owner, self.pool.spin_budget(4 * CHUNK)) };
                 if posting.is_some() {
-                    self.pool.wake(threads as usize - 1);
+                    self.pool.call_helpers(job.sections());
                 }
             }
             true

@@ -20,12 +20,16 @@ use super::{stream::FULL, *};
 use crate::{executor::Executor, workspace::Workspace};
 
 fn team(size: u64) -> Team {
-    Team { pool: Arc::new(Pool::new(size as usize, 2)), size, is_throttled: false }
+    Team {
+        pool: Arc::new(Pool::new(Topology::new(size as usize, weft_os::numa::nodes()), 2)),
+        size,
+        is_throttled: false,
+    }
 }
 
 #[test]
 fn every_cell_runs_once_with_more_owners_than_slots() {
-    let team = team(5);
+    let team = team(11);
     let owner = || {
         for (cells, nanoseconds) in [(1, None), (3, None), (1000, Some(1)), (5000, Some(100_000)), (20_011, None)] {
             let visits: Vec<_> = (0..cells).map(|_| AtomicU8::new(0)).collect();
@@ -42,13 +46,13 @@ fn every_cell_runs_once_with_more_owners_than_slots() {
 
 #[test]
 fn all_the_helpers_work_at_once() {
-    let meeting = std::sync::Barrier::new(7);
+    let meeting = std::sync::Barrier::new(19);
     let work: Work = &|_, _, _| {
         meeting.wait();
         Ok(())
     };
-    let task = Task { cells: 7, nanoseconds: None, max_threads: u64::MAX, work };
-    assert!(team(7).run(task, &mut Workspace::default()).is_ok());
+    let task = Task { cells: 19, nanoseconds: None, max_threads: u64::MAX, work };
+    assert!(team(19).run(task, &mut Workspace::default()).is_ok());
 }
 
 #[test]
@@ -102,8 +106,8 @@ fn feed(stream: &CpuStream<Executor>, next: &Mutex<u64>, reported: &Arc<AtomicU6
 
 #[test]
 fn streams_that_share_threads_report_everything_in_order() {
-    for threads in [1, 2, 5] {
-        let team = Team { pool: Arc::new(Pool::new(threads, 2)), size: threads as u64, is_throttled: false };
+    for threads in [1, 2, 5, 11] {
+        let team = team(threads);
         let streams = [(); 3].map(|()| {
             (
                 CpuStream::new(team.pool.clone(), Executor::new(team.clone()), Level::Medium),

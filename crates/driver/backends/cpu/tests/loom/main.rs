@@ -9,11 +9,15 @@ mod board;
 mod job;
 #[path = "../../src/scheduler/pool.rs"]
 mod pool;
+#[path = "../../src/scheduler/roster.rs"]
+mod roster;
 #[path = "../../src/scheduler/stream.rs"]
 mod stream;
 mod sync;
 #[path = "../../src/scheduler/team.rs"]
 mod team;
+#[path = "../../src/scheduler/topology.rs"]
+mod topology;
 #[path = "../../src/workspace.rs"]
 mod workspace;
 
@@ -21,6 +25,7 @@ use std::sync::Arc;
 
 use loom::{cell::Cell, thread};
 use weft_device::{Command, Completion, Level, Result, Stream, Submission, Ticket, Times, Urgency};
+use weft_os::numa::Node;
 
 use crate::{
     job::Work,
@@ -28,6 +33,7 @@ use crate::{
     stream::{CpuStream, Execute},
     sync::{Signal, model},
     team::{Task, Team},
+    topology::Topology,
     workspace::Workspace,
 };
 
@@ -75,9 +81,14 @@ impl Completion for Unheard {
     fn finished(&self, _: Result<Times>) {}
 }
 
-/// With one core, an idle worker sleeps at once.
-fn started_pool(threads: usize) -> Arc<Pool> {
-    let pool = Arc::new(Pool::new(threads, 1));
+/// A worker in each of so many clusters. With one core, an idle worker sleeps at once.
+fn pool(clusters: usize) -> Arc<Pool> {
+    let nodes = (0..clusters).map(|id| Node { id, cores: vec![id] }).collect();
+    Arc::new(Pool::new(Topology::new(clusters, nodes), 1))
+}
+
+fn started_pool(clusters: usize) -> Arc<Pool> {
+    let pool = pool(clusters);
     pool.start().unwrap();
     pool
 }
@@ -133,7 +144,7 @@ fn what_a_waiting_thread_leaves_goes_to_a_worker() {
 #[test]
 fn two_threads_wait_for_one_stream() {
     model(4, || {
-        let (stream, counter) = counting_stream(Arc::new(Pool::new(1, 1)));
+        let (stream, counter) = counting_stream(pool(1));
         let stream = Arc::new(stream);
         let [first, second] = [(); 2].map(|()| submit(&*stream, false, Arc::new(Unheard)));
         let shared = stream.clone();
@@ -161,19 +172,54 @@ fn the_owner_of_a_job_sees_every_cell_run_once() {
     });
 }
 
+/// Runs two cells, of which the first waits for the second.
+fn run_meeting(pool: Arc<Pool>) {
+    let team = Team { pool, size: 2, is_throttled: false };
+    let helped = Signal::default();
+    let work: Work = &|range, _, _| {
+        if range.start == 0 {
+            helped.take()
+        } else {
+            helped.set()
+        }
+        Ok(())
+    };
+    team.run(Task { cells: 2, nanoseconds: None, max_threads: 2, work }, &mut Workspace::default()).unwrap();
+}
+
 #[test]
 fn a_job_whose_cells_wait_for_each_other_gets_its_helper() {
-    model(3, || {
-        let team = Team { pool: started_pool(1), size: 2, is_throttled: false };
-        let helped = Signal::default();
-        let work: Work = &|range, _, _| {
-            if range.start == 0 {
-                helped.take()
-            } else {
-                helped.set()
-            }
-            Ok(())
-        };
-        team.run(Task { cells: 2, nanoseconds: None, max_threads: 2, work }, &mut Workspace::default()).unwrap();
+    model(3, || run_meeting(started_pool(1)));
+}
+
+/// Keeps a worker until it is told to go.
+struct Blocking {
+    has_begun: Arc<Signal>,
+    may_end: Arc<Signal>,
+}
+
+impl Execute for Blocking {
+    fn nanoseconds(_: &Command) -> Option<u64> {
+        None
+    }
+
+    unsafe fn execute(&mut self, _: Command) -> Result<()> {
+        self.has_begun.set();
+        self.may_end.take();
+        Ok(())
+    }
+}
+
+#[test]
+fn a_helper_comes_from_another_cluster_when_a_stream_takes_the_one_that_was_asked() {
+    model(1, || {
+        let pool = pool(2);
+        run_meeting(pool.clone());
+        let [has_begun, may_end] = [(); 2].map(|()| Arc::<Signal>::default());
+        let blocking = Blocking { has_begun: has_begun.clone(), may_end: may_end.clone() };
+        submit(&CpuStream::new(pool.clone(), blocking, Level::Medium), true, Arc::new(Unheard));
+        run_meeting(pool);
+        has_begun.take();
+        may_end.set();
     });
 }

@@ -10,6 +10,7 @@ use std::{
 };
 
 pub use loom::hint::spin_loop;
+use weft_os::numa::Node;
 
 /// Loom keeps a sequentially consistent load from a stale value only if that value's store was sequentially consistent,
 /// which its initial store is not. So each atomic stores its first value again.
@@ -198,7 +199,16 @@ impl Parker {
     }
 }
 
-pub fn spawn_worker(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+/// Every thread counts as one of the first cluster, which only changes who is asked first.
+pub fn own_cluster() -> Option<usize> {
+    None
+}
+
+pub fn current_core() -> usize {
+    0
+}
+
+pub fn spawn_worker(_: usize, _: Option<Node>, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
     loom::thread::spawn(|| match panic::catch_unwind(AssertUnwindSafe(body)) {
         Err(cause) if !cause.is::<End>() => panic::resume_unwind(cause),
         _ => {}
