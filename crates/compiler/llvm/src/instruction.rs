@@ -37,6 +37,11 @@ impl<'c> Block<'c> {
         (0..ffi!(LLVMGetNumSuccessors(end))).map(move |index| ffi!(Self::from_raw(LLVMGetSuccessor(end, index))))
     }
 
+    /// Once for each edge.
+    pub fn predecessors(self) -> impl Iterator<Item = Self> {
+        ffi!(Value::from_raw(LLVMBasicBlockAsValue(self.raw()))).users().map(Value::block)
+    }
+
     pub fn set_successor(self, index: u32, successor: Self) {
         ffi!(LLVMSetSuccessor(self.terminator().raw(), index, successor.raw()));
     }

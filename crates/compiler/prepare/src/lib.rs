@@ -12,6 +12,7 @@ mod convergence;
 mod conversions;
 mod coroutine;
 mod division;
+mod exchange;
 mod floats;
 mod globals;
 mod headroom;
@@ -22,6 +23,7 @@ mod optimize;
 mod pieces;
 pub mod pipeline;
 mod products;
+mod reroll;
 mod select;
 mod spaces;
 mod specialize;
@@ -106,6 +108,7 @@ impl<'c> Prepared<'c> {
         Pass::fallible("inline", inline::inline),
         Pass::new("specialize-image-formats", specialize::image_formats),
         Pass::fallible("simplify", optimize::simplify),
+        Pass::fallible("reroll-retries", reroll::reroll).when(Self::is_optimized_for_cpu),
         Pass::new("infer-address-spaces", spaces::infer),
         Pass::new("lock-step", lock_step::keep_order).when(Self::is_unchecked),
         Pass::new("restrict-buffers", aliasing::restrict_buffers).when(Self::is_optimized),

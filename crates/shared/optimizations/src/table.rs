@@ -87,6 +87,9 @@ table! {
     /// Lets a loop around a compare-and-exchange run without yielding. It goes round only when the exchange fails,
     /// and expects what it has just read, so each failure is another work-item's success.
     LockFreeRetry = "lock-free-retry" in All,
+    /// Drops an attempt of a compare-and-exchange ahead of a loop of such. It is that loop's first round in all but its
+    /// place: the same address, order and new value, and the same way on.
+    RerollRetries = "reroll-retries" in Cpu,
 
     // The vectorizer's scalar passes.
 

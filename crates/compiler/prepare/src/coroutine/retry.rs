@@ -10,14 +10,13 @@
 use weft_ir::cfg::Loop;
 use weft_llvm::{AtomicOperation, IntPredicate, Opcode, RealPredicate, Value};
 
-use crate::ControlFlow;
+use crate::{
+    ControlFlow,
+    exchange::{OLD_VALUE, SUCCESS, exchange_of, without_casts},
+};
 
 /// How deep a condition is searched.
 const DEPTH: u32 = 6;
-
-/// The fields of what a compare-and-exchange returns.
-const OLD_VALUE: u32 = 0;
-const SUCCESS: u32 = 1;
 
 pub fn is_lock_free(flow: &ControlFlow, id: Loop) -> bool {
     flow.exiting_blocks(id).filter(|&block| flow.runs_each_round(id, block)).any(|block| {
@@ -28,20 +27,6 @@ pub fn is_lock_free(flow: &ControlFlow, id: Loop) -> bool {
             && failed_exchange(branch.operand(0), stays_if, DEPTH)
                 .is_some_and(|exchange| flow.is_inside(id, exchange) && expects_latest(flow, id, exchange))
     })
-}
-
-fn without_casts(mut value: Value) -> Value {
-    while matches!(value.opcode(), Some(Opcode::LLVMBitCast | Opcode::LLVMAddrSpaceCast)) {
-        value = value.operand(0);
-    }
-    value
-}
-
-/// The compare-and-exchange of which this is that field.
-fn exchange_of(value: Value, field: u32) -> Option<Value> {
-    let value = without_casts(value);
-    let is_field = value.is(Opcode::LLVMExtractValue) && value.field_path() == [field];
-    is_field.then(|| value.operand(0)).filter(|whole| whole.is(Opcode::LLVMAtomicCmpXchg))
 }
 
 /// A compare-and-exchange that must have failed if the condition has this outcome.

@@ -100,7 +100,7 @@ impl Generator<'_> {
     fn retry(&mut self, flow: &Flow) -> String {
         let (word, sum, amount) = (self.some_counter(), self.counter(), self.amount());
         let new = self.pick(&["old + amount", "old + amount", "max(old, amount)", "old ^ amount"]);
-        let attempts = match self.rng.u32(..4) {
+        let attempts = match self.rng.u32(..6) {
             0 if self.device.has(Capability::OrderedAtomics) => format!(
                 "uint old = 0;\nwhile (!atomic_compare_exchange_{}_explicit((volatile global atomic_uint *)at, \
                  &old, {new}, \
@@ -112,10 +112,11 @@ impl Generator<'_> {
                 "uint old = 0;\nfor (;;) {{\nuint found = atomic_cmpxchg(at, old, {new});\n\
                  if (found == old) break;\nold = found;\n}}"
             ),
-            _ => format!(
-                "uint old, found = *at;\ndo {{\nold = found;\nfound = atomic_cmpxchg(at, old, {new});\n\
-                 }} while (found != old);"
-            ),
+            _ => {
+                let attempt = format!("old = found;\nfound = atomic_cmpxchg(at, old, {new});\n");
+                let unrolled = format!("{attempt}if (found == old) goto done;\n").repeat(self.rng.usize(..4));
+                format!("uint old, found = *at;\n{unrolled}do {{\n{attempt}}} while (found != old);\ndone:;")
+            }
         };
         let (name, attribute) = (self.name("retry"), self.inlining());
         self.definitions.push(format!(
