@@ -1,8 +1,13 @@
 //! What one run of a program learns, the next uses. The log names the code that a run loads.
 
-use std::{cell::Cell, fs, path::Path};
+use std::{
+    cell::Cell,
+    fs,
+    path::Path,
+    time::{Duration, Instant},
+};
 
-use weft_tests::{Child, Cl};
+use weft_tests::{Child, Cl, Kernel};
 
 use crate::{child, eventually};
 
@@ -121,4 +126,47 @@ fn a_cache_that_is_deleted_after_the_exit_stays_away() {
     eventually(|| fs::remove_dir_all(cache.path()).is_ok());
     wait_for_compilers(cache.path());
     assert!(!cache.path().exists());
+}
+
+/// Each work-item is one long chain, so the cost model cannot tell how many of them should run at once.
+const CHAIN: &str = "
+    kernel void k(global float *out) {
+        float x = get_global_id(0);
+        for (int round = 0; round < 200; round++) x = x * 0.99f + sqrt(x + round);
+        out[get_global_id(0)] = x;
+    }";
+
+/// Launches for this long, on a range that no tile divides, and compares each result with that of a kernel which is launched once.
+fn run_chains(time: Duration) {
+    const ITEMS: usize = 20_011;
+    let cl = Cl::new();
+    let launch = |kernel: &Kernel| {
+        let out = cl.zeroed::<u32>(ITEMS);
+        kernel.run(ITEMS, &[&out]);
+        out.read()
+    };
+    let wanted = launch(&cl.kernel(&CHAIN.replace("void k", "void once")));
+    let kernel = cl.kernel(CHAIN);
+    let start = Instant::now();
+    while start.elapsed() < time {
+        assert!(launch(&kernel) == wanted);
+    }
+}
+
+#[test]
+fn a_rival_layout_is_tried_on_real_launches_and_changes_no_bit() {
+    let cache = tempfile::tempdir().unwrap();
+    let has_tried = Cell::new(false);
+    // The first is enough, unless the machine is busy.
+    for seconds in [2, 4, 8, 16, 32, 64].into_iter().take_while(|_| !has_tried.get()) {
+        run_in(cache.path()).output(
+            || run_chains(Duration::from_secs(seconds)),
+            |output| {
+                let log = String::from_utf8_lossy(&output.stderr);
+                assert!(output.status.success(), "{log}");
+                has_tried.set(log.contains("'k' has tried its rival layout 1"));
+            },
+        );
+    }
+    assert!(has_tried.get());
 }

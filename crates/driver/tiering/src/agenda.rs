@@ -15,8 +15,8 @@ const ALLOWANCE_PARTS: u32 = 25;
 /// A rate is taken over at least this long, since a kernel's launches come in bursts.
 const WINDOW: Duration = Duration::from_millis(250);
 
-/// How a request stands.
-#[derive(Clone, Copy, Debug)]
+/// How a request stands. By default it waits.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Demand {
     /// What the code would have saved, had it been there for the last `age`.
     pub saving: Duration,

@@ -37,11 +37,14 @@ impl Note {
     }
 }
 
+/// A variant of quick code, and its encoded traits.
+type QuickNote = (Variant, Vec<u8>);
+
 /// Each list ends with the latest.
 #[derive(Default, Serialize, Deserialize)]
 struct Notes {
     versions: Vec<Note>,
-    quick: Vec<(Variant, Vec<u8>)>,
+    quick: Vec<QuickNote>,
 }
 
 impl Notes {
@@ -55,11 +58,11 @@ impl Notes {
         }
         push_bounded(&mut self.versions, note);
     }
+}
 
-    fn add_quick(&mut self, variant: &Variant, traits: &[u8]) {
-        self.quick.retain(|(old, _)| old != variant);
-        push_bounded(&mut self.quick, (variant.clone(), traits.to_vec()));
-    }
+fn add_quick(notes: &mut Vec<QuickNote>, note: QuickNote) {
+    notes.retain(|(old, _)| *old != note.0);
+    push_bounded(notes, note);
 }
 
 fn push_bounded<T>(list: &mut Vec<T>, latest: T) {
@@ -71,8 +74,10 @@ fn push_bounded<T>(list: &mut Vec<T>, latest: T) {
 
 pub struct History {
     pub(crate) kernel: TargetKernel,
-    /// As the process found it, with this process's quick code.
-    notes: Mutex<Notes>,
+    /// As the process found them.
+    versions: Vec<Note>,
+    /// Those that it found, and its own. Nobody waits for the lock, which a tuner may have held at a fork.
+    quick: Mutex<Vec<QuickNote>>,
     /// How long tuning had gone on, in a run that was too short for it.
     pub(crate) overrun: Option<Duration>,
 }
@@ -83,32 +88,35 @@ fn read(kernel: &TargetKernel) -> Notes {
 
 impl History {
     pub(crate) fn new(kernel: TargetKernel) -> Self {
-        let notes = read(&kernel);
-        let overrun = if notes.versions.is_empty() { None } else { kernel.overrun() };
-        Self { kernel, notes: Mutex::new(notes), overrun }
+        let Notes { versions, quick } = read(&kernel);
+        let overrun = if versions.is_empty() { None } else { kernel.overrun() };
+        Self { kernel, versions, quick: Mutex::new(quick), overrun }
     }
 
     /// What a back end must know of this quick code to do without it.
     pub fn quick_traits<T: DeserializeOwned>(&self, variant: &Variant) -> Option<T> {
-        let notes = self.notes.lock();
-        let (_, traits) = notes.quick.iter().find(|(noted, _)| noted == variant)?;
+        let notes = self.quick.try_lock()?;
+        let (_, traits) = notes.iter().find(|(noted, _)| noted == variant)?;
         postcard::from_bytes(traits).ok()
     }
 
     /// They are saved with the next version.
     pub fn note_quick_traits(&self, variant: &Variant, traits: &impl Serialize) {
-        if let Ok(traits) = postcard::to_stdvec(traits) {
-            self.notes.lock().add_quick(variant, &traits);
+        if let Ok(traits) = postcard::to_stdvec(traits)
+            && let Some(mut notes) = self.quick.try_lock()
+        {
+            add_quick(&mut notes, (variant.clone(), traits));
         }
     }
 
     pub(crate) fn versions_of(&self, plan: &Variant) -> Vec<Note> {
-        self.notes.lock().versions.iter().filter(|note| note.plan == *plan).cloned().collect()
+        self.versions.iter().filter(|note| note.plan == *plan).cloned().collect()
     }
 
     pub(crate) fn save(&self, note: Note) {
         let mut saved = read(&self.kernel);
-        self.notes.lock().quick.iter().for_each(|(variant, traits)| saved.add_quick(variant, traits));
+        let own = self.quick.try_lock().map(|notes| notes.clone());
+        own.into_iter().flatten().for_each(|note| add_quick(&mut saved.quick, note));
         saved.add_version(note);
         if let Ok(bytes) = postcard::to_stdvec(&saved) {
             self.kernel.keep_history(&bytes);

@@ -125,12 +125,12 @@ impl<C: Compile> Tiers<C> {
     #[cold]
     fn recall(&self, Remembered { note, is_sought }: &Remembered, arguments: &[u8]) {
         let is_served = self.tuned(arguments).is_some_and(|has| has.note.constants.len() >= note.constants.len());
-        if is_served || is_sought.swap(true, Relaxed) {
-            return;
-        }
-        if let Some(code) = in_default_environment(|| self.compiler.recall(&note.variant()))
+        if !is_served
+            && let Some(mut profile) = self.profile.try_lock()
+            && !is_sought.swap(true, Relaxed)
+            && let Some(code) = in_default_environment(|| self.compiler.recall(&note.variant()))
             && self.compiler.accepts(&code)
-            && self.profile.lock().adopt_version(&note.constants)
+            && profile.adopt_version(&note.constants)
         {
             tracing::debug!(effort = ?self.variant.effort, "'{}' starts on the code of an earlier run", self.name);
             self.install(note.clone(), code);
@@ -270,7 +270,8 @@ impl<C: Compile> Tiers<C> {
 impl<C: Compile> Tunable for Tiers<C> {
     fn demand(&self, job: Job) -> Option<Demand> {
         let overrun = self.history.overrun.unwrap_or_default();
-        let mut profile = self.profile.lock();
+        // The caller has the tuner's lock, for which launches do wait.
+        let Some(mut profile) = self.profile.try_lock() else { return Some(Demand::default()) };
         let cost = profile.cost().max(overrun);
         match job {
             Job::Version if self.ready().any(|version| profile.is_served_by(&version.note)) => {
@@ -285,7 +286,8 @@ impl<C: Compile> Tunable for Tiers<C> {
             }
             Job::Rival { slot, .. } => {
                 let version = self.versions[slot].get()?;
-                Some(Demand { saving: version.time() / RIVAL_SAVES, age: version.age(), cost, is_ripe: true })
+                let demand = |time| Demand { saving: time / RIVAL_SAVES, age: version.age(), cost, is_ripe: true };
+                Some(version.time().map(demand).unwrap_or_default())
             }
         }
     }

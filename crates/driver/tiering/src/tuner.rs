@@ -3,8 +3,8 @@
 
 use std::{
     sync::{
-        Once, Weak,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        Weak,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -77,8 +77,11 @@ fn tuner() -> &'static Tuner {
 }
 
 pub fn submit(plan: Weak<dyn Tunable>, job: Job) {
-    static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| weft_os::process::at_exit(leave_requests));
+    // A forked child could wait for a `Once` for good.
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    if !IS_REGISTERED.swap(true, Relaxed) {
+        weft_os::process::at_exit(leave_requests);
+    }
     let tuner = tuner();
     let mut state = tuner.state.lock();
     state.agenda.push(Request { plan, job });

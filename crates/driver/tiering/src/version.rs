@@ -34,6 +34,7 @@ pub struct Version<Code> {
     turns: AtomicU32,
     /// No better code is sought, so its launches need no timing.
     is_settled: AtomicBool,
+    /// A launch never waits for it, and goes uncounted instead: many cores would queue, and a forked child for good.
     contest: Mutex<Contest>,
     made: Instant,
 }
@@ -90,8 +91,8 @@ impl<Code> Version<Code> {
         Side::of_turn(self.turns.fetch_add(1, Relaxed))
     }
 
-    pub(crate) fn time(&self) -> Duration {
-        self.contest.lock().time
+    pub(crate) fn time(&self) -> Option<Duration> {
+        Some(self.contest.try_lock()?.time)
     }
 
     pub(crate) fn age(&self) -> Duration {
@@ -114,7 +115,7 @@ impl<Code> Version<Code> {
 
     /// Notes a piece of the trial of that rival. Gives the new standing if this ends it.
     pub(crate) fn record(&self, rival: u8, side: Side, items: u64, time: Duration) -> Option<Note> {
-        let mut contest = self.contest.lock();
+        let mut contest = self.contest.try_lock()?;
         if self.challenger.load(Relaxed) != rival {
             return None;
         }
