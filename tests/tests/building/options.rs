@@ -38,6 +38,23 @@ fn a_folder_of_headers_may_have_spaces_in_its_path() {
     }
 }
 
+/// A compiler that has been idle has begun the next build, with the options of the last.
+#[test]
+fn a_build_after_a_pause_owes_nothing_to_the_one_before() {
+    let cl = Cl::new();
+    let scratch = Scratch::new();
+    let options = format!("-I \"{}/later\" -DGIVEN=", scratch.path.display());
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(100));
+    let first = format!("#define LEFT 1\n{}", storing("GIVEN"));
+    assert_eq!(stored(&cl, &cl.build_with(&first, &format!("{options}1"))), 1);
+    pause();
+    scratch.write("later/value.h", "#ifndef LEFT\n#define VALUE 10\n#endif\n");
+    let second = format!("#include <value.h>\n{}", storing("VALUE + GIVEN"));
+    assert_eq!(stored(&cl, &cl.build_with(&second, &format!("{options}1"))), 11);
+    pause();
+    assert_eq!(stored(&cl, &cl.build_with(&second, &format!("{options}2"))), 12);
+}
+
 #[test]
 fn the_language_version_follows_the_option() {
     let cl = Cl::new();

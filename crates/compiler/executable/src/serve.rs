@@ -13,6 +13,8 @@ use crate::lingering::{self, building};
 /// Clang recurses once for each operand of a long expression.
 const STACK_SIZE: usize = 256 << 20;
 
+/// An idle compiler prepares for the next build after this long, by when most first launches have no more need of its core.
+const SETTLED: Duration = Duration::from_millis(30);
 /// An idle compiler ends after this long, which returns its memory.
 const IDLE_LIMIT: Duration = Duration::from_secs(20);
 
@@ -60,6 +62,9 @@ fn answer(request: &Request<'_>, mut socket: &Socket) -> anyhow::Result<()> {
 fn serve(mut socket: &Socket) -> anyhow::Result<()> {
     socket.set_read_timeout(IDLE_LIMIT)?;
     loop {
+        if !socket.is_readable_within(SETTLED) {
+            weft_frontend::anticipate();
+        }
         let directory = read_frame(&mut socket)?;
         let request = read_frame(&mut socket)?;
         if std::env::set_current_dir(weft_os::path::from_bytes(&directory)).is_err() {

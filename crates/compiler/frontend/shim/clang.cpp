@@ -6,12 +6,16 @@
 #include "clang/AST/Attr.h"
 #include "clang/Basic/DiagnosticOptions.h"
 #include "clang/Basic/DiagnosticParse.h"
+#include "clang/Basic/Stack.h"
 #include "clang/CodeGen/ModuleBuilder.h"
 #include "clang/Frontend/CompilerInstance.h"
 #include "clang/Frontend/FrontendAction.h"
 #include "clang/Frontend/MultiplexConsumer.h"
 #include "clang/Frontend/TextDiagnosticPrinter.h"
+#include "clang/Frontend/Utils.h"
+#include "clang/Lex/HeaderSearch.h"
 #include "clang/Lex/Preprocessor.h"
+#include "clang/Parse/Parser.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
@@ -165,76 +169,169 @@ void simplifyLinkage(Module &module) {
   list->setInitializer(ConstantArray::get(cast<ArrayType>(list->getValueType()), entries));
 }
 
-class EmitModule : public clang::ASTFrontendAction {
-  LLVMContext &context;
-  const Listener &listener;
-  clang::CodeGenerator *generator = nullptr;
+// A place among the consumers for the code generator. That joins late, since it starts by describing the main file.
+struct LateConsumer final : clang::MultiplexConsumer {
+  LateConsumer() : MultiplexConsumer(std::vector<std::unique_ptr<ASTConsumer>>()) {}
+  using MultiplexConsumer::MultiplexConsumer;
 
-public:
-  std::unique_ptr<Module> module;
-
-  EmitModule(LLVMContext &context, const Listener &listener) : context(context), listener(listener) {}
-
-  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &compiler, StringRef) override {
-    compiler.getPreprocessor().addPPCallbacks(std::make_unique<ClockWatcher>(listener));
-    compiler.getPreprocessor().addPPCallbacks(std::make_unique<AcceptOfferedPragmas>(compiler.getPreprocessor()));
-    if (compiler.getLangOpts().GNUKeywords)
-      compiler.getPreprocessor().setTokenWatcher(AcceptPtx(compiler.getPreprocessor()));
-    generator = clang::CreateLLVMCodeGen(compiler.getDiagnostics(), "", &compiler.getVirtualFileSystem(),
-                                         compiler.getHeaderSearchOpts(), compiler.getPreprocessorOpts(),
-                                         compiler.getCodeGenOpts(), context);
-    std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
-    // This only makes the parser ask before each body.
-    compiler.getFrontendOpts().SkipFunctionBodies = true;
-    auto overloads = [this](StringRef name) { return listener.overloads(listener.state, Bytes::of(name)).text(); };
-    consumers.push_back(std::make_unique<KeepBuiltinOverloads>(overloads));
-    consumers.push_back(std::make_unique<KeepInlineBodies>());
-    consumers.emplace_back(generator);
-    return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
-  }
-
-  void EndSourceFileAction() override {
-    module.reset(generator->ReleaseModule());
-    if (!module)
-      return;
-    // No target reads assembly at file scope. What only that defines is reported where it is used.
-    module->setModuleInlineAsm("");
-    simplifyLinkage(*module);
+  // The list is private, so the whole object is made again.
+  void become(ASTConsumer *consumer) {
+    std::vector<std::unique_ptr<ASTConsumer>> only;
+    only.emplace_back(consumer);
+    this->~LateConsumer();
+    new (this) LateConsumer(std::move(only));
   }
 };
 
-IntrusiveRefCntPtr<vfs::FileSystem> fileSystem(ArrayRef<File> files, const Listener &listener) {
-  auto all = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedDisk>(listener));
+IntrusiveRefCntPtr<vfs::FileSystem> addFiles(vfs::OverlayFileSystem &all, ArrayRef<File> files) {
   auto memory = makeIntrusiveRefCnt<vfs::InMemoryFileSystem>();
-  all->pushOverlay(memory);
+  all.pushOverlay(memory);
   for (const File &file : files)
     memory->addFile(file.name.text(), 0, MemoryBuffer::getMemBuffer(file.text.text(), file.name.text()));
-  return all;
+  return &all;
 }
 
-} // namespace
-
-// Returns null after an error. `arguments` are those of `clang -cc1`; `files` hide those on disk.
-extern "C" LLVMModuleRef weft_clang_compile(LLVMContextRef context, const char *const *arguments, size_t argumentCount,
-                                            const File *files, size_t fileCount, const Listener *listener) {
+// Does what `CompilerInstance::ExecuteAction` and `ParseAST` would, in two steps. The first parses the prelude, under
+// an empty main file, and reads nothing from disk. The second makes the program's text the main file and goes on.
+class Compilation : clang::ASTFrontendAction {
+  const Listener listener;
   std::string log;
-  raw_string_ostream stream(log);
-  EmitModule action(*unwrap(context), *listener);
+  raw_string_ostream stream{log};
+  IntrusiveRefCntPtr<vfs::OverlayFileSystem> fileSystem;
   clang::CompilerInstance compiler;
-  compiler.setVerboseOutputStream(nulls());
+  LateConsumer *generatorsPlace = nullptr;
+  // Null unless the first step has begun a file.
+  std::unique_ptr<clang::Parser> parser;
+  clang::Sema::ModuleImportState importState = clang::Sema::ModuleImportState::NotACXX20Module;
 
-  auto printer = [&] { return new clang::TextDiagnosticPrinter(stream, &compiler.getDiagnosticOpts()); };
-  clang::DiagnosticsEngine early(new clang::DiagnosticIDs, new clang::DiagnosticOptions, printer());
-  bool done = clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), {arguments, argumentCount}, early);
-  if (done) {
+  std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &, StringRef) override {
+    clang::Preprocessor &preprocessor = compiler.getPreprocessor();
+    preprocessor.addPPCallbacks(std::make_unique<ClockWatcher>(listener));
+    preprocessor.addPPCallbacks(std::make_unique<AcceptOfferedPragmas>(preprocessor));
+    if (compiler.getLangOpts().GNUKeywords)
+      preprocessor.setTokenWatcher(AcceptPtx(preprocessor));
+    std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+    auto overloads = [this](StringRef name) { return listener.overloads(listener.state, Bytes::of(name)).text(); };
+    consumers.push_back(std::make_unique<KeepBuiltinOverloads>(overloads));
+    consumers.push_back(std::make_unique<KeepInlineBodies>());
+    consumers.emplace_back(generatorsPlace = new LateConsumer);
+    return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
+  }
+
+  bool configure(ArrayRef<const char *> arguments, const File &prelude) {
+    auto printer = [&] { return new clang::TextDiagnosticPrinter(stream, &compiler.getDiagnosticOpts()); };
+    clang::DiagnosticsEngine early(new clang::DiagnosticIDs, new clang::DiagnosticOptions, printer());
+    if (!clang::CompilerInvocation::CreateFromArgs(compiler.getInvocation(), arguments, early))
+      return false;
     // Under any other ABI, clang registers a global object's destructor with a null pointer in place of the object.
     // Under this one it writes a function for each. The layout of classes stays the target's.
     if (compiler.getLangOpts().CPlusPlus)
       compiler.getLangOpts().CXXABI = clang::TargetCXXABI::WebAssembly;
     compiler.createDiagnostics(printer());
-    compiler.createFileManager(fileSystem({files, fileCount}, *listener));
-    done = compiler.ExecuteAction(action);
+    fileSystem = makeIntrusiveRefCnt<vfs::OverlayFileSystem>(makeIntrusiveRefCnt<WatchedDisk>(listener));
+    compiler.createFileManager(addFiles(*fileSystem, prelude));
+    return compiler.createTarget();
   }
-  listener->log(listener->state, Bytes::of(log));
-  return done ? wrap(action.module.release()) : nullptr;
+
+  clang::InputKind language() { return compiler.getFrontendOpts().Inputs[0].getKind(); }
+
+  bool hasErrors() { return compiler.getDiagnosticClient().getNumErrors() > 0; }
+
+  // Returns false once it has ended the translation unit.
+  bool parseDeclaration() {
+    clang::Parser::DeclGroupPtrTy group;
+    if (parser->ParseTopLevelDecl(group, importState))
+      return false;
+    if (group)
+      compiler.getASTConsumer().HandleTopLevelDecl(group.get());
+    return true;
+  }
+
+  bool enterProgram(StringRef name, ArrayRef<Bytes> folders) {
+    clang::Preprocessor &preprocessor = compiler.getPreprocessor();
+    for (Bytes folder : folders)
+      compiler.getHeaderSearchOpts().AddPath(folder.text(), clang::frontend::Angled, false, true);
+    clang::ApplyHeaderSearchOptions(preprocessor.getHeaderSearchInfo(), compiler.getHeaderSearchOpts(),
+                                    compiler.getLangOpts(), compiler.getTarget().getTriple());
+    if (!compiler.InitializeSourceManager(clang::FrontendInputFile(name, language())))
+      return false;
+    clang::FileID main = compiler.getSourceManager().getMainFileID();
+    preprocessor.markIncluded(*compiler.getSourceManager().getFileEntryRefForID(main));
+    return !preprocessor.EnterSourceFile(main, nullptr, {});
+  }
+
+  std::unique_ptr<Module> parseProgram(LLVMContext &context) {
+    clang::CodeGenerator *generator =
+        clang::CreateLLVMCodeGen(compiler.getDiagnostics(), "", fileSystem, compiler.getHeaderSearchOpts(),
+                                 compiler.getPreprocessorOpts(), compiler.getCodeGenOpts(), context);
+    generatorsPlace->become(generator);
+    generator->Initialize(compiler.getASTContext());
+    // This is the end of the prelude.
+    parser->ConsumeToken();
+    while (parseDeclaration()) {
+    }
+    for (clang::Decl *declaration : compiler.getSema().WeakTopLevelDecls())
+      compiler.getASTConsumer().HandleTopLevelDecl(clang::DeclGroupRef(declaration));
+    compiler.getASTConsumer().HandleTranslationUnit(compiler.getASTContext());
+    return std::unique_ptr<Module>(generator->ReleaseModule());
+  }
+
+public:
+  Compilation(ArrayRef<const char *> arguments, const File &prelude, Listener listener) : listener(listener) {
+    clang::noteBottomOfStack();
+    if (!configure(arguments, prelude) || !BeginSourceFile(compiler, {MemoryBufferRef("", "<prelude>"), language()}))
+      return;
+    compiler.createSema(clang::TU_Complete, nullptr);
+    clang::Sema &sema = compiler.getSema();
+    // To skip bodies only makes the parser ask before each.
+    parser = std::make_unique<clang::Parser>(compiler.getPreprocessor(), sema, /*SkipFunctionBodies=*/true);
+    compiler.getPreprocessor().EnterMainSourceFile();
+    parser->Initialize();
+    sema.PushExpressionEvaluationContext(clang::Sema::ExpressionEvaluationContext::PotentiallyEvaluated);
+    sema.ActOnStartOfTranslationUnit();
+    while (parser->getCurToken().isNot(clang::tok::eof) && parseDeclaration()) {
+    }
+  }
+
+  ~Compilation() override {
+    if (!parser)
+      return;
+    parser.reset();
+    EndSourceFile();
+  }
+
+  std::unique_ptr<Module> finish(LLVMContext &context, StringRef name, ArrayRef<File> files, ArrayRef<Bytes> folders) {
+    std::unique_ptr<Module> module;
+    if (parser && !hasErrors()) {
+      addFiles(*fileSystem, files);
+      if (enterProgram(name, folders))
+        module = parseProgram(context);
+    }
+    listener.log(listener.state, Bytes::of(log));
+    if (!module || hasErrors())
+      return nullptr;
+    // No target reads assembly at file scope. What only that defines is reported where it is used.
+    module->setModuleInlineAsm("");
+    simplifyLinkage(*module);
+    return module;
+  }
+};
+
+} // namespace
+
+extern "C" {
+
+// `arguments` are those of `clang -cc1`, without a file. The prelude's text and the listener's state must outlive it.
+void *weft_clang_begin(const char *const *arguments, size_t count, const File *prelude, const Listener *listener) {
+  return new Compilation({arguments, count}, *prelude, *listener);
+}
+
+// Returns null after an error. `files` hide those on disk, and the compilation must be freed before they are.
+LLVMModuleRef weft_clang_finish(void *compilation, LLVMContextRef context, const Bytes *name, const File *files,
+                                size_t fileCount, const Bytes *folders, size_t folderCount) {
+  auto &begun = *static_cast<Compilation *>(compilation);
+  return wrap(begun.finish(*unwrap(context), name->text(), {files, fileCount}, {folders, folderCount}).release());
+}
+
+void weft_clang_free(void *compilation) { delete static_cast<Compilation *>(compilation); }
 }

@@ -1,8 +1,12 @@
 //! Calls clang through shim/clang.cpp.
+//!
+//! Setting clang up and parsing the prelude take as long as parsing a small program. They depend only on a [`Setup`],
+//! and an application's programs mostly share one. So an idle compiler does that part ahead, for the last that it saw.
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
-    ffi::{CString, c_char},
+    ffi::{CString, c_char, c_void},
 };
 
 use llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
@@ -11,7 +15,17 @@ use weft_program::Capabilities;
 
 use crate::extensions;
 
+/// All that clang is given before the program.
+#[derive(Clone, PartialEq)]
+pub struct Setup {
+    /// Those of `clang -cc1`, without folders and without a file.
+    pub arguments: Vec<CString>,
+    pub prelude: File<'static>,
+    pub capabilities: Capabilities,
+}
+
 /// A file that exists only in memory.
+#[derive(Clone, PartialEq)]
 pub struct File<'a> {
     name: &'a [u8],
     /// Ends with the NUL that clang's lexer stops at.
@@ -35,16 +49,16 @@ struct Bytes {
 }
 
 /// What the shim's calls work on.
-struct State<'a> {
-    report: &'a mut Report,
-    capabilities: &'a Capabilities,
+struct State {
+    setup: Setup,
+    report: Report,
     /// The last answer of `on_overloads`.
     overloads: String,
 }
 
 #[repr(C)]
-struct Listener<'a> {
-    state: &'a mut State<'a>,
+struct Listener {
+    state: *mut State,
     log: extern "C" fn(&mut State, Bytes),
     file: extern "C" fn(&mut State, Bytes, Option<&Bytes>),
     used_clock: extern "C" fn(&mut State),
@@ -53,14 +67,22 @@ struct Listener<'a> {
 
 unsafe extern "C" {
     #[allow(improper_ctypes, reason = "the shim only hands the state back")]
-    fn weft_clang_compile(
-        context: LLVMContextRef,
+    fn weft_clang_begin(
         arguments: *const *const c_char,
-        argument_count: usize,
+        count: usize,
+        prelude: &[Bytes; 2],
+        listener: &Listener,
+    ) -> *mut c_void;
+    fn weft_clang_finish(
+        compilation: *mut c_void,
+        context: LLVMContextRef,
+        name: &Bytes,
         files: *const [Bytes; 2],
         file_count: usize,
-        listener: &mut Listener<'_>,
+        folders: *const Bytes,
+        folder_count: usize,
     ) -> LLVMModuleRef;
+    fn weft_clang_free(compilation: *mut c_void);
 }
 
 impl<'a> File<'a> {
@@ -102,33 +124,93 @@ extern "C" fn on_clock(state: &mut State) {
 }
 
 extern "C" fn on_overloads(state: &mut State, name: Bytes) -> Bytes {
-    state.overloads = extensions::overloads(&String::from_utf8_lossy(name.get()), state.capabilities);
+    state.overloads = extensions::overloads(&String::from_utf8_lossy(name.get()), &state.setup.capabilities);
     Bytes::of(state.overloads.as_bytes())
 }
 
-/// Runs `clang -cc1`. `None` means that the report's log has an error.
-pub fn compile<'c>(
-    context: &'c Context,
-    arguments: &[CString],
-    files: &[File<'_>],
-    capabilities: &Capabilities,
-    report: &mut Report,
-) -> Option<Module<'c>> {
-    let arguments: Vec<_> = arguments.iter().map(|argument| argument.as_ptr()).collect();
-    let files: Vec<_> = files.iter().map(File::as_raw).collect();
-    let state = &mut State { report, capabilities, overloads: String::new() };
-    let mut listener = Listener { state, log: on_log, file: on_file, used_clock: on_clock, overloads: on_overloads };
-    // SAFETY: every pointer is to data that outlives the call.
-    let module = unsafe {
-        weft_clang_compile(
-            context.raw(),
-            arguments.as_ptr(),
-            arguments.len(),
-            files.as_ptr(),
-            files.len(),
-            &mut listener,
-        )
-    };
-    // SAFETY: the shim made the module in this context, and has given it up.
-    (!module.is_null()).then(|| unsafe { Module::from_raw(context, module) })
+/// Clang, at the end of the prelude.
+struct Compilation {
+    raw: *mut c_void,
+    /// It is owned, and the shim reaches it during each call.
+    state: *mut State,
+}
+
+impl Compilation {
+    fn begin(setup: Setup) -> Self {
+        let arguments: Vec<_> = setup.arguments.iter().map(|argument| argument.as_ptr()).collect();
+        let prelude = setup.prelude.as_raw();
+        let state = Box::into_raw(Box::new(State { setup, report: Report::default(), overloads: String::new() }));
+        let listener = Listener { state, log: on_log, file: on_file, used_clock: on_clock, overloads: on_overloads };
+        // SAFETY: the state keeps the arguments and the prelude, and outlives the compilation.
+        Self { raw: unsafe { weft_clang_begin(arguments.as_ptr(), arguments.len(), &prelude, &listener) }, state }
+    }
+
+    fn state(&mut self) -> &mut State {
+        // SAFETY: the shim is not running.
+        unsafe { &mut *self.state }
+    }
+
+    fn finish<'c>(mut self, context: &'c Context, program: &Program, report: &mut Report) -> Option<Module<'c>> {
+        let files: Vec<_> = program.files.iter().map(File::as_raw).collect();
+        let folders: Vec<_> = program.folders.iter().map(|folder| Bytes::of(folder)).collect();
+        let name = Bytes::of(program.name.as_bytes());
+        // SAFETY: it is called once, and the compilation ends with this function, before the files and the context.
+        let module = unsafe {
+            weft_clang_finish(
+                self.raw,
+                context.raw(),
+                &name,
+                files.as_ptr(),
+                files.len(),
+                folders.as_ptr(),
+                folders.len(),
+            )
+        };
+        let own = &mut self.state().report;
+        report.log.push_str(&own.log);
+        report.files.append(&mut own.files);
+        report.used_clock |= own.used_clock;
+        // SAFETY: the shim made the module in this context, and has given it up.
+        (!module.is_null()).then(|| unsafe { Module::from_raw(context, module) })
+    }
+}
+
+impl Drop for Compilation {
+    fn drop(&mut self) {
+        // SAFETY: both were made in `begin`, and the shim has done with the state once it has returned.
+        unsafe {
+            weft_clang_free(self.raw);
+            drop(Box::from_raw(self.state));
+        }
+    }
+}
+
+/// What clang is given after the prelude.
+pub struct Program<'a> {
+    /// The main file's.
+    pub name: String,
+    pub files: Vec<File<'a>>,
+    /// Where headers are sought.
+    pub folders: Vec<Vec<u8>>,
+}
+
+thread_local! {
+    /// That of the last program, until a compilation has been begun with it.
+    static LAST_SETUP: Cell<Option<Setup>> = const { Cell::new(None) };
+    static BEGUN: Cell<Option<Compilation>> = const { Cell::new(None) };
+}
+
+/// For a thread that has nothing else to do: begins the next build, in case it has the options of the last.
+pub fn anticipate() {
+    if let Some(setup) = LAST_SETUP.take() {
+        BEGUN.set(Some(Compilation::begin(setup)));
+    }
+}
+
+/// `None` means that the report's log has an error.
+pub fn compile<'c>(context: &'c Context, setup: Setup, program: &Program, report: &mut Report) -> Option<Module<'c>> {
+    let begun = BEGUN.take().take_if(|begun| begun.state().setup == setup);
+    let compilation = begun.unwrap_or_else(|| Compilation::begin(setup.clone()));
+    LAST_SETUP.set(Some(setup));
+    compilation.finish(context, program, report)
 }

@@ -23,8 +23,8 @@ use weft_program::{
     protocol::{FileState, Translate, Translated, Unit},
 };
 
-pub use self::spirv::inspect;
 use self::{clang::Report, source::Source};
+pub use self::{clang::anticipate, spirv::inspect};
 
 pub fn translate(request: &Translate<'_>) -> Result<Translated, Failure> {
     let context = Context::new();

@@ -5,7 +5,7 @@ use std::{ffi::CString, fmt::Write};
 use weft_llvm::{Context, Linkage, Module};
 use weft_program::{Capabilities, Failure, Header, Options};
 
-use super::clang::{self, File, Report};
+use super::clang::{self, File, Program, Report, Setup};
 
 /// Clang's types, constants and macros. It declares the built-in functions itself, as they are met.
 const BASE_HEADER: &str = include_str!(concat!(env!("CLANG_HEADERS"), "/opencl-c-base.h"));
@@ -67,11 +67,9 @@ impl Source<'_> {
             return Err(Failure::new("C++ for OpenCL needs cl_ext_cxx_for_opencl, which this device lacks"));
         }
         let prelude = File::new(PRELUDE_NAME.as_bytes(), self.prelude());
-        let program = File::new(self.name.as_bytes(), tidy(self.text));
-        let mut files = vec![prelude, program];
-        files.extend(self.headers.iter().map(|header| File::new(header.name, tidy(header.text))));
+        let setup = Setup { arguments: self.arguments()?, prelude, capabilities: self.capabilities.clone() };
         context.discard_value_names();
-        let module = clang::compile(context, &self.arguments()?, &files, self.capabilities, report);
+        let module = clang::compile(context, setup, &self.program(), report);
         let module = module.ok_or_else(|| Failure { log: std::mem::take(&mut report.log) })?;
         module.lower_opaque_types();
         // C99 lets an `inline` function's body be dropped for an external one, which kernels rarely have.
@@ -81,6 +79,18 @@ impl Source<'_> {
             }
         }
         Ok(module)
+    }
+
+    fn program(&self) -> Program<'_> {
+        let mut files = vec![File::new(self.name.as_bytes(), tidy(self.text))];
+        files.extend(self.headers.iter().map(|header| File::new(header.name, tidy(header.text))));
+        // Embedded headers appear in the working directory, and come before any on disk.
+        let mut folders = self.options.include_paths.clone();
+        let position = if self.headers.is_empty() { folders.len() } else { 0 };
+        folders.insert(position, b".".to_vec());
+        // A dash alone would be the standard input.
+        let name = if self.name == "-" { "./-" } else { self.name };
+        Program { name: name.into(), files, folders }
     }
 
     fn standard(&self) -> u32 {
@@ -126,17 +136,6 @@ impl Source<'_> {
         ONLY_WARNINGS.iter().for_each(|warning| add(format!("-Wno-error={warning}").as_bytes()));
         self.options.flags.iter().for_each(|flag| add(flag.as_bytes()));
         self.options.macros.iter().for_each(|definition| add(definition));
-        // Embedded headers appear in the working directory, and come before any on disk.
-        let mut paths = self.options.include_paths.clone();
-        let position = if self.headers.is_empty() { paths.len() } else { 0 };
-        paths.insert(position, b".".to_vec());
-        for path in &paths {
-            add(b"-I");
-            add(path);
-        }
-        // A name that begins with a dash would be read as an option.
-        let folder = if self.name.starts_with('-') { "./" } else { "" };
-        add(format!("{folder}{}", self.name).as_bytes());
         let arguments: Result<_, _> = arguments.into_iter().map(CString::new).collect();
         arguments.map_err(|_| Failure::new("an option holds a NUL byte"))
     }

@@ -54,6 +54,7 @@ const LEFT_OUT_WHEN_QUICK: &[&str] = &[
     "PostRA Machine Instruction Scheduler",
     "Branch Probability Basic Block Placement",
     "X86 Execution Dependency Fix",
+    "BreakFalseDeps",
     "X86 Byte/Word Instruction Fixup",
     "X86 Atom pad short functions",
     "X86 LEA Fixup",

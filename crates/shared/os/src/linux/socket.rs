@@ -63,7 +63,12 @@ impl Socket {
 
     /// Whether a read would return at once.
     pub fn is_readable(&self) -> bool {
-        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&Timespec::default())) != Ok(0)
+        self.is_readable_within(Duration::ZERO)
+    }
+
+    /// Waits up to `limit` until it would.
+    pub fn is_readable_within(&self, limit: Duration) -> bool {
+        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Timespec::try_from(limit).ok().as_ref()) != Ok(0)
     }
 
     /// Waits until the other end has closed, and says whether it has.

@@ -61,7 +61,7 @@ fn clean_up(Exported { module, processor, level, .. }: &mut Exported) -> Result<
         "function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,\
          loop-mssa(licm<allowspeculation>),gvn<no-pre;no-load-pre>,instcombine<no-verify-fixpoint>,adce,simplifycfg)"
     } else {
-        "function(sroa,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),simplifycfg)"
+        "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg)"
     };
     module.run_passes(passes, Some(&processor.machine))
 }
