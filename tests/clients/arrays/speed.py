@@ -48,7 +48,7 @@ class Worker:
         variables = {
             "OCL_ICD_VENDORS": str(folder),
             "SYCL_DEVICE_ALLOWLIST": "",
-            "ONEAPI_DEVICE_SELECTOR": "opencl:cpu",
+            "ONEAPI_DEVICE_SELECTOR": "*:cpu",
         }
         environment = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"} | variables
         command = [sys.executable, __file__, "--serve"]
