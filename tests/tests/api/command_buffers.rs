@@ -200,6 +200,28 @@ fn released_objects_last_until_their_last_run_and_no_longer() {
 }
 
 #[test]
+fn a_launch_that_is_empty_or_lacks_an_argument_keeps_its_objects_for_an_update() {
+    let cl = Cl::new();
+    let out = cl.zeroed::<i32>(1);
+    let recorded = CommandBuffer::new(cl.queue(), MUTABLE);
+    let kernel = cl.kernel("kernel void add(global int *from, global int *sum) { *sum += *from; }");
+    let record = |number: i32, items: usize| {
+        let from = cl.buffer(&[number]);
+        kernel.try_set(0, &from).unwrap();
+        recorded.launch(kernel.raw(), items)
+    };
+    let incomplete = record(40, 1);
+    kernel.try_set(1, &out).unwrap();
+    let empty = record(2, 0);
+    recorded.finalize();
+    let completion = Update { arguments: &[(1, &out)], ..Update::default() };
+    let growth = Update { global: Some(&[1]), ..Update::default() };
+    recorded.try_update(&[(incomplete, completion), (empty, growth)]).unwrap();
+    recorded.enqueue();
+    assert_eq!(out.read(), [42]);
+}
+
+#[test]
 fn launches_print_in_order_and_nothing_runs_behind_a_failed_event() {
     for flags in [0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE] {
         let body = || {

@@ -112,6 +112,19 @@ fn objects_are_destroyed_in_reverse_when_their_program_is_released() {
 }
 
 #[test]
+fn the_release_of_a_program_s_last_kernel_waits_for_its_destructors() {
+    let source = format!("{NOISY} Noisy only(1); {}", storing("only.id"));
+    let run = || {
+        let cl = Cl::new();
+        for _ in 0..20 {
+            cl.kernel_with(&source, VERSIONS[1]).run(1, &[&cl.zeroed::<i32>(1)]);
+            println!();
+        }
+    };
+    Child::new().stdout(run, |text| assert_eq!(text, "+1 -1 \n".repeat(20)));
+}
+
+#[test]
 fn linked_units_share_a_template_s_objects_and_construct_their_own_in_order() {
     let header = format!("{NOISY} template <int N> struct Shared {{ static inline Noisy one{{N}}; }};");
     let units = [

@@ -5,7 +5,7 @@ use std::{env, fs};
 use weft_tests::sys::*;
 use weft_tests::{Cl, CommandBuffer, Update, check};
 
-use crate::calls::{INCREMENT, wait};
+use crate::calls::{INCREMENT, set_state, user_event, wait};
 use crate::cluster::{Cluster, advanced, serve_command, with_servers, with_sound_servers};
 use crate::replay_model::check_against_model;
 
@@ -60,5 +60,30 @@ fn each_replay_fetches_what_another_device_has_written() {
             assert_eq!(cluster.read::<u32>(1, &target, 2).unwrap(), [advanced(1, round), advanced(second, 1)]);
         }
         assert_eq!(recorded.try_enqueue(cluster.queues[1].raw(), &[]).unwrap_err(), CL_INVALID_DEVICE);
+    });
+}
+
+/// The thread that reads a server's reports cannot also wait for the destructors there.
+#[test]
+fn a_replay_may_outlive_a_program_that_has_destructors() {
+    with_sound_servers(1).run(|| {
+        let cl = Cl::new();
+        let source = "struct Last { int alive = 1; ~Last() { alive = 0; } } last;
+            kernel void look(global int *a) { *a = last.alive; }
+            kernel void bump(global int *a) { ++*a; }";
+        let program = cl.build_with(source, "-cl-std=CLC++");
+        let a = cl.zeroed::<i32>(1);
+        program.kernel("look").run(1, &[&a]);
+        let bump = program.kernel("bump");
+        bump.set(&[&a]);
+        let recorded = CommandBuffer::new(cl.queue(), 0);
+        recorded.launch(bump.raw(), 1);
+        recorded.finalize();
+        let gate = user_event(&cl);
+        let replay = recorded.try_enqueue(cl.queue(), &[&gate]).unwrap();
+        drop((program, bump, recorded));
+        set_state(&gate, CL_COMPLETE);
+        check(wait(&replay));
+        assert_eq!(a.read(), [2]);
     });
 }

@@ -15,12 +15,13 @@ use crate::{Context, Device, Header, Memory, Object, Program, Result, Sampler, S
 #[repr(C)]
 pub struct Kernel {
     header: Header,
-    attachment: Attachment,
     /// One for each of the program's devices.
     instances: Vec<Option<Instance>>,
     /// The first device's. All have the same arguments.
     first: Instance,
     pub(crate) bound: Mutex<BoundArguments>,
+    /// Dropped after the instances, so that the program's end finds its executables free and runs their destructors.
+    attachment: Attachment,
 }
 
 /// Keeps a program from being rebuilt.
@@ -186,6 +187,12 @@ impl Kernel {
 
     pub(crate) fn has_all_arguments(&self) -> bool {
         !self.bound.lock().bindings.iter().any(|binding| matches!(binding, Binding::Unset))
+    }
+
+    /// The memory objects among its arguments that have not been released.
+    pub(crate) fn memory_arguments(&self) -> Vec<Arc<Memory>> {
+        let object = |binding: &Binding| if let Binding::Memory(memory) = binding { memory.upgrade() } else { None };
+        self.bound.lock().bindings.iter().filter_map(object).collect()
     }
 
     /// Bytes of local memory that the `local` arguments have been given.

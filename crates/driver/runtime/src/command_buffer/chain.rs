@@ -91,13 +91,12 @@ impl<'a> Chain<'a> {
     /// Returns the marker's event.
     pub fn enqueue(mut self) -> Result<Arc<Event>> {
         let first_part = self.links.first().map(|link| link.event.clone());
-        let journal = mem::take(&mut self.journal);
-        let queue = Arc::as_ptr(self.queue) as u64;
+        let journaled: Vec<_> = self.journal.iter().map(|entry| entry.event.clone()).collect();
         let event = self.add(self.request, false, |builder| {
-            let write = move || journal.iter().for_each(|entry| entry.write(queue));
-            builder.job.cleanup.epilogue = Some(Box::new(write));
+            builder.job.cleanup.epilogue = Some(Box::new(move || journaled.iter().for_each(write_end)));
             Ok(())
         })?;
+        self.journal.iter().for_each(|entry| entry.write(self.queue));
         if let Some(first_part) = first_part.filter(|_| self.is_timed) {
             event.set_first_part(first_part);
         }
@@ -112,13 +111,16 @@ impl<'a> Chain<'a> {
 }
 
 impl JournalEntry {
-    /// The command has ended.
-    fn write(&self, queue: u64) {
+    fn write(&self, queue: &Arc<Queue>) {
         let Some(work) = self.command.work() else { return };
+        let queue = Arc::as_ptr(queue) as u64;
         let event = Arc::as_ptr(&self.event) as u64;
         let function = self.command.function;
         weft_journal::write(&Record::Enqueued { queue, event, function, work, call: self.call, blocks: false });
-        let times = self.event.profile().map(|Profile { queued, start, end, .. }| DeviceTimes { queued, start, end });
-        weft_journal::write(&Record::Ended { event, times: times.ok() });
     }
+}
+
+fn write_end(event: &Arc<Event>) {
+    let times = event.profile().map(|Profile { queued, start, end, .. }| DeviceTimes { queued, start, end });
+    weft_journal::write(&Record::Ended { event: Arc::as_ptr(event) as u64, times: times.ok() });
 }

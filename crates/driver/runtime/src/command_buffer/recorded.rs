@@ -12,7 +12,7 @@ use weft_journal::Work;
 use super::Dispatch;
 use crate::job::Uses;
 use crate::svm::SvmUse;
-use crate::{CommandBuilder, Enqueue, Queue, Result};
+use crate::{CommandBuilder, Enqueue, Memory, Queue, Result};
 
 type Describe = Box<dyn Fn(&mut CommandBuilder<'_>) -> Result<()> + Send + Sync>;
 
@@ -22,7 +22,9 @@ pub(super) struct Recorded {
     pub command_type: cl_command_type,
     action: Action,
     /// `None` for a launch that lacks some arguments.
-    description: Option<Description>,
+    description: Option<Arc<Description>>,
+    /// Those of a launch. Its description has none while it is empty, and an update may yet need them.
+    _arguments: Vec<Arc<Memory>>,
 }
 
 enum Action {
@@ -30,7 +32,8 @@ enum Action {
     Other(Describe),
 }
 
-/// What a command came to when it was recorded.
+/// What a command came to when it was recorded. An enqueue keeps this and not the kernel: a program's end may wait for
+/// the device, so it must not come with the report of a command.
 pub(super) struct Description {
     /// `None` if they serve only once, as those of a launch that prints do.
     steps: Option<Vec<Step>>,
@@ -58,7 +61,8 @@ impl Recorded {
         command_type: cl_command_type,
         describe: Describe,
     ) -> Result<Self> {
-        Self { function, command_type, action: Action::Other(describe), description: None }.described(queue)
+        let action = Action::Other(describe);
+        Self { function, command_type, action, description: None, _arguments: Vec::new() }.described(queue)
     }
 
     /// # Safety
@@ -71,6 +75,7 @@ impl Recorded {
         let command = Self {
             function: "clCommandNDRangeKernelKHR",
             command_type: cl::CL_COMMAND_NDRANGE_KERNEL,
+            _arguments: dispatch.kernel.memory_arguments(),
             action: Action::Launch(dispatch),
             description: None,
         };
@@ -88,7 +93,7 @@ impl Recorded {
         let steps = job.steps.into_iter().map(Step::of).collect::<Option<_>>().filter(|_| is_repeatable);
         let description =
             Description { steps, uses: job.uses, host_writes, svm_use, bytes, _retained: job.cleanup.retained };
-        Ok(Self { description: Some(description), ..self })
+        Ok(Self { description: Some(Arc::new(description)), ..self })
     }
 
     /// Describes it anew, as if it were being enqueued.
@@ -105,7 +110,7 @@ impl Recorded {
     }
 
     /// Its steps and what they need, if those can be run again.
-    pub fn repeatable(&self) -> Option<(&[Step], &Description)> {
+    pub fn repeatable(&self) -> Option<(&[Step], &Arc<Description>)> {
         let description = self.description.as_ref()?;
         Some((description.steps.as_ref()?, description))
     }

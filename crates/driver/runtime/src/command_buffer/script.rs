@@ -7,7 +7,7 @@ use std::sync::Arc;
 use weft_device::{Command, Recording, Step, Submission};
 
 use super::chain::Chain;
-use super::recorded::Recorded;
+use super::recorded::{Description, Recorded};
 use crate::host_writes::hull;
 use crate::job::Uses;
 use crate::svm::SvmUse;
@@ -32,7 +32,7 @@ struct Run {
     host_writes: Range<u64>,
     uses_svm: bool,
     /// They keep the memory that the steps name.
-    _commands: Vec<Arc<Recorded>>,
+    _descriptions: Vec<Arc<Description>>,
 }
 
 /// Whether a tool watches each command, which must then be enqueued by itself.
@@ -86,7 +86,8 @@ impl Run {
         let host_writes = writes.filter(|range| !range.is_empty()).fold(0..0, |all, range| hull(&all, range));
         let uses_svm = described().any(|(_, description)| description.svm_use != SvmUse::None);
         let recording = if steps.is_empty() { None } else { device.back_end.record(&steps, previous) };
-        Arc::new(Self { steps, recording, uses, host_writes, uses_svm, _commands: commands.to_vec() })
+        let _descriptions = described().map(|(_, description)| description.clone()).collect();
+        Arc::new(Self { steps, recording, uses, host_writes, uses_svm, _descriptions })
     }
 
     fn describe(self: &Arc<Self>, builder: &mut CommandBuilder<'_>) -> Result<()> {
