@@ -373,3 +373,19 @@ fn a_setting_chooses_the_tier() {
         child.stdout(body, |output| assert_eq!(distinct_launches(output), [expected]));
     }
 }
+
+#[test]
+fn only_a_queue_of_high_priority_asks_for_an_urgent_stream() {
+    let body = || {
+        let cl = Cl::new();
+        for level in [CL_QUEUE_PRIORITY_LOW_KHR, CL_QUEUE_PRIORITY_HIGH_KHR, CL_QUEUE_PRIORITY_MED_KHR] {
+            let list = [CL_QUEUE_PRIORITY_KHR, level.into(), 0];
+            // SAFETY: the list ends with a zero, and the new handle is released once.
+            unsafe {
+                let make = |code| clCreateCommandQueueWithProperties(cl.context(), cl.device(), list.as_ptr(), code);
+                check(clReleaseCommandQueue(create(make).unwrap()));
+            }
+        }
+    };
+    mocked().env("MOCK_CALLS", "1").stdout(body, |output| assert_eq!(output, "high priority\n"));
+}

@@ -4,6 +4,7 @@
 extern crate weft_test_runner;
 use weft_test_runner::main;
 
+mod command_buffers;
 mod comparing;
 mod differential;
 mod features;
@@ -14,6 +15,8 @@ mod graphs;
 mod host_side;
 mod jetson;
 mod ptx;
+#[path = "../api/replay_model.rs"]
+mod replay_model;
 mod stand_in;
 mod tuned;
 mod usm;
