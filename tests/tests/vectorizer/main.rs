@@ -12,6 +12,7 @@ extern crate weft_test_runner;
 use weft_test_runner::main;
 
 mod borders;
+mod descriptors;
 mod division;
 mod exchange;
 mod exits;

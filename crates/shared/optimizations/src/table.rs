@@ -164,6 +164,8 @@ table! {
     IdleLanesLoadStart = "idle-lanes-load-start" in Cpu,
     /// Accesses memory at a guessed stride. All active lanes are tested against it first.
     GuessStride = "guess-stride" in Cpu,
+    /// The same for a stride that is read from memory: it is tested for 1, and in a load then for 0.
+    GuessDescriptor = "guess-descriptor" in Cpu,
     /// The same for a clamped index. It rises, so a test of its first and last lanes suffices.
     GuessClamp = "guess-clamp" in Cpu,
     /// Loads at `id ^ key` as a vector and a permutation. The first id is tested for alignment, and the mask is permuted

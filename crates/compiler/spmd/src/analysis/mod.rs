@@ -14,6 +14,7 @@
 //! lanes with different histories reconverge, and the block's parameters are blended. That covers the exits of
 //! divergent loops too, which wait while the loop iterates. Blocks are visited until a fixed point is reached.
 
+mod descriptors;
 mod schedule;
 mod shape;
 mod transfer;
@@ -23,6 +24,7 @@ pub use schedule::Schedule;
 pub use shape::Shape;
 pub use transfer::{EXTEND_ID, EXTEND_OFFSET, NO_WRAP_SPREAD, can_have_strides, extends_without_wrap, is_division};
 use weft_ir::{Block, Constant, Edge, Function, Slot, Value, ValueDef};
+use weft_optimizations::Optimization;
 
 use crate::lanes::Lanes;
 
@@ -60,6 +62,8 @@ pub struct Analysis {
     pub divergent_exits: SecondaryMap<Block, Positions>,
     /// Whether lanes may reach the block by different edges in one run of it, so that masks select its parameters.
     pub blended: SecondaryMap<Block, bool>,
+    /// Only for the lanes of a vector.
+    origins: SecondaryMap<Value, descriptors::Origin>,
     /// A back edge has brought something new, so the blocks need another visit.
     changed: bool,
 }
@@ -82,7 +86,16 @@ impl Analysis {
                 this.follow_edges(function, schedule, block);
             }
         }
+        if let Level::Vector { lanes, .. } = level {
+            this.origins = descriptors::origins(function, schedule, &this, lanes);
+        }
         this
+    }
+
+    /// For a position in an array that a descriptor gives, the difference between neighbouring lanes if it is dense.
+    pub fn described_stride(&self, value: Value) -> Option<i64> {
+        let descriptors::Origin::Described(stride) = self.origins[value] else { return None };
+        Optimization::GuessDescriptor.is_enabled().then_some(stride)
     }
 
     pub fn shape(&self, function: &Function, value: Value) -> Shape {

@@ -79,7 +79,9 @@ fn likely_stride(function: &Function, analysis: &Analysis, lanes: Lanes, value: 
 
 /// [`likely_stride`] for an address, where a test would pay.
 pub fn likely_address_stride(function: &Function, analysis: &Analysis, lanes: Lanes, address: Value) -> Option<i64> {
-    likely_stride(function, analysis, lanes, address, DEPTH).filter(|stride| stride.unsigned_abs() <= LARGEST_STRIDE)
+    let stride =
+        likely_stride(function, analysis, lanes, address, DEPTH).or_else(|| analysis.described_stride(address));
+    stride.filter(|stride| stride.unsigned_abs() <= LARGEST_STRIDE)
 }
 
 /// The innermost value whose regularity gives the address's: all else that is added is the same across a part.
@@ -221,10 +223,18 @@ impl Widener<'_> {
     pub fn access_guessing(&mut self, group: &AccessGroup, stride: i64, parts: &[PartAccess]) -> Vec<Value> {
         let lanes = self.lanes;
         let term = irregular_term(self.source, self.analysis, lanes, group.base);
-        let step = likely_stride(self.source, self.analysis, lanes, term, DEPTH);
+        // The term's step must come from where the address's stride did.
+        let is_described = likely_stride(self.source, self.analysis, lanes, group.base, DEPTH).is_none();
+        let step = match is_described {
+            true => self.analysis.described_stride(term),
+            false => likely_stride(self.source, self.analysis, lanes, term, DEPTH),
+        };
         let Some(step) = step.filter(|_| Optimization::GuessStride.is_enabled()) else {
             return self.access_parts(group, self.shape(group.base), parts);
         };
+        if is_described {
+            Optimization::GuessDescriptor.record();
+        }
         let bits = self.shape(term).varies();
         let mut loaded = vec![Vec::new(); parts.len()];
         // Parts with the same term share a test.
@@ -236,7 +246,10 @@ impl Widener<'_> {
             let values = self.if_likely(
                 guess.holds,
                 |this| this.access_as_guessed(group, stride, &alike, term, &guess),
-                |this| this.access_irregular(group, &alike),
+                |this| match is_described && !group.stores {
+                    true => this.load_if_broadcast(group, &alike, term, first),
+                    false => this.access_irregular(group, &alike),
+                },
             );
             for (position, values) in positions.into_iter().zip(values.chunks(group.offsets.len())) {
                 loaded[position] = values.to_vec();
@@ -263,6 +276,16 @@ impl Widener<'_> {
         let shape = Shape::linear(0, self.lanes.vector_bits, stride as i32, 0);
         let loaded = self.access_parts(group, shape, &parts);
         loaded.into_iter().map(|value| self.permute_by(value, guess.permutation)).collect()
+    }
+
+    /// A described array that is not dense most often has a stride of 0: it is a scalar, or is broadcast along a row.
+    fn load_if_broadcast(&mut self, group: &AccessGroup, parts: &[PartAccess], term: Value, first: u32) -> Vec<Value> {
+        let guess = self.test_lanes(term, first, 0);
+        self.if_likely(
+            guess.holds,
+            |this| this.without_remarks(|this| this.access_as_guessed(group, 0, parts, term, &guess)),
+            |this| this.access_irregular(group, parts),
+        )
     }
 
     fn access_irregular(&mut self, group: &AccessGroup, parts: &[PartAccess]) -> Vec<Value> {

@@ -67,6 +67,8 @@ impl Generator<'_> {
             9 | 10 => format!("({affine}) ^ {}", self.key()),
             11 => format!("in_uint[{affine}] % {}u", self.pick(&[16, 1000, 4096])),
             12 => format!("({affine}) / n * 8 + ({affine}) % n"),
+            // A stride from memory, as an array's descriptor has it.
+            13 if !uniform => format!("{} * (in_uint[{}] % 3u)", self.id(), self.small_number(true)),
             _ => affine,
         };
         format!("({index})")
