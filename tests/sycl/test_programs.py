@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 NAMES = sorted(source.stem for source in Path(__file__).with_name("programs").glob("*.cpp"))
-PRINTED = {"printing": "stream 3 0.5 {1, -2}\nprintf 42 text\n"}
+PRINTED = {"printing": "stream 3 0.5 1, -2\nprintf 42 text\n"}
 SKIPPED = 77
 
 

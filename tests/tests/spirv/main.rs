@@ -8,6 +8,7 @@ mod back_end;
 mod fuzz;
 mod groups;
 mod hints;
+mod host_access;
 mod instructions;
 mod julia;
 mod lines;

@@ -42,6 +42,17 @@ fn the_log_names_the_instruction_or_the_capability() {
 }
 
 #[test]
+fn an_unknown_extension_is_named_before_all_that_it_brings() {
+    const UNKNOWN: u32 = 60_000;
+    let head = format!("OpCapability !{UNKNOWN}\nOpExtension \"SPV_NOBODY_novelty\"");
+    let decorations = format!("OpDecorate %out !{UNKNOWN}");
+    let body = format!("!{}", 1 << 16 | UNKNOWN);
+    let module = Parts { head: &head, decorations: &decorations, body: &body, ..Parts::default() }.assemble();
+    let failure = Cl::new().program_from_il(&module).unwrap().try_build("").unwrap_err();
+    assert!(failure.log.contains("extension SPV_NOBODY_novelty is not supported"), "{}", failure.log);
+}
+
+#[test]
 fn constants_that_double_in_size_stop_at_the_limit() {
     let mut definitions = "%type0 = OpTypeArray %int %2i\n%value0 = OpConstantComposite %type0 %1i %1i\n".to_owned();
     for (inner, outer) in (0..40).zip(1..) {

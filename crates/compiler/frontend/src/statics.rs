@@ -17,26 +17,30 @@ const AT_EXIT: &str = "__cxa_atexit";
 const REGISTER: &str = "weft.destructors.register";
 const NEXT: &str = "weft.destructors.next";
 
+const ACQUIRE: &str = "__cxa_guard_acquire";
+const AWAIT: &str = "weft.guard.await";
+
 /// A `static` variable of a function is constructed by the first work-item to reach it, and the others wait. Its guard
 /// is 0 before that, 2 meanwhile and then 1.
 const GUARDS: &str = "
     define spir_func i32 @__cxa_guard_acquire(ptr addrspace(1) %guard) nounwind alwaysinline {
+        %outcome = cmpxchg ptr addrspace(1) %guard, i32 0, i32 2 monotonic monotonic, align 4
+        %is_first = extractvalue { i32, i1 } %outcome, 1
+        %answer = zext i1 %is_first to i32
+        ret i32 %answer
+    }
+    define spir_func void @__cxa_guard_release(ptr addrspace(1) %guard) nounwind alwaysinline {
+        store atomic i32 1, ptr addrspace(1) %guard release, align 4
+        ret void
+    }
+    define spir_func void @weft.guard.await(ptr addrspace(1) %guard) nounwind alwaysinline {
     entry:
         br label %look
     look:
         %state = load atomic i32, ptr addrspace(1) %guard acquire, align 4
-        switch i32 %state, label %look [i32 0, label %claim  i32 1, label %done]
-    claim:
-        %outcome = cmpxchg ptr addrspace(1) %guard, i32 0, i32 2 monotonic monotonic, align 4
-        %is_first = extractvalue { i32, i1 } %outcome, 1
-        br i1 %is_first, label %first, label %look
-    first:
-        ret i32 1
+        %is_made = icmp eq i32 %state, 1
+        br i1 %is_made, label %done, label %look
     done:
-        ret i32 0
-    }
-    define spir_func void @__cxa_guard_release(ptr addrspace(1) %guard) nounwind alwaysinline {
-        store atomic i32 1, ptr addrspace(1) %guard release, align 4
         ret void
     }";
 
@@ -67,8 +71,8 @@ fn destructor_stack(objects: usize) -> String {
 }
 
 pub fn lower(module: &Module<'_>) -> Result<(), Failure> {
-    if module.function("__cxa_guard_acquire").is_some_and(Value::is_declaration) {
-        link(module, GUARDS)?;
+    if module.function(ACQUIRE).is_some_and(Value::is_declaration) {
+        define_guards(module)?;
     }
     let builder = Builder::new(module.context());
     let constructors = take_list(module, "llvm.global_ctors");
@@ -92,6 +96,29 @@ pub fn lower(module: &Module<'_>) -> Result<(), Failure> {
 
 fn link(module: &Module<'_>, text: &str) -> Result<(), Failure> {
     Module::from_text(module.context(), text).and_then(|routines| module.link(routines)).map_err(Failure::new)
+}
+
+/// The others wait where their path has joined the first one's. In a GPU whose lanes run in lock step, a wait before that
+/// would keep the first from ever running.
+fn define_guards(module: &Module<'_>) -> Result<(), Failure> {
+    materialize(module)?;
+    link(module, GUARDS)?;
+    let routine = |name| module.function(name).expect("the guards' text defines it");
+    let builder = Builder::new(module.context());
+    for call in routine(ACQUIRE).users().filter(|user| user.callee().is_some()) {
+        // Clang branches on the answer at once: to the constructor, or past it.
+        let [_, join] = call.block().successors().collect::<Vec<_>>()[..] else {
+            return Err(Failure::new(format!("'{ACQUIRE}' is called in another way than C++ does")));
+        };
+        let first = join.instructions().find(|instruction| !instruction.is(Opcode::LLVMPHI));
+        builder.before(first.expect("a block has a terminator"));
+        builder.call(routine(AWAIT), &[call.operand(0)]);
+    }
+    Ok(())
+}
+
+fn materialize(module: &Module<'_>) -> Result<(), Failure> {
+    if module.materialize() { Ok(()) } else { Err(Failure::new("the binary's code is damaged")) }
 }
 
 /// Erases one of LLVM's lists of functions, and returns them by rising priority.
@@ -118,9 +145,7 @@ fn begin_kernel<'c>(module: &Module<'c>, builder: &Builder<'c>, name: &str) -> R
 /// The calls that register a destructor for an object whose address is a constant, as all of clang's do.
 fn registrations<'c>(module: &Module<'c>) -> Result<Vec<Value<'c>>, Failure> {
     let Some(at_exit) = module.function(AT_EXIT) else { return Ok(Vec::new()) };
-    if !module.materialize() {
-        return Err(Failure::new("the binary's code is damaged"));
-    }
+    materialize(module)?;
     let is_registration = |call: &Value| {
         call.callee() == Some(at_exit)
             && call.arguments().count() == 3

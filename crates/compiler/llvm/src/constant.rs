@@ -119,6 +119,11 @@ impl<'c> Value<'c> {
         ffi!(LLVMSetInitializer(self.raw(), initializer.raw()));
     }
 
+    /// Whether a variable is never written, so that its loads may be folded.
+    pub fn is_read_only(self) -> bool {
+        ffi!(LLVMIsGlobalConstant(self.raw())) != 0
+    }
+
     /// Makes a variable into the declaration of one that may be written.
     pub fn clear_initializer(self) {
         ffi!(LLVMSetInitializer(self.raw(), std::ptr::null_mut()));

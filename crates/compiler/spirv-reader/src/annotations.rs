@@ -11,6 +11,20 @@ use crate::{
     error::{Error, Result, refuse},
 };
 
+/// HostAccessINTEL in SPV_INTEL_global_variable_decorations, and two decorations for FPGAs after it.
+const EARLY_HOST_ACCESS: u32 = 6147;
+const EARLY_INIT_MODE: u32 = 6148;
+const EARLY_IMPLEMENT_IN_CSR: u32 = 6149;
+
+fn decoration_of(word: u32) -> Option<Decoration> {
+    match word {
+        EARLY_HOST_ACCESS => Some(Decoration::HostAccessINTEL),
+        EARLY_INIT_MODE => Some(Decoration::InitModeINTEL),
+        EARLY_IMPLEMENT_IN_CSR => Some(Decoration::ImplementInRegisterMapINTEL),
+        _ => Decoration::from_u32(word),
+    }
+}
+
 #[derive(Default)]
 pub struct Annotations<'a> {
     decorations: FxHashMap<u32, Decorations>,
@@ -30,6 +44,8 @@ pub struct Decorations {
     pub alignment: Option<u32>,
     pub built_in: Option<BuiltIn>,
     pub fast_math: Option<FPFastMathMode>,
+    /// The name by which the host reads and writes a variable.
+    pub host_name: Option<std::rc::Rc<str>>,
     pub linkage: Option<(std::rc::Rc<str>, LinkageType)>,
     pub rounding: Option<FPRoundingMode>,
     pub specialization: Option<u32>,
@@ -125,7 +141,7 @@ impl<'a> Annotations<'a> {
 impl Decorations {
     /// Decorations that are not listed only allow optimisations, or are for other tools.
     fn add(&mut self, operands: &mut Operands<'_>) -> Result {
-        match operands.enumerant(Decoration::from_u32)? {
+        match operands.enumerant(decoration_of)? {
             Decoration::Alignment => match operands.word()? {
                 0 => {}
                 bytes if bytes.is_power_of_two() => self.alignment = Some(bytes),
@@ -133,6 +149,11 @@ impl Decorations {
             },
             Decoration::BuiltIn => self.built_in = Some(operands.enumerant(BuiltIn::from_u32)?),
             Decoration::FPFastMathMode => self.fast_math = Some(FPFastMathMode::from_bits_truncate(operands.word()?)),
+            Decoration::HostAccessINTEL => {
+                // SYCL's runtime writes a pointer to a variable whatever its program may do with the pointee.
+                let _access = operands.word()?;
+                self.host_name = Some(operands.string()?.into());
+            }
             Decoration::LinkageAttributes => {
                 let name = operands.string()?;
                 let linkage = operands.enumerant(LinkageType::from_u32)?;
@@ -162,6 +183,7 @@ impl Decorations {
         self.alignment = group.alignment.or(self.alignment);
         self.built_in = group.built_in.or(self.built_in);
         self.fast_math = group.fast_math.or(self.fast_math);
+        self.host_name = group.host_name.clone().or(self.host_name.take());
         self.linkage = group.linkage.clone().or(self.linkage.take());
         self.rounding = group.rounding.or(self.rounding);
         self.specialization = group.specialization.or(self.specialization);

@@ -39,21 +39,29 @@ pub fn words(bytes: &[u8]) -> Result<Vec<u32>, Error> {
     Ok(words)
 }
 
+/// The instructions in turn, up to the first that is faulty.
+pub fn split(words: &[u32]) -> impl Iterator<Item = Result<Instruction<'_>, Error>> {
+    let at = |position: usize| (position < words.len()).then(|| instruction_at(words, position));
+    std::iter::successors(at(HEADER_WORDS), move |last| {
+        let last = last.as_ref().ok()?;
+        at(last.position + 1 + last.words.len())
+    })
+}
+
+fn instruction_at(words: &[u32], position: usize) -> Result<Instruction<'_>, Error> {
+    // The high half of an instruction's first word is its length, and the low half its opcode.
+    let length = (words[position] >> u16::BITS) as usize;
+    let code = u32::from(words[position] as u16);
+    let op = Op::from_u32(code).ok_or_else(|| Error(format!("opcode {code} at word {position} is unknown")))?;
+    let mut instruction = Instruction { op, position, words: &[] };
+    instruction.words = words
+        .get(position + 1..position + length)
+        .ok_or_else(|| instruction.error(&format!("a length of {length} words does not fit the module")))?;
+    Ok(instruction)
+}
+
 pub fn instructions(words: &[u32]) -> Result<Vec<Instruction<'_>>, Error> {
-    let mut instructions = Vec::new();
-    let mut position = HEADER_WORDS;
-    while let Some(&first) = words.get(position) {
-        // The high half of an instruction's first word is its length, and the low half its opcode.
-        let length = (first >> u16::BITS) as usize;
-        let code = u32::from(first as u16);
-        let op = Op::from_u32(code).ok_or_else(|| Error(format!("opcode {code} at word {position} is unknown")))?;
-        let mut instruction = Instruction { op, position, words: &[] };
-        instruction.words = words
-            .get(position + 1..position + length)
-            .ok_or_else(|| instruction.error(&format!("a length of {length} words does not fit the module")))?;
-        instructions.push(instruction);
-        position += length;
-    }
+    let instructions: Vec<_> = split(words).collect::<Result<_, _>>()?;
     if !instructions.iter().any(|instruction| instruction.op == Op::MemoryModel) {
         return Err(Error("the module has no OpMemoryModel".into()));
     }

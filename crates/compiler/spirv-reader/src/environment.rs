@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use spirv::{AddressingModel, Capability, MemoryModel, Op};
 
 use crate::{
-    binary::Instruction,
+    binary::{self, Instruction},
     error::{Error, Result, refuse},
 };
 
@@ -17,6 +17,8 @@ pub const EXTENSIONS: &[&CStr] = &[
     c"SPV_EXT_shader_atomic_float_min_max",
     c"SPV_INTEL_cache_controls",
     c"SPV_INTEL_fp_fast_math_mode",
+    c"SPV_INTEL_global_variable_decorations",
+    c"SPV_INTEL_global_variable_host_access",
     c"SPV_INTEL_memory_access_aliasing",
     c"SPV_INTEL_optnone",
     c"SPV_INTEL_subgroups",
@@ -32,11 +34,32 @@ pub const EXTENSIONS: &[&CStr] = &[
     c"SPV_KHR_uniform_group_instructions",
 ];
 
+/// GlobalVariableDecorationsINTEL, which Intel's compiler declares and Khronos's grammar has dropped for its successor.
+const GLOBAL_VARIABLE_DECORATIONS: u32 = 6146;
+
+fn capability_of(word: u32) -> Option<Capability> {
+    match word {
+        GLOBAL_VARIABLE_DECORATIONS => Some(Capability::GlobalVariableHostAccessINTEL),
+        _ => Capability::from_u32(word),
+    }
+}
+
+/// This comes before all else, since an unknown extension explains the unknown capabilities and instructions.
+pub(crate) fn check_extensions(words: &[u32]) -> Result<(), Error> {
+    let readable = binary::split(words).map_while(Result::ok);
+    readable.filter(|instruction| instruction.op == Op::Extension).try_for_each(|instruction| {
+        instruction.read(|operands| match operands.string()? {
+            name if EXTENSIONS.iter().any(|known| known.to_bytes() == name.as_bytes()) => Ok(()),
+            name => refuse!("extension {name} is not supported"),
+        })
+    })
+}
+
 pub(crate) fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> bool) -> Result<(), Error> {
     instructions.iter().try_for_each(|instruction| {
         instruction.read(|operands| match instruction.op {
             Op::Capability => {
-                let capability = operands.enumerant(Capability::from_u32)?;
+                let capability = operands.enumerant(capability_of)?;
                 match requirement(capability)? {
                     Some(name) if !offers(name) => {
                         refuse!("capability {capability:?} needs {name}, which the device lacks")
@@ -44,10 +67,6 @@ pub(crate) fn check(instructions: &[Instruction<'_>], offers: &dyn Fn(&str) -> b
                     _ => Ok(()),
                 }
             }
-            Op::Extension => match operands.string()? {
-                name if EXTENSIONS.iter().any(|known| known.to_bytes() == name.as_bytes()) => Ok(()),
-                name => refuse!("extension {name} is not supported"),
-            },
             Op::MemoryModel => {
                 let addressing = operands.enumerant(AddressingModel::from_u32)?;
                 let model = operands.enumerant(MemoryModel::from_u32)?;
@@ -97,6 +116,7 @@ fn requirement(capability: Capability) -> Result<Option<&'static str>> {
         Float64 => "cl_khr_fp64",
         Int64Atomics => "cl_khr_int64_base_atomics",
         GenericPointer => "__opencl_c_generic_address_space",
+        GlobalVariableHostAccessINTEL => "__opencl_c_program_scope_global_variables",
         ImageBasic | LiteralSampler | Sampled1D | Image1D | SampledBuffer | ImageBuffer => "__opencl_c_images",
         ImageReadWrite => "__opencl_c_read_write_images",
         SubgroupDispatch | SubgroupShuffleINTEL | SubgroupBufferBlockIOINTEL | SubgroupImageBlockIOINTEL => {

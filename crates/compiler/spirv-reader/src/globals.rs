@@ -7,7 +7,7 @@ use crate::{
     error::{Result, refuse},
     module::{InstructionSet, Module, private_symbol, public_symbol},
     types::{Image, Kind, Space, Type},
-    value::{Known, Value, list},
+    value::{Known, Value, list, quoted},
 };
 
 /// How the names of the instruction sets for debug information begin.
@@ -204,10 +204,14 @@ impl Module<'_> {
             self.declare(&symbol, || format!("{symbol} = external {qualifiers} {ty}, align {alignment}"));
         } else {
             self.define(&symbol)?;
-            self.write(&format!(
-                "{symbol} = {} {qualifiers} {initializer}, align {alignment}",
-                linkage_keyword(linkage)
-            ))?;
+            let mut attachment = String::new();
+            if let Some(name) = &decorations.host_name {
+                let number = self.fresh();
+                self.write(&format!("!{number} = !{{!{}}}", quoted(name)))?;
+                attachment = format!(", !weft.host_name !{number}");
+            }
+            let linkage = linkage_keyword(linkage);
+            self.write(&format!("{symbol} = {linkage} {qualifiers} {initializer}, align {alignment}{attachment}"))?;
         }
         Ok(Value::new(pointer, symbol, Known::Address))
     }

@@ -46,7 +46,15 @@ pub struct SpecializationConstant {
 /// Checks that the bytes are a SPIR-V module for OpenCL, and lists its specialization constants.
 pub fn inspect(bytes: &[u8]) -> Result<Vec<SpecializationConstant>, Error> {
     let words = binary::words(bytes)?;
-    let instructions = binary::instructions(&words)?;
+    if environment::check_extensions(&words).is_err() {
+        // The rest may be unreadable, and the build's log is the place to name the extension.
+        return Ok(list_constants(&words).unwrap_or_default());
+    }
+    list_constants(&words)
+}
+
+fn list_constants(words: &[u32]) -> Result<Vec<SpecializationConstant>, Error> {
+    let instructions = binary::instructions(words)?;
     let annotations = Annotations::read(&instructions)?;
     let mut sizes = rustc_hash::FxHashMap::default();
     let mut constants = Vec::new();
@@ -78,6 +86,7 @@ pub fn inspect(bytes: &[u8]) -> Result<Vec<SpecializationConstant>, Error> {
 /// the device has an OpenCL extension or an OpenCL C feature.
 pub fn translate(bytes: &[u8], specializations: &[(u32, u64)], offers: &dyn Fn(&str) -> bool) -> Result<String, Error> {
     let words = binary::words(bytes)?;
+    environment::check_extensions(&words)?;
     let instructions = binary::instructions(&words)?;
     environment::check(&instructions, offers)?;
     let annotations = Annotations::read(&instructions)?;

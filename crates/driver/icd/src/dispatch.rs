@@ -7,9 +7,9 @@ use weft_runtime::{CommandBuffer, Context, Event, Kernel, Memory, Platform, Prog
 use crate::handle::{Handle, release, retain};
 use crate::pointer::Text;
 use crate::{
-    absent, buffer_commands, command_buffer, context, device, device_info, event, image, image_commands, kernel,
-    kernel_info, launch, memory, mutable_dispatch, platform, program, program_info, queue, recorded_commands, sampler,
-    svm, unified_svm, usm,
+    absent, buffer_commands, command_buffer, context, device, device_info, event, global_variable, image,
+    image_commands, kernel, kernel_info, launch, memory, mutable_dispatch, platform, program, program_info, queue,
+    recorded_commands, sampler, svm, unified_svm, usm,
 };
 
 /// The members of `cl_icd_dispatch` in OpenCL 3.1.
@@ -206,6 +206,8 @@ pub extern "C" fn function_address(name: Text) -> *const c_void {
         b"clEnqueueMemcpyINTEL" => usm::copy as _,
         b"clEnqueueMigrateMemINTEL" => usm::migrate as _,
         b"clEnqueueMemAdviseINTEL" => usm::advise as _,
+        b"clEnqueueReadGlobalVariableINTEL" => global_variable::read as _,
+        b"clEnqueueWriteGlobalVariableINTEL" => global_variable::write as _,
         b"clSVMAllocWithPropertiesKHR" => unified_svm::allocate as _,
         b"clSVMFreeWithPropertiesKHR" => unified_svm::free as _,
         b"clGetSVMPointerInfoKHR" => unified_svm::info as _,

@@ -17,6 +17,7 @@ mod enqueue;
 mod entry;
 mod event;
 mod extensions;
+mod global_variable;
 mod handle;
 mod image;
 mod image_commands;

@@ -160,22 +160,40 @@ impl<'a> CommandBuilder<'a> {
         direction: Direction,
         memory: &Arc<Memory>,
         region: &Region,
-        mut host: Side,
+        host: Side,
     ) -> Result<()> {
         memory.check_host_access(direction)?;
-        // SYCL copies between its buffers and its device allocations with these calls.
+        let host = self.application_side(host, region.extent)?;
+        let device = self.use_region(memory, region, direction)?;
+        // SAFETY: the command keeps the memory object, and the caller vouches for the other side.
+        unsafe { self.transfer_directed(direction, device, host, region.extent) }
+    }
+
+    /// Where a box lies that the application names by a pointer. SYCL gives its device allocations in that way too.
+    pub(crate) fn application_side(&mut self, mut host: Side, extent: [u64; 3]) -> Result<Side> {
         let address = host.start.address();
         if let Some(allocation) = self.queue.context.svm.find(address).filter(|found| !found.is_on_host())
-            && !region.extent.contains(&0)
+            && !extent.contains(&0)
         {
-            host.start = self.use_svm(allocation, address, addresses(host, region.extent).end - address)?;
+            host.start = self.use_svm(allocation, address, addresses(host, extent).end - address)?;
         }
-        let device = self.use_region(memory, region, direction)?;
+        Ok(host)
+    }
+
+    /// # Safety
+    /// As for [`Self::transfer`].
+    pub(crate) unsafe fn transfer_directed(
+        &mut self,
+        direction: Direction,
+        device: Side,
+        host: Side,
+        extent: [u64; 3],
+    ) -> Result<()> {
         match direction {
-            // SAFETY: the command keeps the memory object, and the caller vouches for the other side.
-            Direction::Read => unsafe { self.transfer(device, host, region.extent) },
+            // SAFETY: the caller's promise.
+            Direction::Read => unsafe { self.transfer(device, host, extent) },
             // SAFETY: as above.
-            Direction::Write => unsafe { self.upload(host, device, region.extent) }?,
+            Direction::Write => unsafe { self.upload(host, device, extent) }?,
         }
         Ok(())
     }

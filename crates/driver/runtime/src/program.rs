@@ -203,6 +203,13 @@ impl Program {
         first.map(|executable| executable.program.clone()).ok_or_else(not_built)
     }
 
+    /// What was built for a parent device also serves its sub-devices.
+    pub(crate) fn executable_for(&self, device: &Arc<Device>) -> Result<Arc<Executable>> {
+        let state = self.state.lock();
+        let built_for = |device| state.builds[self.index_of(device).ok()?].executable.clone();
+        device.ancestors().find_map(built_for).ok_or_else(not_built)
+    }
+
     pub(crate) fn sources(&self) -> Sources {
         self.state.lock().sources.clone()
     }

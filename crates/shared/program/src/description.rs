@@ -30,6 +30,18 @@ pub struct Globals {
     pub has_constructors: bool,
     /// To be launched with one work-item, after all other launches on the block.
     pub destructor: Option<Kernel>,
+    /// One for each name that the host may use. Of two with one name, the first counts.
+    pub variables: Vec<Variable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: String,
+    /// In the block.
+    pub offset: u64,
+    pub size: u64,
+    /// Kernels may have its value built in.
+    pub is_constant: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

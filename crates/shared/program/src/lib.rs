@@ -23,7 +23,7 @@ pub use binary::InvalidBinary;
 pub use capabilities::{Capabilities, Feature};
 pub use description::{
     Access, Argument, ArgumentKind, CONSTRUCTOR, DESTRUCTOR, Description, Globals, INITIALIZER, ImageType, Kernel,
-    Qualifiers, Uses,
+    Qualifiers, Uses, Variable,
 };
 pub use options::{CodeOptions, InvalidOptions, NvidiaOptions, Options, Stage};
 pub use program::{Kind, Program};

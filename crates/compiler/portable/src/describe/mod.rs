@@ -7,7 +7,7 @@ mod summary;
 
 use weft_llvm::{Module, TypeKind, Value, space};
 use weft_program::{
-    CONSTRUCTOR, CodeOptions, DESTRUCTOR, Description, Globals, INITIALIZER, Kernel, NvidiaOptions, Options,
+    CONSTRUCTOR, CodeOptions, DESTRUCTOR, Description, Globals, INITIALIZER, Kernel, NvidiaOptions, Options, Variable,
 };
 
 use self::summary::Summaries;
@@ -23,6 +23,7 @@ const MAX_REGISTERS: &str = "weft-max-registers";
 const ASSEMBLER_LEVEL: &str = "weft-assembler-level";
 const VERBOSE: &str = "weft-verbose";
 const UNIFORM_GROUPS: &str = "uniform-work-group-size";
+const HOST_NAME: &str = "weft.host_name";
 
 /// Kernels for Adreno ask for sub-groups of this size for speed alone. No device has them, which only their use would show.
 const FULL_WAVE: u32 = 128;
@@ -77,9 +78,21 @@ pub fn program(module: &Module<'_>) -> Description {
     let has_constructors = constructor.is_some();
     let mut initializer = Kernel { name: INITIALIZER.into(), ..constructor.unwrap_or_default() };
     initializer.uses.globals = true;
-    let (variables, size) = globals_layout(module);
-    let globals = Box::new(Globals { size, initializer, has_constructors, destructor });
-    Description { kernels, globals: (has_lifetimes || !variables.is_empty()).then_some(globals) }
+    let (layout, size) = globals_layout(module);
+    let variables = named_variables(module, &layout);
+    let globals = Box::new(Globals { size, initializer, has_constructors, destructor, variables });
+    Description { kernels, globals: (has_lifetimes || !layout.is_empty()).then_some(globals) }
+}
+
+/// The names that SPIR-V gives for the host's use, and then the symbols.
+fn named_variables<'c>(module: &Module<'c>, layout: &[(Value<'c>, u64)]) -> Vec<Variable> {
+    let named = |&(variable, offset): &(Value<'c>, u64), name| {
+        let size = module.size_of(variable.value_type());
+        Variable { name, offset, size, is_constant: variable.is_read_only() }
+    };
+    let host_name = |variable: Value| Some(variable.metadata(HOST_NAME)?.first()?.metadata_text());
+    let for_host = layout.iter().filter_map(|placed| Some(named(placed, host_name(placed.0)?)));
+    for_host.chain(layout.iter().map(|placed| named(placed, placed.0.name()))).collect()
 }
 
 /// Describes one kernel. Its `uses` and sizes count only the functions whose bodies have been read.

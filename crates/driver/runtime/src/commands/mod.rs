@@ -9,6 +9,7 @@ mod operands;
 mod range;
 mod relay;
 mod svm;
+mod variable;
 mod watch;
 
 pub use buffer::{Direction, Rectangle};
