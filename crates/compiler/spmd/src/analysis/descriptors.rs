@@ -19,6 +19,8 @@ pub enum Origin {
     /// It is the same across a part.
     #[default]
     Arguments,
+    /// It is the same across a part too, and a loop changes it.
+    Counter,
     /// It is the same across a part too, and some of it was read from memory.
     Descriptor,
     Ids,
@@ -37,13 +39,21 @@ impl Origin {
     }
 }
 
+fn uniform_origin(inst: &InstData, origins: &SecondaryMap<Value, Origin>) -> Origin {
+    let of_args = inst.args.iter().map(|&arg| origins[arg]).filter(|&origin| origin <= Origin::Descriptor);
+    if matches!(inst.op, Op::Load(_)) { Origin::Descriptor } else { of_args.max().unwrap_or_default() }
+}
+
 /// For an instruction whose result differs within a part.
 fn varying_origin(function: &Function, inst: &InstData, origins: &SecondaryMap<Value, Origin>) -> Origin {
     let arg = |index: usize| origins[inst.args[index]];
     let constant = inst.args.get(1).and_then(|&operand| function.signed_of(operand));
     let is_data = inst.args.iter().any(|&arg| origins[arg] == Origin::Data);
+    let is_counted = inst.args.iter().any(|&arg| origins[arg] == Origin::Counter);
     let origin = match (&inst.op, constant) {
         _ if is_data => Origin::Data,
+        // A loop that adds its counter walks along a row of each work-item's own, so the stride is that row's length.
+        (Op::Offset { .. } | Op::Binary(BinaryOp::Add, _), _) if is_counted => Origin::Ids,
         (Op::Cast(..) | Op::Freeze, _) => arg(0),
         (&Op::Offset { scale, .. }, _) => arg(0).max(arg(1).scaled(scale)),
         (Op::Binary(BinaryOp::Add, _), _) => arg(0).max(arg(1)),
@@ -66,18 +76,16 @@ pub fn origins(
     let mut origins = SecondaryMap::<Value, Origin>::new();
     let varies = |value: Value| !analysis.shape(function, value).is_uniform_in_part(lanes);
     for &block in &schedule.order {
+        let is_header = schedule.entries(block).count() < schedule.cfg.predecessors[block].len();
         for &param in &function.blocks[block].params {
-            let entering = origins[param];
+            let entering = if is_header { origins[param].max(Origin::Counter) } else { origins[param] };
             origins[param] = if varies(param) { entering.max(Origin::Ids) } else { entering.min(Origin::Descriptor) };
         }
         for inst in function.insts_in(block) {
-            let is_read =
-                matches!(inst.op, Op::Load(_)) || inst.args.iter().any(|&arg| origins[arg] == Origin::Descriptor);
             for &result in &inst.results {
                 origins[result] = match varies(result) {
                     true => varying_origin(function, inst, &origins),
-                    false if is_read => Origin::Descriptor,
-                    false => Origin::Arguments,
+                    false => uniform_origin(inst, &origins),
                 };
             }
         }
