@@ -22,6 +22,7 @@ mod overlaps;
 mod pointers;
 mod report;
 mod rows;
+mod shuffles;
 mod widths;
 
 use weft_tests::{Child, Cl};

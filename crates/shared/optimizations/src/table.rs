@@ -104,8 +104,8 @@ table! {
     TileRows = "tile-rows" in Cpu,
     /// Keeps each value in several registers. Always sound.
     SeveralRegisters = "several-registers" in Cpu,
-    /// Gives each component of a vector a lane. The kernel has no call, atomic, volatile access or collective, so the
-    /// lanes of a work-item can all do its scalar work.
+    /// Gives each component of a vector a lane. The kernel has no call, atomic, volatile access or collective but
+    /// shuffles, so the lanes of a work-item can all do its scalar work.
     PackVectors = "pack-vectors" in Cpu,
     /// Gives each iteration of a work-item's loop a lane. Its count is known at its start, no iteration touches what
     /// another writes, and floats are still accumulated in order.

@@ -60,7 +60,9 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
             Shape::varying(varies & !lanes.components())
         }
         Op::Components(_) => Shape::varying(varies | lanes.components()),
-        Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => Shape::varying(lanes.all()),
+        Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => {
+            Shape::varying(lanes.all() & !lanes.components())
+        }
         Op::AnyLane if across_group => Shape::varying(varies),
         Op::SubGroup(_) | Op::AnyLane | Op::Clock(_) => Shape::UNIFORM,
         Op::Binary(op, _) if is_division(op) && !function.is_constant(inst.args[1]) => masked,

@@ -112,7 +112,7 @@ pub fn choose(sources: &Sources, request: &Request) -> Result<Plan, String> {
     };
     // Estimates prepare callees too, which is no part of the code.
     let (plan, _) = count(|| match request.variant.width {
-        _ if uses.sub_groups => planner.of_width(request.sub_group_size, "a sub-group is one logical vector"),
+        _ if uses.sub_groups => planner.of_sub_group(),
         Some(width) => planner.of_width(width, "that width was asked for"),
         None => planner.cheapest(),
     });
@@ -136,8 +136,27 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn of_width(&self, width: u32, reason: &'static str) -> Result<Plan, String> {
-        let bits = width.max(1).ilog2().min(Lanes::MAX_BITS);
-        let lanes = Lanes::new(self.native_bits.min(bits), bits.saturating_sub(self.native_bits));
+        self.of_lanes(self.in_registers(width.max(1).ilog2().min(Lanes::MAX_BITS)), reason)
+    }
+
+    fn in_registers(&self, bits: u32) -> Lanes {
+        Lanes::new(self.native_bits.min(bits), bits.saturating_sub(self.native_bits))
+    }
+
+    /// With a lane for each work-item, or for each component of its vectors if that is cheaper.
+    fn of_sub_group(&self) -> Result<Plan, String> {
+        let size = self.request.sub_group_size;
+        let plain = self.of_width(size, "a sub-group is one logical vector")?;
+        let packed_bits = self.sources.packed.as_ref().map(|&(_, bits)| bits);
+        let Some(bits) = packed_bits.filter(|bits| size.ilog2() + bits <= Lanes::MAX_BITS) else { return Ok(plain) };
+        let lanes = Lanes { inner: Inner::Components(bits), ..self.in_registers(size.ilog2() + bits) };
+        let packed = self.of_lanes(lanes, "a sub-group's own vectors lie side by side in one logical vector")?;
+        let cost = |plan: &Plan| plan.cost(plan.step_cycles(&mut self.estimator(plan.layout.lanes)));
+        let is_forced = !Optimization::WeighRewrites.is_enabled();
+        Ok(if is_forced || cost(&packed) < cost(&plain) { packed } else { plain })
+    }
+
+    fn of_lanes(&self, lanes: Lanes, reason: &'static str) -> Result<Plan, String> {
         let tallest = self.layouts(lanes, true).pop().ok_or(NO_LAYOUT)?;
         let plan = self.plan(tallest, reason)?;
         Ok(self.unrolled(&plan).unwrap_or(plan))

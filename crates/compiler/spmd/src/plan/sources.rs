@@ -7,7 +7,6 @@ use weft_optimizations::{Optimization, Statistics, count};
 
 use crate::{
     lanes::{Inner, Lanes},
-    layout::KernelUses,
     pipeline::{self, Functions, ModuleUnit},
     prepare::pack,
 };
@@ -43,7 +42,6 @@ impl<'a> Sources<'a> {
         let kernel = &whole.functions[request.kernel];
         let may_pack = request.variant.effort == Effort::Tuned
             && request.variant.width.is_none()
-            && !KernelUses::of(kernel, false).sub_groups
             && Optimization::PackVectors.is_enabled();
         let fits_twice = |length: &u32| 2 * length * 32 <= request.machine.register_bits;
         let length = may_pack.then(|| pack::usual_length(kernel)).flatten().filter(fits_twice);

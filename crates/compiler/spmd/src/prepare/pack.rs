@@ -15,7 +15,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use weft_ir::{Access, Block, Builder, CastOp, Function, InstData, Op, Type, Value, Values, cfg::Cfg};
+use weft_ir::{Access, Block, Builder, CastOp, Function, InstData, Op, SubGroupOp, Type, Value, Values, cfg::Cfg};
 
 use crate::rewrite::{accessed, instructions, one, rewrite};
 
@@ -31,6 +31,7 @@ pub fn usual_length(kernel: &Function) -> Option<u32> {
             Some((ty, access)) if !access.volatile => ty,
             None if is_lane_wise(kernel, inst) => kernel.type_of(inst.results[0]),
             None if inst.op.is_pure() || matches!(inst.op, Op::Barrier | Op::Fence(_)) => continue,
+            None if matches!(inst.op, Op::SubGroup(SubGroupOp::Barrier | SubGroupOp::Shuffle)) => continue,
             _ => return None,
         };
         if matches!(ty.lanes(), 2 | 4 | 8) {

@@ -52,12 +52,18 @@ impl Widener<'_> {
         if self.out.type_of(total).is_vector() { self.out.value(Op::Reduce(op), &[total], ty) } else { total }
     }
 
+    /// The lane that a shuffle's index names. A work-item with a lane for each component has its scalars in them all.
+    fn lane_of(&mut self, index: Value) -> Value {
+        let first = self.out.immediate(BinaryOp::Shl, index, self.lanes.component_bits().into());
+        self.out.immediate(BinaryOp::And, first, self.lanes.all().into())
+    }
+
     fn shuffle(&mut self, value: Value, index: Value) -> Parts {
         let ty = self.source.type_of(value);
         let lanes = self.lanes;
         if self.shape(index).is_uniform() {
             let index = self.scalar(index, 0);
-            let index = self.out.immediate(BinaryOp::And, index, lanes.all().into());
+            let index = self.lane_of(index);
             let picked = match self.out.function.bits_of(index).map(|lane| lane as u32) {
                 Some(lane) if lane & lanes.within_part() == 0 => self.scalar(value, lane >> lanes.vector_bits),
                 Some(lane) => {
@@ -71,7 +77,7 @@ impl Widener<'_> {
         let wanted = |part: u32| {
             let index = self.vector(index, part);
             let index = self.out.freeze(index);
-            self.out.immediate(BinaryOp::And, index, lanes.all().into())
+            self.lane_of(index)
         };
         let indices: Parts = (0..lanes.parts()).map(wanted).collect();
         if self.context.machine.permuted_registers > 0
