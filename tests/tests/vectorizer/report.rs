@@ -87,15 +87,16 @@ fn only_a_loop_that_leaps_asks_for_memory_early() {
 #[test]
 fn a_stride_is_given_in_the_source_s_terms() {
     for (index, stride) in [
-        ("y * n + x", "a stride of n: neighbouring work-items are 4 * n bytes apart"),
-        ("(size_t)y * n * 2 + x", "a stride of 2 * n:"),
-        ("x + (n + 1) * y", "a stride of (n + 1):"),
-        ("y * get_global_size(1) + x", "a stride of get_global_size(1):"),
-        ("y * (int)in[0]", "a stride that only the run tells"),
+        ("y * n + x", "gather: a stride of n: neighbouring work-items are 4 * n bytes apart"),
+        ("(size_t)y * n * 2 + x", "gather: a stride of 2 * n:"),
+        ("x + (n + 1) * y", "gather: a stride of (n + 1):"),
+        ("y * get_global_size(1) + x", "gather: a stride of get_global_size(1):"),
+        // It is guessed to be 1, so a gather is the rare path.
+        ("y * (int)in[0]", "stride: a stride that only the run tells"),
     ] {
         let body = format!("int y = get_global_id(0), x = get_global_id(1); out[x * n + y] = in[{index}];");
         let report = compile(&body, &["--target", "avx512", "--width", "16", "--report"]);
-        assert!(report.contains(&format!("gather: {stride}")), "{index}: {report}");
+        assert!(report.contains(stride), "{index}: {report}");
     }
 }
 
