@@ -116,9 +116,10 @@ impl Device {
         limits::IMAGE_BUFFER.min(self.capabilities().max_allocation_size / WIDEST_PIXEL)
     }
 
-    /// Smaller where it takes a device's own memory, all of which is in use from the start.
+    /// Smaller where it takes a device's own memory, all of which is in use from the start. A call that prints one
+    /// character takes 20 bytes, so the specification's least of 1 MiB would hold little text.
     pub fn printf_buffer_size(&self) -> u64 {
-        if self.is_host() { 16 << 20 } else { 1 << 20 }
+        if self.is_host() { 16 << 20 } else { 4 << 20 }
     }
 
     /// The commands of one out-of-order queue that may run at once.
