@@ -29,17 +29,22 @@ impl Array {
         stored_type(self.ty).size().next_power_of_two()
     }
 
+    /// That of every element. RISC-V would move a less aligned one byte by byte.
+    fn align(self) -> u32 {
+        self.stride().min(8)
+    }
+
     /// Reads one lane's value, or, with a vector type, consecutive ones.
     pub fn read(self, out: &mut Builder, lane: Value, ty: Type) -> Value {
         let address = out.offset(self.address, lane, self.stride().into());
-        let value = out.load(stored_type(ty), address, 1);
+        let value = out.load(stored_type(ty), address, self.align());
         out.cast(CastOp::Trunc, value, ty)
     }
 
     fn write(self, out: &mut Builder, lane: Value, value: Value) {
         let address = out.offset(self.address, lane, self.stride().into());
         let value = out.cast(CastOp::ZExt, value, stored_type(out.type_of(value)));
-        out.store(address, value, 1);
+        out.store(address, value, self.align());
     }
 }
 
