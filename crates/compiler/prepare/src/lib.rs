@@ -13,6 +13,7 @@ mod conversions;
 mod coroutine;
 mod division;
 mod exchange;
+mod float_retry;
 mod floats;
 mod globals;
 mod headroom;
@@ -113,6 +114,7 @@ impl<'c> Prepared<'c> {
         Pass::new("lock-step", lock_step::keep_order).when(Self::is_unchecked),
         Pass::new("restrict-buffers", aliasing::restrict_buffers).when(Self::is_optimized),
         Pass::fallible("optimize", optimize::optimize).when(Self::is_optimized),
+        Pass::fallible("float-retries", float_retry::make_additions).when(Self::is_optimized_for_cpu),
         Pass::new("move-globals", globals::move_to_block),
         Pass::fallible("fix-irreducible", normalize::fix_irreducible),
         Pass::fallible("inline-waiting-loops", coroutine::inline_waiting_loops),

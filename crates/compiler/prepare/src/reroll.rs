@@ -8,90 +8,16 @@
 //!
 //! That saves a GPU a few branches. Here each attempt is code for every lane, under a mask of its own.
 
-use weft_llvm::{Block, Builder, IntPredicate, Opcode, Value};
+use weft_llvm::{Block, Builder, Opcode, Value};
 use weft_optimizations::Optimization;
 
 use crate::{
     Prepared,
-    exchange::{OLD_VALUE, SUCCESS, exchange_of, without_casts},
+    exchange::{Attempt, OLD_VALUE, incoming_from, is_arithmetic, is_pure, without_casts},
 };
 
 /// How deep two expressions are compared.
 const DEPTH: u32 = 6;
-
-/// A block that ends by testing whether its compare-and-exchange succeeded.
-#[derive(Clone, Copy)]
-struct Attempt<'c> {
-    block: Block<'c>,
-    exchange: Value<'c>,
-    /// The outcome of the block's condition that means success.
-    succeeds_if: bool,
-    on_success: Block<'c>,
-    on_failure: Block<'c>,
-}
-
-impl<'c> Attempt<'c> {
-    fn ending(block: Block<'c>) -> Option<Self> {
-        let [first, second] = *Vec::from_iter(block.successors()) else { return None };
-        let branch = Some(block.terminator()).filter(|end| end.is(Opcode::LLVMBr))?;
-        let (exchange, succeeds_if) = tested_exchange(branch.operand(0))?;
-        let (on_success, on_failure) = if succeeds_if { (first, second) } else { (second, first) };
-        let attempt = Self { block, exchange, succeeds_if, on_success, on_failure };
-        (exchange.block() == block && first != second && attempt.after_exchange().all(is_pure)).then_some(attempt)
-    }
-
-    fn expected(self) -> Value<'c> {
-        without_casts(self.exchange.operand(1))
-    }
-
-    /// Without the branch.
-    fn after_exchange(self) -> impl Iterator<Item = Value<'c>> {
-        std::iter::successors(self.exchange.next(), |it| it.next()).filter(move |&it| it != self.block.terminator())
-    }
-
-    fn before_exchange(self) -> impl Iterator<Item = Value<'c>> {
-        self.block.instructions().take_while(move |&it| it != self.exchange)
-    }
-
-    /// Whether this is the exchange's old value.
-    fn yields(self, value: Value) -> bool {
-        exchange_of(value, OLD_VALUE) == Some(self.exchange)
-    }
-}
-
-/// The compare-and-exchange that succeeded exactly when the condition has the outcome given with it.
-fn tested_exchange(condition: Value) -> Option<(Value, bool)> {
-    if !condition.is(Opcode::LLVMICmp) {
-        return exchange_of(condition, SUCCESS).map(|exchange| (exchange, true));
-    }
-    let succeeds_if = match condition.integer_predicate() {
-        IntPredicate::LLVMIntEQ => true,
-        IntPredicate::LLVMIntNE => false,
-        _ => return None,
-    };
-    (0..2).find_map(|side| {
-        let exchange = exchange_of(condition.operand(side), OLD_VALUE)?;
-        let is_expected = without_casts(condition.operand(1 - side)) == without_casts(exchange.operand(1));
-        is_expected.then_some((exchange, succeeds_if))
-    })
-}
-
-/// Whether its result follows from its opcode, its type and its operands.
-fn is_arithmetic(value: Value) -> bool {
-    use Opcode::*;
-    let is_integer = |opcode| matches!(opcode, LLVMAdd | LLVMSub | LLVMMul | LLVMAnd | LLVMOr | LLVMXor);
-    let is_float = |opcode| matches!(opcode, LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFPExt | LLVMFPTrunc);
-    value.opcode().is_some_and(|opcode| is_integer(opcode) || is_float(opcode))
-}
-
-fn is_pure(value: Value) -> bool {
-    use Opcode::*;
-    is_arithmetic(value) || matches!(value.opcode(), Some(LLVMBitCast | LLVMExtractValue | LLVMICmp))
-}
-
-fn incoming_from<'c>(phi: Value<'c>, block: Block<'c>) -> Option<Value<'c>> {
-    phi.incoming().find(|&(_, from)| from == block).map(|(value, _)| value)
-}
 
 fn phis<'c>(block: Block<'c>) -> impl Iterator<Item = Value<'c>> {
     block.instructions().take_while(|it| it.is(Opcode::LLVMPHI))

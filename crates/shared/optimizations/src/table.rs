@@ -90,6 +90,9 @@ table! {
     /// Drops an attempt of a compare-and-exchange ahead of a loop of such. It is that loop's first round in all but its
     /// place: the same address, order and new value, and the same way on.
     RerollRetries = "reroll-retries" in Cpu,
+    /// Makes an atomic addition of a loop around a compare-and-exchange. Each round expects the latest value of one
+    /// address, adds the same float to it, and does nothing else.
+    FloatRetries = "float-retries" in Cpu,
 
     // The vectorizer's scalar passes.
 

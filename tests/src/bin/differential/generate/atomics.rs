@@ -37,11 +37,11 @@ impl Generator<'_> {
                 format!("atomic_{function}({}, ({of}){});", word.address(of), self.amount())
             }
             2 if self.device.has(Capability::LongAtomics) => self.long_update(),
-            2..5 => {
+            2..4 => {
                 let (word, sum) = (self.some_counter(), self.counter());
                 self.update(&word, &sum)
             }
-            5..8 => self.retry(flow),
+            4..8 => self.retry(flow),
             8 | 9 => {
                 let [word, sum] = self.group_words();
                 let (first, update) = (self.expression(UINT, true, 0), self.update(&word, &sum));
@@ -99,7 +99,9 @@ impl Generator<'_> {
     /// A loop around a compare-and-swap. Work-items leave it at different times, and then call a function together.
     fn retry(&mut self, flow: &Flow) -> String {
         let (word, sum, amount) = (self.some_counter(), self.counter(), self.amount());
-        let new = self.pick(&["old + amount", "old + amount", "max(old, amount)", "old ^ amount"]);
+        // Sums of small whole numbers are exact in any order.
+        let float_sum = "as_uint(as_float(old) + (float)(amount & 3u))";
+        let new = self.pick(&["old + amount", float_sum, float_sum, float_sum, "max(old, amount)", "old ^ amount"]);
         let attempts = match self.rng.u32(..6) {
             0 if self.device.has(Capability::OrderedAtomics) => format!(
                 "uint old = 0;\nwhile (!atomic_compare_exchange_{}_explicit((volatile global atomic_uint *)at, \
