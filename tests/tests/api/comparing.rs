@@ -17,12 +17,12 @@ const WHICH_CODE: &str = "
 /// Runs `body` under the setting, and expects each of `phrases` in the report.
 #[track_caller]
 fn expect_report(body: impl FnOnce(&Cl), phrases: &[&str]) {
-    expect_output(body, "", phrases);
+    expect_output(Child::new(), body, "", phrases);
 }
 
 #[track_caller]
-fn expect_output(body: impl FnOnce(&Cl), printed: &str, phrases: &[&str]) {
-    let child = Child::new().env("WEFT_COMPARE", "1").env("WEFT_CPU_EFFORT", "tuned");
+fn expect_output(child: Child, body: impl FnOnce(&Cl), printed: &str, phrases: &[&str]) {
+    let child = child.env("WEFT_COMPARE", "1").env("WEFT_CPU_EFFORT", "tuned");
     child.output(
         || body(&Cl::new()),
         |output| {
@@ -92,7 +92,7 @@ fn each_effect_of_a_launch_happens_once() {
         (0..2).for_each(|_| kernel.run(1, &[&a, &Local(4)]));
         assert_eq!(a.read(), [23]);
     };
-    expect_output(body, "call 11\ncall 12\n", &["compared 2 of 2 launches: 2 agree"]);
+    expect_output(Child::new(), body, "call 11\ncall 12\n", &["compared 2 of 2 launches: 2 agree"]);
 }
 
 #[test]
@@ -159,10 +159,7 @@ fn nans_and_the_padding_of_a_vector_of_three_are_no_difference() {
 #[test]
 fn a_kernel_that_depends_on_order_is_told_from_a_wrong_one() {
     let source = "
-        kernel void race(CELLS, global int *out) {
-            barrier(CLK_LOCAL_MEM_FENCE); // Keeps the group on one thread, where the race always ends alike.
-            out[0] = 1000 * WHICH_CODE + get_global_linear_id();
-        }
+        kernel void race(CELLS, global int *out) { out[0] = 1000 * WHICH_CODE + get_global_linear_id(); }
         kernel void ticket(CELLS, global int *out) { out[1 + atomic_inc(out)] = WHICH_CODE; }
         kernel void total(CELLS, global int *out) { atomic_add(out, WHICH_CODE); }
         kernel void ids(CELLS, global int *out) {
@@ -180,8 +177,11 @@ fn a_kernel_that_depends_on_order_is_told_from_a_wrong_one() {
         let range = Range::new([7, 6]).group([3, 2]).offset([5, 1]);
         program.kernel("ids").run(range, &[&cells, &cells, &cl.zeroed::<i32>(64)]);
     };
-    expect_report(
+    // With more threads, the race could end alike in both orders.
+    expect_output(
+        Child::new().env("WEFT_CPU_THREADS", "1"),
         body,
+        "",
         &[
             "1 of 'race': depends on order",
             "1 of 'ticket': may depend on order",
