@@ -71,8 +71,7 @@ fn time_spent_stopped_is_not_build_time() {
     for stopped in ["$$", "$2", "$$ $2"] {
         let real = build_folder().join("weft-compiler");
         let script = format!(
-            "#!/bin/sh\n(sleep 0.2; kill -STOP {stopped}; sleep 6; kill -CONT {stopped}) <&- &\nsleep 0.4\nexec {} '{}' \"$@\"\n",
-            std::env::var("OPENCL_TEST_EMULATOR").unwrap_or_default(),
+            "#!/bin/sh\n(sleep 0.2; kill -STOP {stopped}; sleep 6; kill -CONT {stopped}) <&- &\nsleep 0.4\nexec '{}' \"$@\"\n",
             real.display()
         );
         let child = scratch.child().env("WEFT_COMPILER", scratch.path.join("compiler")).env("WEFT_CACHE_SIZE", "0");

@@ -97,6 +97,7 @@ fn builds_work_in_half_a_gigabyte_and_the_device_offers_no_more() {
 
 #[test]
 fn a_limit_on_file_size_costs_only_the_cache_and_the_log() {
+    skip_unless!(!weft_tests::is_emulated(), "an emulator writes files of its own, in place of those under /proc");
     for limit in [0, 200, 3000] {
         let scratch = Scratch::new();
         let child = scratch.child().env("WEFT_LOG", "debug").env("WEFT_PERF_MAP", "1");

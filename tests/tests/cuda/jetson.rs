@@ -93,6 +93,7 @@ fn a_long_launch_is_cut_only_under_a_watchdog() {
 
 #[test]
 fn the_doctor_knows_what_error_801_means() {
+    weft_tests::skip_unless!(!weft_tests::is_emulated(), "under an emulator, the doctor cannot start its probe");
     board("orin").env("MOCK_INIT", "801").run(|| {
         let output = command(build_folder().join("weft")).arg("doctor").output().unwrap();
         let report = String::from_utf8(output.stdout).unwrap();
