@@ -22,6 +22,9 @@ pub fn guard(Prepared { module, assumptions, .. }: &mut Prepared) {
         for (index, operand) in (0..).zip(instruction.operands()) {
             if operand.is_poison() && is_number(operand) {
                 instruction.set_operand(index, operand.type_of().zero());
+            } else if reads_all_lanes(instruction) && has_poison_lane(operand) {
+                builder.before(instruction);
+                instruction.set_operand(index, builder.freeze(operand));
             }
         }
         if may_be_out_of_range(instruction) {
@@ -45,6 +48,26 @@ fn wrap_negative<'c>(builder: &Builder<'c>, conversion: Value<'c>, unsigned: Val
 
 fn is_number(value: Value) -> bool {
     value.type_of().bits().or(value.type_of().float_bits()).is_some()
+}
+
+/// The others pass on vectors that are still being built.
+fn reads_all_lanes(instruction: Value) -> bool {
+    use Opcode::*;
+    !matches!(instruction.opcode(), Some(LLVMInsertElement | LLVMShuffleVector | LLVMPHI))
+}
+
+/// A literal is a constant into which its other lanes are inserted. Whether that has more poison than they cover.
+fn has_poison_lane(mut vector: Value) -> bool {
+    let Some(lanes) = vector.type_of().lanes() else { return false };
+    let mut inserted = 0;
+    while vector.is(Opcode::LLVMInsertElement) {
+        inserted += 1;
+        vector = vector.operand(0);
+    }
+    match vector.is_poison() {
+        true => lanes as usize > inserted,
+        false => vector.is_constant() && vector.operands().filter(|lane| lane.is_poison()).count() > inserted,
+    }
 }
 
 fn may_be_out_of_range(instruction: Value) -> bool {
