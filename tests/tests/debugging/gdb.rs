@@ -40,13 +40,13 @@ fn a_crash_names_the_kernel_and_leads_back_to_the_driver() {
             let cl = Cl::new();
             cl.kernel_with(STRAY, options).run(1, &[&cl.zeroed::<i32>(1), &(1i64 << 44)]);
         };
-        debug(&["run", "backtrace"], crash, |text| {
-            assert_in_order(
-                text,
-                &["SIGSEGV", "#0", frames[0], "#1", frames[1], "#2", "enter_kernel", "#3", "weft_cpu"],
-            );
-            assert!(!text.contains("?? ()") && !text.contains("corrupt stack"), "{text}");
-        });
+        // Memory is mapped downwards and then upwards, so the kernel's stack lies on either side of the thread's.
+        for layout in ["unset exec-wrapper", "set exec-wrapper setarch --addr-compat-layout"] {
+            debug(&[layout, "run", "backtrace"], crash, |text| {
+                assert_in_order(text, &["SIGSEGV", "#0", frames[0], "#1", frames[1], "#2", "#3", "weft_cpu"]);
+                assert!(!text.contains("?? ()") && !text.contains("corrupt stack"), "{text}");
+            });
+        }
     }
 }
 

@@ -115,6 +115,20 @@ impl Call<'_> {
     }
 }
 
+/// Names the instructions after it `__morestack`, in this object alone. gdb takes a caller whose frame lies below its
+/// callee's for corrupt unless it has that name, and the other stack may lie on either side of the thread's own.
+macro_rules! begin_change_of_stack {
+    () => {
+        ".type __morestack, %function\n__morestack:"
+    };
+}
+
+macro_rules! end_change_of_stack {
+    () => {
+        ".size __morestack, . - __morestack"
+    };
+}
+
 /// Calls the entry in rax on the stack in r9, if there is one. It is a function so that it can tell a debugger the way
 /// back to the thread's own stack.
 #[cfg(target_arch = "x86_64")]
@@ -127,12 +141,14 @@ unsafe extern "C" fn enter_kernel() {
         ".cfi_offset rbp, -16",
         "mov rbp, rsp",
         ".cfi_def_cfa_register rbp",
+        begin_change_of_stack!(),
         "test r9, r9",
         "cmovnz rsp, r9",
         "call rax",
         "leave",
         ".cfi_def_cfa rsp, 8",
         "ret",
+        end_change_of_stack!(),
         ".cfi_endproc",
     )
 }
@@ -148,6 +164,7 @@ unsafe extern "C" fn enter_kernel() {
         ".cfi_def_cfa x29, 16",
         ".cfi_offset x29, -16",
         ".cfi_offset x30, -8",
+        begin_change_of_stack!(),
         "cmp x5, #0",
         "csel x5, x29, x5, eq",
         "mov sp, x5",
@@ -158,6 +175,7 @@ unsafe extern "C" fn enter_kernel() {
         ".cfi_restore x29",
         ".cfi_restore x30",
         "ret",
+        end_change_of_stack!(),
         ".cfi_endproc",
     )
 }
@@ -175,6 +193,7 @@ unsafe extern "C" fn enter_kernel() {
         ".cfi_def_cfa s0, 0",
         ".cfi_offset ra, -8",
         ".cfi_offset s0, -16",
+        begin_change_of_stack!(),
         "beqz a5, 2f",
         "mv sp, a5",
         "2: jalr a6",
@@ -187,6 +206,7 @@ unsafe extern "C" fn enter_kernel() {
         "addi sp, sp, 16",
         ".cfi_def_cfa sp, 0",
         "ret",
+        end_change_of_stack!(),
         ".cfi_endproc",
     )
 }
