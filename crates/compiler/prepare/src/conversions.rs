@@ -22,7 +22,7 @@ pub fn guard(Prepared { module, assumptions, .. }: &mut Prepared) {
         for (index, operand) in (0..).zip(instruction.operands()) {
             if operand.is_poison() && is_number(operand) {
                 instruction.set_operand(index, operand.type_of().zero());
-            } else if reads_all_lanes(instruction) && has_poison_lane(operand) {
+            } else if reads_all_lanes(instruction) && has_poison_lane(operand) || picks_poison(instruction, index) {
                 builder.before(instruction);
                 instruction.set_operand(index, builder.freeze(operand));
             }
@@ -54,6 +54,27 @@ fn is_number(value: Value) -> bool {
 fn reads_all_lanes(instruction: Value) -> bool {
     use Opcode::*;
     !matches!(instruction.opcode(), Some(LLVMInsertElement | LLVMShuffleVector | LLVMPHI))
+}
+
+/// Whether it is a swizzle that takes a poisoned lane of a literal from this operand.
+fn picks_poison(instruction: Value, index: u32) -> bool {
+    if !instruction.is(Opcode::LLVMShuffleVector) {
+        return false;
+    }
+    let vector = instruction.operand(index);
+    let lanes = vector.type_of().lanes().unwrap_or(0);
+    let picked = instruction.shuffle_lanes().filter_map(|lane| u32::try_from(lane).ok()?.checked_sub(index * lanes));
+    picked.filter(|&lane| lane < lanes).any(|lane| is_poisoned(vector, lane))
+}
+
+fn is_poisoned(mut vector: Value, lane: u32) -> bool {
+    while vector.is(Opcode::LLVMInsertElement) {
+        if vector.operand(2).as_integer() == Some(lane.into()) {
+            return false;
+        }
+        vector = vector.operand(0);
+    }
+    vector.is_poison() || vector.is_constant() && vector.operands().nth(lane as usize).is_some_and(Value::is_poison)
 }
 
 /// A literal is a constant into which its other lanes are inserted. Whether that has more poison than they cover.
