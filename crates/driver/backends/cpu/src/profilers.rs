@@ -15,9 +15,10 @@ pub fn pages_for_perf(image: &Image, kernel: &str, variant: &Variant) -> Option<
 }
 
 pub fn announce(Generated { code, report }: &Generated<Image>, start: *const u8, kernel: &str, variant: &Variant) {
+    let rival = if variant.rival == 0 { String::new() } else { format!(", rival {}", variant.rival) };
     if weft_settings::get().perf_map
         && let Err(error) =
-            weft_os::process::name_code(start, code.bytes.len(), &format!("{kernel} [{:?}]", variant.effort))
+            weft_os::process::name_code(start, code.bytes.len(), &format!("{kernel} [{:?}{rival}]", variant.effort))
     {
         tracing::warn!("the perf map could not be written: {error}");
     }
