@@ -5,7 +5,8 @@
     python3 -m bench --parts kernels --only styles,nbody --rounds 1
 
 A driver is NAME=LIBRARY, or NAME=LIBRARY#TEXT for the device with TEXT in its name. The first is compared with the best
-of the others. With none, they are this checkout's Weft and every registered driver.
+of the others. With none, they are this checkout's Weft and every registered driver. In place of a library, a
+python.exe stands for the first device that its PyOpenCL sees under Wine.
 """
 
 import argparse

@@ -116,8 +116,13 @@ struct weft_device {
 };
 
 // Gives an array of devices. It is called once, when a program first asks for OpenCL's devices.
-__attribute__((visibility("default"))) weft_error weft_plugin_devices(const struct weft_device **devices,
-                                                                      uint32_t *count);
+#ifdef _WIN32
+__declspec(dllexport)
+#else
+__attribute__((visibility("default")))
+#endif
+weft_error weft_plugin_devices(const struct weft_device **devices,
+                               uint32_t *count);
 
 #ifdef __cplusplus
 }

@@ -7,7 +7,6 @@ import platform
 import shutil
 import sys
 import tempfile
-import tomllib
 from pathlib import Path
 
 from . import binaries, formats
@@ -58,12 +57,11 @@ def main() -> None:
     os.umask(0o022)
     machine = Machine(options.machine)
     built = options.binaries or binaries.build(machine, not options.system_glibc)
-    version = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
     options.out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         tree = Path(folder, "tree")
         stage(machine, built, tree)
-        release = formats.Release(version, machine.name, binaries.glibc_floor(tree / "lib/weft"), tree)
+        release = formats.Release(binaries.version(), machine.name, binaries.glibc_floor(tree / "lib/weft"), tree)
         for make in formats.tarball, formats.deb, formats.wheel:
             path = make(release, options.out.resolve())
             print(f"{path}: {path.stat().st_size / 1e6:.0f} MB, needs glibc {release.glibc}")

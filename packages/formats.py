@@ -13,6 +13,9 @@ from .binaries import DEBIAN, FILES, ROOT, run
 SUMMARY = "Portable OpenCL driver, with tools to diagnose and measure any other"
 DESCRIPTION = "Weft runs OpenCL programs on the CPU and on GPUs. It needs no LLVM, compiler or linker."
 
+# Contents by name.
+Files = dict[str, bytes]
+
 
 @dataclass
 class Release:
@@ -66,32 +69,38 @@ def deb(release: Release, out: Path) -> Path:
 
 
 def wheel(release: Release, out: Path) -> Path:
-    name, tag = (
-        f"weft_opencl-{release.version}",
-        f"py3-none-manylinux_{release.glibc.replace('.', '_')}_{release.machine}",
-    )
-    info, documents = f"{name}.dist-info", release.tree / "share/doc/weft"
-    licences = ["LICENSE-MIT", "LICENSE-APACHE", "copyright"]
+    platform = f"manylinux_{release.glibc.replace('.', '_')}_{release.machine}"
+    binaries = {file: (release.tree / "lib/weft" / file).read_bytes() for file in FILES}
+    documents = release.tree / "share/doc/weft"
+    licences = {file: (documents / file).read_bytes() for file in ["LICENSE-MIT", "LICENSE-APACHE", "copyright"]}
+    # The loader in PyOpenCL's wheel reads its own folder, which is what the dynamic linker takes $ORIGIN for.
+    registration = {"pyopencl/.libs/weft.icd": b"$ORIGIN/../../weft_opencl/libweft.so\n"}
+    return write_wheel(out, release.version, platform, binaries, licences, registration)
+
+
+def write_wheel(out: Path, version: str, platform: str, binaries: Files, licences: Files, others: Files) -> Path:
+    name = f"weft_opencl-{version}"
+    tag = f"py3-none-{platform}"
+    info = f"{name}.dist-info"
     metadata = [
         "Metadata-Version: 2.1",
         "Name: weft-opencl",
-        f"Version: {release.version}",
+        f"Version: {version}",
         f"Summary: {SUMMARY}",
         "License: MIT OR Apache-2.0",
         f"\n{DESCRIPTION}\n",
     ]
     texts = {
-        # The loader in PyOpenCL's wheel reads its own folder, which is what the dynamic linker takes $ORIGIN for.
-        "pyopencl/.libs/weft.icd": "$ORIGIN/../../weft_opencl/libweft.so\n",
         f"{info}/METADATA": "\n".join(metadata),
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: weft\nRoot-Is-Purelib: false\nTag: {tag}\n",
         f"{info}/entry_points.txt": "[console_scripts]\nweft = weft_opencl:main\n",
     }
     contents = {
         "weft_opencl/__init__.py": (ROOT / "packages/weft_opencl/__init__.py").read_bytes(),
-        **{f"weft_opencl/{file}": (release.tree / "lib/weft" / file).read_bytes() for file in FILES},
+        **{f"weft_opencl/{file}": data for file, data in binaries.items()},
+        **others,
         **{member: text.encode() for member, text in texts.items()},
-        **{f"{info}/{file}": (documents / file).read_bytes() for file in licences},
+        **{f"{info}/{file}": data for file, data in licences.items()},
     }
 
     def record(member: str, data: bytes) -> str:
@@ -103,6 +112,6 @@ def wheel(release: Release, out: Path) -> Path:
     with zipfile.ZipFile(path, "w") as archive:
         for member, data in contents.items():
             entry = zipfile.ZipInfo(member)
-            entry.external_attr = (0o100755 if Path(member).name in FILES else 0o100644) << 16
+            entry.external_attr = (0o100755 if Path(member).name in binaries else 0o100644) << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     return path

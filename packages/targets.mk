@@ -1,7 +1,8 @@
 # `make dist` leaves a tarball, a Debian package and a wheel in dist/, and `make dist-arm` and `make dist-riscv` cross-build those.
 # `make test-dist`, as root, tries this machine's three in a minimal Debian, and `make test-dist-riscv` RISC-V's tarball under qemu.
+# `make dist-windows` cross-builds a zip and a wheel, and `make test-dist-windows` tries them under Wine.
 
-.PHONY: dist dist-arm dist-riscv test-dist test-dist-riscv
+.PHONY: dist dist-arm dist-riscv dist-windows test-dist test-dist-riscv test-dist-windows
 
 dist:
 	@scripts/install-packages.sh $(BUILD_PACKAGES) python3
@@ -13,7 +14,14 @@ dist-arm: arm-tools
 
 dist-riscv: riscv-tools
 	@scripts/install-packages.sh $(BUILD_PACKAGES) python3 g++-riscv64-linux-gnu qemu-user
-	$(RISCV_ENV) python3 -m packages --machine riscv64 $(DIST_FLAGS)
+	$(WITH_RUST_SOURCE) python3 -m packages --machine riscv64 $(DIST_FLAGS)
+
+dist-windows: windows-build
+	python3 -m packages.for_windows $(WINDOWS_RELEASE)
+
+test-dist-windows: dist-windows build $(VENV)/installed
+	@scripts/install-packages.sh wine wine64
+	packages/windows/try-under-wine.sh $(VENV)/bin/python $(BENCH_FLAGS)
 
 test-dist-riscv: dist-riscv
 	@scripts/install-packages.sh $(HOST_PACKAGES)

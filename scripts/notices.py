@@ -1,14 +1,19 @@
 #!/usr/bin/env python3
-"""Prints the licence of everything that is linked into Weft's binaries, to be shipped with them."""
+"""Prints the licence of everything that is linked into Weft's binaries, to be shipped with them.
+
+The one argument is Rust's name for the target, if that is another system.
+"""
 
 import json
 import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 # Linked statically into weft-compiler, each with the Debian package that it comes from.
 SYSTEM_LIBRARIES = {"LLVM and Clang": "llvm-19-dev", "zlib": "zlib1g-dev", "Zstandard": "libzstd-dev"}
+ON_WINDOWS = {"LLVM and Clang": "llvm-19-dev", "MinGW-w64": "mingw-w64-common"}
 RULE = "=" * 100
 
 
@@ -18,9 +23,11 @@ def cargo(*arguments: str) -> str:
     ).stdout
 
 
-def crate_licences() -> dict[str, list[str]]:
+def crate_licences(targets: list[str]) -> dict[str, list[str]]:
     """Each licence text, with the crates that carry it."""
-    tree = cargo("tree", "--edges", "normal,no-proc-macro", "--prefix", "none")
+    tree = cargo(
+        "tree", "--edges", "normal,no-proc-macro", "--prefix", "none", *(f"--target={name}" for name in targets)
+    )
     linked = {tuple(line.split()[:2]) for line in tree.splitlines()}
     holders = defaultdict(list)
     for package in json.loads(cargo("metadata", "--format-version", "1"))["packages"]:
@@ -37,9 +44,10 @@ def crate_licences() -> dict[str, list[str]]:
 
 def main() -> None:
     print((ROOT / "THIRD-PARTY.md").read_text())
-    for name, package in SYSTEM_LIBRARIES.items():
+    targets = sys.argv[1:]
+    for name, package in (ON_WINDOWS if "windows" in "".join(targets) else SYSTEM_LIBRARIES).items():
         print(RULE, name, RULE, Path("/usr/share/doc", package, "copyright").read_text(), sep="\n")
-    for text, crates in crate_licences().items():
+    for text, crates in crate_licences(targets).items():
         print(RULE, ", ".join(crates), RULE, text, "", sep="\n")
 
 

@@ -16,7 +16,7 @@ CORE_rvv256 := $(RVV),vlen=256,zfh=true,zvfh=true,zvbb=true,zicond=true
 
 # Vulkan's tests would need Mesa, its LLVM and the validation layers for that machine. Those of `weft check` and of
 # plug-ins have programs started, which an emulated process cannot do.
-FOLDERS = $(filter-out vulkan check plugins,$(notdir $(wildcard tests/tests/*)))
+FOLDERS = $(filter-out vulkan check plugins windows,$(notdir $(wildcard tests/tests/*)))
 KERNELS = $(if $(filter rv64gc,$*),100,500)
 
 NEED_LLVM := weft-check weft-compiler weft-frontend weft-import weft-llvm weft-portable weft-prepare weft-target-cpu weft-target-ptx weft-target-vulkan
@@ -84,18 +84,19 @@ RISCV_BUILD := target/riscv
 
 # Where rustup cannot add the target, Cargo builds the standard library from conda-forge's copy of its source.
 RUST_SOURCE := $(CURDIR)/target/rust-src
-RISCV_ENV = env $$(test ! -d $(RUST_SOURCE) || echo RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind \
+WITH_RUST_SOURCE = env $$(test ! -d $(RUST_SOURCE) || echo RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind \
 	__CARGO_TESTS_ONLY_SRC_ROOT=$(RUST_SOURCE)/lib/rustlib/src/rust/library)
+add_rust_target = test -d $(RUST_SOURCE) || test -d "$$(rustc --print target-libdir --target $(1))" || rustup target add $(1) || \
+	micromamba create --quiet --yes --prefix $(RUST_SOURCE) --channel conda-forge rust-src=$$(rustc --version | cut -d' ' -f2)
 
 # The loader there is of a newer C library than the cross compiler's may be.
-RISCV_CARGO = $(RISCV_ENV) CARGO_TARGET_DIR=$(RISCV_BUILD) CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_LINKER=riscv64-linux-gnu-gcc \
+RISCV_CARGO = $(WITH_RUST_SOURCE) CARGO_TARGET_DIR=$(RISCV_BUILD) CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_LINKER=riscv64-linux-gnu-gcc \
 	CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_RUSTFLAGS='-L $(CURDIR)/$(RISCV_ROOT)/link -Clink-arg=-Wl,--allow-shlib-undefined' \
 	CARGO_TARGET_RISCV64GC_UNKNOWN_LINUX_GNU_RUNNER='$(EMULATE) riscv64' cargo
 
 riscv-tools: $(RISCV_ROOT)/link $(QEMU)
 	@scripts/install-packages.sh gcc-riscv64-linux-gnu libc6-dev-riscv64-cross
-	@test -d $(RUST_SOURCE) || test -d "$$(rustc --print target-libdir --target $(RISCV))" || rustup target add $(RISCV) || \
-		micromamba create --quiet --yes --prefix $(RUST_SOURCE) --channel conda-forge rust-src=$$(rustc --version | cut -d' ' -f2)
+	@$(call add_rust_target,$(RISCV))
 
 $(RISCV_ROOT)/link:
 	scripts/unpack-suite.sh trixie riscv64 $(RISCV_ROOT) libc6-dev libstdc++-14-dev ocl-icd-opencl-dev clinfo

@@ -6,7 +6,7 @@ use std::{
     ffi::OsStr,
     fs,
     panic::{self, AssertUnwindSafe},
-    process::{self, Command, Output, Stdio},
+    process::{Command, Output, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -15,6 +15,8 @@ use weft_test_runner::{Skip, skip};
 
 /// Which of its test's children a process is.
 const WHICH: &str = "OPENCL_TEST_CHILD";
+/// The file that a child's standard output goes to.
+const OUTPUT: &str = "OPENCL_TEST_OUTPUT";
 /// Ends the test runner's own output in a child.
 const MARK: &str = "\n--- the child's body ---\n";
 /// Stands before the reason for which a body skipped its test.
@@ -23,6 +25,18 @@ const SKIP_MARK: &str = "\n--- the child skips ---\n";
 const PATIENCE: Duration = Duration::from_secs(600);
 
 thread_local!(static STARTED: Cell<u32> = const { Cell::new(0) });
+
+/// What this process, a child, has printed so far.
+pub fn own_output() -> String {
+    String::from_utf8_lossy(&fs::read(env::var_os(OUTPUT).expect("this is a child")).expect("its output")).into()
+}
+
+/// As a C program ends. On Windows, Rust's own function would pass over the exit handlers.
+fn exit_well() -> ! {
+    _ = std::io::Write::flush(&mut std::io::stdout());
+    // SAFETY: no other thread exits.
+    unsafe { libc::exit(0) }
+}
 
 /// A child process that runs the current test again, up to this child's body.
 ///
@@ -92,10 +106,10 @@ impl Child {
         match env::var(WHICH) {
             Ok(which) if which == index => {
                 print!("{MARK}");
-                let Err(payload) = panic::catch_unwind(AssertUnwindSafe(body)) else { process::exit(0) };
+                let Err(payload) = panic::catch_unwind(AssertUnwindSafe(body)) else { exit_well() };
                 let Skip(reason) = *payload.downcast().unwrap_or_else(|payload| panic::resume_unwind(payload));
                 print!("{SKIP_MARK}{reason}");
-                process::exit(0)
+                exit_well()
             }
             Ok(_) => {}
             Err(_) => {
@@ -113,7 +127,8 @@ impl Child {
         // Files, since the child's own children may keep a pipe open.
         let files = [(); 2].map(|()| tempfile::NamedTempFile::new().expect("a temporary file"));
         let [stdout, stderr] = files.each_ref().map(|file| file.reopen().expect("a temporary file"));
-        let mut child = self.0.stdout(stdout).stderr(stderr).spawn().expect("the child starts");
+        let mut child =
+            self.0.env(OUTPUT, files[0].path()).stdout(stdout).stderr(stderr).spawn().expect("the child starts");
         let start = Instant::now();
         let status = loop {
             if let Some(status) = child.try_wait().expect("the child's status") {

@@ -1,7 +1,10 @@
 //! Points the loader at the driver under test.
 
 use std::{
-    env,
+    env::{
+        self,
+        consts::{DLL_PREFIX, DLL_SUFFIX},
+    },
     ffi::{OsStr, OsString},
     path::{Path, PathBuf},
     process::Command,
@@ -32,7 +35,8 @@ pub fn build_folder() -> PathBuf {
 
 /// The library of the driver under test.
 pub fn driver() -> OsString {
-    env::var_os("OPENCL_TEST_DRIVER").unwrap_or_else(|| build_folder().join("libweft.so").into())
+    env::var_os("OPENCL_TEST_DRIVER")
+        .unwrap_or_else(|| build_folder().join(format!("{DLL_PREFIX}weft{DLL_SUFFIX}")).into())
 }
 
 /// Whether the tests run under an emulator such as qemu-user.
@@ -65,7 +69,8 @@ fn own_folder() -> PathBuf {
 
 // The environment can be changed safely only before the test runner starts its threads.
 #[used]
-#[unsafe(link_section = ".init_array")]
+#[cfg_attr(unix, unsafe(link_section = ".init_array"))]
+#[cfg_attr(windows, unsafe(link_section = ".CRT$XCU"))]
 static BEFORE_MAIN: extern "C" fn() = prepare;
 
 extern "C" fn prepare() {

@@ -24,6 +24,7 @@
 //! | `OPENCL_TEST_EMULATOR` | The program that runs the tests' executables, where the system cannot |
 //! | `OPENCL_TEST_KEEP` | A folder that gets the binary of every program that is built |
 //! | `OPENCL_TEST_MAY_SKIP` | The only reasons for which a test may skip itself, with semicolons between |
+//! | `OPENCL_TEST_WORKER`, `OPENCL_TEST_WORKER_RUNNER` | Another build of the generator, for its workers, and what runs it |
 //! | `WEFT_DEVICES` | Its first device is the one under test. Without it, that is the CPU |
 //!
 //! Each folder of `tests/tests` is one executable with a module for each subject, since every executable costs a link.
@@ -39,11 +40,12 @@ mod features;
 mod fenced;
 mod kernel;
 mod program;
+pub mod system;
 mod usm;
 
 pub use buffer::{Buffer, Plain};
 pub use call::{Code, Owned, check, create, query, query_list, query_text, status};
-pub use child::Child;
+pub use child::{Child, own_output};
 pub use command_buffer::{CommandBuffer, Update};
 pub use context::{Cl, device, devices, platform};
 pub use environment::{TOWARD_ZERO, build_folder, command, driver, is_emulated, repository, start_failure};

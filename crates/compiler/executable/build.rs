@@ -2,7 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("PROFILE").as_deref() == Ok("release") {
+    if std::env::var("PROFILE").as_deref() == Ok("release") && std::env::var_os("CARGO_CFG_WINDOWS").is_none() {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
 }

@@ -6,8 +6,11 @@
 use std::{env, fs, process::Command};
 
 /// Those from `coverage` on are for clang, which the front end links.
-const LLVM_COMPONENTS: &str = "x86 aarch64 riscv nvptx passes linker irreader bitwriter coverage lto option \
-                               frontenddriver frontendhlsl frontendopenmp frontendoffloading windowsdriver";
+const LLVM_COMPONENTS: &str = "passes linker irreader bitwriter coverage lto option frontenddriver frontendhlsl \
+                               frontendopenmp frontendoffloading windowsdriver";
+/// Each that this LLVM has is linked, and named by the condition `back_end`.
+const BACK_ENDS: [&str; 4] = ["x86", "aarch64", "riscv", "nvptx"];
+const OF_WINDOWS: [&str; 6] = ["advapi32", "ole32", "psapi", "shell32", "uuid", "version"];
 
 fn llvm_config(arguments: &str) -> String {
     let program = env::var("LLVM_CONFIG").unwrap_or_else(|_| "llvm-config-19".into());
@@ -37,14 +40,17 @@ fn compile_shim(headers: &str) {
         .compile("llvm_shim");
 }
 
-fn link_statically() {
-    let llvm = llvm_config(&format!("--link-static --libs {LLVM_COMPONENTS}"));
+fn link_statically(back_ends: &[&str]) {
+    let llvm = llvm_config(&format!("--link-static --libs {} {LLVM_COMPONENTS}", back_ends.join(" ")));
     let llvm = llvm.split_whitespace().filter_map(|flag| flag.strip_prefix("-l"));
     // The front end's shim stands in for Polly.
     let llvm = llvm.filter(|name| !name.starts_with("Polly"));
-    for name in llvm.chain(["z", "zstd", "stdc++"]) {
+    let is_windows = env::var_os("CARGO_CFG_WINDOWS").is_some();
+    let compressors = ["z", "zstd"].into_iter().filter(|_| !is_windows);
+    for name in llvm.chain(compressors).chain(["stdc++"]) {
         println!("cargo::rustc-link-lib=static:-bundle={name}");
     }
+    OF_WINDOWS.iter().filter(|_| is_windows).for_each(|name| println!("cargo::rustc-link-lib={name}"));
 }
 
 fn main() {
@@ -58,10 +64,15 @@ fn main() {
     println!("cargo::metadata=libraries={libraries}");
     println!("cargo::metadata=headers={headers}");
 
+    let built = llvm_config("--targets-built").to_lowercase();
+    let back_ends: Vec<_> = BACK_ENDS.into_iter().filter(|name| built.split(' ').any(|other| other == *name)).collect();
+    println!("cargo::rustc-check-cfg=cfg(back_end, values(any()))");
+    back_ends.iter().for_each(|name| println!("cargo::rustc-cfg=back_end=\"{name}\""));
+
     compile_shim(&headers);
     println!("cargo::rustc-link-search=native={libraries}");
     if env::var("PROFILE").as_deref() == Ok("release") {
-        link_statically();
+        link_statically(&back_ends);
     } else {
         println!("cargo::rustc-link-lib=dylib=LLVM-19");
         println!("cargo::rustc-link-lib=dylib=stdc++");

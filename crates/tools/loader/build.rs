@@ -1,4 +1,4 @@
-//! Gives the library the name and the symbol versions that programs expect of libOpenCL.so.1.
+//! Gives the library the name and the symbol versions that programs expect of libOpenCL.so.1. A DLL has neither.
 
 use std::{env, fs, path::PathBuf, process::Command};
 
@@ -11,6 +11,12 @@ macro_rules! functions {
 include!("src/functions.rs");
 
 fn main() {
+    println!("cargo::rerun-if-changed=src/functions.rs");
+    println!("cargo::rustc-check-cfg=cfg(symbol_versions)");
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        return;
+    }
+    println!("cargo::rustc-cfg=symbol_versions");
     let mut script = String::new();
     let mut parent = "";
     for (version, names) in VERSIONS {
@@ -34,5 +40,4 @@ fn main() {
     ] {
         println!("cargo::rustc-cdylib-link-arg={argument}");
     }
-    println!("cargo::rerun-if-changed=src/functions.rs");
 }

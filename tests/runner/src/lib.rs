@@ -9,7 +9,8 @@
 //! use weft_test_runner::main;
 //! ```
 //!
-//! Under Rust's own runner, a test that skips itself fails.
+//! Under Rust's own runner, a test that skips itself fails. `#[test(linux_for = "fork")]` is not compiled for another
+//! system, and skips itself there with that reason.
 //!
 //! `OPENCL_TEST_MAY_SKIP` lists the reasons that are expected, with semicolons between. Where it is set, a test fails
 //! if it skips for a reason that contains none of them. The Makefile sets it for every run.
@@ -56,7 +57,13 @@ inventory::collect!(Test);
 #[doc(hidden)]
 #[macro_export]
 macro_rules! register {
-    ($(#[$attribute:meta])* fn $name:ident() $body:block) => {
+    ([linux_for = $need:literal] $(#[$attribute:meta])* fn $name:ident() $body:block) => {
+        #[cfg(target_os = "linux")]
+        $crate::register!([] $(#[$attribute])* fn $name() $body);
+        #[cfg(not(target_os = "linux"))]
+        $crate::register!([] fn $name() { $crate::skip(concat!("it needs Linux for ", $need).into()) });
+    };
+    ([] $(#[$attribute:meta])* fn $name:ident() $body:block) => {
         // `#[ignore]` and `#[should_panic]` would have no effect.
         #[deny(unused_attributes)]
         $(#[$attribute])*

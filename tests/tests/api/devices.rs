@@ -10,7 +10,7 @@ use weft_tests::{Child, Cl, Owned, check, create, devices, platform, query_text,
 
 use crate::calls::{INCREMENT, info, new_queue};
 
-#[test]
+#[test(linux_for = "clinfo")]
 fn clinfo_prints_its_report_with_no_error() {
     let output = Command::new("clinfo").output().expect("clinfo is installed");
     let report = String::from_utf8_lossy(&output.stdout);

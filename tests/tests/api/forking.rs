@@ -11,6 +11,7 @@ use weft_tests::{Child, Cl};
 use crate::calls::*;
 
 /// Runs `body` in a forked child, and says whether it returned true. A child that hangs is ended.
+#[cfg(unix)]
 fn in_fork(body: impl FnOnce() -> bool) -> bool {
     let mut status = 0;
     unsafe {
@@ -35,7 +36,7 @@ fn uses_the_driver(step: i32) -> bool {
     receiver.recv() == Ok(CL_COMPLETE) && buffer.read() == [1 + step; 1 << 16]
 }
 
-#[test]
+#[test(linux_for = "fork")]
 fn a_child_forked_before_any_context_uses_the_cpu() {
     Child::new().env("WEFT_DEVICES", "cpu").run(|| {
         weft_tests::device();
@@ -48,7 +49,7 @@ fn a_child_forked_before_any_context_uses_the_cpu() {
     });
 }
 
-#[test]
+#[test(linux_for = "fork")]
 fn a_child_gets_errors_for_its_parents_work_in_flight_and_the_parent_goes_on() {
     Child::new().run(|| {
         let cl = Cl::new();
@@ -64,7 +65,7 @@ fn a_child_gets_errors_for_its_parents_work_in_flight_and_the_parent_goes_on() {
     });
 }
 
-#[test]
+#[test(linux_for = "fork")]
 fn a_child_and_a_grandchild_make_contexts_of_their_own() {
     Child::new().env("WEFT_DEVICES", "cpu").env_remove("OPENCL_TEST_DEVICE").run(|| {
         assert!(uses_the_driver(1));
@@ -73,7 +74,7 @@ fn a_child_and_a_grandchild_make_contexts_of_their_own() {
     });
 }
 
-#[test]
+#[test(linux_for = "fork")]
 fn a_child_uses_the_cpu_whatever_its_parents_other_threads_were_doing() {
     Child::new().env("WEFT_DEVICES", "cpu").env_remove("OPENCL_TEST_DEVICE").run(|| {
         let is_done = AtomicBool::new(false);

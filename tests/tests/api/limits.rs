@@ -8,6 +8,7 @@ use weft_tests::{Child, Cl, create, is_emulated, skip_unless};
 use crate::calls::*;
 
 /// Lets the process map only this many more bytes.
+#[cfg(unix)]
 fn leave(bytes: u64) {
     let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
     let pages: u64 = statm.split(' ').next().unwrap().parse().unwrap();
@@ -20,7 +21,7 @@ fn on_the_cpu(body: impl FnOnce()) {
     Child::new().env("WEFT_DEVICES", "cpu").env("MALLOC_ARENA_MAX", "1").run(body);
 }
 
-#[test]
+#[test(linux_for = "ulimit")]
 fn commands_are_refused_in_time_for_those_before_them_to_run() {
     on_the_cpu(|| {
         let cl = Cl::new();
@@ -39,7 +40,7 @@ fn commands_are_refused_in_time_for_those_before_them_to_run() {
     });
 }
 
-#[test]
+#[test(linux_for = "ulimit")]
 fn the_memory_of_released_buffers_is_given_up_before_a_call_is_refused() {
     on_the_cpu(|| {
         let (cl, source) = (Cl::new(), vec![b' '; 30 << 20]);
@@ -50,7 +51,7 @@ fn the_memory_of_released_buffers_is_given_up_before_a_call_is_refused() {
     });
 }
 
-#[test]
+#[test(linux_for = "ulimit")]
 fn inputs_too_large_to_copy_are_refused() {
     on_the_cpu(|| {
         let (cl, bytes) = (Cl::new(), vec![b' '; 64 << 20]);

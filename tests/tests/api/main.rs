@@ -3,6 +3,7 @@
     clippy::undocumented_unsafe_blocks,
     reason = "each is an OpenCL call on handles and memory that its test owns"
 )]
+#![cfg_attr(windows, allow(unused, reason = "some of it serves only tests that need Linux"))]
 
 #[macro_use]
 extern crate weft_test_runner;

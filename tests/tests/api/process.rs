@@ -7,7 +7,7 @@ use weft_tests::{Child, Cl, driver};
 
 use crate::calls::*;
 
-#[test]
+#[test(linux_for = "ELF")]
 fn the_library_exports_only_the_loader_s_entry_points_and_needs_no_llvm() {
     let listing = |options: &[&str]| {
         let output = Command::new("readelf").args(options).arg(driver()).output().expect("readelf is installed");

@@ -69,8 +69,7 @@ fn stage(shared: &Cl, commands: usize, seed: u64) -> usize {
     });
     check(unsafe { clEnqueueMarkerWithWaitList(shared.queue(), 0, null(), null_mut()) });
     shared.finish();
-    let heap = unsafe { libc::mallinfo2() };
-    heap.uordblks + heap.hblkhd
+    weft_tests::system::heap_bytes()
 }
 
 #[test]

@@ -14,15 +14,17 @@ use crate::{Scratch, assert_says, compilers, evaluate, failure_log};
 const CRASH: &str = "#pragma clang __debug crash\n";
 
 /// Whether there is a child of any kind, living or dead.
+#[cfg(unix)]
 fn has_children() -> bool {
     let options = libc::WEXITED | libc::WNOHANG | libc::WNOWAIT | libc::__WALL;
     // SAFETY: the call fills the structure.
     unsafe { libc::waitid(libc::P_ALL, 0, &mut std::mem::zeroed(), options) == 0 }
 }
 
-fn signal(id: i32, signal: i32) {
+#[cfg(unix)]
+fn signal(id: u32, signal: i32) {
     // SAFETY: the call takes only numbers.
-    assert_eq!(unsafe { libc::kill(id, signal) }, 0);
+    assert_eq!(unsafe { libc::kill(id as i32, signal) }, 0);
 }
 
 fn wait_until(condition: impl Fn() -> bool) {
@@ -31,7 +33,7 @@ fn wait_until(condition: impl Fn() -> bool) {
     }
 }
 
-#[test]
+#[test(linux_for = "signals and fork")]
 fn the_application_has_no_child_and_gets_no_sigchld() {
     static SIGNALS: AtomicU32 = AtomicU32::new(0);
     extern "C" fn count(_: i32) {
@@ -52,7 +54,7 @@ fn the_application_has_no_child_and_gets_no_sigchld() {
 }
 
 /// So it is for the first process of a container.
-#[test]
+#[test(linux_for = "signals and fork")]
 fn an_application_that_adopts_orphans_is_left_no_zombie() {
     Scratch::new().child().env("WEFT_DEVICES", "cpu").run(|| {
         // SAFETY: the call takes only numbers.
@@ -64,7 +66,7 @@ fn an_application_that_adopts_orphans_is_left_no_zombie() {
     });
 }
 
-#[test]
+#[test(linux_for = "signals and fork")]
 fn time_spent_stopped_is_not_build_time() {
     let scratch = Scratch::new();
     // A compiler that stops the processes named, for longer than the limit, before it reads its request.
@@ -83,7 +85,7 @@ fn time_spent_stopped_is_not_build_time() {
     }
 }
 
-#[test]
+#[test(linux_for = "signals and fork")]
 fn a_child_forked_amid_builds_has_its_own_compiler_and_the_cache() {
     Scratch::new().child().env("WEFT_COMPILER", build_folder().join("weft-compiler")).run(|| {
         let build = |value: u32| {

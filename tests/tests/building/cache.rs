@@ -82,7 +82,12 @@ fn builds_work_without_a_cache() {
     let scratch = Scratch::new();
     let file = scratch.write("a file", "");
     scratch.child().env("XDG_CACHE_HOME", file).run(|| build_and_run(true));
-    scratch.child().env_remove("XDG_CACHE_HOME").env_remove("HOME").run(|| build_and_run(true));
+    scratch
+        .child()
+        .env_remove("XDG_CACHE_HOME")
+        .env_remove("HOME")
+        .env_remove("LOCALAPPDATA")
+        .run(|| build_and_run(true));
     scratch.child().env("WEFT_CACHE_SIZE", "0").run(|| {
         build_and_run(true);
         assert_eq!(entries(&scratch), [] as [PathBuf; 0]);

@@ -1,6 +1,6 @@
 //! `weft run` and `weft compile`.
 
-use std::{os::unix::process::ExitStatusExt, process::Command};
+use std::process::Command;
 
 use weft_tests::{Cl, build_folder};
 
@@ -29,7 +29,7 @@ fn outcome(command: &mut Command, status: i32) -> (String, String) {
     (stdout, stderr)
 }
 
-#[test]
+#[test(linux_for = "clinfo and sh")]
 fn run_makes_weft_the_only_platform() {
     let (list, _) = outcome(weft("run -- clinfo --list").env_remove("OCL_ICD_VENDORS"), 0);
     assert_says(&list, "Platform #0: Weft");
@@ -37,8 +37,9 @@ fn run_makes_weft_the_only_platform() {
     assert_says(&outcome(&mut weft("run --alias Nickname clinfo --list"), 0).0, "Nickname");
 }
 
-#[test]
+#[test(linux_for = "clinfo and sh")]
 fn run_passes_on_arguments_and_the_exit_status() {
+    use std::os::unix::process::ExitStatusExt;
     let words = ["a b", "$HOME", "--alias", ""];
     assert_eq!(outcome(weft("run -- printf [%s]").args(words), 0).0, "[a b][$HOME][--alias][]");
     outcome(weft("run -- sh -c").arg("exit 42"), 42);
@@ -103,7 +104,7 @@ fn compile_names_what_is_wrong() {
     assert_says(&outcome(weft("compile -o").args([&good, &good]), 1).1, "would replace");
 }
 
-#[test]
+#[test(linux_for = "clinfo and sh")]
 fn run_as_gpu_changes_the_type_and_nothing_else() {
     let listing = |flags: &str| outcome(weft(&format!("run {flags}-- clinfo --raw")).env("WEFT_DEVICES", "cpu"), 0).0;
     let value = |listing: &str, name: &str| {
@@ -119,7 +120,7 @@ fn run_as_gpu_changes_the_type_and_nothing_else() {
     }
 }
 
-#[test]
+#[test(linux_for = "clinfo and sh")]
 fn run_outlasts_the_cache() {
     for flags in ["", "--own-loader "] {
         let scratch = Scratch::new();
@@ -129,7 +130,7 @@ fn run_outlasts_the_cache() {
     }
 }
 
-#[test]
+#[test(linux_for = "clinfo and sh")]
 fn run_needs_no_home_and_makes_no_folder_for_each_run() {
     let mut folders = Vec::new();
     for flags in ["", "--own-loader "] {
@@ -158,7 +159,7 @@ fn no_command_panics_when_its_reader_has_gone() {
         ("compile bad.cl", 1),
         ("compile absent.cl", 1),
         ("run no-such-program", 127),
-        ("uninstall --root .", 0),
+        ("uninstall --root .", i32::from(cfg!(windows))),
         ("manual", 0),
         ("completions bash", 0),
     ] {
@@ -169,7 +170,7 @@ fn no_command_panics_when_its_reader_has_gone() {
     }
 }
 
-#[test]
+#[test(linux_for = "set-group-ID")]
 fn a_privileged_program_runs_no_compiler_that_its_caller_names() {
     use std::{fs, os::unix::fs::PermissionsExt};
     const NOGROUP: u32 = 65534;

@@ -1,6 +1,6 @@
 //! A compiler that is missing, crashes or passes a limit, and applications that are awkward parents.
 
-use std::{fs, os::unix::fs::symlink, thread};
+use std::{env::consts::EXE_SUFFIX, fs, thread};
 
 use weft_tests::{Cl, build_folder};
 
@@ -17,19 +17,23 @@ fn explosion(context: &str) -> String {
 #[test]
 fn a_missing_compiler_is_named_and_used_once_it_is_there() {
     let scratch = Scratch::new();
-    let path = scratch.path.join("compiler");
+    let path = scratch.path.join(format!("compiler{EXE_SUFFIX}"));
     scratch.child().env("WEFT_COMPILER", &path).run(|| {
         let cl = Cl::new();
         assert_says(&failure_log(&cl, storing(1), ""), &format!("the compiler {} is missing", path.display()));
         fs::write(&path, "not a program").unwrap();
         assert_says(&failure_log(&cl, storing(1), ""), weft_tests::start_failure("cannot be started"));
         fs::remove_file(&path).unwrap();
-        symlink(build_folder().join("weft-compiler"), &path).unwrap();
+        let real = build_folder().join(format!("weft-compiler{EXE_SUFFIX}"));
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(real, &path).unwrap();
+        #[cfg(windows)]
+        fs::copy(real, &path).unwrap();
         assert_eq!(evaluate(&cl, "1", ""), 1);
     });
 }
 
-#[test]
+#[test(linux_for = "signals")]
 fn a_program_that_is_no_compiler_fails_the_build() {
     let scratch = Scratch::new();
     for program in ["/bin/true", "/bin/cat"] {
@@ -46,7 +50,10 @@ fn a_program_that_is_no_compiler_fails_the_build() {
 fn a_crash_fails_one_build_and_prints_nothing() {
     let body = || {
         let cl = Cl::new();
-        assert_says(&failure_log(&cl, CRASH, ""), "the compiler crashed (signal");
+        assert_says(
+            &failure_log(&cl, CRASH, ""),
+            if cfg!(windows) { "the compiler crashed (exit code: 0xc" } else { "the compiler crashed (signal" },
+        );
         assert_says(&failure_log(&cl, "#pragma clang __debug llvm_fatal_error\n", ""), "LLVM ERROR");
         assert_eq!(evaluate(&cl, "2", ""), 2);
     };
@@ -61,10 +68,7 @@ fn a_compiler_that_was_killed_while_idle_is_replaced() {
         let cl = Cl::new();
         assert_eq!(evaluate(&cl, "3", ""), 3);
         assert!(!compilers().is_empty());
-        for id in compilers() {
-            // SAFETY: it is a compiler of this process.
-            unsafe { libc::kill(id, libc::SIGKILL) };
-        }
+        compilers().into_iter().for_each(weft_tests::system::kill);
         assert_eq!(evaluate(&cl, "4", ""), 4);
     });
 }
@@ -89,7 +93,7 @@ fn the_memory_limit_ends_a_build() {
     });
 }
 
-#[test]
+#[test(linux_for = "signals")]
 fn an_application_may_ignore_its_children() {
     Scratch::new().child().run(|| {
         // SAFETY: ignoring a signal is always valid.
@@ -124,6 +128,10 @@ fn headers_are_found_from_the_current_working_directory() {
             let header = scratch.write(format!("{value}/value.h"), value.to_string());
             std::env::set_current_dir(header.parent().unwrap()).unwrap();
             assert_eq!(evaluate(&cl, "\n#include \"value.h\"\n", ""), value);
+        }
+        if cfg!(windows) {
+            // No folder can go there while a process is in it, so this shows that the compiler has left.
+            std::env::set_current_dir(&scratch.path).unwrap();
         }
         fs::remove_dir_all(scratch.path.join("1")).unwrap();
         assert_eq!(evaluate(&cl, "8", ""), 8);

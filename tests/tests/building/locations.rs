@@ -80,7 +80,8 @@ fn the_vectorizer_and_the_shader_translator_keep_the_calls_that_lead_to_a_load()
 
 #[test]
 fn the_code_generator_gets_them_under_g() {
-    for options in ["--target avx512 --group 64", "--target aarch64", "--target avx2 --quick"] {
+    let all = ["--target avx512 --group 64", "--target aarch64", "--target avx2 --quick"];
+    for options in all.into_iter().filter(|options| cfg!(unix) || !options.contains("aarch64")) {
         let module = compile(&format!("--options=-g --emit llvm {options}"));
         let mut loads = module.lines().filter(|line| line.contains("= load") || line.contains("masked.gather"));
         assert!(loads.any(|load| frames_in_llvm(&module, load) == TABLE_LOAD), "{options}: {module}");

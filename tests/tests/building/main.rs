@@ -1,4 +1,5 @@
 //! Building programs: sources, options, linking, binaries, the compiler process, the cache and the `weft` command.
+#![cfg_attr(windows, allow(unused, reason = "some of it serves only tests that need Linux"))]
 
 #[macro_use]
 extern crate weft_test_runner;
@@ -20,7 +21,7 @@ mod sources;
 
 use std::path::{Path, PathBuf};
 
-use weft_tests::{Child, Cl, Program, sys::CL_BUILD_PROGRAM_FAILURE};
+use weft_tests::{Child, Cl, Program, sys::CL_BUILD_PROGRAM_FAILURE, system::compilers};
 
 /// A program whose one kernel stores the expression.
 fn storing(expression: impl std::fmt::Display) -> String {
@@ -80,13 +81,4 @@ impl Scratch {
         std::fs::write(&path, contents).unwrap();
         path
     }
-}
-
-/// The ids of this process's living compilers, each of which has its application's id as its last argument.
-fn compilers() -> Vec<i32> {
-    let arguments = format!("\0{}\0{}\0", env!("CARGO_PKG_VERSION"), std::process::id());
-    let ids =
-        std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    ids.filter(|id| std::fs::read(format!("/proc/{id}/cmdline")).is_ok_and(|line| line.ends_with(arguments.as_bytes())))
-        .collect()
 }

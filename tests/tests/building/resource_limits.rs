@@ -7,6 +7,7 @@ use weft_tests::{Child, Cl, create, status, sys::*};
 
 use crate::{Scratch, assert_says, evaluate, failure_log, storing};
 
+#[cfg(unix)]
 fn set_limit(resource: libc::__rlimit_resource_t, value: u64) {
     let limit = libc::rlimit { rlim_cur: value, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: the call only reads the structure.
@@ -14,6 +15,7 @@ fn set_limit(resource: libc::__rlimit_resource_t, value: u64) {
 }
 
 /// Lets the address space grow by this many bytes.
+#[cfg(unix)]
 fn leave_room(bytes: u64) {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let kilobytes = status.split_once("VmSize:").unwrap().1.split_whitespace().next().unwrap();
@@ -28,7 +30,7 @@ fn survives(child: Child, body: impl FnOnce()) {
     child.output(body, |output| assert!(output.status.success() && output.stderr.is_empty(), "{output:?}"));
 }
 
-#[test]
+#[test(linux_for = "ulimit and signals")]
 fn commands_are_refused_when_memory_is_short_and_those_accepted_still_run() {
     survives(Child::new(), || unsafe {
         let cl = Cl::new();
@@ -48,7 +50,7 @@ fn commands_are_refused_when_memory_is_short_and_those_accepted_still_run() {
     });
 }
 
-#[test]
+#[test(linux_for = "ulimit and signals")]
 fn objects_are_refused_when_memory_is_short() {
     let creators: [fn(&Cl, *mut cl_int) -> *mut std::ffi::c_void; 4] = [
         |cl, code| unsafe { clCreateUserEvent(cl.context(), code) },
@@ -68,7 +70,7 @@ fn objects_are_refused_when_memory_is_short() {
     }
 }
 
-#[test]
+#[test(linux_for = "ulimit and signals")]
 fn a_large_program_is_built_or_refused_with_any_room() {
     for megabytes in [0, 30, 60, 100, 150, 250] {
         survives(Child::new().env("WEFT_CACHE_SIZE", "0"), || unsafe {
@@ -85,7 +87,7 @@ fn a_large_program_is_built_or_refused_with_any_room() {
     }
 }
 
-#[test]
+#[test(linux_for = "ulimit and signals")]
 fn builds_work_in_half_a_gigabyte_and_the_device_offers_no_more() {
     survives(Scratch::new().child().env("WEFT_CPU_THREADS", "2"), || {
         set_limit(libc::RLIMIT_AS, 512 << 20);
@@ -95,7 +97,7 @@ fn builds_work_in_half_a_gigabyte_and_the_device_offers_no_more() {
     });
 }
 
-#[test]
+#[test(linux_for = "ulimit and signals")]
 fn a_limit_on_file_size_costs_only_the_cache_and_the_log() {
     skip_unless!(!weft_tests::is_emulated(), "an emulator writes files of its own, in place of those under /proc");
     for limit in [0, 200, 3000] {
@@ -115,7 +117,7 @@ fn a_limit_on_file_size_costs_only_the_cache_and_the_log() {
     }
 }
 
-#[test]
+#[test(linux_for = "ulimit and signals")]
 fn a_log_that_nobody_reads_raises_no_signal() {
     Child::new().env("WEFT_LOG", "debug").run(|| {
         let (_, writer) = std::io::pipe().unwrap();

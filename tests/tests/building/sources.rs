@@ -125,7 +125,7 @@ fn an_extension_has_its_macro_and_its_pragma_only_where_the_device_has_it() {
     assert_says(&cl.build(&absent).log(), "unsupported OpenCL extension 'cl_khr_mipmap_image'");
 }
 
-#[test]
+#[test(linux_for = "/dev/zero")]
 fn a_header_that_is_a_device_is_refused() {
     assert_says(&failure_log(&Cl::new(), "#include \"/dev/zero\"\n", ""), "/dev/zero");
 }

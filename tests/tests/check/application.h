@@ -4,8 +4,14 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 #include <unistd.h>
+#ifdef _WIN32
+#include <windows.h>
+#define CRASH() TerminateProcess(GetCurrentProcess(), STATUS_ACCESS_VIOLATION)
+#else
+#include <sys/wait.h>
+#define CRASH() raise(SIGKILL)
+#endif
 
 static cl_device_id device;
 static cl_context context;

@@ -48,7 +48,7 @@ fn a_recorded_command_is_checked_each_time_that_it_runs_and_not_before() {
         clGetPlatformIDs(1, &platform, NULL);
         #define FIND(name, result) ((result (*)())clGetExtensionFunctionAddressForPlatform(platform, name))
         void *recorded = FIND("clCreateCommandBufferKHR", void *)(1, &queue, NULL, NULL);
-        FIND("clCommandFillBufferKHR", int)(recorded, NULL, NULL, buffer, words, 4ul, 0ul, 240ul, 0, NULL, NULL, NULL);
+        FIND("clCommandFillBufferKHR", int)(recorded, NULL, NULL, buffer, words, 4ull, 0ull, 240ull, 0, NULL, NULL, NULL);
         use("k", buffer), clSetKernelArg(kernel, 1, sizeof other, &other);
         void *mapped = MAP(other, CL_MAP_WRITE, 256);
         FIND("clCommandNDRangeKernelKHR", int)(recorded, NULL, NULL, kernel, 1, NULL, &(size_t){64}, NULL, 0, NULL, NULL, NULL);

@@ -63,27 +63,28 @@ fn checks_and_kernels_can_be_chosen() {
 fn without_an_error_the_status_is_the_program_s() {
     let checked = application("LAUNCH(64); end(); return 7;");
     assert_eq!((checked.status, checked.text.as_str()), (7, "weft check: no findings, with 1 kernel checked\n"));
-    assert_eq!(application("raise(SIGKILL);").status, 128 + 9);
+    assert_eq!(application("CRASH();").status, if cfg!(windows) { 255 } else { 128 + 9 });
     assert_eq!(Folder::new().check(&["./absent"]).status, 127);
 }
 
 #[test]
 fn a_run_that_checks_nothing_says_so() {
-    Folder::new().check(&["true"]).assert_says("the program launched no kernel");
+    Folder::new()
+        .check(if cfg!(windows) { &["cmd", "/c", "exit"] } else { &["true"] })
+        .assert_says("the program launched no kernel");
 }
 
 #[test]
 fn no_ending_loses_a_finding() {
-    for ending in
-        ["_exit(0);", "raise(SIGKILL);", "close(2); closefrom(3); LAUNCH(64);", r#"execlp("true", "true", NULL);"#]
-    {
+    let of_posix = ["_exit(0);", "close(2); closefrom(3); LAUNCH(64);", r#"execlp("true", "true", NULL);"#];
+    for ending in of_posix.into_iter().filter(|_| cfg!(unix)).chain(["CRASH();"]) {
         let checked = application(&format!("LAUNCH(65), LAUNCH(66); {ending}"));
         assert_eq!((checked.status, checked.counts()), (1, vec![("out-of-bounds", 3)]), "{ending}");
         checked.assert_says("writes past the end of `out`");
     }
 }
 
-#[test]
+#[test(linux_for = "fork")]
 fn processes_share_one_report_for_a_place() {
     let folder = Folder::new();
     folder.compile_application("if (!fork()) start(), LAUNCH(66), _exit(0); LAUNCH(65); wait(NULL);", &[]);
@@ -158,7 +159,7 @@ fn a_json_file_that_cannot_be_written_is_refused_before_the_run() {
     assert!(!output.status.success() && !folder.path("ran").exists());
 }
 
-#[test]
+#[test(linux_for = "gdb")]
 fn gdb_stops_at_the_first_error_with_the_kernel_on_the_stack() {
     let folder = Folder::new();
     skip_unless!(!weft_tests::is_emulated(), "gdb cannot follow an emulator");

@@ -7,7 +7,7 @@ fn differential(arguments: &[&str]) -> String {
     String::from_utf8(command.args(arguments).output().unwrap().stdout).unwrap()
 }
 
-#[test]
+#[test(linux_for = "the generator's oracle")]
 fn planted_overruns_and_races_are_found() {
     for fault in ["overrun", "race"] {
         let report = differential(&["--count=16", "--plant", fault, "--under=WEFT_DEVICES=cpu WEFT_CPU_EFFORT=quick"]);
@@ -16,7 +16,7 @@ fn planted_overruns_and_races_are_found() {
     }
 }
 
-#[test]
+#[test(linux_for = "the generator's oracle")]
 fn a_missing_report_is_a_failure() {
     for (fault, sentence) in [("overrun", "it counts 0 of"), ("race", "it misses the race")] {
         let report = differential(&["--count=16", "--plant", fault, "--under=WEFT_DEVICES=cpu WEFT_CHECK=division"]);
@@ -24,7 +24,7 @@ fn a_missing_report_is_a_failure() {
     }
 }
 
-#[test]
+#[test(linux_for = "the generator's oracle")]
 fn a_report_of_anything_else_is_a_failure() {
     let folder = Folder::new();
     let kernel = "// global=64 group=16 sub_group=32 n=1 stride=1 shortfall=1 key=1

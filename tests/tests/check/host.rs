@@ -118,7 +118,7 @@ fn an_early_exit_handler_may_release() {
     folder.check(&["./app"]).assert_clean();
 }
 
-#[test]
+#[test(linux_for = "fork")]
 fn a_forked_child_does_not_answer_for_its_parent_s_objects() {
     check("LAUNCH(64); if (!fork()) exit(0); wait(NULL);").assert_clean();
 }

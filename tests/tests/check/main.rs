@@ -1,4 +1,5 @@
 //! `weft check`, on programs with planted faults and on their correct twins.
+#![cfg_attr(windows, allow(unused, reason = "some of it serves only tests that need Linux"))]
 
 #[macro_use]
 extern crate weft_test_runner;

@@ -91,7 +91,11 @@ fn assert_found(checked: &Checked, marks: &BTreeSet<Mark>) {
         found.extend(lines_of(finding).map(|line| (kernel.into(), kind.into(), line)));
     }
     let missed: Vec<_> = marks.difference(&found).collect();
-    let unmarked: Vec<_> = found.difference(marks).collect();
+    // Two groups that lose an update write the same value, if they happen to run at once.
+    let is_of_a_race = |(kernel, kind, line): &Mark| {
+        kind == "same-value-race" && marks.contains(&(kernel.clone(), "race".into(), *line))
+    };
+    let unmarked: Vec<_> = found.difference(marks).filter(|mark| !is_of_a_race(mark)).collect();
     assert!(missed.is_empty() && unmarked.is_empty(), "{}\nmissed: {missed:?}\nunmarked: {unmarked:?}", checked.text);
 }
 

@@ -42,7 +42,14 @@ fn run_in(cache: &Path) -> Child {
     child().env("WEFT_CACHE_SIZE", "1G").env("XDG_CACHE_HOME", cache).env("WEFT_LOG", "debug")
 }
 
+/// Gives the compilers that use this cache the time in which they usually end.
+#[cfg(windows)]
+fn wait_for_compilers(_cache: &Path) {
+    std::thread::sleep(Duration::from_secs(1));
+}
+
 /// Waits for the compilers that use this cache to end.
+#[cfg(unix)]
 fn wait_for_compilers(cache: &Path) {
     let setting = format!("XDG_CACHE_HOME={}\0", cache.display());
     let has_setting = |process: fs::DirEntry| {
@@ -114,7 +121,7 @@ fn runs_that_end_before_their_tuning_leave_it_for_a_later_one() {
     assert!(is_warm.get());
 }
 
-#[test]
+#[test(linux_for = "/proc")]
 fn a_cache_that_is_deleted_after_the_exit_stays_away() {
     let cache = tempfile::tempdir().unwrap();
     let short_run = || {

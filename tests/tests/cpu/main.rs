@@ -1,4 +1,5 @@
 //! The CPU device: how launches are shared among threads, the tiers of code, and what it takes from its process.
+#![cfg_attr(windows, allow(unused, reason = "some of it serves only tests that need Linux"))]
 
 #[macro_use]
 extern crate weft_test_runner;

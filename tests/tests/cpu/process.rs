@@ -30,7 +30,7 @@ fn kernels_have_their_own_floating_point_mode() {
     });
 }
 
-#[test]
+#[test(linux_for = "/proc")]
 fn one_small_kernel_takes_under_40_megabytes_and_no_writable_code() {
     skip_unless!(!weft_tests::is_emulated(), "an emulator's memory counts as the process's");
     child().env("WEFT_CACHE_SIZE", "0").run(|| {

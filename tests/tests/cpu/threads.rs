@@ -27,7 +27,7 @@ fn meet(cl: &Cl, groups: usize) {
     assert_eq!(arrived.read(), [groups as i32]);
 }
 
-#[test]
+#[test(linux_for = "/proc")]
 fn every_thread_takes_part_and_then_sleeps() {
     child().env("WEFT_CPU_THREADS", "5").run(|| {
         let cl = Cl::new();
@@ -38,7 +38,7 @@ fn every_thread_takes_part_and_then_sleeps() {
     });
 }
 
-#[test]
+#[test(linux_for = "/proc")]
 fn workers_leave_the_applications_signals_alone() {
     skip_unless!(!weft_tests::is_emulated(), "an emulator has signal masks of its own");
     child().env("WEFT_CPU_THREADS", "2").run(|| {
@@ -52,7 +52,7 @@ fn workers_leave_the_applications_signals_alone() {
     });
 }
 
-#[test]
+#[test(linux_for = "/proc")]
 fn the_affinity_mask_bounds_the_threads() {
     child().run(|| {
         // SAFETY: zeros are an empty set, which has the size given.

@@ -1,6 +1,6 @@
 //! Hot kernels move to tuned code, and their results stay the same. The perf map shows what code there is.
 
-use std::{fs, process};
+use std::{env, fs, path::PathBuf, process};
 
 use weft_tests::{Child, Cl, CommandBuffer, Range};
 
@@ -17,11 +17,12 @@ fn mapped_child() -> Child {
 }
 
 /// This process's perf map, which is removed on drop.
-struct PerfMap(String);
+struct PerfMap(PathBuf);
 
 impl PerfMap {
     fn new() -> Self {
-        let path = format!("/tmp/perf-{}.map", process::id());
+        let folder = if cfg!(windows) { env::temp_dir() } else { "/tmp".into() };
+        let path = folder.join(format!("perf-{}.map", process::id()));
         fs::write(&path, "").unwrap();
         Self(path)
     }

@@ -25,7 +25,7 @@ fn in_child(cl: &Cl) -> bool {
         && buffer.read() == [2]
 }
 
-#[test]
+#[test(linux_for = "fork")]
 fn a_forked_child_has_the_cpu_and_is_told_why_it_has_no_gpu() {
     let body = || {
         let cl = Cl::new();

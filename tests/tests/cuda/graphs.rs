@@ -43,7 +43,7 @@ fn a_graph_has_the_launches_that_it_stands_for() {
     let body = || {
         let cl = Cl::new();
         let kernel = cl.kernel("kernel void echo(uint value) {}");
-        let has_replayed = || std::fs::read_to_string("/proc/self/fd/1").unwrap().contains("graph");
+        let has_replayed = || weft_tests::own_output().contains("graph");
         for round in (0..3000).take_while(|&round| round < 30 || round % 30 != 0 || !has_replayed()) {
             run_round(&cl, &kernel, round);
         }

@@ -2,7 +2,9 @@
 
 use std::{path::Path, process::Command, ptr, sync::OnceLock};
 
-use weft_tests::{Buffer, Child, Cl, Local, Owned, Range, check, create, devices, query, repository, sys::*};
+use weft_tests::{
+    Buffer, Child, Cl, Local, Owned, Range, check, create, devices, query, repository, sys::*, system::LIBRARY_PATH,
+};
 
 /// A child whose libcuda is the mock, and whose first device is its GPU.
 pub fn mocked() -> Child {
@@ -12,14 +14,18 @@ pub fn mocked() -> Child {
         BUILT.get_or_init(|| {
             std::fs::create_dir_all(&folder).unwrap();
             let mut compiler = Command::new("cc");
-            compiler.args(["-O1", "-shared", "-fPIC", "-o"]).arg(folder.join("libcuda.so.1"));
+            compiler.args(["-O1", "-shared", "-fPIC", "-o"]).arg(folder.join(if cfg!(windows) {
+                "nvcuda.dll"
+            } else {
+                "libcuda.so.1"
+            }));
             assert!(compiler.arg(repository().join("tests/tests/cuda/mock.c")).status().unwrap().success());
         });
     }
     let child = Child::new().env("MOCK_BUILT", "1").env_remove("OPENCL_TEST_DEVICE");
-    let others = std::env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let others = std::env::var_os(LIBRARY_PATH).unwrap_or_default();
     let folders = std::env::join_paths([folder].into_iter().chain(std::env::split_paths(&others))).unwrap();
-    child.env("LD_LIBRARY_PATH", folders).env("WEFT_DEVICES", "cuda,cpu")
+    child.env(LIBRARY_PATH, folders).env("WEFT_DEVICES", "cuda,cpu")
 }
 
 fn fill(cl: &Cl, buffer: &Buffer<u8>, pattern: &[u8], offset: usize, size: usize) -> Owned {
@@ -270,7 +276,7 @@ fn forgetful() -> Child {
 /// Launches until the mock has printed `mark`, which the child finds in its own output.
 fn launch_until(mark: &str, launch: impl Fn()) {
     let start = std::time::Instant::now();
-    while !std::fs::read_to_string("/proc/self/fd/1").unwrap().contains(mark) {
+    while !weft_tests::own_output().contains(mark) {
         assert!(start.elapsed().as_secs() < 300, "no launch shows {mark}");
         launch();
         std::thread::sleep(std::time::Duration::from_millis(5));

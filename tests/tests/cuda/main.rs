@@ -1,4 +1,5 @@
 //! The CUDA back end: its host side over a mock of libcuda, and on a real GPU what is particular to one.
+#![cfg_attr(windows, allow(unused, reason = "some of it serves only tests that need Linux"))]
 
 #[macro_use]
 extern crate weft_test_runner;

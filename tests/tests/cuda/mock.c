@@ -17,6 +17,17 @@
 #include <string.h>
 #include <time.h>
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#define aligned_alloc(alignment, size) _aligned_malloc(size, alignment)
+#define free_aligned _aligned_free
+#define dprintf(stream, ...) (printf(__VA_ARGS__), fflush(stdout))
+__attribute__((constructor)) static void keep_line_ends(void) { _setmode(1, _O_BINARY); }
+#else
+#define free_aligned free
+#endif
+
 enum { OK = 0, OUT_OF_MEMORY = 2, INVALID_PTX = 218, NOT_READY = 600, ILLEGAL_ADDRESS = 700, NOT_SUPPORTED = 801 };
 #define ON_DEVICE (1ull << 55)
 #define MEMORY ((size_t)gpu()->gibibytes << 30)
@@ -156,7 +167,7 @@ static int release(uint64_t address) {
     while (REQUIRE(*link), (*link)->address != address) link = &(*link)->next;
     Block *block = *link;
     *link = block->next, used -= address & ON_DEVICE ? block->size : 0;
-    return free(HOST(address)), free(block), OK;
+    return free_aligned(HOST(address)), free(block), OK;
 }
 
 int cuInit(unsigned flags) { return getenv("MOCK_INIT") ? atoi(getenv("MOCK_INIT")) : OK; }

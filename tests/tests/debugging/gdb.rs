@@ -33,7 +33,7 @@ kernel void stray(global int *out, long index) {
     out[0] = deep[0];
 }";
 
-#[test]
+#[test(linux_for = "gdb")]
 fn a_crash_names_the_kernel_and_leads_back_to_the_driver() {
     for (options, frames) in [("", [" in put ()", " in stray ()"]), ("-g", ["<source>:2", "<source>:7"])] {
         let crash = || {
@@ -73,7 +73,7 @@ fn scale() {
     println!("{RIGHT}");
 }
 
-#[test]
+#[test(linux_for = "gdb")]
 fn a_breakpoint_on_a_kernel_stops_each_work_item_at_its_first_statement() {
     let commands =
         ["break scale", "run", "list", "next", "print i", "continue", "next", "print i", "delete", "continue"];
@@ -83,7 +83,7 @@ fn a_breakpoint_on_a_kernel_stops_each_work_item_at_its_first_statement() {
     });
 }
 
-#[test]
+#[test(linux_for = "gdb")]
 fn a_condition_picks_one_work_item_whose_variables_can_be_read() {
     let commands = [
         "break <source>:11 if work_item.global_id.x == 5 && round == 1",
@@ -121,7 +121,7 @@ kernel void reduce(global int *data) {
     data[get_global_id(0)] = sums[0];
 }";
 
-#[test]
+#[test(linux_for = "gdb")]
 fn each_work_item_keeps_its_variables_across_barriers_and_a_line_stops_in_every_round() {
     let reduce = || {
         let cl = Cl::new();
@@ -149,7 +149,7 @@ fn each_work_item_keeps_its_variables_across_barriers_and_a_line_stops_in_every_
     });
 }
 
-#[test]
+#[test(linux_for = "gdb")]
 fn an_inlined_function_has_a_frame_of_its_own_and_a_bare_jump_has_a_line() {
     let source = "\
 int shifted_id(int by) {
@@ -182,7 +182,7 @@ kernel void skip(global int *out, int by) {
     });
 }
 
-#[test]
+#[test(linux_for = "gdb")]
 fn a_variable_of_a_sub_group_has_an_element_for_each_work_item() {
     let source = "\
 __attribute__((intel_reqd_sub_group_size(8))) kernel void sum(global int *out) {
@@ -199,7 +199,7 @@ __attribute__((intel_reqd_sub_group_size(8))) kernel void sum(global int *out) {
     });
 }
 
-#[test]
+#[test(linux_for = "gdb")]
 fn gdb_forgets_a_kernel_that_is_released() {
     let body = || {
         let cl = Cl::new();

@@ -25,7 +25,10 @@ fn chase() {
 fn sampled_by(tool: Command) -> Child {
     let may_sample = Command::new("perf").args(["stat", "-e", "task-clock:u", "true"]).output();
     skip_unless!(!is_emulated(), "an emulator runs the tests");
-    skip_unless!(may_sample.is_ok_and(|output| output.status.success()), "perf is absent or may not sample");
+    skip_unless!(
+        cfg!(windows) || may_sample.is_ok_and(|output| output.status.success()),
+        "perf is absent or may not sample"
+    );
     let child = Child::under(tool).env("WEFT_DEVICES", "cpu").env_remove("OPENCL_TEST_DEVICE");
     child.env("WEFT_CPU_EFFORT", "quick").env("WEFT_CPU_WIDTH", "4")
 }
@@ -43,7 +46,7 @@ fn the_hottest_line_is_quoted_with_its_remark() {
     });
 }
 
-#[test]
+#[test(linux_for = "perf")]
 fn perf_annotates_a_kernel_with_its_source() {
     let folder = tempfile::tempdir().unwrap();
     let data = folder.path().join("perf.data");

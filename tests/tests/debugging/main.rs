@@ -1,4 +1,5 @@
 //! The tools for a kernel's author: gdb, `weft profile`, perf and the log.
+#![cfg_attr(windows, allow(unused, reason = "some of it serves only tests that need Linux"))]
 
 #[macro_use]
 extern crate weft_test_runner;

@@ -85,7 +85,7 @@ fn each_command_of_a_command_buffer_is_counted() {
 #[test]
 fn in_the_trace_each_launch_lies_between_its_call_and_the_end_of_the_last_wait() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("a \"trace\".json");
+    let path = folder.path().join(if cfg!(windows) { "a 'trace'.json" } else { "a \"trace\".json" });
     profiled(&["--trace".as_ref(), path.as_ref()]).output(application, |_| {
         let trace: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
         let named = |name: &str| -> Vec<&Value> {
@@ -109,7 +109,7 @@ fn a_program_that_crashes_keeps_its_profile_and_its_status() {
         std::process::abort();
     };
     profiled(&[]).output(crash, |output| {
-        assert_eq!(output.status.code(), Some(128 + libc::SIGABRT));
+        assert_eq!(output.status.code(), Some(if cfg!(windows) { 255 } else { 128 + libc::SIGABRT }));
         assert_eq!(row(&report(output), "add")[1], "3");
     });
 }

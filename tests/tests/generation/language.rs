@@ -186,8 +186,14 @@ fn idioms_that_llvm_makes_into_intrinsics() {
 
 #[test]
 fn a_float_out_of_range_converts_to_some_integer() {
-    let conversions =
-        ["(int)1e10f", "(uchar)300.0f", "(int)huge", "(uint)(huge * n)", "convert_int2_rte((float2)huge).y"];
+    let conversions = [
+        "(int)1e10f",
+        "(uchar)300.0f",
+        "(int)huge",
+        "(uint)(huge * n)",
+        "convert_int2_rte((float2)huge).y",
+        "((int4)(1, (int)1e10f, n, 0).yx).x",
+    ];
     in_each_tier(|cl, options| {
         for conversion in conversions {
             let source = format!(

@@ -26,9 +26,14 @@ fn compile(source: &str, arguments: &[&str]) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
+/// The compiler for Windows has no code generator for Arm or RISC-V.
+fn is_built(target: &str) -> bool {
+    cfg!(unix) || ["sse", "avx", "vulkan"].iter().any(|start| target.starts_with(start))
+}
+
 #[test]
 fn each_target_gets_its_widest_instructions_and_links() {
-    for (target, present, absent) in [
+    let targets = [
         ("sse2", "mulps", "%ymm"),
         ("avx2", "%ymm", "%zmm"),
         ("avx512", "%zmm", "vmulss"),
@@ -38,7 +43,8 @@ fn each_target_gets_its_widest_instructions_and_links() {
         ("rvv256", ", 16, e32, m2", "fmadd.s"),
         ("rv64gc", "fmadd.s", "vset"),
         ("vulkan", " Fma ", "OpPhi"),
-    ] {
+    ];
+    for (target, present, absent) in targets.into_iter().filter(|(target, ..)| is_built(target)) {
         let assembly = compile(SOURCE, &["--target", target, "--kernel", "saxpy"]);
         assert!(assembly.contains(present) && !assembly.contains(absent), "{target}:\n{assembly}");
         // A report is made with the code that the device would run.
@@ -48,14 +54,14 @@ fn each_target_gets_its_widest_instructions_and_links() {
 
 #[test]
 fn debug_information_links_for_each_processor() {
-    for target in ["avx2", "aarch64", "riscv64"] {
+    for target in ["avx2", "aarch64", "riscv64"].into_iter().filter(|target| is_built(target)) {
         for options in ["--options=-g", "--options=-g -cl-opt-disable"] {
             assert!(compile(SOURCE, &["--target", target, "--quick", options, "--report"]).contains("varied"));
         }
     }
 }
 
-#[test]
+#[test(linux_for = "Arm's code generator")]
 fn a_loop_with_many_live_values_keeps_them_in_neon_registers() {
     let source = "kernel void attract(global float4 *out, global const float4 *points, int n) {
         float3 me = points[get_global_id(0)].xyz, sum = 0;
@@ -65,6 +71,19 @@ fn a_loop_with_many_live_values_keeps_them_in_neon_registers() {
     let assembly = compile(source, &["--target", "aarch64"]);
     let block = assembly.split("\n.LBB").find(|block| block.contains("fsqrt\tv")).expect("the loop is NEON code");
     assert!(!block.contains("[sp"), "{block}");
+}
+
+/// The kernel has more values at hand than there are registers, and a frame in a leaf.
+#[test(linux_for = "Arm's code generator")]
+fn kernels_leave_alone_what_windows_keeps_for_itself() {
+    let sums: String = (0..40).map(|at| format!("ulong s{at} = in[{at}];")).collect();
+    let steps: String = (0..40).map(|at| format!("s{at} = s{at} * s{} + in[i];", (at + 1) % 40)).collect();
+    let source = format!(
+        "kernel void k(global ulong *in, int n) {{ {sums} for (int i = 0; i < n; i++) {{ {steps} }} *in = s0; }}"
+    );
+    let assembly = compile(&source, &["--target", "aarch64", "--width", "1"]);
+    assert!(assembly.contains("x17") && assembly.contains("x19") && !assembly.contains("x18"), "{assembly}");
+    assert!(compile(&source, &["--target", "avx2", "--emit", "llvm"]).contains("noredzone"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use weft_tests::{Cl, CommandBuffer, Range, devices, skip_unless};
 
 use crate::libraries::{example, has_new_qemu, output_of, self_test, weft, with_plugins};
 
-#[test]
+#[test(linux_for = "qemu-user")]
 fn clinfo_lists_both_examples_without_an_error() {
     let both = env::join_paths([example("fixed_function"), example("riscv_accelerator")]).unwrap();
     let listing = output_of(Command::new("clinfo").env("WEFT_PLUGINS", both).env("WEFT_DEVICES", "plugin"));
@@ -15,7 +15,7 @@ fn clinfo_lists_both_examples_without_an_error() {
     assert!(!listing.contains(": error ") && !listing.contains("size mismatch"), "{listing}");
 }
 
-#[test]
+#[test(linux_for = "qemu-user")]
 fn it_passes_the_self_test_with_vectors_and_without() {
     skip_unless!(has_new_qemu(), "qemu is older than 8, and crashes at some vector instructions");
     for (bits, sections) in [("256", "transfers,kernels,collectives"), ("0", "kernels")] {
@@ -23,7 +23,7 @@ fn it_passes_the_self_test_with_vectors_and_without() {
     }
 }
 
-#[test]
+#[test(linux_for = "qemu-user")]
 fn uneven_groups_tables_of_pointers_variables_and_printf_work() {
     const SOURCE: &str = r#"
         constant char *constant words[] = {"zero", "one"};
@@ -46,7 +46,7 @@ fn uneven_groups_tables_of_pointers_variables_and_printf_work() {
     with_plugins(example("riscv_accelerator")).stdout(body, |printed| assert_eq!(printed, "37 items\n"));
 }
 
-#[test]
+#[test(linux_for = "qemu-user")]
 fn bytes_that_are_shuffled_across_32_lanes_are_right() {
     const SOURCE: &str = "
         kernel void k(global uint *out, global const uchar *in) {
@@ -68,7 +68,7 @@ fn bytes_that_are_shuffled_across_32_lanes_are_right() {
     });
 }
 
-#[test]
+#[test(linux_for = "qemu-user")]
 fn a_command_buffer_runs_dot_products_with_a_constructed_variable() {
     const SOURCE: &str = "
         struct Weights { char4 of; Weights() { of = (char4)(1, -2, 3, -4); } };
@@ -89,7 +89,7 @@ fn a_command_buffer_runs_dot_products_with_a_constructed_variable() {
     });
 }
 
-#[test]
+#[test(linux_for = "qemu-user")]
 fn a_kernel_that_stops_the_board_fails_and_the_cpu_goes_on() {
     with_plugins(example("riscv_accelerator")).run(|| {
         let cl = Cl::new();

@@ -27,7 +27,7 @@ fn its_kernels_run() {
     with_plugins(example("fixed_function")).run(run_both_kernels);
 }
 
-#[test]
+#[test(linux_for = "sh")]
 fn its_kernels_run_on_a_server() {
     let (plugin, weft) = (example("fixed_function"), build_folder().join("weft"));
     let server = format!("exec:env WEFT_DEVICES=plugin WEFT_PLUGINS={plugin:?} {weft:?} serve --stdio");

@@ -1,6 +1,6 @@
 //! Plug-ins that are missing, malformed or failing.
 
-use std::{env, fs, os::unix::fs::PermissionsExt, path::PathBuf, process::Command};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use weft_tests::sys::*;
 use weft_tests::{Cl, build_folder, create, skip_unless};
@@ -33,11 +33,15 @@ fn each_fault_is_named_by_info_and_the_doctor_and_the_other_devices_go_on() {
         (&with_images("device->vector_bits = 100"), "has 100 in `vector_bits`"),
         (&with_images("device->features = \"+c, v\""), "where '+v' is expected"),
     ];
-    let faults = of_library.iter().chain(&of_device);
+    // A DLL cannot be linked with a function that nothing defines.
+    let faults = of_library.iter().filter(|(fault, _)| cfg!(unix) || *fault != "absent()").chain(&of_device);
     let mut cases: Vec<_> =
         faults.zip(0..).map(|(&(fault, text), at)| (faulty(&format!("f{at}"), fault), text)).collect();
-    cases.push(("/nowhere/plugin.so".into(), "No such file or directory"));
-    cases.push(("libm.so.6".into(), "it does not export weft_plugin_devices"));
+    cases.push(("/nowhere/plugin.so".into(), if cfg!(windows) { "not found" } else { "No such file or directory" }));
+    cases.push((
+        if cfg!(windows) { "version.dll" } else { "libm.so.6" }.into(),
+        "it does not export weft_plugin_devices",
+    ));
     let plugins = env::join_paths(cases.iter().map(|(path, _)| path)).unwrap();
 
     let info = output_of(weft(&plugins).arg("info"));
@@ -93,8 +97,9 @@ fn a_misaligned_allocation_and_a_wrong_declaration_are_refused() {
     });
 }
 
-#[test]
+#[test(linux_for = "set-group-ID")]
 fn a_privileged_program_loads_no_plugin() {
+    use std::os::unix::fs::PermissionsExt;
     const NOGROUP: u32 = 65534;
     const SET_GROUP_ID: u32 = 0o2755;
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

@@ -13,7 +13,7 @@ fn blocks(language: &str) -> String {
     fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
-#[test]
+#[test(linux_for = "sh")]
 fn the_guides_code_and_commands_give_a_device_that_runs_kernels() {
     let folder = tempfile::Builder::new().prefix("my device ").tempdir().unwrap();
     fs::write(folder.path().join("mine.c"), blocks("c")).unwrap();
@@ -25,7 +25,7 @@ fn the_guides_code_and_commands_give_a_device_that_runs_kernels() {
     assert!(printed.lines().any(|line| line.contains("Kernels") && line.ends_with("passed")), "{printed}");
 }
 
-#[test]
+#[test(linux_for = "sh")]
 fn bitcode_runs_after_the_command_that_the_guide_gives() {
     let library = compile("bitcode", "bitcode.c", &[]);
     self_test(&mut weft(library), "Bitcode", "kernels");

@@ -1,7 +1,8 @@
 //! Builds plug-ins, and starts processes that have them.
 
 use std::{
-    ffi::OsStr,
+    env,
+    ffi::{OsStr, OsString},
     fs::{self, File},
     path::{Path, PathBuf},
     process::Command,
@@ -29,6 +30,9 @@ fn folder() -> (PathBuf, File) {
 
 /// One of examples/plugins.
 pub fn example(name: &str) -> PathBuf {
+    if cfg!(windows) {
+        return compile(name, &format!("../../../examples/plugins/{name}.c"), &[]);
+    }
     let (folder, _lock) = folder();
     output_of(Command::new("make").arg("-C").arg(repository().join("examples/plugins")).env("OUT", &folder));
     folder.join(name).with_extension("so")
@@ -38,6 +42,10 @@ pub fn example(name: &str) -> PathBuf {
 pub fn compile(name: &str, source: &str, flags: &[&str]) -> PathBuf {
     let (folder, _lock) = folder();
     let library = folder.join(name).with_extension("so");
+    // Windows lets nobody replace a library that a test has loaded.
+    if cfg!(windows) && library.exists() {
+        return library;
+    }
     let mut cc = Command::new("cc");
     cc.current_dir(repository()).args(["-shared", "-fPIC", "-Wall", "-Werror", "-Iinclude"]).args(flags);
     output_of(cc.arg(Path::new("tests/tests/plugins").join(source)).args(["-ldl", "-o"]).arg(&library));
@@ -45,8 +53,9 @@ pub fn compile(name: &str, source: &str, flags: &[&str]) -> PathBuf {
 }
 
 /// With the qemu that `make test` fetches where the system's is too old.
-fn search_path() -> String {
-    format!("{}:{}", repository().join("target/qemu/usr/bin").display(), std::env::var("PATH").unwrap())
+fn search_path() -> OsString {
+    let inherited = env::var_os("PATH").unwrap();
+    env::join_paths([repository().join("target/qemu/usr/bin")].into_iter().chain(env::split_paths(&inherited))).unwrap()
 }
 
 pub fn has_new_qemu() -> bool {

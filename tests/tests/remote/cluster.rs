@@ -12,7 +12,7 @@ pub fn serve_command() -> String {
     let weft = weft_tests::command(build_folder().join("weft"));
     let words = [weft.get_program()].into_iter().chain(weft.get_args());
     let quoted: Vec<_> = words.map(|word| format!("\"{}\"", word.display())).collect();
-    format!("env WEFT_DEVICES=cpu {} serve --stdio", quoted.join(" "))
+    format!("{}{} serve --stdio", if cfg!(windows) { "" } else { "env WEFT_DEVICES=cpu " }, quoted.join(" "))
 }
 
 /// A child whose devices are those of the servers that it can reach, and then the CPU.

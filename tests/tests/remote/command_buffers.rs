@@ -14,7 +14,7 @@ fn random_buffers_do_what_their_commands_would() {
     with_sound_servers(1).run(|| check_against_model(&Cl::new(), 2, 300, 30));
 }
 
-#[test]
+#[test(linux_for = "sh")]
 fn a_replay_or_an_update_sends_less_than_a_byte_for_each_command() {
     const LAUNCHES: usize = 500;
     let folder = tempfile::tempdir().unwrap();

@@ -31,6 +31,7 @@ pub fn servers() -> Vec<i32> {
 }
 
 /// Returns when all of the server's threads have stopped, which they do some time after the signal.
+#[cfg(unix)]
 pub fn freeze(server: i32) {
     unsafe { libc::kill(server, libc::SIGSTOP) };
     let runs = |thread: fs::DirEntry| !fs::read_to_string(thread.path().join("status")).unwrap().contains("State:\tT");
@@ -48,7 +49,7 @@ fn notes() -> String {
     }
 }
 
-#[test]
+#[test(linux_for = "sh and signals")]
 fn a_bad_server_is_left_out_with_its_reason_and_the_others_work() {
     let serve = serve_command();
     let after_greeting = |bytes| format!("exec:sh -c '{serve} </dev/null && printf \"{bytes}\" && cat >/dev/null'");
@@ -83,7 +84,7 @@ fn a_bad_server_is_left_out_with_its_reason_and_the_others_work() {
     });
 }
 
-#[test]
+#[test(linux_for = "sh and signals")]
 fn a_silent_server_is_left_out_after_the_time_limit() {
     with_servers(&["exec:sleep 1000"]).env("WEFT_REMOTE_TIME_LIMIT", "0.2").run(|| {
         assert_eq!(devices(CL_DEVICE_TYPE_ALL).len(), 1);
@@ -92,6 +93,7 @@ fn a_silent_server_is_left_out_after_the_time_limit() {
 }
 
 /// The first server gets `signal` while it runs a kernel on contents that only it has.
+#[cfg(unix)]
 fn lose_a_server(signal: i32) {
     let cluster = Cluster::new();
     let (stranded, safe) = (cluster.buffer(&[1; 4096]), cluster.buffer(&[2]));
@@ -113,7 +115,7 @@ fn lose_a_server(signal: i32) {
     assert_eq!(cluster.read(2, &stranded, 1), Ok(vec![9]));
 }
 
-#[test]
+#[test(linux_for = "sh and signals")]
 fn a_server_that_dies_or_freezes_fails_its_events_and_the_rest_goes_on() {
     let entries = [format!("exec:env DOOMED=1 {}", serve_command()), format!("exec:{}", serve_command())];
     for (signal, reason) in
@@ -130,7 +132,7 @@ fn a_server_that_dies_or_freezes_fails_its_events_and_the_rest_goes_on() {
     }
 }
 
-#[test]
+#[test(linux_for = "sh and signals")]
 fn a_server_outlasts_the_time_limit_in_a_long_kernel_and_ends_when_its_client_does() {
     let body = || {
         let cluster = Cluster::new();

@@ -16,7 +16,7 @@ fn remote_devices_name_their_server_and_have_no_svm() {
         // A long command is cut short.
         let emulated = format!("qemu-{} weft serve --s", std::env::consts::ARCH);
         let command = if weft_tests::is_emulated() { &emulated } else { "weft serve --stdio" };
-        let server = format!(" (remote env WEFT_DEVICES=cpu {command})");
+        let server = format!(" (remote {}{command})", if cfg!(windows) { "" } else { "env WEFT_DEVICES=cpu " });
         assert_eq!(name(remote).unwrap(), name(local).unwrap() + &server);
         assert_eq!(crate::calls::info::<u64>(clGetDeviceInfo, remote, CL_DEVICE_SVM_CAPABILITIES), 0);
     });

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use weft_tests::{repository, skip_unless};
 
-#[test]
+#[test(linux_for = "Open MPI")]
 fn four_ranks_keep_to_their_cores_share_an_empty_cache_and_are_right() {
     skip_unless!(Command::new("mpirun").arg("--version").output().is_ok(), "Open MPI is not installed");
     skip_unless!(!weft_tests::is_emulated(), "Open MPI is not of the emulated machine");

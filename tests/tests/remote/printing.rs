@@ -8,12 +8,13 @@ use crate::cluster::with_sound_servers;
 
 const SOURCE: &str = r#"kernel void say(int n) { if (n % 100 == 0) printf("%d\n", n); }"#;
 
+#[cfg(unix)]
 fn mapped_bytes() -> usize {
     let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
     statm.split(' ').next().unwrap().parse::<usize>().unwrap() * unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize
 }
 
-#[test]
+#[test(linux_for = "/proc")]
 fn queued_launches_take_no_memory_for_what_they_may_print() {
     let body = || {
         let cl = Cl::with_queue(CL_QUEUE_PROFILING_ENABLE);

@@ -10,9 +10,10 @@ use weft_tests::Cl;
 use weft_tests::sys::*;
 
 use crate::cluster::with_sound_servers;
+#[cfg(unix)]
 use crate::faults::{freeze, servers};
 
-#[test]
+#[test(linux_for = "signals")]
 fn signals_do_not_keep_a_silent_server_alive() {
     extern "C" fn ignore(_: i32) {}
     with_sound_servers(1).env("WEFT_REMOTE_TIME_LIMIT", "3").run(|| unsafe {
@@ -40,7 +41,7 @@ fn signals_do_not_keep_a_silent_server_alive() {
 }
 
 /// As when a batch system suspends a job, and wakes its processes one by one.
-#[test]
+#[test(linux_for = "signals")]
 fn time_spent_stopped_is_no_silence() {
     with_sound_servers(1).env("WEFT_REMOTE_TIME_LIMIT", "4").run(|| {
         let cl = Cl::new();
@@ -55,7 +56,7 @@ fn time_spent_stopped_is_no_silence() {
     });
 }
 
-#[test]
+#[test(linux_for = "signals")]
 fn a_server_that_dies_while_idle_leaves_no_zombie() {
     with_sound_servers(1).run(|| {
         let _cl = Cl::new();

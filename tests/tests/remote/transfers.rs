@@ -75,7 +75,7 @@ fn a_large_rectangle_with_gaps_on_both_sides_goes_there_and_back() {
     });
 }
 
-#[test]
+#[test(linux_for = "/proc")]
 fn a_large_transfer_takes_little_memory_beside_its_own() {
     const SIZE: usize = 256 << 20;
     with_sound_servers(1).run(|| {

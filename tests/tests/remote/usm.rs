@@ -8,13 +8,13 @@ use weft_tests::{Cl, Usm, check, create, devices};
 
 use crate::cluster::{Cluster, serve_command, with_servers, with_sound_servers};
 
-#[test]
+#[test(linux_for = "random addresses")]
 fn a_kernel_on_a_server_follows_pointers() {
     with_sound_servers(1).run(|| Usm::load().follow_pointers(&Cl::new()));
 }
 
 /// Without random addresses, two servers give out the same ones.
-#[test]
+#[test(linux_for = "setarch")]
 fn any_queue_copies_between_any_two_devices() {
     let server = format!("exec:setarch -R {}", serve_command());
     with_servers(&[&server, &server]).run(|| {

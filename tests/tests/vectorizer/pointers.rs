@@ -46,7 +46,7 @@ fn nothing_is_read_past_a_pointer_to_the_end_of_an_allocation() {
         let data = clSVMAlloc(cl.context(), CL_MEM_READ_WRITE, 4 * COUNT + 2 * PAGE, 0).cast::<u32>();
         let fence = data.add(COUNT).map_addr(|address| address.next_multiple_of(PAGE));
         ptr::write_bytes(data, 0, fence.offset_from(data) as usize);
-        assert_eq!(libc::mprotect(fence.cast(), PAGE, libc::PROT_NONE), 0);
+        weft_tests::system::fence(fence.cast(), PAGE, true);
 
         let distances: Vec<i32> = (0..1024).map(|i| if i % 3 == 0 { 0 } else { i + 48 }).collect();
         let (kernel, out) = (cl.kernel(source), cl.buffer(&[1u32; 1024]));
@@ -54,7 +54,7 @@ fn nothing_is_read_past_a_pointer_to_the_end_of_an_allocation() {
         kernel.run(1024, &[&cl.buffer(&distances), &out]);
         assert!(out.read().into_iter().eq(distances.iter().map(|&distance| u32::from(distance == 0))));
 
-        assert_eq!(libc::mprotect(fence.cast(), PAGE, libc::PROT_READ | libc::PROT_WRITE), 0);
+        weft_tests::system::fence(fence.cast(), PAGE, false);
         clSVMFree(cl.context(), data.cast());
     });
 }

@@ -10,7 +10,7 @@ fn random_buffers_do_what_their_commands_would() {
     on_each(&[Pose::Itself, Pose::Least], |cl| check_against_model(cl, 1, 150, 8));
 }
 
-#[test]
+#[test(linux_for = "the stand-in for Vulkan's loader")]
 fn the_launches_of_a_short_buffer_are_recorded_once() {
     on_each(&[Pose::Itself], |cl| {
         let (kernel, a) = (cl.kernel("kernel void bump(global int *a) { ++*a; }"), cl.zeroed::<i32>(1));

@@ -17,22 +17,22 @@ fn agree(pose: Pose, first_seed: &str, count: u32) {
     });
 }
 
-#[test]
+#[test(linux_for = "the generator's oracle")]
 fn generated_kernels_are_right() {
     agree(Pose::Itself, "60", 40);
 }
 
-#[test]
+#[test(linux_for = "the generator's oracle")]
 fn generated_kernels_are_right_on_a_modest_gpu() {
     agree(Pose::Modest, "0", 40);
 }
 
-#[test]
+#[test(linux_for = "the generator's oracle")]
 fn generated_kernels_are_right_on_vulkan_1_0() {
     agree(Pose::Least, "100", 20);
 }
 
-#[test]
+#[test(linux_for = "the generator's oracle")]
 fn generated_kernels_are_right_on_swiftshader() {
     skip_unless!(has_swiftshader(), "SwiftShader is not installed");
     agree(Pose::SwiftShader, "120", 20);

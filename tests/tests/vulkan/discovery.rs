@@ -31,7 +31,7 @@ fn a_software_device_is_listed_only_when_asked_for() {
     on_each(&[Pose::Itself], |cl| assert!(cl.device_text(CL_DEVICE_NAME).contains("Vulkan")));
 }
 
-#[test]
+#[test(linux_for = "the settings of Vulkan's loader")]
 fn without_a_driver_the_cpu_is_still_there() {
     Child::new().env("WEFT_DEVICES", "vulkan,cpu").env("VK_ICD_FILENAMES", "/nonexistent.json").run(|| {
         assert_eq!(names().len(), 1);

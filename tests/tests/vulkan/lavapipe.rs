@@ -62,6 +62,14 @@ pub fn in_child(pose: Pose, body: impl FnOnce()) {
     in_child_with(Child::new(), pose, body);
 }
 
+/// Wine hands the calls to Linux's loader, with no stand-in between.
+#[cfg(windows)]
+pub fn in_child_with(child: Child, pose: Pose, body: impl FnOnce()) {
+    skip_unless!(matches!(pose, Pose::Itself), "it needs Linux for the stand-in for Vulkan's loader");
+    child.env("WEFT_DEVICES", "vulkan,cpu").env("OPENCL_TEST_DEVICE", "llvmpipe").run(body);
+}
+
+#[cfg(unix)]
 pub fn in_child_with(child: Child, pose: Pose, body: impl FnOnce()) {
     let child = child
         .env("WEFT_DEVICES", "vulkan,cpu")

@@ -1,4 +1,5 @@
 //! The Vulkan back end, on Mesa's lavapipe and on SwiftShader, under the validation layers.
+#![cfg_attr(windows, allow(unused, reason = "some of it serves only tests that need Linux"))]
 
 #[macro_use]
 extern crate weft_test_runner;

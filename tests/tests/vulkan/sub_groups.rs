@@ -57,7 +57,7 @@ fn sub_groups_of_4_exchange_every_type_as_words() {
 }
 
 /// As a subgroup of 128 does.
-#[test]
+#[test(linux_for = "the settings of Vulkan's loader")]
 fn a_subgroup_may_hold_two_sub_groups() {
     for pose in [Pose::Itself, Pose::Extended11] {
         in_child_with(with_width("512"), pose, || {

@@ -67,7 +67,7 @@ fn fills_of_every_pattern_size_overlap_in_order() {
     });
 }
 
-#[test]
+#[test(linux_for = "the stand-in for Vulkan's loader")]
 fn a_lost_device_fails_its_commands_and_the_cpu_goes_on() {
     on_each(&[Pose::Itself], |cl| {
         let buffer = cl.buffer(&noise(64));

@@ -97,7 +97,7 @@ impl ToyKernel {
         if !matches!(image.geometry, Geometry::Items { .. }) {
             return Err(self.source.failure("the toy has no groups"));
         }
-        let mut pages = Mapping::new(image.bytes.len()).map_err(refused)?;
+        let mut pages = Mapping::for_code(image.bytes.len()).map_err(refused)?;
         // SAFETY: the mapping is new, writable and that long.
         let place = unsafe { std::slice::from_raw_parts_mut(pages.start(), image.bytes.len()) };
         image.copy_to(place, pages.start() as u64).map_err(refused)?;

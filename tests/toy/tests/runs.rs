@@ -25,7 +25,7 @@ fn a_command_buffer_runs_many_times_on_the_toy() -> Result<()> {
     let build = env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned();
     // SAFETY: this is the only test in the process, and the driver has no threads yet.
     unsafe {
-        env::set_var("WEFT_COMPILER", build.join("weft-compiler"));
+        env::set_var("WEFT_COMPILER", build.join(weft_program::COMPILER));
         env::set_var("XDG_CACHE_HOME", build.join("test-cache"));
     }
     let devices = Platform::new(weft_toy::devices).devices_of_type(cl::CL_DEVICE_TYPE_ALL)?;

@@ -35,6 +35,7 @@ fn encode(reply: &Reply) -> postcard::Result<Vec<u8>> {
 fn tune(request: &Deferred<'_>, driver: Option<&Socket>) -> anyhow::Result<()> {
     let reply = lingering::tuning(request, || generate(&request.generate));
     let bytes = encode(&reply)?;
+    std::env::set_current_dir("/")?;
     let is_sent = driver.is_some_and(|mut socket| write_frame(&mut socket, &bytes).is_ok());
     if !is_sent && reply.is_cacheable() {
         lingering::keep(request, &bytes);
@@ -56,6 +57,8 @@ fn answer(request: &Request<'_>, mut socket: &Socket) -> anyhow::Result<()> {
             return requests.iter().filter(|request| request.is_wanted()).try_for_each(|request| tune(request, None));
         }
     };
+    // The application may go on to remove its folder, which Windows refuses while a process is in it.
+    std::env::set_current_dir("/")?;
     Ok(write_frame(&mut socket, &encode(&reply)?)?)
 }
 

@@ -9,7 +9,7 @@ use super::clang::{self, File, Program, Report, Setup};
 
 /// Clang's types, constants and macros. It declares the built-in functions itself, as they are met.
 const BASE_HEADER: &str = include_str!(concat!(env!("CLANG_HEADERS"), "/opencl-c-base.h"));
-const PRELUDE_NAME: &str = "/<built-in>/opencl.h";
+const PRELUDE_NAME: &str = if weft_os::IS_WINDOWS { "C:/<built-in>/opencl.h" } else { "/<built-in>/opencl.h" };
 
 /// Qualcomm's attribute takes "half" or "full", of 128. Only `__builtin_constant_p` makes a string's letter a constant.
 /// Programs take that extension as leave to use Qualcomm's name for a shuffle across the sub-group too.
@@ -85,7 +85,8 @@ impl Source<'_> {
         let mut files = vec![File::new(self.name.as_bytes(), tidy(self.text))];
         files.extend(self.headers.iter().map(|header| File::new(header.name, tidy(header.text))));
         // Embedded headers appear in the working directory, and come before any on disk.
-        let mut folders = self.options.include_paths.clone();
+        let as_clang_takes_it = |path: &Vec<u8>| weft_os::path::from_bytes(path).into_os_string().into_encoded_bytes();
+        let mut folders: Vec<_> = self.options.include_paths.iter().map(as_clang_takes_it).collect();
         let position = if self.headers.is_empty() { folders.len() } else { 0 };
         folders.insert(position, b".".to_vec());
         // A dash alone would be the standard input.

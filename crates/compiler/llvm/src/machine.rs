@@ -28,18 +28,21 @@ macro_rules! register {
 
 fn register(triple: &str) {
     match triple.split('-').next() {
+        #[cfg(back_end = "x86")]
         Some("x86_64") => register!(
             LLVMInitializeX86TargetInfo,
             LLVMInitializeX86Target,
             LLVMInitializeX86TargetMC,
             LLVMInitializeX86AsmPrinter
         ),
+        #[cfg(back_end = "aarch64")]
         Some("aarch64") => register!(
             LLVMInitializeAArch64TargetInfo,
             LLVMInitializeAArch64Target,
             LLVMInitializeAArch64TargetMC,
             LLVMInitializeAArch64AsmPrinter
         ),
+        #[cfg(back_end = "riscv")]
         Some("riscv64") => register!(
             LLVMInitializeRISCVTargetInfo,
             LLVMInitializeRISCVTarget,
@@ -72,7 +75,8 @@ impl TargetMachine {
         let mut message = null_mut();
         if ffi!(LLVMGetTargetFromTriple(triple.as_ptr(), &mut target, &mut message)) != 0 {
             // SAFETY: on failure LLVM leaves a message for the caller to free.
-            return Err(unsafe { take_message(message) });
+            drop(unsafe { take_message(message) });
+            return Err(format!("this build of the compiler makes no code for {}", triple.to_string_lossy()));
         }
         let relocation = LLVMRelocMode::LLVMRelocPIC;
         let raw = ffi!(LLVMCreateTargetMachine(

@@ -59,7 +59,7 @@ fn answer_info(platform: Handle<Platform>, name: cl_uint, answer: Answer) -> Res
         cl::CL_PLATFORM_EXTENSIONS => answer.names(extensions::of_platform()),
         cl::CL_PLATFORM_EXTENSIONS_WITH_VERSION => answer.versioned_names(extensions::of_platform()),
         unified_svm::PLATFORM_TYPE_CAPABILITIES => unified_svm::answer_types(the_platform().devices(), answer),
-        cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => answer.ulong(1),
+        cl::CL_PLATFORM_HOST_TIMER_RESOLUTION => answer.ulong(weft_os::clock::resolution()),
         cl::CL_PLATFORM_ICD_SUFFIX_KHR => answer.text("WEFT"),
         _ => Err(unknown(name)),
     }

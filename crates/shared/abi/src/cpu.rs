@@ -5,18 +5,41 @@ use serde::{Deserialize, Serialize};
 /// The alignment of the argument block, the scratch memory and the local memory: that of the widest OpenCL type.
 pub const ALIGNMENT: usize = 128;
 
-/// A kernel's machine code. It runs all the work in `range`.
-///
-/// `arguments` holds each argument at the offset that the kernel's description gives; a `local` pointer is a 64-bit
-/// offset into `local`. `scratch` and `local` belong to the calling thread. Private variables and the kernel's own
-/// `local` variables are on the stack.
-pub type Entry = unsafe extern "C" fn(
-    arguments: *const u8,
-    launch: *const Launch,
-    range: *const Range,
-    scratch: *mut u8,
-    local: *mut u8,
-);
+/// Gives a function or its type the calling convention of kernels, which is ELF's on Windows too.
+#[macro_export]
+macro_rules! in_kernel_convention {
+    ($(#[$note:meta])* pub type $name:ident = unsafe fn $parameters:tt;) => {
+        $(#[$note])*
+        #[cfg(target_arch = "x86_64")]
+        pub type $name = unsafe extern "sysv64" fn $parameters;
+        $(#[$note])*
+        #[cfg(not(target_arch = "x86_64"))]
+        pub type $name = unsafe extern "C" fn $parameters;
+    };
+    ($(#[$note:meta])* unsafe fn $($rest:tt)*) => {
+        $(#[$note])*
+        #[cfg(target_arch = "x86_64")]
+        unsafe extern "sysv64" fn $($rest)*
+        $(#[$note])*
+        #[cfg(not(target_arch = "x86_64"))]
+        unsafe extern "C" fn $($rest)*
+    };
+}
+
+in_kernel_convention! {
+    /// A kernel's machine code. It runs all the work in `range`.
+    ///
+    /// `arguments` holds each argument at the offset that the kernel's description gives; a `local` pointer is a 64-bit
+    /// offset into `local`. `scratch` and `local` belong to the calling thread. Private variables and the kernel's own
+    /// `local` variables are on the stack.
+    pub type Entry = unsafe fn(
+        arguments: *const u8,
+        launch: *const Launch,
+        range: *const Range,
+        scratch: *mut u8,
+        local: *mut u8,
+    );
+}
 
 /// The name of the [`Entry`] in [`Image::of_bitcode`].
 pub const ENTRY_IN_BITCODE: &str = "weft_entry";

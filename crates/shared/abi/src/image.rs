@@ -93,9 +93,7 @@ impl ChannelType {
         let unsigned_max = u32::MAX >> (32 - bits);
         let signed_max = (unsigned_max >> 1) as i32;
         match self {
-            Snorm8 | Snorm16 => {
-                ((real * signed_max as f32).round_ties_even() as i32).clamp(!signed_max, signed_max) as u32
-            }
+            Snorm8 | Snorm16 => (libm::rintf(real * signed_max as f32) as i32).clamp(!signed_max, signed_max) as u32,
             Signed8 | Signed16 | Signed32 => (component as i32).clamp(!signed_max, signed_max) as u32,
             Unsigned8 | Unsigned16 | Unsigned32 => component.min(unsigned_max),
             Half => f16::from_f32(real).to_bits().into(),
@@ -106,11 +104,11 @@ impl ChannelType {
 }
 
 fn unorm(real: f32, bits: u32) -> u32 {
-    (real.clamp(0.0, 1.0) * ((1 << bits) - 1) as f32).round_ties_even() as u32
+    libm::rintf(real.clamp(0.0, 1.0) * ((1 << bits) - 1) as f32) as u32
 }
 
 fn to_srgb(linear: f32) -> f32 {
-    if linear <= 0.003_130_8 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 }
+    if linear <= 0.003_130_8 { 12.92 * linear } else { 1.055 * libm::powf(linear, 1.0 / 2.4) - 0.055 }
 }
 
 /// A format that the library can read.

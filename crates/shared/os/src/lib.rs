@@ -1,12 +1,23 @@
 //! Every call of the operating system, beyond the portable part of the standard library.
 //!
-//! No signature here names a type of one system, so a port is a second folder beside `linux` with the same modules.
-//! tests/boundary.rs checks that no other crate goes round this one.
+//! The folders `linux` and `windows` have the same modules, and no signature there names a type of one system. The
+//! Linux side says what each function is for. tests/boundary.rs checks that no other crate goes round this one.
 
+pub mod allocator;
 pub mod float;
+pub mod fork;
 #[cfg(target_os = "linux")]
 mod linux;
+mod registry_value;
+mod stopwatch;
 pub mod sync;
+#[cfg(windows)]
+mod windows;
 
 #[cfg(target_os = "linux")]
 pub use linux::*;
+#[cfg(windows)]
+pub use windows::*;
+
+/// For what users see differently: the names of files, where drivers are registered, and the shell.
+pub const IS_WINDOWS: bool = cfg!(windows);

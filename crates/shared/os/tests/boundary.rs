@@ -6,7 +6,8 @@ use std::{
 };
 
 /// Crates that are a way to the system.
-const SYSTEM_CRATES: [&str; 7] = ["libc", "rustix", "nix", "memmap2", "libloading", "linux-raw-sys", "windows-sys"];
+const SYSTEM_CRATES: [&str; 8] =
+    ["libc", "rustix", "nix", "memmap2", "libloading", "linux-raw-sys", "windows-sys", "windows-registry"];
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

@@ -31,8 +31,13 @@ pub fn folder(root: &Path, name: &str, contents: &[u8]) -> PathBuf {
     root.join(key(name, contents).to_hex().as_str())
 }
 
+/// The name under which a copy lies. Windows allows no `<source>`.
+pub fn file_name(name: &str) -> String {
+    name.replace(|letter| weft_os::IS_WINDOWS && r#"<>:"|?*"#.contains(letter), "_")
+}
+
 /// Writes the copy, unless it is there, and returns its path.
 pub fn keep(name: &str, contents: &[u8]) -> io::Result<PathBuf> {
     let store = store().ok_or_else(|| io::Error::other("there is no folder for it"))?;
-    weft_os::signal::without_write_signals(|| store.store_named(&key(name, contents), name, contents))
+    weft_os::signal::without_write_signals(|| store.store_named(&key(name, contents), &file_name(name), contents))
 }

@@ -21,6 +21,7 @@ mod tuning;
 pub use artifact::{keep_artifact, recall_artifact};
 pub use binary::InvalidBinary;
 pub use capabilities::{Capabilities, Feature};
+pub use client::{COMPILER, DRIVER};
 pub use description::{
     Access, Argument, ArgumentKind, CONSTRUCTOR, DESTRUCTOR, Description, Globals, INITIALIZER, ImageType, Kernel,
     Qualifiers, Uses, Variable,

@@ -159,7 +159,7 @@ impl Options {
     pub fn parse(text: impl AsRef<[u8]>, stage: Stage) -> Result<Self, InvalidOptions> {
         let mut options = Self::default();
         let mut enable_link_options = false;
-        let mut words = split(text.as_ref())?.into_iter().peekable();
+        let mut words = split(text.as_ref(), weft_os::IS_WINDOWS)?.into_iter().peekable();
         while let Some(word) = words.next() {
             let name = shown(&word);
             let for_linker_only = matches!(name.as_str(), "-create-library" | "-enable-link-options");
@@ -256,15 +256,22 @@ fn is_warning(name: &str) -> bool {
 /// Splits at white space outside double quotes, and removes those. A backslash keeps its meaning to C, except before
 /// a double quote or a space, which it makes plain. Single quotes group a whole word or a path, and elsewhere are
 /// left for character constants.
-fn split(text: &[u8]) -> Result<Vec<Vec<u8>>, InvalidOptions> {
-    let mut words = Vec::new();
+///
+/// Where backslashes separate folders, a path of `-I` may end in one, before its closing quote or the next option.
+fn split(text: &[u8], paths_have_backslashes: bool) -> Result<Vec<Vec<u8>>, InvalidOptions> {
+    let mut words: Vec<Vec<u8>> = Vec::new();
     let mut word: Option<Vec<u8>> = None;
     let mut quote = None;
     let mut bytes = text.iter().copied().peekable();
     while let Some(byte) = bytes.next() {
         match (byte, quote) {
             (b'\\', None | Some(b'"')) => {
-                let plain = bytes.next_if(|&next| next == b'"' || (next == b' ' && quote.is_none()));
+                let is_path =
+                    word.iter().any(|word| word.starts_with(b"-I")) || words.last().is_some_and(|last| last == b"-I");
+                let ends_word =
+                    || quote.is_some() || bytes.clone().find(|&next| next != b' ').is_none_or(|next| next == b'-');
+                let is_separator = paths_have_backslashes && is_path && ends_word();
+                let plain = bytes.next_if(|&next| !is_separator && (next == b'"' || (next == b' ' && quote.is_none())));
                 word.get_or_insert_default().push(plain.unwrap_or(byte));
             }
             (_, Some(open)) if byte == open => quote = None,

@@ -1,5 +1,7 @@
 //! `weft install` and `weft uninstall`: copy the driver to a lasting place and register it there.
 
+mod registry;
+
 use std::{
     env, fs,
     path::{Path, PathBuf},
@@ -24,7 +26,8 @@ Examples:
   weft install --env
   weft install --prefix ~/project/.venv
 
-The driver and its compiler are copied to lib/weft under /usr/local or the environment.")]
+The driver and its compiler are copied to lib/weft under /usr/local or the environment. On Windows they go to
+Program Files, and the registry names them.")]
 pub struct Install {
     #[command(flatten)]
     destination: Destination,
@@ -61,6 +64,15 @@ struct Layout {
 }
 
 impl Destination {
+    fn ensure_default(&self) -> Result<()> {
+        let is_default = !self.env && self.prefix.is_none() && self.root.is_none();
+        ensure!(
+            is_default,
+            "Windows registers drivers only for the whole system: for an environment, pip install Weft's wheel"
+        );
+        Ok(())
+    }
+
     fn layout(&self) -> Result<Layout> {
         let active = || ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(env::var_os).find(|path| !path.is_empty());
         let prefix = match &self.prefix {
@@ -123,6 +135,10 @@ impl Layout {
 }
 
 pub fn install(arguments: Install) -> Result<ExitCode> {
+    if weft_os::IS_WINDOWS {
+        arguments.destination.ensure_default()?;
+        return registry::install().map(|()| ExitCode::SUCCESS);
+    }
     let layout = arguments.destination.layout()?;
     layout.existing()?;
     // A driver that only its owner can reach would work only under sudo.
@@ -142,6 +158,10 @@ pub fn install(arguments: Install) -> Result<ExitCode> {
 }
 
 pub fn uninstall(arguments: Uninstall) -> Result<ExitCode> {
+    if weft_os::IS_WINDOWS {
+        arguments.destination.ensure_default()?;
+        return registry::uninstall().map(|()| ExitCode::SUCCESS);
+    }
     let layout = arguments.destination.layout()?;
     let copies = [DRIVER, COMPILER].map(|name| layout.folder.join(name));
     let files: Vec<_> = layout.existing()?.into_iter().chain(copies.iter().filter(|file| file.exists())).collect();

@@ -6,10 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+pub use weft_program::{COMPILER, DRIVER};
 
-pub const DRIVER: &str = "libweft.so";
-pub const COMPILER: &str = "weft-compiler";
-pub const LOADER: &str = "libweft_loader.so";
+pub const LOADER: &str = if weft_os::IS_WINDOWS { "weft_loader.dll" } else { "libweft_loader.so" };
 
 /// `cargo install` keeps only this executable, so in such a build it carries the other files. build.rs writes
 /// `BUNDLE`: a name for this build, and each file's name and bytes.

@@ -11,14 +11,14 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use weft_os::{file::symlink, library::Library};
+use weft_os::{IS_WINDOWS, library::Library};
 
 use crate::{
     installation::{self, LOADER},
     terminal::warn,
 };
 
-const LOADER_NAMES: [&str; 2] = ["libOpenCL.so.1", "libOpenCL.so"];
+pub const LOADER_NAMES: &[&str] = if IS_WINDOWS { &["OpenCL.dll"] } else { &["libOpenCL.so.1", "libOpenCL.so"] };
 const SYCL_ALLOW_LIST: &str = "SYCL_DEVICE_ALLOWLIST";
 
 /// Run a program with Weft as its only OpenCL platform
@@ -63,10 +63,15 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 pub fn select_weft(command: &mut Command) -> Result<()> {
     let driver = installation::driver()?;
     // A folder with one .icd file is the only setting that every loader reads alike. ocl-icd also takes a library.
-    command.env("OCL_ICD_VENDORS", launch_folder(&driver).unwrap_or(driver)).env_remove("OCL_ICD_FILENAMES");
+    command.env("OCL_ICD_VENDORS", launch_folder(&driver).unwrap_or(driver.clone())).env_remove("OCL_ICD_FILENAMES");
     // Intel's SYCL runtime hides other vendors' platforms unless it is given a list, and an empty one allows all.
     if env::var_os(SYCL_ALLOW_LIST).is_none() {
         command.env(SYCL_ALLOW_LIST, "");
+    }
+    if IS_WINDOWS {
+        // Khronos's loader always reads the registry there. In a program that brings one, Weft at least comes first.
+        command.env("OCL_ICD_FILENAMES", driver);
+        return select_own_loader(command);
     }
     if system_has_loader() { Ok(()) } else { select_own_loader(command) }
 }
@@ -75,10 +80,9 @@ pub fn select_own_loader(command: &mut Command) -> Result<()> {
     let driver = installation::driver()?;
     let loader = driver.with_file_name(LOADER);
     ensure!(loader.is_file(), "the loader {} is missing: it belongs beside this program", loader.display());
-    let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
-    let folders = [launch_folder(&driver)?].into_iter().chain(inherited.iter().flat_map(env::split_paths));
-    command.env("LD_LIBRARY_PATH", env::join_paths(folders).context("the loader's folder has a colon in its path")?);
-    Ok(())
+    let folder = launch_folder(&driver)?;
+    let searched = weft_os::library::search_first(command, &folder);
+    searched.with_context(|| format!("no program can be sent to the loader in {}", folder.display()))
 }
 
 /// It stays loaded.
@@ -126,7 +130,7 @@ fn fill(folder: PathBuf, driver: &Path) -> Result<PathBuf> {
     for name in LOADER_NAMES {
         let link = folder.join(name);
         // Another `weft run` may be making it at this moment.
-        symlink(&driver.with_file_name(LOADER), &link)
+        weft_os::file::link(&driver.with_file_name(LOADER), &link)
             .or_else(|error| if link.is_symlink() { Ok(()) } else { Err(error) })?;
     }
     Ok(folder)

@@ -1,6 +1,8 @@
-//! The commands that mend faults, for each distribution.
+//! The commands that mend faults, for each distribution. On Windows they are for PowerShell.
 
 use std::{ffi::OsStr, path::Path};
+
+use weft_os::IS_WINDOWS;
 
 use crate::{
     facts::{Distribution, Facts},
@@ -67,13 +69,34 @@ impl Package {
 /// A word for the shell, whatever it holds.
 pub fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref().to_string_lossy();
+    if IS_WINDOWS {
+        // PowerShell takes each of these for a single quote.
+        let doubled = |text: String, mark| text.replace(mark, &format!("{mark}{mark}"));
+        return format!("'{}'", "'‘’‚‛".chars().fold(word.into_owned(), doubled));
+    }
     shlex::try_quote(&word).map(String::from).unwrap_or_default()
+}
+
+pub fn unset(variable: &str) -> String {
+    if IS_WINDOWS { format!("Remove-Item Env:{variable}") } else { format!("unset {variable}") }
 }
 
 impl Facts {
     /// `command` as root.
     pub fn sudo(&self, command: impl std::fmt::Display) -> String {
-        if self.machine.user.id == 0 { command.to_string() } else { format!("sudo {command}") }
+        match self.machine.user.id {
+            0 => command.to_string(),
+            _ if IS_WINDOWS => format!("{command}  # as administrator"),
+            _ => format!("sudo {command}"),
+        }
+    }
+
+    pub fn set_in_registry(&self, key: &str, library: &Path, number: u32) -> String {
+        self.sudo(format!(r"reg add HKLM\{key} /v {} /t REG_DWORD /d {number} /f", quote(library)))
+    }
+
+    pub fn remove_from_registry(&self, key: &str, library: &Path) -> String {
+        self.sudo(format!(r"reg delete HKLM\{key} /v {} /f", quote(library)))
     }
 
     /// `command` with the rights that changing `file` takes.
@@ -109,6 +132,7 @@ impl Facts {
         let weft = weft_os::process::executable().map_or("weft".into(), quote);
         match self.program.as_ref().and_then(|program| program.environment.as_ref()) {
             Some(prefix) => format!("{weft} install --prefix {}", quote(prefix)),
+            None if IS_WINDOWS => self.sudo(format!("& {weft} install")),
             None => self.sudo(format!("{weft} install")),
         }
     }
@@ -139,6 +163,7 @@ impl Finding {
             }
             (Some(Distribution::Fedora), _) => format!("dnf install {fedora}"),
             (Some(Distribution::Arch), _) => format!("pacman -S {arch}"),
+            (None, _) if IS_WINDOWS => return self,
             (None, _) => return self.advice(format!("Install what Debian calls {debian}, and Fedora {fedora}.")),
         };
         self.command(facts.sudo(command))

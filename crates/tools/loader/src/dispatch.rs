@@ -148,21 +148,21 @@ macro_rules! router {
     }};
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(symbol_versions, target_arch = "x86_64"))]
 macro_rules! jump {
     () => {
         "endbr64; jmp {target}"
     };
 }
 
-#[cfg(target_arch = "aarch64")]
+#[cfg(all(symbol_versions, target_arch = "aarch64"))]
 macro_rules! jump {
     () => {
         "hint 34; b {target}"
     };
 }
 
-#[cfg(target_arch = "riscv64")]
+#[cfg(all(symbol_versions, target_arch = "riscv64"))]
 macro_rules! jump {
     () => {
         "tail {target}"
@@ -189,6 +189,7 @@ macro_rules! functions {
         }
 
         $($(
+            #[cfg_attr(not(symbol_versions), unsafe(no_mangle))]
             unsafe extern "C" fn $name($($argument: $type),*) -> $result {
                 let address = layers::top()[offset_of!(cl_icd_dispatch, $name) / size_of::<usize>()];
                 // SAFETY: the slot holds a router or a layer's function, with this signature.
@@ -196,6 +197,7 @@ macro_rules! functions {
             }
 
             // rustc would export a `no_mangle` function without a version.
+            #[cfg(symbol_versions)]
             std::arch::global_asm!(
                 concat!(".globl ", stringify!($name), "; .type ", stringify!($name), ", %function; .p2align 2"),
                 concat!(stringify!($name), ":"),

@@ -1,4 +1,4 @@
-//! An ICD loader that can stand in for libOpenCL.so.1: it passes each call to the driver that owns the call's object.
+//! An ICD loader that can stand in for libOpenCL.so.1 or OpenCL.dll: it passes each call to the driver that owns the call's object.
 #![allow(non_snake_case, reason = "functions have the specification's names")]
 #![allow(clippy::too_many_arguments, reason = "and its arguments")]
 

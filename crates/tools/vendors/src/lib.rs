@@ -2,6 +2,7 @@
 
 mod driver;
 mod entry;
+pub mod registry;
 mod search;
 
 pub use driver::{Driver, OpenError, Platform, dispatch_of, parse_version};

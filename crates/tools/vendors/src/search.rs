@@ -6,9 +6,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use weft_os::IS_WINDOWS;
+
 use crate::Entry;
 
-pub const SYSTEM_DIRECTORY: &str = "/etc/OpenCL/vendors";
+/// On Windows it stands for all that [`crate::registry`] finds.
+pub const SYSTEM_DIRECTORY: &str =
+    if IS_WINDOWS { r"HKLM\SOFTWARE\Khronos\OpenCL\Vendors" } else { "/etc/OpenCL/vendors" };
 
 /// The places to look, as the loader variables set them.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +46,10 @@ impl Search {
                 return (entries, None);
             }
             Some(path) => path,
+            None if IS_WINDOWS && self.directory == Path::new(SYSTEM_DIRECTORY) => {
+                entries.extend(crate::registry::libraries().into_iter().map(Entry::of_library));
+                return (entries, None);
+            }
             None => &self.directory,
         };
         match directory.read_dir() {

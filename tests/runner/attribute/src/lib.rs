@@ -2,10 +2,12 @@
 
 use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
-/// Hands the function to `weft_test_runner::register!`.
+/// Hands its arguments and the function to `weft_test_runner::register!`.
 #[proc_macro_attribute]
-pub fn test(_: TokenStream, function: TokenStream) -> TokenStream {
+pub fn test(arguments: TokenStream, function: TokenStream) -> TokenStream {
     let mut call: TokenStream = "::weft_test_runner::register!".parse().expect("a macro's path");
-    call.extend([TokenTree::from(Group::new(Delimiter::Brace, function))]);
+    let mut input = TokenStream::from(TokenTree::from(Group::new(Delimiter::Bracket, arguments)));
+    input.extend(function);
+    call.extend([TokenTree::from(Group::new(Delimiter::Brace, input))]);
     call
 }

@@ -51,7 +51,7 @@ fn allocate_svm(cl: &Cl, contents: &[u8], is_fenced: bool) -> *mut c_void {
         let (start, from) = (end.sub(size), contents.as_ptr().cast());
         check(clEnqueueSVMMemcpy(cl.queue(), CL_TRUE, start, from, size, 0, ptr::null(), ptr::null_mut()));
         if is_fenced {
-            assert_eq!(libc::mprotect(end, FENCE, libc::PROT_NONE), 0);
+            weft_tests::system::fence(end, FENCE, true);
         }
         start
     }

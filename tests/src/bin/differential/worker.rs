@@ -3,9 +3,7 @@
 use std::{
     env, fs,
     io::{self, Read, Write},
-    os::unix::process::ExitStatusExt,
-    process::{Child, Stdio},
-    ptr,
+    process::{Child, Command, ExitStatus, Stdio},
 };
 
 use tempfile::NamedTempFile;
@@ -84,7 +82,7 @@ impl Worker {
                 Outcome::Refused(String::from_utf8_lossy(&reason).into())
             }
             Err(_) => match process.wait().expect("the worker's status") {
-                status if matches!(status.signal(), Some(libc::SIGPROF | libc::SIGALRM)) => Outcome::Hung,
+                status if has_run_out_of_time(status) => Outcome::Hung,
                 status => Outcome::Died(status.to_string()),
             },
         }
@@ -106,7 +104,7 @@ impl Worker {
     }
 
     fn start(&self) -> Child {
-        weft_tests::command(env::current_exe().expect("the executable's path"))
+        worker_command()
             .arg(format!("--worker={}", self.configuration.options()))
             .arg(format!("--launches={}", self.limits.launches))
             .arg(format!("--time-limit={}", self.limits.time_limit))
@@ -130,13 +128,48 @@ impl Drop for Worker {
     }
 }
 
+fn worker_command() -> Command {
+    let Some((runner, worker)) = env::var_os("OPENCL_TEST_WORKER_RUNNER").zip(env::var_os("OPENCL_TEST_WORKER")) else {
+        return weft_tests::command(env::current_exe().expect("the executable's path"));
+    };
+    let mut command = Command::new(runner);
+    command.arg(worker);
+    command
+}
+
+/// The status of a worker that has no signal to end by.
+const OUT_OF_TIME: i32 = 124;
+
+fn has_run_out_of_time(status: ExitStatus) -> bool {
+    #[cfg(unix)]
+    if matches!(std::os::unix::process::ExitStatusExt::signal(&status), Some(libc::SIGPROF | libc::SIGALRM)) {
+        return true;
+    }
+    status.code() == Some(OUT_OF_TIME)
+}
+
+/// Only the clock's time counts here.
+#[cfg(windows)]
+fn limit_time(_processor_seconds: u32, seconds: u32) {
+    use std::sync::{Mutex, mpsc};
+    static WATCH: Mutex<Option<mpsc::Sender<()>>> = Mutex::new(None);
+    let (watch, ended) = mpsc::channel();
+    *WATCH.lock().expect("the watch") = (seconds > 0).then_some(watch);
+    std::thread::spawn(move || {
+        if ended.recv_timeout(std::time::Duration::from_secs(seconds.into())) == Err(mpsc::RecvTimeoutError::Timeout) {
+            std::process::exit(OUT_OF_TIME);
+        }
+    });
+}
+
 /// Ends the process after so many seconds of the processors' time, or of the clock's. 0 is no limit.
+#[cfg(unix)]
 fn limit_time(processor_seconds: u32, seconds: u32) {
     let it_value = libc::timeval { tv_sec: processor_seconds.into(), tv_usec: 0 };
     let timer = libc::itimerval { it_interval: it_value, it_value };
     // SAFETY: the timer is readable.
     unsafe {
-        libc::syscall(libc::SYS_setitimer, libc::ITIMER_PROF, &timer, ptr::null_mut::<libc::itimerval>());
+        libc::syscall(libc::SYS_setitimer, libc::ITIMER_PROF, &timer, std::ptr::null_mut::<libc::itimerval>());
         libc::alarm(seconds);
     }
 }

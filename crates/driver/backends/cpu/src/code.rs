@@ -86,7 +86,7 @@ impl Code {
     fn map(generated: &Generated<Image>, name: &str, variant: &Variant) -> io::Result<Self> {
         let image = &generated.code;
         let size = image.bytes.len();
-        let mut pages = profilers::pages_for_perf(image, name, variant).map_or_else(|| Mapping::new(size), Ok)?;
+        let mut pages = profilers::pages_for_perf(image, name, variant).map_or_else(|| Mapping::for_code(size), Ok)?;
         let start = pages.start();
         // SAFETY: the mapping is new, writable and that long.
         let bytes = unsafe { slice::from_raw_parts_mut(start, size) };

@@ -92,7 +92,7 @@ fn describe(compute_units: u32) -> Capabilities {
         compute_units,
         clock_mhz,
         partitions: true,
-        timer_resolution: 1,
+        timer_resolution: weft_os::clock::resolution(),
         memory_model: MemoryModel::Host,
         svm: Svm::System,
         usm: Usm::Unified,

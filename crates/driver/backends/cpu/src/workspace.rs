@@ -8,7 +8,7 @@ use weft_device::{Error, ErrorKind, Result};
 use weft_os::memory::{Mapping, page_size};
 
 /// A kernel that needs no more stack than this runs on its thread's own, where debuggers and collectors expect it.
-const SHALLOW: u64 = 16 << 10;
+const SHALLOW: u64 = weft_os::code::OWN_STACK_LIMIT;
 /// Room under a kernel's frames for the application's signal handlers.
 const SIGNAL_ROOM: u64 = 256 << 10;
 /// Needs above this are checked when a launch is enqueued, and their memory is returned after use.

@@ -163,7 +163,7 @@ macro_rules! functions {
             pub fn load() -> std::result::Result<Self, library::Error> {
                 // SAFETY: libcuda's initialisers ask nothing of the caller, and each function has the stated type.
                 unsafe {
-                    let library = Library::open("libcuda.so.1")?;
+                    let library = Library::open(weft_os::gpu::CUDA_LIBRARY)?;
                     let write_word = library.function("cuStreamWriteValue32_v2").ok();
                     let graphs = GraphApi::load(&library).ok();
                     Ok(Self { write_word, graphs, $($field: library.function(stringify!($symbol))?,)* })

@@ -141,7 +141,7 @@ fn capabilities(raw: &header::Device, name: String, built_in_kernels: Vec<BuiltI
         compute_units: raw.compute_units.max(1),
         clock_mhz: raw.clock_mhz,
         partitions: false,
-        timer_resolution: 1,
+        timer_resolution: weft_os::clock::resolution(),
         memory_model: MemoryModel::Separate,
         svm: Svm::None,
         usm: Usm::None,

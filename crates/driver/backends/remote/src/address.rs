@@ -23,11 +23,15 @@ impl Address {
     }
 
     fn by_command(command: &str) -> Result<Self, String> {
-        let words = shlex::split(command).ok_or("a quote in the command is never closed")?;
+        // Where a backslash separates folders it escapes nothing. No variable holds a NUL, so that can stand in for it.
+        let command = if weft_os::IS_WINDOWS { command.replace('\\', "\0") } else { command.into() };
+        let words = shlex::split(&command).ok_or("a quote in the command is never closed")?;
+        let words: Vec<_> = words.iter().map(|word| word.replace('\0', "\\")).collect();
         if words.is_empty() {
             return Err("the command is empty".into());
         }
-        let without_folders: Vec<_> = words.iter().filter_map(|word| word.rsplit('/').next()).collect();
+        let without_folders: Vec<_> =
+            words.iter().filter_map(|word| word.rsplit(std::path::is_separator).next()).collect();
         Ok(Self { label: without_folders.join(" "), words })
     }
 

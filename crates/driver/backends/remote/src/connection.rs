@@ -4,7 +4,7 @@
 //! waits does the reading itself, so a round trip crosses no threads. The reader thread reads when commands are due
 //! and nobody waits.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -111,7 +111,7 @@ impl Connection {
     fn greet(self: &Arc<Self>) -> io::Result<()> {
         let limit = weft_settings::get().remote_time_limit;
         // A command that has ended already has left its reason to be read.
-        _ = self.socket.try_send(greeting().as_bytes());
+        _ = (&self.socket).write_all(greeting().as_bytes());
         let mut input = BufReader::with_capacity(16 << 10, Input::new(self.socket.try_clone()?, limit)?);
         check_greeting(&mut input)?;
         let mut state = self.state.lock();

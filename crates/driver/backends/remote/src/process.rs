@@ -24,16 +24,13 @@ pub struct Process {
 impl Process {
     /// Starts the command, with one end of the returned socket as its standard input and output.
     pub fn start(words: &[String]) -> io::Result<(Self, Socket)> {
-        let (ours, theirs) = Socket::pair()?;
-        ours.widen();
-        theirs.widen();
         let errors = CapturedOutput::new()?;
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).stdin(theirs.try_clone()?).stdout(theirs).stderr(errors.as_stdio()?);
+        command.args(&words[1..]);
         // These choose this process's devices, and a launcher may pass the environment on.
         command.env_remove("WEFT_DEVICES").env_remove("WEFT_REMOTES");
-        let helper = Helper::spawn(command)?;
-        Ok((Self { helper, errors }, ours))
+        let (helper, socket) = Helper::spawn(command, &errors)?;
+        Ok((Self { helper, errors }, socket))
     }
 
     /// Ends the command, whose socket has been shut. Returns what it has to say for itself, as clauses to append.

@@ -11,7 +11,7 @@ use crate::{device::Vulkan, instance::Instance, physical::Physical};
 /// unless WEFT_DEVICES names this back end.
 pub fn devices(served: &[[u8; 16]]) -> Vec<Arc<dyn Device>> {
     let named = weft_settings::get().devices.is_some();
-    if !named && !has_device_node(!served.is_empty()) {
+    if !named && !gpu::may_have_vulkan(!served.is_empty()) {
         return Vec::new();
     }
     let found = Instance::get().and_then(|instance| {
@@ -48,12 +48,4 @@ pub fn devices(served: &[[u8; 16]]) -> Vec<Arc<dyn Device>> {
 
 fn tell(subject: String, state: NoteState, text: String, remedy: Option<&str>) {
     note(Note { back_end: "vulkan".into(), subject, state, text, remedy: remedy.map(Into::into) });
-}
-
-fn has_device_node(nvidia_is_served: bool) -> bool {
-    let is_served = |driver: &str| nvidia_is_served && driver == "nvidia";
-    gpu::render_node_drivers().iter().any(|driver| !is_served(driver))
-        || gpu::has_mobile_node()
-        || gpu::has_wsl_node()
-        || !nvidia_is_served && gpu::has_nvidia_node()
 }

@@ -46,7 +46,9 @@ impl Stack {
         });
         let is_between = move |call: &Call| {
             let name = call.library.file_name().unwrap_or_default().to_string_lossy();
-            own.as_ref() == Some(&call.library) || name.starts_with("libOpenCL") || name.starts_with("libweft")
+            let is_loader =
+                ["libopencl", "libweft", "opencl"].iter().any(|start| name.to_lowercase().starts_with(start));
+            own.as_ref() == Some(&call.library) || is_loader
         };
         calls.skip_while(is_between).take(SHOWN_DEPTH)
     }

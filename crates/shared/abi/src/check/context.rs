@@ -16,9 +16,11 @@ pub const VALUES: usize = 5;
 /// One row for each value, the work-items' ids first. An answer takes the place of those.
 pub type Rows = [[u64; LANES]; VALUES];
 
-/// Tells the driver that the lanes in `mask` have reached a site. A row whose bit is in `uniform` has only one value,
-/// in its first lane.
-pub type Callback = unsafe extern "C" fn(context: *mut Header, site: u32, uniform: u32, mask: u64, rows: *mut Rows);
+crate::in_kernel_convention! {
+    /// Tells the driver that the lanes in `mask` have reached a site. A row whose bit is in `uniform` has only one value,
+    /// in its first lane.
+    pub type Callback = unsafe fn(context: *mut Header, site: u32, uniform: u32, mask: u64, rows: *mut Rows);
+}
 
 #[repr(C)]
 pub struct Header {

@@ -1,8 +1,10 @@
 //! Clocks.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::time::{ClockId, clock_gettime};
+
+pub use crate::stopwatch::Stopwatch;
 
 /// Nanoseconds on the clock that all timestamps use. Nothing sets or slews it.
 #[inline]
@@ -11,38 +13,12 @@ pub fn host_time() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
+/// The nanoseconds of one step of [`host_time`].
+pub fn resolution() -> u64 {
+    1
+}
+
 /// The time for which this process's threads have run.
 pub fn processor_time() -> Duration {
     clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
-}
-
-/// Measures a wait against a time limit, and leaves out the time for which this process was stopped or frozen.
-///
-/// No clock does that. So the waiter wakes at intervals, and a much longer gap is taken for a stop.
-pub struct Stopwatch {
-    interval: Duration,
-    last: Instant,
-    elapsed: Duration,
-}
-
-impl Stopwatch {
-    /// The most intervals that one gap counts for. A wake-up may be late on a busy machine.
-    const LONGEST_GAP: u32 = 4;
-
-    pub fn start(interval: Duration) -> Self {
-        Self { interval, last: Instant::now(), elapsed: Duration::ZERO }
-    }
-
-    /// Counts the time since the last call, and returns the total. To be called at least once in each interval.
-    pub fn tick(&mut self) -> Duration {
-        let now = Instant::now();
-        self.elapsed += (now - self.last).min(self.interval * Self::LONGEST_GAP);
-        self.last = now;
-        self.elapsed
-    }
-
-    /// Leaves out the time since the last call.
-    pub fn skip(&mut self) {
-        self.last = Instant::now();
-    }
 }

@@ -8,6 +8,7 @@ use std::{
         unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt},
     },
     path::Path,
+    time::SystemTime,
 };
 
 use rustix::fs::{Access, Mode};
@@ -20,6 +21,11 @@ pub fn open_nonblocking(options: &mut OpenOptions, path: &Path) -> io::Result<Fi
 /// Numbers that change whenever the file does, or another takes its place.
 pub fn fingerprint(file: &Metadata) -> [i64; 5] {
     [file.ino() as i64, file.len() as i64, file.mtime(), file.ctime(), file.ctime_nsec()]
+}
+
+/// Makes now the time at which a file or a folder was last changed.
+pub fn touch(path: &Path) -> io::Result<()> {
+    open_nonblocking(File::options().read(true), path)?.set_modified(SystemTime::now())
 }
 
 /// Who may do what with a file, in POSIX's terms.
@@ -62,7 +68,8 @@ pub fn may_create_in(folder: &Path) -> bool {
     rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK).is_ok()
 }
 
-pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+/// Gives a file a second name. Windows lets few users make links, so there it is a copy.
+pub fn link(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 

@@ -18,7 +18,7 @@ use std::{
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 
 use super::{
-    child::spawn_group,
+    child::{CapturedOutput, spawn_group},
     memory::{Mapping, page_size},
     signal::{Blocked, FAULTS},
     socket::Socket,
@@ -44,8 +44,12 @@ pub struct Usage {
 }
 
 impl Helper {
-    /// Starts it as a child of this process.
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    /// Starts it as a child of this process, with the other end of the socket as its standard input and output.
+    pub fn spawn(mut command: Command, errors: &CapturedOutput) -> io::Result<(Self, Socket)> {
+        let (socket, theirs) = Socket::pair()?;
+        socket.widen();
+        theirs.widen();
+        command.stdin(theirs.try_clone()?).stdout(theirs).stderr(errors.as_stdio()?);
         // Its captured output counts as a file, for which `ulimit -f` would end it.
         let blocked = Blocked::only(&[libc::SIGXFSZ]);
         let mut child = spawn_group(&mut command)?;
@@ -56,12 +60,23 @@ impl Helper {
             _ = child.kill();
             _ = child.wait();
         })?;
-        Ok(Self { id, status })
+        Ok((Self { id, status }, socket))
     }
 
     /// Starts it as an orphan, which the application's `wait` does not see and whose end raises no SIGCHLD there.
     /// It starts with its signals blocked. Its status is known only where this process adopts orphans.
-    pub fn spawn_detached(mut command: Command) -> io::Result<Self> {
+    ///
+    /// It finds the other end with [`Socket::from_standard_input`]. Without `errors` it shares this process's.
+    pub fn spawn_detached(
+        mut command: Command,
+        output: &CapturedOutput,
+        errors: Option<&CapturedOutput>,
+    ) -> io::Result<(Self, Socket)> {
+        let (socket, theirs) = Socket::pair()?;
+        command.stdin(theirs).stdout(output.as_stdio()?);
+        if let Some(errors) = errors {
+            command.stderr(errors.as_stdio()?);
+        }
         let (id_sender, id) = mpsc::channel();
         let (sender, status) = mpsc::channel();
         // A thread of its own has its signals blocked, and can spare the ids that an old glibc's `clone` overwrites.
@@ -74,7 +89,7 @@ impl Helper {
                 reap(id, &sender);
             }
         })?;
-        Ok(Self { id: id.recv().map_err(io::Error::other)??, status })
+        Ok((Self { id: id.recv().map_err(io::Error::other)??, status }, socket))
     }
 
     /// Ends its whole group. The caller must have reason to think that it lives, since its id is free after that.

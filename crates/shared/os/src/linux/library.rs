@@ -1,11 +1,13 @@
 //! Shared libraries.
 
 use std::{
+    env,
     ffi::{CStr, OsStr, c_int, c_void},
     fs::{self, File},
-    io::{BufRead, BufReader},
+    io::{self, BufRead, BufReader},
     mem::ManuallyDrop,
-    path::PathBuf,
+    path::{Path, PathBuf},
+    process::Command,
 };
 
 pub use libloading::Error;
@@ -15,6 +17,14 @@ use super::{
     memory::{MAPS, Region},
     path,
 };
+
+/// Has a program that is started by the command look for its libraries in this folder before the system's.
+pub fn search_first(command: &mut Command, folder: &Path) -> io::Result<()> {
+    let inherited = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty());
+    let folders = [folder.into()].into_iter().chain(inherited.iter().flat_map(env::split_paths));
+    command.env("LD_LIBRARY_PATH", env::join_paths(folders).map_err(io::Error::other)?);
+    Ok(())
+}
 
 /// A library that stays loaded for good, since drivers start threads that outlive their objects.
 pub struct Library(ManuallyDrop<unix::Library>);
@@ -54,6 +64,11 @@ impl Library {
         // SAFETY: the caller knows the type, and the library is never unloaded.
         Ok(*unsafe { self.0.get::<F>(name.as_bytes()) }?)
     }
+}
+
+/// Where the system has its own libraries.
+pub fn system_folder() -> PathBuf {
+    "/usr/lib".into()
 }
 
 /// The library or the program that holds this code. Unlike `dladdr`'s, this path is absolute and free of links.

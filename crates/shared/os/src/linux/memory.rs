@@ -5,12 +5,13 @@ use std::{
     io::{self, Write},
     ops::Range,
     path::Path,
+    ptr::null_mut,
 };
 
 use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::{
     io::Errno,
-    mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap},
+    mm::{MapFlags, MprotectFlags, MremapFlags, ProtFlags, mmap_anonymous, mprotect, mremap, munmap},
     process::{Resource, getrlimit},
 };
 
@@ -25,6 +26,11 @@ pub struct Mapping(MmapRaw);
 impl Mapping {
     pub fn new(length: usize) -> io::Result<Self> {
         Ok(Self(MmapMut::map_anon(length)?.into()))
+    }
+
+    /// Pages that are to be sealed.
+    pub fn for_code(length: usize) -> io::Result<Self> {
+        Self::new(length)
     }
 
     /// Pages that start with the bytes of a file, and may be sealed. Writes do not reach the file.
@@ -79,6 +85,25 @@ impl Mapping {
         // SAFETY: the range lies in the mapping, and nothing borrows the pages.
         unsafe { self.0.unchecked_advise_range(UncheckedAdvice::Free, range.start, range.len()) }
     }
+}
+
+/// Gives pages that count against the limits on memory another size, and returns what there is of them afterwards.
+///
+/// # Safety
+/// The pages are none, or came from here, and nothing reads or writes them.
+pub(crate) unsafe fn resize_untouched(pages: Range<usize>, size: usize) -> Range<usize> {
+    let start = pages.start as *mut std::ffi::c_void;
+    // Writable, so that they also count under `ulimit -d` and where the system does not overcommit.
+    let protection = ProtFlags::READ | ProtFlags::WRITE;
+    // SAFETY: the caller's promise.
+    let moved = unsafe {
+        match pages.len() {
+            0 => mmap_anonymous(null_mut(), size, protection, MapFlags::PRIVATE | MapFlags::NORESERVE),
+            old if size == 0 => munmap(start, old).map(|()| null_mut()),
+            old => mremap(start, old, size, MremapFlags::MAYMOVE),
+        }
+    };
+    moved.map_or(pages, |start| start as usize..start as usize + size)
 }
 
 /// Addresses at which nothing else will be mapped. They have no memory behind them.

@@ -1,10 +1,9 @@
 //! Linux. rustix makes the system calls; `libc` serves only where the C library keeps the state.
 
-pub mod allocator;
 pub mod child;
 pub mod clock;
+pub mod code;
 pub mod file;
-pub mod fork;
 pub mod gpu;
 pub mod helper;
 pub mod library;
@@ -13,6 +12,7 @@ pub mod numa;
 pub mod path;
 pub mod process;
 pub mod processor;
+pub mod registry;
 #[cfg(target_arch = "riscv64")]
 pub mod riscv;
 pub mod sampling;

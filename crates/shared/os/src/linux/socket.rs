@@ -25,7 +25,7 @@ pub(super) const WIDE_BUFFER: usize = 1 << 20;
 pub struct Socket(UnixStream);
 
 impl Socket {
-    pub fn pair() -> io::Result<(Self, Self)> {
+    pub(super) fn pair() -> io::Result<(Self, Self)> {
         let (first, second) = UnixStream::pair()?;
         let first = above_standard_streams(first.into())?;
         let second = above_standard_streams(second.into())?;
@@ -52,7 +52,7 @@ impl Socket {
     }
 
     /// Lets this end send more before it waits. A refusal only costs speed.
-    pub fn widen(&self) {
+    pub(super) fn widen(&self) {
         _ = sockopt::set_socket_send_buffer_size(&self.0, WIDE_BUFFER);
     }
 

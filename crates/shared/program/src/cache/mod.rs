@@ -10,7 +10,7 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::Duration,
 };
 
 pub use self::key::{Key, key};
@@ -38,7 +38,7 @@ fn checksum(key: &Key, contents: &[u8]) -> blake3::Hash {
 }
 
 /// Reads a plain file, and never waits on a pipe.
-fn read_plain(path: &Path) -> Option<(File, fs::Metadata, Vec<u8>)> {
+fn read_plain(path: &Path) -> Option<(fs::Metadata, Vec<u8>)> {
     let mut file = weft_os::file::open_nonblocking(File::options().read(true), path).ok()?;
     let metadata =
         file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() <= FRAME_LIMIT as u64)?;
@@ -46,13 +46,13 @@ fn read_plain(path: &Path) -> Option<(File, fs::Metadata, Vec<u8>)> {
     weft_os::allocator::has_room_for(2 * metadata.len() as usize).then_some(())?;
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes).ok()?;
-    Some((file, metadata, bytes))
+    Some((metadata, bytes))
 }
 
 fn is_unchanged(state: &FileState) -> bool {
     let path = weft_os::path::from_bytes(&state.path);
     match state.digest {
-        Some(digest) => read_plain(&path).is_some_and(|(_, _, text)| blake3::hash(&text) == digest),
+        Some(digest) => read_plain(&path).is_some_and(|(_, text)| blake3::hash(&text) == digest),
         None => !path.exists(),
     }
 }
@@ -81,7 +81,7 @@ impl Cache {
     }
 
     pub fn load(&self, key: &Key) -> Option<Vec<u8>> {
-        let (file, metadata, mut bytes) = read_plain(&self.path(key))?;
+        let (metadata, mut bytes) = read_plain(&self.path(key))?;
         // An entry holds machine code, so another user's is not trusted.
         let is_ours = weft_os::file::is_own(&metadata);
         let stored = bytes.split_off(bytes.len().checked_sub(blake3::OUT_LEN)?);
@@ -90,7 +90,7 @@ impl Cache {
             return None;
         }
         if metadata.modified().ok()?.elapsed().is_ok_and(|age| age > USE_PRECISION) {
-            let _ = file.set_modified(SystemTime::now());
+            _ = weft_os::file::touch(&self.path(key));
         }
         Some(bytes)
     }
@@ -105,8 +105,8 @@ impl Cache {
     pub fn store_named(&self, key: &Key, name: &str, contents: &[u8]) -> io::Result<PathBuf> {
         let folder = self.path(key);
         let path = folder.join(name);
-        if read_plain(&path).is_some_and(|(_, metadata, bytes)| weft_os::file::is_own(&metadata) && bytes == contents) {
-            _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
+        if read_plain(&path).is_some_and(|(metadata, bytes)| weft_os::file::is_own(&metadata) && bytes == contents) {
+            _ = weft_os::file::touch(&folder);
             return Ok(path);
         }
         let size = contents.len() as u64 + space::BLOCK;

@@ -10,6 +10,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use weft_os::file::open_nonblocking;
+
 /// Begins the name of an entry that is being written.
 pub const PARTIAL_PREFIX: &str = "partial-";
 const TALLY: &str = "tally";
@@ -19,7 +21,8 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 
 /// Counts a new entry.
 pub fn account(folder: &Path, size: u64, limit: u64) -> io::Result<()> {
-    let mut tally = weft_os::file::open_nonblocking(File::options().append(true).create(true), &folder.join(TALLY))?;
+    let path = folder.join(TALLY);
+    let mut tally = open_nonblocking(File::options().append(true).create(true), &path)?;
     let before = tally.metadata()?.len();
     let blocks = size.div_ceil(BLOCK);
     tally.write_all(&vec![0; blocks as usize])?;
@@ -27,7 +30,8 @@ pub fn account(folder: &Path, size: u64, limit: u64) -> io::Result<()> {
     if before == 0 || before + blocks + 1 > limit / BLOCK {
         let kept = trim(folder, limit / BLOCK * 3 / 4)?;
         let added_meanwhile = tally.metadata()?.len().saturating_sub(before + blocks);
-        tally.set_len(kept + added_meanwhile)?;
+        // Windows does not shorten a file that is open for appending.
+        open_nonblocking(File::options().write(true), &path)?.set_len(kept + added_meanwhile)?;
     }
     Ok(())
 }

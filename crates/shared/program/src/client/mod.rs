@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use postcard::ser_flavors::Size;
 
+pub use self::executable::{COMPILER, DRIVER};
 use self::{executable::Executable, process::Process};
 use crate::{
     Failure,

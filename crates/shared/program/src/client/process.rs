@@ -59,18 +59,15 @@ impl Process {
     }
 
     fn spawn(compiler: &Executable) -> io::Result<Self> {
-        let (socket, theirs) = Socket::pair()?;
-        socket.set_read_timeout(CHECK_INTERVAL)?;
-        socket.set_write_timeout(CHECK_INTERVAL)?;
         let output = CapturedOutput::new()?;
         let mut command = Command::new(&compiler.path);
         // The second argument shows in `ps` whose compiler it is.
         command.arg(RELEASE).arg(std::process::id().to_string());
-        command.env_remove("LD_PRELOAD").stdin(theirs).stdout(output.as_stdio()?);
-        if weft_settings::get().log < Some(tracing::Level::DEBUG) {
-            command.stderr(output.as_stdio()?);
-        }
-        let helper = Helper::spawn_detached(command)?;
+        command.env_remove("LD_PRELOAD");
+        let errors = (weft_settings::get().log < Some(tracing::Level::DEBUG)).then_some(&output);
+        let (helper, socket) = Helper::spawn_detached(command, &output, errors)?;
+        socket.set_read_timeout(CHECK_INTERVAL)?;
+        socket.set_write_timeout(CHECK_INTERVAL)?;
         Ok(Self { helper, identity: compiler.identity, socket, output, memory: 0 })
     }
 
@@ -100,7 +97,8 @@ impl Process {
     pub fn tell(self, request: &[u8]) -> Result<(), Failure> {
         let mut socket = &self.socket;
         socket.set_write_timeout(PARTING_LIMIT).map_err(Failure::new)?;
-        [b"/", request].into_iter().try_for_each(|frame| write_frame(&mut socket, frame)).map_err(Failure::new)
+        [b"/", request].into_iter().try_for_each(|frame| write_frame(&mut socket, frame)).map_err(Failure::new)?;
+        socket.flush().map_err(Failure::new)
     }
 
     /// Ends it, and returns its status in the rare case that this process is given that.

@@ -20,7 +20,7 @@ pub fn to_json(facts: &Facts, findings: &[Finding], healthy: bool) -> Value {
         };
         let each = outcome.platforms.iter().map(|platform| {
             let name = platform.properties.name();
-let version = platform.properties.text("CL_PLATFORM_VERSION");
+            let version = platform.properties.text("CL_PLATFORM_VERSION");
             json!({ "name": name, "version": version, "devices": platform.devices.iter().map(device).collect::<Value>() })
         });
         each.collect()
@@ -90,6 +90,7 @@ pub fn write(out: &mut impl Write, facts: &Facts, findings: &[Finding]) -> Resul
     }
     match &facts.program {
         _ if faults > 0 => {}
+        Some(_) if weft_os::IS_WINDOWS => {}
         None => writeln!(out, "If one program still fails, try `weft doctor -- PROGRAM`.")?,
         Some(_) => writeln!(out, "If its workers still fail, see that it does not fork after its first OpenCL call.")?,
     }
@@ -105,7 +106,8 @@ fn write_facts(out: &mut impl Write, facts: &Facts) -> Result<()> {
         None if machine.is_wsl => ", in WSL",
         None => "",
     };
-    let mut lines = vec![("System", format!("{}, Linux {}{place}", machine.system, machine.kernel))];
+    let kernel = if weft_os::IS_WINDOWS { "build" } else { "Linux" };
+    let mut lines = vec![("System", format!("{}, {kernel} {}{place}", machine.system, machine.kernel))];
     lines.extend(machine.board.iter().map(|board| ("Board", board.clone())));
     lines.extend(facts.hardware.gpus.iter().map(|gpu| ("GPU", gpu.to_string())));
     lines.extend(facts.program.iter().map(|program| ("Program", program.path.display().to_string())));

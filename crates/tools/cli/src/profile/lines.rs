@@ -180,6 +180,8 @@ fn quote(place: &Place) -> String {
     let Some((path, line)) = place else {
         return "(no line: the loops over work-items, and code that lines share)".into();
     };
+    let path =
+        path.with_file_name(weft_program::copies::file_name(&path.file_name().unwrap_or_default().to_string_lossy()));
     let bytes = if path.is_file() { fs::read(path).unwrap_or_default() } else { Vec::new() };
     let text = String::from_utf8_lossy(&bytes);
     let text = text.lines().nth(*line as usize - 1).unwrap_or_default().trim();

@@ -90,7 +90,9 @@ fn profiled_command(arguments: &Arguments, journal: &Path) -> Result<Command> {
     if arguments.on.map_or_else(|| !is_any_driver_registered(), |drivers| drivers == Drivers::Weft) {
         run::select_weft(&mut command)?;
     }
-    if arguments.own_loader || !system_loader_takes_layers() {
+    // Khronos's loader ignores OPENCL_LAYERS in an elevated process.
+    let is_elevated = weft_os::IS_WINDOWS && weft_os::user::id() == 0;
+    if arguments.own_loader || is_elevated || !system_loader_takes_layers() {
         run::select_own_loader(&mut command)?;
     }
     // The last layer is the nearest to the program.
@@ -113,7 +115,7 @@ fn is_any_driver_registered() -> bool {
 fn system_loader_takes_layers() -> bool {
     let is_loader = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with("libOpenCL.") || name == installation::LOADER
+        name.starts_with("libOpenCL.") || name.eq_ignore_ascii_case("OpenCL.dll") || name == installation::LOADER
     };
     let path = run::system_has_loader().then(weft_os::library::loaded).into_iter().flatten().find(is_loader);
     let bytes = path.and_then(|path| std::fs::read(path).ok()).unwrap_or_default();

@@ -30,6 +30,7 @@ impl Censor {
     /// The text with each path cut to its last part, and without the names of the user, the machine and its servers.
     pub fn apply(&self, text: &str) -> String {
         let text = self.folders.iter().fold(text.to_string(), |text, folder| text.replace(folder, "/…"));
+        let text = if weft_os::IS_WINDOWS { text.replace('\\', "/") } else { text };
         let pieces = text.split_inclusive(|letter: char| letter.is_whitespace() || "\"'`()[]<>=:,;".contains(letter));
         let without_folders = pieces.map(|piece| match piece.rsplit_once('/') {
             Some((folders, file)) if folders.len() > 1 && piece.starts_with(['/', '~', '.']) => format!("…/{file}"),

@@ -93,6 +93,7 @@ impl fmt::Display for Gpu {
             write!(out, " {id:04x} at {}", name_of(folder))?;
         }
         match &self.driver {
+            Some(adapter) if weft_os::IS_WINDOWS => write!(out, ", {adapter}"),
             Some(driver) => write!(out, ", kernel driver {driver}"),
             None => write!(out, ", no kernel driver"),
         }
@@ -128,6 +129,17 @@ const NODES: [(&str, Vendor); 9] = [
 ];
 
 impl Hardware {
+    /// Windows's display adapters. Each has its name in place of a kernel driver's.
+    pub fn of_adapters() -> Self {
+        let gpu = |adapter: weft_vendors::registry::Adapter| {
+            let by_id = u32::from_str_radix(&adapter.vendor, 16).ok().and_then(Vendor::of_id);
+            let vendor = by_id.or((adapter.vendor == "QCOM").then_some(Vendor::Adreno))?;
+            Some(Gpu { vendor, pci: None, driver: Some(adapter.name) })
+        };
+        let gpus = weft_vendors::registry::adapters().into_iter().filter_map(gpu).collect();
+        Self { gpus, nodes: Vec::new(), is_jetson: false, nvidia_version: None }
+    }
+
     pub fn read(sysroot: &Sysroot, machine: &Machine) -> Self {
         let is_jetson = sysroot.exists("/etc/nv_tegra_release") || machine.compatible.contains("nvidia,tegra");
         let mut gpus: Vec<_> =

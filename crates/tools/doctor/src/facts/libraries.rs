@@ -32,6 +32,11 @@ pub struct Libraries {
 impl Libraries {
     pub fn read(sysroot: &Sysroot, program: Option<&Program>) -> Self {
         let mut on_path = program.map(|program| program.run_paths.clone()).unwrap_or_default();
+        if weft_os::IS_WINDOWS {
+            on_path.push(weft_os::library::system_folder());
+            on_path.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
+            return Self { on_path, off_path: Vec::new() };
+        }
         if sysroot.is_live() {
             on_path.extend(env::split_paths(&env::var_os("LD_LIBRARY_PATH").unwrap_or_default()));
         }

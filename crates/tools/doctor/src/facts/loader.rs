@@ -6,12 +6,13 @@ use std::{
 };
 
 use anyhow::Result;
+use weft_os::IS_WINDOWS;
 use weft_probe::{Target, Task};
 use weft_vendors::{SYSTEM_DIRECTORY, Search};
 
-use super::{Libraries, Prober, Program, Sysroot, contains, sysroot::name_of};
+use super::{Libraries, Machine, Prober, Program, Sysroot, contains, sysroot::name_of};
 
-const NAME: &str = "libOpenCL.so.1";
+const NAME: &str = if IS_WINDOWS { "OpenCL.dll" } else { "libOpenCL.so.1" };
 
 /// A function that each version added, newest first.
 const VERSIONS: [((u32, u32), &str); 7] = [
@@ -65,7 +66,8 @@ impl Loader {
         prober: &Prober,
     ) -> Result<Option<Self>> {
         let is_loader = |path: &&PathBuf| {
-            ["libOpenCL.", "libOpenCL-", "libweft_loader."].iter().any(|n| name_of(path).starts_with(n))
+            let name = name_of(path).to_lowercase();
+            ["opencl.", "opencl-", "weft_loader."].iter().any(|start| name.trim_start_matches("lib").starts_with(start))
         };
         let own = program.and_then(|program| {
             let beside = program.run_paths.iter().map(|folder| folder.join(NAME)).find(|path| path.exists());
@@ -112,7 +114,12 @@ impl Loader {
     }
 
     /// Takes out of a search what this loader would ignore.
-    pub fn restrict(&self, search: &mut Search) {
+    pub fn restrict(&self, search: &mut Search, machine: &Machine) {
+        if IS_WINDOWS && self.kind != LoaderKind::Weft {
+            search.vendors = None;
+            search.directory = SYSTEM_DIRECTORY.into();
+            search.filenames.retain(|_| machine.user.id != 0);
+        }
         if !self.reads_filenames {
             search.filenames.clear();
         }

@@ -41,7 +41,31 @@ pub struct User {
 }
 
 impl Machine {
+    fn of_windows() -> Self {
+        const FIRST_BUILD_OF_11: u32 = 22_000;
+        let values = weft_os::registry::values(r"SOFTWARE\Microsoft\Windows NT\CurrentVersion");
+        let text = |name: &str| values.iter().find(|(other, _)| other == name).map(|(_, value)| value.texts().concat());
+        let build = text("CurrentBuild").unwrap_or_default();
+        let system = text("ProductName").unwrap_or("Windows".into());
+        // The registry kept the older name.
+        let is_11 = build.parse().is_ok_and(|build: u32| build >= FIRST_BUILD_OF_11);
+        Self {
+            system: if is_11 { system.replace("Windows 10", "Windows 11") } else { system },
+            distribution: None,
+            kernel: build,
+            host_name: variable("COMPUTERNAME").unwrap_or_default(),
+            is_wsl: false,
+            sandbox: None,
+            board: None,
+            compatible: String::new(),
+            user: User { id: weft_os::user::id(), name: variable("USERNAME").unwrap_or_default(), groups: Vec::new() },
+        }
+    }
+
     pub fn read(sysroot: &Sysroot) -> Self {
+        if weft_os::IS_WINDOWS {
+            return Self::of_windows();
+        }
         let release = sysroot.text("/etc/os-release");
         let field = |name: &str| {
             let value = release.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));

@@ -1,5 +1,6 @@
 //! Everything that the rules may ask about the machine.
 
+mod executables;
 mod hardware;
 mod libraries;
 mod loader;
@@ -15,6 +16,7 @@ use std::{
 };
 
 use anyhow::Result;
+pub use executables::{Dependencies, bits};
 pub use hardware::{Gpu, Hardware, Node, Vendor};
 pub use libraries::{Libraries, contains};
 pub use loader::{Loader, LoaderKind};
@@ -22,6 +24,7 @@ pub use machine::{Distribution, Machine, Sandbox};
 pub use program::Program;
 pub use sysroot::Sysroot;
 pub use trials::{Family, JointTrial, Prober, Trial};
+use weft_os::IS_WINDOWS;
 use weft_probe::{Device, Exit, Outcome};
 use weft_vendors::{Entry, SYSTEM_DIRECTORY, Search};
 
@@ -65,7 +68,7 @@ impl Facts {
         let sysroot = Sysroot::new(root);
         let machine = Machine::read(&sysroot);
         // Loading a driver can create device nodes, so the hardware comes first.
-        let hardware = Hardware::read(&sysroot, &machine);
+        let hardware = if IS_WINDOWS { Hardware::of_adapters() } else { Hardware::read(&sysroot, &machine) };
         let program = program.map(|name| Program::examine(name)).transpose()?;
         let libraries = Libraries::read(&sysroot, program.as_ref());
         let prober = Prober::new(program.as_ref(), time_limit);
@@ -73,7 +76,7 @@ impl Facts {
 
         let mut search = Search::new(&default_directory(&sysroot, loader.as_ref()), |name| std::env::var_os(name));
         if let Some(loader) = &loader {
-            loader.restrict(&mut search);
+            loader.restrict(&mut search, &machine);
         }
         let mut entries = search.entries().0;
         if let Some(folder) = loader.as_ref().and_then(|loader| loader.bundled_directory.clone()) {

@@ -26,6 +26,12 @@ for name, module in ('numpy', '*core/_multiarray_umath*.so'), ('pyopencl', '_cl*
         for path in glob.glob(glob.escape(folder) + '/' + module): print(path)
 ";
 
+const FIND_LOADER: &str = "\
+import glob, importlib.util as u
+for folder in getattr(u.find_spec('pyopencl'), 'submodule_search_locations', None) or []:
+    for path in glob.glob(glob.escape(folder) + '.libs/opencl*.dll'): print(path)
+";
+
 #[derive(Default)]
 pub struct Program {
     /// As the user gave it.
@@ -46,6 +52,9 @@ pub struct Program {
 
 impl Program {
     pub fn examine(name: &OsStr) -> Result<Self> {
+        if weft_os::IS_WINDOWS {
+            return Self::of_windows(name);
+        }
         let path = interpreter_of(locate(name)?)?;
         let real = path.canonicalize()?;
         let bytes = fs::read(&real).with_context(|| format!("{} cannot be read", real.display()))?;
@@ -73,6 +82,29 @@ impl Program {
         Ok(program)
     }
 
+    /// Its folder comes first among the places for DLLs. PyOpenCL's wheel has its loader in a folder of its own.
+    fn of_windows(name: &OsStr) -> Result<Self> {
+        let path = locate(Path::new(name).with_added_extension("exe").as_ref()).or_else(|_| locate(name))?;
+        let bits = super::bits(&path).with_context(|| format!("{} is no program", path.display()))?;
+        let mut libraries = Vec::new();
+        if name_of(&path).to_lowercase().starts_with("python") {
+            let output = Command::new(&path)
+                .args(["-I", "-B", "-X", "utf8", "-c", FIND_LOADER])
+                .stdin(Stdio::null())
+                .output()?;
+            libraries.extend(String::from_utf8_lossy(&output.stdout).lines().map(PathBuf::from));
+        }
+        let run_paths = path.parent().filter(|_| bits == 64).into_iter().map(PathBuf::from).collect();
+        Ok(Self {
+            name: name.to_string_lossy().into_owned(),
+            is_32_bit: bits == 32,
+            run_paths,
+            libraries,
+            path,
+            ..Self::default()
+        })
+    }
+
     /// LD_LIBRARY_PATH for a process that is to find what the program finds.
     pub fn library_path(&self) -> std::ffi::OsString {
         let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
@@ -97,7 +129,7 @@ impl Program {
 
 fn locate(name: &OsStr) -> Result<PathBuf> {
     let runs = |path: &PathBuf| path.metadata().is_ok_and(|file| weft_os::file::is_executable(&file));
-    let found = if name.as_encoded_bytes().contains(&b'/') {
+    let found = if name.to_string_lossy().contains(std::path::is_separator) {
         Some(PathBuf::from(name)).filter(|path| path.is_file())
     } else {
         env::split_paths(&env::var_os("PATH").unwrap_or_default()).map(|folder| folder.join(name)).find(runs)

@@ -19,12 +19,13 @@ pub fn name_of(path: &Path) -> String {
 }
 
 impl Sysroot {
+    /// Windows has no one root, and no recorded trees.
     pub fn new(root: &Path) -> Self {
-        Self(root.into())
+        Self(if weft_os::IS_WINDOWS { PathBuf::new() } else { root.into() })
     }
 
     pub fn is_live(&self) -> bool {
-        self.0 == Path::new("/")
+        self.0.parent().is_none()
     }
 
     /// Where a path of the machine really is. One that is there already stays.

@@ -24,10 +24,12 @@ pub enum Family {
     Adreno,
     Pocl,
     Weft,
+    /// Microsoft's layer over Direct3D.
+    On12,
     Other,
 }
 
-const FAMILIES: [(&str, Family); 9] = [
+const FAMILIES: [(&str, Family); 14] = [
     ("libnvidia-opencl", Family::Nvidia),
     ("libamdocl", Family::Rocm),
     ("libRusticlOpenCL", Family::Rusticl),
@@ -37,6 +39,11 @@ const FAMILIES: [(&str, Family); 9] = [
     ("libOpenCL_adreno", Family::Adreno),
     ("libpocl", Family::Pocl),
     ("libweft", Family::Weft),
+    ("nvopencl", Family::Nvidia),
+    ("amdocl", Family::Rocm),
+    ("igdrcl", Family::IntelGpu),
+    ("OpenCLOn12", Family::On12),
+    ("weft.dll", Family::Weft),
 ];
 
 pub struct Trial {
@@ -95,7 +102,7 @@ impl Prober {
         let unwritable_cache = cache.map(PathBuf::from).filter(|folder| !can_create(folder));
         let program = program.filter(|program| !program.is_32_bit);
         // The C library is here already, a sanitizer must come first or not at all, and the loader has its own trial.
-        let left_out = ["libc.so", "libasan", "libtsan", "libOpenCL"];
+        let left_out = ["libc.so", "libasan", "libtsan", "libOpenCL", "opencl"];
         let mut preload = program.map(|program| program.libraries.clone()).unwrap_or_default();
         preload.retain(|path| !left_out.iter().any(|start| name_of(path).starts_with(start)));
         Self {

@@ -4,7 +4,7 @@ use super::{Diagnosis, Rule};
 use crate::{
     facts::{Facts, Family, Gpu, Node, Sandbox, Vendor, variable},
     finding::Severity,
-    remedy::quote,
+    remedy::{quote, unset},
 };
 
 pub const RULES: &[Rule] = &[denied, not_passed_in, masked];
@@ -136,7 +136,7 @@ fn not_passed_in(facts: &Facts, diagnosis: &mut Diagnosis) {
 }
 
 /// A mask is blamed only if the driver lists devices without it.
-fn masked(facts: &Facts, diagnosis: &mut Diagnosis) {
+pub fn masked(facts: &Facts, diagnosis: &mut Diagnosis) {
     for trial in diagnosis.unexplained_drivers(facts).into_iter().filter(|trial| trial.is_empty()) {
         let set = MASKS.iter().filter(|(_, family)| *family == trial.family);
         let set: Vec<_> = set.filter_map(|&(name, _)| Some((name, variable(name)?))).collect();
@@ -149,7 +149,7 @@ fn masked(facts: &Facts, diagnosis: &mut Diagnosis) {
             let cause = format!("A variable hides the devices of {}.", trial.name());
             let finding = diagnosis.driver_fault(trial, "devices-masked", cause);
             for (name, value) in &set {
-                finding.evidence(format!("{name}={value}")).command(format!("unset {name}"));
+                finding.evidence(format!("{name}={value}")).command(unset(name));
             }
             finding.evidence(format!("without that, the driver lists {}", device.properties.name()));
             finding.advice("Under a batch scheduler the mask is deliberate: ask it for a GPU instead.");

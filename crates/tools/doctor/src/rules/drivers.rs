@@ -105,6 +105,7 @@ fn clash(facts: &Facts, diagnosis: &mut Diagnosis) {
         llvm.for_each(|path| _ = finding.evidence(format!("{} brings {}", trial.name(), path.display())));
     }
     match trials.as_slice() {
+        [_, .., last] if weft_os::IS_WINDOWS => advise_disabling(facts, last, finding),
         [first, .., last] => {
             finding.command(format!("export OCL_ICD_VENDORS={}", quote(first.entry.name())));
             finding.advice("That chooses one driver for this shell.");

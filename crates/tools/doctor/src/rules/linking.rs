@@ -10,7 +10,7 @@ use super::{Diagnosis, Rule};
 use crate::{
     facts::{Facts, Trial, contains},
     finding::{Finding, Severity},
-    remedy::{Package, quote},
+    remedy::{Package, quote, unset},
 };
 
 pub const RULES: &[Rule] = &[program, refused, hidden_from_cxx];
@@ -117,10 +117,15 @@ fn refused(facts: &Facts, diagnosis: &mut Diagnosis) {
 
 /// Advises taking a driver out of use.
 pub fn advise_disabling<'a>(facts: &Facts, trial: &Trial, finding: &'a mut Finding) -> &'a mut Finding {
+    if super::windows::advise_unregistering(facts, trial.entry.name(), finding) {
+        return finding;
+    }
     match &trial.entry.file {
         Some(file) => finding.command(facts.disable(file)).advice("Or install a newer or a whole copy of that driver."),
-        None if facts.search.vendors.as_deref() == Some(trial.entry.name()) => finding.command("unset OCL_ICD_VENDORS"),
-        None => finding.command("unset OCL_ICD_FILENAMES"),
+        None if facts.search.vendors.as_deref() == Some(trial.entry.name()) => {
+            finding.command(unset("OCL_ICD_VENDORS"))
+        }
+        None => finding.command(unset("OCL_ICD_FILENAMES")),
     }
 }
 

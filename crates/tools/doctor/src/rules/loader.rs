@@ -8,7 +8,7 @@ use super::{Diagnosis, Rule};
 use crate::{
     facts::{Facts, Loader, LoaderKind, entries_in, variable},
     finding::Severity,
-    remedy::{Package, quote},
+    remedy::{Package, quote, unset},
 };
 
 pub const RULES: &[Rule] = &[missing, unversioned_name, too_old, misdirected, filenames_ignored, private, layers];
@@ -131,12 +131,12 @@ fn private(facts: &Facts, diagnosis: &mut Diagnosis) {
     };
 }
 
-fn layers(_: &Facts, diagnosis: &mut Diagnosis) {
+pub fn layers(_: &Facts, diagnosis: &mut Diagnosis) {
     if let Some(value) = variable("OPENCL_LAYERS").filter(|value| !value.is_empty()) {
         diagnosis
             .add("layers", Severity::Note, "Every OpenCL call passes through a layer.")
             .evidence(format!("OPENCL_LAYERS={value}"))
-            .command("unset OPENCL_LAYERS");
+            .command(unset("OPENCL_LAYERS"));
     }
 }
 

@@ -11,6 +11,7 @@ mod nvidia;
 mod registration;
 mod sycl;
 mod vulkan;
+mod windows;
 
 use std::{fmt::Display, path::PathBuf};
 
@@ -22,7 +23,7 @@ use crate::{
 
 type Rule = fn(&Facts, &mut Diagnosis);
 
-const RULES: [&[Rule]; 13] = [
+const ON_LINUX: &[&[Rule]] = &[
     loader::RULES,
     registration::RULES,
     linking::RULES,
@@ -38,10 +39,14 @@ const RULES: [&[Rule]; 13] = [
     &[gpu_unused, nothing_registered],
 ];
 
+const ON_WINDOWS: &[&[Rule]] =
+    &[windows::RULES, &[access::masked], drivers::RULES, windows::LAST_RULES, &[loader::layers, nothing_registered]];
+
 /// The findings, with the gravest first.
 pub fn diagnose(facts: &Facts) -> Vec<Finding> {
     let mut diagnosis = Diagnosis::default();
-    RULES.iter().copied().flatten().for_each(|rule| rule(facts, &mut diagnosis));
+    let rules = if weft_os::IS_WINDOWS { ON_WINDOWS } else { ON_LINUX };
+    rules.iter().copied().flatten().for_each(|rule| rule(facts, &mut diagnosis));
     diagnosis.findings.sort_by_key(|finding| finding.severity);
     diagnosis.findings
 }
@@ -63,7 +68,7 @@ impl Family {
             Self::IntelGpu => Some(Vendor::Intel),
             Self::Mali => Some(Vendor::Mali),
             Self::Adreno => Some(Vendor::Adreno),
-            Self::Rusticl | Self::Clover | Self::Pocl | Self::Weft | Self::Other => None,
+            Self::Rusticl | Self::Clover | Self::Pocl | Self::Weft | Self::On12 | Self::Other => None,
         }
     }
 }
@@ -133,9 +138,11 @@ fn nothing_registered(facts: &Facts, diagnosis: &mut Diagnosis) {
     }
     let finding = if facts.trials.is_empty() {
         let folder = facts.default_directory();
-        diagnosis
-            .fault("no-driver", "No OpenCL driver is registered.")
-            .evidence(format!("{} has no .icd file", folder.display()))
+        diagnosis.fault("no-driver", "No OpenCL driver is registered.").evidence(format!(
+            "{} has no {}",
+            folder.display(),
+            if weft_os::IS_WINDOWS { "value" } else { ".icd file" }
+        ))
     } else {
         diagnosis.fault("no-device", "No registered driver has a device on this machine.")
     };

@@ -1,4 +1,6 @@
 //! Floating-point functions, within the specification's bounds of the host's results in double precision.
+//!
+//! Those come from the `libm` crate. MinGW's C library gets `fma` and the sines of large numbers wrong.
 
 use anyhow::{Result, ensure};
 use half::f16;
@@ -35,7 +37,7 @@ const ARITHMETIC: &[Function] = &[
     ("x + y", ROUNDED, |[x, y, _]| x + y),
     ("x * y", ROUNDED, |[x, y, _]| x * y),
     ("x / y", [2.5, 0.5, 1.0], |[x, y, _]| x / y),
-    ("fma(x, y, z)", ROUNDED, |[x, y, z]| x.mul_add(y, z)),
+    ("fma(x, y, z)", ROUNDED, |[x, y, z]| libm::fma(x, y, z)),
     ("sqrt(x)", [3.0, 0.5, 1.5], |[x, ..]| x.sqrt()),
     ("rsqrt(x)", [2.0, 2.0, 1.0], |[x, ..]| x.sqrt().recip()),
     ("fmod(x, y)", EXACT, |[x, y, _]| x % y),
@@ -46,24 +48,24 @@ const ARITHMETIC: &[Function] = &[
 ];
 
 const POWERS: &[Function] = &[
-    ("exp(x)", [3.0, 3.0, 2.0], |[x, ..]| x.exp()),
-    ("exp2(x)", [3.0, 3.0, 2.0], |[x, ..]| x.exp2()),
-    ("expm1(x)", [3.0, 3.0, 2.0], |[x, ..]| x.exp_m1()),
-    ("log(x)", [3.0, 3.0, 2.0], |[x, ..]| x.ln()),
-    ("log2(x)", [3.0, 3.0, 2.0], |[x, ..]| x.log2()),
-    ("log1p(x)", [2.0, 2.0, 2.0], |[x, ..]| x.ln_1p()),
-    ("pow(x, y)", [16.0, 16.0, 4.0], |[x, y, _]| x.powf(y)),
-    ("hypot(x, y)", [4.0, 4.0, 2.0], |[x, y, _]| x.hypot(y)),
+    ("exp(x)", [3.0, 3.0, 2.0], |[x, ..]| libm::exp(x)),
+    ("exp2(x)", [3.0, 3.0, 2.0], |[x, ..]| libm::exp2(x)),
+    ("expm1(x)", [3.0, 3.0, 2.0], |[x, ..]| libm::expm1(x)),
+    ("log(x)", [3.0, 3.0, 2.0], |[x, ..]| libm::log(x)),
+    ("log2(x)", [3.0, 3.0, 2.0], |[x, ..]| libm::log2(x)),
+    ("log1p(x)", [2.0, 2.0, 2.0], |[x, ..]| libm::log1p(x)),
+    ("pow(x, y)", [16.0, 16.0, 4.0], |[x, y, _]| libm::pow(x, y)),
+    ("hypot(x, y)", [4.0, 4.0, 2.0], |[x, y, _]| libm::hypot(x, y)),
 ];
 
 const TRIGONOMETRY: &[Function] = &[
-    ("sin(x)", [4.0, 4.0, 2.0], |[x, ..]| x.sin()),
-    ("cos(x)", [4.0, 4.0, 2.0], |[x, ..]| x.cos()),
-    ("tan(x)", [5.0, 5.0, 2.5], |[x, ..]| x.tan()),
-    ("asin(x)", [4.0, 4.0, 2.0], |[x, ..]| x.asin()),
-    ("acos(x)", [4.0, 4.0, 2.0], |[x, ..]| x.acos()),
-    ("atan2(x, y)", [6.0, 6.0, 2.0], |[x, y, _]| x.atan2(y)),
-    ("tanh(x)", [5.0, 5.0, 2.0], |[x, ..]| x.tanh()),
+    ("sin(x)", [4.0, 4.0, 2.0], |[x, ..]| libm::sin(x)),
+    ("cos(x)", [4.0, 4.0, 2.0], |[x, ..]| libm::cos(x)),
+    ("tan(x)", [5.0, 5.0, 2.5], |[x, ..]| libm::tan(x)),
+    ("asin(x)", [4.0, 4.0, 2.0], |[x, ..]| libm::asin(x)),
+    ("acos(x)", [4.0, 4.0, 2.0], |[x, ..]| libm::acos(x)),
+    ("atan2(x, y)", [6.0, 6.0, 2.0], |[x, y, _]| libm::atan2(x, y)),
+    ("tanh(x)", [5.0, 5.0, 2.0], |[x, ..]| libm::tanh(x)),
 ];
 
 /// The most by which the embedded profile's bounds for these functions exceed the full profile's.

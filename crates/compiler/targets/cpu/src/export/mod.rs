@@ -124,6 +124,8 @@ impl<'c> Exporter<'_, 'c> {
         let function = self.module.declare_function(&format!("{}.{id}", source.name), result.function(&parameters));
         function.set_linkage(Linkage::LLVMInternalLinkage);
         function.add_attribute("nounwind");
+        // Windows may write below the stack pointer, and one image serves every system.
+        function.add_attribute("noredzone");
         function.put_attribute(
             None,
             "uwtable",

@@ -21,7 +21,9 @@ pub const NEON: weft_spmd::Machine = weft_spmd::Machine {
 
 impl Processor {
     pub(super) fn aarch64(cpu: &str, features: &str, vector_bits: u32, level: OptLevel) -> Result<Self, String> {
-        let machine = TargetMachine::new("aarch64-unknown-linux-gnu", cpu, features, level)?;
+        // Windows keeps each thread's own data in x18.
+        let features = [features, "+reserve-x18"].join(",");
+        let machine = TargetMachine::new("aarch64-unknown-linux-gnu", cpu, features.trim_start_matches(','), level)?;
         let has_sve = machine.has_features("+sve");
         // Between the instructions that take a predicate, LLVM keeps a mask of fixed length in a vector register.
         let sve = weft_spmd::Machine {

@@ -34,18 +34,20 @@ struct State<'a> {
     thread: &'a mut Thread,
 }
 
-/// A [`weft_abi::check::Callback`].
-///
-/// # Safety
-/// The context must be that of a kernel which [`Thread::call`] is running, and the rows must be the caller's own.
-unsafe extern "C" fn callback(context: *mut Header, site: u32, uniform: u32, mask: u64, rows: *mut Rows) {
-    // SAFETY: `call` has put the state there, and touches it no more until the kernel returns.
-    let State { checker, thread } = unsafe { &mut *(*context).state.cast::<State>() };
-    // SAFETY: the caller's promise.
-    let rows = unsafe { &mut *rows };
-    // No panic can unwind through a kernel.
-    if mask != 0 && catch_unwind(AssertUnwindSafe(|| thread.answer(checker, site, uniform, mask, rows))).is_err() {
-        thread.group.has_diverged = true;
+weft_abi::in_kernel_convention! {
+    /// A [`weft_abi::check::Callback`].
+    ///
+    /// # Safety
+    /// The context must be that of a kernel which [`Thread::call`] is running, and the rows must be the caller's own.
+    unsafe fn callback(context: *mut Header, site: u32, uniform: u32, mask: u64, rows: *mut Rows) {
+        // SAFETY: `call` has put the state there, and touches it no more until the kernel returns.
+        let State { checker, thread } = unsafe { &mut *(*context).state.cast::<State>() };
+        // SAFETY: the caller's promise.
+        let rows = unsafe { &mut *rows };
+        // No panic can unwind through a kernel.
+        if mask != 0 && catch_unwind(AssertUnwindSafe(|| thread.answer(checker, site, uniform, mask, rows))).is_err() {
+            thread.group.has_diverged = true;
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! An allocator that outlasts a limit on memory, such as `ulimit -v`.
+//! An allocator that outlasts a limit on memory, such as `ulimit -v` or a job's.
 //!
 //! Rust aborts when an allocation fails, and a driver may not. So some address space is kept mapped and untouched, as
 //! a reserve. When the heap cannot grow, a part of the reserve is given back and the allocation is tried again. The
@@ -7,14 +7,11 @@
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
-    ffi::c_void,
     ptr::null_mut,
     sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering},
 };
 
-use rustix::mm::{MapFlags, MremapFlags, ProtFlags, mmap_anonymous, mremap, munmap};
-
-use super::memory::page_size;
+use crate::memory::{Mapping, page_size, resize_untouched};
 
 /// The reserve, apart from what large blocks add.
 const BASE: usize = 32 << 20;
@@ -41,7 +38,7 @@ pub fn replenish() -> bool {
 /// Whether this many bytes could be had now, without the reserve. To be asked before copying input of any size.
 pub fn has_room_for(bytes: usize) -> bool {
     // The base of the reserve covers the small ones.
-    bytes < LARGE || super::memory::Mapping::new(bytes).is_ok()
+    bytes < LARGE || Mapping::new(bytes).is_ok()
 }
 
 #[cold]
@@ -153,20 +150,11 @@ impl Reserve {
 
     /// Takes a multiple of the page size. The lock must be held.
     fn resize(&self, size: usize) -> bool {
-        let start = self.start.load(Ordering::Relaxed) as *mut c_void;
-        // Writable, so that it also counts under `ulimit -d` and where the system does not overcommit.
-        let protection = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the mapping is new, or is the reserve's own, and nothing reads or writes it.
-        let moved = unsafe {
-            match self.size.load(Ordering::Relaxed) {
-                0 => mmap_anonymous(null_mut(), size, protection, MapFlags::PRIVATE | MapFlags::NORESERVE),
-                old if size == 0 => munmap(start, old).map(|()| null_mut()),
-                old => mremap(start, old, size, MremapFlags::MAYMOVE),
-            }
-        };
-        let Ok(start) = moved else { return false };
-        self.start.store(start as usize, Ordering::Relaxed);
-        self.size.store(size, Ordering::Relaxed);
-        true
+        let start = self.start.load(Ordering::Relaxed);
+        // SAFETY: the pages are the reserve's own, and nothing reads or writes them.
+        let pages = unsafe { resize_untouched(start..start + self.size.load(Ordering::Relaxed), size) };
+        self.start.store(pages.start, Ordering::Relaxed);
+        self.size.store(pages.len(), Ordering::Relaxed);
+        pages.len() == size
     }
 }

@@ -71,7 +71,7 @@ fn count_forks() {
     static IS_COUNTING: AtomicBool = AtomicBool::new(false);
     if !IS_COUNTING.load(Ordering::Acquire) {
         // SAFETY: the handler only changes an atomic.
-        unsafe { super::process::at_fork(in_child) };
+        unsafe { crate::process::at_fork(in_child) };
         IS_COUNTING.store(true, Ordering::Release);
     }
 }
