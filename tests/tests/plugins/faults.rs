@@ -47,7 +47,9 @@ fn each_fault_is_named_by_info_and_the_doctor_and_the_other_devices_go_on() {
     let info = output_of(weft(&plugins).arg("info"));
     let doctor = weft(&plugins).args(["doctor", "--json"]).output().unwrap();
     let diagnosis: serde_json::Value = serde_json::from_slice(&doctor.stdout).unwrap();
-    let findings: Vec<_> = diagnosis["findings"].as_array().unwrap().iter().map(ToString::to_string).collect();
+    let words = |finding: &serde_json::Value| format!("{} {}", finding["cause"].as_str().unwrap(), finding["evidence"]);
+    let findings: Vec<_> = diagnosis["findings"].as_array().unwrap().iter().map(words).collect();
+    assert!(!findings.iter().any(|finding| finding.contains("fails at")), "{findings:#?}");
     for (path, text) in &cases {
         let names_it = |line: &str| line.contains(path.to_str().unwrap()) && line.contains(text);
         assert!(info.lines().any(names_it), "{text}:\n{info}");

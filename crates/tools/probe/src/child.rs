@@ -109,6 +109,9 @@ fn exercise(device: &Device, channel: &Channel) -> Result<(), Failure> {
     let mut attempt = || -> Result<()> {
         enter(Stage::Opening);
         let session = Session::new(device)?;
+        if device.properties(false).is_fixed_function() {
+            return Ok(());
+        }
         enter(Stage::Building);
         let kernel = session.build(SOURCE, "square")?;
         enter(Stage::Running);

@@ -138,8 +138,11 @@ fn results(outcome: &Outcome) -> Vec<String> {
             lines.push(format!("{FAINT}empty{FAINT:#}  {name} has no device"));
         }
         for device in &platform.devices {
-            let (style, word, deed) =
-                if device.works() { (GOOD, "ok", "ran a kernel") } else { (BAD, "failed", "ran no kernel") };
+            let (style, word, deed) = match (device.works(), device.properties.is_fixed_function()) {
+                (true, false) => (GOOD, "ok", "ran a kernel"),
+                (true, true) => (GOOD, "ok", "opens, and has only built-in kernels"),
+                (false, _) => (BAD, "failed", "ran no kernel"),
+            };
             lines.push(format!("{style}{word:6}{style:#} {name}: {} {deed}", device.properties.name()));
         }
     }

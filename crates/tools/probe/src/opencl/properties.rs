@@ -47,6 +47,11 @@ impl Properties {
         words.find(|&word| word != "DEFAULT").unwrap_or("CUSTOM")
     }
 
+    /// Whether the device runs only its built-in kernels, by design.
+    pub fn is_fixed_function(&self) -> bool {
+        self.lists("CL_DEVICE_TYPE", "CL_DEVICE_TYPE_CUSTOM")
+    }
+
     fn either(&self, name: &str) -> &str {
         let owner = if self.0.contains_key("CL_DEVICE_TYPE") { "DEVICE" } else { "PLATFORM" };
         self.text(&format!("CL_{owner}_{name}"))
