@@ -5,7 +5,8 @@ use std::f64::consts::PI;
 
 #[link(name = "m")]
 unsafe extern "C" {
-    pub safe fn acosh(x: f64) -> f64;
+    #[link_name = "acosh"]
+    safe fn acosh_from_one(x: f64) -> f64;
     pub safe fn asinh(x: f64) -> f64;
     pub safe fn atanh(x: f64) -> f64;
     pub safe fn erf(x: f64) -> f64;
@@ -15,6 +16,11 @@ unsafe extern "C" {
     pub safe fn logb(x: f64) -> f64;
     pub safe fn remainder(x: f64, y: f64) -> f64;
     pub safe fn tgamma(x: f64) -> f64;
+}
+
+/// musl's gives a number for some that are far below zero.
+pub fn acosh(x: f64) -> f64 {
+    if x < 1.0 { f64::NAN } else { acosh_from_one(x) }
 }
 
 /// On Arm, Rust's `max` does not pass over a signalling NaN.
