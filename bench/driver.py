@@ -54,7 +54,7 @@ class Driver:
     def work(self, job: str, arguments: Sequence[object], cores: Sequence[int] = ()) -> list[Record]:
         """Runs a job of worker.py in a new process, and returns what it reported before it ended."""
         is_windows = self.library.endswith("python.exe")
-        python = [str(REPOSITORY / "tests/windows/wine.sh"), self.library] if is_windows else [sys.executable]
+        python = [str(REPOSITORY / "tests/windows/piped.sh"), self.library] if is_windows else [sys.executable]
         command = [*python, "-m", "bench.worker", json.dumps([job, self.device, list(cores), list(arguments)])]
         with self.environment() as variables:
             return results_of(command, variables, f"{self.name}: the job {job}")

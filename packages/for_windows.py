@@ -14,7 +14,7 @@ FILES = ["weft.exe", "weft.dll", "weft-compiler.exe", "weft_loader.dll"]
 
 def stripped(file: Path) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        run("llvm-strip-19", "--strip-all", file, "-o", Path(folder, file.name))
+        run("x86_64-w64-mingw32-strip", "--strip-all", file, "-o", Path(folder, file.name))
         return Path(folder, file.name).read_bytes()
 
 

@@ -46,6 +46,13 @@ fn of_32_bits(machine: &Machine, name: &str) -> PathBuf {
 }
 
 #[test]
+fn the_driver_that_weft_run_selects_is_tried_once() {
+    let weft = build_folder().join("weft.exe");
+    let (status, text) = outcome(&mut sound().weft(&["run", "--", weft.to_str().unwrap(), "doctor"]));
+    assert_eq!((status, text.matches("ran a kernel").count()), (0, 1), "{text}");
+}
+
+#[test]
 fn a_sound_machine_has_no_finding() {
     let (status, text) = outcome(&mut sound().weft(&["doctor"]));
     assert!(

@@ -136,9 +136,16 @@ impl Prober {
     }
 
     pub fn try_each(&self, entries: Vec<Entry>, resolve: impl Fn(&Path) -> PathBuf + Sync) -> Result<Vec<Trial>> {
-        // `weft run` names its driver in two variables.
-        let entries: Vec<_> =
-            entries.iter().enumerate().filter(|(at, entry)| !entries[..*at].contains(entry)).collect();
+        // `weft run` names its driver in two variables, and on Windows one of them has it without the .icd file.
+        let repeats = |entry: &Entry, earlier: &Entry| {
+            entry == earlier
+                || weft_os::IS_WINDOWS
+                    && earlier.file.is_none()
+                    && entry.file.is_some()
+                    && entry.library == earlier.library
+        };
+        let is_new = |&(at, entry): &(usize, &Entry)| !entries[..at].iter().any(|earlier| repeats(entry, earlier));
+        let entries: Vec<_> = entries.iter().enumerate().filter(is_new).collect();
         weft_probe::in_parallel(&entries, |&(_, entry)| {
             let library = entry.library.as_deref().ok().map(&resolve);
             let name = library.as_deref().map(name_of).unwrap_or_default();
