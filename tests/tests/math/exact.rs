@@ -87,6 +87,11 @@ fn choices<T: Real>(trial: &Trial<T>) {
     // Which of two zeros is chosen is left open.
     trial.check("fabs(fmax(x, y))", 0.0, |i| fmax(i.x, i.y).abs());
     trial.check("fabs(fmin(x, y))", 0.0, |i| fmin(i.x, i.y).abs());
+    trial.check("fmax(x, (T)2)", 0.0, |i| fmax(i.x, 2.0));
+    trial.check("fmin((T)2, x)", 0.0, |i| fmin(i.x, 2.0));
+    trial.check("fabs(fmax(x, (T)0))", 0.0, |i| fmax(i.x, 0.0).abs());
+    trial.check("fmin(fmax(x, (T)-1), (T)2)", 0.0, |i| fmin(fmax(i.x, -1.0), 2.0));
+    trial.check("x < (T)2 ? x : (T)2", 0.0, |i| fmin(i.x, 2.0));
     trial.check("fabs(maxmag(x, y))", 0.0, |i| fmax(i.x.abs(), i.y.abs()));
     trial.check("fabs(minmag(x, y))", 0.0, |i| fmin(i.x.abs(), i.y.abs()));
     trial.check("fdim(x, y)", 0.0, |i| if i.x <= i.y { 0.0 } else { i.x - i.y });
