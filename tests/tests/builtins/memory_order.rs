@@ -2,7 +2,7 @@
 //!
 //! Only a device that runs groups at once can fail these. None of them waits without a bound for another group to start.
 
-use weft_tests::{Cl, Range};
+use weft_tests::{Cl, Range, is_emulated, skip_unless};
 
 const LANES: usize = 32;
 const TEAMS: usize = 32;
@@ -53,11 +53,22 @@ fn assert_never(roles: &[&str], forbidden: [u32; 4]) {
     assert!(outcomes.iter().any(|&outcome| outcome != [0; 4]), "no role saw another's store");
 }
 
+const STORE_FENCE_LOAD: [&str; 2] =
+    ["PUT(x); FENCE(seq_cst); seen[0] = GET(y);", "PUT(y); FENCE(seq_cst); seen[1] = GET(x);"];
+
 #[test]
-fn store_buffering_is_forbidden_by_sequential_consistency() {
+fn store_buffering_is_forbidden_by_sequentially_consistent_fences() {
+    assert_never(&STORE_FENCE_LOAD, [0; 4]);
+}
+
+#[test]
+fn store_buffering_is_forbidden_by_sequentially_consistent_accesses() {
+    skip_unless!(
+        !(cfg!(target_arch = "aarch64") && is_emulated()),
+        "an emulator lets LDAR overtake STLR, as Arm does not"
+    );
     let accesses = ["atomic_store(x, 1); seen[0] = atomic_load(y);", "atomic_store(y, 1); seen[1] = atomic_load(x);"];
-    let fences = ["PUT(x); FENCE(seq_cst); seen[0] = GET(y);", "PUT(y); FENCE(seq_cst); seen[1] = GET(x);"];
-    for roles in [accesses, fences, [accesses[0], fences[1]]] {
+    for roles in [accesses, [accesses[0], STORE_FENCE_LOAD[1]]] {
         assert_never(&roles, [0; 4]);
     }
 }
