@@ -8,6 +8,7 @@
 
 mod agenda;
 mod cache;
+mod gpu;
 mod group;
 mod history;
 mod leftovers;
@@ -19,9 +20,9 @@ mod tuner;
 mod version;
 
 pub use cache::Cache;
+pub use gpu::groups_per_block;
 pub use group::GroupChoice;
 pub use history::History;
-pub use profile::integer_value;
 pub use source::Source;
 pub use tiers::{Compile, Tiers};
 pub use trial::Side;

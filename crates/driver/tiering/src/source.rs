@@ -5,11 +5,11 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use weft_abi::Variant;
+use weft_abi::{Multiple, Variant};
 use weft_device::{Error, ErrorKind, Result};
 use weft_program::{Generated, Kernel, Program, Target, TargetKernel};
 
-use crate::History;
+use crate::{History, profile::integer_value};
 
 pub struct Source {
     program: Program,
@@ -37,6 +37,13 @@ impl Source {
     /// The variant's code, if it is in the disk cache.
     pub fn recall<T: Target>(&self, target: &T, variant: &Variant) -> Option<Generated<T::Code>> {
         weft_program::generated_earlier(&self.program, &self.description.name, target, variant)
+    }
+
+    /// Whether the integers in an argument block meet all these conditions.
+    #[inline]
+    pub fn are_multiples(&self, conditions: &[Multiple], block: &[u8]) -> bool {
+        let zeros = |&index: &u32| integer_value(&self.description.arguments[index as usize], block).trailing_zeros();
+        conditions.iter().all(|multiple| multiple.arguments.iter().map(zeros).sum::<u32>() >= multiple.zero_bits)
     }
 
     pub fn failure(&self, reason: impl Display) -> Error {

@@ -5,6 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Multiple;
+
 /// Begins the text of a program's inline PTX, in the portable IR too. The rest of that line is its place in the source.
 pub const PTX_MARK: &str = "// PTX at ";
 
@@ -19,13 +21,6 @@ pub struct Ptx {
     pub groups_per_block: u32,
     /// Unless all of these hold, the launch may reach vectors that are not aligned, and needs other code.
     pub aligned_if: Vec<Multiple>,
-}
-
-/// The product of some integer arguments, by index, is a multiple of a power of two.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Multiple {
-    pub arguments: Vec<u32>,
-    pub zero_bits: u32,
 }
 
 /// The last parameter. Code for a [`crate::Variant::regular`] launch reads only the fields up to `globals`. Other

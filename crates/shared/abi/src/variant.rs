@@ -27,6 +27,13 @@ impl fmt::Display for Effort {
     }
 }
 
+/// The product of some integer arguments, by index, is a multiple of a power of two.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Multiple {
+    pub arguments: Vec<u32>,
+    pub zero_bits: u32,
+}
+
 /// One version of a kernel's machine code. The default serves every small launch of a kernel without images,
 /// samplers or sub-groups.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -42,9 +49,9 @@ pub struct Variant {
     /// The global offset is zero, and all groups have the enqueued size.
     pub regular: bool,
     /// Each `global` or `constant` argument is null or the start of a buffer, and no two reach the same memory. For
-    /// CUDA, each also starts an allocation.
+    /// CUDA, each also starts an allocation, and for Vulkan it is aligned to 128 bytes.
     pub separate_buffers: bool,
-    /// For CUDA: the arguments fail a condition of [`crate::cuda::Ptx::aligned_if`].
+    /// For a GPU: the arguments fail a [`Multiple`] on which its code's wide accesses rest.
     pub misaligned: bool,
     /// For Vulkan: the sources in [`crate::vulkan::Bindings::pooled`] may lie in several buffers.
     pub scattered: bool,
@@ -52,7 +59,7 @@ pub struct Variant {
     pub tile_limit: [u32; 2],
     /// Arguments known in advance, by ascending index: an image's format, a sampler's bits, or an integer's value.
     pub constants: Vec<(u32, u64)>,
-    /// Work-items in one logical vector, a power of two, in place of the compiler's choice. For CUDA, the most groups
+    /// Work-items in one logical vector, a power of two, in place of the compiler's choice. For a GPU, the most groups
     /// that one block may run.
     pub width: Option<u32>,
     /// For a CPU's tuned code: 0 for the layout that the cost model prefers, or the number, from 1, of one of its

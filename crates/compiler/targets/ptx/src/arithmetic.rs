@@ -9,12 +9,12 @@
 //! native_sin(0.5f)    =>   sin.approx.ftz.f32 (0.5f ^ zero that only the GPU can read)
 //! ```
 
-use rustc_hash::FxHashSet;
 use weft_ir::Flags;
-use weft_llvm::{Builder, Module, Opcode, Value, space};
+use weft_llvm::{Builder, Module, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_prepare::Prepared;
 use weft_program::{CodeOptions, Kernel};
+use weft_target_gpu::unknown::unknown_values;
 
 use crate::Lowered;
 
@@ -134,38 +134,6 @@ fn is_approximate(instruction: &Value) -> bool {
     name.is_some_and(|name| name.starts_with("llvm.nvvm.") && name.contains(".approx."))
 }
 
-/// The floats and integers that the assembler cannot know, even once it has unrolled every loop and decided every
-/// branch: those that come from an argument or from memory that others may write, on every path.
-fn unknown_values<'c>(function: Value<'c>, is_entry: bool) -> FxHashSet<Value<'c>> {
-    use Opcode::*;
-    let mut unknown: FxHashSet<_> = function.instructions().chain(function.parameters().filter(|_| is_entry)).collect();
-    let mut pending: Vec<_> = function.instructions().collect();
-    while let Some(value) = pending.pop() {
-        let is_unknown = |operand: Value<'c>| unknown.contains(&operand);
-        let stays_unknown = match value.opcode() {
-            Some(LLVMLoad) => matches!(value.operand(0).type_of().space(), Some(space::GLOBAL | space::LOCAL)),
-            Some(LLVMPHI) => value.operands().all(is_unknown),
-            Some(LLVMSelect) => value.operands().skip(1).all(is_unknown),
-            // An integer times 0 is known, but a float times 0 is not.
-            Some(LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFNeg | LLVMAdd) => value.operands().any(is_unknown),
-            Some(LLVMSIToFP | LLVMUIToFP | LLVMFPExt | LLVMFPTrunc | LLVMBitCast | LLVMExtractElement) => {
-                is_unknown(value.operand(0))
-            }
-            Some(LLVMCall) => match value.callee().and_then(Value::intrinsic_name).as_deref() {
-                Some("llvm.fma" | "llvm.fmuladd" | "llvm.fabs" | "llvm.minnum" | "llvm.maxnum") => {
-                    value.arguments().any(is_unknown)
-                }
-                _ => is_approximate(&value),
-            },
-            _ => false,
-        };
-        if !stays_unknown && unknown.remove(&value) {
-            pending.extend(value.users());
-        }
-    }
-    unknown
-}
-
 /// Mixes a zero that only the GPU can read into each operand of an approximate instruction that the assembler might
 /// know. A dividend needs none. Comes after the optimiser, which cannot see into assembly.
 pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut Lowered) {
@@ -180,7 +148,7 @@ pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut L
         if calls.is_empty() {
             continue;
         }
-        let unknown = unknown_values(function, function == *kernel);
+        let unknown = unknown_values(function, function == *kernel, is_approximate);
         for &call in &calls {
             let last = call.arguments().count() as u32 - 1;
             let operand = call.operand(last);

@@ -7,16 +7,15 @@
 //! ```
 
 use weft_llvm::{Builder, Linkage, Module, Opcode, Value, space};
-use weft_optimizations::Optimization;
-use weft_prepare::{makes_pointer, streams_wide_vectors};
+use weft_prepare::streams_wide_vectors;
 use weft_program::{ArgumentKind, Kernel};
+use weft_target_gpu::buffers::{self, ALIGNMENT};
+use weft_target_gpu::coarsen;
 
-use crate::{Lowered, WARP_SIZE, coarsen, null, queries::STEP, vectors::is_two_bytes};
+use crate::{Lowered, WARP_SIZE, null, queries::STEP, vectors::is_two_bytes};
 
 /// The most static shared memory that a kernel may have.
 pub const STATIC_LIMIT: u64 = 48 << 10;
-/// Of a `local` argument, and of a buffer.
-const ALIGNMENT: u32 = 128;
 /// Left alone, the assembler saves registers by parting the loads of a wide vector, and its cache line is fetched
 /// again. Given a limit, it uses them all. This one fits any body of up to so many instructions.
 const REGISTERS: u32 = 64;
@@ -27,19 +26,17 @@ const MAX_THREADS: u32 = 1024;
 const SHARED_LIMIT: u64 = 1 << 24;
 
 pub fn wrap(lowered: &mut Lowered) -> Result<(), String> {
-    let &mut Lowered { ref module, kernel: body, ref description, variant, groups_per_block, .. } = lowered;
+    let Lowered { ref module, kernel: body, groups_per_block, .. } = *lowered;
     let context = module.context();
     let long = context.integer(64);
     body.set_name("");
     body.use_plain_convention();
     body.remove_attribute("noinline");
     body.add_attribute("alwaysinline");
-    if variant.separate_buffers {
-        mark_separate_buffers(module, body, description)?;
-    }
+    buffers::mark_separate(lowered.view())?;
     body.set_linkage(Linkage::LLVMInternalLinkage);
 
-    let has_local_memory = coarsen::has_local_memory(lowered);
+    let has_local_memory = coarsen::has_local_memory(lowered.view());
     let entry = declare_entry(lowered);
     let builder = Builder::new(context);
     builder.at_end(builder.add_block(entry));
@@ -106,28 +103,6 @@ fn declare_entry<'c>(Lowered { module, kernel: body, description, variant, targe
     }
     module.annotate_kernel(entry, &properties);
     entry
-}
-
-/// Lets loads be wide, and those from a buffer that is never written pass stores and use the read-only cache.
-///
-/// The alignment holds because each argument starts an allocation. That cache does not see the launch's own stores, so
-/// nothing else may reach the buffer: no other argument, as [`weft_abi::Variant::separate_buffers`] says, and no pointer
-/// from memory or from an integer. LLVM calls no argument `readonly` that has an atomic or volatile access.
-fn mark_separate_buffers(module: &Module, body: Value, description: &Kernel) -> Result<(), String> {
-    let has_stray_pointers = module.instructions().any(makes_pointer);
-    module.run_passes("cgscc(function-attrs)", None)?;
-    for (argument, at) in description.arguments.iter().zip(0..) {
-        if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
-            if Optimization::AlignedBuffers.fires() {
-                body.put_attribute(Some(at), "align", ALIGNMENT.into());
-            }
-            let is_only_read = !has_stray_pointers && body.parameter_attribute(at, "readonly").is_some();
-            if is_only_read && Optimization::ReadOnlyCache.fires() {
-                body.put_attribute(Some(at), "noalias", 0);
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Puts the `local` variables in dynamic shared memory if they are too large for the static kind, or must keep clear of

@@ -4,7 +4,6 @@
 //! mul_hi(a, b), of longs               (a * b as 128 bits) >> 64, which is one instruction
 //! max(a, b) - min(a, b)          =>    sad a, b, 0
 //! dp4a(a, b, 0) + c                    dp4a a, b, c
-//! (float)byte                          as_float(byte + 0x4b400000) - 0x1.8p23
 //! next = i + 1; if (i < 255)           next = i + 1; if (next < 256)
 //! ```
 
@@ -12,11 +11,9 @@ use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_portable::describe::unmangled;
 use weft_prepare::Prepared;
+use weft_target_gpu::conversions::convert_by_bias;
 
 use crate::{Lowered, primitives::is_dot};
-
-/// Around this float, the last place of the mantissa is 1.
-const BIAS: f32 = (3 << 22) as f32;
 
 /// The library builds them from 32-bit products, which a CPU's vectors have.
 pub fn widen_products(Prepared { module, .. }: &mut Prepared) {
@@ -97,29 +94,6 @@ fn accumulate_dot<'c>(builder: &Builder<'c>, sum: Value<'c>) -> Option<()> {
     builder.move_here(dot);
     dot.set_operand(2, sum.operand(1 - at));
     sum.replace_uses_with(dot);
-    Some(())
-}
-
-/// The conversion of a byte or a short runs at an eighth of the rate of an addition.
-fn convert_by_bias<'c>(module: &Module<'c>, builder: &Builder<'c>, conversion: Value<'c>) -> Option<()> {
-    let integer = conversion.operand(0);
-    let int = module.context().integer(32);
-    let bits = integer.type_of().bits()?;
-    let is_narrow = match integer.opcode() {
-        _ if bits != 32 => matches!(bits, 8 | 16),
-        Some(Opcode::LLVMAnd) => integer.operand(1).as_integer()? <= u16::MAX.into(),
-        Some(Opcode::LLVMLShr) => integer.operand(1).as_integer()? >= u16::BITS.into(),
-        _ => false,
-    };
-    if !is_narrow || conversion.type_of().float_bits() != Some(32) || !Optimization::ConvertByBias.fires() {
-        return None;
-    }
-    let float = conversion.type_of();
-    let extension = if conversion.is(Opcode::LLVMSIToFP) { Opcode::LLVMSExt } else { Opcode::LLVMZExt };
-    let extended = builder.cast(extension, integer, int);
-    let sum = builder.binary(Opcode::LLVMAdd, extended, int.constant(BIAS.to_bits().into()));
-    let biased = builder.cast(Opcode::LLVMBitCast, sum, float);
-    conversion.replace_uses_with(builder.binary(Opcode::LLVMFSub, biased, float.real(BIAS.into())));
     Some(())
 }
 

@@ -1,34 +1,30 @@
 //! PTX for NVIDIA's GPUs. A work-item is a thread, a sub-group is a warp or half of one, and a group is a block.
 #![forbid(unsafe_code)]
 
-mod alignment;
 mod arithmetic;
-mod coarsen;
 mod convergence;
 mod entry;
 mod errata;
 mod idioms;
-mod linear;
 mod null;
-mod offsets;
 mod optimize;
 mod ordering;
 mod prefetch;
 mod primitives;
-mod private;
 mod queries;
-mod stores;
+mod stack;
 mod uniformity;
 mod vectors;
 
-use weft_abi::cuda::{Hidden, Multiple, Ptx};
-use weft_abi::{Effort, Variant};
+use weft_abi::cuda::{Hidden, Ptx};
+use weft_abi::{Effort, Multiple, Variant};
 use weft_import::Primitive;
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Linkage, Module, OptLevel, Output, TargetMachine, Value};
 use weft_prepare::pipeline::{self, timed};
 use weft_prepare::{Assumptions, FloatUnit, Prepared, erase_marks, prepare};
 use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
+use weft_target_gpu::{GpuKernel, alignment, coarsen, offsets, stores};
 
 const WARP_SIZE: u32 = 32;
 
@@ -52,10 +48,10 @@ impl<'c> Lowered<'c> {
     /// docs/compiler.md says what each does.
     pub const PASSES: &'c [Pass<Self>] = &[
         Pass::fallible("move-to-nvptx", move_to_nvptx),
-        Pass::new("limit-alignments", alignment::limit),
-        Pass::new("find-alignment-conditions", alignment::find_conditions),
-        Pass::new("align-arrays", alignment::align_arrays),
-        Pass::new("coarsen", coarsen::choose_groups_per_block),
+        Pass::new("limit-alignments", |this| alignment::limit(this.view())),
+        Pass::new("find-alignment-conditions", |this| this.aligned_if = alignment::find_conditions(this.view())),
+        Pass::new("align-arrays", |this| alignment::align_arrays(this.view())),
+        Pass::new("coarsen", |this| this.groups_per_block = coarsen::groups_per_block(this.view())),
         Pass::fallible("pass-masks", convergence::pass_masks),
         Pass::new("lower-queries", queries::lower),
         Pass::new("lower-orderings", ordering::lower),
@@ -65,9 +61,10 @@ impl<'c> Lowered<'c> {
         Pass::fallible("inline-body", inline_body),
         Pass::fallible("scalarize", vectors::scalarize),
         Pass::fallible("optimize-ptx", optimize::optimize).when(Self::is_optimized),
-        Pass::fallible("select-stores", stores::select_values).when(Self::is_optimized),
-        Pass::fallible("place-arrays", private::place_arrays).when(Self::is_optimized),
-        Pass::fallible("share-addresses", offsets::share_addresses).when(Self::is_optimized),
+        Pass::fallible("select-stores", |this: &mut Self| stores::select_values(this.view())).when(Self::is_optimized),
+        Pass::fallible("place-arrays", stack::place_arrays).when(Self::is_optimized),
+        Pass::fallible("share-addresses", |this: &mut Self| offsets::share_addresses(this.view()))
+            .when(Self::is_optimized),
         Pass::new("prefetch", prefetch::prefetch).when(Self::is_optimized),
         Pass::fallible("choose-instructions", idioms::choose_instructions).when(Self::is_optimized),
         Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
@@ -82,6 +79,10 @@ impl<'c> Lowered<'c> {
         Pass::new("keep-fences-convergent", ordering::keep_fences_convergent),
         Pass::new("widen-products", idioms::widen_products),
     ];
+
+    fn view(&self) -> GpuKernel<'_, 'c> {
+        GpuKernel { module: &self.module, function: self.kernel, description: &self.description, variant: self.variant }
+    }
 
     fn is_optimized(&self) -> bool {
         !self.description.options.opt_disable

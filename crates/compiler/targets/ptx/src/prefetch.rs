@@ -12,9 +12,9 @@
 use weft_ir::cfg::Loop;
 use weft_llvm::{Assembly, Builder, ControlFlow, IntPredicate, Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
+use weft_target_gpu::linear::{Form, Forms};
 
 use crate::Lowered;
-use crate::linear::{Form, Forms};
 
 /// Only on these has a prefetch been seen to ignore an address that is not mapped.
 const FIRST_SM: u32 = 90;

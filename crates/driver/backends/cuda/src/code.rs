@@ -5,12 +5,9 @@ use std::{
     sync::{Arc, Once},
 };
 
-use weft_abi::{
-    Variant,
-    cuda::{Multiple, Ptx},
-};
+use weft_abi::{Multiple, Variant, cuda::Ptx};
 use weft_device::{ExitGuard, Result};
-use weft_tiering::{Source, integer_value};
+use weft_tiering::Source;
 
 use crate::{
     api::{FunctionAttribute, Handle},
@@ -63,9 +60,7 @@ impl Code {
 
     /// Whether these arguments keep the code's wide accesses aligned.
     pub fn suits(&self, block: &[u8]) -> bool {
-        let arguments = &self.source.description.arguments;
-        let zeros = |&index: &u32| integer_value(&arguments[index as usize], block).trailing_zeros();
-        self.aligned_if.iter().all(|multiple| multiple.arguments.iter().map(zeros).sum::<u32>() >= multiple.zero_bits)
+        self.source.are_multiples(&self.aligned_if, block)
     }
 
     /// What a thread and a block of it take, in words.

@@ -1,20 +1,12 @@
 //! The code for one kind of launch: quick code at first, and code for its group size and its integers once it is hot.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use weft_abi::{Effort, Variant};
+use weft_abi::Variant;
 use weft_device::{Grid, Result};
-use weft_tiering::{Compile, Source, Tiers, Version};
+use weft_tiering::{Compile, Source, Tiers, groups_per_block};
 
 use crate::{code::Code, gpu::Gpu};
-
-/// Launches are not timed, so their time is estimated. At this rate 2^22 work-items make a kernel hot.
-const ITEMS_PER_NANOSECOND: u64 = 4;
-/// The most that one launch counts for, so that a kernel is launched a few times before its arguments count as steady.
-const MAX_CHARGE: Duration = Duration::from_micros(250);
-const MAX_GROUPS_PER_BLOCK: u32 = 4;
-/// With fewer groups than this for each multiprocessor, they had better all run at once.
-const PLENTY_OF_GROUPS: u64 = 64;
 
 /// What all the launches of one plan share, and so what its tuned code may assume.
 #[derive(Clone, PartialEq, Eq)]
@@ -29,11 +21,8 @@ pub struct Key {
 
 impl Key {
     pub fn new(gpu: &Gpu, variant: Variant, grid: &Grid) -> Self {
-        let counts = grid.group_count();
-        let is_plenty = counts.iter().product::<u64>() >= PLENTY_OF_GROUPS * u64::from(gpu.capabilities.compute_units)
-            || weft_settings::get().cuda_effort == Some(Effort::Tuned);
-        let dividing = 1 << counts[0].trailing_zeros().min(MAX_GROUPS_PER_BLOCK.ilog2());
-        let groups_per_block = if is_plenty && variant.regular { dividing } else { 1 };
+        let most = groups_per_block(grid, gpu.capabilities.compute_units, weft_settings::get().cuda_effort);
+        let groups_per_block = if variant.regular { most } else { 1 };
         Self { variant, group: grid.group, is_uniform: grid.is_uniform(), groups_per_block }
     }
 
@@ -61,10 +50,7 @@ impl Plan {
 
     /// Takes note of a launch, and gives the best code that is ready for it.
     pub fn start_launch(&self, grid: &Grid, arguments: &[u8]) -> &Code {
-        let tuned = self.tiers.start_launch(arguments);
-        let estimate = Duration::from_nanos(grid.items() / ITEMS_PER_NANOSECOND);
-        self.tiers.charge(tuned, estimate.min(MAX_CHARGE), false);
-        tuned.map_or(&self.quick, Version::code)
+        self.tiers.start_untimed_launch(grid, arguments).unwrap_or(&self.quick)
     }
 }
 

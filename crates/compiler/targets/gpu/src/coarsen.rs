@@ -5,7 +5,7 @@
 //! - they share no sub-group or inline PTX, and a barrier between them keeps their uses of local memory apart;
 //! - each work-item passes every barrier, so that none meets another group's;
 //! - none can wait for another group, which takes a loop;
-//! - the launch is one grid, whose groups along x are a multiple of the result. The host keeps to that.
+//! - the groups along x of each grid are a multiple of the result. The host keeps to that.
 
 use rustc_hash::FxHashSet;
 use weft_import::Primitive;
@@ -13,15 +13,14 @@ use weft_llvm::{ControlFlow, Opcode, Value, space};
 use weft_optimizations::Optimization;
 use weft_program::ArgumentKind;
 
-use crate::Lowered;
+use crate::GpuKernel;
 
 /// A body of more instructions than this keeps the memory system busy by itself.
 const SHORT_BODY: usize = 80;
 /// One that waits at barriers does so only if it is longer.
 const SHORT_WITH_BARRIERS: usize = 200;
 
-pub fn choose_groups_per_block(lowered: &mut Lowered) {
-    let Lowered { module, kernel: body, description, variant, .. } = &*lowered;
+pub fn groups_per_block(GpuKernel { module, function: body, description, variant }: GpuKernel) -> u32 {
     let uses = description.uses;
     let limit = if uses.barriers { SHORT_WITH_BARRIERS } else { SHORT_BODY };
     let is_short = body.instructions().count() <= limit && !module.functions().any(may_loop);
@@ -29,12 +28,10 @@ pub fn choose_groups_per_block(lowered: &mut Lowered) {
     let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
     let wanted = variant.width.unwrap_or(1);
     let optimization = if uses.barriers { Optimization::GroupsWithBarriers } else { Optimization::GroupsPerBlock };
-    if wanted > 1 && is_suitable && passes_every_barrier(*body) && optimization.fires() {
-        lowered.groups_per_block = wanted;
-    }
+    if wanted > 1 && is_suitable && passes_every_barrier(body) && optimization.fires() { wanted } else { 1 }
 }
 
-pub fn has_local_memory(Lowered { module, description, .. }: &Lowered) -> bool {
+pub fn has_local_memory(GpuKernel { module, description, .. }: GpuKernel) -> bool {
     description.arguments.iter().any(|argument| argument.kind == ArgumentKind::Local)
         || module.variables().any(|variable| variable.type_of().space() == Some(space::LOCAL))
 }

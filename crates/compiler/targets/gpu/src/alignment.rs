@@ -8,10 +8,10 @@
 //! ```
 
 use rustc_hash::FxHashMap;
-use weft_abi::cuda::Multiple;
-use weft_llvm::{Module, Opcode, Value, space};
+use weft_abi::Multiple;
+use weft_llvm::{Module, Opcode, Value};
 
-use crate::Lowered;
+use crate::{GpuKernel, buffers::is_in_buffer};
 
 /// The bytes in the GPU's widest access.
 const WIDEST: u32 = 16;
@@ -83,11 +83,12 @@ fn overaligned_access<'c>(module: &Module<'c>, access: Value<'c>) -> Option<(Val
     let address = access.accessed_address()?;
     let ty = if access.is(Opcode::LLVMStore) { access.operand(0).type_of() } else { access.type_of() };
     let natural = module.alignment_of(ty.element());
-    (address.type_of().space() == Some(space::GLOBAL) && access.alignment() > natural).then_some((address, natural))
+    (is_in_buffer(address) && access.alignment() > natural).then_some((address, natural))
 }
 
 /// Finds what the kernel's integer arguments must meet, if they are not to misalign an access.
-pub fn find_conditions(Lowered { module, kernel, aligned_if, .. }: &mut Lowered) {
+pub fn find_conditions(GpuKernel { module, function: kernel, .. }: GpuKernel) -> Vec<Multiple> {
+    let mut aligned_if = Vec::new();
     let integers = kernel.parameters().zip(0..).filter(|(parameter, _)| parameter.type_of().bits().is_some());
     let known = integers.map(|(parameter, at)| (parameter, vec![Term { shift: 0, arguments: vec![at] }])).collect();
     let mut sums = Sums { module, known };
@@ -101,9 +102,10 @@ pub fn find_conditions(Lowered { module, kernel, aligned_if, .. }: &mut Lowered)
             }
         }
     }
+    aligned_if
 }
 
-pub fn limit(Lowered { module, variant, .. }: &mut Lowered) {
+pub fn limit(GpuKernel { module, variant, .. }: GpuKernel) {
     if variant.misaligned {
         assume_only_elements(module);
     }
@@ -134,7 +136,7 @@ fn heed_constant_offsets(module: &Module) {
 }
 
 /// Programs read local and private arrays of scalars as vectors.
-pub fn align_arrays(Lowered { module, .. }: &mut Lowered) {
+pub fn align_arrays(GpuKernel { module, .. }: GpuKernel) {
     let variables = module.variables().filter(|variable| !variable.is_declaration());
     let slots = module.instructions().filter(|slot| slot.is(Opcode::LLVMAlloca));
     for array in variables.chain(slots) {

@@ -9,11 +9,11 @@
 //! allocation is under 2 GiB. So their distance is what it is modulo 2^32.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use weft_llvm::{Builder, ControlFlow, Opcode, Value, space};
+use weft_llvm::{Builder, ControlFlow, Opcode, Value};
 use weft_optimizations::Optimization;
 
-use crate::Lowered;
 use crate::linear::{Forms, Terms};
+use crate::{GpuKernel, buffers::is_in_buffer};
 
 /// The earlier accesses with the same terms that are tried, the latest first.
 const MAX_CANDIDATES: usize = 4;
@@ -25,7 +25,7 @@ struct Anchor<'c> {
     constant: i32,
 }
 
-pub fn share_addresses(&mut Lowered { ref module, kernel, variant, .. }: &mut Lowered) -> Result<(), String> {
+pub fn share_addresses(GpuKernel { module, function: kernel, variant, .. }: GpuKernel) -> Result<(), String> {
     if variant.large {
         return Ok(());
     }
@@ -36,7 +36,7 @@ pub fn share_addresses(&mut Lowered { ref module, kernel, variant, .. }: &mut Lo
     let mut anchors = FxHashMap::<Terms, Vec<Anchor>>::default();
     for access in kernel.instructions().collect::<Vec<_>>() {
         let Some(address) = access.accessed_address() else { continue };
-        if address.type_of().space() != Some(space::GLOBAL) || !parameters.contains(&address.base_pointer()) {
+        if !is_in_buffer(address) || !parameters.contains(&address.base_pointer()) {
             continue;
         }
         let form = forms.of(address);

@@ -1,4 +1,4 @@
-//! Finds a place for the private arrays that are indexed at run time, and so cannot be registers.
+//! Moves to shared memory the private arrays that are indexed at run time, and so cannot be registers.
 //!
 //! The stack is interleaved by thread, so lanes with different indices touch different cache lines, and each store goes
 //! through to the second-level cache. Shared memory has a bank for each lane, whatever the indices.
@@ -12,74 +12,64 @@ use weft_llvm::{Builder, Module, Opcode, Value, space};
 use weft_optimizations::Optimization;
 use weft_program::ArgumentKind;
 
-use crate::{Lowered, WARP_SIZE, entry::STATIC_LIMIT, queries::register};
+use crate::GpuKernel;
 
 const WORD: u64 = 4;
-/// NVPTX's address space for the stack.
-const STACK: u32 = 5;
-/// A multiprocessor must still have the shared memory for so many threads.
-const FEWEST_THREADS: u64 = 1536;
+const BANKS: u32 = 32;
 
-/// Bytes of a multiprocessor's, from the table of compute capabilities in NVIDIA's programming guide.
-fn shared_memory(sm: u32) -> u64 {
-    let kibibytes = match sm {
-        90 => 228,
-        80 | 87 => 164,
-        86 | 89 => 100,
-        61 | 70 | 72 => 96,
-        _ => 64,
-    };
-    kibibytes << 10
-}
-
-pub fn place_arrays(lowered: &mut Lowered) -> Result<(), String> {
-    let mut room = room(lowered);
+/// `budget` gives the bytes of shared memory that a group of so many threads may have in all, and `local_id` a thread's
+/// id along an axis, in 32 bits.
+pub fn move_arrays<'c>(
+    GpuKernel { module, function, description, variant }: GpuKernel<'_, 'c>,
+    budget: impl Fn(u64) -> u64,
+    local_id: impl Fn(&Builder<'c>, u8) -> Value<'c>,
+) -> Result<(), String> {
+    // The size of a `local` argument is not known here.
+    let has_local_arguments = description.arguments.iter().any(|it| it.kind == ArgumentKind::Local);
+    let Some(group) = variant.group.filter(|_| !has_local_arguments) else { return Ok(()) };
+    let threads = padded_threads(group);
+    let variables = module.variables().filter(|variable| variable.type_of().space() == Some(space::LOCAL));
+    let taken: u64 = variables.map(|it| module.size_of(it.value_type()) + u64::from(it.alignment())).sum();
+    let mut room = budget(threads).saturating_sub(taken) / threads;
     let mut has_moved = false;
-    let Lowered { module, kernel, variant, .. } = &*lowered;
     let builder = Builder::new(module.context());
-    for array in kernel.instructions().filter(|it| it.is(Opcode::LLVMAlloca)).collect::<Vec<_>>() {
+    for array in function.instructions().filter(|it| it.is(Opcode::LLVMAlloca)).collect::<Vec<_>>() {
         let size = module.size_of(array.allocated_type()).next_multiple_of(WORD);
-        let Some(group) = variant.group.filter(|_| (1..=room).contains(&size)) else { continue };
+        if !(1..=room).contains(&size) {
+            continue;
+        }
         expand_bulk_accesses(module, &builder, array, size);
         if let Some(uses) = Uses::of(module, array, size)
             && Optimization::SharedArrays.fires()
         {
             room -= size;
             has_moved = true;
-            Mover::new(module, &builder, *kernel, group, size).move_array(array, &uses);
+            builder.at_entry(function);
+            let thread = linear_id(module, &builder, group, &local_id);
+            Mover::new(module, &builder, thread, threads, size).move_array(array, &uses);
         }
     }
     if has_moved {
         module.run_passes("function(scalarizer,early-cse,instcombine<no-verify-fixpoint>)", None)?;
     }
-    for array in kernel.instructions().filter(|it| it.is(Opcode::LLVMAlloca)).collect::<Vec<_>>() {
-        name_stack(module, &builder, array);
-    }
     Ok(())
 }
 
 fn padded_threads(group: [u32; 3]) -> u64 {
-    group.iter().product::<u32>().next_multiple_of(WARP_SIZE).into()
+    group.iter().product::<u32>().next_multiple_of(BANKS).into()
 }
 
-/// The bytes that each thread may have. The size of dynamic shared memory is not known here.
-fn room(Lowered { module, description, variant, target, dynamic_local_size, .. }: &Lowered) -> u64 {
-    let is_dynamic = *dynamic_local_size > 0 || description.arguments.iter().any(|it| it.kind == ArgumentKind::Local);
-    let Some(group) = variant.group.filter(|_| !is_dynamic && !description.uses.assembly) else { return 0 };
-    let threads = padded_threads(group);
-    let variables = module.variables().filter(|variable| variable.type_of().space() == Some(space::LOCAL));
-    let taken: u64 = variables.map(|it| module.size_of(it.value_type()) + u64::from(it.alignment())).sum();
-    let per_block = (shared_memory(target.sm) * threads / FEWEST_THREADS).min(STATIC_LIMIT);
-    per_block.saturating_sub(taken) / threads
-}
-
-/// LLVM's code generator takes a pointer for generic once it has passed through a phi, unless it began with this cast.
-fn name_stack<'c>(module: &Module<'c>, builder: &Builder<'c>, array: Value<'c>) {
-    builder.after(array);
-    let on_stack = builder.cast(Opcode::LLVMAddrSpaceCast, array, module.context().pointer(STACK));
-    let generic = builder.cast(Opcode::LLVMAddrSpaceCast, on_stack, array.type_of());
-    array.replace_uses_with(generic);
-    on_stack.set_operand(0, array);
+fn linear_id<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    group: [u32; 3],
+    local_id: impl Fn(&Builder<'c>, u8) -> Value<'c>,
+) -> Value<'c> {
+    let int = module.context().integer(32);
+    (0..3).rev().filter(|&axis| group[axis] > 1).fold(int.zero(), |outer, axis| {
+        let row = builder.binary(Opcode::LLVMMul, outer, int.constant(group[axis].into()));
+        builder.binary(Opcode::LLVMAdd, row, local_id(builder, axis as u8))
+    })
 }
 
 /// All that is done with an array.
@@ -173,18 +163,12 @@ struct Mover<'a, 'c> {
 }
 
 impl<'a, 'c> Mover<'a, 'c> {
-    fn new(module: &'a Module<'c>, builder: &'a Builder<'c>, kernel: Value<'c>, group: [u32; 3], size: u64) -> Self {
+    fn new(module: &'a Module<'c>, builder: &'a Builder<'c>, thread: Value<'c>, threads: u64, size: u64) -> Self {
         let int = module.context().integer(32);
-        let threads = padded_threads(group);
         let ty = int.array(size / WORD * threads);
         let variable = module.add_variable(ty, space::LOCAL, WORD as u32);
         variable.set_name("_private");
         variable.set_initializer(ty.undefined());
-        builder.at_entry(kernel);
-        let thread = (0..3).rev().filter(|&axis| group[axis] > 1).fold(int.zero(), |outer, axis| {
-            let row = builder.binary(Opcode::LLVMMul, outer, int.constant(group[axis].into()));
-            builder.binary(Opcode::LLVMAdd, row, register(module, builder, "tid", axis as u8))
-        });
         let start = builder.element_pointer(int, variable, &[thread], true);
         Self { module, builder, size, threads, start, offsets: FxHashMap::default() }
     }
