@@ -60,3 +60,19 @@ def test_tuned_code_assembles_for_each_generation(target, tmp_path):
         }"""
     )
     assert assemble(source, target, "--options=-cl-std=CL3.0", "--group=256", "--width=4") == (2, None)
+
+
+@pytest.mark.parametrize("target", ["sm_53", "sm_62", "sm_90"])
+def test_atomics_of_a_work_groups_scope_assemble(target, tmp_path):
+    source = tmp_path / "scopes.cl"
+    source.write_text(
+        """#define GROUP memory_order_relaxed, memory_scope_work_group
+        #define NUMBER(T, name, more) kernel void name(global atomic_##T *at, global T *out, T x) { \\
+            out[0] = atomic_fetch_add_explicit(at, x, GROUP) + atomic_fetch_sub_explicit(at, x, GROUP); \\
+            out[1] = atomic_fetch_min_explicit(at, x, GROUP) + atomic_fetch_max_explicit(at, 3, GROUP); \\
+            out[2] = atomic_exchange_explicit(at, x, GROUP) more; \\
+            out[3] = atomic_compare_exchange_weak_explicit(at, out + 4, x, memory_order_relaxed, GROUP); }
+        #define BITS + atomic_fetch_and_explicit(at, x, GROUP) + atomic_fetch_xor_explicit(at, -5, GROUP)
+        NUMBER(int, ints, BITS) NUMBER(ulong, ulongs, BITS) NUMBER(float, floats,) NUMBER(double, doubles,)"""
+    )
+    assert assemble(source, target, "--options=-cl-std=CL3.0") == (4, None)

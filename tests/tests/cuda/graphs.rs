@@ -13,14 +13,18 @@ fn arguments(round: u32) -> impl Iterator<Item = u32> {
     (0..LAUNCHES).map(move |at| if at == 200 { 1000 + round / 7 } else { at })
 }
 
+pub fn launch_without_event(cl: &Cl, kernel: &Kernel) {
+    let none = ptr::null();
+    // SAFETY: the range has one dimension.
+    check(unsafe {
+        clEnqueueNDRangeKernel(cl.queue(), kernel.raw(), 1, none, &1, none, 0, ptr::null(), ptr::null_mut())
+    });
+}
+
 fn run_round(cl: &Cl, kernel: &Kernel, round: u32) {
     for argument in arguments(round) {
         kernel.try_set(0, &argument).unwrap();
-        let none = ptr::null();
-        // SAFETY: the range has one dimension.
-        check(unsafe {
-            clEnqueueNDRangeKernel(cl.queue(), kernel.raw(), 1, none, &1, none, 0, ptr::null(), ptr::null_mut())
-        });
+        launch_without_event(cl, kernel);
     }
     cl.finish();
 }

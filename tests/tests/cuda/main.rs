@@ -19,5 +19,6 @@ mod ptx;
 #[path = "../api/replay_model.rs"]
 mod replay_model;
 mod stand_in;
+mod textures;
 mod tuned;
 mod usm;

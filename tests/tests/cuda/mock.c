@@ -8,7 +8,8 @@
 // `greedy` takes 255 registers until they are limited. Code with the word `no_such` is refused. If MOCK_SHOW is set, a
 // line after each launch has those of its words that occur in the code. If MOCK_ALLOCATIONS is, each allocation of a
 // megabyte or more prints its kind. MOCK_CALLS prints each wait for an event, each launch or update of a graph, and
-// each stream's priority.
+// each stream's priority. MOCK_TEXTURES is the most texture objects: their count is then printed as it changes, and
+// none may be destroyed while a launch is pending.
 // Nothing ends under MOCK_STALL. A kernel named `echo` prints only its first argument.
 #include <pthread.h>
 #include <stdint.h>
@@ -38,7 +39,7 @@ typedef struct { size_t x, y, z, level; unsigned type; void *host; uint64_t addr
 typedef struct { Side from, to; size_t width, rows, slices; } Box;
 typedef struct Stream { struct Work *first, **end; int polls; long added, done; } Stream;
 typedef struct { Stream *pending; double time; long point; } Event;
-typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int faults; uint32_t *word, value; Stream *leader; long point; } Work;
+typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int is_launch, faults; uint32_t *word, value; Stream *leader; long point; } Work;
 typedef struct { char name[256], shown[256]; int registers; } Module;
 typedef struct Block { struct Block *next; uint64_t address; size_t size; int is_pinned; } Block;
 typedef struct {
@@ -66,7 +67,7 @@ static int is_tegra(void) { return gpu() != GPUS; }
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread int depth;
-static int fault;
+static int fault, textures, launches_pending;
 static Block *blocks;
 static size_t used;
 
@@ -108,6 +109,7 @@ static int run(Stream *stream, long point) {
             for (size_t y = 0; y < box->rows; y++)
                 memcpy(HOST(box->to.address) + (z * box->to.height + y) * box->to.pitch,
                        HOST(box->from.address) + (z * box->from.height + y) * box->from.pitch, box->width);
+        launches_pending -= work->is_launch;
         if (work->faults) fault = ILLEGAL_ADDRESS;
         if (work->word && !fault) *work->word = work->value;
         struct timespec now;
@@ -181,6 +183,7 @@ int cuDeviceGetUuid(char *uuid, int device) { return memset(uuid, 7, 16), OK; }
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
     const Gpu *it = gpu();
     int values[128] = {[1] = 1024, [2] = 1024, [3] = 1024, [4] = 64, [8] = 48 << 10, [12] = it->registers, [13] = 1000000,
+                       [14] = 512, [51] = 32, [70] = 65000, [71] = 65000, [72] = 1048544,
                        [16] = it->multiprocessors, [17] = it->has_watchdog, [18] = is_tegra(), [33] = 5, [34] = 3,
                        [38] = it->cache, [39] = it->threads, [40] = 2, [41] = 1, [50] = 1, [75] = it->capability / 10,
                        [76] = it->capability % 10, [89] = !is_tegra(), [97] = it->shared};
@@ -206,6 +209,27 @@ int cuMemcpy3DAsync_v2(const Box *box, Stream *stream) {
     for (const Side *side = &box->from; side <= &box->to; side++)
         REQUIRE(side->type == 4 && side->pitch >= box->width && side->height >= box->rows);
     return copy(stream, *box);
+}
+
+typedef struct { int kind; uint64_t address; int format, channels; size_t width, height, pitch; int zeros[24]; } Resource;
+typedef struct { int modes[3], filter, flags, zeros[21]; } Texture;
+
+int cuTexObjectCreate(void **texture, const Resource *it, const Texture *how, void *view) {
+    IN_CONTEXT;
+    static const int zeros[24];
+    size_t row = it->width * it->channels * (it->format == 0x20 ? 4 : it->format == 1 || it->format == 8 ? 1 : 2);
+    REQUIRE(it->kind == 3 && it->address % 512 == 0 && it->pitch % 32 == 0 && it->pitch >= row && it->channels != 3);
+    REQUIRE(is_known(it->address, it->pitch * it->height) && !memcmp(it->zeros, zeros, sizeof it->zeros) && !view);
+    // Only normalized coordinates wrap.
+    REQUIRE(how->filter == 1 && how->flags == (how->modes[0] ? 0 : 2) && !memcmp(how->zeros, zeros, sizeof how->zeros));
+    if (getenv("MOCK_TEXTURES") && textures == atoi(getenv("MOCK_TEXTURES"))) return OUT_OF_MEMORY;
+    if (getenv("MOCK_TEXTURES")) dprintf(1, "textures %d\n", ++textures);
+    return *texture = malloc(1), OK;
+}
+int cuTexObjectDestroy(void *texture) {
+    IN_CONTEXT;
+    if (getenv("MOCK_TEXTURES")) REQUIRE(!launches_pending), dprintf(1, "textures %d\n", --textures);
+    return free(texture), OK;
 }
 
 int cuModuleLoadDataEx(Module **module, const char *text, unsigned count, const int *options, const size_t *values) {
@@ -246,7 +270,7 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
     if (!strcmp(function->name, "echo")) return printf("%u\n", **(unsigned **)parameters), add(stream, (Work){});
     dprintf(1, "%s %u,%u,%u of %u,%u,%u shared %u\n", function->name, x, y, z, width, height, deep, shared);
     if (getenv("MOCK_SHOW")) dprintf(1, "%s\n", function->shown);
-    return add(stream, (Work){.faults = !strcmp(function->name, "fault")});
+    return launches_pending++, add(stream, (Work){.is_launch = 1, .faults = !strcmp(function->name, "fault")});
 }
 
 // A node keeps the first word of its first parameter.

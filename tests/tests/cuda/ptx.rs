@@ -110,6 +110,23 @@ fn a_fence_has_the_scope_and_the_strength_that_it_names() {
 }
 
 #[test]
+fn an_atomic_operation_has_the_scope_that_it_names() {
+    for (function, operands, instruction) in [
+        ("fetch_sub", "n, memory_order_relaxed", "global.add.u32"),
+        ("fetch_min", "n, memory_order_acquire", "global.min.u32"),
+        ("exchange", "n, memory_order_seq_cst", "global.exch.b32"),
+        ("compare_exchange_strong", "&i, n, memory_order_relaxed, memory_order_relaxed", "global.cas.b32"),
+    ] {
+        for (scope, start) in [("work_group", "atom.cta."), ("device", "atom.")] {
+            let call = format!("atomic_{function}_explicit((global atomic_uint *)a, {operands}, memory_scope_{scope})");
+            let ptx = ptx(&format!("x[get_global_id(0)] = {call};"), "");
+            let atomics: Vec<_> = ptx.split_whitespace().filter(|word| word.starts_with("atom.")).collect();
+            assert_eq!(atomics, [format!("{start}{instruction}")], "{call}");
+        }
+    }
+}
+
+#[test]
 fn a_buffer_that_is_only_read_uses_the_read_only_cache_beside_a_barrier() {
     let ptx = ptx("uint own = a[i]; barrier(CLK_LOCAL_MEM_FENCE); x[i] = own;", "");
     assert!(ptx.contains("ld.global.nc"), "{ptx}");

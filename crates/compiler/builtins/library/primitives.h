@@ -18,6 +18,8 @@ PURE bool __weft_has_fma(void);
 PURE bool __weft_fma_is_mad(void);
 PURE bool __weft_has_dot(void);
 PURE bool __weft_is_gpu(void);
+// Some image of the launch has textures.
+PURE bool __weft_has_textures(void);
 PURE bool __weft_relaxed_math(void);
 PURE bool __weft_flush_denormals(void);
 
@@ -62,6 +64,9 @@ PURE float __weft_recip_estimate(float);
 PURE int __weft_sdot(int, int);
 PURE int __weft_udot(int, int);
 PURE int __weft_sudot(int, int);
+
+// Where __weft_has_textures(), a linear sample of a 2D texture, by its handle.
+PURE float4 __weft_sample_texture(ulong, float, float);
 
 // A count that never falls among the work-items of a scope.
 ulong __weft_clock_device(void);

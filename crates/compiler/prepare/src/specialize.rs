@@ -91,6 +91,7 @@ pub fn queries(prepared: &mut Prepared) {
             "__weft_has_fma" => replace_calls(function, (floats.fma != Fma::Emulated).into()),
             "__weft_has_dot" => replace_calls(function, has_dot.into()),
             "__weft_is_gpu" => replace_calls(function, is_gpu.into()),
+            "__weft_has_textures" => replace_calls(function, uses_textures(prepared).into()),
             "__weft_fma_is_mad" => replace_calls(function, fma_is_mad.into()),
             "__weft_relaxed_math" => replace_calls(function, options.relaxed_math.into()),
             "__weft_flush_denormals" => {
@@ -107,6 +108,12 @@ pub fn queries(prepared: &mut Prepared) {
             }
         }
     }
+}
+
+fn uses_textures(prepared: &Prepared) -> bool {
+    let mut known = known_arguments(prepared).into_iter();
+    known.any(|(_, kind, bits)| matches!(kind, ArgumentKind::Image(..)) && Descriptor::has_textures(bits))
+        && Optimization::TextureUnits.fires()
 }
 
 /// The values that a query can give.

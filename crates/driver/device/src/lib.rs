@@ -9,7 +9,7 @@
 //!
 //! **A back end knows only bytes and addresses.** Images are linear memory, so their copies and fills are boxes. The
 //! runtime builds image descriptors, printf buffers and program-scope variables out of ordinary allocations and
-//! commands, and it moves buffers between devices.
+//! commands, and it moves buffers between devices. A GPU may offer [`Textures`] over that same memory.
 //!
 //! **A [`Stream`] runs its commands in order**, each seeing the effects of those before it, and reports each exactly
 //! once, in order, even after a failure. Streams are independent of each other: the runtime holds a command back until
@@ -46,6 +46,8 @@ mod thread_stream;
 mod watch;
 
 use std::{any::Any, sync::Arc};
+
+use weft_abi::image;
 
 pub use capabilities::{
     BuiltInKernel, Capabilities, Kind, MemoryModel, NvidiaAttributes, PciAddress, Svm, Usm, VectorWidths,
@@ -90,6 +92,12 @@ pub trait Device: Send + Sync {
         None
     }
 
+    /// Lets the texture units filter a 2D image whose pixels are in one of this device's allocations. After `None` it
+    /// is filtered in software.
+    fn create_textures(&self, _image: &image::Descriptor) -> Option<Box<dyn Textures>> {
+        None
+    }
+
     /// Whether a forked child can make streams, programs and allocations of its own on it.
     fn survives_fork(&self) -> bool {
         false
@@ -130,6 +138,11 @@ pub unsafe trait Allocation: Send + Sync {
     fn is_zeroed(&self) -> bool {
         false
     }
+}
+
+/// Views of an image for the texture units. They are dropped only after the launches that use them have been reported.
+pub trait Textures: Send + Sync {
+    fn handles(&self) -> image::Textures;
 }
 
 /// A linked program on one device.

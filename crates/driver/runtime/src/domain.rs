@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use opencl_sys as cl;
-use weft_device::{Command, Fill, Hints, Place, Side, Urgency};
+use weft_device::{Allocation, Command, Fill, Hints, Place, Placement, Side, Transfer, Urgency};
 use weft_os::sync::Mutex;
 
 use crate::event::Source;
@@ -48,6 +48,22 @@ impl MemoryDomain {
         let urgency = Urgency { watched: true, awaited: true, timed: false };
         // SAFETY: the caller vouches for the steps, and the event ends before this returns.
         unsafe { scheduler.add(Source::Internal(scheduler.clone()), &mut job, &[], urgency) }.wait()
+    }
+
+    /// Puts some bytes into a new allocation on the device.
+    pub fn place(&self, bytes: &[u8]) -> Result<Box<dyn Allocation>> {
+        let allocation = self.device.allocate(bytes.len() as u64, Placement::Device)?;
+        let source = Place::Host(bytes.as_ptr() as u64);
+        let target = Place::Device(allocation.address());
+        let transfer = Transfer::linear(source, target, bytes.len() as u64);
+        if self.device.is_host() {
+            // SAFETY: both sides have that size, in this process.
+            unsafe { transfer.run_on_host() };
+        } else {
+            // SAFETY: both sides have that size, and outlive the transfer.
+            unsafe { self.run([Command::Transfer(transfer)]) }?;
+        }
+        Ok(allocation)
     }
 
     /// Fills some of the device's memory with zeros.

@@ -4,13 +4,14 @@ use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{self as cl, cl_image_format, cl_mem_flags, cl_mem_object_type};
 use weft_abi::image::{ChannelOrder, Descriptor, Format};
-use weft_device::{Allocation, Command, Place, Placement, Side, Transfer};
+use weft_device::{Allocation, Place, Side};
 use weft_program::ImageType;
 
 use crate::domain::MemoryDomain;
 use crate::memory::{Backing, check_flags, check_host_pointer, create_storage};
 use crate::region::Region;
 use crate::storage::get_or_try;
+use crate::texture::TexturedDescriptor;
 use crate::{Context, Memory, Result, ensure, error, fail, format, limits};
 
 const TYPES: [(cl_mem_object_type, ImageType); 6] = [
@@ -36,7 +37,13 @@ pub struct Image {
     pub row_pitch: u64,
     slice_pitch: u64,
     /// By domain.
-    descriptors: Vec<OnceLock<Box<dyn Allocation>>>,
+    descriptors: Vec<Descriptors>,
+}
+
+#[derive(Default)]
+struct Descriptors {
+    plain: OnceLock<Box<dyn Allocation>>,
+    textured: OnceLock<Option<TexturedDescriptor>>,
 }
 
 /// The arguments of clCreateImage.
@@ -177,7 +184,7 @@ impl Memory {
 
         let mut memory = Self::new(context, flags, size_of(&whole), backing);
         let Region { row_pitch, slice_pitch, .. } = whole;
-        let descriptors = context.domains.iter().map(|_| OnceLock::new()).collect();
+        let descriptors = context.domains.iter().map(|_| Descriptors::default()).collect();
         memory.image = Some(Image { object_type, kind, format, extent, row_pitch, slice_pitch, descriptors });
         memory.properties = properties;
         Ok(Arc::new(memory))
@@ -247,22 +254,18 @@ impl Image {
         domain: usize,
         descriptor: &Descriptor,
     ) -> Result<u64> {
-        let upload = || {
-            let device = &domains[domain].device;
-            let bytes = descriptor.to_bytes();
-            let allocation = device.allocate(bytes.len() as u64, Placement::Device)?;
-            let source = Place::Host(bytes.as_ptr() as u64);
-            let target = Place::Device(allocation.address());
-            let transfer = Transfer::linear(source, target, bytes.len() as u64);
-            if device.is_host() {
-                // SAFETY: both sides have just been made, in this process.
-                unsafe { transfer.run_on_host() };
-            } else {
-                // SAFETY: both sides have just been made, and outlive the transfer.
-                unsafe { domains[domain].run([Command::Transfer(transfer)]) }?;
-            }
-            Ok(allocation)
-        };
-        Ok(get_or_try(&self.descriptors[domain], upload)?.address())
+        let place = || domains[domain].place(&descriptor.to_bytes());
+        Ok(get_or_try(&self.descriptors[domain].plain, place)?.address())
+    }
+
+    /// The other descriptor, if that device's texture units can filter the image. The first call puts it there.
+    pub(crate) fn textured_descriptor(
+        &self,
+        domains: &[MemoryDomain],
+        domain: usize,
+        descriptor: &Descriptor,
+    ) -> Result<Option<&TexturedDescriptor>> {
+        let place = || TexturedDescriptor::new(&domains[domain], descriptor);
+        Ok(get_or_try(&self.descriptors[domain].textured, place)?.as_ref())
     }
 }

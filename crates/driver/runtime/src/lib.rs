@@ -39,6 +39,7 @@ mod sampler;
 mod scheduler;
 mod storage;
 mod svm;
+mod texture;
 
 pub use builder::CommandBuilder;
 pub use command_buffer::{CommandBuffer, Dispatch, MutableCommand, Update};

@@ -150,9 +150,14 @@ impl Format {
         self.order != ChannelOrder::Srgba
     }
 
+    /// Those of a pixel in memory. A packed pixel counts as one.
+    pub fn channels(self) -> usize {
+        if self.order == ChannelOrder::Rgb { 1 } else { self.order.components().len() }
+    }
+
     /// Bytes in a pixel: a power of two, up to 16.
     pub fn pixel_size(self) -> usize {
-        self.channel_type.size() * if self.order == ChannelOrder::Rgb { 1 } else { self.order.components().len() }
+        self.channel_type.size() * self.channels()
     }
 
     /// The pixel for clEnqueueFillImage's colour, which is the bits of four floats or integers.
@@ -185,6 +190,26 @@ pub mod sampler {
     pub const FILTER_LINEAR: u32 = 0x20;
 }
 
+/// What the CL constants of a format have above the byte that a descriptor keeps.
+pub const CONSTANT_BASE: u32 = 0x1000;
+
+/// The handles by which a GPU's texture units filter a 2D image linearly. Each gives its channels in memory order.
+#[derive(Clone, Copy, Debug)]
+pub struct Textures {
+    /// It takes coordinates in pixels.
+    pub clamp_to_edge: u64,
+    /// The same, with a border of zeros.
+    pub clamp: u64,
+    /// It takes normalized coordinates.
+    pub repeat: u64,
+}
+
+impl Textures {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        [self.clamp_to_edge, self.clamp, self.repeat].into_iter().flat_map(u64::to_le_bytes).collect()
+    }
+}
+
 /// What an image argument points to, in device memory aligned to 8 bytes. It does not change during a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
@@ -206,6 +231,8 @@ impl Descriptor {
     pub const FORMAT_OFFSET: usize = std::mem::offset_of!(Self, format);
     /// Some pixel's offset does not fit in an `int`.
     const LARGE: u32 = 1 << 16;
+    /// [`Textures`] follow the descriptor.
+    const HAS_TEXTURES: u32 = 1 << 17;
 
     pub fn new(data: u64, format: Format, extent: [u32; 3], row_pitch: u64, slice_pitch: u64) -> Self {
         let steps = extent.into_iter().zip([format.pixel_size() as u64, row_pitch, slice_pitch]);
@@ -218,6 +245,21 @@ impl Descriptor {
     /// The image's entry in [`crate::Variant::constants`]. It does not depend on `data`.
     pub fn constant(&self) -> u64 {
         self.format.into()
+    }
+
+    /// Whether an image's entry in [`crate::Variant::constants`] says that it has [`Textures`].
+    pub fn has_textures(constant: u64) -> bool {
+        constant & u64::from(Self::HAS_TEXTURES) != 0
+    }
+
+    /// The same, for a place where [`Textures`] follow it.
+    pub fn with_textures(self) -> Self {
+        Self { format: self.format | Self::HAS_TEXTURES, ..self }
+    }
+
+    pub fn format(&self) -> Option<Format> {
+        let [order, channel_type] = [0, 8].map(|shift| CONSTANT_BASE | self.format >> shift & 0xff);
+        Format::from_cl(order, channel_type)
     }
 
     pub fn to_bytes(&self) -> [u8; Self::SIZE] {

@@ -243,6 +243,9 @@ table! {
     AlignedBuffers = "aligned-buffers" in Cuda,
     /// Reads a buffer through the read-only cache. The kernel never writes it, and nothing else can reach it.
     ReadOnlyCache = "read-only-cache" in Cuda,
+    /// Has the texture units filter an image. OpenCL leaves a linear filter's precision open, the launch does not write
+    /// the pixels, and it is decided by the launch's arguments alone, so that every version of a kernel filters alike.
+    TextureUnits = "texture-units" in Cuda,
     /// Takes no vote at a branch around a sub-group operation. Its condition is the same in the whole sub-group.
     UniformVotes = "uniform-votes" in Cuda,
     /// Does not hide the operand of an approximate instruction from the assembler. It cannot become a constant.

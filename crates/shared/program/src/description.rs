@@ -77,6 +77,8 @@ pub struct Uses {
     pub intel_shuffles: bool,
     pub printf: bool,
     pub images: bool,
+    /// A sampler in the source, and not an argument, that filters linearly.
+    pub linear_samplers: bool,
     /// A program-scope variable outside the constant address space.
     pub globals: bool,
     pub doubles: bool,

@@ -24,9 +24,15 @@ struct Storage {
     address: *mut c_void,
 }
 
+struct Images {
+    integers: Owned,
+    colors: Owned,
+    sampler: Owned,
+}
+
 pub struct Bench {
     inputs: Vec<Storage>,
-    image_and_sampler: Option<(Owned, Owned)>,
+    images: Option<Images>,
     pub capabilities: Capabilities,
     cl: Cl,
 }
@@ -57,8 +63,8 @@ fn allocate_svm(cl: &Cl, contents: &[u8], is_fenced: bool) -> *mut c_void {
     }
 }
 
-fn image(cl: &Cl) -> Owned {
-    let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNSIGNED_INT8 };
+fn image(cl: &Cl, channel_type: u32) -> Owned {
+    let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: channel_type };
     let mut pixels = PIXELS.contents(PIXELS.input_size());
     let (flags, pixels) = (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, pixels.as_mut_ptr().cast());
     // SAFETY: zeros are a description's defaults, the pixels fill the image, and the new handle gets one owner.
@@ -91,8 +97,12 @@ impl Bench {
             }
             Storage { address: allocate_svm(&cl, &contents, capabilities.has(Capability::Cpu)), ..storage }
         };
-        let image_and_sampler = capabilities.has(Capability::Images).then(|| (image(&cl), sampler(&cl)));
-        Self { inputs: INPUTS.iter().map(input).collect(), image_and_sampler, capabilities, cl }
+        let images = capabilities.has(Capability::Images).then(|| Images {
+            integers: image(&cl, CL_UNSIGNED_INT8),
+            colors: image(&cl, CL_UNORM_INT8),
+            sampler: sampler(&cl),
+        });
+        Self { inputs: INPUTS.iter().map(input).collect(), images, capabilities, cl }
     }
 
     /// The results of the first launch, and of the first later one that differs; or why there are none.
@@ -134,11 +144,13 @@ impl Bench {
 
     fn pass(&self, kernel: &Kernel, index: u32, argument: &Argument, outputs: &[Storage]) -> Result<(), cl_int> {
         let storage = |memory| self.inputs.iter().chain(outputs).find(|it| it.memory == memory).expect("its storage");
+        let images = || self.images.as_ref().ok_or(CL_INVALID_OPERATION);
         match argument {
             Argument::Buffer(memory) => kernel.try_set(index, &*storage(*memory).buffer),
             Argument::Address(memory) => kernel.try_set(index, &(storage(*memory).address as u64)),
-            Argument::Image => kernel.try_set(index, &self.image_and_sampler.as_ref().ok_or(CL_INVALID_OPERATION)?.0),
-            Argument::Sampler => kernel.try_set(index, &self.image_and_sampler.as_ref().ok_or(CL_INVALID_OPERATION)?.1),
+            Argument::Image => kernel.try_set(index, &images()?.integers),
+            Argument::Colors => kernel.try_set(index, &images()?.colors),
+            Argument::Sampler => kernel.try_set(index, &images()?.sampler),
             Argument::Local(bytes) => kernel.try_set(index, &Local(*bytes)),
             Argument::Pointer(memory, bytes) => {
                 let pointer = storage(*memory).address.wrapping_byte_add(*bytes);

@@ -12,8 +12,9 @@ const ALIGNMENT: usize = 128;
 
 /// The parameters that are no plain buffers. Numbers come twice: a driver may make constants of integers, but not of a
 /// vector or a struct.
-const OTHER_PARAMETERS: [&str; 16] = [
+const OTHER_PARAMETERS: [&str; 17] = [
     "read_only image2d_t in_image",
+    "read_only image2d_t in_colors",
     "sampler_t in_sampler",
     "global uint *mirror_again",
     "global const uint *quads_again",
@@ -50,6 +51,8 @@ pub enum Argument {
     /// The memory's address as a `ulong`.
     Address(&'static Memory),
     Image,
+    /// The same pixels as normalized numbers.
+    Colors,
     /// It takes whole coordinates, and clamps them to the edge.
     Sampler,
     /// So many bytes.
@@ -66,6 +69,7 @@ impl Argument {
         }
         match name {
             "in_image" => Some(Self::Image),
+            "in_colors" => Some(Self::Colors),
             "in_sampler" => Some(Self::Sampler),
             "tile0" => Some(Self::Local(4 * launch.group_size())),
             "numbers" => Some(Self::Value("int4", numbers.into())),
@@ -90,7 +94,7 @@ impl Argument {
     pub fn memory(&self) -> Option<&'static Memory> {
         match self {
             Self::Buffer(memory) | Self::Pointer(memory, _) | Self::Address(memory) => Some(memory),
-            Self::Image | Self::Sampler | Self::Local(_) | Self::Value(..) => None,
+            Self::Image | Self::Colors | Self::Sampler | Self::Local(_) | Self::Value(..) => None,
         }
     }
 }

@@ -13,9 +13,15 @@ typedef struct {
 } Descriptor;
 typedef global const Descriptor *Image;
 
+// They follow a descriptor whose format says so.
+typedef struct {
+    ulong clamp_to_edge, clamp, repeat;
+} Textures;
+
 INLINE uint channel_order(uint format) { return 0x1000 | (format & 0xff); }
 INLINE uint channel_type(uint format) { return 0x1000 | (format >> 8 & 0xff); }
 INLINE bool is_large(uint format) { return format >> 16 & 1; }
+INLINE bool has_textures(uint format) { return format >> 17 & 1; }
 
 #define BIT(type) (1 << (CLK_##type & 15))
 INLINE bool type_is(uint format, uint set) { return set >> (channel_type(format) & 15) & 1; }

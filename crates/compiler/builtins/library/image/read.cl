@@ -43,14 +43,24 @@ typedef struct {
     float weight;
 } Span;
 
-INLINE Span locate(float at, int count, uint sampler, bool linear, bool used) {
-    if (!used) return (Span){0, 0, 0};
-    uint addressing = sampler & ADDRESSING;
+// Brings a coordinate of a repeating image into 0..1.
+INLINE float fold(float at, uint addressing) {
     if (addressing == CLK_ADDRESS_REPEAT) at -= __builtin_elementwise_floor(at);
     if (addressing == CLK_ADDRESS_MIRRORED_REPEAT) {
         at = __builtin_fabsf(at - 2 * __builtin_elementwise_roundeven(at / 2));
     }
-    if (sampler & CLK_NORMALIZED_COORDS_TRUE) at *= count;
+    return at;
+}
+
+INLINE float to_pixels(float at, int count, uint sampler) {
+    at = fold(at, sampler & ADDRESSING);
+    return sampler & CLK_NORMALIZED_COORDS_TRUE ? at * count : at;
+}
+
+INLINE Span locate(float at, int count, uint sampler, bool linear, bool used) {
+    if (!used) return (Span){0, 0, 0};
+    uint addressing = sampler & ADDRESSING;
+    at = to_pixels(at, count, sampler);
     if (linear) at -= 0.5f;
     // Beyond these all is edge or border. A NaN goes to the low end.
     at = at > -1 ? at : -1;
@@ -64,8 +74,22 @@ INLINE Span locate(float at, int count, uint sampler, bool linear, bool used) {
     return span;
 }
 
+// Once folded, a mirrored image is one that is clamped to its edge.
+INLINE float4 sample_texture(Image image, float u, float v, uint sampler) {
+    global const Textures *textures = (global const Textures *)(image + 1);
+    uint addressing = sampler & ADDRESSING;
+    if (addressing == CLK_ADDRESS_REPEAT) {
+        return __weft_sample_texture(textures->repeat, fold(u, addressing), fold(v, addressing));
+    }
+    ulong texture = addressing == CLK_ADDRESS_CLAMP ? textures->clamp : textures->clamp_to_edge;
+    return __weft_sample_texture(texture, to_pixels(u, image->width, sampler), to_pixels(v, image->height, sampler));
+}
+
 EXPORT uint4 __weft_image_sample(Image image, int dimensions, float u, float v, float w, int layer, uint sampler) {
     bool linear = sampler & CLK_FILTER_LINEAR;
+    if (__weft_has_textures() && dimensions == 2 && linear && has_textures(image->format)) {
+        return to_color(image->format, as_uint4(sample_texture(image, u, v, sampler)));
+    }
     Span x = locate(u, image->width, sampler, linear, true);
     Span y = locate(v, image->height, sampler, linear, dimensions > 1);
     Span z = locate(w, image->depth, sampler, linear, dimensions > 2);

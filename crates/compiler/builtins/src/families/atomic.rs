@@ -1,7 +1,7 @@
 //! The atomic functions of OpenCL 1.x and of C11, for integers and floating point.
 //!
 //! LLVM fixes an ordering and a scope in the instruction, where OpenCL C passes them as arguments. So each function has
-//! a branch for each, and all but one fold away when it is inlined. A relaxed operation has the widest scope.
+//! a branch for each, and all but one fold away when it is inlined.
 //!
 //! ```text
 //! atomic_load_explicit(p, order)   =>   order == relaxed ? load monotonic
@@ -107,7 +107,7 @@ impl AtomicObject<'_> {
         let b = self.b;
         let scoped = |ordering| with_scope(b, self.is_wide, ordering, &access);
         let stronger = || b.if_else(b.eq(order, SEQ_CST), || scoped("seq_cst"), || scoped(middle));
-        b.if_else(b.eq(order, RELAXED), || access("monotonic"), stronger)
+        b.if_else(b.eq(order, RELAXED), || scoped("monotonic"), stronger)
     }
 
     fn store(&self, value: Value, order: Value) -> Value {

@@ -6,7 +6,7 @@
 
 use std::mem::offset_of;
 
-use weft_abi::image::Descriptor;
+use weft_abi::image::{CONSTANT_BASE, Descriptor};
 
 use super::convert::{Rounding, to_integer};
 use crate::builder::{Builder, Value};
@@ -15,8 +15,6 @@ use crate::types::{FLOAT, HALF, INT, Type, UCHAR, UINT, ULONG, VOID};
 
 /// A colour's bits: four floats or four integers, as the format decides.
 const COLOR: Type = UINT.with_lanes(4);
-/// What the CL constants of a format have above the byte that the descriptor keeps.
-const CONSTANT_BASE: u32 = 0x1000;
 
 struct Image<'b> {
     b: &'b Builder,

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use weft_abi::image::sampler::FILTER_LINEAR;
 use weft_llvm::{AtomicOrdering, Module, Opcode, TypeKind, Value, space};
 use weft_program::Uses;
 
@@ -106,7 +107,15 @@ fn instruction_uses(instruction: Value) -> Uses {
     uses.indirect_pointers = makes_pointer(instruction);
     uses.observes_order = observes_order(instruction);
     uses.assembly = instruction.calls_assembly();
+    uses.linear_samplers = instruction.operands().any(is_linear_sampler);
     uses
+}
+
+/// A literal sampler is its bits, as a pointer.
+fn is_linear_sampler(value: Value) -> bool {
+    let is_literal = value.type_of().space() == Some(space::CONSTANT) && value.is_constant() && !value.is_variable();
+    let bits = is_literal.then(|| value.operands().next()?.as_integer()).flatten();
+    bits.is_some_and(|bits| bits & u64::from(FILTER_LINEAR) != 0)
 }
 
 /// Whether it gives a pointer that need not come from an argument.
@@ -163,6 +172,7 @@ fn union(a: Uses, b: Uses) -> Uses {
         intel_shuffles: a.intel_shuffles | b.intel_shuffles,
         printf: a.printf | b.printf,
         images: a.images | b.images,
+        linear_samplers: a.linear_samplers | b.linear_samplers,
         globals: a.globals | b.globals,
         doubles: a.doubles | b.doubles,
         long_atomics: a.long_atomics | b.long_atomics,

@@ -12,6 +12,7 @@ mod ordering;
 mod prefetch;
 mod primitives;
 mod queries;
+mod scopes;
 mod stack;
 mod uniformity;
 mod vectors;
@@ -67,6 +68,7 @@ impl<'c> Lowered<'c> {
             .when(Self::is_optimized),
         Pass::new("prefetch", prefetch::prefetch).when(Self::is_optimized),
         Pass::fallible("choose-instructions", idioms::choose_instructions).when(Self::is_optimized),
+        Pass::new("narrow-scopes", scopes::narrow),
         Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
         Pass::new("finish-approximations", arithmetic::finish_approximations),
         Pass::new("avoid-errata", errata::avoid),

@@ -15,6 +15,21 @@ use crate::{Lowered, WARP_SIZE};
 const DOT_OPERANDS: &str = "$0, $1, $2, $3;";
 const DOT_CONSTRAINTS: &str = "=r,r,r,r";
 
+/// LLVM's intrinsic for `tex` counts as a store, which no load could pass.
+const SAMPLE_TEXTURE: &str = "__weft_sample_texture";
+const SAMPLE_TEXTURE_BODY: &str = r#"
+    %all = call {float, float, float, float} asm "tex.2d.v4.f32.f32 {$0, $1, $2, $3}, [$4, {$5, $6}];",
+        "=f,=f,=f,=f,l,f,f"(i64 %p0, float %p1, float %p2) nounwind willreturn memory(none)
+    %x = extractvalue {float, float, float, float} %all, 0
+    %y = extractvalue {float, float, float, float} %all, 1
+    %z = extractvalue {float, float, float, float} %all, 2
+    %w = extractvalue {float, float, float, float} %all, 3
+    %one = insertelement <4 x float> poison, float %x, i32 0
+    %two = insertelement <4 x float> %one, float %y, i32 1
+    %three = insertelement <4 x float> %two, float %z, i32 2
+    %four = insertelement <4 x float> %three, float %w, i32 3
+    ret <4 x float> %four"#;
+
 /// Ends the name of a sub-group operation that takes the mask of its lanes.
 const AMONG: &str = ".among";
 /// The lanes of the warp that are set aside for this sub-group, and those of them that hold a work-item.
@@ -99,6 +114,7 @@ pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> 
             Some(primitive) => body(primitive, result, sub_group_size).ok_or_else(|| format!("PTX has no '{name}'"))?,
             None if name == SEGMENT => segment(sub_group_size) + "ret i32 %segment",
             None if name == MEMBERS => segment(sub_group_size) + OCCUPIED,
+            None if name == SAMPLE_TEXTURE => SAMPLE_TEXTURE_BODY.into(),
             None => continue,
         };
         text +=

@@ -61,6 +61,75 @@ pub struct Copy3d {
     pub extent: [usize; 3],
 }
 
+/// A `CUarray_format`.
+#[repr(C)]
+pub enum ArrayFormat {
+    Unsigned8 = 1,
+    Unsigned16 = 2,
+    Signed8 = 8,
+    Signed16 = 9,
+    Half = 0x10,
+    Float = 0x20,
+}
+
+/// A `CUDA_RESOURCE_DESC` of rows in linear memory.
+#[repr(C)]
+pub struct PitchedResource {
+    kind: c_uint,
+    address: u64,
+    format: ArrayFormat,
+    channels: c_uint,
+    extent: [usize; 2],
+    pitch: usize,
+    /// The rest of a union, and the flags.
+    zeros: [c_uint; 24],
+}
+
+impl PitchedResource {
+    pub fn new(address: u64, format: ArrayFormat, channels: usize, extent: [u32; 2], pitch: u64) -> Self {
+        const PITCH_2D: c_uint = 3;
+        let extent = extent.map(|size| size as usize);
+        Self {
+            kind: PITCH_2D,
+            address,
+            format,
+            channels: channels as c_uint,
+            extent,
+            pitch: pitch as usize,
+            zeros: [0; 24],
+        }
+    }
+}
+
+/// A `CUaddress_mode`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+pub enum AddressMode {
+    Wrap = 0,
+    Clamp = 1,
+    Border = 3,
+}
+
+/// A `CUDA_TEXTURE_DESC`.
+#[repr(C)]
+pub struct TextureSettings {
+    address_modes: [AddressMode; 3],
+    filter: c_uint,
+    flags: c_uint,
+    /// The mipmaps, the border's colour, and what is reserved.
+    zeros: [c_uint; 21],
+}
+
+impl TextureSettings {
+    /// Integers are read as normalized. So are coordinates, where they wrap.
+    pub fn linear(mode: AddressMode) -> Self {
+        const LINEAR: c_uint = 1;
+        const NORMALIZED_COORDINATES: c_uint = 2;
+        let flags = if mode == AddressMode::Wrap { NORMALIZED_COORDINATES } else { 0 };
+        Self { address_modes: [mode; 3], filter: LINEAR, flags, zeros: [0; 21] }
+    }
+}
+
 /// One grid of a launch, as a `CUDA_KERNEL_NODE_PARAMS_v1`.
 #[repr(C)]
 pub struct KernelNode {
@@ -113,6 +182,7 @@ pub enum Attribute {
     MaxSharedMemory = 8,
     MaxRegistersPerBlock = 12,
     ClockKilohertz = 13,
+    TextureAlignment = 14,
     Multiprocessors = 16,
     HasWatchdog = 17,
     Integrated = 18,
@@ -123,6 +193,10 @@ pub enum Attribute {
     CopyEngines = 40,
     UnifiedAddressing = 41,
     PciDomain = 50,
+    TexturePitchAlignment = 51,
+    MaxLinearTextureWidth = 70,
+    MaxLinearTextureHeight = 71,
+    MaxLinearTexturePitch = 72,
     Major = 75,
     Minor = 76,
     ConcurrentManagedAccess = 89,
@@ -197,6 +271,8 @@ functions! {
     copy_box = cuMemcpy3DAsync_v2(*const Copy3d, Handle);
     set_bytes = cuMemsetD8Async(u64, u8, usize, Handle);
     set_words = cuMemsetD32Async(u64, u32, usize, Handle);
+    create_texture = cuTexObjectCreate(*mut u64, *const PitchedResource, *const TextureSettings, usize);
+    destroy_texture = cuTexObjectDestroy(u64);
 
     load_module = cuModuleLoadDataEx(*mut Handle, *const c_char, c_uint, *const JitOption, *mut usize);
     unload_module = cuModuleUnload(Handle);

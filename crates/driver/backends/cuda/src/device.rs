@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
-use weft_device::{Allocation, Capabilities, Device, Hints, HostMemory, Placement, Program, Result, Step, Stream};
+use weft_abi::image::Descriptor;
+use weft_device::{
+    Allocation, Capabilities, Device, Hints, HostMemory, Placement, Program, Result, Step, Stream, Textures,
+};
 
-use crate::{gpu::Gpu, memory::Block, program::CudaProgram, recording::Recording, stream::CudaStream};
+use crate::{
+    gpu::Gpu, memory::Block, program::CudaProgram, recording::Recording, stream::CudaStream, texture::CudaTextures,
+};
 
 pub struct Cuda(pub &'static Gpu);
 
@@ -30,6 +35,10 @@ impl Device for Cuda {
 
     fn create_hinted_stream(&self, hints: Hints) -> Result<Box<dyn Stream>> {
         Ok(Box::new(CudaStream::new(self.0, hints)?))
+    }
+
+    fn create_textures(&self, image: &Descriptor) -> Option<Box<dyn Textures>> {
+        Some(Box::new(CudaTextures::new(self.0, image)?))
     }
 
     fn record(&self, steps: &Arc<[Step]>, previous: Option<&weft_device::Recording>) -> Option<weft_device::Recording> {

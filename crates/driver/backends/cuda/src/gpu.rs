@@ -16,6 +16,7 @@ use crate::{
     api::{Api, Attribute, Handle},
     clock::Clock,
     memory::Blocks,
+    texture::TextureLimits,
 };
 
 pub const WARP_SIZE: u32 = 32;
@@ -68,6 +69,7 @@ pub struct Gpu {
     pub shared_memory_size: u32,
     /// The host may touch managed memory while kernels run.
     pub has_managed_memory: bool,
+    pub texture_limits: TextureLimits,
     /// The commands that its streams have been given.
     pub submissions: AtomicU64,
     pub blocks: Blocks,
@@ -172,6 +174,7 @@ impl Gpu {
             max_grid_items: has_watchdog.then_some(resident_threads * WAVES_PER_GRID),
             shared_memory_size,
             has_managed_memory: !is_integrated && ask(Attribute::ConcurrentManagedAccess) != 0,
+            texture_limits: TextureLimits::new(ask),
             submissions: AtomicU64::new(0),
             blocks: Blocks::default(),
             clock: Clock::default(),

@@ -17,6 +17,7 @@ mod recording;
 mod repeats;
 mod semaphore;
 mod stream;
+mod texture;
 mod transfer;
 
 use std::sync::Arc;

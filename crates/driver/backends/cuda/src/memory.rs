@@ -56,6 +56,11 @@ impl Blocks {
         matches!(place, Place::Host(_)) || self.kind_at(place.address()) == Some(Kind::Pinned)
     }
 
+    /// Whether an address is in memory that only the GPU reaches.
+    pub fn is_on_device(&self, address: u64) -> bool {
+        self.kind_at(address) == Some(Kind::Device)
+    }
+
     fn kind_at(&self, address: u64) -> Option<Kind> {
         let known = self.known.read();
         let (start, span) = known.range(..=address).next_back()?;

@@ -4,9 +4,9 @@ use std::{any::Any, ops::Range, sync::Arc};
 
 use opencl_sys as cl;
 use smallvec::SmallVec;
-use weft_abi::SMALL_LIMIT;
+use weft_abi::{SMALL_LIMIT, image::sampler::FILTER_LINEAR};
 use weft_device::{Arguments, Svm};
-use weft_program::{Argument, ArgumentKind};
+use weft_program::{Argument, ArgumentKind, ImageType};
 
 use crate::kernel::{Binding, next_local_offset};
 use crate::residency::Access;
@@ -44,6 +44,10 @@ pub(super) struct NamedMemory {
 pub(crate) fn only_reads(memory: &Memory, argument: &Argument) -> bool {
     memory.flags & cl::CL_MEM_READ_ONLY != 0
         || matches!(argument.kind, ArgumentKind::Constant | ArgumentKind::Image(_, weft_program::Access::ReadOnly))
+}
+
+fn is_linear_sampler(binding: &Binding) -> bool {
+    matches!(binding, Binding::Sampler(bits) if bits & u64::from(FILTER_LINEAR) != 0)
 }
 
 impl Operands {
@@ -88,6 +92,34 @@ impl Operands {
         }
         for &address in &bound.device_pointers {
             self.pass_device_pointer(queue, address);
+        }
+        if description.uses.images && (description.uses.linear_samplers || bound.bindings.iter().any(is_linear_sampler))
+        {
+            self.pass_textures(queue, &description.arguments, &bound.bindings)?;
+        }
+        Ok(())
+    }
+
+    /// Gives the texture units each 2D image that they can take. Their cache does not see a launch's own stores, so
+    /// no argument may write the pixels.
+    fn pass_textures(&mut self, queue: &Queue, arguments: &[Argument], bindings: &[Binding]) -> Result<()> {
+        for (index, constant) in &mut self.constants {
+            let argument = &arguments[*index as usize];
+            let Binding::Memory(memory) = &bindings[*index as usize] else { continue };
+            let Some(memory) = memory.upgrade() else { continue };
+            let Some(image) = memory.image.as_ref().filter(|image| image.kind == ImageType::Image2d) else { continue };
+            let writes_it = |(other, access): &(Arc<Memory>, Access)| {
+                *access != Access::Read && Arc::ptr_eq(&other.storage, &memory.storage)
+            };
+            if self.memory.objects.iter().any(writes_it) {
+                continue;
+            }
+            let descriptor = image.describe(memory.device_address(queue.domain)?);
+            if let Some(textured) = image.textured_descriptor(&queue.context.domains, queue.domain, &descriptor)? {
+                *constant = descriptor.with_textures().constant();
+                let word = textured.address().to_ne_bytes();
+                self.block[argument.offset as usize..][..word.len()].copy_from_slice(&word);
+            }
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::{Deref, DerefMut, Range};
 use std::sync::Arc;
 
-use weft_abi::printf;
+use weft_abi::{image::Descriptor, printf};
 use weft_device::{
     Allocation, Arguments, Command, Grid, HostMemory, Launch, Place, Placement, Specialization, Svm, Transfer,
 };
@@ -17,6 +17,7 @@ use super::reference::Order;
 use super::relocation::{Copies, readable_memory, words};
 use super::report::{Finding, Outcome, Verdict};
 use crate::kernel::Instance;
+use crate::texture::TexturedDescriptor;
 use crate::{Context, Device, Queue, Result};
 
 /// Bytes on the host, which a transfer fills before they are read.
@@ -232,10 +233,16 @@ impl Comparison {
         unsafe { self.context.domains[self.domain].run([Command::Transfer(transfer)]) }
     }
 
+    /// Whether the texture units filtered an image argument. They must then do so for the reference code too.
+    fn has_textures(&self, image: usize) -> bool {
+        self.constants.iter().any(|&(index, bits)| index as usize == image && Descriptor::has_textures(bits))
+    }
+
     fn launch(&self, order: Order, copies: &Copies) -> Result<()> {
         let device = self.device();
         let description = self.description();
         let mut kept = Vec::new();
+        let mut kept_textures = Vec::new();
         let mut place_on_device = |bytes: &[u8], size: u64| -> Result<u64> {
             let allocation = device.back_end.allocate(size.max(bytes.len() as u64), Placement::Device)?;
             let address = allocation.address();
@@ -257,8 +264,15 @@ impl Comparison {
             let mut address = copies.relocate(view.bytes.start) + (view.origin - view.bytes.start);
             if let Some(mut descriptor) = view.image {
                 descriptor.data = address;
-                let bytes = descriptor.to_bytes();
-                address = place_on_device(&bytes, bytes.len() as u64)?;
+                if self.has_textures(index) {
+                    let textured = TexturedDescriptor::new(&self.context.domains[self.domain], &descriptor)?;
+                    let textured = textured.ok_or_else(|| not_comparable("an image's copy gets no textures"))?;
+                    address = textured.address();
+                    kept_textures.push(textured);
+                } else {
+                    let bytes = descriptor.to_bytes();
+                    address = place_on_device(&bytes, bytes.len() as u64)?;
+                }
             }
             arguments[description.arguments[index].offset as usize..][..size_of::<u64>()]
                 .copy_from_slice(&address.to_ne_bytes());

@@ -79,6 +79,15 @@ impl Generator<'_> {
 
     pub fn image(&mut self) -> String {
         let (target, column, row) = (self.target(), self.small_number(false), self.small_number(false));
+        if self.chance(50) {
+            // At half a pixel's step every filter has exact weights, and a channel is a multiple of 1 / (4 * 255).
+            let addressing = if self.chance(50) { "CLK_ADDRESS_CLAMP" } else { "CLK_ADDRESS_CLAMP_TO_EDGE" };
+            return self.guarded(&format!(
+                "float2 halves = (float2)((float)((int){column} % 140 - 6), (float)((int){row} / 4 % 140 - 2));\n\
+                 float4 color = read_imagef(in_colors, CLK_FILTER_LINEAR | {addressing}, halves * 0.5f);\n\
+                 {target} += (uint)(color.x * 1020.0f + 0.5f) + (uint)(color.z * 1020.0f + 0.5f) * 3u;"
+            ));
+        }
         self.guarded(&format!(
             "uint4 pixel = read_imageui(in_image, in_sampler, (int2)((int){column} % 70 - 3, (int){row} / 8 - 1));\n\
              {target} += pixel.x + pixel.y * 3u + pixel.w * get_image_width(in_image);"

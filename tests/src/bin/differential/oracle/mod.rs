@@ -109,7 +109,7 @@ fn program(number: usize, case: &Case) -> String {
         Argument::Buffer(memory) => format!("(void *)({})", address(memory)),
         Argument::Pointer(memory, bytes) => format!("(void *)({} + {bytes})", address(memory)),
         Argument::Address(memory) => format!("(ulong)({})", address(memory)),
-        Argument::Image => format!("(void *)({})", address(PIXELS)),
+        Argument::Image | Argument::Colors => format!("(void *)({})", address(PIXELS)),
         Argument::Sampler => "0".into(),
         Argument::Local(bytes) => format!("({{ static ulong room[{bytes} / 8 + 1]; (void *)room; }})"),
         Argument::Value(of, words) => {

@@ -96,13 +96,30 @@ VECTORS(float) VECTORS(double)
 #define vstore4(...) VSTORE(4, __VA_ARGS__)
 #define vstore8(...) VSTORE(8, __VA_ARGS__)
 
-// The one image is square, and the one sampler clamps to its edge.
+// The images are square, and the sampler argument clamps to their edge.
 #define read_only
 typedef const uchar4 *image2d_t;
 typedef int sampler_t;
 #define get_image_width(image) IMAGE_SIDE
 #define read_imageui(image, sampler, at) ({ int2 at_ = clamp(at, SPLAT(int2, 0), SPLAT(int2, IMAGE_SIDE - 1)); \
     CONVERT(uint4, (image)[at_[1] * IMAGE_SIDE + at_[0]]); })
+
+enum { CLK_ADDRESS_CLAMP_TO_EDGE = 2, CLK_ADDRESS_CLAMP = 4, CLK_FILTER_LINEAR = 0x20 };
+static inline float4 read_imagef(image2d_t image, sampler_t linear, float2 at) {
+    float4 sum = {0};
+    for (int corner = 0; corner < 4; corner++) {
+        float weight = 1;
+        int index = 0;
+        for (int axis = 1; axis >= 0; axis--) {
+            int pixel = (int)__builtin_floorf(at[axis] - 0.5f) + (corner >> axis & 1);
+            int inside = pixel < 0 ? 0 : pixel < IMAGE_SIDE ? pixel : IMAGE_SIDE - 1;
+            weight *= pixel != inside && linear & CLK_ADDRESS_CLAMP ? 0 : 1 - __builtin_fabsf(pixel + 0.5f - at[axis]);
+            index = index * IMAGE_SIDE + inside;
+        }
+        for (int channel = 0; channel < 4; channel++) sum[channel] += weight * image[index][channel] / 255;
+    }
+    return sum;
+}
 
 #define get_global_id(axis) (+here->global_id[axis])
 #define get_local_id(axis) (+here->local_id[axis])
