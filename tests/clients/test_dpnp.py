@@ -1,5 +1,9 @@
 """dpnp reaches Weft through Intel's SYCL runtime, and its operations give numpy's results."""
 
+import subprocess
+import sys
+from os import environ
+
 import numpy as np
 import pytest
 from arrays.operations import OPERATIONS, check, inputs
@@ -25,3 +29,14 @@ def test_dpnp_arrays_lie_in_each_kind_of_allocation(kind):
     squares = dpnp.arange(1000, usm_type=kind) ** 2
     assert squares.usm_type == kind
     assert dpnp.asnumpy(squares).tolist() == [n * n for n in range(1000)]
+
+
+def test_onemkl_takes_a_gpu_only_as_intel():
+    operations = [f"{__file__}::test_dpnp_operation_matches_numpy[{name}]" for name in ["matmul", "fft", "solve"]]
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", *operations]
+    refused, taken = (
+        subprocess.run(command, env=environ | {"WEFT_AS_GPU": "1", "WEFT_AS_INTEL": switch}, capture_output=True)
+        for switch in "01"
+    )
+    assert b"unknown GPU architecture" in refused.stdout
+    assert taken.returncode == 0, taken.stdout.decode()

@@ -29,6 +29,25 @@ fn bad_arguments_are_refused() {
 }
 
 #[test]
+fn as_intel_names_an_architecture_and_takes_a_long_that_fits_an_int() {
+    Child::new().env("WEFT_AS_INTEL", "1").run(|| {
+        let cl = Cl::new();
+        assert_eq!(cl.device_info::<cl_uint>(CL_DEVICE_IP_VERSION_INTEL), 0x0300_0000);
+        let kernel = cl.kernel(SCALE);
+        for (given, taken) in [(-7, -7), (i64::from(u32::MAX), -1), (i64::from(i32::MIN), i32::MIN)] {
+            let buffer = cl.buffer(&[1]);
+            kernel.run(1, &[&buffer, &Local(4), &given]);
+            assert_eq!(buffer.read(), [taken]);
+        }
+        for too_large in [1 << 32, i64::from(i32::MIN) - 1] {
+            assert_eq!(kernel.try_set(2, &too_large), Err(CL_INVALID_ARG_SIZE));
+        }
+        let of_float = cl.kernel("kernel void store(global float *a, float value) { *a = value; }");
+        assert_eq!(of_float.try_set(1, &0.0f64), Err(CL_INVALID_ARG_SIZE));
+    });
+}
+
+#[test]
 fn bad_sizes_are_refused() {
     let cl = Cl::new();
     let (kernel, buffer) = (cl.kernel(SCALE), cl.buffer(&[1; 8]));

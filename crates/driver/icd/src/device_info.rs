@@ -40,6 +40,9 @@ const PCI_BUS_ID_NV: cl_uint = 0x4008;
 const PCI_SLOT_ID_NV: cl_uint = 0x4009;
 const PCI_DOMAIN_ID_NV: cl_uint = 0x400A;
 
+/// Intel's architecture 12.0.0. For a later one oneMKL takes kernels that only Intel's own compiler can build.
+const CLAIMED_INTEL_ARCHITECTURE: cl_uint = 12 << 22;
+
 /// Answers the queries of one subject, and no others.
 type Subject = fn(&Arc<Device>, cl_uint, Answer) -> Option<Result<()>>;
 
@@ -94,6 +97,7 @@ fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Resul
             let PciAddress { domain, bus, device, function } = capabilities.pci?;
             answer.value([domain, bus, device, function])
         }
+        cl::CL_DEVICE_IP_VERSION_INTEL if weft_settings::get().as_intel => answer.uint(CLAIMED_INTEL_ARCHITECTURE),
         cl::CL_DEVICE_LUID_VALID => answer.boolean(false),
         cl::CL_DEVICE_LUID => answer.value([0u8; LUID_SIZE]),
         cl::CL_DEVICE_NODE_MASK => answer.uint(0),

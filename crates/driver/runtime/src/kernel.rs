@@ -212,6 +212,8 @@ impl Kernel {
         let (binding, bytes): (_, &[u8]) = match value {
             Value::Bytes(bytes) => {
                 let size = argument.size as usize;
+                let may_narrow = argument.is_integer && weft_settings::get().as_intel;
+                let bytes = if may_narrow { narrowed(bytes, size).unwrap_or(bytes) } else { bytes };
                 let given = bytes.len();
                 ensure!(
                     size == given,
@@ -324,4 +326,12 @@ impl Kernel {
 /// Where a `local` argument starts, if those before it end at `end`.
 pub(crate) fn next_local_offset(end: u64) -> u64 {
     end.checked_next_multiple_of(limits::BASE_ALIGNMENT).unwrap_or(u64::MAX)
+}
+
+/// The low `size` bytes of a 64-bit integer, if they hold its value, signed or not. oneMKL sets `int` arguments so.
+fn narrowed(integer: &[u8], size: usize) -> Option<&[u8]> {
+    let value = i64::from_le_bytes(integer.try_into().ok()?);
+    let low = integer.get(..size)?;
+    let sign_and_above = value >> (8 * size - 1);
+    (-1..=1).contains(&sign_and_above).then_some(low)
 }

@@ -86,6 +86,8 @@ table! {
     WEFT_ALIAS => alias: Option<String> = None, values::text;
     /// Reports every CPU device as a GPU, for programs that pass over a CPU.
     WEFT_AS_GPU => as_gpu: bool = false, values::switch;
+    /// Shows two traits of Intel's GPU driver, without which oneMKL refuses a GPU.
+    WEFT_AS_INTEL => as_intel: bool = false, values::switch;
     /// The back ends to use, in order and with commas between.
     WEFT_DEVICES => devices: Option<Vec<String>> = None, values::list;
     /// The libraries whose devices join the platform, with colons between.

@@ -30,6 +30,7 @@ Examples:
   weft run -- sycl-ls
   weft run --alias Intel -- llama-cli -m model.gguf
   weft run --as-gpu -- darktable-cli in.raw out.jpg
+  weft run --as-intel -- python3 dpnp_script.py
 
 The exit status is the program's: 127 if it is not found, and 126 if it cannot be run.")]
 pub struct Arguments {
@@ -39,6 +40,9 @@ pub struct Arguments {
     /// Report every CPU device as a GPU, for programs that pass over a CPU
     #[arg(long)]
     as_gpu: bool,
+    /// Show two traits of Intel's GPU driver, without which oneMKL refuses a GPU
+    #[arg(long)]
+    as_intel: bool,
     /// Use Weft's libOpenCL although the system has one
     #[arg(long)]
     own_loader: bool,
@@ -51,6 +55,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).envs(arguments.alias.map(|alias| ("WEFT_ALIAS", alias)));
     command.envs(arguments.as_gpu.then_some(("WEFT_AS_GPU", "1")));
+    command.envs(arguments.as_intel.then_some(("WEFT_AS_INTEL", "1")));
     select_weft(&mut command)?;
     if arguments.own_loader {
         select_own_loader(&mut command)?;
