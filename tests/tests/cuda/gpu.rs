@@ -2,11 +2,6 @@
 
 use weft_tests::{Child, Cl, Range, devices, skip_unless, sys::*};
 
-pub const ROWS_OF_VECTORS: &str = "kernel void wide(global char *bytes, ulong offset, int width, int height) {
-    global float *row = (global float *)(bytes + offset) + get_global_id(0) * width * height;
-    *(global float4 *)row += (float4)(1, 2, 3, 4);
-}";
-
 /// The device under test. Any other than a CUDA GPU skips the test.
 pub fn gpu() -> Cl {
     let cl = Cl::new();
@@ -64,20 +59,6 @@ fn local_variables_may_pass_48_kib() {
     let out = cl.zeroed::<i32>(64);
     cl.kernel(source).run(Range::new([64]).group([64]), &[&out, &weft_tests::Local(256)]);
     assert!(out.read().into_iter().eq((0..64).map(|index| 15_000 - index)));
-}
-
-#[test]
-fn an_offset_or_a_stride_may_misalign_vectors() {
-    let cl = gpu();
-    let kernel = cl.kernel(ROWS_OF_VECTORS);
-    for (offset, width) in [(0u64, 4), (4, 4), (0, 5), (16, 8)] {
-        let (a, mut expected) = (cl.zeroed::<f32>(16), [0.0; 16]);
-        kernel.run(2, &[&a, &offset, &width, &1]);
-        for start in [0, width as usize] {
-            expected[offset as usize / 4 + start..][..4].copy_from_slice(&[1.0, 2.0, 3.0, 4.0]);
-        }
-        assert_eq!(a.read(), expected);
-    }
 }
 
 /// The kernel takes turns, so what it loads is defined in only some of them.

@@ -133,11 +133,16 @@ fn a_launch_becomes_grids_that_cuda_takes() {
     mocked().stdout(body, |launches| assert_eq!(launches, expected));
 }
 
+const ROWS_OF_VECTORS: &str = "kernel void wide(global char *bytes, ulong offset, int width, int height) {
+    global float *row = (global float *)(bytes + offset) + get_global_id(0) * width * height;
+    *(global float4 *)row += (float4)(1, 2, 3, 4);
+}";
+
 #[test]
 fn only_arguments_that_misalign_vectors_get_narrow_accesses() {
     let body = || {
         let cl = Cl::new();
-        let (kernel, a) = (cl.kernel(crate::gpu::ROWS_OF_VECTORS), cl.zeroed::<f32>(64));
+        let (kernel, a) = (cl.kernel(ROWS_OF_VECTORS), cl.zeroed::<f32>(64));
         for (offset, width, height) in [(16u64, 4, 1), (4, 4, 1), (0, 2, 6), (0, 2, 3), (0, 3, 4)] {
             kernel.run(2, &[&a, &offset, &width, &height]);
         }

@@ -13,6 +13,7 @@ mod mixing;
 mod peer_bugs;
 mod targets;
 mod threads;
+mod tiers;
 mod waiting;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -38,6 +39,7 @@ fn in_each_tier(check: impl Fn(&Cl, &str)) {
         Child::new()
             .env("WEFT_CPU_EFFORT", effort)
             .env("WEFT_CUDA_EFFORT", effort)
+            .env("WEFT_VULKAN_EFFORT", effort)
             .run(|| check(&Cl::new(), &format!("-cl-std=CL3.0 {more}")));
     }
 }

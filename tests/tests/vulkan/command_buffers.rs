@@ -7,7 +7,7 @@ use crate::replay_model::check_against_model;
 
 #[test]
 fn random_buffers_do_what_their_commands_would() {
-    on_each(&[Pose::Itself, Pose::Least], |cl| check_against_model(cl, 1, 150, 8));
+    on_each(&[Pose::Itself, Pose::Least, Pose::Discrete], |cl| check_against_model(cl, 1, 150, 8));
 }
 
 #[test(linux_for = "the stand-in for Vulkan's loader")]
@@ -18,11 +18,7 @@ fn the_launches_of_a_short_buffer_are_recorded_once() {
         let recorded = CommandBuffer::new(cl.queue(), 0);
         (0..5).for_each(|_| _ = recorded.launch(kernel.raw(), 1));
         recorded.finalize();
-        // SAFETY: the stand-in for the loader is loaded, and has a function of that name and type.
-        let dispatches: extern "C" fn() -> u64 = unsafe {
-            let loader = libc::dlopen(c"libvulkan.so.1".as_ptr(), libc::RTLD_NOW);
-            std::mem::transmute(libc::dlsym(loader, c"posed_dispatches".as_ptr()))
-        };
+        let dispatches = || crate::lavapipe::counter(c"posed_dispatches");
         let replay = || {
             let before = dispatches();
             recorded.enqueue();

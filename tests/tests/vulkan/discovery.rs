@@ -31,6 +31,12 @@ fn a_software_device_is_listed_only_when_asked_for() {
     on_each(&[Pose::Itself], |cl| assert!(cl.device_text(CL_DEVICE_NAME).contains("Vulkan")));
 }
 
+/// darktable sends inline PTX to any vendor whose name begins with NVIDIA's.
+#[test]
+fn the_vendor_is_no_maker_of_gpus() {
+    on_each(&[Pose::Itself], |cl| assert_eq!(cl.device_text(CL_DEVICE_VENDOR), "Weft (Vulkan)"));
+}
+
 #[test(linux_for = "the settings of Vulkan's loader")]
 fn without_a_driver_the_cpu_is_still_there() {
     Child::new().env("WEFT_DEVICES", "vulkan,cpu").env("VK_ICD_FILENAMES", "/nonexistent.json").run(|| {

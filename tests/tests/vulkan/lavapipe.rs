@@ -9,6 +9,8 @@ pub enum Pose {
     /// Its memory is treated as a discrete GPU's.
     Itself,
     Integrated,
+    /// A card of its own, whose streams poll.
+    Discrete,
     /// With addresses and all integers but little else, and at most 3 groups in each dimension of a dispatch.
     Modest,
     /// Each group takes 2 ms more, and a submission with over 500 ms of them loses the device.
@@ -56,6 +58,17 @@ fn loader_folder() -> &'static Path {
         }
     });
     folder
+}
+
+/// A count that the stand-in for the loader keeps.
+#[cfg(unix)]
+pub fn counter(name: &std::ffi::CStr) -> u64 {
+    // SAFETY: the stand-in is loaded, and its counters have this type.
+    let read: extern "C" fn() -> u64 = unsafe {
+        let loader = libc::dlopen(c"libvulkan.so.1".as_ptr(), libc::RTLD_NOW);
+        std::mem::transmute(libc::dlsym(loader, name.as_ptr()))
+    };
+    read()
 }
 
 pub fn in_child(pose: Pose, body: impl FnOnce()) {

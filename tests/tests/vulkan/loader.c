@@ -93,6 +93,7 @@ static void posed_vkGetPhysicalDeviceProperties(VkPhysicalDevice device, VkPhysi
     VkPhysicalDeviceLimits *limits = &properties->limits;
     if (pose().minor < 2) properties->apiVersion = VK_MAKE_API_VERSION(0, 1, pose().minor, 0);
     if (poses_as("integrated") || poses_as("haswell")) properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU;
+    if (poses_as("discrete")) properties->deviceType = VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
     if (poses_as("modest"))
         for (int axis = 0; axis < 3; axis++) limits->maxComputeWorkGroupCount[axis] = 3;
     if (lacks_everything()) {
@@ -147,12 +148,14 @@ static void posed_vkGetPhysicalDeviceFeatures2(VkPhysicalDevice device, VkPhysic
 
 // A slow GPU has one queue. Its watchdog counts groups, so that a busy machine cannot set it off.
 enum { MICROSECONDS_PER_GROUP = 2000, WATCHDOG_GROUPS = 250 };
-static _Atomic uint64_t recorded_groups, dispatches;
+static _Atomic uint64_t recorded_groups, dispatches, last_width;
 
 uint64_t posed_dispatches(void) { return dispatches; }
+uint64_t posed_last_width(void) { return last_width; }
 
 static void posed_vkCmdDispatch(VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z) {
     dispatches++;
+    last_width = x;
     recorded_groups += (uint64_t)x * y * z;
     real_vkCmdDispatch(commands, x, y, z);
 }

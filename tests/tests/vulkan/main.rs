@@ -19,5 +19,6 @@ mod refusals;
 mod replay_model;
 mod sub_groups;
 mod submissions;
+mod tiers;
 mod transfers;
 mod usm;

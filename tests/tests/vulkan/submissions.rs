@@ -1,6 +1,6 @@
 //! No submission is long enough for a watchdog, however the work comes.
 
-use weft_tests::{Cl, Range, sys::*};
+use weft_tests::{Cl, Range, check, sys::*};
 
 use crate::lavapipe::{Pose, in_child, on_each};
 
@@ -49,5 +49,27 @@ fn a_launch_that_was_quick_is_cut_when_its_loop_gets_another_bound() {
         unsafe { std::env::remove_var("POSE_IDLE") };
         kernel.run(Range::new([300]).group([1]), &[&out, &50i32]);
         assert_eq!(out.read(), multiples(53, 300));
+    });
+}
+
+/// Pauses on both sides of a millisecond meet the stream's thread polling, going to sleep and asleep.
+#[test]
+fn a_stream_that_polls_runs_every_command_once_for_several_threads() {
+    on_each(&[Pose::Discrete], |cl| {
+        let work = |seed: u64| {
+            let (kernel, out) = (cl.kernel(COUNT), cl.zeroed::<i32>(16));
+            kernel.set(&[&out, &1i32]);
+            for round in 1..=100 {
+                let event = kernel.try_enqueue(Range::new([16]).group([4])).unwrap();
+                std::thread::sleep(std::time::Duration::from_micros((seed + 7) * round % 5 * 300));
+                match round % 3 {
+                    0 => assert_eq!(out.read(), multiples(round as i32, 16)),
+                    // SAFETY: the event is live.
+                    1 => check(unsafe { clWaitForEvents(1, &event.raw()) }),
+                    _ => {}
+                }
+            }
+        };
+        std::thread::scope(|scope| (0..3).for_each(|seed| _ = scope.spawn(move || work(seed))));
     });
 }

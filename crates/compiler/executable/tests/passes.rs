@@ -5,7 +5,7 @@
 
 use std::{fs, path::Path};
 
-use weft_abi::{Effort, Variant};
+use weft_abi::{Effort, Variant, vulkan::Features};
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Module};
 use weft_prepare::pipeline::Level;
@@ -13,6 +13,7 @@ use weft_prepare::{Assumptions, FloatUnit, Prepared};
 use weft_program::{Architecture, CpuModel, CpuTarget, CudaTarget};
 use weft_target_cpu::{Exported, Processor};
 use weft_target_ptx::Lowered;
+use weft_target_vulkan::Lowered as ForVulkan;
 
 fn name(path: &Path) -> &str {
     path.file_stem().unwrap().to_str().unwrap()
@@ -31,8 +32,8 @@ fn read<'c>(context: &'c Context, path: &Path) -> Module<'c> {
 }
 
 fn select<'c>(context: &'c Context, path: &Path, variant: &'c Variant) -> Prepared<'c> {
-    let assumptions =
-        Assumptions { variant, sub_group_size: 32, floats: FloatUnit::new(true), has_dot: true, is_gpu: false };
+    let floats = FloatUnit { approximates: true, ..FloatUnit::new(true) };
+    let assumptions = Assumptions { variant, sub_group_size: 32, floats, has_dot: true, is_gpu: false };
     Prepared::select(read(context, path), "k", assumptions).unwrap()
 }
 
@@ -93,6 +94,17 @@ fn ptx() {
     });
 }
 
+#[test]
+fn vulkan() {
+    insta::glob!("passes/vulkan/*.ll", |path| {
+        let context = Context::new();
+        let variant = variant();
+        let mut lowered = ForVulkan::new(select(&context, path, &variant), &variant, Features::TYPICAL);
+        run(path, ForVulkan::PASSES, &mut lowered);
+        check(path, &lowered.module);
+    });
+}
+
 fn names<T>(passes: &[Pass<T>]) -> Vec<&'static str> {
     passes.iter().map(|pass| pass.name).collect()
 }
@@ -103,7 +115,12 @@ fn the_manual_lists_every_pass_in_order() {
     let tables = manual.split("| Pass | Runs | Job |\n|---|---|---|\n").skip(1);
     let lines = tables.flat_map(|table| table.lines().take_while(|line| !line.is_empty()));
     let listed: Vec<_> = lines.map(|line| line.split('`').nth(1).unwrap()).collect();
-    let lists =
-        [names(Prepared::PASSES), names(Exported::PASSES), names(Lowered::FIRST_PASSES), names(Lowered::PASSES)];
+    let lists = [
+        names(Prepared::PASSES),
+        names(Exported::PASSES),
+        names(Lowered::FIRST_PASSES),
+        names(Lowered::PASSES),
+        names(ForVulkan::PASSES),
+    ];
     assert_eq!(listed, lists.concat());
 }

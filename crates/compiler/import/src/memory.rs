@@ -3,7 +3,7 @@
 use weft_ir::{Access, AtomicOp, BinaryOp, CastOp, Op, Predicate, Space, TAG_SHIFT, Type, Value, Values};
 use weft_llvm::{self as llvm, AtomicOrdering, Opcode};
 
-use super::{body::FunctionImporter, simple_type};
+use super::{Purpose, body::FunctionImporter, simple_type};
 use crate::operations::{ATOMICS, ORDERINGS, from_llvm};
 
 impl<'c> FunctionImporter<'_, '_, 'c> {
@@ -50,7 +50,10 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
         if opcode == Opcode::LLVMFence
             && let Some(ordering) = ordering
         {
-            return Ok(self.builder.emit(Op::Fence(ordering), &[], &[]));
+            let is_for_group = self.importer.purpose == Purpose::SeparateSpaces
+                && !source.has_widest_scope()
+                && ordering != weft_ir::Ordering::SeqCst;
+            return Ok(self.builder.emit(if is_for_group { Op::GroupFence } else { Op::Fence(ordering) }, &[], &[]));
         }
         let stores = opcode == Opcode::LLVMStore;
         let address = self.operand(source, stores.into())?;
@@ -70,7 +73,9 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
     }
 
     fn plain_access(&mut self, source: llvm::Value<'c>, address: Value, stores: bool) -> Result<Values, String> {
-        let whole = Access { align: source.alignment(), volatile: source.is_volatile() };
+        let invariant =
+            self.importer.purpose == Purpose::SeparateSpaces && self.importer.source.context().is_invariant(source);
+        let whole = Access { align: source.alignment(), volatile: source.is_volatile(), invariant };
         if !stores && let Ok(ty) = simple_type(source.type_of()) {
             return Ok(self.builder.emit(Op::Load(whole), &[address], &[ty]));
         }
@@ -93,7 +98,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
         let args = self.all(call.arguments().take(3))?;
         let pointers = if self.builder.type_of(args[1]).space().is_some() { 2 } else { 1 };
         let align = (0..pointers).map(|at| call.argument_alignment(at)).min().unwrap_or(1);
-        let access = Access { align, volatile: !call.operand(3).is_zero() };
+        let access = Access { volatile: !call.operand(3).is_zero(), ..Access::aligned(align) };
         let destination = self.untagged(args[0]);
         let source = self.untagged(args[1]);
         let size = self.builder.resize(args[2], 64, false);

@@ -48,6 +48,7 @@ impl Primitive {
                 Some((query, axis @ ("x" | "y" | "z"))) => {
                     Self::Query(Query::from_name(query, Some(axis.as_bytes()[0] - b'x'))?)
                 }
+                Some(("opaque", _)) => Self::Math(Intrinsic::Opaque),
                 Some(("variable", _)) => Self::Variable,
                 Some(("shuffle", _)) => Self::SubGroup(SubGroupOp::Shuffle),
                 Some((start, _)) if start.starts_with("reduce_") => {

@@ -8,7 +8,7 @@ use weft_llvm::{self as llvm, DebugVariable};
 use super::{Imported, body::FunctionImporter};
 
 const WORD: u32 = 8;
-const KEPT: Access = Access { align: WORD, volatile: true };
+const KEPT: Access = Access { volatile: true, ..Access::aligned(WORD) };
 
 #[derive(Clone, Copy)]
 pub struct Variable<'c> {

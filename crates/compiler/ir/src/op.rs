@@ -51,6 +51,8 @@ pub enum Op {
     /// `address, operand -> old value`, but see the operations that differ.
     Atomic(AtomicOp, Ordering),
     Fence(Ordering),
+    /// One that both acquires and releases, for the work-group alone. Only a shader has it.
+    GroupFence,
     /// `-> i64`, a count that never falls among the work-items of a scope.
     Clock(ClockScope),
     /// `address`, which need not be valid. It hints that the memory will be read soon.
@@ -158,11 +160,13 @@ pub struct Access {
     /// In bytes, a power of two.
     pub align: u32,
     pub volatile: bool,
+    /// Nothing writes this memory during the launch.
+    pub invariant: bool,
 }
 
 impl Access {
     pub const fn aligned(align: u32) -> Self {
-        Self { align, volatile: false }
+        Self { align, volatile: false, invariant: false }
     }
 }
 
@@ -251,6 +255,8 @@ named!(
         FNeg = "fneg", FAbs = "fabs", CopySign = "copysign", Sqrt = "sqrt", Fma = "fma", FMulAdd = "fmuladd",
         Floor = "floor", Ceil = "ceil", FTrunc = "ftrunc", RoundEven = "roundeven", Round = "round",
         MinNum = "minnum", MaxNum = "maxnum",
+        /// The same float, of which a GPU's driver must know nothing. Only a shader has it.
+        Opaque = "opaque",
         /// `1 / sqrt(x)` for `f32`, within 2 ulp and right for every special value.
         Rsqrt = "rsqrt",
         /// `1 / sqrt(x)` for a normal `f32`, with a relative error under 2^-11.

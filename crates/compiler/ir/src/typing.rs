@@ -154,7 +154,7 @@ fn fits(op: &Op, args: &[Type], results: &[Type]) -> bool {
         (Op::CallAddress, &[address, ..], []) => is_address(address),
         (Op::Query(Query::Printf | Query::Globals | Query::Checker), [], &[r]) => r == Type::pointer(Space::Global),
         (Op::Query(_) | Op::Clock(_), [], [Type::I64])
-        | (Op::Barrier | Op::Meet | Op::SubGroup(SubGroupOp::Barrier), [], []) => true,
+        | (Op::Barrier | Op::GroupFence | Op::Meet | Op::SubGroup(SubGroupOp::Barrier), [], []) => true,
         (Op::SubGroup(SubGroupOp::Ballot), [Type::BOOL], [Type::I64]) => true,
         (Op::SubGroup(SubGroupOp::Shuffle), &[value, Type::I32], &[r]) => value == r && !r.is_vector(),
         (Op::SubGroup(SubGroupOp::Reduce(op)), &[value], &[r]) => {

@@ -192,7 +192,8 @@ extern "C" void weft_unroll_loops(LLVMModuleRef module, LLVMTargetMachineRef mac
     if (!function.isDeclaration())
       choose_unroll_counts(function, threshold);
   legacy::PassManager passes;
-  passes.add(createTargetTransformInfoWrapperPass(reinterpret_cast<TargetMachine *>(machine)->getTargetIRAnalysis()));
-  passes.add(createLoopUnrollPass(3, false, false, threshold));
+  if (machine)
+    passes.add(createTargetTransformInfoWrapperPass(reinterpret_cast<TargetMachine *>(machine)->getTargetIRAnalysis()));
+  passes.add(createLoopUnrollPass(3, false, false, threshold, /*Count=*/-1, /*AllowPartial=*/1, /*Runtime=*/1));
   passes.run(*unwrap(module));
 }

@@ -63,6 +63,15 @@ impl Context {
         ffi!(LLVMSetMetadata(instruction.raw(), self.metadata_kind(name), LLVMMetadataAsValue(self.raw(), node)));
     }
 
+    /// Says that nothing writes what a load reads.
+    pub fn mark_invariant(&self, load: Value) {
+        self.attach(load, "invariant.load", ffi!(LLVMMDNodeInContext2(self.raw(), std::ptr::null_mut(), 0)));
+    }
+
+    pub fn is_invariant(&self, load: Value) -> bool {
+        !ffi!(LLVMGetMetadata(load.raw(), self.metadata_kind("invariant.load"))).is_null()
+    }
+
     /// The operands of an instruction's node of this name.
     fn attached(&self, instruction: Value, name: &str) -> Vec<Value<'_>> {
         let node = ffi!(Value::from_nullable(LLVMGetMetadata(instruction.raw(), self.metadata_kind(name))));

@@ -1,4 +1,4 @@
-//! What only the PTX target asks of LLVM.
+//! What only the targets for GPUs ask of LLVM.
 
 use llvm_sys::{
     LLVMCallConv, core::*, debuginfo::LLVMStripModuleDebugInfo, prelude::*, target_machine::LLVMTargetMachineRef,
@@ -22,8 +22,8 @@ impl<'c> Module<'c> {
     }
 
     /// Unrolls each loop, wholly or in part, up to about this many instructions.
-    pub fn unroll_loops(&self, machine: &TargetMachine, size: i32) {
-        ffi!(weft_unroll_loops(self.raw(), machine.raw(), size));
+    pub fn unroll_loops(&self, machine: Option<&TargetMachine>, size: i32) {
+        ffi!(weft_unroll_loops(self.raw(), machine.map_or(std::ptr::null_mut(), TargetMachine::raw), size));
     }
 
     /// Makes a function a kernel, with properties such as `reqntidx`.

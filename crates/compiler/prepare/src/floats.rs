@@ -23,6 +23,8 @@ pub struct FloatUnit {
     pub flushes_halves: bool,
     /// It makes no promise to keep subnormal floats.
     pub flushes_floats: bool,
+    /// Its plain division and square root of floats need not be correctly rounded.
+    pub approximates: bool,
 }
 
 /// A multiply-add that rounds once.
@@ -35,9 +37,14 @@ pub enum Fma {
 }
 
 impl FloatUnit {
-    /// One that keeps subnormal numbers.
+    /// One that keeps subnormal numbers, and rounds correctly.
     pub fn new(has_fma: bool) -> Self {
-        Self { fma: if has_fma { Fma::Fast } else { Fma::Emulated }, flushes_halves: false, flushes_floats: false }
+        Self {
+            fma: if has_fma { Fma::Fast } else { Fma::Emulated },
+            flushes_halves: false,
+            flushes_floats: false,
+            approximates: false,
+        }
     }
 }
 
@@ -134,8 +141,8 @@ pub fn fence_halves(Prepared { module, .. }: &mut Prepared) {
     }
 }
 
-/// LLVM rounds the product of two constants, though it fuses any other. A GPU that is not known to fuse is left to
-/// choose, and has one version of each kernel.
+/// LLVM rounds the product of two constants, though it fuses any other. A GPU that was not seen to fuse rounds it
+/// too, and is left its cheapest instruction.
 fn multiply_add<'c>(
     module: &Module<'c>,
     builder: &Builder<'c>,

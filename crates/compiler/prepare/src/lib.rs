@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod aliasing;
+mod approximations;
 mod blocks;
 mod checks;
 mod convergence;
@@ -41,6 +42,7 @@ use weft_portable::{builtins, describe};
 use weft_program::Kernel;
 
 pub use self::aliasing::makes_pointer;
+pub use self::approximations::{OPAQUE, is_approximate};
 pub use self::convergence::{erase_marks, mark as keep_from_threading};
 pub use self::floats::{FloatUnit, Fma};
 pub use self::pieces::optimize_in_pieces;
@@ -95,6 +97,7 @@ impl<'c> Prepared<'c> {
             .when(|this| this.is_unchecked() && !this.assumptions.is_gpu),
         Pass::fallible("use-fast-math", floats::use_fast_math).when(Self::is_unchecked),
         Pass::new("pin-floats", floats::pin),
+        Pass::new("hide-operands", approximations::hide_operands).when(Self::approximates),
         Pass::fallible("instrument", checks::instrument).when(Self::is_checked),
         Pass::new("specialize-arguments", specialize::arguments),
         Pass::new("keep-products", products::keep_whole).when(Self::is_optimized_for_cpu),
@@ -104,6 +107,7 @@ impl<'c> Prepared<'c> {
         Pass::fallible("link-builtins", |prepared| builtins::link(&prepared.module)),
         Pass::new("reset-attributes", normalize::reset_attributes),
         Pass::new("pin-floats", floats::pin),
+        Pass::new("hide-operands", approximations::hide_operands).when(Self::approximates),
         Pass::new("fence-halves", floats::fence_halves).when(|this| this.assumptions.floats.flushes_halves),
         Pass::new("specialize-queries", specialize::queries),
         Pass::fallible("inline", inline::inline),
@@ -137,6 +141,10 @@ impl<'c> Prepared<'c> {
 
     fn is_optimized_for_cpu(&self) -> bool {
         self.is_optimized() && !self.assumptions.is_gpu
+    }
+
+    fn approximates(&self) -> bool {
+        self.assumptions.floats.approximates
     }
 
     fn is_checked(&self) -> bool {

@@ -14,6 +14,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Multiple;
+
 pub const ENTRY_POINT: &std::ffi::CStr = c"main";
 
 /// The ids of the specialization constants, all 32-bit. A shader need not declare those that it does not use.
@@ -36,11 +38,16 @@ pub struct Features {
     pub storage_buffers: Option<u32>,
     /// `scalarBlockLayout`
     pub scalar_layout: bool,
+    /// This and the next are unset too where such arithmetic is slower than that on words.
     pub int8: bool,
     pub int16: bool,
     pub int64: bool,
     /// At least 128 bytes.
     pub push_constants_size: u32,
+    /// The bytes of shared memory that a group may have.
+    pub local_memory_size: u32,
+    /// It has many registers for each thread, and shared memory that is as fast as a cache.
+    pub is_large: bool,
     /// `storageBuffer8BitAccess`
     pub storage8: bool,
     /// `storageBuffer16BitAccess`
@@ -78,6 +85,12 @@ pub struct Features {
     pub keeps_loop_values: bool,
     /// The driver is wrong about some idioms with integers, unless their operands are hidden from it.
     pub misfolds_idioms: bool,
+    /// An access to a buffer device address is cheapest as a base that all threads share and a 32-bit offset.
+    pub adds_word_offsets: bool,
+    /// A barrier orders global memory for its group, even if it names only local memory.
+    pub barriers_order_all: bool,
+    /// An integer of 8 or 16 bits takes several times as long to convert as to add.
+    pub converts_bytes_slowly: bool,
     /// Nested branches limit the size of a group that has a barrier: see [`Shader::nesting`].
     pub has_branch_stack: bool,
     /// Division and square root of doubles are correctly rounded.
@@ -115,6 +128,8 @@ impl Features {
         int16: true,
         int64: true,
         push_constants_size: 128,
+        local_memory_size: 32 << 10,
+        is_large: true,
         storage8: true,
         storage16: true,
         float16: true,
@@ -134,6 +149,9 @@ impl Features {
         rounds_unsigned: true,
         keeps_loop_values: true,
         misfolds_idioms: false,
+        adds_word_offsets: true,
+        barriers_order_all: false,
+        converts_bytes_slowly: false,
         has_branch_stack: false,
         divides_doubles: false,
         fused_multiply_add: true,
@@ -160,6 +178,9 @@ impl Features {
     pub const LEAST: Self = Self {
         spirv_minor: 0,
         storage_buffers: Some(4),
+        local_memory_size: 16 << 10,
+        is_large: false,
+        adds_word_offsets: false,
         scalar_layout: false,
         int8: false,
         int16: false,
@@ -276,6 +297,10 @@ pub struct Shader {
     pub loop_bounds: Vec<LoopBound>,
     /// It has a loop in which a work-item may wait for another.
     pub waits: bool,
+    /// Each of Vulkan's groups runs so many along x, one after another. [`Field::FirstGroup`] then counts Vulkan's.
+    pub groups_per_block: u32,
+    /// What the arguments must meet, or else the launch needs [`crate::Variant::misaligned`].
+    pub aligned_if: Vec<Multiple>,
     /// If it has a barrier, and the GPU a branch stack: the most places at which the work-items of a sub-group may be waiting to meet again.
     pub nesting: Option<u32>,
 }

@@ -5,14 +5,14 @@
 pub enum Scope {
     /// On every device.
     All,
-    /// On a CPU and through CUDA, whose hot kernels are compiled again.
-    Tuned,
     Cpu,
     /// On x86 processors with AVX2 or later.
     Avx2,
     Avx512,
     /// On processors whose masks lie in ordinary vector registers: all but those with AVX-512.
     VectorMasks,
+    /// Through CUDA and through Vulkan.
+    Gpu,
     Cuda,
     Vulkan,
 }
@@ -55,7 +55,7 @@ table! {
     /// Divides by a literal by multiplying with its reciprocal. The source must allow that, and it is decided as early.
     ReciprocalDivisors = "reciprocal-divisors" in All,
     /// Replaces an integer argument by its value. The driver runs this code only where the argument has that value.
-    ConstantArguments = "constant-arguments" in Tuned,
+    ConstantArguments = "constant-arguments" in All,
     /// Replaces an image's format or a sampler by its value, on the same condition.
     ConstantFormats = "constant-formats" in All,
     /// Replaces the size of a group or of a tiny launch, or an id that can only be 0, by a constant. Every launch that the
@@ -73,7 +73,7 @@ table! {
     InferAddressSpaces = "infer-address-spaces" in All,
     /// Takes buffers as `restrict`. They do not overlap, the kernel has no other way to reach memory, and its work-items
     /// do not talk to each other.
-    RestrictBuffers = "restrict-buffers" in Tuned,
+    RestrictBuffers = "restrict-buffers" in All,
     /// Unrolls a loop whose counter indexes a small private array. LLVM proves the count.
     UnrollPrivateLoops = "unroll-private-loops" in All,
     /// Runs LLVM's scalar passes. No flag is left that would let them change a float, and loops whose shape matters
@@ -83,10 +83,12 @@ table! {
     /// as if it held a barrier.
     OptimizeInPieces = "optimize-in-pieces" in All,
     /// Numbers values across blocks and through memory. No integer may result that the Weft IR has no type for.
-    GlobalValueNumbering = "global-value-numbering" in Tuned,
+    GlobalValueNumbering = "global-value-numbering" in All,
     /// Lets a loop around a compare-and-exchange run without yielding. It goes round only when the exchange fails,
     /// and expects what it has just read, so each failure is another work-item's success.
     LockFreeRetry = "lock-free-retry" in All,
+    /// Lets a loop over volatile or atomic memory run without yielding. Each round reads other places than all before it.
+    ScansDoNotWait = "scans-do-not-wait" in All,
     /// Drops an attempt of a compare-and-exchange ahead of a loop of such. It is that loop's first round in all but its
     /// place: the same address, order and new value, and the same way on.
     RerollRetries = "reroll-retries" in Cpu,
@@ -232,36 +234,39 @@ table! {
     /// Keeps masks as vectors of integers. No later pass makes use of poison.
     WidenMasks = "widen-masks" in VectorMasks,
 
-    // For NVIDIA's GPUs.
+    // For all GPUs.
 
     /// Lets a block run several groups, one work-item of each in a thread. They share nothing of the block's, none can
     /// wait, and the driver runs this code only on a multiple of that many groups.
-    GroupsPerBlock = "groups-per-block" in Cuda,
+    GroupsPerBlock = "groups-per-block" in Gpu,
     /// Does the same where there are barriers. Every work-item passes each, and another stands between the groups.
-    GroupsWithBarriers = "groups-with-barriers" in Cuda,
-    /// Takes a buffer as aligned for any access. Each pointer argument starts an allocation.
-    AlignedBuffers = "aligned-buffers" in Cuda,
-    /// Reads a buffer through the read-only cache. The kernel never writes it, and nothing else can reach it.
-    ReadOnlyCache = "read-only-cache" in Cuda,
+    GroupsWithBarriers = "groups-with-barriers" in Gpu,
+    /// Takes a buffer as aligned for any access. Each pointer argument starts one.
+    AlignedBuffers = "aligned-buffers" in Gpu,
+    /// Reads a buffer as read-only. The kernel never writes it, and nothing else can reach it.
+    ReadOnlyCache = "read-only-cache" in Gpu,
+    /// Does not hide the operand of an approximate instruction from the GPU's compiler. It cannot become a constant.
+    UnknownOperands = "unknown-operands" in Gpu,
+    /// Stores to each of the private scalars that a store chooses among, the others their own values. Always sound.
+    SelectStores = "select-stores" in Gpu,
+    /// Keeps a private array in shared memory. Its address is only ever offset and accessed, by aligned words or less.
+    SharedArrays = "shared-arrays" in Gpu,
+    /// Finds an address by a constant from that of an earlier access. Both are in one allocation of under 2 GiB.
+    ShareAddresses = "share-addresses" in Gpu,
+    /// Takes the larger less the smaller of two integers as one operation. They have at most 32 bits.
+    AbsoluteDifferences = "absolute-differences" in Gpu,
+
+    // For NVIDIA's GPUs.
+
     /// Has the texture units filter an image. OpenCL leaves a linear filter's precision open, the launch does not write
     /// the pixels, and it is decided by the launch's arguments alone, so that every version of a kernel filters alike.
     TextureUnits = "texture-units" in Cuda,
     /// Takes no vote at a branch around a sub-group operation. Its condition is the same in the whole sub-group.
     UniformVotes = "uniform-votes" in Cuda,
-    /// Does not hide the operand of an approximate instruction from the assembler. It cannot become a constant.
-    UnknownOperands = "unknown-operands" in Cuda,
     /// Runs LLVM's full optimiser. Sub-group operations have their masks by then, and loops their convergence marks.
     PtxPasses = "ptx-passes" in Cuda,
-    /// Stores to each of the private scalars that a store chooses among, the others their own values. Always sound.
-    SelectStores = "select-stores" in Cuda,
-    /// Keeps a private array in shared memory. Its address is only ever offset and accessed, by aligned words or less.
-    SharedArrays = "shared-arrays" in Cuda,
-    /// Finds an address by a constant from that of an earlier access. Both are in one allocation of under 2 GiB.
-    ShareAddresses = "share-addresses" in Cuda,
     /// Prefetches for a loop's later round. A prefetch never faults.
     PrefetchRounds = "prefetch-rounds" in Cuda,
-    /// Takes the larger less the smaller of two integers in one instruction. They have at most 32 bits.
-    AbsoluteDifferences = "absolute-differences" in Cuda,
     /// Makes a sum the accumulator of a dot product of bytes that only it uses. Both wrap alike.
     AccumulateDots = "accumulate-dots" in Cuda,
     /// Converts an integer to a float by two additions. It has at most 16 bits, so both are exact.
@@ -271,11 +276,22 @@ table! {
 
     // For shaders.
 
+    /// Computes both sides of a short branch, and chooses. LLVM moves only what cannot trap and has no effect.
+    FlattenBranches = "flatten-branches" in Vulkan,
+    /// Unrolls loops, wholly or in part. One that holds a barrier or a collective gets no loop for its remainder.
+    UnrollShaderLoops = "unroll-shader-loops" in Vulkan,
+    /// Makes one access of neighbouring ones. None is volatile, none passes one that may overlap it, and the whole is aligned.
+    WideAccesses = "wide-accesses" in Vulkan,
+    /// Tells the driver that nothing writes what a load reads. It is constant memory, or a buffer that is read-only.
+    InvariantLoads = "invariant-loads" in Vulkan,
+    /// Computes an offset from an argument in 32 bits. It is only accessed, and the allocation is under 2 GiB.
+    BiasedOffsets = "biased-offsets" in Vulkan,
     /// Gives a private variable an array of its own. Its address is only ever offset and accessed.
     OwnArrays = "own-arrays" in Vulkan,
     /// Divides each term of a local or private address by the element's size. The terms are multiples of that size.
     SplitIndices = "split-indices" in Vulkan,
-    /// Lets a barrier order only local memory. No barrier of the kernel names more, and no global write precedes it.
+    /// Lets a barrier order only local memory. No barrier of the kernel names more, and no global write precedes it
+    /// or the GPU orders those anyway.
     LocalBarriers = "local-barriers" in Vulkan,
     /// Asks for no coherence of plain global accesses. The kernel has no fence, ordered atomic or global barrier.
     PrivateAccesses = "private-accesses" in Vulkan,

@@ -74,6 +74,8 @@ table! {
     WEFT_CPU_EFFORT => cpu_effort: Option<Effort> = None, values::effort;
     /// The same for NVIDIA's GPUs through CUDA.
     WEFT_CUDA_EFFORT => cuda_effort: Option<Effort> = None, values::effort;
+    /// The same for GPUs through Vulkan.
+    WEFT_VULKAN_EFFORT => vulkan_effort: Option<Effort> = None, values::effort;
     /// The threads that run kernels, in place of one for each permitted core.
     WEFT_CPU_THREADS => cpu_threads: Option<usize> = None, values::count;
     /// The most bytes that the CPU device offers as its global memory.

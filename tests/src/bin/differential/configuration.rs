@@ -60,9 +60,8 @@ impl Configuration {
         self.variables().any(|(name, _)| name == "WEFT_CHECK")
     }
 
-    /// The same with quick and with tuned code, unless it has chosen.
-    pub fn tiers(&self) -> Vec<Self> {
-        let variable = "WEFT_CPU_EFFORT";
+    /// The same with quick and with tuned code, unless it has chosen by this variable.
+    pub fn tiers(&self, variable: &str) -> Vec<Self> {
         if self.variables().any(|(name, _)| name == variable) {
             return vec![self.clone()];
         }

@@ -18,11 +18,11 @@ fn can_fire(optimization: Optimization, device: &Capabilities) -> bool {
     let has = |wanted| is_cpu && instruction_sets().iter().any(|set| set.name == wanted && set.is_present);
     match optimization.scope() {
         Scope::All => true,
-        Scope::Tuned => is_cpu || device.has(Capability::Cuda),
         Scope::Cpu => is_cpu,
         Scope::VectorMasks => is_cpu && !cfg!(target_arch = "riscv64"),
         Scope::Avx2 => has("avx2"),
         Scope::Avx512 => has("avx512"),
+        Scope::Gpu => device.has(Capability::Cuda) || device.has(Capability::Vulkan),
         Scope::Cuda => device.has(Capability::Cuda),
         Scope::Vulkan => device.has(Capability::Vulkan),
     }

@@ -68,9 +68,11 @@ pub struct Trial {
 
 impl Trial {
     pub fn new(configuration: &Configuration, device: &Capabilities, limits: Limits) -> Self {
-        let tiers = match device.has(Capability::Cpu) {
-            true => configuration.tiers(),
-            false => vec![configuration.clone()],
+        let tiers = match limits.launches {
+            _ if device.has(Capability::Cpu) => configuration.tiers("WEFT_CPU_EFFORT"),
+            1 if device.has(Capability::Cuda) => configuration.tiers("WEFT_CUDA_EFFORT"),
+            1 if device.has(Capability::Vulkan) => configuration.tiers("WEFT_VULKAN_EFFORT"),
+            _ => vec![configuration.clone()],
         };
         let workers = tiers.into_iter().map(|tier| Worker::new(tier, limits)).collect();
         Self { configuration: configuration.clone(), workers, fired: BTreeSet::new(), has_found: false }

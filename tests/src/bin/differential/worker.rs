@@ -26,7 +26,7 @@ const PROCESSOR_SECONDS: u32 = 3;
 pub struct Limits {
     /// Launches of each kernel, all of which must agree. The last waits a second, for code that is being tuned
     #[arg(long, default_value_t = 1)]
-    launches: usize,
+    pub launches: usize,
     /// The seconds after which a kernel's build and launches count as a hang
     #[arg(long, default_value_t = 120)]
     time_limit: u32,

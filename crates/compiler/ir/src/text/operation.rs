@@ -31,7 +31,9 @@ impl fmt::Display for Flags {
 
 impl fmt::Display for Access {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "align {}{}", self.align, if self.volatile { " volatile" } else { "" })
+        write!(out, "align {}", self.align)?;
+        let words = [(self.volatile, "volatile"), (self.invariant, "invariant")];
+        words.iter().filter(|(holds, _)| *holds).try_for_each(|(_, word)| write!(out, " {word}"))
     }
 }
 
@@ -113,6 +115,7 @@ impl fmt::Display for Op {
             Self::Fill(access) => write!(out, "fill {access}"),
             Self::Call(function) => write!(out, "call {function}"),
             Self::Query(query) => write!(out, "query {query}"),
+            Self::GroupFence => out.write_str("group_fence"),
             Self::Barrier => out.write_str("barrier"),
             Self::Meet => out.write_str("meet"),
             Self::AnyLane => out.write_str("any_lane"),
@@ -143,7 +146,7 @@ impl Tokens<'_> {
     }
 
     fn access(&mut self) -> Parsed<Access> {
-        Ok(Access { align: self.alignment()?, volatile: self.eat("volatile") })
+        Ok(Access { align: self.alignment()?, volatile: self.eat("volatile"), invariant: self.eat("invariant") })
     }
 
     fn ordering(&mut self) -> Parsed<Ordering> {
@@ -188,6 +191,7 @@ impl Tokens<'_> {
             "fill" => Op::Fill(self.access()?),
             "call" => Op::Call(FunctionId::from_u32(self.name("f")?)),
             "query" => Op::Query(self.query()?),
+            "group_fence" => Op::GroupFence,
             "barrier" => Op::Barrier,
             "meet" => Op::Meet,
             "any_lane" => Op::AnyLane,

@@ -18,6 +18,7 @@
 //! leave a loop that spins without a `YIELD`.
 
 mod retry;
+mod scan;
 mod scheduler;
 mod split;
 mod waiting;

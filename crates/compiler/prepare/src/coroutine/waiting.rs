@@ -1,7 +1,7 @@
 //! Finds the loops in which a work-item may wait for another.
 //!
 //! That is any loop whose exit depends on an atomic or volatile read, unless each round has a barrier or the loop is
-//! shown to be a lock-free retry (ElTantawy and Aamodt, "MIMD Synchronization on SIMT Architectures", MICRO 2016).
+//! shown to be a scan or a lock-free retry (ElTantawy and Aamodt, "MIMD Synchronization on SIMT Architectures", MICRO 2016).
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use weft_import::Primitive;
@@ -9,7 +9,7 @@ use weft_ir::{Block, cfg::Loop};
 use weft_llvm::{self as llvm, AtomicOrdering, Opcode, Value, space};
 use weft_optimizations::Optimization;
 
-use super::retry;
+use super::{retry, scan};
 use crate::{ControlFlow, Prepared};
 
 /// Whether each function holds a poll: a read whose result another work-item may be changing, or a fence that
@@ -51,10 +51,13 @@ impl<'c> Polls<'c> {
         let flow = ControlFlow::of(function);
         let polls: FxHashSet<_> = function.instructions().filter(|&instruction| self.is_poll(instruction)).collect();
         let polling: FxHashSet<_> = polls.iter().flat_map(|&poll| flow.loops.around(flow.block_of(poll))).collect();
+        let only_scans =
+            |id| flow.instructions(id).filter(|it| polls.contains(it)).all(|it| scan::moves_on(&flow, id, it));
         let waits = |&id: &Loop| {
             polling.contains(&id)
                 && !has_barrier_in_each_round(&flow, id)
                 && Slice::of_exits(&flow, id).reaches(&polls)
+                && !(only_scans(id) && Optimization::ScansDoNotWait.fires())
                 && !(retry::is_lock_free(&flow, id) && Optimization::LockFreeRetry.fires())
         };
         flow.loops.loops.keys().filter(waits).map(|id| flow.block(flow.header(id))).collect()

@@ -4,7 +4,11 @@ use rspirv::spirv::{Capability, MemoryAccess, MemorySemantics, Op as Spirv, Scop
 use weft_ir::{AtomicOp, InstData, Op, Ordering, Space, Type, Value};
 
 use super::body::{Body, Local};
-use super::{Variable, operation::translate, writer::Id};
+use super::{
+    Variable,
+    operation::translate,
+    writer::{Id, View},
+};
 use crate::lower::Array;
 
 const LOWERED: &str = "lowering leaves no such access";
@@ -12,8 +16,8 @@ const LOWERED: &str = "lowering leaves no such access";
 const ALL_MEMORY: MemorySemantics = MemorySemantics::UNIFORM_MEMORY.union(MemorySemantics::WORKGROUP_MEMORY);
 
 impl Body<'_, '_> {
-    /// A pointer to a value of type `ty` at a lowered address. Only global memory can be marked `coherent`.
-    fn pointer(&mut self, address: Value, ty: Type, coherent: bool) -> (Id, StorageClass) {
+    /// A pointer to a value of type `ty` at a lowered address. Only global memory can have another `view`.
+    fn pointer(&mut self, address: Value, ty: Type, view: View) -> (Id, StorageClass) {
         let function = self.function;
         let element = self.ty(ty);
         let is_global = function.type_of(address).space() == Some(Space::Global);
@@ -23,10 +27,14 @@ impl Body<'_, '_> {
             _ => {}
         }
         let Some(offset) = function.defining_inst(address).filter(|inst| matches!(inst.op, Op::Offset { .. })) else {
-            return (self.physical_pointer(address, element, coherent), StorageClass::PhysicalStorageBuffer);
+            return (self.physical_pointer(address, element, view), StorageClass::PhysicalStorageBuffer);
         };
         if let Some(binding) = function.bits_of(offset.args[0]) {
-            let buffer = self.emitter.variable(Variable::Buffer { binding: binding as u32, element: ty, coherent });
+            let buffer = self.emitter.variable(Variable::Buffer {
+                binding: binding as u32,
+                element: ty,
+                coherent: view == View::Coherent,
+            });
             let chain = [buffer, self.word(0), self.value(offset.args[1])];
             let class = self.emitter.writer.buffer_class();
             let pointer = self.emitter.writer.pointer(class, element);
@@ -52,15 +60,15 @@ impl Body<'_, '_> {
         (self.typed(Spirv::AccessChain, pointer, &chain), class)
     }
 
-    fn physical_pointer(&mut self, address: Value, element: Id, coherent: bool) -> Id {
+    fn physical_pointer(&mut self, address: Value, element: Id, view: View) -> Id {
         let has_int64 = self.emitter.request.features.int64;
         let writer = &mut self.emitter.writer;
         let pointer = writer.pointer(StorageClass::PhysicalStorageBuffer, element);
-        if has_int64 && !coherent {
+        if has_int64 && view == View::Plain {
             let bits = self.value(address);
             return self.typed(Spirv::ConvertUToPtr, pointer, &[bits]);
         }
-        let to_block = writer.pointer_to_block(element, coherent);
+        let to_block = writer.pointer_to_block(element, view);
         let conversion = if has_int64 { Spirv::ConvertUToPtr } else { Spirv::Bitcast };
         let bits = self.value(address);
         let chain = [self.typed(conversion, to_block, &[bits]), self.word(0)];
@@ -71,14 +79,17 @@ impl Body<'_, '_> {
     pub(super) fn access(&mut self, inst: &InstData) -> Id {
         let ty = self.function.type_of(*inst.args.get(1).unwrap_or_else(|| &inst.results[0]));
         let coherence = self.emitter.coherence;
-        let coherent =
-            matches!(inst.op, Op::Load(access) | Op::Store(access) if coherence.needs_decoration(access.volatile));
-        let (pointer, class) = self.pointer(inst.args[0], ty, coherent);
+        let view = match inst.op {
+            Op::Load(access) if access.invariant => View::ReadOnly,
+            Op::Load(access) | Op::Store(access) if coherence.needs_decoration(access.volatile) => View::Coherent,
+            _ => View::Plain,
+        };
+        let (pointer, class) = self.pointer(inst.args[0], ty, view);
         let values: Vec<_> = inst.args[1..].iter().rev().map(|&value| self.value(value)).collect();
         let mut operands = vec![pointer];
         let op = match inst.op {
             Op::Load(access) | Op::Store(access) => {
-                let (mask, scope) = coherence.access(class, access.volatile, !values.is_empty());
+                let (mask, scope) = coherence.access(class, access, !values.is_empty());
                 operands.extend(&values);
                 match class {
                     StorageClass::PhysicalStorageBuffer => {
@@ -151,9 +162,10 @@ impl Body<'_, '_> {
         match op {
             Op::Barrier => self.barrier(Scope::Workgroup, coherence.scope, ALL_MEMORY),
             _ if self.emitter.request.features.implicit_order => {}
-            Op::Fence(_) => {
+            Op::Fence(_) | Op::GroupFence => {
+                let scope = if *op == Op::GroupFence { coherence.scope } else { Scope::Device };
                 let semantics = coherence.semantics(true, true, ALL_MEMORY);
-                let operands = [Scope::Device as u32, semantics.bits()].map(|word| self.word(word));
+                let operands = [scope as u32, semantics.bits()].map(|word| self.word(word));
                 self.put(Spirv::MemoryBarrier, &operands);
             }
             _ if coherence.scope == Scope::Device => self.barrier(Scope::Subgroup, Scope::Device, ALL_MEMORY),

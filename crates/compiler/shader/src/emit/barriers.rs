@@ -10,6 +10,8 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 use weft_ir::{Block, Function, Inst, InstData, Op, Space};
 
+use crate::Request;
+
 fn may_write_global(function: &Function, inst: &InstData) -> bool {
     match inst.op {
         Op::Store(_) | Op::Atomic(..) => function.type_of(inst.args[0]).space() == Some(Space::Global),
@@ -18,9 +20,14 @@ fn may_write_global(function: &Function, inst: &InstData) -> bool {
     }
 }
 
-/// All if the source asks for any. Otherwise those that a global write can come before, with no barrier between.
-pub fn global_barriers(function: &Function, asked: bool) -> FxHashSet<Inst> {
+/// All if the source asks for any. Otherwise those that a global write can come before, with no barrier between, unless the GPU
+/// needs no word for that.
+pub fn global_barriers(function: &Function, request: &Request) -> FxHashSet<Inst> {
+    let asked = request.fences_global_memory;
     let mut found = FxHashSet::default();
+    if !asked && request.features.barriers_order_all {
+        return found;
+    }
     let mut visited = SecondaryMap::<Block, [bool; 2]>::new();
     let mut pending = vec![(Function::ENTRY, false)];
     while let Some((block, mut written)) = pending.pop() {

@@ -111,7 +111,7 @@ pub(super) fn emit(emitter: &mut Emitter, id: FunctionId) {
     scopes.find_escaping(function, statements);
     scopes.count = 0;
 
-    let global_barriers = barriers::global_barriers(function, emitter.request.fences_global_memory);
+    let global_barriers = barriers::global_barriers(function, emitter.request);
     let mut body = Body {
         emitter,
         function,

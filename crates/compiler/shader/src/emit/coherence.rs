@@ -6,7 +6,7 @@
 //! never orders global memory and has no volatile access to it asks for none of this.
 
 use rspirv::spirv::{MemoryAccess, MemorySemantics, Scope, StorageClass};
-use weft_ir::{Module, Op, Ordering, Space};
+use weft_ir::{Access, Module, Op, Ordering, Space};
 use weft_optimizations::Optimization;
 
 use crate::Request;
@@ -34,6 +34,7 @@ impl Coherence {
                 match inst.op {
                     Op::Atomic(_, Ordering::Relaxed) => {}
                     Op::Atomic(..) if !is_global() => shares_global = true,
+                    Op::GroupFence => shares_global = true,
                     Op::Atomic(..) | Op::Fence(_) => hands_over = true,
                     Op::Load(access) | Op::Store(access) => has_volatile |= access.volatile && is_global(),
                     _ => {}
@@ -55,12 +56,17 @@ impl Coherence {
     }
 
     /// A load's or a store's operands other than its alignment, and the scope that they take.
-    pub fn access(self, class: StorageClass, volatile: bool, stores: bool) -> (MemoryAccess, Option<Scope>) {
+    pub fn access(
+        self,
+        class: StorageClass,
+        Access { volatile, invariant, .. }: Access,
+        stores: bool,
+    ) -> (MemoryAccess, Option<Scope>) {
         let plain = if volatile { MemoryAccess::VOLATILE } else { MemoryAccess::NONE };
         let scope = match class {
             StorageClass::Workgroup if self.has_model => Scope::Workgroup,
             StorageClass::PhysicalStorageBuffer | StorageClass::StorageBuffer
-                if self.has_model && (self.shares_global || volatile) =>
+                if self.has_model && (self.shares_global && !invariant || volatile) =>
             {
                 Scope::Device
             }

@@ -30,7 +30,9 @@ impl Body<'_, '_> {
         let types: Vec<_> = inst.results.iter().map(|&value| self.function.type_of(value)).collect();
         let result = match inst.op {
             Op::Load(_) | Op::Store(_) | Op::Atomic(..) => self.access(inst),
-            Op::Fence(_) | Op::Barrier | Op::SubGroup(SubGroupOp::Barrier) => return self.synchronize(&inst.op),
+            Op::Fence(_) | Op::GroupFence | Op::Barrier | Op::SubGroup(SubGroupOp::Barrier) => {
+                return self.synchronize(&inst.op);
+            }
             Op::Call(callee) => {
                 let mut operands = vec![self.emitter.functions[callee.as_u32() as usize]];
                 operands.extend(inst.args.iter().map(|&value| self.value(value)));
@@ -208,7 +210,7 @@ impl Body<'_, '_> {
                 self.glsl(Glsl::UMin, ty, &operands)
             }
             Intrinsic::Fma => {
-                let result = if self.emitter.request.features.exact_fma[ty.size().ilog2() as usize - 1] {
+                let result = if self.emitter.request.features.exact_fma[ty.element().size().ilog2() as usize - 1] {
                     self.emitter.writer.extend("SPV_KHR_fma", Capability::FMAKHR);
                     self.compute(Spirv::FmaKHR, ty, args)
                 } else {

@@ -17,6 +17,14 @@ const PROMOTED: [(Capability, &str, u8); 6] = [
     (Capability::VulkanMemoryModel, "SPV_KHR_vulkan_memory_model", 5),
 ];
 
+/// What an access tells the driver of the memory that it reaches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum View {
+    Plain,
+    Coherent,
+    ReadOnly,
+}
+
 #[derive(Default)]
 pub struct Section(Vec<u32>);
 
@@ -196,13 +204,16 @@ impl Writer {
     }
 
     /// A physical pointer to a block of one member.
-    pub fn pointer_to_block(&mut self, member: Id, coherent: bool) -> Id {
+    pub fn pointer_to_block(&mut self, member: Id, view: View) -> Id {
         let class = StorageClass::PhysicalStorageBuffer as u32;
-        self.once(Op::TypeForwardPointer, &[member, coherent.into()], |this| {
+        self.once(Op::TypeForwardPointer, &[member, view as u32], |this| {
             let block = this.block(&[(member, 0)]);
-            if coherent {
-                this.decorations.put(Op::MemberDecorate, &[block, 0, Decoration::Coherent as u32]);
-            }
+            let decorations: &[_] = match view {
+                View::Plain => &[],
+                View::Coherent => &[Decoration::Coherent],
+                View::ReadOnly => &[Decoration::NonWritable, Decoration::Restrict],
+            };
+            decorations.iter().for_each(|&it| this.decorations.put(Op::MemberDecorate, &[block, 0, it as u32]));
             let id = this.id();
             // The validator otherwise takes a bit cast to it for one of the member, which may be too narrow for that.
             if !this.features.int64 {

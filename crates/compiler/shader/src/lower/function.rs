@@ -192,7 +192,7 @@ impl Lowerer<'_, '_> {
             Op::Copy(access) | Op::Move(access) | Op::Fill(access) => self.copy_or_fill(inst, *access),
             Op::Atomic(op, ordering) => self.atomic(inst, *op, *ordering)?,
             Op::Fence(ordering) => self.fence(*ordering),
-            Op::Barrier => self.builder.emit(Op::Barrier, &[], &[]),
+            Op::Barrier | Op::GroupFence => self.builder.emit(inst.op.clone(), &[], &[]),
             Op::Clock(scope) if self.features.has_clock(*scope == ClockScope::SubGroup) => {
                 self.builder.emit(inst.op.clone(), &[], &[Type::I64])
             }
@@ -222,6 +222,9 @@ impl Lowerer<'_, '_> {
 
     fn lane_by_lane(&mut self, inst: &InstData, ty: Type) -> Values {
         let args: Vec<_> = inst.args.iter().map(|&value| self.get(value)).collect();
+        if let Some(results) = self.in_pairs(&inst.op, &args, ty) {
+            return results;
+        }
         let [first, last] = [0, args.len() - 1].map(|at| self.source.type_of(inst.args[at]).element());
         let lane = |at: usize| {
             let args: Values = args.iter().map(|parts| parts[at.min(parts.len() - 1)]).collect();
@@ -237,6 +240,11 @@ impl Lowerer<'_, '_> {
     pub fn compute(&mut self, op: &Op, args: &[Value], from: Type, to: Type) -> Value {
         match *op {
             Op::Cast(CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Space, _) => self.cast_pointer(args[0], from, to),
+            Op::Intrinsic(Intrinsic::Opaque, _) => {
+                let bits = self.as_integer(args[0]);
+                let hidden = self.make_opaque(bits);
+                self.builder.cast(CastOp::Bitcast, hidden, self.legal_type(to))
+            }
             _ if from == Type::F16 || to == Type::F16 => self.half_operation(op, args, from, to),
             _ if from.is_float() || to.is_float() => self.float_operation(op, args, from, to),
             _ if from.is_int() => {

@@ -2,7 +2,7 @@
 //! with as a float. Where it may flush subnormal halves, its arithmetic is taken as it is, and its conversions are mended.
 
 use weft_ir::BinaryOp::*;
-use weft_ir::{CastOp, Intrinsic, Op, Predicate, Type, Value};
+use weft_ir::{CastOp, Intrinsic, Op, Predicate, Type, Value, Values};
 
 use super::function::Lowerer;
 
@@ -10,13 +10,29 @@ use super::function::Lowerer;
 const REBIAS: i64 = (127 - 15) << 23;
 
 impl Lowerer<'_, '_> {
+    fn is_native(&self, op: &Op) -> bool {
+        let is_simple =
+            matches!(op, Op::Binary(FAdd | FSub | FMul, _) | Op::Intrinsic(Intrinsic::Fma | Intrinsic::FMulAdd, _));
+        is_simple && self.features.has_native_half()
+    }
+
+    /// Most GPUs compute with two halves in one instruction, but not all their drivers find the pairs among scalars.
+    pub(super) fn in_pairs(&mut self, op: &Op, args: &[Values], ty: Type) -> Option<Values> {
+        if ty.element() != Type::F16 || !ty.lanes().is_multiple_of(2) || !self.is_native(op) {
+            return None;
+        }
+        let mut results = Values::new();
+        for start in (0..ty.lanes() as usize).step_by(2) {
+            let pairs: Values = args.iter().map(|lanes| self.builder.build_vector(&lanes[start..][..2])).collect();
+            let result = self.builder.value(op.clone(), &pairs, Type::F16.with_lanes(2));
+            results.extend((0..2).map(|lane| self.builder.extract(result, lane)));
+        }
+        Some(results)
+    }
+
     pub(super) fn half_operation(&mut self, op: &Op, args: &[Value], from: Type, to: Type) -> Value {
         match *op {
-            Op::Binary(FAdd | FSub | FMul, _) | Op::Intrinsic(Intrinsic::Fma | Intrinsic::FMulAdd, _)
-                if self.features.has_native_half() =>
-            {
-                return self.builder.value(op.clone(), args, to);
-            }
+            _ if self.is_native(op) => return self.builder.value(op.clone(), args, to),
             Op::Intrinsic(Intrinsic::CopySign, _) => return self.copy_sign(args[0], args[1]),
             Op::Intrinsic(op @ (Intrinsic::FNeg | Intrinsic::FAbs), _) => {
                 let bits = self.as_integer(args[0]);

@@ -1,7 +1,7 @@
 //! Legalization: makes a module that has only what a shader has.
 //!
 //! In it every value is a scalar: a `bool`, an integer of 8, 16, 32 or 64 bits, or a float that the GPU computes
-//! with. Vectors remain only as what a load gives and a store takes. An access names either a global address that
+//! with. Vectors remain only as what a load gives and a store takes, and as pairs of halves. An access names either a global address that
 //! was just made from an integer, or an element of an array. That is a slot, of which [`Array`] says what it stands
 //! for, or else the buffer at a binding, whose number is written as a global pointer.
 //!

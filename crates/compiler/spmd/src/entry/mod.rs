@@ -322,7 +322,7 @@ impl Entry<'_> {
     fn copy_region(&mut self, index: usize, nest: &Nest) -> (Vec<Exit>, Vec<(u64, Value)>) {
         if let Some(frame) = &self.barrier_frame {
             let holder = self.out.value(Op::Slot(frame.cursor), &[], Type::pointer(Space::Private));
-            self.out.emit(Op::Store(Access { align: 8, volatile: true }), &[holder, nest.cursor], &[]);
+            self.out.emit(Op::Store(Access { volatile: true, ..Access::aligned(8) }), &[holder, nest.cursor], &[]);
         }
         self.bind_step(nest);
         let regions = self.regions;

@@ -361,7 +361,7 @@ impl Widener<'_> {
 
     /// The access for a vector of a group's elements.
     pub fn element_access(&self, group: &AccessGroup) -> Access {
-        Access { align: group.align.min(group.element.size()), volatile: group.volatile }
+        Access { volatile: group.volatile, ..Access::aligned(group.align.min(group.element.size())) }
     }
 
     /// The elements that each member needs, by lane of the first segment.

@@ -64,7 +64,7 @@ impl Widener<'_> {
             let within = self.out.immediate(BinaryOp::And, addresses, 3);
             (self.out.offset(pointers, within, -1), self.out.resize(within, 32, false))
         };
-        let access = Access { align: 4, volatile: group.volatile };
+        let access = Access { volatile: group.volatile, ..Access::aligned(4) };
         let loaded = self.out.value(Op::Gather(access), &[pointers, part.mask], words);
         let shift = self.out.immediate(BinaryOp::Shl, within, 3);
         let shifted = self.out.binary(BinaryOp::LShr, loaded, shift);

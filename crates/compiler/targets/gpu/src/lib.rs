@@ -4,7 +4,7 @@
 pub mod alignment;
 pub mod buffers;
 pub mod coarsen;
-pub mod conversions;
+pub mod idioms;
 pub mod linear;
 pub mod offsets;
 pub mod private;

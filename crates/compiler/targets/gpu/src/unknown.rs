@@ -41,3 +41,11 @@ pub fn unknown_values<'c>(
     }
     unknown
 }
+
+/// The reciprocal of a constant float that is a modest power of two, by which a GPU too divides exactly.
+pub fn exact_reciprocal(divisor: Value) -> Option<Value> {
+    const MODEST: std::ops::RangeInclusive<f32> = 1e-30..=1e30;
+    let number = f32::from_bits(divisor.as_bits().filter(|_| divisor.type_of().float_bits() == Some(32))? as u32);
+    let is_power_of_two = number.to_bits().trailing_zeros() >= f32::MANTISSA_DIGITS - 1;
+    (is_power_of_two && MODEST.contains(&number.abs())).then(|| divisor.type_of().real(number.recip().into()))
+}

@@ -14,7 +14,7 @@ use weft_llvm::{Builder, Module, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_prepare::Prepared;
 use weft_program::{CodeOptions, Kernel};
-use weft_target_gpu::unknown::unknown_values;
+use weft_target_gpu::unknown::{exact_reciprocal, unknown_values};
 
 use crate::Lowered;
 
@@ -115,15 +115,12 @@ fn divide<'c>(module: &Module<'c>, builder: &Builder<'c>, [x, y]: [Value<'c>; 2]
     }
 }
 
-/// A divisor may have become a constant since. If it is a modest power of two, the GPU's reciprocal is exact too.
+/// A divisor may have become a constant since.
 fn divide_exactly<'c>(builder: &Builder<'c>, call: Value<'c>) -> Option<()> {
-    const MODEST: std::ops::RangeInclusive<f32> = 1e-30..=1e30;
     call.callee().filter(|callee| callee.name() == DIVIDE)?;
-    let divisor = f32::from_bits(call.operand(1).as_bits()? as u32);
-    let is_power_of_two = divisor.to_bits().trailing_zeros() >= f32::MANTISSA_DIGITS - 1;
-    if is_power_of_two && MODEST.contains(&divisor.abs()) && Optimization::ReciprocalDivisors.fires() {
+    let reciprocal = exact_reciprocal(call.operand(1))?;
+    if Optimization::ReciprocalDivisors.fires() {
         builder.before(call);
-        let reciprocal = call.type_of().real(divisor.recip().into());
         call.replace_with(builder.binary(Opcode::LLVMFMul, call.operand(0), reciprocal));
     }
     Some(())

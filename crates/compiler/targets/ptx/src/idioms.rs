@@ -11,7 +11,7 @@ use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_portable::describe::unmangled;
 use weft_prepare::Prepared;
-use weft_target_gpu::conversions::convert_by_bias;
+use weft_target_gpu::idioms::{absolute_difference, convert_by_bias, replace_unsigned};
 
 use crate::{Lowered, primitives::is_dot};
 
@@ -45,7 +45,7 @@ pub fn choose_instructions(Lowered { module, .. }: &mut Lowered) -> Result<(), S
     for instruction in module.instructions().filter(|it| it.type_of().lanes().is_none()).collect::<Vec<_>>() {
         builder.before(instruction);
         _ = match instruction.opcode() {
-            Some(Opcode::LLVMSub) => absolute_difference(module, &builder, instruction),
+            Some(Opcode::LLVMSub) => subtract_absolutely(module, &builder, instruction),
             Some(Opcode::LLVMAdd) => accumulate_dot(&builder, instruction),
             Some(Opcode::LLVMUIToFP | Opcode::LLVMSIToFP) => convert_by_bias(module, &builder, instruction),
             Some(Opcode::LLVMICmp) => compare_after_increment(&builder, instruction),
@@ -55,30 +55,16 @@ pub fn choose_instructions(Lowered { module, .. }: &mut Lowered) -> Result<(), S
     module.run_passes("function(dce)", None)
 }
 
-fn absolute_difference<'c>(module: &Module<'c>, builder: &Builder<'c>, difference: Value<'c>) -> Option<()> {
-    let [larger, smaller] = [0, 1].map(|at| difference.operand(at));
-    let name = |call: Value| call.callee().filter(|callee| callee.is_function())?.intrinsic_name();
-    let (intrinsic, extension) = match (name(larger)?.as_str(), name(smaller)?.as_str()) {
-        ("llvm.umax", "llvm.umin") => ("llvm.nvvm.sad.ui", Opcode::LLVMZExt),
-        ("llvm.smax", "llvm.smin") => ("llvm.nvvm.sad.i", Opcode::LLVMSExt),
-        _ => return None,
-    };
-    let [a, b] = [0, 1].map(|at| larger.operand(at));
-    let are_same = [[a, b], [b, a]].contains(&[0, 1].map(|at| smaller.operand(at)));
-    if !are_same || difference.type_of().bits() > Some(32) || !Optimization::AbsoluteDifferences.fires() {
+fn subtract_absolutely<'c>(module: &Module<'c>, builder: &Builder<'c>, difference: Value<'c>) -> Option<()> {
+    let ([a, b], is_signed) = absolute_difference(difference)?;
+    if difference.type_of().bits() > Some(32) || !Optimization::AbsoluteDifferences.fires() {
         return None;
     }
+    let (intrinsic, extension) =
+        if is_signed { ("llvm.nvvm.sad.i", Opcode::LLVMSExt) } else { ("llvm.nvvm.sad.ui", Opcode::LLVMZExt) };
     let int = module.context().integer(32);
     let operands = [builder.cast(extension, a, int), builder.cast(extension, b, int), int.zero()];
-    let result = builder.intrinsic(module, intrinsic, &[], &operands);
-    let resized = |to: Value<'c>| {
-        let resize = if to.type_of().bits() < Some(32) { Opcode::LLVMTrunc } else { Opcode::LLVMZExt };
-        builder.cast(resize, result, to.type_of())
-    };
-    for extended in difference.users().filter(|user| user.is(Opcode::LLVMZExt)).collect::<Vec<_>>() {
-        extended.replace_uses_with(resized(extended));
-    }
-    difference.replace_uses_with(resized(difference));
+    replace_unsigned(builder, difference, builder.intrinsic(module, intrinsic, &[], &operands));
     Some(())
 }
 

@@ -30,7 +30,7 @@ pub fn optimize(lowered: &mut Lowered) -> Result<(), String> {
     let has_long_switches = hide_long_selectors(module);
     limit_unrolling(module, MOST_UNROLLED_LOOPS);
     let was_in_pieces = optimize_in_pieces(module, *kernel, || {
-        module.unroll_loops(machine, UNROLLED_SIZE);
+        module.unroll_loops(Some(machine), UNROLLED_SIZE);
         for function in module.definitions().filter(|function| function.blocks().any(has_many_stores)) {
             function.add_attribute(NO_VECTORIZERS);
         }

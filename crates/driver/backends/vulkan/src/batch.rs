@@ -227,11 +227,11 @@ impl Batch {
     }
 
     /// Waits for a submitted batch and completes its downloads. Returns the nanoseconds from its first stamp to each.
-    pub fn finish(&mut self, may_spin: bool) -> Result<Vec<u64>> {
+    pub fn finish(&mut self) -> Result<Vec<u64>> {
         let mut ticks = vec![0u64; self.stamps as usize];
         // SAFETY: it was submitted, and the runtime keeps the downloads' targets until they are reported.
         unsafe {
-            self.gpu.wait(self.fence, may_spin)?;
+            self.gpu.wait(self.fence)?;
             self.downloads.drain(..).for_each(|download| download.run_on_host());
             if !ticks.is_empty() {
                 let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;

@@ -14,6 +14,10 @@ const REQUIRED_SIZES: [u32; 4] = [8, 16, 32, 64];
 const FULL_LOCAL_MEMORY: u32 = 32 << 10;
 const FULL_ALLOCATIONS: u32 = 256;
 
+/// Programs take a maker's name as leave to use its own driver's assembly and extensions. The device's name and the
+/// vendor's id still tell the maker.
+const VENDOR: &str = "Weft (Vulkan)";
+
 const QUALCOMM: u32 = 0x5143;
 const MESA: u32 = 0x10005;
 
@@ -35,7 +39,7 @@ pub fn describe(physical: &Physical) -> Capabilities {
     Capabilities {
         kind: if physical.is_software() { Kind::Cpu } else { Kind::Gpu },
         name: format!("{} (Vulkan)", physical.name()),
-        vendor: vendor(properties.vendor_id).into(),
+        vendor: VENDOR.into(),
         vendor_id: properties.vendor_id,
         uuid: physical.uuid(),
         pci: None,
@@ -81,22 +85,6 @@ fn shares_memory(physical: &Physical) -> bool {
     let wanted = Flags::HOST_VISIBLE | Flags::HOST_COHERENT | Flags::HOST_CACHED;
     physical.properties.device_type == vk::PhysicalDeviceType::INTEGRATED_GPU
         && physical.memory.memory_types_as_slice().iter().any(|kind| kind.property_flags.contains(wanted))
-}
-
-fn vendor(id: u32) -> &'static str {
-    match id {
-        0x1002 => "Advanced Micro Devices, Inc.",
-        0x1010 => "Imagination Technologies",
-        0x106b => "Apple",
-        // Programs take NVIDIA's exact names as leave to use inline PTX.
-        0x10de => "NVIDIA (Vulkan)",
-        0x13b5 => "ARM",
-        0x14e4 => "Broadcom",
-        QUALCOMM => "Qualcomm",
-        0x8086 => "Intel",
-        MESA => "Mesa",
-        _ => "Unknown",
-    }
 }
 
 /// A subgroup can hold several sub-groups.

@@ -5,7 +5,6 @@
 use std::hash::Hasher;
 use std::sync::Arc;
 
-use ash::vk;
 use rustc_hash::FxHasher;
 use weft_abi::vulkan::{LoopBound, Shader};
 use weft_device::{Grid, Level};
@@ -34,18 +33,14 @@ const MAX_CLASSES: usize = 512;
 pub fn budget(physical: &Physical, priority: Level) -> f64 {
     match priority {
         Level::Low => LOW_PRIORITY_BUDGET,
-        _ if is_discrete(physical) => DISCRETE_BUDGET,
+        _ if physical.is_discrete() => DISCRETE_BUDGET,
         _ => BUDGET,
     }
 }
 
 /// A low estimate of the bytes that a GPU copies in a nanosecond: over its bus, or in a small board's memory.
 pub fn copy_rate(physical: &Physical) -> f64 {
-    if is_discrete(physical) { 4.0 } else { 1.0 }
-}
-
-fn is_discrete(physical: &Physical) -> bool {
-    physical.properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU
+    if physical.is_discrete() { 4.0 } else { 1.0 }
 }
 
 /// The sizes of a launch and of its slices, in groups, and the time for each slice.
@@ -60,7 +55,7 @@ impl Limits {
     pub fn new(physical: &Physical, shader: &Shader, grid: &Grid, budget: f64) -> Self {
         let smallest_slice = if shader.waits {
             // Its groups may wait for each other, which works only if all that the GPU can hold start together.
-            let units = physical.compute_units.unwrap_or(if is_discrete(physical) { 256 } else { 32 });
+            let units = physical.likely_compute_units();
             (u64::from(units) * 2048).div_ceil(grid.group.iter().product::<u32>().into())
         } else {
             physical.compute_units.map_or(1, |units| 4 * u64::from(units))

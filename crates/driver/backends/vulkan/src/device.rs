@@ -10,10 +10,10 @@ use weft_os::float::in_default_environment;
 use crate::{
     capabilities,
     gpu::Gpu,
-    kernel::VulkanProgram,
     memory::{Buffer, Pinned},
     physical::Physical,
     probe,
+    program::VulkanProgram,
     recording::Recording,
     stream::VulkanStream,
 };

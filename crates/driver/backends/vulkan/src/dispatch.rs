@@ -1,32 +1,13 @@
 //! Records the dispatches of a launch.
 
-use std::sync::Arc;
-
 use smallvec::SmallVec;
 use weft_abi::vulkan::Field;
-use weft_device::{Error, ErrorKind, Launch, Result, Run};
+use weft_device::{Error, ErrorKind, Grid, Launch, Result, Run};
 
 use crate::bindings;
-use crate::cost::Costs;
+use crate::code::Code;
 use crate::executor::Executor;
-use crate::pipeline::{Module, Pipeline, PipelineSizes};
-
-/// A launch's code: a pipeline for each size that its groups have.
-pub struct Plan {
-    pub module: Arc<Module>,
-    /// Those for the last group, which also tell the others.
-    pub last: PipelineSizes,
-    pub pipelines: Vec<([u32; 3], Pipeline)>,
-    pub costs: Costs,
-}
-
-/// The distinct sizes among groups of which the last in each dimension has the size `last`.
-pub fn group_sizes(enqueued: [u32; 3], last: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
-    let short = move |edges: usize, axis: usize| edges >> axis & 1 == 1;
-    (0..8)
-        .filter(move |&edges| (0..3).all(|axis| !short(edges, axis) || last[axis] != enqueued[axis]))
-        .map(move |edges| [0, 1, 2].map(|axis| if short(edges, axis) { last[axis] } else { enqueued[axis] }))
-}
+use crate::pipeline::Module;
 
 fn parameters(launch: &Launch, module: &Module, runs: &[Run; 3], bound: &[u64]) -> SmallVec<[u8; 256]> {
     let grid = &launch.grid;
@@ -49,22 +30,28 @@ fn parameters(launch: &Launch, module: &Module, runs: &[Run; 3], bound: &[u64]) 
     bytes
 }
 
-fn foreign() -> Error {
-    Error::new(ErrorKind::Resources, "the launch's code was made for another device or range")
+/// Records all of a launch.
+pub fn record_whole(executor: &mut Executor, launch: &Launch, code: &Code) -> Result<()> {
+    let [width, height, depth] = launch.grid.global;
+    let blocks =
+        Grid { global: [width / u64::from(code.module.shader.groups_per_block), height, depth], ..launch.grid };
+    let max_count = executor.gpu.physical.properties.limits.max_compute_work_group_count;
+    record(executor, launch, code, blocks.dispatches(max_count))
 }
 
-pub fn plan_of(launch: &Launch) -> Result<&Plan> {
-    launch.code.downcast_ref().ok_or_else(foreign)
-}
-
-/// Each of `boxes` has groups of one size, and no more of them than a dispatch may have.
-pub fn record(executor: &mut Executor, launch: &Launch, boxes: impl Iterator<Item = [Run; 3]>) -> Result<()> {
-    let plan = plan_of(launch)?;
+/// Each of `boxes` has blocks of one size, and no more of them than a dispatch may have.
+pub fn record(
+    executor: &mut Executor,
+    launch: &Launch,
+    code: &Code,
+    boxes: impl Iterator<Item = [Run; 3]>,
+) -> Result<()> {
+    let foreign = || Error::new(ErrorKind::Resources, "the launch's code was made for another range");
     for runs in boxes {
-        let found = plan.pipelines.iter().find(|(size, _)| *size == runs.map(|run| run.size));
-        let mut bound = bindings::choose(&plan.module, &launch.arguments, launch.printf, launch.globals)?;
-        let mut pushed = parameters(launch, &plan.module, &runs, &bound);
-        if plan.module.shader.indirect {
+        let found = code.pipelines.iter().find(|(size, _)| *size == runs.map(|run| run.size));
+        let mut bound = bindings::choose(&code.module, &launch.arguments, launch.printf, launch.globals)?;
+        let mut pushed = parameters(launch, &code.module, &runs, &bound);
+        if code.module.shader.indirect {
             let room = executor.room(pushed.len() as u64)?;
             // SAFETY: the room is mapped, has that size, and is this batch's alone.
             unsafe { std::ptr::copy_nonoverlapping(pushed.as_ptr(), room.host as *mut u8, pushed.len()) };
@@ -73,7 +60,7 @@ pub fn record(executor: &mut Executor, launch: &Launch, boxes: impl Iterator<Ite
                 *own = room.address;
             }
         }
-        if let Some(layout) = &plan.module.layout {
+        if let Some(layout) = &code.module.layout {
             executor.batch()?.bind_buffers(layout, &bound)?;
         }
         let pipeline = found.ok_or_else(foreign)?.1.raw;

@@ -8,8 +8,11 @@ use ash::vk;
 use weft_device::{Command, Error, ErrorKind, ExitGuard, Hints, Launch, Level, Result, Step, Times, host_time};
 
 use crate::batch::{Batch, MAX_COMMANDS, Room};
+use crate::code::Code;
 use crate::cost::{self, Cost, Estimate, Limits, Slicer};
 use crate::gpu::Gpu;
+use crate::plan::{Plan, start_launch};
+use crate::poll::{LONGEST_WAIT, poll};
 use crate::recording::{Captured, Recording};
 use crate::slices::Slices;
 use crate::{dispatch, transfer};
@@ -55,7 +58,8 @@ pub struct Executor {
     pub gpu: &'static Gpu,
     /// The nanoseconds that one submission is meant to take at most.
     budget: f64,
-    may_spin: bool,
+    /// It may keep a core busy while it waits.
+    pub may_spin: bool,
     /// Its batch is a secondary one, which must take all that is recorded.
     is_capturing: bool,
     open: Segment,
@@ -77,7 +81,7 @@ impl Executor {
         Self {
             gpu,
             budget: cost::budget(gpu.physical, hints.priority),
-            may_spin: hints.throttle != Level::Low,
+            may_spin: hints.throttle != Level::Low && !gpu.physical.is_software(),
             is_capturing: false,
             open: Segment::default(),
             running: VecDeque::new(),
@@ -128,15 +132,15 @@ impl Executor {
         Ok(true)
     }
 
-    /// Records one step of a replay.
-    pub fn step(&mut self, step: &Step) -> Result<()> {
+    /// Records one step of a replay. A launch takes the next of `codes`.
+    pub fn step<'a>(&mut self, step: &Step, codes: &mut impl Iterator<Item = &'a Code>) -> Result<()> {
         if let Some(batch) = &mut self.open.batch {
             batch.next_command();
         }
         match step {
             Step::Transfer(copy) => transfer::copy(self, copy),
             Step::Fill(fill) => transfer::fill(self, fill),
-            Step::Launch(launch) => self.launch(launch, false).map(drop),
+            Step::Launch(launch) => self.launch(launch, codes.next().expect("each launch has code"), false).map(drop),
         }
     }
 
@@ -158,7 +162,7 @@ impl Executor {
             Command::Marker => self.on_host_clock(timed, |_| Ok(())),
             Command::Transfer(copy) => self.on_host_clock(timed, |this| transfer::copy(this, &copy)),
             Command::Fill(fill) => self.on_host_clock(timed, |this| transfer::fill(this, &fill)),
-            Command::Launch(launch) => self.launch(&launch, timed),
+            Command::Launch(launch) => self.launch(&launch, start_launch(&launch)?, timed),
             Command::Call(_) => Err(Error::new(ErrorKind::Resources, "a GPU runs no native kernel")),
             Command::Replay(recording) => match recording.downcast_ref::<Recording>() {
                 Some(recording) => self.on_host_clock(timed, |this| recording.replay(this)),
@@ -186,27 +190,25 @@ impl Executor {
         Ok(Ending { outcome: Ok(Times::default()), stamps: Some([start, self.batch()?.stamp()]) })
     }
 
-    fn launch(&mut self, launch: &Launch, timed: bool) -> Result<Ending> {
+    fn launch(&mut self, launch: &Launch, code: &Code, timed: bool) -> Result<Ending> {
         let physical = self.gpu.physical;
-        let plan = dispatch::plan_of(launch)?;
-        let shader = &plan.module.shader;
+        let plan = Plan::of(launch)?;
+        let shader = &code.module.shader;
         let limits = Limits::new(physical, shader, &launch.grid, self.budget);
-        let cost = plan.costs.of(limits.groups, &shader.loop_bounds, &launch.arguments);
+        let cost = plan.cost(launch);
         let known = *cost.estimate.lock();
         // Parameters in staging memory may need several batches.
         let has_clock = physical.family.is_some_and(|(_, family)| family.timestamp_valid_bits > 0);
-        let is_stamped = timed && has_clock && !shader.indirect;
+        let is_stamped = timed && has_clock && !shader.indirect && !plan.quick.module.shader.indirect;
         let Some((estimate, time)) = known.zip(known.and_then(|known| known.time_in_one_piece(&limits))) else {
-            return self.launch_in_slices(launch, Slicer::new(limits, known), &cost, is_stamped);
+            // A slice may end between the groups of one block.
+            let code = if shader.groups_per_block == 1 { code } else { &plan.quick };
+            return self.launch_in_slices(launch, code, Slicer::new(limits, known), &cost, is_stamped);
         };
 
         self.make_time(time);
         let record = |this: &mut Self| {
-            dispatch::record(
-                this,
-                launch,
-                launch.grid.dispatches(physical.properties.limits.max_compute_work_group_count),
-            )?;
+            dispatch::record_whole(this, launch, code)?;
             this.open.launch_time += time;
             if this.open.estimates.last().is_none_or(|(last, _)| !Arc::ptr_eq(last, &cost)) {
                 this.open.estimates.push((cost, estimate));
@@ -220,6 +222,7 @@ impl Executor {
     fn launch_in_slices(
         &mut self,
         launch: &Launch,
+        code: &Code,
         mut slicer: Slicer,
         cost: &Cost,
         is_stamped: bool,
@@ -232,7 +235,7 @@ impl Executor {
         while let Some(count) = slicer.next() {
             self.batch()?;
             let slice_start = host_time();
-            let mut record = |this: &mut Self| dispatch::record(this, launch, slices.take(count));
+            let mut record = |this: &mut Self| dispatch::record(this, launch, code, slices.take(count));
             if is_stamped { self.between_stamps(record).map(drop) } else { record(self) }?;
             self.drain();
             self.fault.take().map_or(Ok(()), Err)?;
@@ -324,9 +327,22 @@ impl Executor {
 
     /// Waits for the oldest batch, if any is running.
     pub fn retire(&mut self) {
+        self.retire_unless(|| false);
+    }
+
+    /// The same, but it may give up early in the wait once there is `other_work`.
+    pub fn retire_unless(&mut self, other_work: impl Fn() -> bool) {
+        let is_running =
+            || self.running.front().and_then(|oldest| oldest.batch.as_ref()).is_some_and(Batch::is_running);
+        let is_watched = self.running.len() > 1 && is_running();
+        if self.may_spin {
+            poll(LONGEST_WAIT, || !is_running() || other_work());
+            if other_work() && is_running() {
+                return;
+            }
+        }
         let Some(mut segment) = self.running.pop_front() else { return };
-        let is_watched = !self.running.is_empty() && segment.batch.as_ref().is_some_and(Batch::is_running);
-        let finished = segment.batch.as_mut().map_or(Ok(Vec::new()), |batch| batch.finish(self.may_spin));
+        let finished = segment.batch.as_mut().map_or(Ok(Vec::new()), Batch::finish);
         let stamps = finished.unwrap_or_else(|error| {
             // A command that starts here may end in a later batch.
             let later = self.running.iter_mut().chain([&mut self.open]).find_map(|segment| segment.endings.first_mut());

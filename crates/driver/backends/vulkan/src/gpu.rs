@@ -1,16 +1,12 @@
 //! The logical device and its queue, which all contexts share.
 
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use ash::vk;
 use weft_device::{Error, ErrorKind, ExitGuard, Result};
 use weft_os::sync::Mutex;
 
 use crate::{memory::Heap, physical::Physical};
-
-/// How long a wait polls before it sleeps. Being woken would cost a short kernel more than its own time.
-const SPIN: Duration = Duration::from_millis(2);
 
 pub struct Gpu {
     pub physical: &'static Physical,
@@ -113,14 +109,9 @@ impl Gpu {
     ///
     /// # Safety
     /// The fence was submitted, and no other thread uses it.
-    pub unsafe fn wait(&self, fence: vk::Fence, may_spin: bool) -> Result<()> {
-        let start = Instant::now();
-        let spins = || may_spin && !self.physical.is_software() && start.elapsed() < SPIN;
+    pub unsafe fn wait(&self, fence: vk::Fence) -> Result<()> {
         // SAFETY: the caller's promise.
         let result = unsafe {
-            while spins() && self.raw.get_fence_status(fence) == Ok(false) {
-                std::hint::spin_loop();
-            }
             self.raw.wait_for_fences(&[fence], true, u64::MAX).and_then(|()| self.raw.reset_fences(&[fence]))
         };
         self.outcome("finish commands", result)

@@ -194,6 +194,15 @@ impl Physical {
         self.properties.device_type == vk::PhysicalDeviceType::CPU
     }
 
+    pub fn is_discrete(&self) -> bool {
+        self.properties.device_type == vk::PhysicalDeviceType::DISCRETE_GPU
+    }
+
+    /// A high guess, where the driver does not tell.
+    pub fn likely_compute_units(&self) -> u32 {
+        self.compute_units.unwrap_or(if self.is_discrete() { 256 } else { 32 })
+    }
+
     /// What Weft cannot do without.
     pub fn missing_feature(&self) -> Option<&'static str> {
         self.family.is_none().then_some("a compute queue")
@@ -299,15 +308,20 @@ impl Physical {
                 limits.shader_denorm_preserve_float64,
             ],
         );
-        let has_all_integers = all(&[version12.shader_int8, core.shader_int16, core.shader_int64]);
+        let is_nvidia = limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+        // NVIDIA's driver masks each narrow value twice.
+        let [int8, int16] = [version12.shader_int8, core.shader_int16].map(|flag| all(&[flag]) && !is_nvidia);
+        let has_all_integers = int8 && int16 && all(&[core.shader_int64]);
         Features {
             spirv_minor: [0, 3, 5][vk::api_version_minor(self.version) as usize],
             storage_buffers: self.storage_buffers(),
             scalar_layout: all(&[version12.scalar_block_layout]),
-            int8: all(&[version12.shader_int8]),
-            int16: all(&[core.shader_int16]),
+            int8,
+            int16,
             int64: all(&[core.shader_int64]),
             push_constants_size: self.properties.limits.max_push_constants_size.min(256),
+            local_memory_size: self.properties.limits.max_compute_shared_memory_size,
+            is_large: self.is_discrete() || self.is_software(),
             storage8: all(&[version12.storage_buffer8_bit_access]),
             storage16: all(&[version11.storage_buffer16_bit_access]),
             float16: all(&[version12.shader_float16]),
@@ -345,9 +359,13 @@ impl Physical {
                 limits.driver_id,
                 vk::DriverId::MESA_LLVMPIPE | vk::DriverId::GOOGLE_SWIFTSHADER
             ),
-            misfolds_idioms: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+            misfolds_idioms: is_nvidia,
+            // NVIDIA's GPUs scale an index and add it to an address in one instruction.
+            adds_word_offsets: self.storage_buffers().is_none() && !is_nvidia,
+            barriers_order_all: is_nvidia,
+            converts_bytes_slowly: is_nvidia,
             has_branch_stack: limits.driver_id == vk::DriverId::MESA_TURNIP,
-            divides_doubles: limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY,
+            divides_doubles: is_nvidia,
             fused_multiply_add,
             exact_fma: self.offered.fma.widths.map(|flag| all(&[flag])),
             preserves_specials: [
@@ -373,11 +391,15 @@ impl Physical {
         let used = self.features(false);
         let none = FeatureSets::default();
         let mut sets = FeatureSets {
-            core: none.core.shader_int16(used.int16).shader_int64(used.int64).shader_float64(used.float64),
+            core: none
+                .core
+                .shader_int16(used.int16 || used.explicit_shared_layout)
+                .shader_int64(used.int64)
+                .shader_float64(used.float64),
             version11: none.version11.storage_buffer16_bit_access(used.storage16),
             version12: (none.version12.buffer_device_address(used.storage_buffers.is_none()))
                 .scalar_block_layout(used.scalar_layout)
-                .shader_int8(used.int8)
+                .shader_int8(used.int8 || used.explicit_shared_layout)
                 .storage_buffer8_bit_access(used.storage8)
                 .shader_float16(used.float16)
                 .shader_buffer_int64_atomics(used.atomics64)

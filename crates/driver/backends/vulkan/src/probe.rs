@@ -5,7 +5,7 @@ use weft_abi::vulkan::Features;
 use weft_device::{Capabilities, Command, Error, ErrorKind, ExitGuard, Grid, Launch, Program, Result, Specialization};
 use weft_program::{Input, Options};
 
-use crate::{executor::Executor, gpu::Gpu, kernel::VulkanProgram, memory::Buffer};
+use crate::{executor::Executor, gpu::Gpu, memory::Buffer, program::VulkanProgram};
 
 /// Each sum is what rounding the product would lose.
 const SOURCE: &str = "

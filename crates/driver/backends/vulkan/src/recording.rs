@@ -1,17 +1,21 @@
 //! The steps of an OpenCL command buffer, as secondary command buffers that batches execute again and again.
 //!
 //! The steps are cut into pieces, so that an update spoils few of them. A piece first runs step by step, which shows what
-//! its launches cost. It does so again whenever it is expected to be too long for one submission.
+//! its launches cost. It does so again when a launch has got tuned code, and whenever it is expected to be too
+//! long for one submission.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use ash::vk;
 use weft_device::{Result, Step};
+use weft_os::sync::Mutex;
 
 use crate::batch::Batch;
+use crate::code::Code;
 use crate::cost::{self, Cost};
 use crate::executor::Executor;
 use crate::gpu::Gpu;
+use crate::plan::{Plan, start_launch};
 use crate::{dispatch, transfer};
 
 const PIECE_LENGTH: usize = 128;
@@ -22,9 +26,16 @@ pub struct Recording {
 
 struct Piece {
     steps: Vec<Step>,
-    has_run: AtomicBool,
-    /// `None` if it needs more staging memory than a batch has, or Vulkan failed.
-    captured: OnceLock<Option<Arc<Captured>>>,
+    latest: Mutex<Latest>,
+}
+
+/// How a piece ran last.
+#[derive(Default)]
+struct Latest {
+    /// The first pipeline of each launch's code, which tells its version. `None` before the first run.
+    pipelines: Option<Vec<vk::Pipeline>>,
+    /// The inner `None` says that it needs more staging memory than a batch has, or that Vulkan failed.
+    captured: Option<Option<Arc<Captured>>>,
 }
 
 pub struct Captured {
@@ -40,7 +51,7 @@ impl Recording {
     pub fn new(steps: &[Step], previous: Option<&Self>) -> Option<Self> {
         let piece = |(index, steps): (usize, &[Step])| {
             let same = previous.and_then(|previous| previous.pieces.get(index)).filter(|piece| piece.steps == steps);
-            let new = || Arc::new(Piece { steps: steps.to_vec(), has_run: false.into(), captured: OnceLock::new() });
+            let new = || Arc::new(Piece { steps: steps.to_vec(), latest: Mutex::default() });
             same.cloned().unwrap_or_else(new)
         };
         let is_on_device = !steps.iter().any(Step::names_host_memory);
@@ -54,22 +65,35 @@ impl Recording {
 
 impl Piece {
     fn replay(&self, executor: &mut Executor) -> Result<()> {
-        let capture = || self.capture(executor.gpu).ok().map(Arc::new);
-        if self.has_run.swap(true, Relaxed)
-            && let Some(captured) = self.captured.get_or_init(capture)
-            && executor.execute(captured)?
+        let launches =
+            self.steps.iter().filter_map(|step| if let Step::Launch(launch) = step { Some(launch) } else { None });
+        let codes: Vec<_> = launches.map(start_launch).collect::<Result<_>>()?;
+        if let Some(captured) = self.captured(executor.gpu, &codes)
+            && executor.execute(&captured)?
         {
             return Ok(());
         }
-        self.steps.iter().try_for_each(|step| executor.step(step))?;
+        let mut codes = codes.into_iter();
+        self.steps.iter().try_for_each(|step| executor.step(step, &mut codes))?;
         if self.steps.len() == PIECE_LENGTH {
             executor.submit();
         }
         Ok(())
     }
 
-    fn capture(&self, gpu: &'static Gpu) -> Result<Captured> {
-        let max_count = gpu.physical.properties.limits.max_compute_work_group_count;
+    /// `None` unless its last run had the same code.
+    fn captured(&self, gpu: &'static Gpu, codes: &[&Code]) -> Option<Arc<Captured>> {
+        let pipelines = Some(codes.iter().map(|code| code.pipelines[0].1.raw).collect());
+        let mut latest = self.latest.lock();
+        if latest.pipelines != pipelines {
+            *latest = Latest { pipelines, captured: None };
+            return None;
+        }
+        latest.captured.get_or_insert_with(|| self.capture(gpu, codes).ok().map(Arc::new)).clone()
+    }
+
+    fn capture(&self, gpu: &'static Gpu, codes: &[&Code]) -> Result<Captured> {
+        let mut codes = codes.iter();
         let mut launches = Vec::<(Arc<Cost>, u64)>::new();
         let mut bytes = 0;
         let batch = Executor::capture(gpu, |executor| {
@@ -85,14 +109,13 @@ impl Piece {
                         transfer::fill(executor, fill)
                     }
                     Step::Launch(launch) => {
-                        let plan = dispatch::plan_of(launch)?;
-                        let groups = launch.grid.group_count().iter().product();
-                        let cost = plan.costs.of(groups, &plan.module.shader.loop_bounds, &launch.arguments);
+                        let groups: u64 = launch.grid.group_count().iter().product();
+                        let cost = Plan::of(launch)?.cost(launch);
                         match launches.iter_mut().find(|(known, _)| Arc::ptr_eq(known, &cost)) {
                             Some((_, total)) => *total = groups.saturating_add(*total),
                             None => launches.push((cost, groups)),
                         }
-                        dispatch::record(executor, launch, launch.grid.dispatches(max_count))
+                        dispatch::record_whole(executor, launch, codes.next().expect("each launch has code"))
                     }
                 }
             })

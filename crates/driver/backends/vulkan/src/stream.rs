@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use weft_device::{Completion, Error, ErrorKind, Hints, Result, Stream, Submission, Ticket};
 use weft_os::float::in_default_environment;
@@ -10,6 +12,10 @@ use weft_os::sync::{Condvar, Mutex, MutexGuard};
 use crate::batch::MAX_COMMANDS;
 use crate::executor::Executor;
 use crate::gpu::Gpu;
+use crate::poll::{LONGEST_WAIT, poll};
+
+/// How long an eager stream's thread polls for the next command before it sleeps.
+const LINGER: Duration = Duration::from_millis(1);
 
 /// The right to run the stream's commands.
 struct Runner {
@@ -36,14 +42,23 @@ struct Shared {
     work: Condvar,
     /// A command was reported, or the runner came back.
     progress: Condvar,
+    may_spin: bool,
+    /// While its thread is awake, it starts each command as that comes. A GPU that shares its power with the processor
+    /// would lose by the polling.
+    is_eager: bool,
+    /// For threads that poll: [`State::submitted`], and how often `progress` was signalled.
+    submitted: AtomicU64,
+    signals: AtomicU64,
 }
 
 pub struct VulkanStream(Arc<Shared>);
 
 impl VulkanStream {
     pub fn new(gpu: &'static Gpu, hints: Hints) -> Result<Self> {
-        let shared = Arc::new(Shared::default());
         let executor = Executor::new(gpu, hints);
+        let may_spin = executor.may_spin;
+        let is_eager = may_spin && gpu.physical.is_discrete();
+        let shared = Arc::new(Shared { may_spin, is_eager, ..Shared::default() });
         shared.state.lock().runner = Some(Runner { executor, completions: VecDeque::new() });
         let served = shared.clone();
         let started = weft_os::thread::spawn("weft-vulkan", 2 << 20, move || served.serve());
@@ -54,9 +69,17 @@ impl VulkanStream {
 
 impl Shared {
     fn serve(&self) {
+        let goal = |state: &State| if self.is_eager { state.submitted } else { state.flushed };
         let mut state = self.state.lock();
         while !state.closed {
-            if state.reported >= state.flushed || !self.run(&mut state, |state| state.flushed) {
+            if state.reported < state.flushed {
+                self.run(&mut state, goal);
+            }
+            let seen = state.submitted;
+            let has_more = || self.submitted.load(Relaxed) != seen;
+            if self.is_eager && MutexGuard::unlocked(&mut state, || poll(LINGER, has_more)) {
+                state.flushed = state.submitted;
+            } else if !state.closed && (state.reported >= state.flushed || state.runner.is_none()) {
                 self.work.wait(&mut state);
             }
         }
@@ -70,7 +93,11 @@ impl Shared {
             let taken = state.submitted - state.pending.len() as u64;
             let count = (goal(state).saturating_sub(taken) as usize).min(MAX_COMMANDS);
             let submissions: Vec<_> = state.pending.drain(..count).collect();
-            state.reported += MutexGuard::unlocked(state, || in_default_environment(|| runner.advance(submissions)));
+            let seen = state.submitted;
+            let has_more = || self.is_eager && self.submitted.load(Relaxed) != seen;
+            state.reported +=
+                MutexGuard::unlocked(state, || in_default_environment(|| runner.advance(submissions, has_more)));
+            self.signals.fetch_add(1, Relaxed);
             self.progress.notify_all();
         }
         if !state.closed {
@@ -82,6 +109,17 @@ impl Shared {
         true
     }
 
+    fn await_progress(&self, state: &mut MutexGuard<State>) {
+        let seen = self.signals.load(Relaxed);
+        let is_signalled = || self.signals.load(Relaxed) != seen;
+        if self.may_spin {
+            MutexGuard::unlocked(state, || poll(LONGEST_WAIT, is_signalled));
+        }
+        if !is_signalled() {
+            self.progress.wait(state);
+        }
+    }
+
     fn flush(&self, state: &mut State) {
         state.flushed = state.submitted;
         if state.reported < state.flushed && state.runner.is_some() {
@@ -91,10 +129,10 @@ impl Shared {
 }
 
 impl Runner {
-    /// Starts the submissions, or else waits for older ones. Returns how many commands it reported.
-    fn advance(&mut self, submissions: Vec<Submission>) -> u64 {
+    /// Starts the submissions, or else waits for older ones unless it `has_more`. Returns how many commands it reported.
+    fn advance(&mut self, submissions: Vec<Submission>, has_more: impl Fn() -> bool) -> u64 {
         if submissions.is_empty() {
-            self.executor.retire();
+            self.executor.retire_unless(has_more);
         }
         let mut count = 0;
         for Submission { command, urgency, completion } in submissions {
@@ -133,6 +171,7 @@ unsafe impl Stream for VulkanStream {
         let mut state = self.0.state.lock();
         state.pending.push_back(submission);
         state.submitted += 1;
+        self.0.submitted.store(state.submitted, Relaxed);
         let is_due = urgency.watched || state.submitted - state.flushed.max(state.reported) >= MAX_COMMANDS as u64;
         if is_due && !urgency.awaited {
             self.0.flush(&mut state);
@@ -153,7 +192,7 @@ unsafe impl Stream for VulkanStream {
         let mut state = self.0.state.lock();
         while state.reported < ticket {
             if !self.0.run(&mut state, |_| ticket) {
-                self.0.progress.wait(&mut state);
+                self.0.await_progress(&mut state);
             }
         }
     }

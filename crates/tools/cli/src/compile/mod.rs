@@ -147,7 +147,7 @@ impl Arguments {
     fn variant(&self, kernel: &Kernel) -> Variant {
         let effort = if self.quick { Effort::Quick } else { Effort::Tuned };
         // The usual launch has code of its own.
-        let regular = self.target.is::<CudaTarget>() || self.target.is::<CpuTarget>() && effort == Effort::Tuned;
+        let regular = self.target.is::<CudaTarget>() || effort == Effort::Tuned;
         let group = self.group.or(kernel.required_group_size);
         let checks =
             if self.target.is::<CpuTarget>() { weft_settings::get().checks.in_kernels() } else { Default::default() };

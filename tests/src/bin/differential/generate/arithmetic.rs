@@ -9,7 +9,11 @@ use crate::{capabilities::Capability, marks, memory::INPUT_LENGTH};
 impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
-        match self.rng.u32(..21) {
+        match self.rng.u32(..22) {
+            21 => format!(
+                "{{\nuint at = {} & 7u;\nwhile (at < 24 && ((volatile global const uint *)in_uint)[at] % 5u) at++;\n{target} += at;\n}}",
+                self.id()
+            ),
             13 | 14 => self.buffer_table(&target),
             15 | 19 => {
                 let long = Type { bits: 64, ..UINT };
