@@ -147,3 +147,23 @@ fn vectors_of_bytes_and_halves_keep_their_lanes() {
     let last = [5, 6, 6, 5, 0, 0, 255, 255, 0, 0, 0, 0, 0, 0, 0, 0];
     assert_eq!(out.read(), [std::array::from_fn(|lane| lane as u8 + 1), [1; 16], last]);
 }
+
+#[test]
+fn atomics_of_a_work_groups_scope_lose_no_update() {
+    let cl = gpu();
+    let source = "#define GROUP memory_order_relaxed, memory_scope_work_group
+        kernel void count(global atomic_int *all) {
+            global atomic_int *own = all + 8 * get_group_id(0);
+            int id = get_local_id(0), seen = 0;
+            atomic_fetch_sub_explicit(own, id, GROUP);
+            atomic_fetch_min_explicit(own + 1, 100 - id, GROUP);
+            atomic_fetch_max_explicit((global atomic_uint *)own + 2, 100 - id, GROUP);
+            atomic_fetch_or_explicit(own + 3, 1 << id % 20, GROUP);
+            while (!atomic_compare_exchange_weak_explicit(own + 4, &seen, seen + 3, memory_order_relaxed, GROUP));
+            atomic_fetch_add_explicit((global atomic_float *)own + 5, 0.5f, GROUP);
+            atomic_fetch_add_explicit((global atomic_long *)own + 3, 1L << 31, GROUP);
+        }";
+    let all = cl.zeroed::<i32>(8 * 50);
+    cl.kernel_with(source, "-cl-std=CL3.0").run(Range::new([256 * 50]).group([256]), &[&all]);
+    assert_eq!(all.read(), [-255 * 128, -155, -1, 0xfffff, 768, 128f32.to_bits() as i32, 0, 128].repeat(50));
+}

@@ -9,6 +9,7 @@ mod command_buffers;
 mod comparing;
 mod differential;
 mod features;
+mod few_warps;
 mod following;
 mod forking;
 mod gpu;

@@ -4,12 +4,12 @@
 // Work on a stream runs only when the stream is asked about for the second time, so that a report which comes too early
 // shows. Addresses on the device have a bit set that makes them fault on the host.
 //
-// MOCK_INIT is the result of cuInit. MOCK_BOARD names a Jetson to pose as. A kernel named `fault` faults, and one named
+// MOCK_INIT is the result of cuInit. MOCK_BOARD names a GPU to pose as. A kernel named `fault` faults, and one named
 // `greedy` takes 255 registers until they are limited. Code with the word `no_such` is refused. If MOCK_SHOW is set, a
 // line after each launch has those of its words that occur in the code. If MOCK_ALLOCATIONS is, each allocation of a
-// megabyte or more prints its kind. MOCK_CALLS prints each wait for an event, each launch or update of a graph, and
-// each stream's priority. MOCK_TEXTURES is the most texture objects: their count is then printed as it changes, and
-// none may be destroyed while a launch is pending.
+// megabyte or more prints its kind. MOCK_CALLS prints each wait for an event, each launch or update of a graph, each
+// node that may start early, and each stream's priority. MOCK_TEXTURES is the most texture objects: their count is then
+// printed as it changes, and none may be destroyed while a launch is pending.
 // Nothing ends under MOCK_STALL. A kernel named `echo` prints only its first argument.
 #include <pthread.h>
 #include <stdint.h>
@@ -40,7 +40,7 @@ typedef struct { Side from, to; size_t width, rows, slices; } Box;
 typedef struct Stream { struct Work *first, **end; int polls; long added, done; } Stream;
 typedef struct { Stream *pending; double time; long point; } Event;
 typedef struct Work { struct Work *next; Box box; void *staged; Event *event; int is_launch, faults; uint32_t *word, value; Stream *leader; long point; } Work;
-typedef struct { char name[256], shown[256]; int registers; } Module;
+typedef struct { char name[256], shown[256]; int registers, waits; } Module;
 typedef struct Block { struct Block *next; uint64_t address; size_t size; int is_pinned; } Block;
 typedef struct {
     const char *board, *name, *target;
@@ -51,6 +51,7 @@ typedef struct {
 // and `registers` and `shared` a block's. `target` is the newest that the driver knows.
 static const Gpu GPUS[] = {
     {"", "Mock GPU", "sm_87", 11040, 90, 4, 2048, 65536, 99 << 10, 1 << 20, 1, 0},
+    {"hopper", "Mock GPU", "sm_90", 12060, 90, 4, 2048, 65536, 227 << 10, 1 << 20, 1, 0},
     {"nano", "NVIDIA Tegra X1", "sm_53", 10020, 53, 1, 2048, 32768, 48 << 10, 256 << 10, 4, 1},
     {"tx2", "NVIDIA Tegra X2", "sm_62", 10020, 62, 2, 2048, 32768, 48 << 10, 512 << 10, 8, 0},
     {"xavier", "Xavier", "sm_72", 11040, 72, 8, 2048, 65536, 96 << 10, 512 << 10, 32, 0},
@@ -63,7 +64,7 @@ static const Gpu *gpu(void) {
     return found;
 }
 
-static int is_tegra(void) { return gpu() != GPUS; }
+static int is_tegra(void) { return strcmp(gpu()->name, "Mock GPU") != 0; }
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static __thread int depth;
@@ -249,6 +250,7 @@ int cuModuleLoadDataEx(Module **module, const char *text, unsigned count, const 
     *module = calloc(1, sizeof **module);
     REQUIRE(sscanf(strstr(text, ".entry "), ".entry weft_%255[^(]", (*module)->name) == 1);
     (*module)->registers = strcmp((*module)->name, "greedy") ? 16 : 255;
+    (*module)->waits = strstr(text, "griddepcontrol.wait") != NULL;
     char word[64];
     int length;
     for (const char *words = getenv("MOCK_SHOW"); words && sscanf(words, "%63s%n", word, &length) == 1; words += length)
@@ -275,13 +277,17 @@ int cuLaunchKernel(Module *function, unsigned x, unsigned y, unsigned z, unsigne
 
 // A node keeps the first word of its first parameter.
 typedef struct { Module *function; unsigned size[6], shared; void **parameters, **extra; } Grid;
-typedef struct Graph { struct Graph *template; int count; struct Node { Grid grid; unsigned first; } nodes[1024]; } Graph;
+typedef struct Graph { struct Graph *template; int count; struct Node { Grid grid; unsigned first; int follows, is_early; } nodes[1024]; } Graph;
 
 int cuGraphCreate(Graph **graph, unsigned flags) { return *graph = calloc(1, sizeof **graph), OK; }
 int cuGraphAddKernelNode(struct Node **added, Graph *graph, struct Node **before, size_t count, const Grid *grid) {
     *added = &graph->nodes[graph->count];
-    REQUIRE(graph->count ? count == 1 && *before == *added - 1 : count == 0);
-    return graph->nodes[graph->count++] = (struct Node){*grid, **(unsigned **)grid->parameters}, OK;
+    REQUIRE(count == 0 || count == 1 && *before == *added - 1);
+    return graph->nodes[graph->count++] = (struct Node){*grid, **(unsigned **)grid->parameters, count}, OK;
+}
+int cuGraphAddDependencies_v2(Graph *graph, struct Node **from, struct Node **to, const uint64_t *edge, size_t count) {
+    REQUIRE(count == 1 && *from == *to - 1 && !(*to)->follows && *edge == 0x10001);
+    return (*to)->follows = (*to)->is_early = 1, OK;
 }
 int cuGraphInstantiateWithFlags(Graph **made, Graph *graph, uint64_t flags) {
     *made = memcpy(malloc(sizeof *graph), graph, sizeof *graph);
@@ -290,7 +296,8 @@ int cuGraphInstantiateWithFlags(Graph **made, Graph *graph, uint64_t flags) {
 int cuGraphExecKernelNodeSetParams(Graph *made, struct Node *node, const Grid *grid) {
     if (getenv("MOCK_CALLS")) puts("update"), fflush(stdout);
     REQUIRE(node >= made->template->nodes && node < made->template->nodes + made->count);
-    return made->nodes[node - made->template->nodes] = (struct Node){*grid, **(unsigned **)grid->parameters}, OK;
+    node = &made->nodes[node - made->template->nodes];
+    return node->grid = *grid, node->first = **(unsigned **)grid->parameters, OK;
 }
 int cuGraphDestroy(Graph *graph) { return free(graph), OK; }
 int cuGraphExecDestroy(Graph *graph) { return free(graph), OK; }
@@ -299,6 +306,8 @@ int cuGraphLaunch(Graph *graph, Stream *stream) {
     int status = OK;
     for (struct Node *node = graph->nodes; !status && node < graph->nodes + graph->count; node++) {
         unsigned *size = node->grid.size;
+        REQUIRE(node->follows == (node != graph->nodes) && (!node->is_early || node->grid.function->waits));
+        if (node->is_early && getenv("MOCK_CALLS")) puts("early"), fflush(stdout);
         status = cuLaunchKernel(node->grid.function, size[0], size[1], size[2], size[3], size[4], size[5], node->grid.shared, stream,
                                 (void *[]){&node->first}, NULL);
     }

@@ -5,7 +5,7 @@
 
 use std::{fs, path::Path};
 
-use weft_abi::{Effort, Variant, vulkan::Features};
+use weft_abi::{Effort, Occupancy, Variant, vulkan::Features};
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::{Context, Module};
 use weft_prepare::pipeline::Level;
@@ -86,8 +86,8 @@ fn cpu() {
 fn ptx() {
     insta::glob!("passes/ptx/*.ll", |path| {
         let context = Context::new();
-        let variant = variant();
-        let target = CudaTarget::fitting(80, 11_000).unwrap();
+        let variant = Variant { occupancy: Occupancy::Low, ..variant() };
+        let target = CudaTarget::fitting(90, 12_000).unwrap();
         let mut lowered = Lowered::new(select(&context, path, &variant), target).unwrap();
         run(path, Lowered::PASSES, &mut lowered);
         check(path, &lowered.module);

@@ -67,6 +67,30 @@ impl<'c> Builder<'c> {
         ffi!(LLVMInsertIntoBuilder(self.raw, instruction.raw()));
     }
 
+    /// A copy of an instruction, with the same operands.
+    pub fn duplicate(&self, instruction: Value<'c>) -> Value<'c> {
+        let copy = ffi!(Value::from_raw(LLVMInstructionClone(instruction.raw())));
+        ffi!(LLVMInsertIntoBuilder(self.raw, copy.raw()));
+        copy
+    }
+
+    /// Puts a block on the only edge from `from` to `to`, and stands before its jump.
+    pub fn split_edge(&self, from: Block<'c>, to: Block<'c>) -> Block<'c> {
+        let between = self.add_block(from.function());
+        for phi in to.instructions().take_while(|it| it.is(Opcode::LLVMPHI)).collect::<Vec<_>>() {
+            self.before(phi);
+            let new = self.phi(phi.type_of());
+            phi.incoming()
+                .for_each(|(value, block)| new.add_incoming(value, if block == from { between } else { block }));
+            phi.replace_with(new);
+        }
+        let index = from.successors().position(|next| next == to).expect("there is an edge");
+        from.set_successor(index as u32, between);
+        self.at_end(between);
+        self.before(self.jump(to));
+        between
+    }
+
     pub fn binary(&self, opcode: Opcode, a: Value<'c>, b: Value<'c>) -> Value<'c> {
         build!(self, LLVMBuildBinOp(opcode, a.raw(), b.raw()))
     }

@@ -19,6 +19,8 @@ pub struct Ptx {
     pub dynamic_local_size: u32,
     /// A block runs this many consecutive groups along x, one work-item of each in a thread.
     pub groups_per_block: u32,
+    /// It may be started before the launch ahead of it has ended, and itself waits for that.
+    pub may_start_early: bool,
     /// Unless all of these hold, the launch may reach vectors that are not aligned, and needs other code.
     pub aligned_if: Vec<Multiple>,
 }

@@ -13,4 +13,4 @@ pub mod printf;
 mod variant;
 pub mod vulkan;
 
-pub use variant::{Effort, Multiple, SMALL_LIMIT, Variant};
+pub use variant::{Effort, Multiple, Occupancy, SMALL_LIMIT, Variant};

@@ -34,6 +34,16 @@ pub struct Multiple {
     pub zero_bits: u32,
 }
 
+/// How much of a GPU a launch fills. Where that is little, it lasts as long as one warp waits for its loads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Occupancy {
+    #[default]
+    Any,
+    Low,
+    /// So low that all its threads run at once, however many registers each takes.
+    Lowest,
+}
+
 /// One version of a kernel's machine code. The default serves every small launch of a kernel without images,
 /// samplers or sub-groups.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -53,6 +63,8 @@ pub struct Variant {
     pub separate_buffers: bool,
     /// For a GPU: the arguments fail a [`Multiple`] on which its code's wide accesses rest.
     pub misaligned: bool,
+    /// For CUDA's tuned code. It bears on speed alone.
+    pub occupancy: Occupancy,
     /// For Vulkan: the sources in [`crate::vulkan::Bindings::pooled`] may lie in several buffers.
     pub scattered: bool,
     /// The largest tile of work-items, in x and y, that suits the launches: powers of two, or 0 where unknown.
@@ -79,6 +91,8 @@ impl fmt::Display for Variant {
             (self.regular, "whole groups without an offset"),
             (self.separate_buffers, "separate buffers"),
             (self.misaligned, "misaligned arguments"),
+            (self.occupancy == Occupancy::Low, "few warps"),
+            (self.occupancy == Occupancy::Lowest, "very few warps"),
         ];
         facts.extend(switches.into_iter().filter(|&(holds, _)| holds).map(|(_, fact)| fact.into()));
         facts.extend(self.constants.iter().map(|(index, value)| format!("argument {index} = {value}")));

@@ -267,6 +267,14 @@ table! {
     PtxPasses = "ptx-passes" in Cuda,
     /// Prefetches for a loop's later round. A prefetch never faults.
     PrefetchRounds = "prefetch-rounds" in Cuda,
+    /// Prefetches for a loop's first rounds before it begins, in a launch of few warps. The copy of its arithmetic reads no
+    /// memory, and ends no later than the loop would.
+    RunAhead = "run-ahead" in Cuda,
+    /// Lets a thread have all the registers that it can name. The launch's threads still all fit on the GPU at once.
+    SpendRegisters = "spend-registers" in Cuda,
+    /// Lets a launch start while the one before it in a graph runs. Each thread waits for that one's end before it touches
+    /// memory or ends, and no load is of a kind that the assembler may move ahead of the wait.
+    OverlapLaunches = "overlap-launches" in Cuda,
     /// Makes a sum the accumulator of a dot product of bytes that only it uses. Both wrap alike.
     AccumulateDots = "accumulate-dots" in Cuda,
     /// Converts an integer to a float by two additions. It has at most 16 bits, so both are exact.

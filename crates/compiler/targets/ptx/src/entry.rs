@@ -6,7 +6,9 @@
 //!                                                }
 //! ```
 
+use weft_abi::Occupancy;
 use weft_llvm::{Builder, Linkage, Module, Opcode, Value, space};
+use weft_optimizations::Optimization;
 use weft_prepare::streams_wide_vectors;
 use weft_program::{ArgumentKind, Kernel};
 use weft_target_gpu::buffers::{self, ALIGNMENT};
@@ -20,6 +22,8 @@ pub const STATIC_LIMIT: u64 = 48 << 10;
 /// again. Given a limit, it uses them all. This one fits any body of up to so many instructions.
 const REGISTERS: u32 = 64;
 const SHORT_STREAM: usize = 128;
+/// The most that a thread can name. With them the assembler issues all of a block's loads before it uses the first.
+const ALL_REGISTERS: u32 = 255;
 const MAX_THREADS: u32 = 1024;
 
 /// Every offset into shared memory is below this.
@@ -96,9 +100,16 @@ fn declare_entry<'c>(Lowered { module, kernel: body, description, variant, targe
     }
     // This limit would override the lower one that a group may need. Warps get their registers four at a time.
     let threads = variant.group.map_or(MAX_THREADS, |group| group.iter().product());
-    let fits_block = REGISTERS * threads.next_multiple_of(4 * WARP_SIZE) <= target.registers_per_block;
-    let is_free = fits_block && description.options.nvidia.max_registers.is_none();
-    if is_free && body.instructions().count() <= SHORT_STREAM && streams_wide_vectors(module, body.instructions()) {
+    let may_have = |registers: u32| {
+        let fits_block = registers * threads.next_multiple_of(4 * WARP_SIZE) <= target.registers_per_block;
+        fits_block && description.options.nvidia.max_registers.is_none()
+    };
+    if variant.occupancy == Occupancy::Lowest && may_have(ALL_REGISTERS) && Optimization::SpendRegisters.fires() {
+        properties.push(("maxnreg", ALL_REGISTERS));
+    } else if may_have(REGISTERS)
+        && body.instructions().count() <= SHORT_STREAM
+        && streams_wide_vectors(module, body.instructions())
+    {
         properties.push(("maxnreg", REGISTERS));
     }
     module.annotate_kernel(entry, &properties);

@@ -4,10 +4,11 @@
 //! mul_hi(a, b), of longs               (a * b as 128 bits) >> 64, which is one instruction
 //! max(a, b) - min(a, b)          =>    sad a, b, 0
 //! dp4a(a, b, 0) + c                    dp4a a, b, c
+//! as_float((x & 15) + 0x4b400000)      lop3 x, 15, 0x4b400000
 //! next = i + 1; if (i < 255)           next = i + 1; if (next < 256)
 //! ```
 
-use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value};
+use weft_llvm::{Assembly, Builder, IntPredicate, Module, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_portable::describe::unmangled;
 use weft_prepare::Prepared;
@@ -52,7 +53,28 @@ pub fn choose_instructions(Lowered { module, .. }: &mut Lowered) -> Result<(), S
             _ => None,
         };
     }
+    for cast in module.instructions().filter(|it| it.is(Opcode::LLVMBitCast)).collect::<Vec<_>>() {
+        builder.before(cast);
+        insert_field(&builder, cast);
+    }
     module.run_passes("function(dce)", None)
+}
+
+/// Makes a float of some bits of a word and a constant, as `convert_by_bias` does. An instruction holds only one
+/// constant, and the assembler would rather take two instructions than keep the other in a register.
+fn insert_field<'c>(builder: &Builder<'c>, cast: Value<'c>) -> Option<()> {
+    let sum = Some(cast.operand(0)).filter(|sum| sum.is(Opcode::LLVMAdd) && sum.type_of().bits() == Some(32))?;
+    let field = Some(sum.operand(0)).filter(|field| field.is(Opcode::LLVMAnd))?;
+    if field.operand(1).as_integer()? & sum.operand(1).as_integer()? != 0 {
+        return None;
+    }
+    // 0xea is the truth table of `a & b | c`.
+    let text = "lop3.b32 $0, $1, $2, $3, 0xea;".into();
+    let and_or = Assembly { text, constraints: "=r,r,r,r".into(), has_effects: false, is_convergent: false };
+    let bits = builder.call_assembly(&and_or, sum.type_of(), &[field.operand(0), field.operand(1), sum.operand(1)]);
+    bits.put_attribute(None, "memory", 0);
+    cast.set_operand(0, bits);
+    Some(())
 }
 
 fn subtract_absolutely<'c>(module: &Module<'c>, builder: &Builder<'c>, difference: Value<'c>) -> Option<()> {

@@ -9,9 +9,11 @@ mod idioms;
 mod null;
 mod optimize;
 mod ordering;
+mod overlap;
 mod prefetch;
 mod primitives;
 mod queries;
+mod run_ahead;
 mod scopes;
 mod stack;
 mod uniformity;
@@ -39,9 +41,10 @@ pub struct Lowered<'c> {
     sub_group_size: u32,
     target: CudaTarget,
     machine: TargetMachine,
-    /// This and the two below are found by passes, for [`Ptx`].
+    /// This and those below are found by passes, for [`Ptx`].
     groups_per_block: u32,
     dynamic_local_size: u32,
+    may_start_early: bool,
     aligned_if: Vec<Multiple>,
 }
 
@@ -67,11 +70,13 @@ impl<'c> Lowered<'c> {
         Pass::fallible("share-addresses", |this: &mut Self| offsets::share_addresses(this.view()))
             .when(Self::is_optimized),
         Pass::new("prefetch", prefetch::prefetch).when(Self::is_optimized),
+        Pass::new("run-ahead", run_ahead::prefetch_rounds).when(Self::is_optimized),
         Pass::fallible("choose-instructions", idioms::choose_instructions).when(Self::is_optimized),
         Pass::new("narrow-scopes", scopes::narrow),
         Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
         Pass::new("finish-approximations", arithmetic::finish_approximations),
         Pass::new("avoid-errata", errata::avoid),
+        Pass::new("overlap-launches", overlap::wait_for_previous_launch).when(Self::is_optimized),
     ];
 
     /// These run before the passes that all targets share.
@@ -113,6 +118,7 @@ impl<'c> Lowered<'c> {
             machine,
             groups_per_block: 1,
             dynamic_local_size: 0,
+            may_start_early: false,
             aligned_if: Vec::new(),
         })
     }
@@ -143,7 +149,8 @@ pub fn generate(request: &Generate<'_>, target: &CudaTarget) -> Result<Generated
     let mut lowered = Lowered::new(prepared, *target)?;
     pipeline::run(Lowered::PASSES, &mut lowered)?;
 
-    let Lowered { module, kernel, machine, groups_per_block, dynamic_local_size, aligned_if, .. } = lowered;
+    let Lowered { module, kernel, machine, groups_per_block, dynamic_local_size, may_start_early, aligned_if, .. } =
+        lowered;
     let assembly = || {
         let bytes = timed("code generation", || machine.emit(&module, Output::LLVMAssemblyFile));
         bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -156,6 +163,7 @@ pub fn generate(request: &Generate<'_>, target: &CudaTarget) -> Result<Generated
             text: assembly()?,
             dynamic_local_size,
             groups_per_block,
+            may_start_early,
             aligned_if,
         }),
     };

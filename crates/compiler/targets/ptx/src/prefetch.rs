@@ -17,12 +17,13 @@ use weft_target_gpu::linear::{Form, Forms};
 use crate::Lowered;
 
 /// Only on these has a prefetch been seen to ignore an address that is not mapped.
-const FIRST_SM: u32 = 90;
+pub const FIRST_SM: u32 = 90;
 /// The unit in which the cache is filled.
 const SECTOR: i32 = 32;
 /// A longer loop hides its loads behind other work.
 const SHORT_LOOP: usize = 48;
 const ROUNDS_AHEAD: i32 = 4;
+const PREFETCH: &str = "prefetch.global.L2 [$0];";
 
 /// A loop that goes on while `counter + step < bound`.
 struct Counted<'c> {
@@ -66,10 +67,7 @@ pub fn prefetch(&mut Lowered { ref module, kernel, variant, target, .. }: &mut L
         let mut streams: Vec<Form> = Vec::new();
         for load in flow.instructions(id).filter(is_plain_load).collect::<Vec<_>>() {
             let address = prefetcher.forms.of(load.operand(0));
-            let is_near = |known: &Form| {
-                known.terms == address.terms && known.constant.abs_diff(address.constant) < SECTOR as u32
-            };
-            if !streams.iter().any(is_near)
+            if !streams.iter().any(|known| are_near(known, &address))
                 && prefetcher.is_stream(&address, &counted)
                 && Optimization::PrefetchRounds.fires()
             {
@@ -80,7 +78,21 @@ pub fn prefetch(&mut Lowered { ref module, kernel, variant, target, .. }: &mut L
     }
 }
 
-fn is_plain_load(value: &Value) -> bool {
+/// Whether one prefetch is likely to serve both addresses.
+pub fn are_near<'c>(first: &Form<'c>, second: &Form<'c>) -> bool {
+    first.terms == second.terms && first.constant.abs_diff(second.constant) < SECTOR as u32
+}
+
+pub fn emit<'c>(module: &Module<'c>, builder: &Builder<'c>, address: Value<'c>) {
+    let prefetch = Assembly { text: PREFETCH.into(), constraints: "l".into(), has_effects: true, is_convergent: false };
+    builder.call_assembly(&prefetch, module.context().void(), &[address]).touch_no_reachable_memory();
+}
+
+pub fn is_prefetch(instruction: Value) -> bool {
+    instruction.assembly().is_some_and(|assembly| assembly.text == PREFETCH)
+}
+
+pub fn is_plain_load(value: &Value) -> bool {
     value.is(Opcode::LLVMLoad) && !value.is_volatile() && value.operand(0).type_of().space() == Some(space::GLOBAL)
 }
 
@@ -139,8 +151,6 @@ impl<'c> Prefetcher<'_, 'c> {
         let is_reached = builder.compare(IntPredicate::LLVMIntSLT, lead, left);
         let bytes = builder.select(is_reached, times(lead, scale), int.zero());
         let address = builder.element_pointer(context.integer(8), load.operand(0), &[bytes], false);
-        let text = "prefetch.global.L2 [$0];".into();
-        let prefetch = Assembly { text, constraints: "l".into(), has_effects: true, is_convergent: false };
-        builder.call_assembly(&prefetch, context.void(), &[address]).touch_no_reachable_memory();
+        emit(module, builder, address);
     }
 }

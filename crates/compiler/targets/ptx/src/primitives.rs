@@ -66,8 +66,9 @@ pub fn members<'c>(module: &Module<'c>, builder: &Builder<'c>, variant: &Variant
 }
 
 /// Defines `%first`, the lane at which this sub-group starts, and `%segment`.
-fn segment(size: u32) -> String {
-    let start = WARP_SIZE - size;
+fn segment(size: u32, variant: &Variant) -> String {
+    let is_alone = variant.group.is_some_and(|group| group.iter().product::<u32>() <= size);
+    let start = if is_alone { 0 } else { WARP_SIZE - size };
     let bits = u32::MAX >> (WARP_SIZE - size);
     format!(
         "%lane = call i32 @llvm.nvvm.read.ptx.sreg.laneid()
@@ -97,7 +98,8 @@ const OCCUPIED: &str = "
     %members = and i32 %present, %segment
     ret i32 %members";
 
-pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> Result<(), String> {
+pub fn define(&mut Lowered { ref module, sub_group_size, variant, .. }: &mut Lowered) -> Result<(), String> {
+    let segment = segment(sub_group_size, variant);
     let mut text = String::new();
     for function in module.declarations() {
         let name = function.name();
@@ -111,9 +113,11 @@ pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> 
         }
         let body = match Primitive::named(plain_name.unwrap_or(&name)) {
             Some(primitive) if primitive.is_mark() => continue,
-            Some(primitive) => body(primitive, result, sub_group_size).ok_or_else(|| format!("PTX has no '{name}'"))?,
-            None if name == SEGMENT => segment(sub_group_size) + "ret i32 %segment",
-            None if name == MEMBERS => segment(sub_group_size) + OCCUPIED,
+            Some(primitive) => {
+                body(primitive, result, sub_group_size, &segment).ok_or_else(|| format!("PTX has no '{name}'"))?
+            }
+            None if name == SEGMENT => segment.clone() + "ret i32 %segment",
+            None if name == MEMBERS => segment.clone() + OCCUPIED,
             None if name == SAMPLE_TEXTURE => SAMPLE_TEXTURE_BODY.into(),
             None => continue,
         };
@@ -127,7 +131,7 @@ pub fn define(&mut Lowered { ref module, sub_group_size, .. }: &mut Lowered) -> 
     module.link(definitions)
 }
 
-fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
+fn body(primitive: Primitive, result: Type, size: u32, segment: &str) -> Option<String> {
     let unary = |name: &str, of: &str| format!("%r = call {result:?} @llvm.nvvm.{name}({of} %p0)\nret {result:?} %r");
     let dot = |signs: &str| {
         let instruction = format!(r#"asm "dp4a.{signs} {DOT_OPERANDS}", "{DOT_CONSTRAINTS}""#);
@@ -159,7 +163,7 @@ fn body(primitive: Primitive, result: Type, size: u32) -> Option<String> {
                 SubGroupOp::Shuffle => shuffle("%r", result, "idx", "%p0", "%p1", size) + &format!("ret {result:?} %r"),
                 SubGroupOp::Reduce(operation) => reduce(operation, result, size),
             };
-            segment(size) + &rest
+            segment.to_owned() + &rest
         }
         Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge | Primitive::Meet => return None,
         Primitive::Callback | Primitive::Variable => return None,

@@ -141,10 +141,21 @@ pub struct KernelNode {
     pub extra: *const *const c_void,
 }
 
-/// The functions for graphs, which are all there from CUDA 11.4 on.
+/// A `CUgraphEdgeData`.
+#[repr(C)]
+pub struct Edge([u8; 8]);
+
+impl Edge {
+    /// From the first kernel's port for it to the whole of the second, which may start once the first allows it.
+    pub const PROGRAMMATIC: Self = Self([1, 0, 1, 0, 0, 0, 0, 0]);
+}
+
+/// The functions for graphs, which are there from CUDA 11.4 on.
 pub struct GraphApi {
     pub create: unsafe extern "C" fn(*mut Handle, c_uint) -> Status,
     pub add_kernel: unsafe extern "C" fn(*mut Handle, Handle, *const Handle, usize, *const KernelNode) -> Status,
+    /// From CUDA 12.3 on.
+    pub add_edges: Option<unsafe extern "C" fn(Handle, *const Handle, *const Handle, *const Edge, usize) -> Status>,
     pub instantiate: unsafe extern "C" fn(*mut Handle, Handle, u64) -> Status,
     pub set_kernel: unsafe extern "C" fn(Handle, Handle, *const KernelNode) -> Status,
     pub destroy: unsafe extern "C" fn(Handle) -> Status,
@@ -161,6 +172,7 @@ impl GraphApi {
             Ok(Self {
                 create: library.function("cuGraphCreate")?,
                 add_kernel: library.function("cuGraphAddKernelNode")?,
+                add_edges: library.function("cuGraphAddDependencies_v2").ok(),
                 instantiate: library.function("cuGraphInstantiateWithFlags")?,
                 set_kernel: library.function("cuGraphExecKernelNodeSetParams")?,
                 destroy: library.function("cuGraphDestroy")?,

@@ -27,6 +27,7 @@ pub struct Code {
     pub function: Handle,
     pub dynamic_local_size: u32,
     pub groups_per_block: u32,
+    pub may_start_early: bool,
     /// As its registers allow.
     pub max_threads: u32,
     aligned_if: Vec<Multiple>,
@@ -95,6 +96,7 @@ impl Code {
             function: Handle::default(),
             dynamic_local_size: ptx.dynamic_local_size,
             groups_per_block: ptx.groups_per_block,
+            may_start_early: ptx.may_start_early,
             max_threads: 0,
             aligned_if: ptx.aligned_if.clone(),
         };

@@ -2,11 +2,18 @@
 
 use std::sync::Arc;
 
-use weft_abi::Variant;
+use weft_abi::{Occupancy, Variant};
 use weft_device::{Grid, Result};
 use weft_tiering::{Compile, Source, Tiers, groups_per_block};
 
-use crate::{code::Code, gpu::Gpu};
+use crate::{
+    code::Code,
+    gpu::{Gpu, WARP_SIZE},
+};
+
+/// A multiprocessor has registers for so many warps of any kernel, and needs more than twice that to hide a miss.
+const FEWEST_WARPS: u64 = 8;
+const FEW_WARPS: u64 = 16;
 
 /// What all the launches of one plan share, and so what its tuned code may assume.
 #[derive(Clone, PartialEq, Eq)]
@@ -17,17 +24,37 @@ pub struct Key {
     is_uniform: bool,
     /// The most groups that one block may run.
     groups_per_block: u32,
+    occupancy: Occupancy,
 }
 
 impl Key {
     pub fn new(gpu: &Gpu, variant: Variant, grid: &Grid) -> Self {
         let most = groups_per_block(grid, gpu.capabilities.compute_units, weft_settings::get().cuda_effort);
         let groups_per_block = if variant.regular { most } else { 1 };
-        Self { variant, group: grid.group, is_uniform: grid.is_uniform(), groups_per_block }
+        Self {
+            variant,
+            group: grid.group,
+            is_uniform: grid.is_uniform(),
+            groups_per_block,
+            occupancy: occupancy(gpu, grid),
+        }
     }
 
     pub fn threads(&self) -> u32 {
         self.group.iter().product()
+    }
+}
+
+fn occupancy(gpu: &Gpu, grid: &Grid) -> Occupancy {
+    let multiprocessors = u64::from(gpu.capabilities.compute_units);
+    let groups: u64 = grid.group_count().iter().product();
+    let warps_per_group = u64::from(grid.group.iter().product::<u32>().div_ceil(WARP_SIZE));
+    if groups.saturating_mul(warps_per_group) > FEW_WARPS * multiprocessors {
+        Occupancy::Any
+    } else if groups.div_ceil(multiprocessors) * warps_per_group <= FEWEST_WARPS {
+        Occupancy::Lowest
+    } else {
+        Occupancy::Low
     }
 }
 
@@ -40,7 +67,8 @@ pub struct Plan {
 impl Plan {
     pub fn new(key: Key, quick: Arc<Code>) -> Self {
         let group = key.is_uniform.then_some(key.group);
-        let variant = Variant { group, width: Some(key.groups_per_block), ..key.variant.clone() };
+        let variant =
+            Variant { group, width: Some(key.groups_per_block), occupancy: key.occupancy, ..key.variant.clone() };
         let tuner = Tuner { gpu: quick.gpu, source: quick.source.clone(), threads: key.threads() };
         let history = quick.source.history(&quick.gpu.target).clone();
         let setting = weft_settings::get().cuda_effort;
