@@ -13,6 +13,8 @@ use std::{
 
 use rustix::fs::{Access, Mode};
 
+pub use crate::ownership::Ownership;
+
 /// Opens a file, and does not wait if it turns out to be a pipe or a device.
 pub fn open_nonblocking(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.custom_flags(libc::O_NONBLOCK).open(path)
@@ -26,14 +28,6 @@ pub fn fingerprint(file: &Metadata) -> [i64; 5] {
 /// Makes now the time at which a file or a folder was last changed.
 pub fn touch(path: &Path) -> io::Result<()> {
     open_nonblocking(File::options().read(true), path)?.set_modified(SystemTime::now())
-}
-
-/// Who may do what with a file, in POSIX's terms.
-#[derive(Clone, Copy, Debug)]
-pub struct Ownership {
-    pub user: u32,
-    pub group: u32,
-    pub mode: u32,
 }
 
 impl Ownership {

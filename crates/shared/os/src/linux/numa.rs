@@ -88,14 +88,6 @@ mod tests {
     }
 
     #[test]
-    fn a_bound_thread_runs_on_its_node() {
-        let mut node = nodes().pop().unwrap();
-        node.cores.drain(..node.cores.len() - 1);
-        node.bind_this_thread();
-        assert_eq!([current_core()], *node.cores);
-    }
-
-    #[test]
     fn pages_that_prefer_a_node_say_so() {
         let pages = Mapping::new(3 * page_size()).unwrap();
         let middle = pages.start() as usize + page_size();

@@ -5,16 +5,9 @@ use std::{
     io::{BufRead, BufReader},
 };
 
-const FIRST_CORE: &str = "/sys/devices/system/cpu/cpu0";
+pub use crate::identity::Identity;
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct Identity {
-    pub name: String,
-    pub vendor: String,
-    pub vendor_id: u32,
-    /// 0 where unknown.
-    pub clock_mhz: u32,
-}
+const FIRST_CORE: &str = "/sys/devices/system/cpu/cpu0";
 
 impl Identity {
     pub fn read() -> Self {

@@ -10,6 +10,8 @@ use std::{
 
 use windows_sys::Win32::Storage::FileSystem::{FILE_FLAG_BACKUP_SEMANTICS, FILE_WRITE_ATTRIBUTES};
 
+pub use crate::ownership::Ownership;
+
 /// No opening waits here.
 pub fn open_nonblocking(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
     options.open(path)
@@ -23,13 +25,6 @@ pub fn touch(path: &Path) -> io::Result<()> {
     let mut options = File::options();
     options.access_mode(FILE_WRITE_ATTRIBUTES).custom_flags(FILE_FLAG_BACKUP_SEMANTICS);
     options.open(path)?.set_modified(SystemTime::now())
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Ownership {
-    pub user: u32,
-    pub group: u32,
-    pub mode: u32,
 }
 
 impl Ownership {

@@ -84,12 +84,4 @@ mod tests {
         let found: Vec<_> = nodes.iter().map(|node| (node.id, &*node.cores)).collect();
         assert_eq!(found, [(0, &[0, 2][..]), (0, &[64, 65]), (1, &[1]), (1, &[128])]);
     }
-
-    #[test]
-    fn a_bound_thread_runs_on_its_node() {
-        let mut node = nodes().pop().unwrap();
-        node.cores.drain(..node.cores.len() - 1);
-        node.bind_this_thread();
-        assert_eq!([current_core()], *node.cores);
-    }
 }

@@ -6,14 +6,7 @@ use windows_sys::Win32::System::{
 };
 
 use super::registry::{self, Value};
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Identity {
-    pub name: String,
-    pub vendor: String,
-    pub vendor_id: u32,
-    pub clock_mhz: u32,
-}
+pub use crate::identity::Identity;
 
 impl Identity {
     pub fn read() -> Self {
