@@ -136,13 +136,9 @@ impl Prober {
     }
 
     pub fn try_each(&self, entries: Vec<Entry>, resolve: impl Fn(&Path) -> PathBuf + Sync) -> Result<Vec<Trial>> {
-        // `weft run` names its driver in two variables, and on Windows one of them has it without the .icd file.
+        // A variable may name a library that is registered too, as `weft run` does. Only two files are a fault to report.
         let repeats = |entry: &Entry, earlier: &Entry| {
-            entry == earlier
-                || weft_os::IS_WINDOWS
-                    && earlier.file.is_none()
-                    && entry.file.is_some()
-                    && entry.library == earlier.library
+            entry.library == earlier.library && (earlier.file.is_none() || earlier.file == entry.file)
         };
         let is_new = |&(at, entry): &(usize, &Entry)| !entries[..at].iter().any(|earlier| repeats(entry, earlier));
         let entries: Vec<_> = entries.iter().enumerate().filter(is_new).collect();
