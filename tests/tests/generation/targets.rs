@@ -73,6 +73,19 @@ fn a_loop_with_many_live_values_keeps_them_in_neon_registers() {
     assert!(!block.contains("[sp"), "{block}");
 }
 
+/// The branch becomes a choice only once the group's size is known, after the vectorizer.
+#[test(linux_for = "Arm's code generator")]
+fn a_choice_of_a_constant_is_no_maximum_on_arm() {
+    let source = "kernel void bound(global float *out, global double *wide, global const float *in) {
+        float x = in[get_global_id(0)], y = 2;
+        if (x > 2) { y = x; if (get_local_size(1) > 99) out[0] = 1; }
+        out[get_global_id(0)] = y;
+        wide[get_global_id(0)] = x < 3 ? (double)x : 3.0;
+    }";
+    let assembly = compile(source, &["--target", "aarch64", "--width", "1"]);
+    assert!(assembly.contains("fcm") && !assembly.contains("fmaxnm") && !assembly.contains("fminnm"), "{assembly}");
+}
+
 /// The kernel has more values at hand than there are registers, and a frame in a leaf.
 #[test(linux_for = "Arm's code generator")]
 fn kernels_leave_alone_what_windows_keeps_for_itself() {

@@ -8,6 +8,7 @@ use weft_llvm::{AtomicOrdering, Opcode, RealPredicate, Type, Value};
 use weft_program::Architecture;
 
 use super::Exporter;
+use crate::passes::plus_hidden_zero;
 
 const LISTED: &str = "the table has every operation that gets here";
 
@@ -46,7 +47,7 @@ impl<'c> Exporter<'_, 'c> {
             Op::Cast(CastOp::FpToSiSat, _) => self.intrinsic("fptosi.sat", &[ty, args[0].type_of()], args),
             Op::Cast(CastOp::FpToUiSat, _) => self.intrinsic("fptoui.sat", &[ty, args[0].type_of()], args),
             Op::Cast(op, flags) => builder.cast(to_llvm(CASTS, op).expect(LISTED), args[0], ty).with_flags(flags),
-            Op::Select => self.select(args[0], args[1], args[2]),
+            Op::Select => builder.select(args[0], args[1], args[2]),
             Op::Freeze => builder.freeze(args[0]),
             Op::Intrinsic(op, flags) => self.lane_function(op, flags, args),
             Op::Extract => builder.extract(args[0], args[1]),
@@ -121,27 +122,9 @@ impl<'c> Exporter<'_, 'c> {
         builder.select(takes_a, a, b)
     }
 
-    /// For Arm, LLVM turns `x > C ? x : C` into an instruction that gives a NaN for a signalling one, if it can see C.
-    fn select(&self, condition: Value<'c>, a: Value<'c>, b: Value<'c>) -> Value<'c> {
-        let is_at_risk = self.processor.architecture == Architecture::Aarch64 && condition.is(Opcode::LLVMFCmp);
-        let hide = |bound: Value<'c>, other: Value<'c>| {
-            let is_bound = is_at_risk && bound.is_constant() && condition.operands().any(|it| it == other);
-            if is_bound { self.plus_hidden_zero(bound) } else { bound }
-        };
-        self.builder.select(condition, hide(a, b), hide(b, a))
-    }
-
     /// Makes a signalling NaN quiet.
     fn quiet(&self, value: Value<'c>) -> Value<'c> {
-        if value.is_constant() { value } else { self.plus_hidden_zero(value) }
-    }
-
-    /// The sum with a -0 that LLVM cannot see.
-    fn plus_hidden_zero(&self, value: Value<'c>) -> Value<'c> {
-        let ty = value.type_of();
-        let zero = self.intrinsic("arithmetic.fence", &[ty.element()], &[ty.element().real(-0.0)]);
-        let zeros = ty.lanes().map_or(zero, |lanes| self.builder.splat(zero, lanes));
-        self.builder.binary(Opcode::LLVMFAdd, value, zeros)
+        if value.is_constant() { value } else { plus_hidden_zero(&self.builder, &self.module, value) }
     }
 
     fn reduce(&self, op: ReduceOp, vector: Value<'c>) -> Value<'c> {

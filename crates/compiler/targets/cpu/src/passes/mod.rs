@@ -1,5 +1,6 @@
 //! The passes between export and LLVM's code generator.
 
+mod bounds;
 mod byte_shuffles;
 mod chains;
 mod hoisting;
@@ -13,6 +14,7 @@ use weft_optimizations::Optimization;
 use weft_prepare::pipeline::Level;
 use weft_program::Architecture;
 
+pub use self::bounds::plus_hidden_zero;
 use crate::Processor;
 
 /// A vectorized kernel, back in LLVM's IR.
@@ -35,6 +37,7 @@ impl<'c> Exported<'c> {
         Pass::fallible("ternary-logic", ternary_logic::fuse).when(Self::is_tuned),
         Pass::fallible("widen-masks", masks::widen).when(Self::is_optimized),
         Pass::fallible("widen-byte-shuffles", byte_shuffles::widen).when(Self::has_riscv_vectors),
+        Pass::new("hide-bounds", bounds::hide).when(|this| this.processor.architecture == Architecture::Aarch64),
     ];
 
     fn is_optimized(&self) -> bool {
