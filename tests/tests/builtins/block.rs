@@ -36,6 +36,42 @@ fn random_bytes(count: usize) -> Vec<u8> {
 }
 
 #[test]
+fn a_broadcast_reads_what_an_idle_work_item_loaded_before_the_branch() {
+    let cl = Cl::new();
+    skip_unless!(cl.is_cpu(), "the device is no CPU");
+    let kernel = "kernel void test(global ulong *restrict out, global const uint *restrict in) {
+        ulong from_block = READ(in);
+        uint loaded = in[2 * get_global_id(0)];
+        if (get_global_id(0) >= 4)
+            out[get_global_id(0)] = sub_group_broadcast(from_block, 1) + sub_group_broadcast(loaded + 1, 3);
+    }";
+    let out = cl.zeroed::<u64>(SIZE);
+    let tens: Vec<u32> = (0..2 * SIZE as u32).map(|index| 10 * index).collect();
+    cl.kernel(&source("", "uint", kernel)).run(Range::new([SIZE]).group([SIZE]), &[&out, &cl.buffer(&tens)]);
+    assert_eq!(out.read(), [0, 0, 0, 0, 71, 71, 71, 71]);
+}
+
+/// As in GROMACS, each half of a sub-group passes over the entries of a list that it does not want.
+#[test]
+fn a_broadcast_in_a_loop_reads_the_same_iteration_of_those_that_skip_it() {
+    let cl = Cl::new();
+    skip_unless!(cl.is_cpu(), "the device is no CPU");
+    let kernel = "kernel void test(global uint *out, global const uint *list, global const uint *wanted, int count) {
+        uint sum = 0;
+        for (int at = 0; at < count; at++) {
+            uint entry = READ(list + 8 * at);
+            if (wanted[2 * at + get_global_id(0) / 4]) sum += sub_group_broadcast(entry, 1);
+        }
+        out[get_global_id(0)] = sum;
+    }";
+    let out = cl.zeroed::<u32>(SIZE);
+    let list = cl.buffer(&[[1u32; SIZE], [10; SIZE], [100; SIZE]].concat());
+    let wanted = cl.buffer(&[0u32, 1, 1, 0, 1, 1]);
+    cl.kernel(&source("", "uint", kernel)).run(Range::new([SIZE]).group([SIZE]), &[&out, &list, &wanted, &3]);
+    assert_eq!(out.read(), [110, 110, 110, 110, 101, 101, 101, 101]);
+}
+
+#[test]
 fn a_block_s_rows_are_a_sub_group_apart() {
     let cl = Cl::new();
     skip_unless!(cl.has_extension("cl_intel_subgroups"), "no cl_intel_subgroups");

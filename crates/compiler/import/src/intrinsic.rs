@@ -51,7 +51,7 @@ impl<'c> FunctionImporter<'_, '_, 'c> {
                 self.declare_variable(call, args[0]);
                 return Ok(Values::new());
             }
-            Some(Primitive::Converge) => return Ok(Values::new()),
+            Some(Primitive::Converge | Primitive::Hold) => return Ok(Values::new()),
             None => Op::Call(self.importer.function(callee)?),
         };
         Ok(self.builder.emit(op, &args, &results))

@@ -21,6 +21,8 @@ pub enum Primitive {
     Converge,
     /// The same, before a function that all of a sub-group must reach.
     Meet,
+    /// Does nothing, but uses a value, which LLVM then computes no later.
+    Hold,
     /// A check's call of the driver, which touches none of the kernel's memory.
     Callback,
     /// Says that a variable of the source lies at an address, which then stays in memory.
@@ -49,6 +51,7 @@ impl Primitive {
                     Self::Query(Query::from_name(query, Some(axis.as_bytes()[0] - b'x'))?)
                 }
                 Some(("opaque", _)) => Self::Math(Intrinsic::Opaque),
+                Some(("hold", _)) => Self::Hold,
                 Some(("variable", _)) => Self::Variable,
                 Some(("shuffle", _)) => Self::SubGroup(SubGroupOp::Shuffle),
                 Some((start, _)) if start.starts_with("reduce_") => {
@@ -96,7 +99,7 @@ impl Primitive {
     }
 
     pub fn is_mark(self) -> bool {
-        matches!(self, Self::Converge | Self::Meet)
+        matches!(self, Self::Converge | Self::Meet | Self::Hold)
     }
 
     /// Passes values among a sub-group, and touches no memory.

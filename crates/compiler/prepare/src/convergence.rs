@@ -125,7 +125,8 @@ fn is_uniform_collective(name: &str) -> bool {
 
 /// Takes away the marks of one kind, once they have done their work.
 pub fn erase_marks(module: &Module, mark: Primitive) {
-    if let Some(function) = module.functions().find(|function| Primitive::named(&function.name()) == Some(mark)) {
+    let functions = module.functions().filter(|function| Primitive::named(&function.name()) == Some(mark));
+    for function in functions.collect::<Vec<_>>() {
         function.users().collect::<Vec<_>>().into_iter().for_each(Value::erase);
         function.erase();
     }

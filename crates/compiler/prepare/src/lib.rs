@@ -27,6 +27,7 @@ pub mod pipeline;
 mod products;
 mod reroll;
 mod select;
+mod shuffled;
 mod spaces;
 mod specialize;
 mod unroll;
@@ -117,7 +118,10 @@ impl<'c> Prepared<'c> {
         Pass::new("infer-address-spaces", spaces::infer),
         Pass::new("lock-step", lock_step::keep_order).when(Self::is_unchecked),
         Pass::new("restrict-buffers", aliasing::restrict_buffers).when(Self::is_optimized),
+        Pass::new("hold-shuffled", shuffled::hold).when(Self::is_optimized_for_cpu),
         Pass::fallible("optimize", optimize::optimize).when(Self::is_optimized),
+        Pass::new("erase-holds", |prepared: &mut Self| erase_marks(&prepared.module, Primitive::Hold))
+            .when(Self::is_optimized_for_cpu),
         Pass::fallible("float-retries", float_retry::make_additions).when(Self::is_optimized_for_cpu),
         Pass::new("move-globals", globals::move_to_block),
         Pass::fallible("fix-irreducible", normalize::fix_irreducible),

@@ -12,7 +12,7 @@
 
 use rustc_hash::FxHashSet;
 use weft_abi::Variant;
-use weft_ir::{Block, Function, Op};
+use weft_ir::{Block, Function, InstData, Op, SubGroupOp};
 use weft_optimizations::count;
 
 use crate::{
@@ -49,10 +49,27 @@ pub fn may_miss_reconvergence(kernel: &Function, sub_group_size: u32) -> Result<
 /// `point` is the operation at which lanes must reconverge.
 fn is_missed(prepared: &Prepared, analysis: &Analysis, point: &Op) -> bool {
     let Prepared { function, schedule, .. } = prepared;
-    schedule.order.iter().filter(|&&block| function.has_op(block, point)).any(|&block| {
+    let points = schedule.order.iter().filter(|&&block| function.has_op(block, point));
+    points.filter(|&&block| *point == Op::Barrier || !is_broadcast_to_some(prepared, analysis, block)).any(|&block| {
         let waiting = analysis.waiting_beside(block).map(|position| schedule.block_at(position));
         comes_next(prepared, waiting.collect(), block, point)
     })
+}
+
+/// Whether the block's meetings are all broadcasts, in loops that all lanes leave together. Lanes that skip one get no
+/// extra iteration to make up for it, so the program means to leave them out, as a GPU does. Were they to run on to
+/// their next broadcast, the others would read the values of a later iteration from them.
+fn is_broadcast_to_some(prepared: &Prepared, analysis: &Analysis, block: Block) -> bool {
+    let Prepared { function, schedule, .. } = prepared;
+    let collectives: Vec<_> =
+        function.insts_in(block).filter(|inst| matches!(inst.op, Op::Meet | Op::SubGroup(_))).collect();
+    let is_broadcast = |inst: &&InstData| {
+        inst.op == Op::SubGroup(SubGroupOp::Shuffle) && analysis.shape(function, inst.args[1]).is_uniform()
+    };
+    let mut meetings = (0..collectives.len()).filter(|&at| collectives[at].op == Op::Meet);
+    let mut headers = schedule.loops.around(block).map(|around| schedule.loops.loops[around].header);
+    meetings.all(|at| collectives.get(at + 1).is_some_and(is_broadcast))
+        && headers.all(|header| analysis.divergent_exits[header].is_empty())
 }
 
 /// Whether a path leads from one of these blocks to the target without passing another such point or a barrier.

@@ -165,7 +165,9 @@ fn body(primitive: Primitive, result: Type, size: u32, segment: &str) -> Option<
             };
             segment.to_owned() + &rest
         }
-        Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge | Primitive::Meet => return None,
+        Primitive::Query(_) | Primitive::Math(_) | Primitive::Converge | Primitive::Meet | Primitive::Hold => {
+            return None;
+        }
         Primitive::Callback | Primitive::Variable => return None,
     })
 }
