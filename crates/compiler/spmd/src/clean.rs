@@ -12,7 +12,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use weft_ir::{
-    Block, Function, Op, Type, Value, ValueDef, Values,
+    Block, Function, Op, SubGroupOp, Type, Value, ValueDef, Values,
     cfg::{Cfg, Dominators},
 };
 
@@ -75,12 +75,16 @@ fn eliminate_common_subexpressions(function: &mut Function, cfg: &Cfg, replaced:
             let inst = function.blocks[block].insts[index];
             function.insts[inst].args.iter_mut().for_each(|arg| *arg = resolve(replaced, *arg));
             let inst = &function.insts[inst];
+            let is_shuffle = inst.op == Op::SubGroup(SubGroupOp::Shuffle);
             if let [result] = inst.results[..]
-                && inst.op.is_pure()
+                && (inst.op.is_pure() || is_shuffle)
             {
                 let key = (inst.op.clone(), inst.args.clone(), function.type_of(result));
                 let (earlier, earlier_block) = known.entry(key).or_insert((result, block));
-                if !dominators.dominates(*earlier_block, block) {
+                // A shuffle depends on the lanes that run it, which are known to be the same only within a block.
+                let is_available =
+                    if is_shuffle { *earlier_block == block } else { dominators.dominates(*earlier_block, block) };
+                if !is_available {
                     *earlier = result;
                     *earlier_block = block;
                 } else if *earlier != result {
@@ -88,6 +92,8 @@ fn eliminate_common_subexpressions(function: &mut Function, cfg: &Cfg, replaced:
                 }
             }
         }
+        let insts = &function.insts;
+        function.blocks[block].insts.retain(|&inst| insts[inst].results.iter().all(|&it| replaced[it].is_none()));
         function.blocks[block].terminator.map_uses(|value| resolve(replaced, value));
     }
 }

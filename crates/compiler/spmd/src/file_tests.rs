@@ -57,6 +57,7 @@ impl Case {
             ("fast-gathers", _) => self.machine.gather = Some(1),
             ("mask-registers", _) => self.machine.mask_registers = true,
             ("iterations", _) => self.layout.lanes.inner = Inner::Iterations,
+            ("register-bits", bits) => self.machine.register_bits = bits.parse().unwrap(),
             ("cheapest", _) => self.variant.width = None,
             ("group", size) => self.variant.group = Some([size.parse().unwrap(), 1, 1]),
             ("parts", "2") => {

@@ -10,6 +10,8 @@ pub struct Lanes {
     pub vector_bits: u32,
     pub part_bits: u32,
     pub inner: Inner,
+    /// The number of high index bits that tell sub-groups apart, where one machine vector holds several.
+    pub sub_group_bits: u32,
 }
 
 /// What the lanes of one work-item stand for. They are neighbours, so the lowest bits of the index tell them apart.
@@ -30,7 +32,7 @@ impl Lanes {
 
     /// With a work-item in each.
     pub const fn new(vector_bits: u32, part_bits: u32) -> Self {
-        Self { vector_bits, part_bits, inner: Inner::None }
+        Self { vector_bits, part_bits, inner: Inner::None, sub_group_bits: 0 }
     }
 
     /// The number of index bits that tell the lanes of one work-item apart.
@@ -53,6 +55,16 @@ impl Lanes {
     /// The work-items in all the lanes.
     pub const fn items(self) -> u32 {
         self.width() >> self.inner_bits()
+    }
+
+    /// The work-items of a sub-group, in a kernel that uses them.
+    pub const fn sub_group_size(self) -> u32 {
+        self.items() >> self.sub_group_bits
+    }
+
+    /// The set of the index bits that vary inside a sub-group.
+    pub const fn within_sub_group(self) -> u32 {
+        self.all() >> self.sub_group_bits
     }
 
     pub const fn bits(self) -> u32 {

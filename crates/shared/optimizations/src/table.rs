@@ -112,6 +112,9 @@ table! {
     /// Gives each component of a vector a lane. The kernel has no call, atomic, volatile access or collective but
     /// shuffles, so the lanes of a work-item can all do its scalar work.
     PackVectors = "pack-vectors" in Cpu,
+    /// Fills a register with several small sub-groups. They have no collective but shuffles, and no atomic or volatile
+    /// load by which one could wait for another.
+    JoinSubGroups = "join-sub-groups" in Avx512,
     /// Gives each iteration of a work-item's loop a lane. Its count is known at its start, no iteration touches what
     /// another writes, and floats are still accumulated in order.
     SpreadIterations = "spread-iterations" in Cpu,

@@ -60,9 +60,10 @@ pub fn result_shape(function: &Function, level: Level, inst: &InstData, shape: i
             Shape::varying(varies & !lanes.components())
         }
         Op::Components(_) => Shape::varying(varies | lanes.components()),
-        Op::SubGroup(SubGroupOp::Shuffle) if !shape(inst.args[1]).is_uniform() => {
+        Op::SubGroup(SubGroupOp::Shuffle) if shape(inst.args[1]).varies() & lanes.within_sub_group() != 0 => {
             Shape::varying(lanes.all() & !lanes.components())
         }
+        Op::SubGroup(SubGroupOp::Shuffle) => Shape::varying(varies & !lanes.within_sub_group()),
         Op::AnyLane if across_group => Shape::varying(varies),
         Op::SubGroup(_) | Op::AnyLane | Op::Clock(_) => Shape::UNIFORM,
         Op::Binary(op, _) if is_division(op) && !function.is_constant(inst.args[1]) => masked,

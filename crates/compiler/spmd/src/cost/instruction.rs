@@ -85,7 +85,9 @@ impl Model<'_> {
             Op::Barrier | Op::Fence(_) => FREE,
             Op::AnyLane => ANY_LANE,
             Op::Callback => CALLBACK.plus(CALLBACK_LANE * width),
-            Op::SubGroup(SubGroupOp::Shuffle) if self.prepared.function.is_constant(inst.args[1]) => EXTRACT_LANE,
+            Op::SubGroup(SubGroupOp::Shuffle) if self.prepared.function.is_constant(inst.args[1]) => {
+                if self.is_widened(inst.results[0]) { BROADCAST_IN_SUB_GROUPS } else { EXTRACT_LANE }
+            }
             Op::SubGroup(_) | Op::Clock(_) => SUB_GROUP_OPERATION,
             Op::Atomic(..) if self.shape(inst.args[0]).is_uniform() => ATOMIC.plus(COMBINING_A_LANE * width),
             Op::Atomic(..) if is_local() => LOCAL_ATOMIC.times(width),

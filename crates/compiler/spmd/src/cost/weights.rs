@@ -105,6 +105,8 @@ pub const BARRIER: Timing = Timing::new(3.0, 0.0);
 pub const SUB_GROUP_OPERATION: Timing = Timing::new(8.0, 12.0);
 /// Taking out a lane that is known.
 pub const EXTRACT_LANE: Timing = Timing::new(0.4, 3.0);
+/// The same for each sub-group of a register. Zen 5, from tiled matrix products: LLVM takes two shuffles, and spills the results.
+pub const BROADCAST_IN_SUB_GROUPS: Timing = Timing::new(4.5, 4.0);
 /// Estimates for checked code: a test of all lanes, a call of the driver, and the driver's work for each lane.
 pub const ANY_LANE: Timing = Timing::new(1.0, 1.0);
 pub const CALLBACK: Timing = Timing::new(40.0, 0.0);

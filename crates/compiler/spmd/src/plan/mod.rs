@@ -3,6 +3,7 @@
 mod candidates;
 mod rivals;
 mod sources;
+mod sub_groups;
 
 use rustc_hash::FxHashMap;
 use weft_abi::{Effort, Variant};
@@ -143,19 +144,6 @@ impl Planner<'_> {
         Lanes::new(self.native_bits.min(bits), bits.saturating_sub(self.native_bits))
     }
 
-    /// With a lane for each work-item, or for each component of its vectors if that is cheaper.
-    fn of_sub_group(&self) -> Result<Plan, String> {
-        let size = self.request.sub_group_size;
-        let plain = self.of_width(size, "a sub-group is one logical vector")?;
-        let packed_bits = self.sources.packed.as_ref().map(|&(_, bits)| bits);
-        let Some(bits) = packed_bits.filter(|bits| size.ilog2() + bits <= Lanes::MAX_BITS) else { return Ok(plain) };
-        let lanes = Lanes { inner: Inner::Components(bits), ..self.in_registers(size.ilog2() + bits) };
-        let packed = self.of_lanes(lanes, "a sub-group's own vectors lie side by side in one logical vector")?;
-        let cost = |plan: &Plan| plan.cost(plan.step_cycles(&mut self.estimator(plan.layout.lanes)));
-        let is_forced = !Optimization::WeighRewrites.is_enabled();
-        Ok(if is_forced || cost(&packed) < cost(&plain) { packed } else { plain })
-    }
-
     fn of_lanes(&self, lanes: Lanes, reason: &'static str) -> Result<Plan, String> {
         let tallest = self.layouts(lanes, true).pop().ok_or(NO_LAYOUT)?;
         let plan = self.plan(tallest, reason)?;
@@ -189,10 +177,13 @@ impl Planner<'_> {
         }
         let (least, plan) = best.ok_or(NO_LAYOUT)?;
         let rivals = if self.tuned { rivals::find(plan.layout, least, &estimates) } else { Vec::new() };
-        let asked = usize::from(self.request.variant.rival).checked_sub(1).and_then(|index| rivals.get(index));
-        let Some(&rival) = asked else { return Ok(Plan { rivals: rivals.len() as u8, ..plan }) };
+        let Some(rival) = self.asked_rival(&rivals) else { return Ok(Plan { rivals: rivals.len() as u8, ..plan }) };
         let estimate = self.estimate(rival, &mut self.estimator(rival.lanes))?;
         Ok(estimate.map_or(plan, |(_, rival)| rival))
+    }
+
+    fn asked_rival(&self, rivals: &[Layout]) -> Option<Layout> {
+        rivals.get(usize::from(self.request.variant.rival).checked_sub(1)?).copied()
     }
 
     fn estimator(&self, lanes: Lanes) -> Estimator<'_> {
@@ -268,6 +259,9 @@ impl Planner<'_> {
         }
         if let Inner::Components(_) = layout.lanes.inner {
             Optimization::PackVectors.record();
+        }
+        if layout.lanes.sub_group_bits > 0 {
+            Optimization::JoinSubGroups.record();
         }
         let Request { kernel, variant, machine, .. } = *self.request;
         let mut unit = KernelUnit::new(self.sources.of(layout.lanes).functions[kernel].clone(), layout, variant);

@@ -127,9 +127,9 @@ impl Lowering<'_> {
         }
     }
 
-    /// A step is one sub-group, and rows are whole sub-groups unless there is only one.
+    /// A step holds whole sub-groups, and so does a row unless there is only one.
     fn sub_group_id(&mut self, out: &mut Builder) -> Value {
-        let bits = self.layout.lanes.items().ilog2().into();
+        let bits = self.layout.lanes.sub_group_size().ilog2().into();
         let x = self.position(out, 0);
         let in_row = out.immediate(BinaryOp::LShr, x, bits);
         let [columns, rows] = [0, 1].map(|dimension| {
@@ -175,7 +175,7 @@ impl Lowering<'_> {
             Query::Dimensions => self.field(out, offset_of!(Launch, dimensions), 0),
             Query::SubGroupLocalId => {
                 let id = self.position(out, 0);
-                out.immediate(BinaryOp::And, id, (self.layout.lanes.items() - 1).into())
+                out.immediate(BinaryOp::And, id, (self.layout.lanes.sub_group_size() - 1).into())
             }
             Query::SubGroupId => self.sub_group_id(out),
             Query::Printf => self.input(out, Input::Launch(offset_of!(Launch, printf)), pointer),

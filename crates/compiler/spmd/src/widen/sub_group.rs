@@ -1,4 +1,4 @@
-//! Sub-group operations. The logical vector is the sub-group.
+//! Sub-group operations. The logical vector is the sub-group, or several if there are only shuffles.
 //!
 //! ```text
 //! sub_group_reduce add x    =>    reduce add (select mask, x, 0)
@@ -17,7 +17,7 @@ impl Widener<'_> {
             SubGroupOp::Barrier => return,
             SubGroupOp::Ballot => Parts::from_elem(self.ballot(inst.args[0]), 1),
             SubGroupOp::Reduce(op) => Parts::from_elem(self.reduce(op, inst.args[0]), 1),
-            SubGroupOp::Shuffle => self.shuffle(inst.args[0], inst.args[1]),
+            SubGroupOp::Shuffle => self.shuffle(inst),
         };
         self.values[inst.results[0]] = values;
     }
@@ -55,13 +55,14 @@ impl Widener<'_> {
     /// The lane that a shuffle's index names. A work-item with a lane for each component has its scalars in them all.
     fn lane_of(&mut self, index: Value) -> Value {
         let first = self.out.immediate(BinaryOp::Shl, index, self.lanes.component_bits().into());
-        self.out.immediate(BinaryOp::And, first, self.lanes.all().into())
+        self.out.immediate(BinaryOp::And, first, self.lanes.within_sub_group().into())
     }
 
-    fn shuffle(&mut self, value: Value, index: Value) -> Parts {
+    fn shuffle(&mut self, inst: &InstData) -> Parts {
+        let [value, index] = [inst.args[0], inst.args[1]];
         let ty = self.source.type_of(value);
         let lanes = self.lanes;
-        if self.shape(index).is_uniform() {
+        if self.shape(inst.results[0]).is_uniform() {
             let index = self.scalar(index, 0);
             let index = self.lane_of(index);
             let picked = match self.out.function.bits_of(index).map(|lane| lane as u32) {
@@ -74,10 +75,23 @@ impl Widener<'_> {
             };
             return Parts::from_elem(self.out.freeze(picked), 1);
         }
+        // For each lane of a part, the first lane of its sub-group.
+        let firsts = (0..lanes.vector()).map(|lane| lane & !lanes.within_sub_group());
+        if let Some(known) = self.source.bits_of(index) {
+            let vector = self.vector(value, 0);
+            let own = known as u32 & lanes.within_sub_group();
+            let picked = self.out.swizzle(vector, firsts.map(|first| (first | own) as i32));
+            return Parts::from_elem(self.out.freeze(picked), 1);
+        }
         let wanted = |part: u32| {
             let index = self.vector(index, part);
             let index = self.out.freeze(index);
-            self.lane_of(index)
+            let own = self.lane_of(index);
+            if lanes.sub_group_bits == 0 {
+                return own;
+            }
+            let firsts = self.out.lanes(Type::I32, firsts.clone().map(i64::from));
+            self.out.binary(BinaryOp::Or, firsts, own)
         };
         let indices: Parts = (0..lanes.parts()).map(wanted).collect();
         if self.context.machine.permuted_registers > 0

@@ -90,8 +90,33 @@ impl Generator<'_> {
         format!("{} += {result};", self.target())
     }
 
+    /// From a lane that is known, the same in the group or the sub-group, or each work-item's own choice.
+    fn shuffle(&mut self, target: &str, value: &str) -> String {
+        let is_whole = self.launch.group_size().is_multiple_of(self.launch.sub_group) && !self.has(Feature::NonUniform);
+        let lane = match self.rng.u32(..5) {
+            0 => format!("{} % get_sub_group_size()", self.expression(UINT, true, 0)),
+            1 => "get_sub_group_id() % get_sub_group_size()".into(),
+            2 => format!("{} % get_sub_group_size()", self.expression(UINT, false, 0)),
+            _ => self.rng.usize(..if is_whole { self.launch.sub_group } else { 1 }).to_string(),
+        };
+        let around = self.pick(&[
+            "",
+            "",
+            "if (get_sub_group_id() % 2) ",
+            "for (uint left = get_sub_group_id() % 3; left > 0; left--) ",
+        ]);
+        format!("{around}{target} += sub_group_shuffle({value}, {lane}) + get_sub_group_local_id();")
+    }
+
     pub fn sub_group(&mut self) -> String {
         let (target, value) = (self.target(), self.expression(UINT, false, 1));
+        if self.only_shuffles {
+            return if self.chance(85) {
+                self.shuffle(&target, &value)
+            } else {
+                self.sub_group_exchange(&target, &value)
+            };
+        }
         let result = match self.rng.u32(..13) {
             0..3 => self.combination("sub_group"),
             3 => format!("sub_group_broadcast({value}, {} % get_sub_group_size())", self.expression(UINT, true, 0)),

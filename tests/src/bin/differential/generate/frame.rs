@@ -98,6 +98,7 @@ impl Generator<'_> {
         if self.has(Feature::SubGroups) && !required.is_empty() && self.chance(65) {
             // Large sub-groups compile slowly.
             self.launch.sub_group = self.pick(required).min(self.pick(required));
+            self.only_shuffles = self.launch.sub_group == 8 && self.chance(70);
             text += &format!("__attribute__((intel_reqd_sub_group_size({})))\n", self.launch.sub_group);
         }
         text

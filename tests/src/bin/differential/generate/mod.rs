@@ -70,6 +70,8 @@ struct Generator<'a> {
     subject: Feature,
     /// No statement is about the subject yet.
     subject_is_due: bool,
+    /// Its sub-groups do no more than exchange values, so that several may share a register.
+    only_shuffles: bool,
     features: Vec<Feature>,
     launch: Launch,
     record: Record,
@@ -98,6 +100,7 @@ pub fn kernel(seed: u64, device: &Capabilities, without: &[Feature], fault: Opti
         device,
         subject,
         subject_is_due: false,
+        only_shuffles: false,
         features,
         launch,
         record,
