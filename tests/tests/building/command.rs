@@ -105,7 +105,7 @@ fn compile_names_what_is_wrong() {
 }
 
 #[test(linux_for = "clinfo and sh")]
-fn run_as_gpu_changes_the_type_and_nothing_else() {
+fn run_as_gpu_changes_the_type_and_the_vendor_and_nothing_else() {
     let listing = |flags: &str| outcome(weft(&format!("run {flags}-- clinfo --raw")).env("WEFT_DEVICES", "cpu"), 0).0;
     let value = |listing: &str, name: &str| {
         let line = listing.lines().find(|line| line.split_whitespace().nth(1) == Some(name)).unwrap();
@@ -114,7 +114,9 @@ fn run_as_gpu_changes_the_type_and_nothing_else() {
     let [plain, as_gpu] = ["", "--as-gpu "].map(listing);
     assert_eq!(value(&plain, "CL_DEVICE_TYPE"), "CL_DEVICE_TYPE_CPU");
     assert_eq!(value(&as_gpu, "CL_DEVICE_TYPE"), "CL_DEVICE_TYPE_GPU");
-    for name in ["NAME", "VENDOR", "EXTENSIONS", "MAX_WORK_GROUP_SIZE", "SVM_CAPABILITIES", "LOCAL_MEM_TYPE"] {
+    assert_ne!(value(&plain, "CL_DEVICE_VENDOR"), "Weft");
+    assert_eq!(value(&as_gpu, "CL_DEVICE_VENDOR"), "Weft");
+    for name in ["NAME", "EXTENSIONS", "MAX_WORK_GROUP_SIZE", "SVM_CAPABILITIES", "LOCAL_MEM_TYPE"] {
         let name = format!("CL_DEVICE_{name}");
         assert_eq!(value(&plain, &name), value(&as_gpu, &name));
     }

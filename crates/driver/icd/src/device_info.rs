@@ -73,11 +73,12 @@ fn split_version(number: u32) -> (u32, u32) {
 fn identity(device: &Arc<Device>, name: cl_uint, answer: Answer) -> Option<Result<()>> {
     let capabilities = device.capabilities();
     let (major, minor) = split_version(capabilities.language.version);
+    let (vendor, vendor_id) = device.vendor();
     Some(match name {
         cl::CL_DEVICE_TYPE => answer.ulong(device.device_type()),
         cl::CL_DEVICE_NAME => answer.text(device.name()),
-        cl::CL_DEVICE_VENDOR => answer.text(&capabilities.vendor),
-        cl::CL_DEVICE_VENDOR_ID => answer.uint(capabilities.vendor_id),
+        cl::CL_DEVICE_VENDOR => answer.text(vendor),
+        cl::CL_DEVICE_VENDOR_ID => answer.uint(vendor_id),
         cl::CL_DEVICE_PLATFORM => answer.value(RawHandle::of(the_platform())),
         cl::CL_DEVICE_PROFILE if capabilities.language.is_embedded() => answer.text("EMBEDDED_PROFILE"),
         cl::CL_DEVICE_PROFILE => answer.text("FULL_PROFILE"),

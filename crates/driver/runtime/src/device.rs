@@ -82,10 +82,20 @@ impl Device {
         weft_settings::get().alias.as_ref().map_or_else(|| name.clone(), |alias| format!("{name} ({alias})"))
     }
 
+    fn poses_as_gpu(&self) -> bool {
+        self.capabilities().kind == Kind::Cpu && weft_settings::get().as_gpu
+    }
+
+    /// Its name and its id. A CPU that poses as a GPU hides its maker, or it would be sent kernels for that maker's GPUs.
+    pub fn vendor(&self) -> (&str, u32) {
+        let capabilities = self.capabilities();
+        if self.poses_as_gpu() { ("Weft", 0) } else { (&capabilities.vendor, capabilities.vendor_id) }
+    }
+
     /// With WEFT_AS_GPU.
     pub fn device_type(&self) -> cl_device_type {
         match self.capabilities().kind {
-            Kind::Cpu if weft_settings::get().as_gpu => cl::CL_DEVICE_TYPE_GPU,
+            Kind::Cpu if self.poses_as_gpu() => cl::CL_DEVICE_TYPE_GPU,
             Kind::Cpu => cl::CL_DEVICE_TYPE_CPU,
             Kind::Gpu => cl::CL_DEVICE_TYPE_GPU,
             Kind::Accelerator => cl::CL_DEVICE_TYPE_ACCELERATOR,
