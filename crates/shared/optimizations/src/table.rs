@@ -205,6 +205,8 @@ table! {
     WidenCalls = "widen-calls" in Cpu,
     /// Shuffles a sub-group's values in registers. The index is taken modulo the size.
     PermuteShuffles = "permute-shuffles" in Avx2,
+    /// Stores a value of which shuffles read many known lanes, and loads each. No barrier lies between the store and a load.
+    LoadKnownLanes = "load-known-lanes" in Avx2,
 
     // Barriers.
 

@@ -20,6 +20,7 @@ mod components;
 mod control;
 mod division;
 mod guess;
+mod known_lanes;
 mod load;
 mod mask;
 mod merge;
@@ -108,6 +109,7 @@ struct Widener<'a> {
     block: Block,
     /// Instructions of the current block that were emitted along with an earlier one.
     emitted: FxHashSet<Inst>,
+    known_lanes: known_lanes::KnownLanes,
     /// Groups of stores, by their last member.
     deferred: FxHashMap<Inst, pattern::AccessGroup>,
     /// The cache lines that the current block has asked for: a source pointer, a lane that has one of its values, and
@@ -153,6 +155,7 @@ pub fn widen(
         flow: control::Flow::default(),
         block: Function::ENTRY,
         emitted: FxHashSet::default(),
+        known_lanes: known_lanes::KnownLanes::default(),
         deferred: FxHashMap::default(),
         prefetched: FxHashSet::default(),
         from_group_id: group_id.map(|id| prefetch::followers(prepared, id)).unwrap_or_default(),
@@ -191,6 +194,7 @@ impl Widener<'_> {
         let data = &source.blocks[block];
         self.emitted.clear();
         self.prefetched.clear();
+        self.known_lanes = self.find_known_lanes(block);
         self.block = block;
         for (index, &inst) in data.insts.iter().enumerate() {
             if self.emitted.contains(&inst) {
@@ -206,7 +210,12 @@ impl Widener<'_> {
                 Op::Copy(_) | Op::Move(_) | Op::Fill(_) => {
                     self.each_lane(inst, "a block of memory is copied or filled")
                 }
-                Op::Barrier | Op::Fence(_) | Op::Clock(_) => self.emit_once(inst),
+                Op::Barrier => {
+                    // The group's other steps use the same memory meanwhile.
+                    self.known_lanes.stored.clear();
+                    self.emit_once(inst);
+                }
+                Op::Fence(_) | Op::Clock(_) => self.emit_once(inst),
                 Op::SubGroup(op) => self.sub_group(op, inst),
                 Op::InnerLane => self.inner_lane(inst),
                 Op::Components(ref indices) => self.components(indices, inst),

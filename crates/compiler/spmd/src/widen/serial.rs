@@ -6,7 +6,9 @@
 //!                        y = load ys
 //! ```
 
-use weft_ir::{BinaryOp, Builder, CastOp, Edge, InstData, Intrinsic, Predicate, Terminator, Type, Value, Values};
+use weft_ir::{
+    Access, BinaryOp, Builder, CastOp, Edge, InstData, Intrinsic, Op, Predicate, Terminator, Type, Value, Values,
+};
 
 use super::{Parts, Widener};
 use crate::{RemarkKind, lanes::Inner};
@@ -38,6 +40,13 @@ impl Array {
     pub fn read(self, out: &mut Builder, lane: Value, ty: Type) -> Value {
         let address = out.offset(self.address, lane, self.stride().into());
         let value = out.load(stored_type(ty), address, self.align());
+        out.cast(CastOp::Trunc, value, ty)
+    }
+
+    pub fn read_volatile(self, out: &mut Builder, lane: Value, ty: Type) -> Value {
+        let address = out.offset(self.address, lane, self.stride().into());
+        let access = Access { volatile: true, ..Access::aligned(self.align()) };
+        let value = out.value(Op::Load(access), &[address], stored_type(ty));
         out.cast(CastOp::Trunc, value, ty)
     }
 

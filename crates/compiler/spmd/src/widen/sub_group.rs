@@ -62,6 +62,9 @@ impl Widener<'_> {
         let [value, index] = [inst.args[0], inst.args[1]];
         let ty = self.source.type_of(value);
         let lanes = self.lanes;
+        if let Some(loaded) = self.load_known_lane(inst.results[0]) {
+            return Parts::from_elem(loaded, 1);
+        }
         if self.shape(inst.results[0]).is_uniform() {
             let index = self.scalar(index, 0);
             let index = self.lane_of(index);

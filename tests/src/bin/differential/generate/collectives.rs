@@ -90,14 +90,28 @@ impl Generator<'_> {
         format!("{} += {result};", self.target())
     }
 
+    fn has_whole_sub_groups(&self) -> bool {
+        self.launch.group_size().is_multiple_of(self.launch.sub_group) && !self.has(Feature::NonUniform)
+    }
+
+    /// Reads eight lanes of one value in turn, at times with a barrier between.
+    fn known_lanes(&mut self, target: &str, value: &str) -> String {
+        let name = self.name("held");
+        let add = |lane| {
+            let barrier = if self.chance(5) { Space::Local.barrier() } else { String::new() };
+            format!("{barrier}\n{target} = {target} * 3u + ({name} ^ sub_group_shuffle({name}, {lane}));")
+        };
+        let reads: String = (0..8).map(add).collect();
+        format!("{{\nuint {name} = {value} + lid * lid;{reads}\n}}")
+    }
+
     /// From a lane that is known, the same in the group or the sub-group, or each work-item's own choice.
     fn shuffle(&mut self, target: &str, value: &str) -> String {
-        let is_whole = self.launch.group_size().is_multiple_of(self.launch.sub_group) && !self.has(Feature::NonUniform);
         let lane = match self.rng.u32(..5) {
             0 => format!("{} % get_sub_group_size()", self.expression(UINT, true, 0)),
             1 => "get_sub_group_id() % get_sub_group_size()".into(),
             2 => format!("{} % get_sub_group_size()", self.expression(UINT, false, 0)),
-            _ => self.rng.usize(..if is_whole { self.launch.sub_group } else { 1 }).to_string(),
+            _ => self.rng.usize(..if self.has_whole_sub_groups() { self.launch.sub_group } else { 1 }).to_string(),
         };
         let around = self.pick(&[
             "",
@@ -110,6 +124,9 @@ impl Generator<'_> {
 
     pub fn sub_group(&mut self) -> String {
         let (target, value) = (self.target(), self.expression(UINT, false, 1));
+        if self.launch.sub_group >= 8 && self.has_whole_sub_groups() && self.chance(25) {
+            return self.known_lanes(&target, &value);
+        }
         if self.only_shuffles {
             return if self.chance(85) {
                 self.shuffle(&target, &value)
