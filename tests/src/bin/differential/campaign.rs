@@ -106,10 +106,13 @@ impl<'a> Campaign<'a> {
         let Arguments { under, without, every, .. } = self.arguments;
         // The cost model seldom finds that a rewrite pays in so short a kernel, so half of those about one insist.
         let subject = || generate::kernel(seed, &self.device, without, None).0;
-        let is_about_rewrites = || matches!(subject(), Feature::OwnLoops | Feature::Vectors | Feature::Arrays);
+        let is_about_rewrites =
+            || matches!(subject(), Feature::OwnLoops | Feature::Vectors | Feature::Arrays | Feature::SubGroups);
         if !every && under.is_empty() && seed % 2 == 1 && is_about_rewrites() {
             let insisting: Vec<_> = self.turns.iter().filter(|turn| turn.insists_on_rewrites()).collect();
-            return vec![insisting[seed as usize / 2 % insisting.len()]];
+            // Only the processor's widest registers, which come first, hold several sub-groups.
+            let turn = if subject() == Feature::SubGroups { 0 } else { seed as usize / 2 % insisting.len() };
+            return vec![insisting[turn]];
         }
         if !every {
             return vec![&self.turns[(seed / TURN) as usize % self.turns.len()]];

@@ -98,11 +98,12 @@ impl Generator<'_> {
     fn known_lanes(&mut self, target: &str, value: &str) -> String {
         let name = self.name("held");
         let add = |lane| {
-            let barrier = if self.chance(5) { Space::Local.barrier() } else { String::new() };
+            let barrier =
+                if self.has_whole_sub_groups() && self.chance(8) { Space::Local.barrier() } else { String::new() };
             format!("{barrier}\n{target} = {target} * 3u + ({name} ^ sub_group_shuffle({name}, {lane}));")
         };
         let reads: String = (0..8).map(add).collect();
-        format!("{{\nuint {name} = {value} + lid * lid;{reads}\n}}")
+        format!("if (get_sub_group_size() >= 8) {{\nuint {name} = {value} + lid * lid;{reads}\n}}")
     }
 
     /// From a lane that is known, the same in the group or the sub-group, or each work-item's own choice.
@@ -124,7 +125,7 @@ impl Generator<'_> {
 
     pub fn sub_group(&mut self) -> String {
         let (target, value) = (self.target(), self.expression(UINT, false, 1));
-        if self.launch.sub_group >= 8 && self.has_whole_sub_groups() && self.chance(25) {
+        if self.launch.sub_group >= 8 && self.chance(25) {
             return self.known_lanes(&target, &value);
         }
         if self.only_shuffles {

@@ -97,8 +97,9 @@ impl Generator<'_> {
         let required = &self.device.sub_group_sizes[1..];
         if self.has(Feature::SubGroups) && !required.is_empty() && self.chance(65) {
             // Large sub-groups compile slowly.
-            self.launch.sub_group = self.pick(required).min(self.pick(required));
-            self.only_shuffles = self.launch.sub_group == 8 && self.chance(70);
+            let small = self.pick(required).min(self.pick(required));
+            self.only_shuffles = required.contains(&8) && self.chance(50);
+            self.launch.sub_group = if self.only_shuffles { 8 } else { small };
             text += &format!("__attribute__((intel_reqd_sub_group_size({})))\n", self.launch.sub_group);
         }
         text
