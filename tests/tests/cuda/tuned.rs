@@ -132,3 +132,41 @@ fn an_integer_that_changes_or_has_128_bits_keeps_its_value() {
         });
     }
 }
+
+const AT_OFFSETS: &str = "kernel void add(global char *out, ulong to, global const char *in, ulong from) {
+    global const int2 *pairs = (global const int2 *)(in + from) + 2 * get_global_id(0);
+    ((global int2 *)(out + to))[get_global_id(0)] = pairs[0] + pairs[1];
+}";
+
+#[test]
+fn neighbours_are_loaded_together_only_at_round_offsets() {
+    let body = || {
+        let cl = Cl::new();
+        let add = cl.kernel(AT_OFFSETS);
+        let both = cl.zeroed::<i32>(1024);
+        // So many values leave the offset no constant.
+        for from in (1..9).map(|step| 16 * step).chain([8u64]) {
+            add.run(1, &[&both, &0u64, &both, &from]);
+        }
+    };
+    let tuned = crate::host_side::mocked().env("WEFT_CUDA_EFFORT", "tuned");
+    tuned.env("MOCK_SHOW", "ld.global.v4").stdout(body, |output| {
+        let are_wide: Vec<_> = output.lines().skip(1).step_by(2).map(|shown| !shown.is_empty()).collect();
+        assert_eq!(are_wide, [true, true, true, true, true, true, true, true, false]);
+    });
+}
+
+#[test]
+fn an_offset_may_stop_being_round() {
+    gpu();
+    weft_tests::Child::new().env("WEFT_CUDA_EFFORT", "tuned").run(|| {
+        let cl = Cl::new();
+        let add = cl.kernel(AT_OFFSETS);
+        let both = cl.buffer(&(0..1024).collect::<Vec<i32>>());
+        for from in (1..9).map(|step| 16 * step).chain([8u64, 4, 160]) {
+            add.run(1, &[&both, &0u64, &both, &(1024 + from)]);
+            let first = 256 + from as i32 / 4;
+            assert_eq!(both.read()[..2], [2 * first + 2, 2 * first + 4]);
+        }
+    });
+}

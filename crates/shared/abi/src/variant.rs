@@ -63,6 +63,8 @@ pub struct Variant {
     pub separate_buffers: bool,
     /// For a GPU: the arguments fail a [`Multiple`] on which its code's wide accesses rest.
     pub misaligned: bool,
+    /// For CUDA's tuned code: a bit for each of the first 64 arguments that is an address or an integer, and a multiple of 16.
+    pub round_arguments: u64,
     /// For CUDA's tuned code. It bears on speed alone.
     pub occupancy: Occupancy,
     /// For Vulkan: the sources in [`crate::vulkan::Bindings::pooled`] may lie in several buffers.
@@ -91,6 +93,7 @@ impl fmt::Display for Variant {
             (self.regular, "whole groups without an offset"),
             (self.separate_buffers, "separate buffers"),
             (self.misaligned, "misaligned arguments"),
+            (self.round_arguments != 0, "round offsets"),
             (self.occupancy == Occupancy::Low, "few warps"),
             (self.occupancy == Occupancy::Lowest, "very few warps"),
         ];

@@ -266,6 +266,8 @@ table! {
     /// Has the texture units filter an image. OpenCL leaves a linear filter's precision open, the launch does not write
     /// the pixels, and it is decided by the launch's arguments alone, so that every version of a kernel filters alike.
     TextureUnits = "texture-units" in Cuda,
+    /// Takes addresses and offsets among the arguments for multiples of 16. The driver runs this code only where they are.
+    RoundArguments = "round-arguments" in Cuda,
     /// Takes no vote at a branch around a sub-group operation. Its condition is the same in the whole sub-group.
     UniformVotes = "uniform-votes" in Cuda,
     /// Runs LLVM's full optimiser. Sub-group operations have their masks by then, and loops their convergence marks.

@@ -13,6 +13,7 @@ mod overlap;
 mod prefetch;
 mod primitives;
 mod queries;
+mod round;
 mod run_ahead;
 mod scopes;
 mod stack;
@@ -60,6 +61,7 @@ impl<'c> Lowered<'c> {
         Pass::new("lower-queries", queries::lower),
         Pass::new("lower-orderings", ordering::lower),
         Pass::new("guard-null-casts", null::guard_casts),
+        Pass::new("round-arguments", round::assume_multiples),
         Pass::fallible("wrap-entry", entry::wrap),
         Pass::fallible("define-primitives", primitives::define),
         Pass::fallible("inline-body", inline_body),

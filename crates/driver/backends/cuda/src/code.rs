@@ -30,7 +30,7 @@ pub struct Code {
     pub may_start_early: bool,
     /// As its registers allow.
     pub max_threads: u32,
-    aligned_if: Vec<Multiple>,
+    pub aligned_if: Vec<Multiple>,
 }
 
 impl Code {

@@ -1,6 +1,6 @@
 //! Kernels: the group size to choose, and the code for each launch.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 use weft_abi::Variant;
@@ -13,6 +13,7 @@ use crate::{
     gpu::{Gpu, WARP_SIZE},
     launch::max_blocks,
     plan::{Key, Plan},
+    round::RoundArguments,
 };
 
 /// The most variants of quick code, and the most plans, that a kernel keeps.
@@ -25,6 +26,8 @@ pub struct CudaKernel {
     source: Arc<Source>,
     plans: Cache<Plan, KEPT>,
     quick: Cache<Code, KEPT>,
+    /// As the first quick code shows them.
+    round_arguments: OnceLock<RoundArguments>,
 }
 
 impl Kernel for CudaKernel {
@@ -50,9 +53,10 @@ impl Kernel for CudaKernel {
             constants: specialization.constants.to_vec(),
             ..Variant::default()
         };
-        let mut plan = self.plan(variant, grid)?;
+        let round = self.round_arguments(&variant, grid)?.of_launch(specialization.arguments, variant.separate_buffers);
+        let mut plan = self.plan(variant, grid, round)?;
         if !plan.quick.suits(specialization.arguments) {
-            plan = self.plan(Variant { misaligned: true, ..plan.key.variant.clone() }, grid)?;
+            plan = self.plan(Variant { misaligned: true, ..plan.key.variant.clone() }, grid, 0)?;
         }
         plan.tiers.prepare(specialization.arguments)?;
         Ok(plan)
@@ -61,11 +65,19 @@ impl Kernel for CudaKernel {
 
 impl CudaKernel {
     pub fn new(gpu: &'static Gpu, source: Arc<Source>) -> Self {
-        Self { gpu, source, plans: Cache::default(), quick: Cache::default() }
+        Self { gpu, source, plans: Cache::default(), quick: Cache::default(), round_arguments: OnceLock::new() }
     }
 
-    fn plan(&self, variant: Variant, grid: &Grid) -> Result<Arc<Plan>> {
-        let key = Key::new(self.gpu, variant, grid);
+    fn round_arguments(&self, variant: &Variant, grid: &Grid) -> Result<&RoundArguments> {
+        if let Some(known) = self.round_arguments.get() {
+            return Ok(known);
+        }
+        let quick = self.quick_code(variant, grid.group.iter().product())?;
+        Ok(self.round_arguments.get_or_init(|| RoundArguments::new(&self.source.description, &quick.aligned_if)))
+    }
+
+    fn plan(&self, variant: Variant, grid: &Grid, round_arguments: u64) -> Result<Arc<Plan>> {
+        let key = Key::new(self.gpu, variant, grid, round_arguments);
         let make = || Ok(Plan::new(key.clone(), self.quick_code(&key.variant, key.threads())?));
         self.plans.find_or_make(|plan| plan.key == key, make)
     }

@@ -15,6 +15,7 @@ mod plan;
 mod program;
 mod recording;
 mod repeats;
+mod round;
 mod semaphore;
 mod stream;
 mod texture;

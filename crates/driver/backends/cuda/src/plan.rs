@@ -25,10 +25,11 @@ pub struct Key {
     /// The most groups that one block may run.
     groups_per_block: u32,
     occupancy: Occupancy,
+    round_arguments: u64,
 }
 
 impl Key {
-    pub fn new(gpu: &Gpu, variant: Variant, grid: &Grid) -> Self {
+    pub fn new(gpu: &Gpu, variant: Variant, grid: &Grid, round_arguments: u64) -> Self {
         let most = groups_per_block(grid, gpu.capabilities.compute_units, weft_settings::get().cuda_effort);
         let groups_per_block = if variant.regular { most } else { 1 };
         Self {
@@ -37,6 +38,7 @@ impl Key {
             is_uniform: grid.is_uniform(),
             groups_per_block,
             occupancy: occupancy(gpu, grid),
+            round_arguments,
         }
     }
 
@@ -67,8 +69,13 @@ pub struct Plan {
 impl Plan {
     pub fn new(key: Key, quick: Arc<Code>) -> Self {
         let group = key.is_uniform.then_some(key.group);
-        let variant =
-            Variant { group, width: Some(key.groups_per_block), occupancy: key.occupancy, ..key.variant.clone() };
+        let variant = Variant {
+            group,
+            width: Some(key.groups_per_block),
+            occupancy: key.occupancy,
+            round_arguments: key.round_arguments,
+            ..key.variant.clone()
+        };
         let tuner = Tuner { gpu: quick.gpu, source: quick.source.clone(), threads: key.threads() };
         let history = quick.source.history(&quick.gpu.target).clone();
         let setting = weft_settings::get().cuda_effort;

@@ -29,10 +29,13 @@ pub fn fingerprint(launch: &Launch) -> u64 {
 
 /// The length of the first run, if these launches hold its end.
 pub fn first_run(fingerprints: impl Iterator<Item = u64>) -> Option<usize> {
-    let ends = |&(length, fingerprint): &(usize, u64)| {
-        length == LONGEST_RUN || length >= SHORTEST_RUN && fingerprint.is_multiple_of(MEAN_RUN)
-    };
-    (1..).zip(fingerprints).find(ends).map(|(length, _)| length)
+    (1..).zip(fingerprints).find(|&(length, last)| ends_run(length, last)).map(|(length, _)| length)
+}
+
+/// Whether so many launches, with that one last, are sure to hold the end of a run.
+#[inline]
+pub fn ends_run(length: usize, last: u64) -> bool {
+    length >= LONGEST_RUN || length >= SHORTEST_RUN && last.is_multiple_of(MEAN_RUN)
 }
 
 /// Those of one stream, by the fingerprint of the whole run.

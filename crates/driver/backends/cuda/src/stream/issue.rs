@@ -17,6 +17,8 @@ use crate::{
 
 /// The most commands, other than a run of launches, that are issued while the lock is let go once.
 const BATCH: usize = 32;
+/// So many launches keep the GPU busy for as long as the stream's thread may sleep.
+const PLENTY_ISSUED: usize = 768;
 
 fn resolve(entry: &Entry) -> Option<Resolved<'_>> {
     let Command::Launch(launch) = &entry.command else { return None };
@@ -81,28 +83,41 @@ impl Shared {
             _ => state.held.drain(..length).collect(),
         };
         state.issuing = true;
-        MutexGuard::unlocked(state, || {
+        let had_graph = MutexGuard::unlocked(state, || {
             let cuda = self.gpu.enter();
-            match &cuda {
-                Ok(cuda) if length >= SHORTEST_RUN => self.issue_run(cuda, &mut batch),
-                _ => batch.iter_mut().for_each(|entry| self.issue(cuda.as_ref(), entry)),
+            if let Some(cuda) = cuda.as_ref().ok().filter(|_| length >= SHORTEST_RUN) {
+                return Some(self.issue_run(cuda, &mut batch));
             }
+            batch.iter_mut().for_each(|entry| self.issue(cuda.as_ref(), entry));
+            None
         });
+        state.is_replaying = had_graph.unwrap_or(state.is_replaying);
         state.issuing = false;
         state.issued.extend(batch);
     }
 
-    /// Gives CUDA some launches that need no events.
-    fn issue_run(&self, cuda: &Entered, run: &mut [Entry]) {
+    /// Issues whole runs on the submitting thread, for as long as they have graphs and the GPU may be short of work. The
+    /// stream's own thread can sleep through several.
+    pub(super) fn replay_held(&self, state: &mut MutexGuard<'_, State>) {
+        let has_run = |state: &State| matches!(state.next_run(), (SHORTEST_RUN.., true));
+        while state.is_replaying && state.issued.len() < PLENTY_ISSUED && self.can_issue(state) && has_run(state) {
+            self.issue_held(state);
+        }
+    }
+
+    /// Gives CUDA some launches that need no events. Returns whether they had a graph.
+    fn issue_run(&self, cuda: &Entered, run: &mut [Entry]) -> bool {
         let Some(launches) = run.iter().map(resolve).collect::<Option<Vec<Resolved>>>() else {
-            return run.iter_mut().for_each(|entry| self.issue(Ok(cuda), entry));
+            run.iter_mut().for_each(|entry| self.issue(Ok(cuda), entry));
+            return false;
         };
         // SAFETY: the submitter keeps all that a command names until it is reported.
-        let outcomes = unsafe {
-            match self.graphs.lock().replay(cuda, self.handle, &launches) {
-                Some(outcome) => vec![outcome; run.len()],
-                None => launches.iter().map(|(launch, code)| launch::issue(cuda, self.handle, launch, code)).collect(),
-            }
+        let replayed = unsafe { self.graphs.lock().replay(cuda, self.handle, &launches) };
+        // SAFETY: as above.
+        let issue_one = |(launch, code): &Resolved| unsafe { launch::issue(cuda, self.handle, launch, code) };
+        let outcomes = match &replayed {
+            Some(outcome) => vec![outcome.clone(); run.len()],
+            None => launches.iter().map(issue_one).collect(),
         };
         for (entry, outcome) in run.iter_mut().zip(outcomes) {
             entry.failure = outcome.err();
@@ -113,6 +128,7 @@ impl Shared {
             // SAFETY: the stream lives as long as `self`.
             last.end = unsafe { self.events.record(cuda, self.handle, false) }.ok();
         }
+        replayed.is_some()
     }
 
     /// Sees that CUDA has the commands up to a ticket. None of them may hold a thread up.

@@ -2,7 +2,8 @@
 //!
 //! The submitting thread gives CUDA whatever it takes without waiting. A thread that waits, or else the stream's own,
 //! runs the other commands and polls for those that have ended. In a burst it also takes over the calls to CUDA, which
-//! cost several times what the rest of an enqueue does, and replays the runs of launches that it has seen before. No CUDA callback is used.
+//! cost several times what the rest of an enqueue does, and makes graphs of the runs of launches that repeat. Those are
+//! cheap to launch, so the submitting thread does that again. No CUDA callback is used.
 
 mod burst;
 mod issue;
@@ -93,6 +94,8 @@ struct State {
     /// When CUDA last took a command.
     last_issue: u64,
     burst: Burst,
+    /// The last run of launches had a graph.
+    is_replaying: bool,
     /// The ticket of the last command that holds a thread up.
     last_synchronous: u64,
     /// The ticket after which the semaphore was last set, and the count that it is to show.
@@ -196,25 +199,27 @@ unsafe impl Stream for CudaStream {
         };
         let count = shared.gpu.submissions.fetch_add(1, Ordering::Relaxed);
         if urgency.awaited {
-            state.burst.end();
+            state.burst.end(ticket);
         }
-        let starts_burst = state.burst.begins(ticket, count);
+        let follows = !entry.leaders.is_empty();
+        let plain_launch = match &entry.command {
+            Command::Launch(launch) if !urgency.watched && !urgency.timed && !follows => Some(launch),
+            _ => None,
+        };
+        let starts_burst = state.burst.begins(ticket, count, plain_launch);
         let is_asynchronous = shared.is_asynchronous(&entry.command);
         if !is_asynchronous {
             state.last_synchronous = ticket;
         }
         let is_late = state.blocked || state.issuing || !state.held.is_empty();
         let is_held = is_late || state.burst.is_on() || !is_asynchronous;
-        let follows = !entry.leaders.is_empty();
         if is_held || follows {
-            if let Command::Launch(launch) = &entry.command
-                && !urgency.watched
-                && !urgency.timed
-                && !follows
-            {
-                entry.fingerprint = Some(repeats::fingerprint(launch));
-            }
+            let fingerprint = plain_launch.map(repeats::fingerprint);
+            entry.fingerprint = fingerprint;
             state.held.push_back(entry);
+            if fingerprint.is_some_and(|last| repeats::ends_run(state.held.len(), last)) {
+                shared.replay_held(&mut state);
+            }
         } else {
             shared.issue(shared.gpu.enter().as_ref(), &mut entry);
             state.last_issue = host_time();
@@ -279,7 +284,8 @@ unsafe impl Stream for CudaStream {
         }
         let mut state = shared.state.lock();
         state.waiters += 1;
-        state.burst.end();
+        let last = state.last;
+        state.burst.end(last);
         shared.watch_semaphore(&mut state, ticket);
         let mut since = Instant::now();
         while !shared.has_reported(ticket) {
