@@ -31,7 +31,9 @@ pub fn is_approximate(instruction: &Value) -> bool {
 /// constant of the launch.
 pub fn hide_operands(Prepared { module, .. }: &mut Prepared) {
     let builder = Builder::new(module.context());
-    for operation in module.instructions().filter(is_approximate).collect::<Vec<_>>() {
+    // These divide by what follows from an image's format, which every version knows.
+    let functions = module.definitions().filter(|function| !function.name().starts_with("__weft_image_"));
+    for operation in functions.flat_map(Value::instructions).filter(is_approximate).collect::<Vec<_>>() {
         let count = if operation.is(Opcode::LLVMFDiv) { 2 } else { 1 };
         let Some(at) = (0..count).rfind(|&at| !operation.operand(at).is_constant()) else { continue };
         let operand = operation.operand(at);

@@ -51,9 +51,35 @@ fn is_missed(prepared: &Prepared, analysis: &Analysis, point: &Op) -> bool {
     let Prepared { function, schedule, .. } = prepared;
     let points = schedule.order.iter().filter(|&&block| function.has_op(block, point));
     points.filter(|&&block| *point == Op::Barrier || !is_broadcast_to_some(prepared, analysis, block)).any(|&block| {
-        let waiting = analysis.waiting_beside(block).map(|position| schedule.block_at(position));
-        comes_next(prepared, waiting.collect(), block, point)
+        let waiting = || analysis.waiting_beside(block).map(|position| schedule.block_at(position));
+        let have_met_nobody = |&other: &Block| part_without_meeting(prepared, other, block, point);
+        comes_next(prepared, waiting().collect(), block, point)
+            && comes_next(prepared, waiting().filter(have_met_nobody).collect(), block, point)
     })
+}
+
+/// Whether work-items can go from one branch to both blocks in the same round, and pass no such point or barrier on
+/// either way. Otherwise the two could only be at different ones, as in the arms of an `if` that each have their own.
+fn part_without_meeting(prepared: &Prepared, waiting: Block, target: Block, point: &Op) -> bool {
+    let Prepared { function, schedule, .. } = prepared;
+    let loops = &schedule.loops;
+    let starts_round =
+        |block| loops.headed_by(block).is_some_and(|id| loops.contains(id, waiting) && loops.contains(id, target));
+    let origins = |end: Block| {
+        let mut found = FxHashSet::default();
+        let mut pending = schedule.cfg.predecessors[end].to_vec();
+        while let Some(block) = pending.pop() {
+            if found.insert(block) && !meets(function, block, point) && !starts_round(block) {
+                pending.extend(&schedule.cfg.predecessors[block]);
+            }
+        }
+        found
+    };
+    starts_round(target) || !origins(waiting).is_disjoint(&origins(target))
+}
+
+fn meets(function: &Function, block: Block, point: &Op) -> bool {
+    function.has_op(block, point) || function.has_op(block, &Op::Barrier)
 }
 
 /// Whether the block's meetings are all broadcasts, in loops that all lanes leave together. Lanes that skip one get no
@@ -80,7 +106,7 @@ fn comes_next(prepared: &Prepared, mut pending: Vec<Block>, target: Block, point
         if block == target {
             return true;
         }
-        if seen.insert(block) && !function.has_op(block, point) && !function.has_op(block, &Op::Barrier) {
+        if seen.insert(block) && !meets(function, block, point) {
             pending.extend(&schedule.cfg.successors[block]);
         }
     }

@@ -17,12 +17,13 @@ use crate::GpuKernel;
 
 /// A body of more instructions than this keeps the memory system busy by itself.
 const SHORT_BODY: usize = 80;
-/// One that waits at barriers does so only if it is longer.
-const SHORT_WITH_BARRIERS: usize = 200;
+/// One that waits at barriers, or for the description of an image, does so only if it is longer.
+const SHORT_WITH_WAITS: usize = 200;
 
 pub fn groups_per_block(GpuKernel { module, function: body, description, variant }: GpuKernel) -> u32 {
     let uses = description.uses;
-    let limit = if uses.barriers { SHORT_WITH_BARRIERS } else { SHORT_BODY };
+    let has_images = description.arguments.iter().any(|argument| matches!(argument.kind, ArgumentKind::Image(..)));
+    let limit = if uses.barriers || has_images { SHORT_WITH_WAITS } else { SHORT_BODY };
     let is_short = body.instructions().count() <= limit && !module.functions().any(may_loop);
     let is_alone = !uses.sub_groups && !uses.assembly;
     let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
