@@ -40,20 +40,20 @@ fn every_launch_runs_once_and_in_order() {
     assert_eq!(digest.read(), [expected]);
 }
 
-/// Only a burst is replayed, and a busy machine has few. In the end a round is replayed from its first launch on.
+/// Only a burst is replayed, and a busy machine has few. In the end a round is replayed from its second launch on.
 #[test]
 fn a_graph_has_the_launches_that_it_stands_for() {
     skip_unless!(!weft_tests::is_emulated(), "an emulator is too slow for a burst");
     let body = || {
         let cl = Cl::new();
         let kernel = cl.kernel("kernel void echo(uint value) {}");
-        let has_replayed = || weft_tests::own_output().contains("graph\n0\n");
+        let has_replayed = || weft_tests::own_output().contains("graph\n1\n");
         for round in (0..3000).take_while(|&round| round < 30 || round % 30 != 0 || !has_replayed()) {
             run_round(&cl, &kernel, round);
         }
     };
     mocked().env("MOCK_CALLS", "1").stdout(body, |output| {
-        assert!(output.contains("graph\n0\n"));
+        assert!(output.contains("graph\n1\n"));
         let launched: Vec<u32> =
             output.lines().filter(|&line| line != "graph").map(|line| line.parse().unwrap()).collect();
         let rounds = (launched.len() as u32).div_ceil(LAUNCHES);

@@ -1,7 +1,7 @@
 //! Tells when a GPU's commands come so fast that the calls to CUDA had better be left to the streams' own threads.
 //!
 //! The pace is that of all its streams together, since a program that alternates between queues has one thread too.
-//! A program that repeats a long step between waits has its burst from the step's first launch on.
+//! A program that repeats a long step between waits has its burst right after the step's first launch.
 
 use weft_device::{Launch, host_time};
 
@@ -13,8 +13,8 @@ const INTERVAL: u64 = 32;
 const PACE: u64 = 12_000;
 /// The least time over which a burst is judged to have ended.
 const WINDOW: u64 = 64_000;
-/// In a step of fewer commands, the GPU would lose more by waiting for the first run than graphs can gain.
-const LONG_STEP: u64 = 128;
+/// A step of fewer commands may end before its pace has been taken twice.
+const LONG_STEP: u64 = 2 * INTERVAL;
 
 #[derive(Default)]
 pub struct Burst {
@@ -33,7 +33,7 @@ impl Burst {
     }
 
     /// Notes a submission. `count` is that of the GPU's commands, and `launch` is the command if a graph could hold it.
-    /// Returns whether a burst begins with it.
+    /// Returns whether a burst begins after it.
     #[inline]
     pub fn begins(&mut self, ticket: u64, count: u64, launch: Option<&Launch>) -> bool {
         if let Some(launch) = launch.filter(|_| self.opening.is_none()) {

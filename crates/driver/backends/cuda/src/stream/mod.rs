@@ -206,13 +206,15 @@ unsafe impl Stream for CudaStream {
             Command::Launch(launch) if !urgency.watched && !urgency.timed && !follows => Some(launch),
             _ => None,
         };
+        // The command that starts a burst is not part of it, so the GPU has work while the first run is gathered.
+        let is_in_burst = state.burst.is_on();
         let starts_burst = state.burst.begins(ticket, count, plain_launch);
         let is_asynchronous = shared.is_asynchronous(&entry.command);
         if !is_asynchronous {
             state.last_synchronous = ticket;
         }
         let is_late = state.blocked || state.issuing || !state.held.is_empty();
-        let is_held = is_late || state.burst.is_on() || !is_asynchronous;
+        let is_held = is_late || is_in_burst || !is_asynchronous;
         if is_held || follows {
             let fingerprint = plain_launch.map(repeats::fingerprint);
             entry.fingerprint = fingerprint;
