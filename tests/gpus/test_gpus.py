@@ -51,8 +51,9 @@ def instructions(gpu, options=""):
 
 
 @pytest.mark.parametrize("gpu", COMPILING + BOARDS, ids=lambda gpu: gpu.name)
-def test_the_benchmarks_kernels_compile(gpu):
-    outcome = gpu.launch(BENCHMARK, group=AS_LARGE_AS_ALLOWED)
+@pytest.mark.parametrize("tuned", [False, True], ids=["quick", "tuned"])
+def test_the_benchmarks_kernels_compile(gpu, tuned):
+    outcome = gpu.launch(BENCHMARK, group=AS_LARGE_AS_ALLOWED, tuned=tuned)
     assert faults(outcome, re.compile(r"^double\.cl: .*double")) == []
     assert {shader.program for shader in outcome.shaders} | set(outcome.refusals) == set(BENCHMARK)
 

@@ -19,12 +19,13 @@ def main() -> None:
     parser.add_argument("--gpu", action="append", choices=[gpu.name for gpu in COMPILING], help="all, if none is named")
     parser.add_argument("--options", default="", help="for the build")
     parser.add_argument("--group", type=int, default=256, help="the work-items in a group")
+    parser.add_argument("--tuned", action="store_true", help="count tuned code, but with no argument as a constant")
     parser.add_argument("--code", action="store_true", help="also print the machine code")
     arguments = parser.parse_args()
     gpus = [gpu for gpu in COMPILING if not arguments.gpu or gpu.name in arguments.gpu]
     rows: dict[str, dict[str, str]] = {}
     for gpu in gpus:
-        outcome = gpu.launch(arguments.sources, arguments.options, arguments.group, prints=True)
+        outcome = gpu.launch(arguments.sources, arguments.options, arguments.group, prints=True, tuned=arguments.tuned)
         for program in outcome.refusals:
             rows.setdefault(program.name, {})[gpu.name] = "does not build"
         for shader in outcome.shaders:

@@ -15,6 +15,9 @@ static cl_context context;
 static cl_command_queue queue;
 // A buffer, a sampler and an image of each type.
 static void *objects[8];
+// Tuned code gains from separate buffers.
+enum { BUFFERS = 32 };
+static cl_mem buffers[BUFFERS];
 
 static void CL_CALLBACK keep_reason(const char *text, const void *data, size_t size, void *reason) {
     snprintf(reason, 1024, "%s", text);
@@ -22,6 +25,7 @@ static void CL_CALLBACK keep_reason(const char *text, const void *data, size_t s
 static char reason[1024];
 
 static void make_objects(void) {
+    for (int at = 0; at < BUFFERS; at++) buffers[at] = clCreateBuffer(context, 0, 4096, NULL, NULL);
     objects[0] = clCreateBuffer(context, 0, 4096, NULL, NULL);
     objects[1] = clCreateSamplerWithProperties(context, NULL, NULL);
     cl_image_format format = {CL_RGBA, CL_FLOAT};
@@ -35,6 +39,7 @@ static void make_objects(void) {
 // A binary need not say what an argument is, so each kind is tried.
 static void set_argument(cl_kernel kernel, cl_uint index) {
     static const char zeros[4096];
+    objects[0] = buffers[index % BUFFERS];
     for (int kind = 0; kind < 8; kind++)
         if (clSetKernelArg(kernel, index, sizeof objects[kind], &objects[kind]) == CL_SUCCESS) return;
     if (clSetKernelArg(kernel, index, 256, NULL) == CL_SUCCESS) return;

@@ -14,6 +14,11 @@ TOOLS = REPOSITORY / "target" / "gpus"
 BUILD = Path(os.environ.get("OPENCL_TEST_BUILD", REPOSITORY / "target" / "release"))
 ARM_BUILD = REPOSITORY / "target" / "aarch64-unknown-linux-gnu" / "release"
 AS_LARGE_AS_ALLOWED = 1 << 20
+# Every integer argument is 0 here, which as a constant would leave little of a kernel.
+TUNED = {
+    "WEFT_VULKAN_EFFORT": "tuned",
+    "WEFT_DISABLE": ",".join(["constant-arguments", *filter(None, [os.environ.get("WEFT_DISABLE")])]),
+}
 LAUNCH = re.compile(r"^@kernel (\S+) (\d+)\n(.*?)^@end ([^\n]*)", re.M | re.S)
 
 
@@ -91,10 +96,13 @@ class Gpu:
                 words, env=os.environ | environment | variables, capture_output=True, text=True, errors="replace"
             )
 
-    def launch(self, programs: Iterable[Path], options: str = "", group: int = 256, prints: bool = False) -> Outcome:
+    def launch(
+        self, programs: Iterable[Path], options: str = "", group: int = 256, prints: bool = False, tuned: bool = False
+    ) -> Outcome:
         """Has the driver compile every kernel. The process must survive that."""
         launcher = TOOLS / ("launch-arm" if self.driver.is_arm else "launch")
-        ran = self.run([launcher, str(group), options, *programs], dict([self.driver.printing] * prints))
+        variables = dict([self.driver.printing] * prints) | (TUNED if tuned else {})
+        ran = self.run([launcher, str(group), options, *programs], variables)
         if ran.returncode:
             last = ran.stderr.rpartition("@program")[2]
             raise RuntimeError(f"{self.name} ended with {ran.returncode}:\n{last[:200]}\n...\n{last[-1000:]}")

@@ -316,3 +316,25 @@ fn every_way_to_compare_gives_a_sign() {
         });
     }
 }
+
+/// NVIDIA's driver for Vulkan leaves such a value undefined, if it sees what it is.
+#[test]
+fn the_bytes_of_a_short_change_places_however_that_is_written() {
+    let source = "kernel void k(global ushort *out, ushort x, uint word) {
+        uchar2 pair = as_uchar2(x);
+        out[0] = x << 8 | x >> 8;
+        out[1] = as_ushort(pair.yx);
+        out[2] = rotate(x, (ushort)8);
+        out[3] = (word & 0xff) << 8 | (word >> 8 & 0xff);
+        out[4] = ((x & 0xff) << 8) + (x >> 8);
+        out[5] = as_uint(as_uchar4(word).yxwz);
+        out[6] = as_uint(as_uchar4(word).wzyx) >> 16;
+        out[7] = as_ulong(as_uchar8((ulong)word).s76543210) >> 48;
+        for (int at = 0; at < 2; at++) out[8 + at] = rotate(x, (ushort)(8 + 16 * at));
+    }";
+    crate::in_each_tier(|cl, options| {
+        let out = cl.zeroed::<u16>(10);
+        cl.kernel_with(source, options).run(1, &[&out, &0x12f4u16, &0xabcd_12f4u32]);
+        assert_eq!(out.read(), [0xf412; 10]);
+    });
+}

@@ -3,13 +3,17 @@
 //! | The optimiser turns | Into | Which then |
 //! |---|---|---|
 //! | `(x & 1) * y` | A choice by `x`, cut from 64 bits to one | Is taken where `x` is even too |
+//! | An `or` that exchanges the two bytes of a short | An intrinsic | Leaves its result undefined |
 //! | A test whether a product overflows, or a comparison that gives -1, 0 or 1 | An intrinsic | Fails to compile |
 
 use weft_abi::vulkan::Field;
-use weft_ir::BinaryOp::{Add, And, LShr, Mul, SDiv, Sub, UDiv, URem, Xor};
+use weft_ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, URem, Xor};
 use weft_ir::{CastOp, Flags, Op, Value, Values};
 
 use super::function::Lowerer;
+
+/// The masks, shifts and casts through which a value is followed.
+const DEPTH: usize = 8;
 
 impl Lowerer<'_, '_> {
     /// The same value, of which the driver knows nothing.
@@ -25,6 +29,33 @@ impl Lowerer<'_, '_> {
         let function = &self.builder.function;
         let is_sign = |&arm: &Value| function.type_of(arm).is_int() && matches!(function.signed_of(arm), Some(-1..=1));
         function.defining_inst(value).is_some_and(|inst| inst.op == Op::Select && inst.args[1..].iter().all(is_sign))
+    }
+
+    /// The bits by which constant shifts have moved a value up.
+    fn displacement(&self, mut value: Value) -> i64 {
+        let function = &self.builder.function;
+        let mut total = 0;
+        for _ in 0..DEPTH {
+            let Some(inst) = function.defining_inst(value) else { break };
+            total += match (&inst.op, inst.args.get(1).and_then(|&amount| function.signed_of(amount))) {
+                (Op::Binary(Shl, _), Some(amount)) => amount,
+                (Op::Binary(LShr | AShr, _), Some(amount)) => -amount,
+                (Op::Binary(And, _), Some(_)) | (Op::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::SExt, _), _) => 0,
+                _ => break,
+            };
+            value = inst.args[0];
+        }
+        total
+    }
+
+    fn may_swap_bytes(&self, a: Value, b: Value) -> bool {
+        matches!([a, b].map(|value| self.displacement(value)), [8, -8] | [-8, 8])
+    }
+
+    /// `a | b`, for pieces that lowering itself has shifted.
+    pub(super) fn join(&mut self, a: Value, b: Value) -> Value {
+        let a = if self.features.misfolds_idioms && self.may_swap_bytes(a, b) { self.make_opaque(a) } else { a };
+        self.builder.binary(Or, a, b)
     }
 
     /// An integer operation that gives the same as this one, and its operands.
@@ -46,6 +77,7 @@ impl Lowerer<'_, '_> {
                 args[1] = self.builder.int(self.builder.type_of(args[0]), 1);
                 return self.avoid_errata(&Op::Binary(And, Flags::NONE), &args);
             }
+            Op::Binary(Or | Xor | Add, _) if self.may_swap_bytes(args[0], args[1]) => Some(0),
             Op::Binary(Add | Sub, _) => {
                 (self.is_choice_of_signs(args[1]) && (is(args[0], 0) || self.is_choice_of_signs(args[0]))).then_some(1)
             }

@@ -144,7 +144,9 @@ impl Lowerer<'_, '_> {
             filling = builder.binary(back, once, further);
         }
         let moved = builder.binary(forward, shifted, amount);
-        builder.binary(Or, moved, filling)
+        // A short's amount may become 8 once the driver has unrolled a loop.
+        let moved = if self.features.misfolds_idioms && bits == 16 { self.make_opaque(moved) } else { moved };
+        self.builder.binary(Or, moved, filling)
     }
 
     fn saturate(&mut self, op: Intrinsic, a: Value, b: Value) -> Value {

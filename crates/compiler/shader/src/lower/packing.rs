@@ -24,7 +24,7 @@ impl Lowerer<'_, '_> {
                     let low = self.builder.immediate(BinaryOp::LShr, piece, position.saturating_sub(start).into());
                     let cut = self.builder.resize(low, width, false);
                     let placed = self.builder.immediate(BinaryOp::Shl, cut, start.saturating_sub(position).into());
-                    result = self.builder.binary(BinaryOp::Or, result, placed);
+                    result = self.join(result, placed);
                 }
                 start += bits;
             }

@@ -26,7 +26,7 @@ pub fn groups_per_block(GpuKernel { module, function: body, description, variant
     let limit = if uses.barriers || has_images { SHORT_WITH_WAITS } else { SHORT_BODY };
     let is_short = body.instructions().count() <= limit && !module.functions().any(may_loop);
     let is_alone = !uses.sub_groups && !uses.assembly;
-    let is_suitable = is_alone && is_short && variant.regular && variant.separate_buffers;
+    let is_suitable = is_alone && is_short && variant.regular && (variant.separate_buffers || has_images);
     let wanted = variant.width.unwrap_or(1);
     let optimization = if uses.barriers { Optimization::GroupsWithBarriers } else { Optimization::GroupsPerBlock };
     if wanted > 1 && is_suitable && passes_every_barrier(body) && optimization.fires() { wanted } else { 1 }

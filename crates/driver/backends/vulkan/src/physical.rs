@@ -288,6 +288,15 @@ impl Physical {
         }
     }
 
+    /// Whether an access can add 32 bits to a base that all threads share. AMD's can from Vega on, which also brought
+    /// halves. On NVIDIA's and Intel's, whole addresses are no dearer.
+    fn adds_word_offsets(&self) -> bool {
+        const AMD: u32 = 0x1002;
+        self.properties.vendor_id == AMD && all(&[self.offered.version12.shader_float16])
+            || self.properties12.driver_id == vk::DriverId::MESA_TURNIP
+            || self.is_software()
+    }
+
     /// Whether `Fma` is fused is not among what Vulkan tells.
     pub fn features(&self, fused_multiply_add: bool) -> Features {
         let FeatureSets { core, version11, version12, float_atomics, layout, .. } = &self.offered;
@@ -360,8 +369,7 @@ impl Physical {
                 vk::DriverId::MESA_LLVMPIPE | vk::DriverId::GOOGLE_SWIFTSHADER
             ),
             misfolds_idioms: is_nvidia,
-            // NVIDIA's GPUs scale an index and add it to an address in one instruction.
-            adds_word_offsets: self.storage_buffers().is_none() && !is_nvidia,
+            adds_word_offsets: self.storage_buffers().is_none() && self.adds_word_offsets(),
             barriers_order_all: is_nvidia,
             converts_bytes_slowly: is_nvidia,
             has_branch_stack: limits.driver_id == vk::DriverId::MESA_TURNIP,
