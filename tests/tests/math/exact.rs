@@ -40,6 +40,41 @@ fn remainders<T: Real>(trial: &Trial<T>) {
     });
 }
 
+#[test]
+fn flushing_spoils_no_remainder_step_or_choice() {
+    let cl = Cl::new();
+    let mut random = fastrand::Rng::with_seed(4);
+    let mut number = |exponents| f32::from_bits(random.u32(exponents) << 23 | random.u32(..) & 0x807f_ffff);
+    let mut cases: Vec<_> = (0..4096).map(|_| [number(1..40), number(1..12), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]).collect();
+    cases.extend((0..256).map(|_| [number(0..1), number(0..1), 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]));
+    let source = "kernel void apply(global float *all) {
+        global float *v = all + 8 * get_global_id(0);
+        float x = v[0], y = v[1];
+        int count;
+        v[2] = nextafter(x, y), v[3] = maxmag(x, y), v[4] = minmag(x, y);
+        v[5] = fmod(x, y), v[6] = remquo(x, y, &count), v[7] = count;
+    }";
+    let buffer = cl.buffer(&cases);
+    cl.kernel_with(source, "-cl-denorms-are-zero").run(cases.len(), &[&buffer]);
+    for [x, y, next, larger, smaller, truncated, nearest, count] in buffer.read() {
+        let check = |name: &str, got: f32, wanted: f32| {
+            assert!(
+                got == wanted || wanted.is_subnormal() && got == 0.0,
+                "{name}({x:e}, {y:e}) is {got:e}, not {wanted:e}"
+            );
+        };
+        check("nextafter", next, if x < y { x.next_up() } else { x.next_down() });
+        check("maxmag", larger, if x.abs() > y.abs() { x } else { y });
+        check("minmag", smaller, if x.abs() < y.abs() { x } else { y });
+        if y.is_normal() {
+            let (x, y) = (f64::from(x), f64::from(y));
+            check("fmod", truncated, (x % y) as f32);
+            check("remquo", nearest, remainder(x, y) as f32);
+            check("remquo's quotient", count, (((x - remainder(x, y)) / y).round() % 128.0) as f32);
+        }
+    }
+}
+
 for_each_type!(fma_rounds_once);
 fn fma_rounds_once<T: Real>(trial: &Trial<T>) {
     trial.check("fma(x, y, z)", 0.0, |i| match T::NAME {
@@ -96,10 +131,7 @@ fn choices<T: Real>(trial: &Trial<T>) {
     trial.check("fabs(minmag(x, y))", 0.0, |i| fmin(i.x.abs(), i.y.abs()));
     trial.check("fdim(x, y)", 0.0, |i| if i.x <= i.y { 0.0 } else { i.x - i.y });
     trial.check("isnan(y) ? y : copysign(x, y)", 0.0, |i| if i.y.is_nan() { i.y } else { i.x.copysign(i.y) });
-    // The step from zero is subnormal, and a device that flushes it takes it for zero.
-    let there_and_back = "nextafter(nextafter(x, y), x)";
-    let flushed = format!("x == 0 && !isnan(y) && y != 0 ? copysign({there_and_back}, y) : {there_and_back}");
-    trial.check(if trial.keeps_subnormals { there_and_back } else { &flushed }, 0.0, |i| match i {
+    trial.check("nextafter(nextafter(x, y), x)", 0.0, |i| match i {
         _ if i.y.is_nan() => i.y,
         _ if i.x == 0.0 && i.y != 0.0 => 0f64.copysign(i.y),
         _ => i.x,

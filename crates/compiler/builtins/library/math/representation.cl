@@ -4,16 +4,30 @@
 #include "each_precision.h"
 #else
 
+// These order bits, since a device that flushes subnormals compares them as zeros: by magnitude, and along the number
+// line, where both zeros have the place `sign`.
+#define RANK(a, U) ((U)((a) << 1))
+#define PLACE(a, sign) ((a) & (sign) ? -(a) : (a) | (sign))
+
 // These are the same for half.
 #define ANY_PRECISION(T, U, below_one) \
     OVERLOAD T fdim(T x, T y) { return x <= y ? (T)0 : x - y; } \
-    OVERLOAD T maxmag(T x, T y) { return fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y); } \
-    OVERLOAD T minmag(T x, T y) { return fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y); } \
+    OVERLOAD T maxmag(T x, T y) { \
+        U a = __builtin_astype(x, U), b = __builtin_astype(y, U); \
+        U larger = RANK(a, U) > RANK(b, U) ? a : RANK(b, U) > RANK(a, U) ? b : a & b; \
+        return x != x ? y : y != y ? x : __builtin_astype(larger, T); \
+    } \
+    OVERLOAD T minmag(T x, T y) { \
+        U a = __builtin_astype(x, U), b = __builtin_astype(y, U); \
+        U smaller = RANK(a, U) < RANK(b, U) ? a : RANK(b, U) < RANK(a, U) ? b : a | b; \
+        return x != x ? y : y != y ? x : __builtin_astype(smaller, T); \
+    } \
     OVERLOAD T nan(U code) { return __builtin_astype((U)(code | __builtin_astype((T)NAN, U)), T); } \
     OVERLOAD T nextafter(T x, T y) { \
-        U next = __builtin_astype(x, U) + ((x < y) == (x > (T)0) ? 1 : -1); \
-        T result = x == (T)0 ? with_sign(__builtin_astype((U)1, T), y) : __builtin_astype(next, T); \
-        return x == y ? y : (x != x) | (y != y) ? (T)NAN : result; \
+        U a = __builtin_astype(x, U), b = __builtin_astype(y, U), sign = __builtin_astype((T)-0.0f, U); \
+        U from = PLACE(a, sign), to = PLACE(b, sign), place = from + (to > from ? 1 : -1); \
+        U next = place > sign ? place ^ sign : place < sign ? -place : a & sign; \
+        return (x != x) | (y != y) ? (T)NAN : __builtin_astype((U)(from == to ? b : next), T); \
     } \
     OVERLOAD T modf(T x, private T *whole) { \
         *whole = trunc(x); \
