@@ -19,7 +19,7 @@ CORE_rvv256 := $(RVV),vlen=256,zfh=true,zvfh=true,zvbb=true,zicond=true
 FOLDERS = $(filter-out vulkan check plugins windows,$(notdir $(wildcard tests/tests/*)))
 KERNELS = $(if $(filter rv64gc,$*),100,500)
 
-NEED_LLVM := weft-check weft-compiler weft-frontend weft-import weft-llvm weft-portable weft-prepare weft-target-cpu weft-target-ptx weft-target-vulkan
+NEED_LLVM := weft-check weft-compiler weft-frontend weft-import weft-llvm weft-portable weft-prepare weft-target-cpu weft-target-gpu weft-target-ptx weft-target-vulkan
 WITHOUT_COMPILER := --release --locked --workspace $(addprefix --exclude ,$(NEED_LLVM))
 
 .PHONY: test-arm arm-tools arm-build test-riscv riscv-tools riscv-build
