@@ -50,15 +50,21 @@ impl ExitGuard {
 
     /// Fails once another thread has begun to exit.
     pub fn new() -> Result<Self> {
+        Self::unless_exiting().ok_or_else(|| {
+            thread::sleep(GRACE);
+            Error::new(ErrorKind::Resources, "the process is exiting")
+        })
+    }
+
+    /// The same without the delay, for a clean-up that the end of the process makes needless.
+    pub fn unless_exiting() -> Option<Self> {
         let gate = gate();
         let mut state = gate.state.lock();
         if state.exiting.is_some_and(|exiting| exiting != thread::current().id()) {
-            drop(state);
-            thread::sleep(GRACE);
-            return Err(Error::new(ErrorKind::Resources, "the process is exiting"));
+            return None;
         }
         state.inside += 1;
-        Ok(Self(gate))
+        Some(Self(gate))
     }
 
     /// Whether the process is exiting, so that a thread should drop its guards before it asks for another.

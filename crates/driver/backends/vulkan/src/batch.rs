@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
-use weft_device::{Code, Result, Transfer, host_time};
+use weft_device::{Code, ExitGuard, Result, Transfer, host_time};
 
 use crate::bindings::{Layout, Sets};
 use crate::gpu::{Gpu, failed};
@@ -255,6 +255,7 @@ const STAGES: vk::PipelineStageFlags = vk::PipelineStageFlags::from_raw(
 
 impl Drop for Batch {
     fn drop(&mut self) {
+        let Some(_guard) = ExitGuard::unless_exiting() else { return };
         // SAFETY: the GPU is not running it, and null handles are ignored.
         unsafe {
             self.gpu.raw.destroy_command_pool(self.pool, None);

@@ -3,7 +3,7 @@
 use ash::vk;
 use smallvec::SmallVec;
 use weft_abi::vulkan::Source;
-use weft_device::{Error, ErrorKind, Result};
+use weft_device::{Error, ErrorKind, ExitGuard, Result};
 
 use crate::gpu::{Gpu, failed};
 use crate::{arena, pipeline::Module};
@@ -76,6 +76,7 @@ impl Layout {
 
 impl Drop for Layout {
     fn drop(&mut self) {
+        let Some(_guard) = ExitGuard::unless_exiting() else { return };
         // SAFETY: a batch keeps its launches' code, and so their layouts. A null handle is ignored.
         unsafe {
             self.gpu.raw.destroy_pipeline_layout(self.pipeline, None);
@@ -153,6 +154,7 @@ impl Sets {
 
 impl Drop for Sets {
     fn drop(&mut self) {
+        let Some(_guard) = ExitGuard::unless_exiting() else { return };
         for &pool in &self.pools {
             // SAFETY: the GPU is not running the batch.
             unsafe { self.gpu.raw.destroy_descriptor_pool(pool, None) };

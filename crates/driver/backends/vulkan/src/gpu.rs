@@ -1,4 +1,4 @@
-//! The logical device and its queue, which all contexts share.
+//! The logical device and its queue, which all contexts share. Every call on it is made under an [`ExitGuard`].
 
 use std::sync::OnceLock;
 
@@ -50,6 +50,7 @@ pub fn pipeline_layout(
 
 impl Gpu {
     pub fn new(physical: &'static Physical) -> Result<Self> {
+        let _guard = ExitGuard::new()?;
         let family = physical.family.map_or(0, |(index, _)| index);
         let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[0.5])];
         let (mut sets, extensions) = physical.enabled();

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use ash::{khr, vk};
 use gpu_allocator::vulkan::{self as pooled, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc};
 use gpu_allocator::{AllocationSizes, AllocatorDebugSettings, MemoryLocation};
-use weft_device::{Allocation, Error, ErrorKind, Place, Result};
+use weft_device::{Allocation, Error, ErrorKind, ExitGuard, Place, Result};
 use weft_os::sync::{Mutex, RwLock};
 
 use crate::arena::{self, Arenas, Part};
@@ -163,6 +163,7 @@ impl Backing {
 
 impl Drop for Backing {
     fn drop(&mut self) {
+        let Some(_guard) = ExitGuard::unless_exiting() else { return };
         // SAFETY: whoever gave a buffer to a command keeps it until that has ended.
         unsafe { self.gpu.raw.destroy_buffer(self.raw, None) };
         if let Some(Err(error)) = self.memory.take().map(|memory| self.gpu.heap.allocator.lock().free(memory)) {
@@ -192,6 +193,7 @@ impl Buffer {
     /// Anywhere but in `GpuOnly` it is mapped, and coherent with the host.
     pub fn new(gpu: &'static Gpu, size: u64, location: MemoryLocation) -> Result<Self> {
         gpu.check()?;
+        let _guard = ExitGuard::new()?;
         let heap = &gpu.heap;
         let (memory, Placed { start, address, host }): (Box<dyn Send + Sync>, _) = match &heap.addressing {
             Addressing::Arenas(arenas) => {

@@ -36,6 +36,7 @@ impl Module {
     ) -> Result<Self> {
         let bytes = std::mem::take(&mut shader.constants);
         let constants = (!bytes.is_empty()).then(|| upload(gpu, bytes, &shader.relocations)).transpose()?;
+        let _guard = ExitGuard::new()?;
         let count = shader.bindings.count();
         let layout = (count > 0).then(|| Layout::new(gpu, count)).transpose()?;
         // SAFETY: the compiler's modules are valid.
@@ -73,6 +74,7 @@ fn upload(gpu: &'static Gpu, mut bytes: Vec<u8>, relocations: &[u64]) -> Result<
 
 impl Drop for Module {
     fn drop(&mut self) {
+        let Some(_guard) = ExitGuard::unless_exiting() else { return };
         // SAFETY: no pipeline is being made from it.
         unsafe { self.gpu.raw.destroy_shader_module(self.raw, None) };
     }
@@ -173,7 +175,7 @@ unsafe fn create(
 
 impl Drop for Pipeline {
     fn drop(&mut self) {
-        let Ok(_guard) = ExitGuard::new() else { return };
+        let Some(_guard) = ExitGuard::unless_exiting() else { return };
         // SAFETY: a batch keeps its pipelines until it has run.
         unsafe { self.gpu.raw.destroy_pipeline(self.raw, None) };
     }
