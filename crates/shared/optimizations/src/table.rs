@@ -252,8 +252,6 @@ table! {
     ReadOnlyCache = "read-only-cache" in Gpu,
     /// Does not hide the operand of an approximate instruction from the GPU's compiler. It cannot become a constant.
     UnknownOperands = "unknown-operands" in Gpu,
-    /// Stores to each of the private scalars that a store chooses among, the others their own values. Always sound.
-    SelectStores = "select-stores" in Gpu,
     /// Keeps a private array in shared memory. Its address is only ever offset and accessed, by aligned words or less.
     SharedArrays = "shared-arrays" in Gpu,
     /// Finds an address by a constant from that of an earlier access. Both are in one allocation of under 2 GiB.
@@ -272,6 +270,8 @@ table! {
     UniformVotes = "uniform-votes" in Cuda,
     /// Runs LLVM's full optimiser. Sub-group operations have their masks by then, and loops their convergence marks.
     PtxPasses = "ptx-passes" in Cuda,
+    /// Stores to each of the private scalars that a store chooses among, the others their own values. Always sound.
+    SelectStores = "select-stores" in Cuda,
     /// Prefetches for a loop's later round. A prefetch never faults.
     PrefetchRounds = "prefetch-rounds" in Cuda,
     /// Prefetches for a loop's first rounds before it begins, in a launch of few warps. The copy of its arithmetic reads no

@@ -8,7 +8,6 @@ pub mod idioms;
 pub mod linear;
 pub mod offsets;
 pub mod private;
-pub mod stores;
 pub mod unknown;
 
 use weft_abi::Variant;

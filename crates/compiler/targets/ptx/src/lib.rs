@@ -17,6 +17,7 @@ mod round;
 mod run_ahead;
 mod scopes;
 mod stack;
+mod stores;
 mod uniformity;
 mod vectors;
 
@@ -28,7 +29,7 @@ use weft_llvm::{Context, Linkage, Module, OptLevel, Output, TargetMachine, Value
 use weft_prepare::pipeline::{self, timed};
 use weft_prepare::{Assumptions, FloatUnit, Prepared, erase_marks, prepare};
 use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
-use weft_target_gpu::{GpuKernel, alignment, coarsen, offsets, stores};
+use weft_target_gpu::{GpuKernel, alignment, coarsen, offsets};
 
 const WARP_SIZE: u32 = 32;
 
@@ -67,7 +68,7 @@ impl<'c> Lowered<'c> {
         Pass::fallible("inline-body", inline_body),
         Pass::fallible("scalarize", vectors::scalarize),
         Pass::fallible("optimize-ptx", optimize::optimize).when(Self::is_optimized),
-        Pass::fallible("select-stores", |this: &mut Self| stores::select_values(this.view())).when(Self::is_optimized),
+        Pass::fallible("select-stores", stores::select_values).when(Self::is_optimized),
         Pass::fallible("place-arrays", stack::place_arrays).when(Self::is_optimized),
         Pass::fallible("share-addresses", |this: &mut Self| offsets::share_addresses(this.view()))
             .when(Self::is_optimized),

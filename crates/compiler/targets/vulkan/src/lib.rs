@@ -19,7 +19,7 @@ use weft_prepare::{Assumptions, FloatUnit, Fma, Prepared, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Report};
 use weft_program::{Argument, ArgumentKind, Generated, Kernel};
 use weft_shader::{Parameter, Request};
-use weft_target_gpu::{GpuKernel, alignment, buffers, offsets, private, stores};
+use weft_target_gpu::{GpuKernel, alignment, buffers, offsets, private};
 
 /// The local memory that each thread of a large GPU can have while it still runs 1,024 in a unit.
 const LOCAL_BYTES_PER_THREAD: u64 = 64;
@@ -47,7 +47,6 @@ impl<'c> Lowered<'c> {
         Pass::new("coarsen", coarsen::repeat_body).when(Self::is_tuned),
         Pass::fallible("flatten-branches", optimize::flatten_branches).when(Self::is_tuned),
         Pass::fallible("unroll", optimize::unroll).when(Self::is_tuned),
-        Pass::fallible("select-stores", |this: &mut Self| stores::select_values(this.view())).when(Self::is_tuned),
         Pass::fallible("place-arrays", place_arrays).when(|this| this.is_tuned() && this.features.is_large),
         Pass::fallible("share-addresses", |this: &mut Self| offsets::share_addresses(this.view())).when(Self::is_tuned),
         Pass::fallible("merge-accesses", optimize::merge_accesses).when(Self::is_tuned),

@@ -9,7 +9,8 @@ use crate::{capabilities::Capability, marks, memory::INPUT_LENGTH};
 impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
-        match self.rng.u32(..22) {
+        match self.rng.u32(..24) {
+            22 | 23 => self.smallest_few(&target),
             21 => format!(
                 "{{\nuint at = {} & 7u;\nwhile (at < 24 && ((volatile global const uint *)in_uint)[at] % 5u) at++;\n{target} += at;\n}}",
                 self.id()
@@ -103,9 +104,26 @@ impl Generator<'_> {
             3 => format!("{}({a}, {b})", self.pick(&["min", "max"])),
             4 => format!("(int)abs({a} - {b})"),
             5 => format!("({a} > {} ? {b} : 7)", self.rng.i32(-20..300)),
+            6 => {
+                let (of, unsigned) = self.pick(&[("uchar", "uchar"), ("char", "uchar"), ("short", "ushort")]);
+                format!("(int)({unsigned})(max(({of}){a}, ({of}){b}) - min(({of}){a}, ({of}){b}))")
+            }
             _ => format!("({a} {} {b})", self.pick(&["+", "+", "-", "&", "^"])),
         };
         marks::expression(INT, &text)
+    }
+
+    /// Insertions into a short sorted array, as in a search for the nearest neighbours.
+    fn smallest_few(&mut self, target: &str) -> String {
+        let (length, rounds) = (self.pick(&[3, 4, 8]), self.pick(&["12", "stride"]));
+        let salt = self.expression(UINT, false, 0);
+        format!(
+            "{{\nuint least[{length}];\nfor (int k = 0; k < {length}; k++) least[k] = ~0u;\n\
+             for (int j = 0; j < {rounds}; j++) {{\nuint found = in_uint[gid + j] ^ {salt};\n\
+             if (found >= least[{length} - 1]) continue;\nint k = {length} - 1;\n\
+             for (; k > 0 && least[k - 1] > found; k--) least[k] = least[k - 1];\nleast[k] = found;\n}}\n\
+             for (int k = 0; k < {length}; k++) {target} = {target} * 31u + least[k];\n}}"
+        )
     }
 
     fn hash_rounds(&mut self, target: &str) -> String {

@@ -10,15 +10,15 @@
 use weft_llvm::{Builder, IntPredicate, Opcode, Value};
 use weft_optimizations::Optimization;
 
-use crate::GpuKernel;
+use crate::Lowered;
 
 /// Beyond this, the selections cost more than the stack.
 const MOST_CHOICES: usize = 32;
 
-pub fn select_values(GpuKernel { module, function, .. }: GpuKernel) -> Result<(), String> {
+pub fn select_values(Lowered { module, kernel, .. }: &mut Lowered) -> Result<(), String> {
     let builder = Builder::new(module.context());
     let int = module.context().integer(32);
-    let stores: Vec<_> = function.instructions().filter(chooses_a_scalar).collect();
+    let stores: Vec<_> = kernel.instructions().filter(chooses_a_scalar).collect();
     if stores.is_empty() || !Optimization::SelectStores.fires() {
         return Ok(());
     }
