@@ -2,7 +2,7 @@
 
 use weft_tests::{Cl, skip_unless, sys::CL_FP_DENORM};
 
-use crate::real::{Real, Trial, for_each_type};
+use crate::real::{Real, Trial, for_each_type, ulps};
 use crate::reference::{fmax, fmin, ldexp, logb, remainder};
 
 for_each_type!(rounding);
@@ -71,6 +71,28 @@ fn flushing_spoils_no_remainder_step_or_choice() {
             check("fmod", truncated, (x % y) as f32);
             check("remquo", nearest, remainder(x, y) as f32);
             check("remquo's quotient", count, (((x - remainder(x, y)) / y).round() % 128.0) as f32);
+        }
+    }
+}
+
+for_each_type!(flushing_takes_a_subnormal_argument_for_itself_or_for_zero);
+fn flushing_takes_a_subnormal_argument_for_itself_or_for_zero<T: Real>(trial: &Trial<T>) {
+    let trial = trial.of_subnormals();
+    for expression in [
+        "cbrt(x)",
+        "frexp(x, &count)",
+        "frexp(x, &count), count",
+        "logb(x)",
+        "log2(x)",
+        "rootn(x, 5)",
+        "pow(x, (T)0.25f)",
+    ] {
+        let kept = trial.results(expression, "");
+        let of_zero = trial.results(&format!("x = signbit(x) ? -(T)0 : 0, {expression}"), "");
+        let flushed = trial.results(expression, "-cl-denorms-are-zero");
+        for (((input, got), (_, kept)), (_, of_zero)) in flushed.into_iter().zip(kept).zip(of_zero) {
+            let is_allowed = [kept, of_zero, input.x].into_iter().any(|wanted| ulps::<T>(got, wanted) == 0.0);
+            assert!(is_allowed, "{} {expression} of {:e} is {got:e}, not {kept:e} or {of_zero:e}", T::NAME, input.x);
         }
     }
 }

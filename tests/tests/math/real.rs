@@ -129,6 +129,15 @@ impl<T: Real> Trial<T> {
         (config != 0).then(|| Self { cl, inputs, integers, keeps_subnormals: config & CL_FP_DENORM != 0 })
     }
 
+    /// The same, but that each `x` is subnormal.
+    pub fn of_subnormals(&self) -> Self {
+        let mut random = fastrand::Rng::with_seed(5);
+        let mut next = || T::round((random.f64() - 0.5) * T::min_normal() * 2f64.powi(1 - random.i32(0..T::DIGITS)));
+        let [_, y, z] = self.inputs.clone();
+        let inputs = [(0..COUNT).map(|_| next()).collect(), y, z];
+        Self { cl: Cl::new(), inputs, integers: self.integers.clone(), ..*self }
+    }
+
     pub fn results(&self, expression: &str, options: &str) -> Vec<(Input, f64)> {
         let source = format!(
             "{PRAGMAS} typedef {} T;

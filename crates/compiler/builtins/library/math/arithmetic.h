@@ -13,10 +13,16 @@ INNER real at_least(real x, real limit) { return limit > x ? limit : x; }
 // 2^n, for a normal result.
 #define two_to(n) from_bits((bits)((n) + BIAS) << MANTISSA)
 
+// 2^60 x, for a positive subnormal x. Where products flush, a test for zero need not: LLVM may have made it one of bits.
+INNER real lift_subnormal(real x) {
+    const real lead = MIN_NORMAL * R(0x1p60);
+    return __weft_flush_denormals() ? from_bits(to_bits(lead) | to_bits(x)) - lead : x * R(0x1p60);
+}
+
 // The m in [least, 2 least) for which x = m 2^exponent, given a positive finite x.
 INNER real decompose(real x, real least, private int *exponent) {
     bool tiny = x < MIN_NORMAL;
-    bits offset = to_bits(tiny ? x * R(0x1p60) : x) - to_bits(least);
+    bits offset = to_bits(tiny ? lift_subnormal(x) : x) - to_bits(least);
     int e = (signed_bits)offset >> MANTISSA;
     *exponent = tiny ? e - 60 : e;
     return from_bits((offset & MANTISSA_MASK) + to_bits(least));
