@@ -174,3 +174,14 @@ fn work_items_take_turns_where_they_may_come_to_a_barrier_in_different_rounds() 
         assert_eq!(ptx(&body, "").contains("atom.shared.min"), votes, "{skips}");
     }
 }
+
+#[test]
+fn sums_of_three_go_to_the_multiplier_only_where_the_integer_unit_is_the_bottleneck() {
+    let rounds = |round: &str| {
+        let start = "uint p = a[i], q = a[i + 1], r = a[i + 2], s = a[i + 3]; float f = x[i];";
+        ptx(&format!("{start} {} a[i] = p; x[i] = f;", round.repeat(16)), "").matches("mad.lo.s32").count()
+    };
+    let hash = "p += (q ^ r) + s; s = rotate(s, 7u) ^ p; q = rotate(q, 9u) ^ s; r ^= p >> 3;";
+    assert!(rounds(hash) >= 16, "{}", rounds(hash));
+    assert_eq!(rounds(&format!("{hash} {}", "f = f * f + 1;".repeat(8))), 0);
+}

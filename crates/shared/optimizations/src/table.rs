@@ -288,6 +288,8 @@ table! {
     ConvertByBias = "convert-by-bias" in Cuda,
     /// Tests a loop's counter after its increment. It starts under the bound, and the loop ends there.
     CompareAfterIncrement = "compare-after-increment" in Cuda,
+    /// Adds words by a multiply-add whose factor is 1. Both wrap alike.
+    BalancePipes = "balance-pipes" in Cuda,
 
     // For shaders.
 

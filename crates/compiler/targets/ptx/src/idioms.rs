@@ -72,7 +72,6 @@ fn insert_field<'c>(builder: &Builder<'c>, cast: Value<'c>) -> Option<()> {
     let text = "lop3.b32 $0, $1, $2, $3, 0xea;".into();
     let and_or = Assembly { text, constraints: "=r,r,r,r".into(), has_effects: false, is_convergent: false };
     let bits = builder.call_assembly(&and_or, sum.type_of(), &[field.operand(0), field.operand(1), sum.operand(1)]);
-    bits.put_attribute(None, "memory", 0);
     cast.set_operand(0, bits);
     Some(())
 }

@@ -10,6 +10,7 @@ mod null;
 mod optimize;
 mod ordering;
 mod overlap;
+mod pipes;
 mod prefetch;
 mod primitives;
 mod queries;
@@ -75,6 +76,7 @@ impl<'c> Lowered<'c> {
         Pass::new("prefetch", prefetch::prefetch).when(Self::is_optimized),
         Pass::new("run-ahead", run_ahead::prefetch_rounds).when(Self::is_optimized),
         Pass::fallible("choose-instructions", idioms::choose_instructions).when(Self::is_optimized),
+        Pass::new("balance-pipes", pipes::balance).when(Self::is_optimized),
         Pass::new("narrow-scopes", scopes::narrow),
         Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
         Pass::new("finish-approximations", arithmetic::finish_approximations),
