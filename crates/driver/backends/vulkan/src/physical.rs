@@ -318,6 +318,8 @@ impl Physical {
             ],
         );
         let is_nvidia = limits.driver_id == vk::DriverId::NVIDIA_PROPRIETARY;
+        // NVIDIA's driver rounds floats to even unasked. If asked, it keeps subnormal sums, and still compares them as zeros.
+        let rounds_floats_on_request = if is_nvidia { vk::FALSE } else { limits.shader_rounding_mode_rte_float32 };
         // NVIDIA's driver masks each narrow value twice.
         let [int8, int16] = [version12.shader_int8, core.shader_int16].map(|flag| all(&[flag]) && !is_nvidia);
         let has_all_integers = int8 && int16 && all(&[core.shader_int64]);
@@ -387,7 +389,7 @@ impl Physical {
                 limits.rounding_mode_independence,
                 [
                     limits.shader_rounding_mode_rte_float16,
-                    limits.shader_rounding_mode_rte_float32,
+                    rounds_floats_on_request,
                     limits.shader_rounding_mode_rte_float64,
                 ],
             ),
