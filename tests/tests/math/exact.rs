@@ -97,6 +97,28 @@ fn flushing_takes_a_subnormal_argument_for_itself_or_for_zero<T: Real>(trial: &T
     }
 }
 
+for_each_type!(flushing_spoils_no_extremum_or_hypotenuse);
+fn flushing_spoils_no_extremum_or_hypotenuse<T: Real>(trial: &Trial<T>) {
+    let trial = trial.of_subnormals();
+    for (expression, sign) in [("fmax(x, -x)", 1.0), ("fmin(x, -x)", -1.0)] {
+        for (input, got) in trial.results(expression, "-cl-denorms-are-zero") {
+            assert!(
+                got == 0.0 || got == input.x.copysign(sign),
+                "{} {expression} of {:e} is {got:e}",
+                T::NAME,
+                input.x
+            );
+        }
+    }
+    // The lesser side's square is subnormal.
+    let lesser = T::min_normal().sqrt() / 2.0;
+    let expression = format!("hypot(ldexp((T){lesser:e}, (n & 255) % {digits}), (T){lesser:e})", digits = T::DIGITS);
+    for (input, got) in trial.results(&expression, "-cl-denorms-are-zero") {
+        let wanted = lesser * 2f64.powi((input.n & 255) % T::DIGITS).hypot(1.0);
+        assert!(ulps::<T>(got, wanted) <= 4.0, "{} hypot is {got:e}, not {wanted:e}", T::NAME);
+    }
+}
+
 for_each_type!(fma_rounds_once);
 fn fma_rounds_once<T: Real>(trial: &Trial<T>) {
     trial.check("fma(x, y, z)", 0.0, |i| match T::NAME {

@@ -10,7 +10,7 @@
 //! ```
 
 use weft_ir::Flags;
-use weft_llvm::{Builder, Module, Opcode, RealPredicate, Value};
+use weft_llvm::{Builder, IntPredicate, Module, Opcode, RealPredicate, Value};
 use weft_optimizations::Optimization;
 
 use crate::{Assumptions, Prepared};
@@ -103,17 +103,21 @@ fn contract<'c>(module: &Module<'c>, builder: &Builder<'c>, sum: Value<'c>) {
 
 /// Gives one meaning to each operation that LLVM may do in several ways. It must precede any folding of constants, and
 /// run again on what the library brings.
-pub fn pin(Prepared { module, assumptions, .. }: &mut Prepared) {
+pub fn pin(Prepared { module, assumptions, description, .. }: &mut Prepared) {
     module.drop_fast_math();
     let builder = Builder::new(module.context());
+    let choose = |call, order| {
+        let chosen = extremum(&builder, call, order);
+        Some(if description.options.flush_denormals { flush(module, &builder, chosen) } else { chosen })
+    };
     for function in module.functions().collect::<Vec<_>>() {
         let Some(name) = function.intrinsic_name() else { continue };
         for call in function.users().collect::<Vec<_>>() {
             builder.before(call);
             let pinned = match name.as_str() {
                 "llvm.fmuladd" => multiply_add(module, &builder, call, assumptions),
-                "llvm.minnum" if !assumptions.is_gpu => Some(extremum(&builder, call, RealPredicate::LLVMRealOLT)),
-                "llvm.maxnum" if !assumptions.is_gpu => Some(extremum(&builder, call, RealPredicate::LLVMRealOGT)),
+                "llvm.minnum" if !assumptions.is_gpu => choose(call, RealPredicate::LLVMRealOLT),
+                "llvm.maxnum" if !assumptions.is_gpu => choose(call, RealPredicate::LLVMRealOGT),
                 _ => break,
             };
             if let Some(pinned) = pinned {
@@ -169,6 +173,19 @@ fn extremum<'c>(builder: &Builder<'c>, call: Value<'c>, order: RealPredicate) ->
     let second_is_nan = builder.compare_floats(RealPredicate::LLVMRealUNO, second, second);
     let takes_first = builder.binary(Opcode::LLVMOr, first_wins, second_is_nan);
     builder.select(takes_first, first, second)
+}
+
+/// Zero for a subnormal float or double. A comparison takes two of those as equal, so either may have been chosen.
+fn flush<'c>(module: &Module<'c>, builder: &Builder<'c>, value: Value<'c>) -> Value<'c> {
+    let ty = value.type_of();
+    let Some(width @ (32 | 64)) = ty.element().float_bits() else { return value };
+    let integer = module.context().integer(width).with_lanes_of(ty);
+    let [bits, infinity, sign] =
+        [value, ty.real(f64::INFINITY), ty.real(-0.0)].map(|float| builder.cast(Opcode::LLVMBitCast, float, integer));
+    let exponent = builder.binary(Opcode::LLVMAnd, bits, infinity);
+    let is_tiny = builder.compare(IntPredicate::LLVMIntEQ, exponent, integer.zero());
+    let zero = builder.binary(Opcode::LLVMAnd, bits, sign);
+    builder.cast(Opcode::LLVMBitCast, builder.select(is_tiny, zero, bits), ty)
 }
 
 fn is_narrow_conversion(instruction: &Value) -> bool {

@@ -62,7 +62,8 @@ OVERLOAD real cbrt(real x) {
 OVERLOAD real hypot(real x, real y) {
     const real big = EITHER(0x1p60f, 0x1p500), factor = EITHER(0x1p90f, 0x1p600);
     real a = magnitude(x), b = magnitude(y), larger = at_least(a, b);
-    real inwards = larger > big ? 1 / factor : larger < 1 / big * 256 ? factor : 1;
+    // Above the lower bound, a square that is flushed would not have shown in the sum.
+    real inwards = larger > big ? 1 / factor : larger < 1 / big * 0x10000 ? factor : 1;
     real outwards = from_bits(2 * to_bits(R(1.0)) - to_bits(inwards));
     x *= inwards;
     y *= inwards;
