@@ -65,6 +65,23 @@ fn half_stores_round_in_every_mode() {
 }
 
 #[test]
+fn flushing_spoils_no_directed_rounding() {
+    let cl = Cl::new();
+    skip_unless!(cl.has_extension("cl_khr_fp64"), "the device has no double");
+    let source = "kernel void test(global double *wide, global float *narrow, global half *halves) {
+        vstore_half_rtp(narrow[0], 0, halves);
+        vstore_half_rtn(-narrow[0], 1, halves);
+        vstore_half_rtp(wide[0], 2, halves);
+        vstore_half_rtn(-wide[1], 3, halves);
+        narrow[0] = convert_float_rtp(wide[0]);
+    }";
+    let (narrow, halves) = (cl.buffer(&[1e-40f32]), cl.zeroed::<u16>(4));
+    cl.kernel_with(source, "-cl-denorms-are-zero").run(1, &[&cl.buffer(&[2f64.powi(-130), 1e-200]), &narrow, &halves]);
+    assert_eq!(halves.read(), [1, 0x8001, 1, 0x8001]);
+    assert_eq!(narrow.read()[0].to_bits(), 1 << 19);
+}
+
+#[test]
 fn a_second_result_goes_to_any_address_space() {
     let cl = Cl::new();
     let source = "kernel void test(global float2 *a) {

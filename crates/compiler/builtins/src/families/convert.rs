@@ -86,10 +86,11 @@ pub fn to_float(b: &Builder, x: Value, to: Type, rounding: Rounding) -> Value {
     let exact = if x.ty.is_float() { x.ty.bits() <= to.bits() } else { x.ty.bits() <= to.precision() };
     if to.bits() == 16 && !exact && x.ty.scalar != FLOAT.scalar {
         // Processors convert to half from float alone. An integer that float would round is past half's range.
-        let would_round_twice = x.ty.is_float() && rounding == Rounding::Even;
-        let single = if would_round_twice { round_to_odd(b, x) } else { to_float(b, x, FLOAT, rounding) };
+        let single = if x.ty.is_float() { round_to_odd(b, x) } else { to_float(b, x, FLOAT, rounding) };
         return to_float(b, single, to, rounding);
     }
+    let may_leave_zero = x.ty.is_float() && !exact && matches!(rounding, Rounding::Up | Rounding::Down);
+    let x = if may_leave_zero && to.bits() == 16 { make_normal(b, x) } else { x };
     let nearest = b.cast(x, to);
     if exact || rounding == Rounding::Even {
         return nearest;
@@ -115,7 +116,29 @@ pub fn to_float(b: &Builder, x: Value, to: Type, rounding: Rounding) -> Value {
             b.select(is_too_far_from_zero, b.sub(bits, 1), bits)
         }
     };
+    if may_leave_zero && to.bits() == 32 {
+        let is_tiny = b.lt(b.intrinsic("fabs", &[x]), x.ty.float_constant(f32::MIN_POSITIVE.into()));
+        return b.bitcast(b.select(is_tiny, subnormal_bits(b, x, rounding), stepped), nearest.ty);
+    }
     b.bitcast(stepped, nearest.ty)
+}
+
+/// The bits of the float for a double below the normal floats. They count the least one, so no device flushes them.
+fn subnormal_bits(b: &Builder, x: Value, rounding: Rounding) -> Value {
+    let least_float = f64::from(f32::from_bits(1));
+    let units = b.mul(x, x.ty.float_constant(least_float.recip()));
+    let count = to_integer(b, units, x.ty.with_element(INT), rounding, true);
+    let sign = b.select(b.lt(b.bitcast(x, x.ty.signed()), 0), count.ty.constant(i32::MIN), 0);
+    b.or(b.intrinsic_without_poison("abs", count), sign)
+}
+
+/// Replaces a subnormal float, which a device may compare as zero, by a normal one that gives the same half.
+fn make_normal(b: &Builder, x: Value) -> Value {
+    let least_normal = f32::MIN_POSITIVE.to_bits();
+    let bits = b.bitcast(x, x.ty.unsigned());
+    let magnitude = b.and(bits, i32::MAX);
+    let is_subnormal = b.lt(b.sub(magnitude, 1), least_normal - 1);
+    b.bitcast(b.select(is_subnormal, b.or(bits, least_normal), bits), x.ty)
 }
 
 /// An inexact result gets an odd last digit, so that rounding it again gives what one rounding would.
