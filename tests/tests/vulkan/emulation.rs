@@ -125,3 +125,21 @@ fn bytes_shorts_and_unaligned_vectors_reach_memory() {
         assert_eq!(words.read()[1..], (0..120).map(|i| i ^ 3).collect::<Vec<_>>());
     });
 }
+
+#[test]
+fn a_gpu_that_flushes_takes_tiny_floats_apart_and_rounds_them_rightly() {
+    skip_unless!(cfg!(target_arch = "x86_64"), "this is no x86 processor");
+    let source = "kernel void tiny(global float *x, global half *halves) {
+        vstore_half_rtp(x[0], 0, halves);
+        vstore_half_rtn(-x[0], 1, halves);
+        x[1] = cbrt(x[0]);
+        x[0] *= x[2];
+    }";
+    on_each(&[Pose::Flushing], |cl| {
+        let (x, halves) = (cl.buffer(&[f32::from_bits(1 << 8), 0.0, 3.0]), cl.zeroed::<u16>(2));
+        cl.kernel(source).run(1, &[&x, &halves]);
+        assert_eq!(halves.read(), [1, 0x8001]);
+        assert_eq!(x.read()[0], 0.0, "the pose does not flush");
+        assert!(x.read()[1] == 2f32.powi(-47) || x.read()[1] < f32::MIN_POSITIVE, "{:e}", x.read()[1]);
+    });
+}

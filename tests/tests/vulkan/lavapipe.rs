@@ -15,6 +15,8 @@ pub enum Pose {
     Modest,
     /// Each group takes 2 ms more, and a submission with over 500 ms of them loses the device.
     Slow,
+    /// On x86 it flushes subnormal floats, as most GPUs do. Unlike those, it flushes doubles too.
+    Flushing,
     /// Vulkan 1.0 with no extension, no optional feature and the least limits. As `bare` it keeps its own groups.
     Least,
     /// Vulkan 1.0 with extensions.

@@ -42,6 +42,7 @@ static const struct Pose {
     {"oldturnip", 2, INT8 | INT64 | STORAGE8 | FLOAT64 | ATOMICS64},
 };
 
+static PFN_vkCreateDevice real_vkCreateDevice;
 static PFN_vkCreateInstance real_vkCreateInstance;
 static PFN_vkEnumerateDeviceExtensionProperties real_vkEnumerateDeviceExtensionProperties;
 static PFN_vkEnumerateInstanceVersion real_vkEnumerateInstanceVersion;
@@ -79,6 +80,21 @@ static VkResult posed_vkEnumerateInstanceVersion(uint32_t *version) {
 static VkResult posed_vkCreateInstance(const VkInstanceCreateInfo *info, const VkAllocationCallbacks *allocator, VkInstance *instance) {
     if (lacks_everything() && info->enabledExtensionCount > 0) return VK_ERROR_EXTENSION_NOT_PRESENT;
     return real_vkCreateInstance(info, allocator, instance);
+}
+
+// lavapipe starts its threads here, and they inherit the mode.
+static VkResult posed_vkCreateDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
+                                     const VkAllocationCallbacks *allocator, VkDevice *device) {
+#ifdef __x86_64__
+    enum { FLUSH_TO_ZERO = 1 << 15, DENORMALS_ARE_ZERO = 1 << 6 };
+    unsigned mode = __builtin_ia32_stmxcsr();
+    if (poses_as("flushing")) __builtin_ia32_ldmxcsr(mode | FLUSH_TO_ZERO | DENORMALS_ARE_ZERO);
+#endif
+    VkResult result = real_vkCreateDevice(physical, info, allocator, device);
+#ifdef __x86_64__
+    __builtin_ia32_ldmxcsr(mode);
+#endif
+    return result;
 }
 
 static VkResult posed_vkEnumerateDeviceExtensionProperties(VkPhysicalDevice device, const char *layer, uint32_t *count,
@@ -213,6 +229,7 @@ static PFN_vkVoidFunction posed_vkGetDeviceProcAddr(VkDevice device, const char 
 PFN_vkVoidFunction vkGetInstanceProcAddr(VkInstance instance, const char *name) {
     PFN_vkGetInstanceProcAddr real = dlsym(dlopen(REAL_LOADER, RTLD_NOW), "vkGetInstanceProcAddr");
     PFN_vkVoidFunction found = real(instance, name);
+    REPLACE(vkCreateDevice)
     REPLACE(vkCreateInstance)
     REPLACE(vkEnumerateDeviceExtensionProperties)
     REPLACE(vkEnumerateInstanceVersion)
