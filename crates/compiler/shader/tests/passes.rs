@@ -29,6 +29,7 @@ impl Case {
             }
             "loses-loop-values" => self.features.keeps_loop_values = false,
             "misfolds-idioms" => self.features.misfolds_idioms = true,
+            "mispeels-longs" => self.features.mispeels_longs = true,
             "no-half" => self.features.float16 = false,
             "flushes-halves" => self.features.preserves_denormals[0] = false,
             "no-explicit-layout" => self.features.explicit_shared_layout = false,

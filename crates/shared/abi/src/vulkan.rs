@@ -85,6 +85,8 @@ pub struct Features {
     pub keeps_loop_values: bool,
     /// The driver is wrong about some idioms with integers, unless their operands are hidden from it.
     pub misfolds_idioms: bool,
+    /// The driver crashes once it has peeled a loop for a 64-bit variable that starts as a constant.
+    pub mispeels_longs: bool,
     /// An access to a buffer device address is cheapest as a base that all threads share and a 32-bit offset.
     pub adds_word_offsets: bool,
     /// A barrier orders global memory for its group, even if it names only local memory.
@@ -149,6 +151,7 @@ impl Features {
         rounds_unsigned: true,
         keeps_loop_values: true,
         misfolds_idioms: false,
+        mispeels_longs: false,
         adds_word_offsets: true,
         barriers_order_all: false,
         converts_bytes_slowly: false,

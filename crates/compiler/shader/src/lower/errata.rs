@@ -1,4 +1,7 @@
-//! Hides some operands from NVIDIA's driver (580), whose optimiser makes of them what its code generator gets wrong.
+//! Hides some operands from drivers whose optimiser makes of them what their code generator gets wrong.
+//!
+//! Mesa 26.2's panvk peels a loop whose first round it can compute, and then crashes on a Mali-G610 if that has left a φ of
+//! 64 bits. These are the faults of NVIDIA's driver (580):
 //!
 //! | The optimiser turns | Into | Which then |
 //! |---|---|---|
@@ -8,7 +11,7 @@
 
 use weft_abi::vulkan::Field;
 use weft_ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, URem, Xor};
-use weft_ir::{CastOp, Flags, Op, Value, Values};
+use weft_ir::{CastOp, Flags, Op, Type, Value, Values};
 
 use super::function::Lowerer;
 
@@ -22,6 +25,12 @@ impl Lowerer<'_, '_> {
         let zero = self.builder.immediate(LShr, dimensions, 16);
         let zero = self.builder.resize(zero, self.bits_in(value), false);
         self.builder.binary(Xor, value, zero)
+    }
+
+    /// The same value, for a block's parameter.
+    pub(super) fn avoid_peeling(&mut self, value: Value) -> Value {
+        let is_constant_long = self.builder.function.is_constant(value) && self.builder.type_of(value) == Type::I64;
+        if self.features.mispeels_longs && is_constant_long { self.make_opaque(value) } else { value }
     }
 
     /// Whether it chooses between two of the integers -1, 0 and 1, as an extended `bool` does.

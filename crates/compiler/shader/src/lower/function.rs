@@ -136,7 +136,10 @@ impl Lowerer<'_, '_> {
     }
 
     fn terminate(&mut self, terminator: &Terminator, blocks: &FxHashMap<Block, Block>) {
-        let mut edge = |edge: &Edge| Edge { block: blocks[&edge.block], args: self.all(&edge.args).into_vec() };
+        let mut edge = |edge: &Edge| {
+            let args = self.all(&edge.args).into_iter().map(|value| self.avoid_peeling(value)).collect();
+            Edge { block: blocks[&edge.block], args }
+        };
         let lowered = match terminator {
             Terminator::Jump(only) => Terminator::Jump(edge(only)),
             Terminator::Branch(condition, edges) => {

@@ -371,6 +371,7 @@ impl Physical {
                 vk::DriverId::MESA_LLVMPIPE | vk::DriverId::GOOGLE_SWIFTSHADER
             ),
             misfolds_idioms: is_nvidia,
+            mispeels_longs: limits.driver_id == vk::DriverId::MESA_PANVK,
             adds_word_offsets: self.storage_buffers().is_none() && self.adds_word_offsets(),
             barriers_order_all: is_nvidia,
             converts_bytes_slowly: is_nvidia,
