@@ -26,8 +26,8 @@ KEPT = Path(os.environ.get("OPENCL_TEST_KEEP", BUILD / "test-programs"))
 EVERY = int(os.environ.get("EVERY") or 1)
 # What some tests of the CPU device ask for, and a GPU may lack.
 BEYOND_A_GPU = re.compile(
-    "inline PTX|no double precision|no 64-bit atomic|requires sub-groups of|"
-    "`[su](div|rem)` from i(65|128)|bytes of (private|local) memory"
+    "inline PTX|no double precision|no 64-bit atomic|requires sub-groups of|no clock of the scope|"
+    "`[su](div|rem)` from i(65|128)|bytes of (private|local) memory|format-1-unlaunchable"
 )
 
 on_every_gpu = pytest.mark.parametrize("gpu", COMPILING, ids=lambda gpu: gpu.name)

@@ -13,8 +13,9 @@
 static cl_device_id device;
 static cl_context context;
 static cl_command_queue queue;
-// A buffer, a sampler and an image of each type.
-static void *objects[8];
+// A buffer, a sampler, an image of each type, and two of depths.
+enum { KINDS = 10 };
+static void *objects[KINDS];
 // Tuned code gains from separate buffers.
 enum { BUFFERS = 32 };
 static cl_mem buffers[BUFFERS];
@@ -28,11 +29,13 @@ static void make_objects(void) {
     for (int at = 0; at < BUFFERS; at++) buffers[at] = clCreateBuffer(context, 0, 4096, NULL, NULL);
     objects[0] = clCreateBuffer(context, 0, 4096, NULL, NULL);
     objects[1] = clCreateSamplerWithProperties(context, NULL, NULL);
-    cl_image_format format = {CL_RGBA, CL_FLOAT};
+    cl_image_format format = {CL_RGBA, CL_FLOAT}, depths = {CL_DEPTH, CL_FLOAT};
     for (cl_mem_object_type type = CL_MEM_OBJECT_IMAGE2D; type <= CL_MEM_OBJECT_IMAGE1D_BUFFER; type++) {
         cl_image_desc shape = {.image_type = type, .image_width = 2, .image_height = 2, .image_depth = 2, .image_array_size = 2};
         shape.buffer = type == CL_MEM_OBJECT_IMAGE1D_BUFFER ? objects[0] : NULL;
         objects[2 + type - CL_MEM_OBJECT_IMAGE2D] = clCreateImage(context, 0, &format, &shape, NULL, NULL);
+        if (type == CL_MEM_OBJECT_IMAGE2D || type == CL_MEM_OBJECT_IMAGE2D_ARRAY)
+            objects[8 + (type == CL_MEM_OBJECT_IMAGE2D_ARRAY)] = clCreateImage(context, 0, &depths, &shape, NULL, NULL);
     }
 }
 
@@ -40,7 +43,7 @@ static void make_objects(void) {
 static void set_argument(cl_kernel kernel, cl_uint index) {
     static const char zeros[4096];
     objects[0] = buffers[index % BUFFERS];
-    for (int kind = 0; kind < 8; kind++)
+    for (int kind = 0; kind < KINDS; kind++)
         if (clSetKernelArg(kernel, index, sizeof objects[kind], &objects[kind]) == CL_SUCCESS) return;
     if (clSetKernelArg(kernel, index, 256, NULL) == CL_SUCCESS) return;
     for (size_t size = 1; size <= sizeof zeros; size++)
