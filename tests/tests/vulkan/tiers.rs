@@ -88,3 +88,18 @@ fn blocks_of_several_groups_are_right_past_the_limit_of_a_dispatch() {
         assert_eq!(a.read(), expected(3, 15)[..56]);
     });
 }
+
+#[test]
+fn words_and_vectors_at_one_index_are_not_taken_for_neighbours() {
+    let source = "kernel void k(global uint *out, global const uint *a) {
+        uint i = (*out & 255) << 3;
+        uint2 near = vload2(0, a + (i + 2)), far = vload2(i, a);
+        *out = near.x + near.y * 100 + far.x * 10000 + far.y * 1000000;
+    }";
+    in_child_with(Child::new().env("WEFT_VULKAN_EFFORT", "tuned"), Pose::Itself, || {
+        let cl = Cl::new();
+        let out = cl.buffer(&[1u32]);
+        cl.kernel(source).run(1, &[&out, &cl.buffer(&Vec::from_iter(0..32u32))]);
+        assert_eq!(out.read(), [17_161_110]);
+    });
+}

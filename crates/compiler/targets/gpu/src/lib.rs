@@ -5,6 +5,7 @@ pub mod alignment;
 pub mod buffers;
 pub mod coarsen;
 pub mod idioms;
+pub mod indices;
 pub mod linear;
 pub mod offsets;
 pub mod private;

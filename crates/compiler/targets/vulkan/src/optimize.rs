@@ -3,6 +3,7 @@
 
 use weft_optimizations::Optimization;
 use weft_prepare::{limit_unrolling, optimize_in_pieces};
+use weft_target_gpu::indices::index_by_one_type;
 
 use crate::Lowered;
 
@@ -39,5 +40,7 @@ pub fn merge_accesses(Lowered { module, .. }: &mut Lowered) -> Result<(), String
     if !Optimization::WideAccesses.fires() {
         return Ok(());
     }
-    module.run_passes("function(infer-alignment,load-store-vectorizer,dce)", None)
+    module.run_passes("function(infer-alignment)", None)?;
+    module.definitions().for_each(|function| index_by_one_type(module, function));
+    module.run_passes("function(load-store-vectorizer,dce)", None)
 }

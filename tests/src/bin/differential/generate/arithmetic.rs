@@ -9,7 +9,14 @@ use crate::{capabilities::Capability, marks, memory::INPUT_LENGTH};
 impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
-        match self.rng.u32(..24) {
+        match self.rng.u32(..26) {
+            24 | 25 => {
+                let (lanes, offset) = self.pick(&[(2, 2), (4, 4), (4, 2)]);
+                format!(
+                    "{{\nuint at = (in_uint[gid] & 255) << 3;\nuint2 near = vload2(0, in_uint + (at + {offset}));\n\
+                     uint{lanes} far = vload{lanes}(at, in_uint);\n{target} += near.x * 3 + near.y * 5 + far.x * 7 + far.y;\n}}"
+                )
+            }
             22 | 23 => self.smallest_few(&target),
             21 => format!(
                 "{{\nuint at = {} & 7u;\nwhile (at < 24 && ((volatile global const uint *)in_uint)[at] % 5u) at++;\n{target} += at;\n}}",
