@@ -208,3 +208,20 @@ fn a_float_out_of_range_converts_to_some_integer() {
         }
     });
 }
+
+/// LLVM takes the smaller vectors out of the larger, as lanes of 128 bits.
+#[test]
+fn a_wide_vector_is_read_again_in_pieces() {
+    let source = "kernel void pieces(global uint *out, global const uint *in) {
+        uint16 all = *(global const uint16 *)in;
+        uint4 total = 1;
+        for (int j = 0; j < 3; j++) total += vload4(j, in) * in[j];
+        vstore4(total, 0, out);
+        out[4] = all.sf;
+    }";
+    both_ways(source, "", |cl, kernel| {
+        let out = cl.zeroed::<u32>(5);
+        kernel.run(1, &[&out, &cl.buffer(&Vec::from_iter(1..=16u32))]);
+        assert_eq!(out.read(), [39, 45, 51, 57, 16]);
+    });
+}

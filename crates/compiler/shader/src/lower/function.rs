@@ -179,8 +179,10 @@ impl Lowerer<'_, '_> {
             Op::Binary(..) | Op::Compare(..) | Op::Cast(..) | Op::Intrinsic(..) | Op::Offset { .. } => {
                 self.lane_by_lane(inst, ty)
             }
+            Op::Extract | Op::Insert | Op::Shuffle(_) | Op::Splat if is_int128 => self.rearrange_words(inst, ty),
             Op::Extract | Op::Insert | Op::Shuffle(_) | Op::Splat | Op::Reduce(_) if !is_int128 => {
-                self.rearrange(inst, ty)
+                let args: Vec<_> = inst.args.iter().map(|&value| self.get(value)).collect();
+                self.rearrange(&inst.op, &args, ty)
             }
             Op::Load(access) => {
                 let address = self.address(inst.args[0]);
@@ -266,15 +268,14 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn rearrange(&mut self, inst: &InstData, ty: Type) -> Values {
-        let args: Vec<_> = inst.args.iter().map(|&value| self.get(value)).collect();
+    fn rearrange(&mut self, op: &Op, args: &[Values], ty: Type) -> Values {
         let lanes = &args[0];
         let index = args[args.len() - 1][0];
         let mut choose = |at: usize, named: Value, otherwise: Value| {
             let is_named = self.names_lane(index, at);
             self.builder.select(is_named, named, otherwise)
         };
-        match &inst.op {
+        match op {
             Op::Extract => one((1..lanes.len()).fold(lanes[0], |found, at| choose(at, lanes[at], found))),
             Op::Insert => (0..lanes.len()).map(|at| choose(at, args[1][0], lanes[at])).collect(),
             Op::Shuffle(indices) => {
@@ -287,6 +288,19 @@ impl Lowerer<'_, '_> {
             }
             _ => Values::from_elem(lanes[0], ty.lanes() as usize),
         }
+    }
+
+    /// The same for lanes of two words, the low ones and the high ones apart. LLVM makes such vectors of wide loads.
+    fn rearrange_words(&mut self, inst: &InstData, ty: Type) -> Values {
+        let [low, high] = [0, 1].map(|word| {
+            let of_operand = |&value: &Value| match self.source.type_of(value).lane_bits() {
+                ..=64 => self.get(value),
+                _ => self.get(value).into_iter().skip(word).step_by(2).collect(),
+            };
+            let args: Vec<_> = inst.args.iter().map(of_operand).collect();
+            self.rearrange(&inst.op, &args, ty)
+        });
+        low.into_iter().zip(high).flat_map(<[Value; 2]>::from).collect()
     }
 }
 
