@@ -9,7 +9,7 @@ use crate::{capabilities::Capability, marks, memory::INPUT_LENGTH};
 impl Generator<'_> {
     pub fn arithmetic(&mut self) -> String {
         let target = self.target();
-        match self.rng.u32(..26) {
+        match self.rng.u32(..30) {
             24 | 25 => {
                 let (lanes, offset) = self.pick(&[(2, 2), (4, 4), (4, 2)]);
                 format!(
@@ -18,12 +18,12 @@ impl Generator<'_> {
                 )
             }
             22 | 23 => self.smallest_few(&target),
-            21 => format!(
+            21 | 26 | 27 => format!(
                 "{{\nuint at = {} & 7u;\nwhile (at < 24 && ((volatile global const uint *)in_uint)[at] % 5u) at++;\n{target} += at;\n}}",
                 self.id()
             ),
             13 | 14 => self.buffer_table(&target),
-            15 | 19 => {
+            15 | 19 | 28 | 29 => {
                 let long = Type { bits: 64, ..UINT };
                 let (a, b) = (self.expression(long, false, 1), self.pick(&["in_ulong[gid]", "in_ulong[key]"]));
                 format!("{target} += (uint)(mul_hi((ulong){a}, {b}) >> {});", self.pick(&[0, 17, 32]))
