@@ -9,6 +9,7 @@
 extern crate weft_test_runner;
 use weft_test_runner::main;
 
+mod arguments;
 mod buffers;
 mod calls;
 mod clearing;

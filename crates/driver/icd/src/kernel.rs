@@ -61,6 +61,18 @@ pub unsafe extern "C" fn set_argument(
 /// As for [`handle_in`], if the argument is an object. Otherwise `value` must be null or point to `size` bytes.
 #[inline]
 pub unsafe fn apply_argument(kernel: &Kernel, index: cl_uint, size: usize, value: InArray<u8>) -> Result<()> {
+    // SAFETY: the application passes `size` bytes.
+    if kernel.replace_value(index, unsafe { value.slice(size) }) {
+        return Ok(());
+    }
+    // SAFETY: the caller's promise is the same.
+    unsafe { bind_argument(kernel, index, size, value) }
+}
+
+/// # Safety
+/// As for [`apply_argument`].
+#[inline(never)]
+unsafe fn bind_argument(kernel: &Kernel, index: cl_uint, size: usize, value: InArray<u8>) -> Result<()> {
     let kind = kernel.argument(index)?.kind;
     let needs_value = kind == ArgumentKind::Value;
     ensure!(!needs_value || !value.is_null(), CL_INVALID_ARG_VALUE, "the value of argument {index} is null");

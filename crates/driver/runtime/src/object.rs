@@ -63,10 +63,12 @@ impl Header {
     }
 
     /// Whether this is Weft's at all. Of another driver's object, only the first word may be read.
+    #[inline]
     pub fn is_dispatch_table(first_word: usize) -> bool {
         first_word == DISPATCH_TABLE.load(Ordering::Relaxed)
     }
 
+    #[inline]
     pub fn is<T: Object>(&self) -> bool {
         self.tag.load(Ordering::Relaxed) == tag::<T>()
     }

@@ -25,7 +25,9 @@ impl<T, const CAPACITY: usize> Cache<T, CAPACITY> {
     pub fn find(&self, serves: impl Fn(&T) -> bool) -> Option<Arc<T>> {
         let mut entries = self.entries.lock();
         let index = entries.iter().position(|entry| serves(entry))?;
-        entries[..=index].rotate_right(1);
+        if index > 0 {
+            entries[..=index].rotate_right(1);
+        }
         Some(entries[0].clone())
     }
 

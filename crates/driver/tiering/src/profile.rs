@@ -44,7 +44,11 @@ pub fn integer_value(argument: &Argument, arguments: &[u8]) -> u64 {
 #[inline]
 fn read(arguments: &[u8], offset: u32, size: u32) -> u64 {
     let bytes = &arguments[offset as usize..][..size as usize];
-    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+    match (bytes.first_chunk(), bytes.try_into()) {
+        (Some(&long), _) => u64::from_le_bytes(long),
+        (_, Ok(int)) => u32::from_le_bytes(int).into(),
+        _ => bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)),
+    }
 }
 
 impl Constant {

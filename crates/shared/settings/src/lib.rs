@@ -27,6 +27,7 @@ impl Settings {
 /// This process's settings. The first call reads the environment and starts the log.
 ///
 /// A value that makes no sense is logged, and the default stands.
+#[inline]
 pub fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 use weft_abi::Variant;
 use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Result, Specialization};
-use weft_program::ArgumentKind;
+use weft_program::{Argument, ArgumentKind};
 use weft_tiering::{Cache, GroupChoice, Source};
 
 use crate::{
@@ -24,6 +24,8 @@ const MAX_PRIVATE_SIZE: u64 = 512 << 10;
 pub struct CudaKernel {
     gpu: &'static Gpu,
     source: Arc<Source>,
+    /// The places of its pointers in the argument block.
+    pointers: Vec<usize>,
     plans: Cache<Plan, KEPT>,
     quick: Cache<Code, KEPT>,
     /// As the first quick code shows them.
@@ -65,7 +67,17 @@ impl Kernel for CudaKernel {
 
 impl CudaKernel {
     pub fn new(gpu: &'static Gpu, source: Arc<Source>) -> Self {
-        Self { gpu, source, plans: Cache::default(), quick: Cache::default(), round_arguments: OnceLock::new() }
+        let is_pointer = |argument: &&Argument| matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant);
+        let pointers = source.description.arguments.iter().filter(is_pointer);
+        let pointers = pointers.map(|argument| argument.offset as usize).collect();
+        Self {
+            gpu,
+            source,
+            pointers,
+            plans: Cache::default(),
+            quick: Cache::default(),
+            round_arguments: OnceLock::new(),
+        }
     }
 
     fn round_arguments(&self, variant: &Variant, grid: &Grid) -> Result<&RoundArguments> {
@@ -84,12 +96,12 @@ impl CudaKernel {
 
     fn has_separate_buffers(&self, specialization: &Specialization) -> bool {
         let block = specialization.arguments;
-        let pointers = self.source.description.arguments.iter();
-        let pointers =
-            pointers.filter(|argument| matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant));
-        let addresses = pointers.filter_map(|argument| block[argument.offset as usize..].first_chunk());
-        let addresses: SmallVec<[u64; 16]> =
-            addresses.map(|&bytes| u64::from_ne_bytes(bytes)).filter(|&address| address != 0).collect();
+        let mut addresses = SmallVec::<[u64; 16]>::new();
+        for &bytes in self.pointers.iter().filter_map(|&place| block[place..].first_chunk()) {
+            if bytes != [0; 8] {
+                addresses.push(u64::from_ne_bytes(bytes));
+            }
+        }
         self.gpu.blocks.are_separate(&addresses, specialization.disjoint)
     }
 

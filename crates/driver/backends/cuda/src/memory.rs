@@ -70,11 +70,12 @@ impl Blocks {
     /// Whether each address is the start of another block. Unless they `are_buffers`, one may be meant as the end of
     /// the block before, so it must not be that as well.
     pub fn are_separate(&self, addresses: &[u64], are_buffers: bool) -> bool {
+        if addresses.iter().enumerate().any(|(at, address)| addresses[..at].contains(address)) {
+            return false;
+        }
         let known = self.known.read();
-        addresses.iter().enumerate().all(|(at, address)| {
-            let Some(span) = known.get(address) else { return false };
-            !addresses[..at].contains(address) && (are_buffers || !addresses.contains(&(address + span.size)))
-        })
+        let is_own = |span: &Span| are_buffers || !addresses.contains(&(span.address + span.size));
+        addresses.iter().all(|address| known.get(address).is_some_and(is_own))
     }
 
     fn take_spare(&self, size: u64, kind: Kind) -> Option<Span> {

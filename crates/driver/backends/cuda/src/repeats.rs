@@ -3,9 +3,12 @@
 //! A burst is cut into runs at the launches whose fingerprints say so. A sequence that repeats is thus cut at the same
 //! places each time, wherever the burst began.
 
-use std::{hash::BuildHasher, sync::Arc};
+use std::{
+    hash::{BuildHasher, Hash, Hasher},
+    sync::Arc,
+};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHasher};
 use weft_device::{Launch, Result};
 
 use crate::{
@@ -50,10 +53,17 @@ impl Graphs {
     ///
     /// # Safety
     /// As for [`crate::launch::issue`].
-    pub unsafe fn replay(&mut self, cuda: &Entered, stream: Handle, run: &[Resolved]) -> Option<Result<()>> {
+    pub unsafe fn replay(
+        &mut self,
+        cuda: &Entered,
+        stream: Handle,
+        run: &[Resolved],
+        fingerprints: impl Iterator<Item = u64>,
+    ) -> Option<Result<()>> {
         let api = cuda.gpu.api.graphs.as_ref()?;
-        let parts: Vec<_> = run.iter().map(|(launch, code)| (fingerprint(launch), code.function)).collect();
-        let key = FxBuildHasher.hash_one(parts);
+        let mut hasher = FxHasher::default();
+        fingerprints.zip(run).for_each(|(fingerprint, (_, code))| (fingerprint, code.function).hash(&mut hasher));
+        let key = hasher.finish();
         if !self.made.contains_key(&key) {
             self.sight(cuda, api, key, run);
         }

@@ -56,7 +56,7 @@ impl Operands {
     pub fn gather(&mut self, queue: &Queue, kernel: &Kernel) -> Result<()> {
         let description = kernel.description();
         let bound = kernel.bound.lock();
-        self.block = Arguments::from_slice(&bound.block);
+        kernel.block.read_into(&mut self.block);
         for (index, (binding, argument)) in (0..).zip(bound.bindings.iter().zip(&description.arguments)) {
             let word = match binding {
                 Binding::Plain => continue,

@@ -75,7 +75,7 @@ impl Shared {
             return;
         }
         let (length, _) = state.next_run();
-        let is_single = |next: &mut Entry| {
+        let is_single = |next: &mut Box<Entry>| {
             next.fingerprint.is_none() && next.untold_leader().is_none() && self.is_asynchronous(&next.command)
         };
         let mut batch: Vec<_> = match length {
@@ -106,13 +106,14 @@ impl Shared {
     }
 
     /// Gives CUDA some launches that need no events. Returns whether they had a graph.
-    fn issue_run(&self, cuda: &Entered, run: &mut [Entry]) -> bool {
-        let Some(launches) = run.iter().map(resolve).collect::<Option<Vec<Resolved>>>() else {
+    fn issue_run(&self, cuda: &Entered, run: &mut [Box<Entry>]) -> bool {
+        let Some(launches) = run.iter().map(|entry| resolve(entry)).collect::<Option<Vec<Resolved>>>() else {
             run.iter_mut().for_each(|entry| self.issue(Ok(cuda), entry));
             return false;
         };
+        let fingerprints = run.iter().filter_map(|entry| entry.fingerprint);
         // SAFETY: the submitter keeps all that a command names until it is reported.
-        let replayed = unsafe { self.graphs.lock().replay(cuda, self.handle, &launches) };
+        let replayed = unsafe { self.graphs.lock().replay(cuda, self.handle, &launches, fingerprints) };
         // SAFETY: as above.
         let issue_one = |(launch, code): &Resolved| unsafe { launch::issue(cuda, self.handle, launch, code) };
         let outcomes = match &replayed {

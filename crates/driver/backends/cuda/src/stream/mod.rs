@@ -75,8 +75,8 @@ struct Shared {
 #[derive(Default)]
 struct State {
     /// CUDA has these. They come before the held ones.
-    issued: VecDeque<Entry>,
-    held: VecDeque<Entry>,
+    issued: VecDeque<Box<Entry>>,
+    held: VecDeque<Box<Entry>>,
     last: u64,
     /// The stream's thread works until this ticket is reported.
     wanted: u64,
@@ -98,6 +98,8 @@ struct State {
     is_replaying: bool,
     /// The ticket of the last command that holds a thread up.
     last_synchronous: u64,
+    /// The ticket of the last command that is watched or was flushed. Something may be waiting to hear of its end.
+    last_urgent: u64,
     /// The ticket after which the semaphore was last set, and the count that it is to show.
     signal: (u64, u32),
     /// For the next command.
@@ -184,7 +186,7 @@ unsafe impl Stream for CudaStream {
         state.last += 1;
         let ticket = state.last;
         let leaders = std::mem::take(&mut state.leaders);
-        let mut entry = Entry {
+        let mut entry = Box::new(Entry {
             ticket,
             command,
             urgency,
@@ -196,7 +198,7 @@ unsafe impl Stream for CudaStream {
             fingerprint: None,
             leaders,
             leaders_told: 0,
-        };
+        });
         let count = shared.gpu.submissions.fetch_add(1, Ordering::Relaxed);
         if urgency.awaited {
             state.burst.end(ticket);
@@ -212,6 +214,9 @@ unsafe impl Stream for CudaStream {
         let is_asynchronous = shared.is_asynchronous(&entry.command);
         if !is_asynchronous {
             state.last_synchronous = ticket;
+        }
+        if urgency.watched {
+            state.last_urgent = ticket;
         }
         let is_late = state.blocked || state.issuing || !state.held.is_empty();
         let is_held = is_late || is_in_burst || !is_asynchronous;
@@ -271,7 +276,9 @@ unsafe impl Stream for CudaStream {
     }
 
     fn flush(&self) {
-        self.0.want_all(&mut self.0.state.lock());
+        let mut state = self.0.state.lock();
+        state.last_urgent = state.last;
+        self.0.want_all(&mut state);
     }
 
     fn due(&self) -> Ticket {
@@ -341,8 +348,11 @@ impl Shared {
             state.burst.end_if_slow(self.gpu.submissions.load(Ordering::Relaxed));
             let has_work = !self.has_reported(state.wanted) && state.waiters == 0;
             let is_gathering = state.burst.is_on() && last_arrival.elapsed() < GATHERING && !state.next_run().1;
+            // The submitting thread reports what has ended as it goes. A report from here would take the objects that
+            // it uses out of its cache, and hold it up at the lock.
+            let is_urgent = !self.has_reported(state.last_urgent);
             let advanced = match is_gathering {
-                true => has_work && !state.issued.is_empty() && self.conclude(&mut state),
+                true => has_work && is_urgent && !state.issued.is_empty() && self.conclude(&mut state),
                 false => has_work && self.advance(&mut state),
             };
             if advanced {

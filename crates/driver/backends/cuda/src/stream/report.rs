@@ -39,7 +39,7 @@ impl Shared {
             return false;
         }
         let first = state.issued.front().or(state.held.front());
-        if let Some(leader) = first.and_then(Entry::pending_leader).cloned() {
+        if let Some(leader) = first.and_then(|first| first.pending_leader()).cloned() {
             return MutexGuard::unlocked(state, move || leader.conclude_issued());
         }
         state.busy = true;
@@ -135,7 +135,7 @@ impl Shared {
         Ok(Times { start, end: state.last_end })
     }
 
-    fn report(&self, entry: Entry, outcome: Result<Times>) {
+    fn report(&self, entry: Box<Entry>, outcome: Result<Times>) {
         entry.completion.finished(outcome);
         let ticket = entry.ticket;
         drop(entry);
