@@ -22,6 +22,7 @@ const LONGEST_RUN: usize = 64;
 const MEAN_RUN: u64 = 32;
 /// Making a graph costs about as much as launching its kernels this many times.
 const SIGHTINGS: u32 = 3;
+const MOST_DOUBLINGS: u32 = 4;
 /// A table that passes its limit starts afresh.
 const MOST_GRAPHS: usize = 256;
 const MOST_SIGHTED: usize = 4096;
@@ -46,6 +47,29 @@ pub fn ends_run(length: usize, last: u64) -> bool {
 pub struct Graphs {
     sighted: FxHashMap<u64, u32>,
     made: FxHashMap<u64, Graph>,
+    threshold: Threshold,
+}
+
+/// How often a run must come before it gets a graph. Where runs have many variants, as with buffers that are made for
+/// one launch, each comes only a few times, and its graph is wasted.
+#[derive(Default)]
+struct Threshold {
+    doublings: u32,
+    /// Of the graphs in the table.
+    replays: usize,
+}
+
+impl Threshold {
+    fn sightings(&self) -> u32 {
+        SIGHTINGS << self.doublings
+    }
+
+    /// That for the table which follows a full one. It rises unless the graphs have saved twice their cost.
+    fn next(&self) -> Self {
+        let has_paid = self.replays >= 2 * SIGHTINGS as usize * MOST_GRAPHS;
+        let doublings = if has_paid { self.doublings.saturating_sub(1) } else { self.doublings + 1 };
+        Self { doublings: doublings.min(MOST_DOUBLINGS), replays: 0 }
+    }
 }
 
 impl Graphs {
@@ -68,6 +92,7 @@ impl Graphs {
             self.sight(cuda, api, key, run);
         }
         let graph = self.made.get(&key).filter(|graph| graph.is_of(run))?;
+        self.threshold.replays += 1;
         // SAFETY: the graph has these very launches, for which the caller vouches.
         Some(unsafe { graph.launch(cuda, stream) })
     }
@@ -79,14 +104,30 @@ impl Graphs {
         let count = self.sighted.entry(key).or_default();
         *count = count.saturating_add(1);
         // A failure is not tried again, and the launches then report it themselves.
-        if *count == SIGHTINGS
+        if *count == self.threshold.sightings()
             && let Ok(graph) = Graph::new(cuda, api, run)
         {
             if self.made.len() >= MOST_GRAPHS {
-                *self = Self::default();
+                *self = Self { threshold: self.threshold.next(), ..Self::default() };
             }
             self.sighted.remove(&key);
             self.made.insert(key, graph);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn graphs_are_made_later_while_they_do_not_pay() {
+        let mut threshold = Threshold::default();
+        let sightings = [1, 1, 1, 1, 1, 100, 100, 100, 100, 100].map(|replays_of_each| {
+            threshold.replays = replays_of_each * MOST_GRAPHS;
+            threshold = threshold.next();
+            threshold.sightings()
+        });
+        assert_eq!(sightings, [6, 12, 24, 48, 48, 24, 12, 6, 3, 3]);
     }
 }
