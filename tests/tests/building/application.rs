@@ -87,12 +87,9 @@ fn time_spent_stopped_is_not_build_time() {
 
 #[test(linux_for = "signals and fork")]
 fn a_child_forked_amid_builds_has_its_own_compiler_and_the_cache() {
-    Scratch::new().child().env("WEFT_COMPILER", build_folder().join("weft-compiler")).run(|| {
-        let build = |value: u32| {
-            let source = crate::storing(value);
-            let input = weft_program::Input::Source(source.as_bytes());
-            weft_program::build(input, &Default::default(), &weft_program::Capabilities::full()).is_ok()
-        };
+    Scratch::new().child().run(|| {
+        // Through the library: in a Rust executable, a thread starts under a lock that a fork may leave held.
+        let build = |value: u32| Cl::new().try_build(crate::storing(value), "").is_ok();
         assert!(build(0));
         let is_done = AtomicBool::new(false);
         thread::scope(|scope| {
