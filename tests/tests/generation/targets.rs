@@ -86,6 +86,25 @@ fn a_choice_of_a_constant_is_no_maximum_on_arm() {
     assert!(assembly.contains("fcm") && !assembly.contains("fmaxnm") && !assembly.contains("fminnm"), "{assembly}");
 }
 
+#[test(linux_for = "RISC-V's code generator")]
+fn a_choice_of_zero_is_an_extremum_only_where_that_has_its_sign() {
+    let extrema = |ty: &str, choice: &str, target: &str| {
+        let source = format!(
+            "kernel void k(global {ty} *all) {{ {ty} x = all[get_global_id(0)]; all[get_global_id(0)] = {choice}; }}"
+        );
+        let assembly = compile(&source, &["--target", target]);
+        ["min.", "max."].into_iter().any(|name| assembly.contains(name))
+    };
+    for target in ["rv64gc", "rvv256", "sm_90"] {
+        for ty in ["float", "double", "float4"] {
+            assert!(extrema(ty, "x > 0 ? x : 0", target), "{ty} for {target}");
+            for choice in ["x < 0 ? x : 0", "x > -0.0f ? x : -0.0f", "!(x >= 0) ? 0 : x", "0 > x ? x : 0"] {
+                assert!(!extrema(ty, choice, target), "{choice} of {ty} for {target}");
+            }
+        }
+    }
+}
+
 /// The kernel has more values at hand than there are registers, and a frame in a leaf.
 #[test(linux_for = "Arm's code generator")]
 fn kernels_leave_alone_what_windows_keeps_for_itself() {

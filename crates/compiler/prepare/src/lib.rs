@@ -33,6 +33,7 @@ mod specialize;
 mod unroll;
 mod variables;
 mod volatile;
+mod zeros;
 
 use weft_abi::{Variant, check::Instrumentation};
 use weft_import::Primitive;
@@ -49,6 +50,7 @@ pub use self::floats::{FloatUnit, Fma};
 pub use self::pieces::optimize_in_pieces;
 use self::pipeline::Level;
 pub use self::unroll::{limit_unrolling, streams_wide_vectors};
+pub use self::zeros::keep_signs_of_zeros;
 
 /// What the library and the optimiser may assume of the device and the launch.
 #[derive(Clone, Copy, Debug)]

@@ -6,6 +6,7 @@
 //! ```
 
 use weft_llvm::{Builder, Module, Opcode, Value};
+use weft_prepare::keep_signs_of_zeros;
 use weft_target_gpu::indices::index_by_one_type;
 
 use crate::Lowered;
@@ -16,6 +17,7 @@ pub fn avoid(Lowered { module, .. }: &mut Lowered) {
         index_by_one_type(module, function);
         vary_volatile_addresses(module, function);
     }
+    keep_signs_of_zeros(module);
 }
 
 fn with_opcode(function: Value, opcode: Opcode) -> Vec<Value> {

@@ -11,7 +11,7 @@ mod words;
 use weft_ir::pipeline::{Pass, Subject};
 use weft_llvm::Module;
 use weft_optimizations::Optimization;
-use weft_prepare::pipeline::Level;
+use weft_prepare::{keep_signs_of_zeros, pipeline::Level};
 use weft_program::Architecture;
 
 pub use self::bounds::plus_hidden_zero;
@@ -38,6 +38,8 @@ impl<'c> Exported<'c> {
         Pass::fallible("widen-masks", masks::widen).when(Self::is_optimized),
         Pass::fallible("widen-byte-shuffles", byte_shuffles::widen).when(Self::has_riscv_vectors),
         Pass::new("hide-bounds", bounds::hide).when(|this| this.processor.architecture == Architecture::Aarch64),
+        Pass::new("keep-zeros", |this: &mut Self| keep_signs_of_zeros(&this.module))
+            .when(|this| this.processor.architecture == Architecture::Riscv64),
     ];
 
     fn is_optimized(&self) -> bool {
