@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use weft_tests::{Cl, build_folder};
+use weft_tests::{Cl, build_folder, skip_unless};
 
 use crate::{Scratch, assert_says, compilers, evaluate, failure_log};
 
@@ -87,6 +87,7 @@ fn time_spent_stopped_is_not_build_time() {
 
 #[test(linux_for = "signals and fork")]
 fn a_child_forked_amid_builds_has_its_own_compiler_and_the_cache() {
+    skip_unless!(!weft_tests::is_emulated(), "an emulator's own locks may stay held in a child");
     Scratch::new().child().run(|| {
         // Through the library: in a Rust executable, a thread starts under a lock that a fork may leave held.
         let build = |value: u32| Cl::new().try_build(crate::storing(value), "").is_ok();

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use weft_tests::{Child, Cl, Kernel};
+use weft_tests::{Child, Cl, Kernel, is_emulated, skip_unless};
 
 use crate::{child, eventually};
 
@@ -36,6 +36,18 @@ fn churn(cl: &Cl, name: &str, seed: u32) -> impl FnMut() -> u32 + use<> {
         assert_eq!(got[99], (0..ROUNDS).fold(99 + seed + turn, |x, _| (x ^ x >> 7).wrapping_mul(2654435761)));
         got[0]
     }
+}
+
+#[cfg(target_arch = "riscv64")]
+fn has_vectors() -> bool {
+    // SAFETY: the call takes only a number.
+    let extensions = unsafe { libc::getauxval(libc::AT_HWCAP) };
+    extensions & 1 << (b'V' - b'A') != 0
+}
+
+#[cfg(not(target_arch = "riscv64"))]
+fn has_vectors() -> bool {
+    true
 }
 
 fn run_in(cache: &Path) -> Child {
@@ -86,6 +98,10 @@ fn a_warm_start_still_gets_quick_code_for_other_arguments() {
 
 #[test]
 fn runs_that_differ_in_a_seed_share_code_until_one_earns_its_own() {
+    skip_unless!(
+        has_vectors() || !is_emulated(),
+        "under an emulator, one scalar launch outlasts a provisional version"
+    );
     let cache = tempfile::tempdir().unwrap();
     for (seed, at_first, at_last) in
         [(1, QUICK, FOR_THIS_SEED), (2, QUICK, FOR_ANY_SEED), (3, FOR_ANY_SEED, FOR_THIS_SEED)]
@@ -162,6 +178,7 @@ fn run_chains(time: Duration) {
 
 #[test]
 fn a_rival_layout_is_tried_on_real_launches_and_changes_no_bit() {
+    skip_unless!(has_vectors(), "a rival layout needs the vector extension, and this processor lacks it");
     let cache = tempfile::tempdir().unwrap();
     let has_tried = Cell::new(false);
     // The first is enough, unless the machine is busy.
