@@ -171,9 +171,11 @@ fn choices<T: Real>(trial: &Trial<T>) {
     trial.check("fabs(fmax(x, (T)0))", 0.0, |i| fmax(i.x, 0.0).abs());
     trial.check("fmin(fmax(x, (T)-1), (T)2)", 0.0, |i| fmin(fmax(i.x, -1.0), 2.0));
     trial.check("x < (T)2 ? x : (T)2", 0.0, |i| fmin(i.x, 2.0));
-    trial.check("x < (T)0 ? x : (T)0", 0.0, |i| if i.x < 0.0 { i.x } else { 0.0 });
-    trial.check("x > (T)0 ? x : (T)0", 0.0, |i| if i.x > 0.0 { i.x } else { 0.0 });
-    trial.check("!(x >= (T)0) ? (T)0 : x", 0.0, |i| if i.x >= 0.0 { i.x } else { 0.0 });
+    // Rust's LLVM too would make an extremum of these choices, if it saw the zero.
+    let zero = std::hint::black_box(0.0);
+    trial.check("x < (T)0 ? x : (T)0", 0.0, |i| if i.x < 0.0 { i.x } else { zero });
+    trial.check("x > (T)0 ? x : (T)0", 0.0, |i| if i.x > 0.0 { i.x } else { zero });
+    trial.check("!(x >= (T)0) ? (T)0 : x", 0.0, |i| if i.x >= 0.0 { i.x } else { zero });
     trial.check("fabs(maxmag(x, y))", 0.0, |i| fmax(i.x.abs(), i.y.abs()));
     trial.check("fabs(minmag(x, y))", 0.0, |i| fmin(i.x.abs(), i.y.abs()));
     trial.check("fdim(x, y)", 0.0, |i| if i.x <= i.y { 0.0 } else { i.x - i.y });
