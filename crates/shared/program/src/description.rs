@@ -126,6 +126,14 @@ pub enum ArgumentKind {
     Value,
 }
 
+impl ArgumentKind {
+    /// Whether it takes a buffer, or an address in the device's memory.
+    #[inline]
+    pub fn is_device_pointer(self) -> bool {
+        matches!(self, Self::Global | Self::Constant)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ImageType {
     Image1d,

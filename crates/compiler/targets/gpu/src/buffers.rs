@@ -7,7 +7,6 @@
 use weft_llvm::{Value, space};
 use weft_optimizations::Optimization;
 use weft_prepare::makes_pointer;
-use weft_program::ArgumentKind;
 
 use crate::GpuKernel;
 
@@ -31,7 +30,7 @@ pub fn mark_separate(GpuKernel { module, function, description, variant }: GpuKe
     let has_stray_pointers = module.instructions().any(makes_pointer);
     module.run_passes("cgscc(function-attrs)", None)?;
     for (argument, at) in description.arguments.iter().zip(0..) {
-        if matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
+        if argument.kind.is_device_pointer() {
             if Optimization::AlignedBuffers.fires() {
                 function.put_attribute(Some(at), "align", ALIGNMENT.into());
             }

@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use smallvec::SmallVec;
 use weft_abi::Variant;
 use weft_device::{Error, ErrorKind, Grid, Kernel, KernelLimits, Result, Specialization};
-use weft_program::{Argument, ArgumentKind};
 use weft_tiering::{Cache, GroupChoice, Source};
 
 use crate::{
@@ -67,8 +66,7 @@ impl Kernel for CudaKernel {
 
 impl CudaKernel {
     pub fn new(gpu: &'static Gpu, source: Arc<Source>) -> Self {
-        let is_pointer = |argument: &&Argument| matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant);
-        let pointers = source.description.arguments.iter().filter(is_pointer);
+        let pointers = source.description.arguments.iter().filter(|argument| argument.kind.is_device_pointer());
         let pointers = pointers.map(|argument| argument.offset as usize).collect();
         Self {
             gpu,

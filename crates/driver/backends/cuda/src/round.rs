@@ -1,7 +1,7 @@
 //! The arguments that decide whether a kernel's accesses can be 16 bytes wide: its buffers, and its offsets in bytes.
 
 use weft_abi::Multiple;
-use weft_program::{ArgumentKind, Kernel};
+use weft_program::Kernel;
 
 pub struct RoundArguments {
     /// As [`weft_abi::Variant::round_arguments`].
@@ -19,7 +19,7 @@ impl RoundArguments {
             let is_offset = argument.is_integer
                 && argument.size == 8
                 && aligned_if.iter().any(|multiple| multiple.arguments == [index]);
-            if is_offset || matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant) {
+            if is_offset || argument.kind.is_device_pointer() {
                 found.bits |= 1 << index;
                 found.places.push(argument.offset as usize);
                 found.has_offsets |= is_offset;

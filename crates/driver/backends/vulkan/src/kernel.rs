@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use weft_abi::Variant;
 use weft_device::{Code, Grid, Kernel, KernelLimits, Result, Specialization};
-use weft_program::ArgumentKind;
 use weft_tiering::{Cache, GroupChoice, groups_per_block};
 
 use crate::code::Maker;
@@ -76,7 +75,7 @@ impl VulkanKernel {
     /// Whether each pointer in an argument block is aligned as an allocation is.
     fn are_aligned(&self, block: &[u8]) -> bool {
         let arguments = self.maker.source.description.arguments.iter();
-        let pointers = arguments.filter(|it| matches!(it.kind, ArgumentKind::Global | ArgumentKind::Constant));
+        let pointers = arguments.filter(|it| it.kind.is_device_pointer());
         let mut addresses = pointers.filter_map(|argument| block[argument.offset as usize..].first_chunk());
         addresses.all(|&bytes| u64::from_le_bytes(bytes).is_multiple_of(ALIGNMENT))
     }

@@ -82,7 +82,7 @@ impl Kernel {
 
     fn change_argument(&self, index: u32, value: Value<'_>) -> Result<()> {
         let argument = self.argument(index)?;
-        let is_pointer = matches!(argument.kind, ArgumentKind::Global | ArgumentKind::Constant);
+        let is_pointer = argument.kind.is_device_pointer();
         let word;
         let (binding, bytes): (_, &[u8]) = match value {
             Value::Bytes(bytes) => {

@@ -111,7 +111,7 @@ impl Block {
         }
     }
 
-    /// The target is empty.
+    /// Replaces the target in place. It is large, and moving it would show in a launch's cost.
     #[inline]
     pub fn read_into(&self, target: &mut Arguments) {
         *target = Arguments::from_elem(0, self.words.len() * WORD);
