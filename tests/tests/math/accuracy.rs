@@ -56,6 +56,15 @@ fn trigonometric_functions<T: Real>(trial: &Trial<T>) {
     check(trial, cases);
 }
 
+#[test]
+fn huge_floats_beside_a_multiple_of_a_quadrant_keep_their_digits() {
+    // The nearest for each word of 2 / pi at which a reduction starts.
+    let nearest = [(10838702, -2), (10741887, 11), (10057457, 62), (16367173, 72), (12438944, 103)];
+    let angles = nearest.map(|(mantissa, exponent)| mantissa as f32 * 2f32.powi(exponent));
+    let signed = angles.into_iter().flat_map(|angle| [angle, -angle]);
+    trigonometric_functions(&Trial::new().unwrap().with_x(signed.cycle()));
+}
+
 for_each_type!(inverse_trigonometric_functions);
 fn inverse_trigonometric_functions<T: Real>(trial: &Trial<T>) {
     let cases: &[Case] = &[

@@ -132,9 +132,14 @@ impl<T: Real> Trial<T> {
     /// The same, but that each `x` is subnormal.
     pub fn of_subnormals(&self) -> Self {
         let mut random = fastrand::Rng::with_seed(5);
-        let mut next = || T::round((random.f64() - 0.5) * T::min_normal() * 2f64.powi(1 - random.i32(0..T::DIGITS)));
+        let next = || T::round((random.f64() - 0.5) * T::min_normal() * 2f64.powi(1 - random.i32(0..T::DIGITS)));
+        self.with_x(std::iter::repeat_with(next))
+    }
+
+    /// The same, with the first values of an iterator for `x`.
+    pub fn with_x(&self, values: impl Iterator<Item = T>) -> Self {
         let [_, y, z] = self.inputs.clone();
-        let inputs = [(0..COUNT).map(|_| next()).collect(), y, z];
+        let inputs = [values.take(COUNT).collect(), y, z];
         Self { cl: Cl::new(), inputs, integers: self.integers.clone(), ..*self }
     }
 

@@ -27,6 +27,24 @@ INNER real reduce(real x, private bits *quadrant) {
     return (x - next.hi) - (next.lo + n * EITHER(0x1.184698p-44f, 0x1.701b839a25204p-92));
 }
 
+#if SINGLE
+// No huge float is within 2^-30 of a whole number of quadrants. So the rest's high word is not 0, and a complement will do
+// for a negation.
+INNER float reduce_huge(float x, private uint *quadrant) {
+    int exponent = (to_bits(magnitude(x)) >> MANTISSA) - BIAS - MANTISSA;
+    ulong angle = turns((to_bits(x) & MANTISSA_MASK) + (MANTISSA_MASK + 1), exponent);
+    uint flip = (int)to_bits(x) >> 31;
+    uint high = (uint)(angle >> 32) ^ flip, low = (uint)angle ^ flip;
+    *quadrant = (high + (1u << 29)) >> 30;
+    high = words_left(high, low, 2);
+    uint negative = (int)high >> 31;
+    int zeros = __builtin_clz(high ^ negative | 1);
+    uint leading = words_left(high ^ negative, low << 2 ^ negative, zeros);
+    const ulong quarter_pi = 0xc90fdaa2;
+    float r = (float)(int)(leading * quarter_pi >> 33) * two_to(-30 - zeros);
+    return magnitude(x) == INFINITY ? NAN : flip_sign(r, negative);
+}
+#else
 INNER real reduce_huge(real x, private bits *quadrant) {
     int exponent;
     ulong m = integer_mantissa(x, &exponent);
@@ -41,6 +59,7 @@ INNER real reduce_huge(real x, private bits *quadrant) {
     real r = (real)(long)(wide_product(wide_left(rest, zeros).hi, quarter_pi).hi >> 1) * R(0x1p-62) * two_to(-zeros);
     return magnitude(x) == INFINITY ? NAN : negative ? -r : r;
 }
+#endif
 
 INNER real quadrant_tan(real r, bits quadrant) {
     real s = sin_core(r), c = cos_core(r);
@@ -64,9 +83,22 @@ RADIANS(sin)
 RADIANS(cos)
 RADIANS(tan)
 
+RARE real2 huge_sincos(real x) {
+    bits quadrant;
+    real r = reduce_huge(x, &quadrant);
+    return (real2)(quadrant_sin(r, quadrant), quadrant_cos(r, quadrant));
+}
+
 OVERLOAD real sincos(real x, private real *cosine) {
-    *cosine = cos(x);
-    return sin(x);
+    bits quadrant;
+    real r = reduce(x, &quadrant), sine = quadrant_sin(r, quadrant);
+    *cosine = quadrant_cos(r, quadrant);
+    if (UNLIKELY(is_huge(x))) {
+        real2 both = huge_sincos(x);
+        sine = both.x;
+        *cosine = both.y;
+    }
+    return sine;
 }
 
 OVERLOAD real sinpi(real x) {
