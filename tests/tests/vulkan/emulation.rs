@@ -143,3 +143,21 @@ fn a_gpu_that_flushes_takes_tiny_floats_apart_and_rounds_them_rightly() {
         assert!(x.read()[1] == 2f32.powi(-47) || x.read()[1] < f32::MIN_POSITIVE, "{:e}", x.read()[1]);
     });
 }
+
+#[test]
+fn a_driver_without_float_controls_does_not_regroup_multiply_adds() {
+    let source = "kernel void regroup(global float *x) {
+        float n = x[0];
+        x[0] = n * 0x1p-30f + (n * 3 + x[1]);
+        x[1] = exp(n);
+        x[2] = powr(1, x[2]);
+    }";
+    on_each(&[Pose::Least], |cl| {
+        let x = cl.buffer(&[21.0, -63.0, f32::INFINITY]);
+        cl.kernel(source).run(1, &[&x]);
+        let x = x.read();
+        assert_eq!(x[0], 21.0 * 2f32.powi(-30));
+        assert!(x[1].to_bits().abs_diff((21f64.exp() as f32).to_bits()) <= 3, "exp(21) is {:e}", x[1]);
+        assert!(x[2].is_nan(), "powr(1, inf) is {}", x[2]);
+    });
+}

@@ -20,6 +20,9 @@
 #define nearest __builtin_elementwise_roundeven
 #define square_root __builtin_elementwise_sqrt
 
+// As powr has it. A GPU's driver may take y - y for 0.
+#define power_of_one(y) (magnitude(y) < INFINITY ? 1 : NAN)
+
 // a * b + c, in one rounding where that is fast and in two elsewhere.
 #define FUSED(T) \
     INNER T fused(T a, T b, T c) { \

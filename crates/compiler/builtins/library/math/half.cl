@@ -38,7 +38,7 @@ FULL(cos) FULL(sin) FULL(tan) FULL(exp) FULL(exp2) FULL(exp10) FULL(log) FULL(lo
 
 OVERLOAD float half_divide(float x, float y) { return x / y; }
 OVERLOAD float half_recip(float x) { return 1 / x; }
-OVERLOAD float half_powr(float x, float y) { return x == 1 ? 1 + (y - y) : exp2(y * log2(x)); }
+OVERLOAD float half_powr(float x, float y) { return x == 1 ? power_of_one(y) : exp2(y * log2(x)); }
 
 OVERLOAD float native_rsqrt(float x) { return __weft_rsqrt_estimate(x); }
 OVERLOAD float native_powr(float x, float y) { return native_exp2(y * native_log2(x)); }

@@ -25,7 +25,7 @@ OVERLOAD real pow(real x, real y) {
 }
 
 OVERLOAD real powr(real x, real y) {
-    real result = x == 1 ? 1 + (y - y) : power_core(x, y, 0);
+    real result = x == 1 ? power_of_one(y) : power_core(x, y, 0);
     return x < 0 ? NAN : result;
 }
 

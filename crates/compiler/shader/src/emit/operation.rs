@@ -4,9 +4,7 @@ use rspirv::spirv::{
     BuiltIn, Capability, Decoration, GlslStd450Op as Glsl, GroupOperation, Op as Spirv, PackedVectorFormat, Scope,
 };
 use weft_abi::vulkan::constant;
-use weft_ir::{
-    BinaryOp, CastOp, ClockScope, Flags, InstData, Intrinsic, Op, Predicate, Query, ReduceOp, SubGroupOp, Type,
-};
+use weft_ir::{BinaryOp, CastOp, ClockScope, InstData, Intrinsic, Op, Predicate, Query, ReduceOp, SubGroupOp, Type};
 
 use super::{Variable, body::Body, writer::Id};
 
@@ -69,10 +67,10 @@ impl Body<'_, '_> {
             Op::Binary(op, _) if on_bools => {
                 translate!(op, BinaryOp => Spirv { And => LogicalAnd, Or => LogicalOr, Xor => LogicalNotEqual, })
             }
-            Op::Binary(op, flags) if op.is_float() => {
+            Op::Binary(op, _) if op.is_float() => {
                 let op = translate!(op, BinaryOp => Spirv { FAdd => FAdd, FSub => FSub, FMul => FMul, FDiv => FDiv, });
                 let result = self.compute(op, ty, &args);
-                return if flags.has(Flags::CONTRACT) { result } else { self.no_contraction(result) };
+                return self.no_contraction(result);
             }
             Op::Binary(op, _) => translate!(op, BinaryOp => Spirv {
                 Add => IAdd, Sub => ISub, Mul => IMul, UDiv => UDiv, SDiv => SDiv, URem => UMod,
@@ -218,9 +216,14 @@ impl Body<'_, '_> {
                 };
                 self.no_contraction(result)
             }
+            // The driver may still split it, but not regroup its terms with others.
+            Intrinsic::FMulAdd => {
+                let result = self.glsl(Glsl::Fma, ty, args);
+                self.no_contraction(result)
+            }
             _ => {
                 let op = translate!(op, Intrinsic => Glsl {
-                    FAbs => FAbs, Sqrt => Sqrt, FMulAdd => Fma, Floor => Floor, Ceil => Ceil, FTrunc => Trunc,
+                    FAbs => FAbs, Sqrt => Sqrt, Floor => Floor, Ceil => Ceil, FTrunc => Trunc,
                     RoundEven => RoundEven, MinNum => NMin, MaxNum => NMax, Rsqrt | RsqrtEstimate => InverseSqrt,
                     Abs => SAbs, SMin => SMin, SMax => SMax, UMin => UMin, UMax => UMax,
                 });
