@@ -75,6 +75,39 @@ fn flushing_spoils_no_remainder_step_or_choice() {
     }
 }
 
+/// Small integers are subnormal numbers, or NaNs if they are negative.
+#[test]
+fn an_integer_that_a_float_carries_keeps_its_bits() {
+    type Case = (&'static str, fn(u32) -> u32);
+    let cases: &[Case] = &[
+        ("b & 0x7fffffff", |b| b & 0x7fff_ffff),
+        ("b ^ 0x80000000", |b| b ^ 0x8000_0000),
+        ("(b | 0x80000000) + 1", |b| (b | 0x8000_0000).wrapping_add(1)),
+        ("as_uint(i % 2 ? as_float(b ^ 0x80000000) : w)", |b| b ^ b << 31),
+        ("(b & 0x7fffffff) == 0", |b| (b << 1 == 0).into()),
+        ("b == 0 || b == 0x80000000", |b| (b << 1 == 0).into()),
+        ("(b & 0x7f800000) == 0", |b| (b & 0x7f80_0000 == 0).into()),
+    ];
+    let cl = Cl::new();
+    let integers: Vec<_> = (-32..32).map(i32::cast_unsigned).collect();
+    for (options, (expression, wanted)) in
+        ["", "-cl-denorms-are-zero"].into_iter().flat_map(|options| cases.iter().map(move |case| (options, case)))
+    {
+        let source = format!(
+            "kernel void unpack(global uint *out, global float *carriers) {{
+                size_t i = get_global_id(0);
+                float w = carriers[i];
+                uint b = as_uint(w);
+                carriers[i] = w * 3;
+                out[i] = {expression};
+            }}"
+        );
+        let out = cl.zeroed::<u32>(integers.len());
+        cl.kernel_with(&source, options).run(integers.len(), &[&out, &cl.buffer(&integers)]);
+        assert_eq!(out.read(), integers.iter().copied().map(wanted).collect::<Vec<_>>(), "{expression} {options}");
+    }
+}
+
 for_each_type!(flushing_takes_a_subnormal_argument_for_itself_or_for_zero);
 fn flushing_takes_a_subnormal_argument_for_itself_or_for_zero<T: Real>(trial: &Trial<T>) {
     let trial = trial.of_subnormals();

@@ -105,6 +105,10 @@ fn contract<'c>(module: &Module<'c>, builder: &Builder<'c>, sum: Value<'c>) {
 /// run again on what the library brings.
 pub fn pin(Prepared { module, assumptions, description, .. }: &mut Prepared) {
     module.drop_fast_math();
+    let FloatUnit { flushes_floats, flushes_halves, .. } = assumptions.floats;
+    if flushes_floats || flushes_halves || description.options.flush_denormals && !assumptions.is_gpu {
+        expect_flushing(module);
+    }
     let builder = Builder::new(module.context());
     let choose = |call, order| {
         let chosen = extremum(&builder, call, order);
@@ -129,6 +133,13 @@ pub fn pin(Prepared { module, assumptions, description, .. }: &mut Prepared) {
         for conversion in module.instructions().filter(is_narrow_conversion).collect::<Vec<_>>() {
             convert_through_int(module, &builder, conversion);
         }
+    }
+}
+
+/// Keeps LLVM from making a comparison with zero, which a flushed number passes too, of a test of a float's bits.
+pub fn expect_flushing(module: &Module) {
+    for function in module.definitions() {
+        function.set_text_attribute("denormal-fp-math", "dynamic,dynamic");
     }
 }
 

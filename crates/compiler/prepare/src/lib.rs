@@ -46,7 +46,7 @@ use weft_program::Kernel;
 pub use self::aliasing::makes_pointer;
 pub use self::approximations::{OPAQUE, is_approximate};
 pub use self::convergence::{erase_marks, mark as keep_from_threading};
-pub use self::floats::{FloatUnit, Fma};
+pub use self::floats::{FloatUnit, Fma, expect_flushing};
 pub use self::pieces::optimize_in_pieces;
 use self::pipeline::Level;
 pub use self::unroll::{limit_unrolling, streams_wide_vectors};

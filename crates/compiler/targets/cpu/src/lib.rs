@@ -12,7 +12,7 @@ use weft_abi::{Variant, cpu::Image};
 use weft_import::{Purpose, import};
 use weft_llvm::{Context, Output};
 use weft_prepare::pipeline::{self, Level, timed};
-use weft_prepare::{Prepared, prepare};
+use weft_prepare::{Prepared, expect_flushing, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Remark, Report};
 use weft_program::{ArgumentKind, CpuTarget, Generated};
 use weft_spmd::{Parameter, RemarkKind, Request, Vectorized, outline, vectorize};
@@ -75,6 +75,9 @@ pub fn generate(request: &Generate, target: &CpuTarget) -> Result<Generated<Code
     let debug = DebugInformation { files: &sources.paths, variables };
     let module =
         timed("export", || export(&context, &vectorized.module, vectorized.entry, &symbol, &processor, debug))?;
+    if prepared.description.options.flush_denormals {
+        expect_flushing(&module);
+    }
     let mut exported = Exported { module, processor: &processor, level, width: vectorized.width };
     pipeline::run(Exported::PASSES, &mut exported)?;
     let module = &exported.module;

@@ -9,6 +9,7 @@ pub mod indices;
 pub mod linear;
 pub mod offsets;
 pub mod private;
+pub mod signs;
 pub mod unknown;
 
 use weft_abi::Variant;

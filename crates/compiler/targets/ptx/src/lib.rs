@@ -30,7 +30,7 @@ use weft_llvm::{Context, Linkage, Module, OptLevel, Output, TargetMachine, Value
 use weft_prepare::pipeline::{self, timed};
 use weft_prepare::{Assumptions, FloatUnit, Prepared, erase_marks, prepare};
 use weft_program::{Code, CudaTarget, Emit, Generated, Kernel, Report, protocol::Generate};
-use weft_target_gpu::{GpuKernel, alignment, coarsen, offsets};
+use weft_target_gpu::{GpuKernel, alignment, coarsen, offsets, signs};
 
 const WARP_SIZE: u32 = 32;
 
@@ -79,6 +79,7 @@ impl<'c> Lowered<'c> {
         Pass::new("balance-pipes", pipes::balance).when(Self::is_optimized),
         Pass::new("narrow-scopes", scopes::narrow),
         Pass::new("erase-loop-marks", |lowered| erase_marks(&lowered.module, Primitive::Converge)),
+        Pass::new("keep-bits", |this| signs::keep_other_bits(&this.module, arithmetic::apply_mask)),
         Pass::new("finish-approximations", arithmetic::finish_approximations),
         Pass::new("avoid-errata", errata::avoid),
         Pass::new("overlap-launches", overlap::wait_for_previous_launch).when(Self::is_optimized),

@@ -19,7 +19,7 @@ use weft_prepare::{Assumptions, FloatUnit, Fma, Prepared, prepare};
 use weft_program::protocol::{Code, Emit, Generate, Report};
 use weft_program::{Argument, ArgumentKind, Generated, Kernel};
 use weft_shader::{Parameter, Request};
-use weft_target_gpu::{GpuKernel, alignment, buffers, offsets, private};
+use weft_target_gpu::{GpuKernel, alignment, buffers, offsets, private, signs};
 
 /// The local memory that each thread of a large GPU can have while it still runs 1,024 in a unit.
 const LOCAL_BYTES_PER_THREAD: u64 = 64;
@@ -55,6 +55,7 @@ impl<'c> Lowered<'c> {
         Pass::fallible("narrow-offsets", addresses::narrow_offsets)
             .when(|this| this.is_tuned() && !this.variant.large && this.features.adds_word_offsets),
         Pass::new("reveal-operands", approximations::reveal_operands),
+        Pass::new("keep-bits", |this| signs::keep_other_bits(&this.module, Builder::binary)),
     ];
 
     pub fn new(
