@@ -8,6 +8,7 @@
 //! | `(x & 1) * y` | A choice by `x`, cut from 64 bits to one | Is taken where `x` is even too |
 //! | An `or` that exchanges the two bytes of a short | An intrinsic | Leaves its result undefined |
 //! | A test whether a product overflows, or a comparison that gives -1, 0 or 1 | An intrinsic | Fails to compile |
+//! | A mask that clears, sets or flips the sign in a float's bits | Arithmetic, it seems | Flushes a subnormal number |
 
 use weft_abi::vulkan::Field;
 use weft_ir::BinaryOp::{AShr, Add, And, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, URem, Xor};
@@ -81,7 +82,14 @@ impl Lowerer<'_, '_> {
                 .defining_inst(value)
                 .is_some_and(|inst| matches!(inst.op, Op::Cast(CastOp::ZExt | CastOp::SExt, _)))
         };
+        let is_float = |value| function.type_of(value) == Type::F32;
+        let is_bits_of_float = |value| {
+            let cast = function.defining_inst(value).filter(|inst| matches!(inst.op, Op::Cast(CastOp::Bitcast, _)));
+            cast.is_some_and(|cast| is_float(cast.args[0]))
+        };
         let hidden = match op {
+            Op::Binary(And, _) if is_bits_of_float(args[0]) && is(args[1], 0x7fff_ffff) => Some(1),
+            Op::Binary(Or | Xor, _) if is_bits_of_float(args[0]) && is(args[1], 0x8000_0000) => Some(1),
             Op::Binary(URem, _) if is(args[1], 2) => {
                 args[1] = self.builder.int(self.builder.type_of(args[0]), 1);
                 return self.avoid_errata(&Op::Binary(And, Flags::NONE), &args);

@@ -30,7 +30,7 @@ pub fn keep_other_bits<'c>(
         let integer = module.context().integer(width).with_lanes_of(ty);
         builder.before(change);
         let bits = builder.cast(Opcode::LLVMBitCast, change.operand(0), integer);
-        let changed = apply(&builder, opcode, bits, integer.constant(mask));
+        let changed = apply(&builder, opcode, bits, integer.with_bits(mask));
         change.replace_with(builder.cast(Opcode::LLVMBitCast, changed, ty));
     }
 }
