@@ -240,6 +240,11 @@ impl<'c> Value<'c> {
         Some(unsafe { super::borrowed_text(start, length) })
     }
 
+    /// The same for the intrinsic that this calls, if it is such a call.
+    pub fn called_intrinsic(self) -> Option<String> {
+        self.callee().filter(|callee| callee.is_function())?.intrinsic_name()
+    }
+
     pub fn make_kernel(self) {
         ffi!(LLVMSetFunctionCallConv(self.raw(), LLVMCallConv::LLVMSPIRKERNELCallConv as u32));
     }

@@ -64,12 +64,17 @@ impl<'c> Module<'c> {
 }
 
 impl<'c> Builder<'c> {
-    /// One PTX instruction with no effect but its result, such as `div.full.f32`, on floats or on 32-bit integers.
+    /// One PTX instruction with no effect but its result, such as `div.full.f32`, on floats or on integers of 16 to 64 bits.
     pub fn assembly(&self, mnemonic: &str, operands: &[Value<'c>]) -> Value<'c> {
         let ty = operands[0].type_of();
         let places: Vec<_> = (0..=operands.len()).map(|index| format!("${index}")).collect();
         let text = format!("{mnemonic} {};", places.join(", "));
-        let register_class = if ty.bits().is_some() { "r" } else { "f" };
+        let register_class = match ty.bits() {
+            Some(16) => "h",
+            Some(64) => "l",
+            Some(_) => "r",
+            None => "f",
+        };
         let constraints = format!("={}", vec![register_class; places.len()].join(","));
         self.call_assembly(&Assembly { text, constraints, ..Assembly::default() }, ty, operands)
     }

@@ -10,7 +10,7 @@ use weft_llvm::{Builder, IntPredicate, Module, Opcode, Value};
 const TO_NEAREST: u64 = 1;
 
 pub fn expand<'c>(module: &Module<'c>, builder: &Builder<'c>, call: Value<'c>) -> Option<()> {
-    let name = call.callee().filter(|callee| callee.is_function())?.intrinsic_name()?;
+    let name = call.called_intrinsic()?;
     let ty = call.type_of();
     let round_to_integer = |rounding| {
         let x = call.operand(0);

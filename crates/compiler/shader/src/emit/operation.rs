@@ -207,18 +207,15 @@ impl Body<'_, '_> {
                 let operands = [self.word(32), self.glsl(Glsl::FindILsb, ty, args)];
                 self.glsl(Glsl::UMin, ty, &operands)
             }
-            Intrinsic::Fma => {
-                let result = if self.emitter.request.features.exact_fma[ty.element().size().ilog2() as usize - 1] {
+            // The driver may split GLSL's, but not regroup its terms with others.
+            Intrinsic::Fma | Intrinsic::FMulAdd => {
+                let has_exact = self.emitter.request.features.exact_fma[ty.element().size().ilog2() as usize - 1];
+                let result = if op == Intrinsic::Fma && has_exact {
                     self.emitter.writer.extend("SPV_KHR_fma", Capability::FMAKHR);
                     self.compute(Spirv::FmaKHR, ty, args)
                 } else {
                     self.glsl(Glsl::Fma, ty, args)
                 };
-                self.no_contraction(result)
-            }
-            // The driver may still split it, but not regroup its terms with others.
-            Intrinsic::FMulAdd => {
-                let result = self.glsl(Glsl::Fma, ty, args);
                 self.no_contraction(result)
             }
             _ => {

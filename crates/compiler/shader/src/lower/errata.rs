@@ -82,10 +82,9 @@ impl Lowerer<'_, '_> {
                 .defining_inst(value)
                 .is_some_and(|inst| matches!(inst.op, Op::Cast(CastOp::ZExt | CastOp::SExt, _)))
         };
-        let is_float = |value| function.type_of(value) == Type::F32;
         let is_bits_of_float = |value| {
             let cast = function.defining_inst(value).filter(|inst| matches!(inst.op, Op::Cast(CastOp::Bitcast, _)));
-            cast.is_some_and(|cast| is_float(cast.args[0]))
+            cast.is_some_and(|cast| function.type_of(cast.args[0]) == Type::F32)
         };
         let hidden = match op {
             Op::Binary(And, _) if is_bits_of_float(args[0]) && is(args[1], 0x7fff_ffff) => Some(1),

@@ -37,8 +37,7 @@ pub fn convert_by_bias<'c>(module: &Module<'c>, builder: &Builder<'c>, conversio
 /// The operands of `max(a, b) - min(a, b)`, and whether they are signed.
 pub fn absolute_difference(difference: Value) -> Option<([Value; 2], bool)> {
     let [larger, smaller] = [0, 1].map(|at| difference.operand(at));
-    let name = |call: Value| call.callee().filter(|callee| callee.is_function())?.intrinsic_name();
-    let is_signed = match (name(larger)?.as_str(), name(smaller)?.as_str()) {
+    let is_signed = match (larger.called_intrinsic()?.as_str(), smaller.called_intrinsic()?.as_str()) {
         ("llvm.umax", "llvm.umin") => false,
         ("llvm.smax", "llvm.smin") => true,
         _ => return None,

@@ -80,10 +80,6 @@ struct Uses<'c> {
     accesses: Vec<Value<'c>>,
 }
 
-fn intrinsic(call: Value) -> Option<String> {
-    call.callee().filter(|callee| callee.is_function())?.intrinsic_name()
-}
-
 impl<'c> Uses<'c> {
     /// `None` if a pointer into it may escape or be mixed with another, or an access may straddle words.
     fn of(module: &Module<'c>, array: Value<'c>, size: u64) -> Option<Self> {
@@ -118,7 +114,7 @@ fn is_simple<'c>(module: &Module<'c>, access: Value<'c>, array_size: u64) -> boo
     match access.opcode() {
         Some(Opcode::LLVMLoad) => is_word_wise(access),
         Some(Opcode::LLVMStore) => is_word_wise(access.operand(0)),
-        _ => matches!(intrinsic(access).as_deref(), Some("llvm.lifetime.start" | "llvm.lifetime.end")),
+        _ => matches!(access.called_intrinsic().as_deref(), Some("llvm.lifetime.start" | "llvm.lifetime.end")),
     }
 }
 
@@ -128,7 +124,7 @@ fn expand_bulk_accesses<'c>(module: &Module<'c>, builder: &Builder<'c>, array: V
     let direct = array.users().filter(|user| user.is(Opcode::LLVMGetElementPtr)).chain([array]);
     let mut seen = FxHashSet::default();
     for call in direct.flat_map(Value::users).filter(|&user| seen.insert(user)).collect::<Vec<_>>() {
-        let is_copy = match intrinsic(call).as_deref() {
+        let is_copy = match call.called_intrinsic().as_deref() {
             Some("llvm.memcpy") => true,
             Some("llvm.memset") => false,
             _ => continue,

@@ -24,7 +24,7 @@ pub fn keep_other_bits<'c>(
         let sign = 1 << (width - 1);
         let (opcode, mask) = match change.opcode() {
             Some(Opcode::LLVMFNeg) => (Opcode::LLVMXor, sign),
-            _ if intrinsic_of(change).as_deref() == Some("llvm.fabs") => (Opcode::LLVMAnd, sign - 1),
+            _ if change.called_intrinsic().as_deref() == Some("llvm.fabs") => (Opcode::LLVMAnd, sign - 1),
             _ => continue,
         };
         let integer = module.context().integer(width).with_lanes_of(ty);
@@ -49,10 +49,6 @@ fn seen_floats<'c>(module: &Module<'c>) -> FxHashSet<Value<'c>> {
     seen
 }
 
-fn intrinsic_of(value: Value) -> Option<String> {
-    value.callee()?.intrinsic_name()
-}
-
 fn is_arithmetic(instruction: Value) -> bool {
     use Opcode::*;
     const INTRINSICS: [&str; 6] = ["fma", "fmuladd", "sqrt", "minnum", "maxnum", "floor"];
@@ -60,7 +56,7 @@ fn is_arithmetic(instruction: Value) -> bool {
     match instruction.opcode() {
         Some(LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFCmp) => true,
         Some(LLVMFPExt | LLVMFPTrunc | LLVMFPToSI | LLVMFPToUI) => true,
-        _ => intrinsic_of(instruction).is_some_and(is_listed),
+        _ => instruction.called_intrinsic().is_some_and(is_listed),
     }
 }
 
@@ -69,6 +65,6 @@ fn passes_bits_on(value: Value) -> bool {
     match value.opcode() {
         Some(LLVMPHI | LLVMSelect | LLVMFreeze | LLVMFNeg) => true,
         Some(LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector) => true,
-        _ => matches!(intrinsic_of(value).as_deref(), Some("llvm.fabs" | "llvm.copysign")),
+        _ => matches!(value.called_intrinsic().as_deref(), Some("llvm.fabs" | "llvm.copysign")),
     }
 }

@@ -27,7 +27,7 @@ pub fn unknown_values<'c>(
             Some(LLVMSIToFP | LLVMUIToFP | LLVMFPExt | LLVMFPTrunc | LLVMBitCast | LLVMExtractElement) => {
                 is_unknown(value.operand(0))
             }
-            Some(LLVMCall) => match value.callee().and_then(Value::intrinsic_name).as_deref() {
+            Some(LLVMCall) => match value.called_intrinsic().as_deref() {
                 Some("llvm.fma" | "llvm.fmuladd" | "llvm.fabs" | "llvm.minnum" | "llvm.maxnum") => {
                     value.arguments().any(is_unknown)
                 }

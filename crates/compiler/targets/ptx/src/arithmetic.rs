@@ -10,7 +10,7 @@
 //! ```
 
 use weft_ir::Flags;
-use weft_llvm::{Assembly, Builder, Module, Opcode, Value};
+use weft_llvm::{Builder, Module, Opcode, Value};
 use weft_optimizations::Optimization;
 use weft_prepare::Prepared;
 use weft_program::{CodeOptions, Kernel};
@@ -166,14 +166,7 @@ pub fn finish_approximations(Lowered { module, kernel, description, .. }: &mut L
 
 /// An `and` or an `xor` of a float's bits, in assembly, since LLVM's code generator would make arithmetic of it again.
 pub fn apply_mask<'c>(builder: &Builder<'c>, opcode: Opcode, bits: Value<'c>, mask: Value<'c>) -> Value<'c> {
-    let (width, class) = match bits.type_of().bits() {
-        Some(16) => (16, "h"),
-        Some(32) => (32, "r"),
-        Some(64) => (64, "l"),
-        _ => return builder.binary(opcode, bits, mask),
-    };
-    let mnemonic = if opcode == Opcode::LLVMAnd { "and" } else { "xor" };
-    let text = format!("{mnemonic}.b{width} $0, $1, $2;");
-    let assembly = Assembly { text, constraints: format!("={class},{class},{class}"), ..Assembly::default() };
-    builder.call_assembly(&assembly, bits.type_of(), &[bits, mask])
+    let Some(width) = bits.type_of().bits() else { return builder.binary(opcode, bits, mask) };
+    let operation = if opcode == Opcode::LLVMAnd { "and" } else { "xor" };
+    builder.assembly(&format!("{operation}.b{width}"), &[bits, mask])
 }
